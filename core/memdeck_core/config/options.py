@@ -1,0 +1,161 @@
+"""Declaring settings as dataclass fields, and resolving them from files and variables."""
+
+import dataclasses
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+DEFAULT_ORIGIN = "default"
+_BOOLEANS = {
+    **dict.fromkeys(("1", "true", "yes", "on"), True),
+    **dict.fromkeys(("0", "false", "no", "off"), False),
+}
+
+
+@dataclass(frozen=True)
+class Option:
+    """One setting: its key in a file, and its variables (without prefix), strongest first."""
+
+    key: str
+    variables: tuple[str, ...]
+    default: Any
+    low: float = -math.inf
+    high: float = math.inf
+    choices: tuple[str, ...] = ()
+    secret: bool = False
+
+    def parse(self, raw: object) -> Any:
+        """The value that `raw` stands for, clamped to its range, or None if it is unusable."""
+        if isinstance(self.default, bool):
+            if isinstance(raw, str):
+                return _BOOLEANS.get(raw.strip().lower())
+            return raw if isinstance(raw, bool) else None
+        if isinstance(self.default, str):
+            text = raw.strip() if isinstance(raw, str) else ""
+            return text if text and (not self.choices or text in self.choices) else None
+        return self._parse_number(raw)
+
+    def _parse_number(self, raw: object) -> float | None:
+        if isinstance(raw, bool) or not isinstance(raw, str | int | float):
+            return None
+        try:
+            number = float(raw)
+        except (ValueError, OverflowError):
+            return None
+        if not math.isfinite(number):
+            return None
+        number = min(max(number, self.low), self.high)
+        return math.floor(number) if isinstance(self.default, int) else float(number)
+
+
+def option(
+    default: T,
+    key: str,
+    *variables: str,
+    low: float = -math.inf,
+    high: float = math.inf,
+    choices: tuple[str, ...] = (),
+    secret: bool = False,
+) -> T:
+    """Declare a dataclass field as a setting. Its type is that of `default`."""
+    spec = Option(key, variables, default, low, high, choices, secret)
+    return dataclasses.field(default=default, repr=not secret, metadata={"option": spec})
+
+
+def options_of(section: Any) -> Iterator[tuple[str, Option]]:
+    """The (field name, option) pairs of a settings dataclass."""
+    for field in dataclasses.fields(section):
+        if "option" in field.metadata:
+            yield field.name, field.metadata["option"]
+
+
+@dataclass(frozen=True)
+class Layer:
+    """The contents of one settings file."""
+
+    origin: str
+    values: Mapping[str, Any]
+
+    def lookup(self, key: str) -> Any:
+        value: Any = self.values
+        for part in key.split("."):
+            value = value.get(part) if isinstance(value, Mapping) else None
+        return value
+
+
+@dataclass(frozen=True)
+class Effective:
+    """A setting as it applies, fit to show: a secret's value is masked."""
+
+    key: str
+    value: object
+    origin: str
+
+
+@dataclass(frozen=True)
+class Notice:
+    """Something wrong with a settings file or variable that did not stop memdeck."""
+
+    origin: str
+    cause: str
+    remedy: str
+
+    def __str__(self) -> str:
+        return f"{self.origin}: {self.cause} {self.remedy}"
+
+
+class Resolver:
+    """Resolves options from layers, weakest first, and from variables, which beat them all."""
+
+    def __init__(
+        self,
+        layers: Sequence[Layer],
+        environ: Mapping[str, str],
+        prefix: str,
+        replaced_whole: tuple[str, ...] = (),
+    ) -> None:
+        self._layers = layers
+        self._environ = environ
+        self._prefix = prefix
+        self._replaced_whole = replaced_whole
+        self.effective: dict[str, Effective] = {}
+        self.notices: list[Notice] = []
+
+    def section(self, kind: type[T], **given: Any) -> T:
+        """Build a settings dataclass, resolving every option that is not `given`."""
+        resolved = {name: self.value(spec) for name, spec in options_of(kind) if name not in given}
+        return kind(**resolved, **given)
+
+    def value(self, spec: Option) -> Any:
+        value, origin = spec.default, DEFAULT_ORIGIN
+        for source, raw in self._candidates(spec):
+            if (parsed := spec.parse(raw)) is not None:
+                value, origin = parsed, source
+            elif isinstance(spec.default, str) and not str(raw).strip():
+                continue
+            else:
+                self._note_unusable(source, spec)
+            break
+        shown = "(set)" if spec.secret and value else value
+        self.effective[spec.key] = Effective(spec.key, shown, origin)
+        return value
+
+    def _candidates(self, spec: Option) -> Iterator[tuple[str, object]]:
+        for suffix in spec.variables:
+            if (name := self._prefix + suffix) in self._environ:
+                yield name, self._environ[name]
+        block = next((b for b in self._replaced_whole if spec.key.startswith(b + ".")), spec.key)
+        for layer in reversed(self._layers):
+            if layer.lookup(block) is not None:
+                if (raw := layer.lookup(spec.key)) is not None:
+                    yield layer.origin, raw
+                return
+
+    def _note_unusable(self, origin: str, spec: Option) -> None:
+        kinds = {bool: "true or false", str: "text", int: "a whole number", float: "a number"}
+        wanted = " or ".join(spec.choices) or kinds[type(spec.default)]
+        cause = f"{spec.key} has an unusable value, so the default ({spec.default}) applies."
+        self.notices.append(Notice(origin, cause, f"Set it to {wanted}."))

@@ -1,0 +1,73 @@
+"""The context that every call into the core takes: which store, who is asking, and when."""
+
+import getpass
+import threading
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+from memdeck_core.clock import Clock, system_clock
+from memdeck_core.config.settings import Settings
+from memdeck_core.models.choose import choose_embedder
+from memdeck_core.models.embedder import Embedder
+from memdeck_core.store.events import Events
+from memdeck_core.store.memories import Memories
+from memdeck_core.store.store import Store
+from memdeck_core.store.tables.plugin import EVENTS, MEMORIES
+
+T = TypeVar("T")
+
+
+class Deck:
+    """Holds no rules. Making one does no I/O, and threads may share it."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        *,
+        clock: Clock = system_clock,
+        actor: str | None = None,
+        store: Store | None = None,
+    ) -> None:
+        self.settings = settings
+        self.now = clock
+        self.actor = actor or _login_name()
+        """Who the journal names for the changes made through this deck."""
+        self.store = store or Store(settings.store, read_only=settings.read_only)
+        self._shared: dict[Callable[..., Any], Any] = {}
+        self._embedders: dict[str | None, Embedder | None] = {}
+        self._lock = threading.RLock()
+
+    def memories(self) -> Memories:
+        """The latest version. Keep the result for as long as you need one consistent view."""
+        return self.store.snapshot(MEMORIES).derive(Memories)
+
+    def events(self) -> Events:
+        return self.store.snapshot(EVENTS).derive(Events)
+
+    def embedder(self) -> Embedder | None:
+        """The embedder for this store, or None if the operator turned embedding off."""
+        model = self.memories().model
+        with self._lock:
+            if model not in self._embedders:
+                self._embedders[model] = choose_embedder(self.settings, model)
+            return self._embedders[model]
+
+    def shared(self, build: Callable[["Deck"], T]) -> T:
+        """`build(self)`, made once: for a cache or a client that outlives one call."""
+        with self._lock:
+            if build not in self._shared:
+                self._shared[build] = build(self)
+            return cast(T, self._shared[build])
+
+    def for_user(self, user: str) -> "Deck":
+        """A deck that reads and changes only that user's rows, with the same models."""
+        deck = Deck(self.settings, clock=self.now, actor=user, store=self.store.for_user(user))
+        deck._embedders = self._embedders
+        return deck
+
+
+def _login_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return "operator"

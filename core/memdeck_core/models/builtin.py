@@ -1,0 +1,31 @@
+"""A small embedder that needs no download, for the demo and for tests."""
+
+import re
+import zlib
+from collections.abc import Sequence
+
+import numpy as np
+
+from memdeck_core.progress import Progress, no_progress
+from memdeck_core.store.arrow import Matrix
+
+BUILTIN_MODEL = "memdeck-builtin-hash"
+
+_WORD = re.compile(r"\w+")
+
+
+class BuiltinEmbedder:
+    """Hashes words and their trigrams, so it knows shared spelling and nothing of meaning."""
+
+    model = BUILTIN_MODEL
+    width = 256
+
+    def embed(self, texts: Sequence[str], progress: Progress = no_progress) -> Matrix:
+        matrix = np.zeros((len(texts), self.width), np.float32)
+        for row, text in zip(matrix, texts, strict=True):
+            for word in set(_WORD.findall(text.lower())):
+                for feature in (word, *(word[i : i + 3] for i in range(len(word) - 2))):
+                    code = zlib.crc32(feature.encode(errors="replace"))
+                    row[code % self.width] += 1.0 if code >> 31 else -1.0
+        matrix /= np.maximum(np.linalg.norm(matrix, axis=1, keepdims=True), 1e-12)
+        return matrix

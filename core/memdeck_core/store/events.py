@@ -1,0 +1,74 @@
+"""The events table: captures, recalls and feedback."""
+
+import uuid
+from collections.abc import Collection
+from functools import cached_property
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from memdeck_core.store.arrow import is_in, with_column
+from memdeck_core.store.snapshot import Snapshot
+from memdeck_core.store.spec import Row
+from memdeck_core.store.tables.plugin import EVENTS
+from memdeck_core.text.jsontext import compact
+
+CAPTURE, RECALL, FEEDBACK = "capture", "recall", "feedback"
+MANUAL_SEARCH, AUTOMATIC_RECALL = "manual-search", "system-transform"
+
+_PROSE = ("text", "reason", "context")
+_NEVER_NULL = {**EVENTS.defaults, "id": "", "type": "", "scope": "", "timestamp": 0}
+
+
+def new_event(
+    kind: str, scope: str, timestamp: int, metadata: dict[str, Any], **fields: Any
+) -> Row:
+    """A row for the events table, with the plugin's fillers in the fields it does not use."""
+    identity = {"id": str(uuid.uuid4()), "type": kind, "scope": scope, "timestamp": timestamp}
+    return {**EVENTS.defaults, **identity, "metadataJson": compact(metadata), **fields}
+
+
+class Events:
+    """A view of one version of the table. Get it with `snapshot.derive(Events)`."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.snapshot = snapshot
+
+    @cached_property
+    def rows(self) -> pa.Table:
+        """Every event in scan order, with fillers for nulls, and without the bulky prose."""
+        return self._read([name for name in EVENTS.schema.names if name not in _PROSE])
+
+    @cached_property
+    def with_text(self) -> pa.Table:
+        """`rows`, with the columns `text`, `reason` and `context` too."""
+        rows, prose = self.rows, self._read(list(_PROSE))
+        for name in _PROSE:
+            rows = rows.append_column(name, prose[name])
+        return rows
+
+    def within(
+        self,
+        scopes: Collection[str] | None = None,
+        *,
+        kind: str | None = None,
+        since: int | None = None,
+        text: bool = False,
+    ) -> pa.Table:
+        rows = self.with_text if text else self.rows
+        if scopes is not None:
+            rows = rows.filter(is_in(rows["scope"], scopes))
+        if kind is not None:
+            rows = rows.filter(pc.equal(rows["type"], kind))
+        if since is not None:
+            rows = rows.filter(pc.greater_equal(rows["timestamp"], float(since)))
+        return rows
+
+    def _read(self, columns: list[str]) -> pa.Table:
+        rows = self.snapshot.read(columns)
+        for name in columns:
+            if name in _NEVER_NULL and rows[name].null_count:
+                filler = pa.scalar(_NEVER_NULL[name], rows[name].type)
+                rows = with_column(rows, name, pc.fill_null(rows[name], filler))
+        return rows

@@ -1,0 +1,143 @@
+"""The lease that admits one writer at a time, across threads, processes and machines."""
+
+import threading
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Protocol
+
+import filelock
+import lance
+import pyarrow as pa
+
+from memdeck_core.errors import RefusedError
+from memdeck_core.store.failures import LANCE_ERRORS, is_conflict, writing
+from memdeck_core.store.location import Location
+
+LOCK_FILE = "memdeck.lock"
+LEASE_TABLE = "memdeck_lease"
+WAIT_SECONDS = 120.0
+
+
+class Lock(Protocol):
+    def acquire(self, wait: float) -> bool: ...
+
+    def release(self) -> None: ...
+
+
+class FolderLock:
+    """The operating system's lock on a file, which ends the moment its process does."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._lock = filelock.FileLock(folder / LOCK_FILE, thread_local=False)
+
+    def acquire(self, wait: float) -> bool:
+        self._folder.mkdir(parents=True, exist_ok=True)
+        try:
+            self._lock.acquire(timeout=wait, poll_interval=0.01)
+        except filelock.Timeout:
+            return False
+        return True
+
+    def release(self) -> None:
+        self._lock.release()
+
+
+class CommitLock:
+    """A lock for object storage, kept in the configuration of an empty table.
+
+    Of two commits that set one key from the same version, Lance admits only the first. The
+    holder keeps renewing it, so that it lapses soon after the holder dies.
+    """
+
+    _KEY = "memdeck.holder"
+
+    def __init__(self, uri: str, term: float = 9.0) -> None:
+        self._uri = uri
+        self._term = term
+        self._holder = uuid.uuid4().hex
+        self._released = threading.Event()
+        self._renewer: threading.Thread | None = None
+
+    def acquire(self, wait: float) -> bool:
+        deadline = time.monotonic() + wait
+        while not self._claim(until=time.time() + self._term):
+            if time.monotonic() >= deadline:
+                return False
+            time.sleep(self._term / 50)
+        self._released.clear()
+        self._renewer = threading.Thread(target=self._renew, daemon=True)
+        self._renewer.start()
+        return True
+
+    def release(self) -> None:
+        self._released.set()
+        if self._renewer:
+            self._renewer.join()
+        self._claim(until=0)
+
+    def _renew(self) -> None:
+        while not self._released.wait(self._term / 3):
+            with suppress(*LANCE_ERRORS):  # The next renewal still falls within the term.
+                self._claim(until=time.time() + self._term)
+
+    def _claim(self, until: float) -> bool:
+        try:
+            table = self._open()
+            holder, _, lapses = table.config().get(self._KEY, " 0").partition(" ")
+            if holder != self._holder and float(lapses) > time.time():
+                return False
+            table.update_config({self._KEY: f"{self._holder} {until}"})
+        except LANCE_ERRORS as error:
+            if not is_conflict(error):
+                raise
+            return False
+        return True
+
+    def _open(self) -> lance.LanceDataset:
+        try:
+            return lance.dataset(self._uri)
+        except ValueError:
+            return lance.write_dataset(
+                pa.schema({"unused": pa.bool_()}).empty_table(),
+                self._uri,
+                data_storage_version="2.0",
+                auto_cleanup_options={"interval": 20, "older_than_seconds": 3600},
+            )
+
+
+class Lease:
+    """Re-entrant, so that an action can hold it across the commits that it makes."""
+
+    def __init__(self, location: Location) -> None:
+        folder = location.folder
+        self._lock: Lock = (
+            FolderLock(folder) if folder else CommitLock(location.table_uri(LEASE_TABLE))
+        )
+        self._threads = threading.RLock()
+        self._depth = 0
+
+    @contextmanager
+    def held(self, wait: float = WAIT_SECONDS) -> Iterator[None]:
+        if not self._threads.acquire(timeout=wait):
+            raise _busy()
+        try:
+            with writing("the store's lock"):
+                if self._depth == 0 and not self._lock.acquire(wait):
+                    raise _busy()
+            self._depth += 1
+            try:
+                yield
+            finally:
+                self._depth -= 1
+                if self._depth == 0:
+                    self._lock.release()
+        finally:
+            self._threads.release()
+
+
+def _busy() -> RefusedError:
+    return RefusedError("Another memdeck is changing this store.", "Try again when it is done.")

@@ -1,0 +1,144 @@
+"""One version of one table. It never changes, so whatever is derived from it can be kept."""
+
+import threading
+from collections.abc import Callable, Collection, Sequence
+from functools import cached_property
+from typing import Any, TypeVar, cast
+
+import lance
+import pyarrow as pa
+
+from memdeck_core.errors import StoreError
+from memdeck_core.store.arrow import conform, is_in
+from memdeck_core.store.damage import Damage, unreadable_fragments
+from memdeck_core.store.failures import LANCE_ERRORS, describe
+from memdeck_core.store.scan import ADDRESS, ScanCache, Signatures, scan, signatures
+from memdeck_core.store.spec import VECTOR, TableSpec
+
+T = TypeVar("T")
+
+_MOST_VALUES_IN_A_FILTER = 500
+
+
+class Snapshot:
+    """A table that does not exist reads as an empty one, at version 0."""
+
+    def __init__(
+        self,
+        spec: TableSpec,
+        dataset: lance.LanceDataset | None,
+        cache: ScanCache | None = None,
+        damage: Damage | None = None,
+    ) -> None:
+        self.spec = spec
+        self.dataset = dataset
+        """For the modules of this package; nothing outside it handles Lance objects."""
+        self.version: int = dataset.version if dataset is not None else 0
+        self.damage = damage or Damage()
+        """Missing data files are added to it by the first read that needs them."""
+        self._cache = cache or ScanCache()
+        self._derived: dict[Callable[..., Any], Any] = {}
+        self._lock = threading.RLock()
+
+    @property
+    def exists(self) -> bool:
+        return self.dataset is not None
+
+    @cached_property
+    def schema(self) -> pa.Schema:
+        """The schema on disk, which may be older or newer than the spec's."""
+        return self.spec.schema if self.dataset is None else self.dataset.schema
+
+    @property
+    def vector_width(self) -> int | None:
+        """The fixed width of the table's vectors, if it has one."""
+        kind = self.schema.field(VECTOR).type if VECTOR in self.schema.names else None
+        return kind.list_size if kind and pa.types.is_fixed_size_list(kind) else None
+
+    def count(self) -> int:
+        return 0 if self.dataset is None else self.dataset.count_rows()
+
+    def read(self, columns: Sequence[str] | None = None) -> pa.Table:
+        """Every row in scan order, with the spec's types. By default, all columns but vectors.
+
+        The result is kept, and after a commit only new fragments are read. Reads of one
+        snapshot line up row for row.
+        """
+        names = list(columns or (name for name in self.spec.schema.names if name != VECTOR))
+        wanted = pa.schema([self._field(name) for name in names])
+        return conform(self._cached(names), wanted, self.spec.defaults)
+
+    def select(
+        self, column: str, values: Collection[str], columns: Sequence[str] | None = None
+    ) -> pa.Table:
+        """The rows whose `column` is among `values`, as stored. By default, every column."""
+        return self.locate(column, values, columns).drop_columns(ADDRESS)
+
+    def read_all(self) -> pa.Table:
+        """Every row and column, as stored. Nothing is kept."""
+        return self._scan(self.schema.names, None).drop_columns(ADDRESS)
+
+    def locate(
+        self, column: str, values: Collection[str], columns: Sequence[str] | None = None
+    ) -> pa.Table:
+        """As `select`, with each row's address."""
+        names = [n for n in dict.fromkeys(columns or self.schema.names) if n in self.schema.names]
+        if len(values) <= _MOST_VALUES_IN_A_FILTER and not any("\0" in value for value in values):
+            listed = ", ".join("'" + value.replace("'", "''") + "'" for value in values)
+            return self._scan(names, f"`{column}` IN ({listed})" if values else "false")
+        rows = self._scan(list(dict.fromkeys([*names, column])), None)
+        return rows.filter(is_in(rows[column], values)).select([*names, ADDRESS])
+
+    def derive(self, build: Callable[["Snapshot"], T]) -> T:
+        """`build(self)`, worked out once for this version."""
+        with self._lock:
+            if build not in self._derived:
+                self._derived[build] = build(self)
+            return cast(T, self._derived[build])
+
+    @cached_property
+    def fragments(self) -> list[lance.LanceFragment]:
+        return [] if self.dataset is None else self.dataset.get_fragments()
+
+    @cached_property
+    def _signatures(self) -> Signatures:
+        return signatures(self.fragments)
+
+    def _field(self, name: str) -> pa.Field:
+        as_stored = name not in self.spec.schema.names or (name == VECTOR and self.vector_width)
+        return (self.schema if as_stored else self.spec.schema).field(name)
+
+    def _cached(self, names: list[str]) -> pa.Table:
+        present = [name for name in names if name in self.schema.names]
+        if (dataset := self.dataset) is None:
+            return self._scan(present, None)
+
+        def read(fragments: list[lance.LanceFragment]) -> pa.Table:
+            current = {f.fragment_id: self._signatures[f.fragment_id] for f in fragments}
+            return self._cache.read(dataset, present, fragments, current)
+
+        return self._salvaging(read)
+
+    def _scan(self, names: list[str], where: str | None) -> pa.Table:
+        if (dataset := self.dataset) is None:
+            fields = [self.schema.field(name) for name in names]
+            return pa.schema([*fields, (ADDRESS, pa.uint64())]).empty_table()
+        return self._salvaging(lambda fragments: scan(dataset, names, fragments, where))
+
+    def _salvaging(self, read: Callable[[list[lance.LanceFragment]], pa.Table]) -> pa.Table:
+        """Read the fragments, and if that fails, read those that are still whole."""
+
+        def attempt() -> pa.Table:
+            return read([f for f in self.fragments if f.fragment_id not in self.damage.fragments])
+
+        try:
+            try:
+                return attempt()
+            except LANCE_ERRORS:
+                self.damage.fragments.update(unreadable_fragments(self.fragments))
+                return attempt()
+        except LANCE_ERRORS as error:
+            raise StoreError(
+                f"Could not read the table {self.spec.name}: {describe(error)}.",
+                "Run `memdeck doctor` to see what is wrong with it.",
+            ) from error

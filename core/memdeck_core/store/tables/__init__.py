@@ -1,0 +1,1 @@
+"""Every table that memdeck reads or keeps. A `TableSpec` in this package is registered."""

@@ -1,0 +1,38 @@
+import os
+
+import pytest
+
+from tests.support.stores import Fixture, make_deck
+
+# Read before any test replaces the home folder: downloaded models are kept between runs.
+os.environ.setdefault("HF_HOME", os.fspath(Fixture.root.parents[1] / ".models_cache"))
+
+_OUTSIDE_SETTINGS = ("MEMDECK_", "LANCEDB_OPENCODE_PRO_", "OPENCODE_", "XDG_", "OLLAMA_", "OPENAI_")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """An empty home folder and working directory, and none of the user's settings."""
+    folder = tmp_path / "home"
+    folder.mkdir()
+    for name in [name for name in os.environ if name.startswith(_OUTSIDE_SETTINGS)]:
+        monkeypatch.delenv(name)
+    monkeypatch.delenv("NO_COLOR", raising=False)
+    monkeypatch.setenv("HOME", str(folder))
+    monkeypatch.setenv("USERPROFILE", str(folder))
+    monkeypatch.setenv("MEMDECK_CONFIG_DIR", str(folder / "memdeck-config"))
+    monkeypatch.setenv("MEMDECK_DATA_DIR", str(folder / "memdeck-data"))
+    monkeypatch.chdir(folder)
+    return folder
+
+
+@pytest.fixture
+def visible(home):
+    """A fresh copy of the largest store that the real plugin wrote, unpacked into the home."""
+    return Fixture.home("visible", home)
+
+
+@pytest.fixture
+def deck(tmp_path):
+    """An empty store, with the built-in embedder and a fixed clock."""
+    return make_deck(tmp_path / "store")
