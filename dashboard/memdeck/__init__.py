@@ -1,0 +1,1 @@
+"""memdeck's front ends: the dashboard, the command line and the servers."""

@@ -79,6 +79,20 @@ def status_of(rows: pa.Table) -> pa.ChunkedArray:
     )
 
 
+def one_row_each(
+    ids: pa.ChunkedArray, statuses: pa.ChunkedArray, last_recalled: pa.ChunkedArray
+) -> NDArray[np.intp]:
+    """The place of the row that stands for each id: an active one, then the last recalled."""
+    codes = ids.combine_chunks().dictionary_encode().indices.to_numpy()
+    places = np.arange(codes.size)
+    if codes.size == 0 or codes.max() + 1 == codes.size:
+        return places
+    hidden = pc.not_equal(statuses, ACTIVE).to_numpy()
+    order = np.lexsort((-places, -np.nan_to_num(last_recalled.to_numpy()), hidden))
+    _, first = np.unique(codes[order], return_index=True)
+    return np.sort(order[first])
+
+
 class Memories:
     """A view of one version of the table. Get it with `snapshot.derive(Memories)`."""
 
@@ -106,15 +120,10 @@ class Memories:
 
     @cached_property
     def table(self) -> pa.Table:
-        """One of `rows` for each id: an active one if there is any, then the last recalled."""
+        """One of `rows` for each id."""
         rows = self.rows
-        codes = rows["id"].combine_chunks().dictionary_encode().indices.to_numpy()
-        if codes.size == 0 or codes.max() + 1 == codes.size:
-            return rows
-        hidden = pc.not_equal(rows["status"], ACTIVE).to_numpy()
-        order = np.lexsort((-rows["row"].to_numpy(), -rows["lastRecalled"].to_numpy(), hidden))
-        _, first = np.unique(codes[order], return_index=True)
-        return rows.take(np.sort(order[first]))
+        chosen = one_row_each(rows["id"], rows["status"], rows["lastRecalled"])
+        return rows if len(chosen) == rows.num_rows else rows.take(chosen)
 
     @cached_property
     def vectors(self) -> Matrix:

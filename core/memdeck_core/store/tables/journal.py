@@ -27,6 +27,7 @@ LOG = TableSpec(
 )
 
 ACTION = "memdeckAction"
+STEP = "memdeckStep"
 SIDE = "memdeckSide"
 
 
@@ -37,5 +38,7 @@ def images_of(spec: TableSpec) -> TableSpec:
         spec,
         name="memdeck_journal_" + spec.name.removeprefix("memdeck_"),
         about=f"Rows of {spec.name} before and after each action, for undo.",
-        schema=pa.schema([*spec.schema, (ACTION, pa.string()), (SIDE, pa.string())]),
+        schema=pa.schema(
+            [*spec.schema, (ACTION, pa.string()), (STEP, pa.int64()), (SIDE, pa.string())]
+        ),
     )

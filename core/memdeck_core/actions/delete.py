@@ -1,0 +1,44 @@
+"""Deleting memories. The journal keeps them, so it can be undone."""
+
+from collections.abc import Iterable
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from memdeck_core.actions.plan import Plan
+from memdeck_core.actions.selection import changes_for, command_for, select
+from memdeck_core.actions.steps import Remove
+from memdeck_core.deck import Deck
+from memdeck_core.store.tables.plugin import EVENTS, MEMORIES
+from memdeck_core.text.display import counted
+from memdeck_core.text.quotes import Quotes
+
+
+def plan_delete(deck: Deck, ids: Iterable[str]) -> Plan:
+    memories = deck.memories()
+    rows = select(memories, ids)
+    quoting = events_quoting(deck, rows)
+    return Plan(
+        kind="delete",
+        title=f"Delete {counted(rows.num_rows, 'memory')}",
+        changes=changes_for(rows, "delete"),
+        steps=[Remove(MEMORIES, rows["id"].to_pylist())],
+        basis=memories,
+        notes=[leftovers_note(quoting, "erase")],
+        command=command_for("delete", rows),
+        data={"events_with_text": quoting},
+    )
+
+
+def events_quoting(deck: Deck, rows: pa.Table) -> int:
+    """How many events hold the text of one of these memories."""
+    texts = deck.store.snapshot(EVENTS).read(["text"])["text"].drop_null()
+    if not len(texts):
+        return 0
+    quotes = Quotes(rows["text"].to_pylist())
+    return sum(map(quotes.in_text, texts.filter(pc.not_equal(texts, "")).to_pylist()))
+
+
+def leftovers_note(events: int, command: str) -> str:
+    holders = f"{counted(events, 'event')} still {'holds' if events == 1 else 'hold'} the text"
+    return f"{holders}, and the journal keeps it for undo. `memdeck {command}` removes every copy."

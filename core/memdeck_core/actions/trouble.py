@@ -1,0 +1,25 @@
+"""What every front end should warn of, whatever it was asked to do."""
+
+from memdeck_core.actions import journal
+from memdeck_core.deck import Deck
+from memdeck_core.errors import StoreError
+from memdeck_core.store.tables.plugin import EVENTS, MEMORIES
+
+
+def troubles(deck: Deck) -> list[str]:
+    """Each names a cause and its remedy. Finding them writes nothing to the store."""
+    found = []
+    try:
+        if deck.store.snapshot(MEMORIES).exists and not deck.store.snapshot(EVENTS).exists:
+            found.append(
+                "This store has no events table (the plugin keeps one from 0.1.3 on), so there "
+                "are no metrics and nothing to audit. Its memories are all here."
+            )
+        found += [
+            f"Action {action.id} ({action.kind}) has not finished. Unless another memdeck is "
+            "still at it, `memdeck reconcile` finishes it."
+            for action in journal.unfinished(deck)
+        ]
+    except StoreError as error:
+        found.append(str(error))
+    return [*found, *map(str, deck.store.damage())]

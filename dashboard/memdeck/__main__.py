@@ -1,0 +1,5 @@
+"""`python -m memdeck`."""
+
+from memdeck.cli.main import main
+
+main()

@@ -1,0 +1,28 @@
+"""Running the command line."""
+
+import json
+import sys
+
+from click.testing import CliRunner
+
+from memdeck.cli.main import cli
+
+PROGRAM = (sys.executable, "-m", "memdeck")
+"""For the tests that need a real process."""
+
+
+def memdeck(*words, exit_code=0, **options):
+    """Run a command in this process, and check its exit status. A traceback fails the test."""
+    result = CliRunner().invoke(cli, [str(w) for w in words], catch_exceptions=False, **options)
+    assert result.exit_code == exit_code, result.output
+    return result
+
+
+def memdeck_json(*words, **options):
+    return json.loads(memdeck(*words, "--json", **options).stdout)
+
+
+def flags(deck):
+    """The options that make a command see what `deck` sees."""
+    embedder = ("--embedder", deck.settings.embedder) if deck.settings.embedder else ()
+    return ("--store", deck.settings.store, "--now", deck.now(), *embedder)
