@@ -1,0 +1,62 @@
+"""Feedback in the plugin's own form, which its ranking reads."""
+
+from typing import Any
+
+import click
+
+from memdeck.cli import output
+from memdeck.cli.options import scope_option
+from memdeck.cli.session import Session, pass_session
+
+_memory = click.argument("memory_id", metavar="ID")
+_only_in = scope_option("For a global memory: the one project in which the vote counts.")
+
+
+@click.group()
+def feedback() -> None:
+    """Tell the plugin that a memory is useful, wrong or missing."""
+
+
+@feedback.command()
+@_memory
+@click.option("--no", "unhelpful", is_flag=True, help="It was not useful.")
+@_only_in
+@pass_session
+def useful(session: Session, memory_id: str, unhelpful: bool, scope: str | None) -> None:
+    """Raise a memory's rank for 30 days, or with --no lower it."""
+    from memdeck_core.audit.feedback import mark_useful
+
+    where = session.optional_scope(scope)
+    event = mark_useful(session.deck(), memory_id, helpful=not unhelpful, scope=where)
+    _print(session, event, f"Marked {event['memoryId']} as {'not ' * unhelpful}useful.")
+
+
+@feedback.command()
+@_memory
+@click.option("--reason", default="", help="What is wrong with it.")
+@_only_in
+@pass_session
+def wrong(session: Session, memory_id: str, reason: str, scope: str | None) -> None:
+    """Mark a memory as wrong, which lowers its rank for 30 days."""
+    from memdeck_core.audit.feedback import mark_wrong
+
+    event = mark_wrong(session.deck(), memory_id, reason, scope=session.optional_scope(scope))
+    advice = "It can still be recalled: `memdeck edit` corrects it, `memdeck disable` hides it."
+    _print(session, event, f"Marked {event['memoryId']} as wrong. {advice}")
+
+
+@feedback.command()
+@click.argument("text")
+@scope_option("Where it was missed. Default: the current folder's scope.")
+@click.option("--label", "labels", multiple=True, help="A tag for the report; may be repeated.")
+@pass_session
+def missing(session: Session, text: str, scope: str | None, labels: tuple[str, ...]) -> None:
+    """Report something that should have been remembered."""
+    from memdeck_core.audit.feedback import report_missing
+
+    event = report_missing(session.deck(), text, session.scope(scope, allow_new=True), labels)
+    _print(session, event, "Reported as missing. No memory was stored: `memdeck remember` does so.")
+
+
+def _print(session: Session, event: dict[str, Any], sentence: str) -> None:
+    session.show(event, lambda: output.say(sentence))
