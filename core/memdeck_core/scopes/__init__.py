@@ -1,0 +1,1 @@
+"""The store's scopes, named by their projects."""

@@ -1,0 +1,81 @@
+"""Which project folder each scope belongs to. The store itself keeps only a hash."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from memdeck_core.config.scope_ids import local_scope, scope_of_folder
+from memdeck_core.deck import Deck
+from memdeck_core.replay.transcript import Session
+from memdeck_core.store.events import CAPTURE, MANUAL_SEARCH, RECALL
+
+PROJECT_PREFIX = "project:"
+
+
+class FolderScopes:
+    """The scope that each folder has now. Git is asked once for each."""
+
+    def __init__(self, deck: Deck) -> None:
+        self._known: dict[str, str | None] = {}
+
+    def of(self, folder: str) -> str | None:
+        """None if the folder is gone, and with it the remote that its scope came from."""
+        if folder not in self._known:
+            self._known[folder] = scope_of_folder(Path(folder)) if is_folder(folder) else None
+        return self._known[folder]
+
+
+def is_folder(path: str | Path) -> bool:
+    try:
+        return Path(path).is_dir()
+    except (OSError, ValueError):
+        return False
+
+
+def project_folders(
+    deck: Deck, scopes: Collection[str], events: pa.Table, sessions: Mapping[str, Session]
+) -> dict[str, str]:
+    """The folder of each scope that has a known one, taking the strongest evidence first."""
+    wanted = {scope for scope in scopes if scope.startswith(PROJECT_PREFIX)}
+    places, present = deck.settings.places, deck.shared(FolderScopes)
+    here = str(places.worktree)
+    paths = [here, str(places.cwd)]
+    for session in sessions.values():
+        paths += [session.directory, session.worktree]
+    found = {local_scope(path): path for path in set(paths) if path}
+
+    by_hooks = _folders_of_sessions(events.filter(_logged_by_a_hook(events)), sessions)
+    found = by_hooks | found
+    if wanted - found.keys():
+        for folder in dict.fromkeys([here, *(s.project_folder for s in sessions.values())]):
+            if folder and (scope := present.of(folder)):
+                found.setdefault(scope, folder)
+    if wanted - found.keys():
+        # A tool can name any scope, so its session counts only if that folder has no other.
+        taken = {found[scope] for scope in wanted & found.keys()}
+        by_tools = _folders_of_sessions(events, sessions)
+        found = {scope: folder for scope, folder in by_tools.items() if folder not in taken} | found
+    return {scope: folder for scope, folder in found.items() if scope in wanted}
+
+
+def _logged_by_a_hook(events: pa.Table) -> pa.ChunkedArray:
+    recalls = pc.and_(
+        pc.equal(events["type"], RECALL), pc.not_equal(events["source"], MANUAL_SEARCH)
+    )
+    captures = pc.and_(pc.equal(events["type"], CAPTURE), pc.not_equal(events["outcome"], "stored"))
+    return pc.or_(recalls, captures)
+
+
+def _folders_of_sessions(events: pa.Table, sessions: Mapping[str, Session]) -> dict[str, str]:
+    """For each scope the folder with the most sessions, among those that still exist if any do."""
+    counts: dict[str, Counter[str]] = defaultdict(Counter)
+    for pair in events.group_by(["scope", "sessionID"]).aggregate([]).to_pylist():
+        if (session := sessions.get(pair["sessionID"])) and session.project_folder:
+            counts[pair["scope"]][session.project_folder] += 1
+    return {
+        scope: max((is_folder(folder), count, folder) for folder, count in folders.items())[-1]
+        for scope, folders in counts.items()
+    }
