@@ -1,0 +1,158 @@
+"""What an audit is made of."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from functools import cached_property
+from typing import Any
+
+from memdeck_core.errors import NotFoundError
+from memdeck_core.text.display import one_line
+
+DEFAULT_SIZE = 15
+SHORT_SAMPLE = 10
+"""Fewer turns, or fewer skips, than the plugin's operations guide asks for."""
+
+
+class Kind(StrEnum):
+    RECALL = "recall"
+    """A memory that was injected in a turn."""
+    PASSED_OVER = "passed-over"
+    """A memory close to the turn's message, which existed then and was not injected."""
+    SKIP = "skip"
+    """A reply that capture did not store."""
+
+
+class Label(StrEnum):
+    RELEVANT = "relevant"
+    NOISE = "noise"
+    MISLEADING = "misleading"
+    SHOULD_RECALL = "should-have-been-recalled"
+    RIGHTLY_PASSED = "rightly-passed-over"
+    MISSED = "missed"
+    RIGHTLY_SKIPPED = "rightly-skipped"
+    UNSURE = "unsure"
+
+
+LABELS: Mapping[Kind, tuple[Label, ...]] = {
+    Kind.RECALL: (Label.RELEVANT, Label.NOISE, Label.MISLEADING, Label.UNSURE),
+    Kind.PASSED_OVER: (Label.SHOULD_RECALL, Label.RIGHTLY_PASSED, Label.UNSURE),
+    Kind.SKIP: (Label.MISSED, Label.RIGHTLY_SKIPPED, Label.UNSURE),
+}
+USUAL: Mapping[Kind, Label] = {
+    Kind.RECALL: Label.NOISE,
+    Kind.PASSED_OVER: Label.RIGHTLY_PASSED,
+    Kind.SKIP: Label.RIGHTLY_SKIPPED,
+}
+"""What the items of a step become when the operator moves on without marking them."""
+
+
+class Labeller(StrEnum):
+    OPERATOR = "operator"
+    MODEL = "model"
+
+
+@dataclass(frozen=True)
+class Item:
+    id: str
+    """Unique in its audit: t3.2 and p3.1 belong to the third turn, s4 is the fourth skip."""
+    kind: Kind
+    event_id: str
+    memory_id: str | None
+    timestamp: int
+    """Of the event."""
+    evidence: str = ""
+    """How a recall's memories were found, or how the passed-over ones were chosen."""
+    stratum: str = ""
+    stratum_size: int = 1
+    """How many recent skips, drawn or not, share this one's stratum."""
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "item": self.id,
+            "kind": self.kind.value,
+            "event_id": self.event_id,
+            "memory_id": self.memory_id,
+        }
+
+
+@dataclass(frozen=True)
+class Mark:
+    """A label as it was given."""
+
+    label: Label
+    actor: str
+    """A person's login name, or a model's name."""
+    sequence: int
+
+
+@dataclass(frozen=True)
+class Step:
+    """What one screen asks about: the items of one kind for one event."""
+
+    kind: Kind
+    event_id: str
+    items: tuple[Item, ...]
+
+
+@dataclass(frozen=True)
+class Frame:
+    """What a sample was drawn from."""
+
+    turns: int = 0
+    unknown_turns: int = 0
+    """Turns that were drawn and set aside, because what they injected could not be rebuilt."""
+    skips: int = 0
+
+
+@dataclass(frozen=True)
+class Audit:
+    id: str
+    scope: str
+    actor: str
+    started: int
+    finished: int | None
+    seed: int
+    size: int
+    frame: Frame
+    items: tuple[Item, ...]
+    """Less those whose memory or event has since been erased."""
+    marks: Mapping[str, Mark] = field(default_factory=dict)
+    """The operator's, by item."""
+    proposals: Mapping[str, Mark] = field(default_factory=dict)
+    """A model's, by item. They never count as the operator's."""
+
+    @cached_property
+    def steps(self) -> tuple[Step, ...]:
+        grouped: dict[tuple[Kind, str], list[Item]] = {}
+        for item in self.items:
+            grouped.setdefault((item.kind, item.event_id), []).append(item)
+        return tuple(Step(*key, tuple(items)) for key, items in grouped.items())
+
+    def steps_of(self, kind: Kind) -> list[Step]:
+        return [step for step in self.steps if step.kind is kind]
+
+    def label(self, item: Item) -> Label | None:
+        mark = self.marks.get(item.id)
+        return mark.label if mark else None
+
+    def is_done(self, step: Step) -> bool:
+        return all(item.id in self.marks for item in step.items)
+
+    def progress(self, kind: Kind) -> tuple[int, int]:
+        """How many steps of this kind are fully labelled, and how many there are."""
+        steps = self.steps_of(kind)
+        return sum(map(self.is_done, steps)), len(steps)
+
+    def next_step(self) -> Step | None:
+        """Where to resume."""
+        return next((step for step in self.steps if not self.is_done(step)), None)
+
+    def item(self, reference: str) -> Item:
+        for item in self.items:
+            if item.id == reference.strip().lower():
+                return item
+        raise NotFoundError(
+            f"The audit {self.id} has no item '{one_line(reference, 40)}'.",
+            f"`memdeck audit show {self.id}` lists its items.",
+        )

@@ -1,0 +1,58 @@
+"""From labels to rates."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from memdeck_core.audit.estimates import Estimate, Observation, estimate
+from memdeck_core.audit.judgements import Judgement, judgements, operator_labels
+from memdeck_core.audit.model import LABELS, Audit, Kind, Label
+from memdeck_core.deck import Deck
+
+TURNS_WITH_RELEVANT = "turns-with-relevant"
+TURNS_WITH_PASSED_OVER = "turns-with-passed-over"
+
+TITLES: Mapping[str, str] = {
+    Label.RELEVANT: "Injected: relevant",
+    Label.NOISE: "Injected: noise",
+    Label.MISLEADING: "Injected: misleading",
+    TURNS_WITH_RELEVANT: "Turns with a relevant memory",
+    TURNS_WITH_PASSED_OVER: "Turns with one passed over",
+    Label.MISSED: "Skips: missed knowledge",
+    Label.RIGHTLY_SKIPPED: "Skips: rightly skipped",
+}
+
+Rates = dict[str, Estimate]
+"""By label for injected memories and skips, and by the two names above for turns."""
+
+
+def audit_rates(audit: Audit) -> Rates:
+    return rates_of(judgements(audit, audit.marks))
+
+
+def pooled_rates(deck: Deck, scope: str | None = None, since: int | None = None) -> Rates:
+    """Over every audit's labels, for the turns and skips since that time."""
+    return rates_of(operator_labels(deck, scope, since))
+
+
+def rates_of(judged: Sequence[Judgement]) -> Rates:
+    """An unsure item says nothing of a rate, so it is counted only in the rate of `unsure`."""
+    rates = {
+        TURNS_WITH_RELEVANT: _turns_with(judged, Kind.RECALL, Label.RELEVANT),
+        TURNS_WITH_PASSED_OVER: _turns_with(judged, Kind.PASSED_OVER, Label.SHOULD_RECALL),
+    }
+    for kind in (Kind.RECALL, Kind.SKIP):
+        decided = [j for j in judged if j.kind is kind and j.label is not Label.UNSURE]
+        for label in LABELS[kind]:
+            seen = [Observation(j.label is label, j.event_id, j.weight) for j in decided]
+            rates[label] = estimate(seen)
+    asked = [j for j in judged if j.kind is not Kind.PASSED_OVER]
+    unsure = estimate([Observation(j.label is Label.UNSURE, j.event_id) for j in asked])
+    return {**{str(name): rates[name] for name in TITLES}, Label.UNSURE.value: unsure}
+
+
+def _turns_with(judged: Sequence[Judgement], kind: Kind, label: Label) -> Estimate:
+    hits: dict[str, bool] = defaultdict(bool)
+    for judgement in judged:
+        if judgement.kind is kind and judgement.label is not Label.UNSURE:
+            hits[judgement.event_id] |= judgement.label is label
+    return estimate([Observation(hit, turn) for turn, hit in hits.items()])
