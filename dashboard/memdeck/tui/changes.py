@@ -1,0 +1,55 @@
+"""Plan, confirm, apply: the one way in which the dashboard changes what is stored."""
+
+from collections.abc import Callable
+from typing import Any
+
+from textual.app import App
+
+from memdeck.tui.dialogs.confirm import ConfirmDialog
+from memdeck.tui.dialogs.notice import NoticeDialog
+from memdeck.tui.flows import run_task, run_write
+from memdeck.tui.keys import key_for
+from memdeck_core.actions.apply import apply, check_allowed, plugin_warning
+from memdeck_core.actions.plan import Outcome, Plan, Reversal
+from memdeck_core.deck import Deck
+from memdeck_core.progress import Progress
+from memdeck_core.text.display import counted
+
+
+async def run_change(
+    app: App[Any], deck: Deck, make_plan: Callable[[Progress], Plan]
+) -> Outcome | None:
+    """Make the plan in a thread, ask, apply it, and say how it went. Await it in a flow.
+
+    Returns None if the operator declined, or if there was nothing to do.
+    """
+
+    def preview(progress: Progress) -> tuple[Plan, str | None]:
+        plan = make_plan(progress)
+        check_allowed(deck, plan)
+        return plan, plugin_warning(deck, plan)
+
+    plan, warning = await run_task(app, "Working out what would change", preview)
+    if plan.is_empty:
+        app.notify(" ".join(["Nothing to do.", *plan.notes]), title=plan.title)
+        return None
+    if not await app.push_screen_wait(ConfirmDialog(plan, warning)):
+        return None
+    outcome = await run_write(app, plan.title, lambda progress: apply(deck, plan, progress))
+    await _report(app, outcome)
+    return outcome
+
+
+async def _report(app: App[Any], outcome: Outcome) -> None:
+    plan, lines = outcome.plan, list(outcome.report.lines)
+    if outcome.left_alone:
+        count = counted(len(outcome.left_alone), "memory")
+        lines.append(f"{count} changed after the preview, and stayed as found.")
+    state = "done" if outcome.applied else "nothing was changed"
+    summary = f"{plan.title}: {state if outcome.report.ok else 'it fell short'}."
+    if lines:
+        await app.push_screen_wait(NoticeDialog(summary, "\n".join(lines)))
+    elif outcome.applied and plan.reversal is Reversal.UNDOABLE and not plan.undoes:
+        app.notify(f"{summary} Press {key_for(app, 'store.undo', 'u')} to undo it.")
+    else:
+        app.notify(summary)

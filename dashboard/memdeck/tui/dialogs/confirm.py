@@ -1,0 +1,140 @@
+"""Showing a plan, and asking whether to carry it out."""
+
+from typing import ClassVar
+
+import pyarrow as pa
+from textual import events, on
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal, VerticalGroup, VerticalScroll
+from textual.widgets import Button, Checkbox, Input
+
+from memdeck.tui.dialogs.dialog import Dialog
+from memdeck.tui.dialogs.notice import NoticeDialog
+from memdeck.tui.stylesheet import stylesheet
+from memdeck.tui.widgets.columns import Column
+from memdeck.tui.widgets.table import ArrowTable
+from memdeck.tui.widgets.text import SafeText
+from memdeck_core.actions.plan import Plan, Reversal
+from memdeck_core.text.display import counted, printable
+from memdeck_core.text.secrets import mask
+
+_LONGEST_COMMAND = 600
+_FRAME_LINES = 5
+_REVERSALS = {
+    Reversal.UNDOABLE: ("This can be undone from History.", "muted"),
+    Reversal.FINAL: ("✖ This cannot be undone.", "error"),
+}
+
+
+class ConfirmDialog(Dialog[bool]):
+    """Enter alone never confirms: the focus starts on Cancel, or on what must be filled in."""
+
+    DEFAULT_CSS = stylesheet(__file__)
+    AUTO_FOCUS = "#closed, #name, #cancel"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("y", "confirm", "confirm", id="confirm.yes"),
+        Binding("escape,n", "cancel", "cancel", id="confirm.no"),
+        Binding("tab", "app.focus_next", "next field", id="confirm.next"),
+        Binding("left,right", "other_button", show=False, id="confirm.other-button"),
+    ]
+
+    def __init__(self, plan: Plan, warning: str | None = None) -> None:
+        super().__init__(plan.title)
+        self._plan = plan
+        self._warning = warning
+        self._name_to_type = printable(plan.typed_name or "").strip()
+
+    def compose_body(self) -> ComposeResult:
+        plan = self._plan
+        if plan.changes:
+            yield self._changes()
+        with VerticalScroll(id="notes"):
+            if self._warning:
+                yield SafeText(f"▲ {self._warning}", classes="warning")
+            for note in plan.notes:
+                yield SafeText(mask(note))
+            if 0 < len(plan.command) <= _LONGEST_COMMAND and mask(plan.command) == plan.command:
+                yield SafeText(f"$ {plan.command}", classes="muted")
+        with VerticalGroup(id="answer"):
+            if plan.reversal in _REVERSALS:
+                text, classes = _REVERSALS[plan.reversal]
+                yield SafeText(text, classes=classes)
+            if plan.needs_closed:
+                yield Checkbox("OpenCode is closed everywhere (space)", id="closed", compact=True)
+            if plan.typed_name is not None:
+                yield SafeText(f"Type {self._name_to_type} and press Enter to go ahead:")
+                yield Input(id="name")
+            with Horizontal(classes="buttons"):
+                yield Button("Cancel", id="cancel", compact=True)
+                yield Button("Confirm", id="confirm", compact=True, disabled=True)
+
+    def on_mount(self) -> None:
+        self._update_button()
+
+    @on(events.Resize)
+    def _share_height(self) -> None:
+        """The answer always shows; the list gives way to the notes, down to a few rows."""
+        self.call_after_refresh(self._fit)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        return True if action != "confirm" or self._ready else None
+
+    @on(Button.Pressed, "#confirm")
+    @on(Input.Submitted)
+    def action_confirm(self) -> None:
+        if self._ready:
+            self.answer(True)
+
+    @on(Button.Pressed, "#cancel")
+    def _cancel(self) -> None:
+        self.answer(None)
+
+    def action_other_button(self) -> None:
+        self.query_one("#confirm" if self.query_one("#cancel").has_focus else "#cancel").focus()
+
+    @on(Checkbox.Changed)
+    def _closed_changed(self, changed: Checkbox.Changed) -> None:
+        self._update_button()
+        if changed.value:
+            self.focus_next("#name, #cancel")
+
+    @on(Input.Changed)
+    def _update_button(self) -> None:
+        self.query_one("#confirm").disabled = not self._ready
+        self.refresh_bindings()
+
+    @on(ArrowTable.Selected)
+    def _show_whole(self, selected: ArrowTable.Selected) -> None:
+        row = selected.row
+        self.app.push_screen(NoticeDialog(f"{row['change']} {row['id']}", mask(row["text"])))
+
+    @property
+    def _ready(self) -> bool:
+        closed = all(box.value for box in self.query(Checkbox))
+        return closed and all(f.value.strip() == self._name_to_type for f in self.query(Input))
+
+    def _changes(self) -> ArrowTable:
+        changes = self._plan.changes
+        verbs = [change.change for change in changes]
+        columns = [
+            Column("change", "Change", min(18, max(6, *map(len, verbs)))),
+            Column("id", "Id", 8, lambda row: row["id"][:8]),
+            Column("text", "What"),
+        ]
+        table = ArrowTable(columns, key="place", classes="box")
+        table.border_subtitle = counted(len(changes), "change")
+        ids, texts = [c.id for c in changes], [c.text for c in changes]
+        places = list(map(str, range(len(changes))))
+        table.set_rows(pa.table({"place": places, "change": verbs, "id": ids, "text": texts}))
+        return table
+
+    def _fit(self) -> None:
+        notes = self.query_one("#notes")
+        room = self.size.height - _FRAME_LINES - self.query_one("#answer").size.height
+        for table in self.query(ArrowTable):
+            height = min(table.row_count + 3, max(6, room - notes.virtual_size.height), 20)
+            table.styles.height = height
+            room -= height
+        notes.styles.max_height = max(1, room)
+        notes.can_focus = notes.virtual_size.height > room

@@ -1,0 +1,47 @@
+"""The keys that work on a screen at this moment, for the key bar, the help and the palette."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol, runtime_checkable
+
+from textual.app import App
+from textual.binding import Binding
+from textual.dom import DOMNode
+from textual.screen import Screen
+
+
+@runtime_checkable
+class HasKeymap(Protocol):
+    keymap: Mapping[str, str]
+
+
+@dataclass
+class KeyAction:
+    """One action, with every key that is bound to it."""
+
+    node: DOMNode
+    binding: Binding
+    enabled: bool
+    keys: list[str]
+
+    @property
+    def display(self) -> str:
+        return " ".join(self.keys)
+
+
+def keys_on(screen: Screen[Any]) -> list[KeyAction]:
+    """From the focused widget outwards, with the operator's keymap applied."""
+    actions: dict[tuple[DOMNode, str], KeyAction] = {}
+    for node, binding, enabled, _ in screen.active_bindings.values():
+        if not binding.system:
+            action = KeyAction(node, binding, enabled, [])
+            action = actions.setdefault((node, binding.id or binding.action), action)
+            action.keys.append(screen.app.get_key_display(binding))
+    return list(actions.values())
+
+
+def key_for(app: App[Any], binding_id: str, default: str) -> str:
+    """The key to name in a sentence: the one in the operator's keymap, if there is one."""
+    keymap = app.keymap if isinstance(app, HasKeymap) else {}
+    key = keymap.get(binding_id, default).split(",")[0]
+    return key if len(key) == 1 else app.get_key_display(Binding(key, ""))

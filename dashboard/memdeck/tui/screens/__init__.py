@@ -1,0 +1,1 @@
+"""The screen shown while the store opens, and the dashboard that replaces it."""

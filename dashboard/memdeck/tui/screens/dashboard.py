@@ -1,0 +1,191 @@
+"""The dashboard: a header, one pane at a time, and the keys that work in all of them."""
+
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+from textual import on, work
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Container
+from textual.message import Message
+from textual.reactive import var
+from textual.screen import Screen
+
+from memdeck.tui.command import Invocation
+from memdeck.tui.context import WINDOWS, Context
+from memdeck.tui.dialogs.choice import Choice, ChoiceDialog
+from memdeck.tui.dialogs.notice import NoticeDialog
+from memdeck.tui.flows import flow, start_flow
+from memdeck.tui.messages import Jump, ScopeChosen, StoreChanged, Target
+from memdeck.tui.pane import Pane
+from memdeck.tui.pickers import scope_choices
+from memdeck.tui.preferences import Preferences
+from memdeck.tui.registry import COMMANDS, PANES
+from memdeck.tui.screens.opening import OpeningScreen
+from memdeck.tui.status import Status, StoreWatcher
+from memdeck.tui.widgets.banner import Banner
+from memdeck.tui.widgets.header import Header
+from memdeck.tui.widgets.key_bar import KeyBar
+from memdeck_core.text.display import counted
+
+
+def _pane_binding(pane: type[Pane[Any]]) -> Binding:
+    action, about = f"open_pane({pane.NAME!r})", f"Go to {pane.NAME.title()}"
+    return Binding(pane.KEY, action, id=f"pane.{pane.NAME}", tooltip=about)
+
+
+class DashboardScreen(Screen[None]):
+    AUTO_FOCUS = ""
+    BINDING_GROUP_TITLE = "Commands"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        *(command.binding for command in COMMANDS.values()),
+        Binding("s", "pick_scope", "scope", id="view.scope", tooltip="Choose the scope"),
+        Binding("w", "pick_window", "window", id="view.window", tooltip="Choose the time window"),
+        Binding("f5,ctrl+r", "refresh", id="view.refresh", tooltip="Read the store again"),
+        Binding("exclamation_mark", "warnings", id="view.warnings", tooltip="Read the warnings"),
+        *map(_pane_binding, PANES.values()),
+    ]
+
+    context: var[Context] = var[Context](None, init=False)  # type: ignore[arg-type]
+    pane: var[Pane[Any] | None] = var(None, init=False)
+
+    @dataclass
+    class Looked(Message, bubble=False):
+        status: Status
+
+    def __init__(self, opened: OpeningScreen.Opened, preferences: Preferences) -> None:
+        super().__init__(id="dashboard")
+        self.set_reactive(DashboardScreen.context, Context(opened.deck, opened.scope))
+        self._opened = opened
+        self._preferences = preferences
+        self._watcher = StoreWatcher(opened.deck, opened.status)
+        self._panes: dict[str, Pane[Any]] = {}
+        self._looking = self._look_again = False
+
+    def compose(self) -> ComposeResult:
+        yield Header(PANES.values(), demo=self._opened.demo).data_bind(DashboardScreen.context)
+        yield Banner()
+        yield Container(id="panes")
+        yield KeyBar()
+
+    async def on_mount(self) -> None:
+        self._show_status(self._opened.status)
+        await self._open(next(iter(PANES)))
+        self.look(thorough=True)
+        if self._preferences.refresh_seconds:
+            self.set_interval(self._preferences.refresh_seconds, self.look)
+
+    def watch_context(self, context: Context) -> None:
+        if self.pane:
+            self.pane.context = context
+
+    def watch_focused(self) -> None:
+        """With nothing focused, as after a click on the background, a pane's keys would be lost."""
+        if self.focused is None and self.pane:
+            self.call_later(self._restore_focus)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "command":
+            return COMMANDS[str(parameters[0])].applies_to(self._invocation())
+        return action != "warnings" or bool(self.query_one(Banner).warnings)
+
+    def action_command(self, command_id: str) -> None:
+        invocation = self._invocation()
+        start_flow(self.app, lambda: COMMANDS[command_id].run(invocation))
+
+    async def action_open_pane(self, name: str) -> None:
+        await self._open(name)
+
+    @flow
+    async def action_pick_scope(self) -> None:
+        choices = [
+            Choice[str | None](None, self.context.name_of(None)),
+            *scope_choices(self.context),
+        ]
+        dialog = ChoiceDialog("Scope", choices, current=self.context.scope)
+        if chosen := await self.app.push_screen_wait(dialog):
+            self.context = replace(self.context, scope=chosen.value)
+
+    @flow
+    async def action_pick_window(self) -> None:
+        choices = [Choice(window, window.label) for window in WINDOWS]
+        dialog = ChoiceDialog("Time window", choices, current=self.context.window)
+        if chosen := await self.app.push_screen_wait(dialog):
+            self.context = replace(self.context, window=chosen.value)
+
+    def action_refresh(self) -> None:
+        self.look(thorough=True)
+        if self.pane:
+            self.pane.reload()
+
+    def action_warnings(self) -> None:
+        self.app.push_screen(NoticeDialog("Warnings", "\n\n".join(self.query_one(Banner).warnings)))
+
+    def look(self, *, thorough: bool = False) -> None:
+        """Look at the store for changes. Looks never overlap, and a thorough one is never lost."""
+        if self._looking:
+            self._look_again |= thorough
+        else:
+            self._looking, self._look_again = True, False
+            self._look(thorough)
+
+    @work(thread=True, group="look")
+    def _look(self, thorough: bool) -> None:
+        self.post_message(self.Looked(self._watcher.look(thorough=thorough)))
+
+    @on(Looked)
+    def _looked(self, looked: Looked) -> None:
+        self._looking = False
+        self._show_status(looked.status)
+        if self._look_again:
+            self.look(thorough=True)
+
+    @on(StoreChanged)
+    def _store_changed(self) -> None:
+        self.look(thorough=True)
+
+    @on(ScopeChosen)
+    def _scope_chosen(self, chosen: ScopeChosen) -> None:
+        self.context = replace(self.context, scope=chosen.scope)
+
+    @on(Jump)
+    async def _jump(self, jump: Jump) -> None:
+        if jump.pane in PANES:
+            await self._open(jump.pane, jump.target)
+
+    async def _open(self, name: str, target: Target | None = None) -> None:
+        if self.pane:  # Hidden panes keep their state, and catch up when they are next shown.
+            self.pane.display, self.pane = False, None
+        if target and target.scope is not None:
+            self.context = replace(self.context, scope=target.scope)
+        if (pane := self._panes.get(name)) is None:
+            pane = self._panes[name] = PANES[name](self.context)
+            await self.query_one("#panes").mount(pane)
+        pane.display, pane.context, self.pane = True, self.context, pane
+        if target:
+            pane.reload(target)
+        pane.focus_content()
+        self.query_one(Header).active = name
+
+    def _show_status(self, status: Status) -> None:
+        self.context = replace(
+            self.context, scope_names=status.scope_names, revision=status.revision
+        )
+        self.query_one(Header).plugin_running = status.plugin_running
+        notices = (*self.context.deck.settings.notices, *self._preferences.notices)
+        self.query_one(Banner).warnings = (*status.warnings, *map(str, notices))
+        if outcome := status.reapplied:
+            count = counted(len({change.id for change in outcome.changes}), "memory")
+            said = f"OpenCode had overwritten your change to {count}. memdeck applied it again."
+            self.notify(" ".join([said, *outcome.plan.notes]), severity="warning", timeout=15)
+            self.look(thorough=True)
+
+    def _restore_focus(self) -> None:
+        if self.focused is None and self.pane and self.app.app_focus:
+            self.pane.focus_content()
+
+    def _invocation(self) -> Invocation:
+        if self.pane is None or self.pane.error:
+            return Invocation(self.app, self.context, [], None)
+        memories, scope = self.pane.selected_memories(), self.pane.selected_scope()
+        return Invocation(self.app, self.context, memories, scope)
