@@ -23,13 +23,15 @@ from memdeck_core.store.tables.plugin import EVENTS, MEMORIES
 def apply(deck: Deck, plan: Plan, progress: Progress = no_progress) -> Outcome:
     """Journal the rows as they are, change them, and mark the action done."""
     check_allowed(deck, plan)
+    if plan.only_reads and plan.procedure:
+        return Outcome(plan, None, plan.changes, (), plan.procedure(deck, progress), applied=True)
     if plan.is_empty and not journal.unfinished(deck):
         return Outcome(plan, None, ())
     with deck.store.writing():
         if plan.mends:
             return _mend(deck, plan, progress)
         _require_undamaged(deck)
-        recover(deck, progress)
+        finished = recover(deck, progress)
         if plan.undoes and any(a.undone for a in journal.history(deck) if a.id == plan.undoes):
             return Outcome(plan, None, (), plan.changes)
         resolver = Resolver(deck, plan)
@@ -38,14 +40,16 @@ def apply(deck: Deck, plan: Plan, progress: Progress = no_progress) -> Outcome:
         made = [c for c in plan.changes if c.id not in resolver.left_alone]
         left_alone = [c for c in plan.changes if c.id in resolver.left_alone]
         if not (resolved or plan.procedure or plan.undoes):
-            return Outcome(plan, None, (), left_alone)
+            lines = [f"Finished action {a.id} ({a.summary})." for a in finished]
+            return Outcome(plan, None, (), left_alone, Report(lines))
         action, report = _run(deck, plan, resolved, progress)
-    return Outcome(plan, action.id, made, left_alone, report)
+    return Outcome(plan, action.id, made, left_alone, report, applied=True)
 
 
 def check_allowed(deck: Deck, plan: Plan) -> None:
     """Raise if the plan would be refused, so that nobody is asked to confirm it in vain."""
-    deck.store.require_writable()
+    if not plan.only_reads:
+        deck.store.require_writable()
     if plan.needs_closed and not plan.is_empty and (found := running_plugins(deck.settings)):
         raise RefusedError(
             f"OpenCode seems to be running with this store ({found[0]}), and {plan.kind} would "
@@ -101,7 +105,7 @@ def _mend(deck: Deck, plan: Plan, progress: Progress) -> Outcome:
     recover(deck, progress)
     effects = [effect for effect, _ in Resolver(deck, plan).resolve(plan.steps)]
     action = log.begin(deck, plan, effects, State.DONE)
-    return Outcome(plan, action.id, plan.changes, (), report)
+    return Outcome(plan, action.id, plan.changes, (), report, applied=True)
 
 
 def _require_undamaged(deck: Deck) -> None:

@@ -47,6 +47,15 @@ class Action:
     def can_undo(self) -> bool:
         return self.reversal is Reversal.UNDOABLE and not self.undone
 
+    @property
+    def standing(self) -> str:
+        """In one word, for a list."""
+        if self.state is not State.DONE:
+            return "unfinished"
+        if self.undone:
+            return "undone"
+        return "final" if self.reversal is Reversal.FINAL else "done"
+
     def to_json(self) -> dict[str, object]:
         return {
             "action": self.id,

@@ -74,6 +74,8 @@ class Plan:
     """Work that steps cannot express, run after them. Cut short, it must leave things whole."""
     mends: bool = False
     """Its procedure may run on a damaged store, and replace the journal: it is logged after."""
+    only_reads: bool = False
+    """Its procedure leaves the store as it is, so it needs no lease and is not journalled."""
 
     @property
     def is_empty(self) -> bool:
@@ -88,15 +90,12 @@ class Plan:
 class Outcome:
     plan: Plan
     action: str | None
-    """Its id in the journal, or None if there was nothing to do."""
+    """Its id in the journal, or None if nothing was written to the store."""
     changes: Sequence[Change]
     left_alone: Sequence[Change] = ()
     """The planned changes whose memories had changed since the preview."""
     report: Report = field(default_factory=Report)
-
-    @property
-    def applied(self) -> bool:
-        return self.action is not None
+    applied: bool = False
 
     def to_json(self) -> dict[str, Any]:
         return {

@@ -1,9 +1,11 @@
 """What every front end should warn of, whatever it was asked to do."""
 
 from memdeck_core.actions import journal
+from memdeck_core.actions.overwritten import find_overwritten
 from memdeck_core.deck import Deck
 from memdeck_core.errors import StoreError
 from memdeck_core.store.tables.plugin import EVENTS, MEMORIES
+from memdeck_core.text.display import counted
 
 
 def troubles(deck: Deck) -> list[str]:
@@ -20,6 +22,11 @@ def troubles(deck: Deck) -> list[str]:
             "still at it, `memdeck reconcile` finishes it."
             for action in journal.unfinished(deck)
         ]
+        if count := len(find_overwritten(deck, deck.memories())):
+            found.append(
+                f"The plugin has written back {counted(count, 'memory')} from before memdeck's "
+                "changes. `memdeck reconcile` applies them again."
+            )
     except StoreError as error:
         found.append(str(error))
     return [*found, *map(str, deck.store.damage())]

@@ -74,3 +74,14 @@ def unreadable_fragments(fragments: Sequence[lance.LanceFragment]) -> dict[int, 
         except LANCE_ERRORS:
             found[fragment.fragment_id] = fragment.metadata.num_rows
     return found
+
+
+def unreadable_manifests(location: Location, table: str) -> list[str]:
+    """Of any version. Even an old one makes Lance refuse to list or clean up versions."""
+    found = []
+    for version, name in manifests(location, table).items():
+        try:
+            lance.dataset(location.table_uri(table), version=version)
+        except LANCE_ERRORS:
+            found.append(name)
+    return found

@@ -1,7 +1,7 @@
 """The events table: captures, recalls and feedback."""
 
 import uuid
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from functools import cached_property
 from typing import Any
 
@@ -27,6 +27,13 @@ def new_event(
     """A row for the events table, with the plugin's fillers in the fields it does not use."""
     identity = {"id": str(uuid.uuid4()), "type": kind, "scope": scope, "timestamp": timestamp}
     return {**EVENTS.defaults, **identity, "metadataJson": compact(metadata), **fields}
+
+
+def typed_forms(memory_ids: Iterable[str]) -> set[str]:
+    """The ids, and their prefixes of eight characters or more, which the plugin logs as typed."""
+    forms = set(memory_ids)
+    uuids = [id_ for id_ in forms if [len(part) for part in id_.split("-")] == [8, 4, 4, 4, 12]]
+    return forms.union(id_[:length] for id_ in uuids for length in range(8, 36))
 
 
 class Events:

@@ -67,6 +67,13 @@ class Memory:
             row=row,
         )
 
+    def to_json(self) -> dict[str, Any]:
+        """The row under the plugin's column names, with whole numbers where they belong."""
+        columns = {name: self.row[name] for name in self.row.keys() - {"row", "visible"}}
+        whole = ("timestamp", "lastRecalled", "recallCount", "projectCount", "vectorDim")
+        columns.update({name: int(columns[name]) for name in whole}, metadata=self.metadata)
+        return dict(sorted(columns.items()))
+
 
 def status_of(rows: pa.Table) -> pa.ChunkedArray:
     """Active, disabled or merged, by the column or by the marker that older versions wrote."""

@@ -1,23 +1,33 @@
-"""Compacting a table, and removing its old versions."""
+"""Compacting a table, indexing it, and removing its old versions."""
 
 from datetime import timedelta
 
 import lance
 
+from memdeck_core.store.damage import unreadable_manifests
+from memdeck_core.store.failures import LANCE_ERRORS
 from memdeck_core.store.registry import all_tables
+from memdeck_core.store.spec import VECTOR
 from memdeck_core.store.store import Store
 from memdeck_core.store.table import Table
 
 _HISTORY_KEY = "lance.auto_cleanup.older_than"
 _INTERVAL_KEY = "lance.auto_cleanup.interval"
+_ROWS_IN_A_PARTITION = 4096
+_PLUGIN_INDEX_NAMES = ("vector_idx", "text_idx")
+
+
+def own_tables(store: Store) -> list[Table]:
+    """Each registered table that this store's user has on disk."""
+    on_disk = set(store.location.tables())
+    tables = (store.table(spec) for spec in all_tables().values())
+    return [table for table in tables if table.name in on_disk]
 
 
 def every_table(store: Store) -> list[Table]:
-    """Each table on disk that is the plugin's or memdeck's, for every user."""
-    on_disk = set(store.location.tables())
-    stores = [store if user == store.user else store.for_user(user) for user in store.users()]
-    tables = (each.table(spec) for each in stores for spec in all_tables().values())
-    return [table for table in tables if table.name in on_disk and table.snapshot().exists]
+    """As `own_tables`, for every user."""
+    stores = (store if user == store.user else store.for_user(user) for user in store.users())
+    return [table for each in stores for table in own_tables(each)]
 
 
 def compact(table: Table) -> None:
@@ -28,16 +38,53 @@ def compact(table: Table) -> None:
 
 
 def remove_old_versions(table: Table) -> None:
-    """Leave only the latest version, and only its files. It would break a running plugin."""
+    """Leave only the latest version and tagged ones. It would break a running plugin."""
+    folder = table.location.folder
+
+    def clean_up() -> None:
+        # Unverified files are those that no manifest names, such as a crashed write's. On
+        # object storage they may be another machine's append, which takes no lease.
+        lance.dataset(table.uri).cleanup_old_versions(
+            older_than=timedelta(0),
+            delete_unverified=folder is not None,
+            error_if_tagged_old_versions=False,
+        )
+
+    def attempt() -> None:
+        try:
+            clean_up()
+        except LANCE_ERRORS:
+            # One broken old manifest stops the cleanup of all, and was about to go anyway.
+            if folder is None or table.snapshot().damage:
+                raise
+            for name in unreadable_manifests(table.location, table.name):
+                (folder / f"{table.name}.lance" / "_versions" / name).unlink()
+            clean_up()
+
+    table.commit(attempt)
+
+
+def index_memories(table: Table) -> None:
+    """Build the indexes under the names that the plugin looks for.
+
+    It looks for `vector` and `text` but names its own `vector_idx` and `text_idx`, so left to
+    itself it builds both again at every start.
+    """
 
     def attempt() -> None:
         dataset = lance.dataset(table.uri)
-        # Unverified files are those that no manifest names, such as a crashed write's.
-        dataset.cleanup_old_versions(
-            older_than=timedelta(0),
-            delete_unverified=table.location.folder is not None,
-            error_if_tagged_old_versions=False,
+        dataset.create_scalar_index("text", "INVERTED", name="text", replace=True)
+        dataset.create_index(
+            VECTOR,
+            "IVF_SQ",
+            name="vector",
+            metric="cosine",
+            num_partitions=1 + dataset.count_rows() // _ROWS_IN_A_PARTITION,
+            replace=True,
         )
+        for index in dataset.describe_indices():
+            if index.name in _PLUGIN_INDEX_NAMES:
+                dataset.drop_index(index.name)
 
     table.commit(attempt)
 

@@ -97,7 +97,7 @@ def _print_outcome(session: Session, outcome: Outcome) -> None:
     plan = outcome.plan
     if not outcome.applied:
         output.say(f"{plan.title}: nothing to do.")
-    elif plan.reversal is Reversal.UNDOABLE:
+    elif outcome.action and plan.reversal is Reversal.UNDOABLE:
         output.say(f"{plan.title}: done. `memdeck undo {outcome.action}` takes it back.")
     else:
         output.say(f"{plan.title}: done.")

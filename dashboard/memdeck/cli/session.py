@@ -44,8 +44,11 @@ class Session:
         now = self.now
         return Deck(settings, clock=system_clock if now is None else lambda: now)
 
-    def deck(self, *, must_exist: bool = True) -> Deck:
-        """The deck. With `must_exist` off, a missing store is no error, but a foreign one is."""
+    def deck(self, *, must_exist: bool = True, checked: bool = True) -> Deck:
+        """The deck. With `must_exist` off, a missing store is no error, but a foreign one is.
+
+        With `checked` off nothing is, for the commands that diagnose or replace a store.
+        """
         from memdeck_core.errors import NoStoreError
 
         if self._deck is None:
@@ -53,7 +56,8 @@ class Session:
             for notice in deck.settings.notices:
                 output.warn(str(notice))
             try:
-                deck.store.check()
+                if checked:
+                    deck.store.check()
             except NoStoreError:
                 if must_exist:
                     raise

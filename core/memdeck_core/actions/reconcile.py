@@ -1,0 +1,95 @@
+"""Applying again what a running plugin has overwritten, and mending what it breaks unaided."""
+
+import json
+from collections.abc import Iterable
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from memdeck_core.actions.effects import Op
+from memdeck_core.actions.overwritten import find_overwritten
+from memdeck_core.actions.plan import Change, Plan, Reversal, shell_command
+from memdeck_core.actions.selection import changes_for
+from memdeck_core.actions.steps import Collapse, Erase, Remove, Step, Update
+from memdeck_core.deck import Deck
+from memdeck_core.store.arrow import is_in
+from memdeck_core.store.memories import Memories
+from memdeck_core.store.tables.plugin import MEMORIES
+from memdeck_core.text.display import counted
+
+
+def plan_reconcile(deck: Deck, mend: bool = True) -> Plan:
+    """With `mend` off, only what was confirmed before: a dashboard may apply that unasked."""
+    memories = deck.memories()
+    overwritten = find_overwritten(deck, memories)
+    deleted, erased = (
+        [id_ for id_, how in overwritten.returned.items() if how is op]
+        for op in (Op.REMOVE, Op.ERASE)
+    )
+    staying = set(memories.table["id"].to_pylist()) - overwritten.returned.keys() if mend else ()
+    bad_tags = [id_ for id_ in unreadable_tags(memories) if id_ in staying]
+    doubled = [id_ for id_ in duplicate_ids(memories) if id_ in staying]
+    values = {id_: dict(row) for id_, row in overwritten.reverted.items()}
+    for id_ in bad_tags:
+        values.setdefault(id_, {})["tags"] = None
+    steps: list[Step] = [
+        Remove(MEMORIES, deleted),
+        Erase(MEMORIES, erased),
+        Update(MEMORIES, values),
+        Collapse(MEMORIES, doubled),
+    ]
+    changes = [
+        *_changes(memories, deleted, "delete"),
+        *(Change(id_, "erase") for id_ in erased),
+        *_changes(memories, overwritten.reverted, "reapply"),
+        *_changes(memories, bad_tags, "clear-tags"),
+        *_changes(memories, doubled, "deduplicate"),
+    ]
+    notes = []
+    if erased:
+        notes.append(
+            "An erased memory was written back, so old versions hold its text again. Close "
+            f"OpenCode and run `{shell_command('erase', *erased[:5])}`."
+        )
+    return Plan(
+        kind="reconcile",
+        title=f"Reconcile {counted(len({change.id for change in changes}), 'memory')}",
+        changes=changes,
+        steps=steps if changes else (),
+        basis=memories,
+        notes=notes,
+        command=shell_command("reconcile"),
+        reversal=Reversal.HOUSEKEEPING,
+    )
+
+
+def duplicate_ids(memories: Memories) -> list[str]:
+    """Ids with several rows that hold the same text, so that dropping all but one loses nothing."""
+    if memories.rows.num_rows == memories.table.num_rows:
+        return []
+    groups = memories.rows.group_by("id").aggregate([("text", "count_distinct"), ("id", "count")])
+    same = pc.and_(pc.greater(groups["id_count"], 1), pc.equal(groups["text_count_distinct"], 1))
+    return sorted(groups.filter(same)["id"].to_pylist())
+
+
+def unreadable_tags(memories: Memories) -> list[str]:
+    """Ids whose `tags` is not JSON. One such row stops the plugin from reading its whole scope."""
+    rows = memories.rows.select(["id", "tags"])
+    tagged = rows.filter(pc.not_equal(rows["tags"], "")).to_pylist()
+    return sorted({row["id"] for row in tagged if not _is_json(row["tags"])})
+
+
+def _is_json(text: str) -> bool:
+    def refuse(constant: str) -> None:
+        raise ValueError(constant)
+
+    try:
+        json.loads(text, parse_constant=refuse)
+    except (ValueError, RecursionError):
+        return False
+    return True
+
+
+def _changes(memories: Memories, ids: Iterable[str], verb: str) -> list[Change]:
+    rows: pa.Table = memories.table.filter(is_in(memories.table["id"], ids))
+    return changes_for(rows, verb)

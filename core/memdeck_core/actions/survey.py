@@ -1,0 +1,68 @@
+"""What to know about a scope before retiring it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from memdeck_core.clock import format_time
+from memdeck_core.config.scope_ids import GLOBAL
+from memdeck_core.deck import Deck
+from memdeck_core.scopes.catalog import ScopeInfo, list_scopes
+from memdeck_core.scopes.folders import is_folder
+from memdeck_core.store.arrow import is_in
+from memdeck_core.store.tables.journal import images_of
+from memdeck_core.store.tables.plugin import MEMORIES, TASKS
+from memdeck_core.text.display import counted
+
+
+@dataclass(frozen=True)
+class Survey:
+    info: ScopeInfo
+    events: int
+    tasks: int
+    folder_exists: bool
+    global_memories: pa.Table
+    """The global memories that came from this scope. They stay."""
+
+    @property
+    def name(self) -> str:
+        return self.info.name
+
+    def sentences(self) -> list[str]:
+        info, shared = self.info, self.global_memories["id"].to_pylist()
+        state = "still exists" if self.folder_exists else "is not on this machine"
+        listed = f" ({', '.join(id_[:8] for id_ in shared[:10])})" if shared else ""
+        return [
+            f"It holds {counted(info.total, 'memory')} ({info.active:,} active), "
+            f"{counted(self.events, 'event')} and {counted(self.tasks, 'task episode')}. "
+            f"Last use: {format_time(info.last_activity)}.",
+            f"Its folder, {info.directory}, {state}."
+            if info.directory
+            else "Its folder is unknown.",
+            f"Global memories that came from it, and stay: {len(shared)}{listed}.",
+        ]
+
+
+def survey_scope(deck: Deck, scope: str) -> Survey:
+    empty = ScopeInfo(scope, scope, None, 0, 0, 0)
+    info = next((info for info in list_scopes(deck) if info.scope == scope), empty)
+    return Survey(
+        info=info,
+        events=deck.events().within([scope]).num_rows,
+        tasks=deck.store.snapshot(TASKS).select("scope", [scope], ["id"]).num_rows,
+        folder_exists=info.directory is not None and is_folder(Path(info.directory)),
+        global_memories=_came_from(deck, scope),
+    )
+
+
+def _came_from(deck: Deck, scope: str) -> pa.Table:
+    """Stored in the scope and promoted since, or stored as global from one of its sessions."""
+    shared = deck.memories().within([GLOBAL] if scope != GLOBAL else [], hidden=True)
+    events = deck.events().within([scope])
+    stored = events.filter(pc.equal(events["outcome"], "stored"))["memoryId"].to_pylist()
+    journalled = deck.store.snapshot(images_of(MEMORIES)).select("scope", [scope], ["id"])
+    sessions = set(events["sessionID"].to_pylist()) - {""}
+    was_here = is_in(shared["id"], [*stored, *journalled["id"].to_pylist()])
+    return shared.filter(pc.or_(was_here, is_in(shared["sourceSessionId"], sessions)))
