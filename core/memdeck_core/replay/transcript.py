@@ -124,6 +124,12 @@ class Transcript:
         texts = (self.turns[place].user.text for place in reversed(range(self._begun(moment))))
         return next(filter(None, texts), None)
 
+    def search_at(self, moment: int) -> ToolCall | None:
+        """The call of `memory_search` under way then, unless there were several."""
+        tools = (tool for message in self.messages for tool in message.tools)
+        found = [t for t in tools if t.name == "memory_search" and t.started <= moment <= t.ended]
+        return found[0] if len(found) == 1 else None
+
     def _begun(self, moment: int) -> int:
         return bisect_right(self.turns, moment, key=lambda turn: turn.user.created)
 

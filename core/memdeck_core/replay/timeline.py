@@ -1,0 +1,115 @@
+"""The recall and capture events in order of time, to look up by session or by moment."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from memdeck_core.deck import Deck
+from memdeck_core.replay.stamps import LONGEST_DELAY
+from memdeck_core.store.arrow import is_in
+from memdeck_core.store.events import CAPTURE, MANUAL_SEARCH, RECALL, Events
+from memdeck_core.store.history import LAST_STAMP
+from memdeck_core.store.memories import one_row_each
+from memdeck_core.store.snapshot import Snapshot
+from memdeck_core.store.tables.plugin import EVENTS
+
+_MOST_RESULTS = 10_000
+
+
+@dataclass(frozen=True)
+class Event:
+    id: str
+    scope: str
+    session: str
+    at: int
+    count: int
+    is_manual: bool
+    row: int
+    """Its place in the events table's rows."""
+
+
+def timeline(deck: Deck) -> "Timeline":
+    return deck.store.snapshot(EVENTS).derive(Timeline)
+
+
+class Timeline:
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._snapshot = snapshot
+        rows = snapshot.derive(Events).rows
+        plain = pa.table(
+            {
+                "id": rows["id"],
+                "scope": rows["scope"],
+                "session": rows["sessionID"],
+                "at": _whole(rows["timestamp"], LAST_STAMP),
+                "count": _whole(rows["resultCount"], _MOST_RESULTS),
+                "is_manual": pc.equal(rows["source"], MANUAL_SEARCH),
+                "row": np.arange(rows.num_rows),
+            }
+        )
+        recalls = plain.filter(pc.equal(rows["type"], RECALL))
+        once = one_row_each(recalls["id"], recalls["scope"], recalls["at"])
+        in_order = [("at", "ascending"), ("id", "ascending")]
+        self.recalls = recalls.take(once).sort_by(in_order)
+        """Manual searches too, since they leave stamps."""
+        self.times: NDArray[np.int64] = self.recalls["at"].to_numpy()
+        is_idle = pc.or_(
+            pc.equal(rows["outcome"], "considered"), pc.equal(rows["skipReason"], "empty-buffer")
+        )
+        self._idles = plain.filter(pc.and_(pc.equal(rows["type"], CAPTURE), is_idle)).sort_by(
+            in_order
+        )
+
+    def select(
+        self,
+        scope: str | None = None,
+        since: int | None = None,
+        ids: Collection[str] | None = None,
+        *,
+        manual: bool = False,
+    ) -> pa.Table:
+        """The automatic recalls, or else the manual searches, oldest first."""
+        rows = self.recalls.filter(pc.equal(self.recalls["is_manual"], manual))
+        if scope is not None:
+            rows = rows.filter(pc.equal(rows["scope"], scope))
+        if since is not None:
+            rows = rows.filter(pc.greater_equal(rows["at"], since))
+        return rows if ids is None else rows.filter(is_in(rows["id"], ids))
+
+    def recalls_of(self, session: str) -> list[Event]:
+        """Its automatic recalls."""
+        rows = self.recalls.filter(pc.equal(self.recalls["session"], session))
+        return [event for event in as_events(rows) if not event.is_manual]
+
+    def idles_of(self, session: str) -> list[Event]:
+        """The capture events that mark the end of each of its turns."""
+        return as_events(self._idles.filter(pc.equal(self._idles["session"], session)))
+
+    def text_of(self, event: Event) -> str:
+        return str(self._snapshot.read(["text"])["text"][event.row].as_py() or "")
+
+    def bursts(self, moments: Collection[int]) -> Iterator[list[Event]]:
+        """The runs of recalls around those moments. No stamp of one run can be another's."""
+        edges = self._edges
+        places = self.times.searchsorted(np.fromiter(moments, np.int64))
+        for burst in np.unique(edges.searchsorted(places, "right")):
+            yield as_events(self.recalls.slice(edges[burst - 1], edges[burst] - edges[burst - 1]))
+
+    @cached_property
+    def _edges(self) -> NDArray[np.intp]:
+        gaps = np.flatnonzero(np.diff(self.times) > LONGEST_DELAY) + 1
+        return np.concatenate([[0], gaps, [len(self.times)]])
+
+
+def as_events(rows: pa.Table) -> list[Event]:
+    return [Event(**row) for row in rows.to_pylist()]
+
+
+def _whole(column: pa.ChunkedArray, most: int) -> NDArray[np.int64]:
+    numbers: NDArray[np.int64] = np.nan_to_num(column.to_numpy()).clip(0, most).astype(np.int64)
+    return numbers
