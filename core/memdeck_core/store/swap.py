@@ -1,0 +1,137 @@
+"""Replacing a store's folder with another in one step, and keeping the old one beside it."""
+
+import ctypes
+import errno
+import os
+import shutil
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+
+from memdeck_core.errors import RefusedError
+from memdeck_core.store.failures import writing
+from memdeck_core.store.lease import LOCK_FILE
+from memdeck_core.store.location import Location
+from memdeck_core.store.output import sync
+
+_REPLACED = ".replaced-"
+_UNFINISHED = "memdeck.unfinished"
+"""Marks the new folder. The swap carries it into the store, so it never marks the old one."""
+_CURRENT_FOLDER = -100
+_EXCHANGE = 2
+_UNSUPPORTED = (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.EXDEV)
+
+
+def replaced_stores(location: Location) -> list[Path]:
+    """The folders that restores have left beside this store. Each may hold any of its text."""
+    if (folder := location.folder) is None:
+        return []
+    prefix = folder.name + _REPLACED
+    with suppress(OSError):
+        return sorted(
+            p for p in folder.parent.iterdir() if p.name.startswith(prefix) and p.is_dir()
+        )
+    return []
+
+
+def check_replaceable(location: Location) -> Path:
+    """The store's folder, unless it cannot or must not be swapped for another."""
+    folder = location.require_folder("Restoring")
+    remedy = "Restore into a new folder with --store."
+    if folder.exists() and not folder.is_dir():
+        raise RefusedError(f"{folder} is a file, not a store's folder.", remedy)
+    if folder.is_mount() or (folder.exists() and not os.access(folder.parent, os.W_OK)):
+        raise RefusedError(f"The folder {folder} cannot be renamed, as restoring needs.", remedy)
+    names = location.files("")
+    known = ("memories.lance", "effectiveness_events.lance", "episodic_tasks.lance", "memdeck")
+    if any(not n.startswith(".") for n in names) and not any(n.startswith(known) for n in names):
+        raise RefusedError(f"{folder} is neither a memory store nor empty.", remedy)
+    return folder
+
+
+def replace_store(location: Location, stamp: str, fill: Callable[[Path], None]) -> Path | None:
+    """Swap in the folder that `fill` fills. Returns where the old one is, if it held anything.
+
+    The caller holds the lease.
+    """
+    folder = location.require_folder("Restoring")
+    with writing(f"beside {folder}"):
+        _drop_unfinished(location)
+        (folder / _UNFINISHED).unlink(missing_ok=True)
+        other = _unused_name(folder, stamp)
+        try:
+            other.mkdir()
+            (other / _UNFINISHED).touch()
+            shutil.copymode(folder, other)
+            fill(other)
+            _carry_over(folder, other)
+            for path in (*other.rglob("*"), other):
+                sync(path)
+            _exchange(folder, other)
+        finally:
+            _drop_unfinished(location)
+        sync(folder.parent)
+        (folder / _UNFINISHED).unlink()
+        with suppress(OSError):
+            (other / LOCK_FILE).unlink()
+            other.rmdir()
+    return other if other.exists() else None
+
+
+def _unused_name(folder: Path, stamp: str) -> Path:
+    first = f"{folder.name}{_REPLACED}{stamp}"
+    names = (first if number == 1 else f"{first}-{number}" for number in count(1))
+    return next(path for path in map(folder.with_name, names) if not os.path.lexists(path))
+
+
+def _drop_unfinished(location: Location) -> None:
+    """Remove new folders that never became the store. They hold nothing but a backup's rows."""
+    for path in replaced_stores(location):
+        if (path / _UNFINISHED).exists():
+            shutil.rmtree(path, ignore_errors=True)
+
+
+def _carry_over(old: Path, new: Path) -> None:
+    """Keep what others put in the folder, and the very lock file that is being held."""
+    for entry in old.iterdir():
+        target = new / entry.name
+        if entry.name == LOCK_FILE:
+            target.unlink(missing_ok=True)
+            with suppress(OSError):
+                target.hardlink_to(entry)
+        elif entry.suffix != ".lance" and not entry.name.startswith("memdeck"):
+            if entry.is_dir() and not entry.is_symlink():
+                shutil.copytree(entry, target, symlinks=True)
+            else:
+                shutil.copy2(entry, target, follow_symlinks=False)
+
+
+def _exchange(folder: Path, other: Path) -> None:
+    if _exchange_at_once(folder, other):
+        return
+    # Killed between the first two renames, the store is missing, and whole under `aside`.
+    aside = other.with_name(f"{other.name}-old")
+    folder.rename(aside)
+    try:
+        other.rename(folder)
+    except OSError:
+        aside.rename(folder)
+        raise
+    aside.rename(other)
+
+
+def _exchange_at_once(first: Path, second: Path) -> bool:
+    """False where the system or the file system cannot swap two names in one step."""
+    system = None if sys.platform == "win32" else ctypes.CDLL(None, use_errno=True)
+    one, two = os.fsencode(first), os.fsencode(second)
+    if linux := getattr(system, "renameat2", None):
+        failed = linux(_CURRENT_FOLDER, one, _CURRENT_FOLDER, two, _EXCHANGE)
+    elif macos := getattr(system, "renamex_np", None):
+        failed = macos(one, two, _EXCHANGE)
+    else:
+        return False
+    if failed and (code := ctypes.get_errno()) not in _UNSUPPORTED:
+        raise OSError(code, os.strerror(code))
+    return not failed
