@@ -20,7 +20,9 @@ class BuiltinEmbedder:
     model = BUILTIN_MODEL
     width = 256
 
-    def embed(self, texts: Sequence[str], progress: Progress = no_progress) -> Matrix:
+    def embed(
+        self, texts: Sequence[str], progress: Progress = no_progress, *, hurry: bool = False
+    ) -> Matrix:
         matrix = np.zeros((len(texts), self.width), np.float32)
         for row, text in zip(matrix, texts, strict=True):
             for word in set(_WORD.findall(text.lower())):

@@ -6,16 +6,32 @@ from typing import Protocol
 from memdeck_core.progress import Progress, no_progress
 from memdeck_core.store.arrow import Matrix
 
+MINILM = "all-minilm"
+"""Ollama's name for all-MiniLM-L6-v2."""
+
+_MINILM_ALIASES = ("all-minilm-l6-v2", "all-minilm:22m", "all-minilm:l6", "all-minilm:l6-v2")
+
 
 class Embedder(Protocol):
     @property
     def model(self) -> str:
         """The name that rows embedded by it carry in `embeddingModel`."""
 
-    def embed(self, texts: Sequence[str], progress: Progress = no_progress) -> Matrix:
-        """One row for each text, in order. Raises `ModelError` if that cannot be done."""
+    def embed(
+        self, texts: Sequence[str], progress: Progress = no_progress, *, hurry: bool = False
+    ) -> Matrix:
+        """One row for each text, in order. Raises `ModelError` if that cannot be done.
+
+        In a `hurry`, as when someone waits for a search, a busy server is not waited for long.
+        """
+
+
+def canonical_model(name: str) -> str:
+    """One spelling for all the names that a model goes by."""
+    name = name.strip().lower().removesuffix(":latest")
+    return MINILM if name.rpartition("/")[2] in _MINILM_ALIASES else name
 
 
 def same_model(first: str, second: str) -> bool:
     """Whether vectors made under these two names can be compared."""
-    return first.lower().removesuffix(":latest") == second.lower().removesuffix(":latest")
+    return canonical_model(first) == canonical_model(second)
