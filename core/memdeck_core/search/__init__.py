@@ -1,0 +1,1 @@
+"""Finding memories: memdeck's own hybrid search, and the plugin's ranking."""

@@ -1,0 +1,47 @@
+"""What feedback says of each memory."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from memdeck_core.store.arrow import is_in
+from memdeck_core.store.events import FEEDBACK
+from memdeck_core.store.snapshot import Snapshot
+
+_COLUMNS = ["type", "scope", "timestamp", "memoryId", "feedbackType", "helpful"]
+
+
+@dataclass(frozen=True)
+class Votes:
+    helpful: int = 0
+    unhelpful: int = 0
+    wrong: int = 0
+
+
+def feedback_events(events: Snapshot) -> pa.Table:
+    """The feedback in the events table. Get it with `snapshot.derive(feedback_events)`."""
+    rows = events.read(_COLUMNS)
+    return rows.filter(pc.equal(rows["type"], FEEDBACK))
+
+
+def count_votes(
+    events: pa.Table, scopes: Collection[str] | None, since: float, until: float
+) -> dict[str, Votes]:
+    """By `memoryId` as it was logged, which may be a prefix. Other events are passed over."""
+    if not events.num_rows:
+        return {}
+    times = events["timestamp"]
+    in_time = pc.and_(pc.greater_equal(times, float(since)), pc.less_equal(times, float(until)))
+    wanted = pc.and_(pc.equal(events["type"], FEEDBACK), in_time)
+    if scopes is not None:
+        wanted = pc.and_(wanted, is_in(events["scope"], scopes))
+    counts: dict[str, Counter[str]] = defaultdict(Counter)
+    for row in events.select(_COLUMNS[3:]).filter(wanted).to_pylist():
+        if row["feedbackType"] == "wrong":
+            counts[row["memoryId"]]["wrong"] += 1
+        elif row["feedbackType"] == "useful" and row["helpful"] in (0, 1):
+            counts[row["memoryId"]]["helpful" if row["helpful"] else "unhelpful"] += 1
+    return {memory_id: Votes(**count) for memory_id, count in counts.items() if memory_id}
