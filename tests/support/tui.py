@@ -21,6 +21,7 @@ from textual.widgets import Input, TextArea
 
 from memdeck.tui.app import MemdeckApp
 from memdeck.tui.pane import Pane
+from memdeck.tui.widgets.text import explain
 from memdeck_core.errors import MemdeckError
 
 _PATIENCE_SECONDS = 180
@@ -28,12 +29,23 @@ _CALM_ROUNDS = 3
 
 
 @contextmanager
-def dashboard(deck, *, size=(80, 24), demo=False):
+def dashboard(deck, *, size=(80, 24), demo=False, refresh_seconds=0):
     """The running dashboard. `deck` is a `Deck`, or a function that opens one."""
-    with mock.patch.dict(os.environ, MEMDECK_REFRESH_SECONDS="0"):
+    with mock.patch.dict(os.environ, MEMDECK_REFRESH_SECONDS=str(refresh_seconds)):
         app = MemdeckApp(deck if callable(deck) else lambda: deck, demo=demo)
-    with running(app, size) as ui:
+    with (
+        mock.patch("memdeck.tui.flows.explain", _explain_or_raise),
+        mock.patch("memdeck.tui.widgets.header.store_label", return_value="STORE"),
+        running(app, size) as ui,
+    ):
         yield ui
+
+
+def _explain_or_raise(error):
+    """The dashboard survives its own bugs, but a test must not."""
+    if isinstance(error, MemdeckError | OSError):
+        return explain(error)
+    raise error
 
 
 @contextmanager
@@ -72,18 +84,19 @@ class Driver:
 
     @property
     def picture(self):
-        """`text` for syrupy's `snapshot`, with the store's path, which varies, blanked out.
+        """For syrupy's `snapshot`: the open dialog alone, or else the screen without its tabs.
 
-        Ids from `add_memories` and the deck's clock are fixed, so the rest is stable.
+        So one pane's snapshots do not change with the others. The store's path is never
+        shown, and ids from `add_memories` and the deck's clock are fixed.
         """
-        header = next(iter(self._dashboard.query("Header")), None) if self._dashboard else None
-        if header is None:
-            return self.text
-        with mock.patch("memdeck.tui.widgets.header._store_label", return_value="STORE"):
-            self.call(header.refresh)
-            picture = self.text
-        self.call(header.refresh)
-        return picture
+        screen = self.app.screen
+        strips = screen._compositor.render_strips()
+        if frames := screen.query("Dialog > #frame"):
+            x, y, width, height = frames.first().region
+            strips = [*(strip.crop(x, x + width) for strip in strips[y : y + height]), strips[-1]]
+        elif screen is self._dashboard:
+            del strips[1]
+        return "\n".join(strip.text.rstrip() for strip in strips)
 
     @property
     def toasts(self):
@@ -113,14 +126,15 @@ class Driver:
         self._runner.run(self._pilot.resize_terminal(width, height))
         self.settle()
 
-    def call(self, function, *args, **kwargs):
+    def call(self, function, *args, settle=True, **kwargs):
         """Call something that must run inside the app's event loop."""
 
         async def inside():
             return function(*args, **kwargs)
 
         result = self._runner.run(inside())
-        self.settle()
+        if settle:
+            self.settle()
         return result
 
     def look(self):

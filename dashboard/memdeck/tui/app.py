@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from rich.traceback import Traceback
 from textual import on
 from textual.app import App, SystemCommand
 from textual.binding import Binding, BindingType
@@ -51,7 +52,6 @@ class MemdeckApp(App[None]):
 
     def on_mount(self) -> None:
         self.set_keymap(self.keymap)
-        self.watch(self, "theme", self.preferences.remember_theme, init=False)
 
     @on(OpeningScreen.Opened)
     def _show_dashboard(self, opened: OpeningScreen.Opened) -> None:
@@ -73,7 +73,6 @@ class MemdeckApp(App[None]):
             if key.enabled and key.binding.tooltip and key.binding.id not in (None, "app.commands"):
                 run = partial(self.run_action, key.binding.action, key.node)
                 yield SystemCommand(key.binding.tooltip, f"Key: {key.display}", run)
-        yield SystemCommand("Change the theme", "Kept for next time", self.action_change_theme)
 
     def notify(
         self,
@@ -92,3 +91,7 @@ class MemdeckApp(App[None]):
             timeout=timeout,
             markup=False,
         )
+
+    def _fatal_error(self) -> None:
+        """Textual's own report prints every local variable, and those hold stored text."""
+        self.panic(Traceback(show_locals=False))

@@ -6,12 +6,13 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from textual.app import App
 from textual.dom import DOMNode
+from textual.worker import Worker
 
 from memdeck.tui.dialogs.notice import NoticeDialog
 from memdeck.tui.dialogs.progress import Finished, ProgressDialog
 from memdeck.tui.messages import StoreChanged, tell_dashboard
 from memdeck.tui.widgets.text import explain
-from memdeck_core.errors import CancelledError, MemdeckError, RefusedError
+from memdeck_core.errors import CancelledError, RefusedError
 from memdeck_core.progress import Progress
 
 T = TypeVar("T")
@@ -19,7 +20,7 @@ N = TypeVar("N", bound=DOMNode)
 P = ParamSpec("P")
 
 
-def start_flow(app: App[Any], steps: Callable[[], Awaitable[object]]) -> None:
+def start_flow(app: App[Any], steps: Callable[[], Awaitable[object]]) -> Worker[None]:
     """Run `steps` in a worker, where it may await dialogs. A failure is shown in a dialog."""
 
     async def guarded() -> None:
@@ -27,11 +28,11 @@ def start_flow(app: App[Any], steps: Callable[[], Awaitable[object]]) -> None:
             await steps()
         except CancelledError:
             app.notify("Cancelled.")
-        except (MemdeckError, OSError) as error:
+        except Exception as error:  # noqa: BLE001 - the dashboard itself is still sound
             heading = "Refused" if isinstance(error, RefusedError) else "That did not work"
             await app.push_screen_wait(NoticeDialog(heading, explain(error)))
 
-    app.run_worker(guarded, group="flows")  # type: ignore[arg-type]
+    return app.run_worker(guarded, group="flows")
 
 
 def flow(

@@ -37,7 +37,14 @@ def keys_on(screen: Screen[Any]) -> list[KeyAction]:
             action = KeyAction(node, binding, enabled, [])
             action = actions.setdefault((node, binding.id or binding.action), action)
             action.keys.append(screen.app.get_key_display(binding))
-    return list(actions.values())
+    # A keymap moves the bindings that it changes to the end, where the key bar would drop them.
+    nodes = [node for node, _ in actions]
+    return sorted(actions.values(), key=lambda a: (nodes.index(a.node), _declared_place(a)))
+
+
+def _declared_place(action: KeyAction) -> int:
+    ids = [getattr(binding, "id", None) for binding in action.node.BINDINGS]
+    return ids.index(action.binding.id) if action.binding.id in ids else len(ids)
 
 
 def key_for(app: App[Any], binding_id: str, default: str) -> str:

@@ -34,6 +34,8 @@ class Pane(Widget, Generic[T]):
     NAME: ClassVar[str] = ""
     """In lower case. It is the tab's label, and what `Jump` calls the pane."""
     KEY: ClassVar[str] = ""
+    FOCUS: ClassVar[str] = "*"
+    """A selector for the widget that has the focus when the pane is opened."""
     CHANGES: ClassVar[frozenset[str]] = frozenset()
     """The actions that write to the store. Their keys do not exist in read-only mode."""
 
@@ -100,7 +102,8 @@ class Pane(Widget, Generic[T]):
         if not self.display:
             return
         self.can_focus = False
-        first = next((w for w in self.screen.focus_chain if self in w.ancestors), None)
+        wanted = set(self.query(self.FOCUS))
+        first = next((widget for widget in self.screen.focus_chain if widget in wanted), None)
         self.can_focus = first is None
         self.screen.set_focus(first or self, scroll_visible=False)
 

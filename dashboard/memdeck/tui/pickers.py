@@ -5,13 +5,15 @@ from collections.abc import Collection
 from memdeck.tui.command import Invocation
 from memdeck.tui.context import Context
 from memdeck.tui.dialogs.choice import Choice, ChoiceDialog
+from memdeck_core.config.scope_ids import GLOBAL
 from memdeck_core.errors import NotFoundError
 
 
 def scope_choices(context: Context, without: Collection[str] = ()) -> list[Choice[str | None]]:
+    names = context.scope_names
     return [
-        Choice(scope, context.name_of(scope), "" if name == scope else scope)
-        for scope, name in sorted(context.scope_names.items(), key=lambda item: item[1].casefold())
+        Choice(scope, context.name_of(scope), "" if names[scope] == scope else scope)
+        for scope in sorted(names, key=lambda scope: (scope == GLOBAL, names[scope].casefold()))
         if scope not in without
     ]
 

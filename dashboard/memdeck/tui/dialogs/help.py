@@ -10,6 +10,7 @@ from textual.containers import VerticalScroll
 from textual.content import Content
 from textual.dom import DOMNode
 from textual.screen import Screen
+from textual.scroll_view import ScrollView
 from textual.widgets import Markdown
 
 from memdeck.tui.dialogs.notice import NoticeDialog
@@ -30,6 +31,7 @@ class HelpDialog(NoticeDialog):
         self._about = next((cleandoc(node.HELP) for node in nodes if node.HELP), "")
         # Keys without an id are Textual's own, for scrolling and editing text.
         self._keys = [key for key in keys_on(screen) if key.binding.id]
+        self._keys.sort(key=lambda key: isinstance(key.node, ScrollView))  # Plain movement: last.
 
     def compose_body(self) -> ComposeResult:
         width = max(len(key.display) for key in self._keys)

@@ -38,15 +38,15 @@ class ProgressDialog(Dialog[Finished[T] | Exception]):
     DEFAULT_CSS = stylesheet(__file__)
     DEFAULT_CLASSES = "-unseen"
 
-    @dataclass
     class Ended(Message, bubble=False):
-        outcome: object
+        """The thread has set the outcome."""
 
     def __init__(self, heading: str, job: Callable[[Progress], T]) -> None:
         super().__init__(heading)
         self._job = job
         self._latest = ("Working", 0, 0)
         self._stop = threading.Event()
+        self._outcome: Finished[T] | Exception | None = None
 
     def compose_body(self) -> ComposeResult:
         yield SafeText()
@@ -71,14 +71,17 @@ class ProgressDialog(Dialog[Finished[T] | Exception]):
             self._latest = (stage, done, total)
 
         try:
-            self.post_message(self.Ended(Finished(self._job(report))))
+            self._outcome = Finished(self._job(report))
         except Exception as error:  # noqa: BLE001 - raised again for whoever awaits the dialog
-            self.post_message(self.Ended(error))
+            self._outcome = error
+        self.post_message(self.Ended())
 
     @on(Ended)
-    def _end(self, ended: Ended) -> None:
-        assert isinstance(ended.outcome, Finished | Exception)
-        self.answer(ended.outcome)
+    @on(events.ScreenResume)
+    def _end(self) -> None:
+        """If another dialog has opened on top meanwhile, this one waits for its turn."""
+        if self._outcome is not None:
+            self.answer(self._outcome)
 
     def _show_latest(self) -> None:
         stage, done, total = self._latest

@@ -48,8 +48,11 @@ class EditorDialog(Dialog[str]):
     DEFAULT_CLASSES = "-large"
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+s", "save", "save", id="editor.save")]
 
-    def __init__(self, heading: str, text: str = "", explanation: str = "") -> None:
+    def __init__(
+        self, heading: str, text: str = "", explanation: str = "", *, draft: str | None = None
+    ) -> None:
         super().__init__(heading)
+        self._draft = draft
         self._text = printable(text.replace("\r\n", "\n"))
         self._explanation = explanation
         if self._text != text.replace("\r\n", "\n"):
@@ -58,7 +61,7 @@ class EditorDialog(Dialog[str]):
     def compose_body(self) -> ComposeResult:
         if self._explanation:
             yield SafeText(self._explanation.strip())
-        yield TextArea(self._text)
+        yield TextArea(self._draft or self._text)
 
     def action_save(self) -> None:
         text = self.query_one(TextArea).text

@@ -19,8 +19,7 @@ from memdeck.tui.widgets.columns import Column, Row
 from memdeck.tui.widgets.table import ArrowTable
 from memdeck.tui.widgets.text import safe
 from memdeck_core.actions import journal
-from memdeck_core.actions.log import Action, State
-from memdeck_core.actions.plan import Reversal
+from memdeck_core.actions.log import Action
 from memdeck_core.actions.recap import recap
 from memdeck_core.actions.undo import plan_undo
 from memdeck_core.clock import format_time
@@ -28,15 +27,11 @@ from memdeck_core.errors import MemdeckError
 from memdeck_core.store.tables.plugin import MEMORIES
 from memdeck_core.text.display import counted
 
-_STATE_STYLES = {"▲ unfinished": "$warning", "undone": "$text-muted", "final": "$text-muted"}
+_STATE_STYLES = {"unfinished": "$warning", "undone": "$text-muted", "final": "$text-muted"}
 
 
-def _state(action: Action) -> str:
-    if action.state is not State.DONE:
-        return "▲ unfinished"
-    if action.undone:
-        return "undone"
-    return {Reversal.UNDOABLE: "can undo", Reversal.FINAL: "final"}.get(action.reversal, "done")
+def _state(row: Row) -> Content:
+    return safe(row["state"], _STATE_STYLES.get(row["state"], ""))
 
 
 def _touched(row: Row) -> str | Content:
@@ -50,9 +45,7 @@ _ACTIONS = (
     Column("timestamp", "When (UTC)", 16, lambda row: format_time(row["timestamp"])),
     Column("summary", "Change"),
     Column("actor", "By", 12, needs=90),
-    Column(
-        "state", "State", 12, lambda row: safe(row["state"], _STATE_STYLES.get(row["state"], ""))
-    ),
+    Column("state", "State", 10, _state),
 )
 _ROWS = (
     Column("change", "Change", 10),
@@ -158,5 +151,5 @@ def _as_row(action: Action) -> Row:
         "timestamp": action.timestamp,
         "summary": action.summary,
         "actor": action.actor,
-        "state": _state(action),
+        "state": action.standing,
     }

@@ -10,6 +10,7 @@ from textual.containers import Container
 from textual.message import Message
 from textual.reactive import var
 from textual.screen import Screen
+from textual.worker import Worker
 
 from memdeck.tui.command import Invocation
 from memdeck.tui.context import WINDOWS, Context
@@ -41,6 +42,7 @@ class DashboardScreen(Screen[None]):
         *(command.binding for command in COMMANDS.values()),
         Binding("s", "pick_scope", "scope", id="view.scope", tooltip="Choose the scope"),
         Binding("w", "pick_window", "window", id="view.window", tooltip="Choose the time window"),
+        Binding("T", "pick_theme", id="view.theme", tooltip="Choose the theme"),
         Binding("f5,ctrl+r", "refresh", id="view.refresh", tooltip="Read the store again"),
         Binding("exclamation_mark", "warnings", id="view.warnings", tooltip="Read the warnings"),
         *map(_pane_binding, PANES.values()),
@@ -61,6 +63,7 @@ class DashboardScreen(Screen[None]):
         self._watcher = StoreWatcher(opened.deck, opened.status)
         self._panes: dict[str, Pane[Any]] = {}
         self._looking = self._look_again = False
+        self._command: Worker[None] | None = None
 
     def compose(self) -> ComposeResult:
         yield Header(PANES.values(), demo=self._opened.demo).data_bind(DashboardScreen.context)
@@ -90,8 +93,10 @@ class DashboardScreen(Screen[None]):
         return action != "warnings" or bool(self.query_one(Banner).warnings)
 
     def action_command(self, command_id: str) -> None:
+        """A key that comes before the last command's dialog has opened is dropped."""
         invocation = self._invocation()
-        start_flow(self.app, lambda: COMMANDS[command_id].run(invocation))
+        if self._command is None or self._command.is_finished:
+            self._command = start_flow(self.app, lambda: COMMANDS[command_id].run(invocation))
 
     async def action_open_pane(self, name: str) -> None:
         await self._open(name)
@@ -112,6 +117,14 @@ class DashboardScreen(Screen[None]):
         dialog = ChoiceDialog("Time window", choices, current=self.context.window)
         if chosen := await self.app.push_screen_wait(dialog):
             self.context = replace(self.context, window=chosen.value)
+
+    @flow
+    async def action_pick_theme(self) -> None:
+        choices = [Choice(name, name) for name in self._preferences.themes]
+        dialog = ChoiceDialog("Theme", choices, current=self.app.theme)
+        if chosen := await self.app.push_screen_wait(dialog):
+            self.app.theme = chosen.value
+            self._preferences.remember_theme(chosen.value)
 
     def action_refresh(self) -> None:
         self.look(thorough=True)

@@ -60,7 +60,7 @@ class Header(Widget):
         parts = [name, _clickable(scope + " ▾", "screen.pick_scope"), window]
         spare = room - _GAP.join([*parts, Content()]).cell_length
         if not self._demo and spare >= _SHORTEST_PATH:
-            parts.insert(1, Content.styled(_store_label(context, spare), "$text-muted"))
+            parts.insert(1, Content.styled(store_label(context, spare), "$text-muted"))
         return _GAP.join(parts).truncate(max(1, room), pad=True) + " " + marks
 
     def _tabs(self) -> Content:
@@ -73,7 +73,7 @@ class Header(Widget):
         return Content().join(tabs)
 
 
-def _store_label(context: Context, width: int) -> str:
+def store_label(context: Context, width: int) -> str:
     """The store's path from the home folder, cut at the front: its end tells stores apart."""
     settings = context.deck.settings
     label, home = settings.store, settings.places.home.resolve()

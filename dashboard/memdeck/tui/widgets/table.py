@@ -136,6 +136,10 @@ class ArrowTable(ScrollView, can_focus=True, inherit_bindings=False):
             self.cursor = int(np.argmax(self._order == found))
         return bool(found >= 0)
 
+    def drop_marks(self) -> None:
+        self._marks = {}
+        self._announce()
+
     def validate_cursor(self, cursor: int) -> int:
         return clamp(cursor, 0, max(0, self.row_count - 1))
 

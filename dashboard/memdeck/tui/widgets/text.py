@@ -13,7 +13,7 @@ def safe(text: str, style: str = "") -> Content:
 
 
 def explain(error: Exception) -> str:
-    if isinstance(error, MemdeckError):
+    if isinstance(error, MemdeckError | OSError):
         return str(error)
     return f"memdeck did not expect this: {type(error).__name__}: {error}"
 

@@ -1,0 +1,47 @@
+"""Reading and copying memories."""
+
+from memdeck.tui.command import Command, Invocation
+from memdeck.tui.dialogs.memory import show_memory
+from memdeck.tui.flows import run_task
+from memdeck_core.actions.selection import select
+from memdeck_core.text.display import counted, printable
+from memdeck_core.text.secrets import find
+
+
+async def _copy(on: Invocation) -> None:
+    def read() -> tuple[str, bool]:
+        rows = select(on.context.deck.memories(), on.memories)
+        # Pasted into a terminal, a control character would act.
+        text = printable("\n\n".join(rows["text"].to_pylist()).replace("\r\n", "\n"))
+        return text, bool(find(text))
+
+    text, has_secret = await run_task(on.app, "Copying", lambda _: read())
+    on.app.copy_to_clipboard(text)
+    warning = " It holds a secret, unmasked." if has_secret else ""
+    on.app.notify(f"Copied the text of {counted(len(on.memories), 'memory')}.{warning}")
+
+
+DETAILS = Command(
+    id="memory.details",
+    key="i",
+    label="details",
+    about="Show the memory in full",
+    run=lambda on: show_memory(on.app, on.context, on.memories[0]),
+    needs="memory",
+)
+REVEAL = Command(
+    id="memory.reveal",
+    key="v",
+    label="reveal",
+    about="Show the memory with its secrets",
+    run=lambda on: show_memory(on.app, on.context, on.memories[0], reveal=True),
+    needs="memory",
+)
+COPY = Command(
+    id="memory.copy",
+    key="y",
+    label="copy",
+    about="Copy the text to the clipboard",
+    run=_copy,
+    needs="memories",
+)

@@ -1,0 +1,59 @@
+"""The table of memories."""
+
+from collections.abc import Callable
+
+import pyarrow as pa
+from textual.content import Content
+
+from memdeck.tui.keys import key_for
+from memdeck.tui.widgets.columns import Column, Row
+from memdeck.tui.widgets.table import ArrowTable
+from memdeck_core.clock import format_time
+from memdeck_core.scopes.browse import Narrowing
+from memdeck_core.store.memories import ACTIVE
+
+
+def _day(key: str) -> Callable[[Row], str]:
+    return lambda row: format_time(row[key]).split()[0]
+
+
+def _status(row: Row) -> Content:
+    return Content.styled(row["status"], "" if row["status"] == ACTIVE else "$warning")
+
+
+_TEXT = Column("text", "Memory")
+_STATUS = Column("status", "Status", 8, _status)
+_REST = (
+    Column("category", "Category", 10, needs=96),
+    Column("recallCount", "Recalls", 8, lambda row: f"{row['recallCount']:,.0f}", right=True),
+    Column("lastRecalled", "Recalled", 10, _day("lastRecalled"), needs=110),
+    Column("timestamp", "Stored", 10, _day("timestamp")),
+)
+
+
+class MemoryList(ArrowTable):
+    def __init__(self, name_of: Callable[[str], str]) -> None:
+        super().__init__([_TEXT, *_REST], sort=("timestamp", True), markable=True, id="memory-list")
+        self._scope = Column("scope", "Scope", 12, lambda row: name_of(row["scope"]))
+
+    def show(self, memories: pa.Table, narrowing: Narrowing, *, with_scope: bool) -> None:
+        self.columns = [
+            _TEXT,
+            *([self._scope] if with_scope else []),
+            *([_STATUS] if narrowing.hidden else []),
+            *_REST,
+        ]
+        self.empty = self._why_empty(narrowing)
+        self.set_rows(memories)
+
+    def _why_empty(self, narrowing: Narrowing) -> str:
+        if narrowing.words.strip():
+            return (
+                f"Nothing matches. {key_for(self.app, 'scopes.reset', 'escape')} drops the filter."
+            )
+        if narrowing.unused:
+            return f"None is unused. {key_for(self.app, 'scopes.unused', 'U')} shows them all."
+        if narrowing.hidden:
+            return "This scope has events, but no memories."
+        key = key_for(self.app, "scopes.hidden", "h")
+        return f"No active memories. {key} shows merged and disabled ones."

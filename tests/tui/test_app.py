@@ -1,0 +1,228 @@
+import shutil
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import pytest
+
+from memdeck.tui.context import Context
+from memdeck.tui.flows import run_task, start_flow
+from memdeck.tui.registry import PANES
+from memdeck.tui.widgets.header import store_label
+from memdeck_core.actions.apply import apply
+from memdeck_core.actions.delete import plan_delete
+from memdeck_core.config.settings import load_settings
+from memdeck_core.deck import Deck
+from memdeck_core.errors import StoreError
+from memdeck_core.store.damage import manifests
+from memdeck_core.store.detect import PluginProcess
+from memdeck_core.store.tables.plugin import MEMORIES
+from tests.support.stores import Fixture, add_memories, fingerprint, make_deck
+from tests.support.tui import dashboard
+
+PNPM = "Use pnpm, not npm."
+
+
+def test_nothing_heavy_is_imported_before_the_first_frame():
+    script = (
+        "import sys; from memdeck.tui.launch import MemdeckApp; MemdeckApp(None);"
+        "print(*{'lance', 'pyarrow', 'numpy', 'plotext', 'httpx'} & set(sys.modules))"
+    )
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)
+    assert done.stdout.strip() == b""
+
+
+def test_with_no_store_it_says_where_it_looked_and_offers_the_demo(snapshot):
+    nowhere = Path("/no/such/store")
+    with dashboard(Deck(load_settings(store=nowhere))) as ui:
+        assert ui.picture == snapshot
+        ui.press("d")
+        assert "DEMO" in ui.text
+        demo_store = Path(ui.pane.context.deck.settings.store)
+        assert demo_store.exists()
+    assert not demo_store.exists()
+
+
+def test_a_folder_that_is_no_store_can_be_tried_again(tmp_path):
+    folder = tmp_path / "store"
+    folder.write_text("")
+    with dashboard(lambda: Deck(load_settings(store=folder))) as ui:
+        assert "is a file, not a store's folder" in ui.words
+        folder.unlink()
+        add_memories(make_deck(folder), PNPM)
+        ui.press("r", "2")
+        assert PNPM in ui.text
+
+
+def test_a_missing_events_table_is_explained_and_the_memories_are_shown(home):
+    with dashboard(Fixture.old("v0.1.1", home).deck()) as ui:
+        ui.press("2")
+        assert "▲ This store has no events table" in ui.text
+        assert ui.pane.selected_memories()
+        ui.press("!")
+        assert "Its memories are all here." in ui.words
+
+
+def test_a_damaged_store_shows_its_last_good_version_and_refuses_changes(deck):
+    add_memories(deck, PNPM)
+    add_memories(deck, "Lost in the crash.")
+    newest = list(manifests(deck.store.location, "memories").values())[-1]
+    (Path(deck.settings.store) / "memories.lance/_versions" / newest).write_bytes(b"")
+    with dashboard(make_deck(deck.settings.store)) as ui:
+        ui.press("2")
+        assert "is damaged" in ui.text
+        assert PNPM in ui.text
+        ui.press("+", "escape", "d", "y")
+        assert "memdeck repair" in ui.words
+
+
+def test_bad_settings_are_reported(home, tmp_path):
+    (home / "memdeck-config").mkdir()
+    (home / "memdeck-config/settings.json").write_text("{")
+    with dashboard(make_deck(tmp_path / "store")) as ui:
+        ui.press("!")
+        assert "is not a valid JSON object" in ui.words
+
+
+def test_the_screen_follows_another_writer_and_keeps_the_cursor(deck):
+    first, _ = add_memories(deck, PNPM, "Deploy on Tuesdays.")
+    with dashboard(make_deck(deck.settings.store)) as ui:
+        ui.press("2", "down")
+        add_memories(deck, "Written meanwhile.")
+        ui.look()
+        assert "Written meanwhile." in ui.text
+        assert ui.pane.selected_memories() == [first]
+        ui.press("6")
+        add_memories(deck, "Written while hidden.")
+        ui.look()
+        ui.press("2")
+        assert "Written while hidden." in ui.text
+
+
+def test_the_timer_looks_by_itself(deck):
+    with dashboard(deck, refresh_seconds=0.2) as ui:
+        ui.press("2")
+        add_memories(deck, PNPM)
+        ui.wait_for(PNPM)
+        assert ui.pane.selected_memories()
+
+
+def test_a_store_that_vanishes_is_reported_until_it_returns(deck, tmp_path):
+    add_memories(deck, PNPM)
+    with dashboard(deck) as ui:
+        ui.press("2")
+        shutil.move(deck.settings.store, tmp_path / "aside")
+        ui.look()
+        assert "▲ There is no store at" in ui.text
+        shutil.move(tmp_path / "aside", deck.settings.store)
+        ui.look()
+        assert "▲" not in ui.text
+        assert PNPM in ui.text
+
+
+def test_a_pane_that_fails_to_load_says_why_and_recovers(deck, monkeypatch, snapshot):
+    def fail(*_):
+        raise StoreError("The disk is on fire.", "Put it out.")
+
+    add_memories(deck, PNPM)
+    with dashboard(deck) as ui:
+        with monkeypatch.context() as patch:
+            patch.setattr(PANES["scopes"], "load", fail)
+            ui.press("2", "f5", "/", "d")
+            assert ui.picture == snapshot
+        ui.press("f5", "d")
+        assert "Delete 1 memory" in ui.text
+
+
+@pytest.mark.parametrize("read_only", [False, True])
+def test_what_the_plugin_wrote_back_is_deleted_again_unless_read_only(deck, read_only):
+    ids = add_memories(deck, PNPM)
+    stale = deck.store.snapshot(MEMORIES).read_all()
+    apply(deck, plan_delete(deck, ids))
+    with dashboard(make_deck(deck.settings.store, read_only=read_only)) as ui:
+        deck.store.table(MEMORIES).append(stale)
+        written_back = fingerprint(deck.settings.store)
+        ui.look()
+        if read_only:
+            assert "The plugin has written back 1 memory" in ui.text
+            assert fingerprint(deck.settings.store) == written_back
+        else:
+            assert ui.toasts == [
+                "OpenCode had overwritten your change to 1 memory. memdeck applied it again."
+            ]
+            assert deck.memories().table.num_rows == 0
+
+
+def test_a_running_plugin_is_in_the_header_and_in_the_dialog(deck, monkeypatch, snapshot):
+    for module in ("memdeck.tui.status", "memdeck_core.actions.apply"):
+        monkeypatch.setattr(f"{module}.running_plugins", lambda _: [PluginProcess(7, "opencode")])
+    add_memories(deck, PNPM)
+    with dashboard(deck) as ui:
+        ui.press("2", "d")
+        assert "● OpenCode is running" in ui.text
+        assert ui.picture == snapshot
+        ui.press("n", "E")
+        assert "Close OpenCode and try again" in ui.words
+
+
+def test_help_belongs_to_what_has_the_focus(deck, snapshot):
+    apply(deck, plan_delete(deck, add_memories(deck, PNPM)))
+    with dashboard(deck) as ui:
+        ui.press("6", "?")
+        assert "u Undo the highlighted change" in ui.words
+        assert ui.picture.splitlines()[:9] == snapshot, "the rest lists every other command"
+        ui.press("?", "2", "?")
+        assert "Scopes shows what the agent remembers" in ui.words
+
+
+def test_the_palette_runs_what_a_key_would(deck):
+    add_memories(deck, PNPM)
+    with dashboard(deck) as ui:
+        ui.press("2", "ctrl+p")
+        ui.type("promote the")
+        ui.wait_for("Key: p")
+        ui.press("enter")
+        ui.wait_for("Promote 1 memory")
+        ui.press("y")
+    assert deck.memories().table["scope"].to_pylist() == ["global"]
+
+
+def test_the_header_and_the_key_bar_take_clicks(deck):
+    add_memories(deck, PNPM)
+    with dashboard(deck) as ui:
+        ui.click("2 Scopes")
+        ui.click("all time")
+        ui.click("last 7 days")
+        assert ui.pane.context.since == deck.now() - 7 * 86_400_000
+        ui.click("d delete")
+        ui.click("Confirm")
+    assert deck.memories().table.num_rows == 0
+
+
+def test_long_work_shows_progress_and_can_be_cancelled(deck):
+    tick = threading.Event()
+
+    def endless(progress):
+        while not tick.wait(0.01):
+            progress("Comparing", 3, 10)
+
+    with dashboard(deck) as ui:
+        job = lambda: run_task(ui.app, "Slow work", endless)  # noqa: E731
+        ui.call(start_flow, ui.app, job, settle=False)
+        ui.wait_for("Comparing: 3 of 10")
+        ui.press("escape")
+        assert ui.toasts == ["Cancelled."]
+        assert not ui.app.screen.is_modal
+
+
+def test_the_header_shows_the_end_of_the_stores_path(home):
+    context = Context(make_deck(home / "記憶 [a]" / "lancedb"))
+    assert store_label(context, 40) == str(Path("~/記憶 [a]/lancedb"))
+    assert store_label(context, 15) == str(Path("…憶 [a]/lancedb"))
+
+
+def test_q_quits(deck):
+    with dashboard(deck) as ui:
+        ui.press("q")
+    assert ui.app.return_code == 0

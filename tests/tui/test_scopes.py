@@ -1,0 +1,271 @@
+import pytest
+
+from memdeck.tui.messages import Jump, Target, tell_dashboard
+from memdeck_core.actions import journal
+from memdeck_core.clock import DAY
+from memdeck_core.scopes.catalog import scope_names
+from memdeck_core.scopes.naming import name_scope
+from memdeck_core.store.tables.plugin import MEMORIES
+from tests.support.stores import NOW, SCOPE, add_memories, fingerprint, make_deck
+from tests.support.tui import dashboard
+
+PNPM, PORT, DEPLOY = "Use pnpm, not npm.", "The API listens on 8080.", "Deploy on Tuesdays."
+TABS, OLD = "Indent with tabs.", "Prefer short commit subjects."
+SECRET = "ghp_" + "aB3dE5fG7hJ9kL1mN2pQ4rS6tU8vW0xYz1A2"
+
+
+@pytest.fixture
+def ids(deck):
+    """Newest first, the list shows DEPLOY, PORT, PNPM, then the global ones."""
+    old = add_memories(deck, OLD, scope="global", timestamp=NOW - 90 * DAY)
+    tabs = add_memories(deck, TABS, scope="global", timestamp=NOW - 60 * DAY, lastRecalled=NOW)
+    own = add_memories(deck, PNPM, PORT, DEPLOY)
+    name_scope(deck, SCOPE, "shop")
+    return dict(zip((OLD, TABS, PNPM, PORT, DEPLOY), old + tabs + own, strict=True))
+
+
+@pytest.fixture
+def ui(deck, ids):
+    with dashboard(deck) as driver:
+        driver.press("2")
+        yield driver
+
+
+def column(deck, name):
+    return {row["text"]: row[name] for row in deck.memories().table.to_pylist()}
+
+
+def choose_scope(ui, name):
+    ui.press("s")
+    ui.type(name)
+    ui.press("enter")
+
+
+def test_an_empty_store_says_what_to_do(deck, snapshot):
+    with dashboard(deck) as ui:
+        ui.press("2")
+        assert ui.picture == snapshot
+
+
+def test_the_layout_follows_the_terminal(ui, snapshot):
+    assert ui.picture == snapshot(name="80x24")
+    ui.resize(160, 48)
+    assert ui.picture == snapshot(name="160x48")
+
+
+def test_the_scope_list_and_the_header_are_one_choice(ui, snapshot):
+    ui.press("tab", "down")
+    assert "shop ▾" in ui.text
+    assert TABS not in ui.text
+    ui.press("d")
+    assert not ui.app.screen.is_modal, "no memory is selected while the scopes have the focus"
+    ui.press("enter", "s")
+    assert ui.picture == snapshot
+    ui.type("glo")
+    ui.press("enter")
+    assert "▸ global" in ui.text
+    assert PORT not in ui.text
+
+
+def test_filtering_as_you_type(ui, ids, snapshot):
+    ui.press("/")
+    ui.type("api LISTENS")
+    assert ui.picture == snapshot(name="match")
+    ui.type(" (q")
+    assert ui.picture == snapshot(name="no match")
+    ui.press("escape", "/")
+    ui.type(ids[PNPM][:6])
+    ui.press("enter")
+    assert ui.pane.selected_memories() == [ids[PNPM]]
+    ui.press("escape")
+    assert "5 memories" in ui.text
+
+
+def test_unused_global_memories_come_with_the_warning(ui, snapshot):
+    choose_scope(ui, "global")
+    ui.press("U")
+    assert OLD in ui.text
+    assert TABS not in ui.text
+    assert ui.picture == snapshot
+
+
+@pytest.mark.parametrize("key", ["enter", "escape", "n"])
+def test_a_change_is_cancelled_by_default(ui, deck, key):
+    before = fingerprint(deck.settings.store)
+    ui.press("d", key)
+    assert not ui.app.screen.is_modal
+    assert fingerprint(deck.settings.store) == before
+
+
+def test_deleting_marked_memories_and_undoing_it(ui, deck, snapshot):
+    ui.press("space", "down", "space", "d")
+    assert ui.picture == snapshot
+    ui.press("y")
+    assert set(column(deck, "id")) == {PORT, TABS, OLD}
+    assert ui.toasts == ["Delete 2 memories: done. Press u to undo it."]
+    assert DEPLOY not in ui.text
+    ui.press("u", "y")
+    assert len(column(deck, "id")) == 5
+
+
+def test_a_memory_that_changed_after_the_preview_is_left_alone(ui, deck, ids):
+    ui.press("d")
+    edited = lambda rows: rows.set_column(1, "text", [["Deploy on Fridays."]])  # noqa: E731
+    deck.store.table(MEMORIES).rewrite([ids[DEPLOY]], edited)
+    ui.press("y")
+    assert "1 memory changed after the preview" in ui.words
+    assert "Deploy on Fridays." in column(deck, "id")
+
+
+def test_clearing_a_scope_needs_its_name(ui, deck, snapshot):
+    choose_scope(ui, "shop")
+    ui.press("D")
+    assert ui.picture == snapshot
+    ui.type("y")
+    ui.press("enter")
+    assert len(column(deck, "id")) == 5
+    ui.press("backspace")
+    ui.type("shop")
+    ui.press("enter")
+    assert set(column(deck, "id")) == {TABS, OLD}
+    assert "all scopes ▾" in ui.text
+
+
+def test_editing_keeps_the_draft_when_the_change_is_declined(ui, deck, snapshot):
+    ui.press("e", "end")
+    ui.type(" Never at night.")
+    assert ui.picture == snapshot
+    ui.press("ctrl+s", "n")
+    assert f"{DEPLOY} Never at night." in ui.text
+    assert DEPLOY in column(deck, "id")
+    ui.press("ctrl+s", "y")
+    assert f"{DEPLOY} Never at night." in column(deck, "id")
+
+
+def test_disabling_hides_a_memory_until_it_is_enabled(ui, deck):
+    ui.press("x", "y")
+    assert column(deck, "status")[DEPLOY] == "disabled"
+    assert DEPLOY not in ui.text
+    ui.press("h", "home")
+    assert "disabled" in ui.text
+    ui.press("x", "y")
+    assert column(deck, "status")[DEPLOY] == "active"
+
+
+def test_promoting_demoting_and_moving(ui, deck):
+    ui.press("p")
+    assert "seldom gets past" in ui.words
+    ui.press("y")
+    assert column(deck, "scope")[DEPLOY] == "global"
+    ui.press("P", "enter", "y")
+    assert column(deck, "scope")[DEPLOY] == SCOPE
+    ui.press("m")
+    ui.type("global")
+    ui.press("enter", "y")
+    assert column(deck, "scope")[DEPLOY] == "global"
+    assert [action.kind for action in journal.history(deck)] == ["move", "demote", "promote"]
+
+
+def test_joining_a_scope_to_another(ui, deck):
+    choose_scope(ui, "shop")
+    ui.press("J", "enter", "y")
+    assert set(column(deck, "scope").values()) == {"global"}
+
+
+def test_erasing_asks_that_opencode_is_closed_and_gives_a_receipt(ui, deck, snapshot):
+    ui.press("E", "y")
+    assert ui.picture == snapshot
+    assert DEPLOY in column(deck, "id")
+    ui.press("space", "y")
+    assert DEPLOY not in column(deck, "id")
+    assert ": done." in ui.words
+    assert ui.app.screen.is_modal
+    ui.press("enter", "u")
+    assert "cannot be undone" in ui.words
+
+
+def test_erasing_a_phrase(ui, deck):
+    ui.press("ctrl+e")
+    ui.type("listens on 8080")
+    ui.press("enter", "space", "y")
+    assert not any("8080" in text for text in column(deck, "id"))
+
+
+def test_naming_a_scope(ui, deck, snapshot):
+    choose_scope(ui, "shop")
+    ui.press("n")
+    assert ui.picture == snapshot(name="prompt")
+    ui.type("global")
+    ui.press("enter")
+    assert ui.picture == snapshot(name="refusal")
+    ui.press("enter", "n")
+    ui.type("web shop")
+    ui.press("enter")
+    assert scope_names(deck)[SCOPE] == "web shop"
+    assert "web shop ▾" in ui.text
+
+
+def test_each_kind_of_feedback_is_logged_and_shown(ui, deck, ids, snapshot):
+    ui.press("+", "-", "W")
+    ui.type("It is Mondays")
+    ui.press("enter", "M", "enter")
+    ui.type("Staging is on 8081")
+    ui.press("enter")
+    logged = deck.events().with_text.select(["feedbackType", "helpful", "memoryId", "scope"])
+    assert [tuple(row.values()) for row in logged.to_pylist()] == [
+        ("useful", 1, ids[DEPLOY], SCOPE),
+        ("useful", 0, ids[DEPLOY], SCOPE),
+        ("wrong", -1, ids[DEPLOY], SCOPE),
+        ("missing", -1, "", SCOPE),
+    ]
+    ui.clear_toasts()
+    ui.press("enter")
+    assert ui.picture == snapshot
+
+
+def test_a_secret_is_masked_everywhere_until_it_is_revealed(deck):
+    add_memories(deck, f"CI token: {SECRET}", metadataJson=f'{{"token":"{SECRET}"}}')
+    with dashboard(deck, size=(160, 48)) as ui:
+        for key in ("2", "enter", "escape", "d", "y", "6", "u", "y", "2"):
+            ui.press(key)
+            assert "CI token" in ui.text or key == "y"
+            assert SECRET[:12] not in ui.text
+        ui.press("v")
+        assert SECRET in ui.text
+        ui.press("v")
+        assert SECRET[:12] not in ui.text
+
+
+def test_copying(ui):
+    ui.press("space", "space", "y")
+    assert ui.app.clipboard == f"{PORT}\n\n{DEPLOY}"
+
+
+def test_a_jump_finds_a_memory_that_the_list_leaves_out(ui, deck):
+    [hidden] = add_memories(deck, "Use yarn.", scope="global", status="disabled")
+    ui.look()
+    choose_scope(ui, "shop")
+    ui.press("/", "z", "enter", "6")
+    ui.call(tell_dashboard, ui.app, Jump("scopes", Target(memory_id=hidden)))
+    assert ui.pane.selected_memories() == [hidden]
+    ui.call(tell_dashboard, ui.app, Jump("scopes", Target(memory_id="gone")))
+    assert ui.toasts == ["That memory is no longer in the store."]
+
+
+def test_broken_metadata_is_shown_as_it_is(deck):
+    add_memories(deck, PNPM, metadataJson="{broken")
+    with dashboard(deck) as ui:
+        ui.press("2", "enter")
+        assert "not JSON {broken" in ui.words
+
+
+def test_read_only_mode_has_no_changing_keys(deck, ids):
+    before = fingerprint(deck.settings.store)
+    with dashboard(make_deck(deck.settings.store, read_only=True)) as ui:
+        ui.press("2", "tab", "down", "enter")
+        assert "read-only" in ui.text
+        for key in [*"dexpPmE+-WMDnJucCX", "ctrl+e"]:
+            ui.press(key)
+            assert not ui.app.screen.is_modal, key
+        assert ui.toasts == []
+    assert fingerprint(deck.settings.store) == before
