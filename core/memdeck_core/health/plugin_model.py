@@ -1,0 +1,43 @@
+"""Which embedding model the plugin is using, worked out without calling it."""
+
+from dataclasses import dataclass
+
+import pyarrow.compute as pc
+
+from memdeck_core.deck import Deck
+from memdeck_core.models.embedder import same_model
+from memdeck_core.store.arrow import is_in
+from memdeck_core.store.memories import NOT_EMBEDDED
+
+_KNOWN_WIDTHS = {
+    "all-minilm": 384,
+    "nomic-embed-text": 768,
+    "mxbai-embed-large": 1024,
+    "snowflake-arctic-embed": 1024,
+    "text-embedding-3-small": 1536,
+    "text-embedding-ada-002": 1536,
+    "text-embedding-3-large": 3072,
+}
+
+
+@dataclass(frozen=True)
+class PluginModel:
+    name: str
+    width: int | None
+    """None for a model that has embedded nothing here yet, and is not a well-known one."""
+
+
+def plugin_model(deck: Deck) -> PluginModel:
+    """The configured model. With no plugin set up here, the one that wrote the newest row."""
+    rows = deck.memories().rows.select(["embeddingModel", "vectorDim", "timestamp"])
+    rows = rows.filter(pc.invert(is_in(rows["embeddingModel"], ("", NOT_EMBEDDED))))
+    groups = rows.group_by(["embeddingModel", "vectorDim"]).aggregate([("timestamp", "max")])
+    used = [
+        PluginModel(group["embeddingModel"], int(group["vectorDim"]) or None)
+        for group in groups.sort_by([("timestamp_max", "descending")]).to_pylist()
+    ]
+    if used and not deck.settings.plugin_configured:
+        return used[0]
+    name = deck.settings.plugin.embedding.model
+    known = _KNOWN_WIDTHS.get(name.lower().partition(":")[0])
+    return PluginModel(name, next((m.width for m in used if same_model(m.name, name)), known))
