@@ -13,6 +13,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from memdeck_core.errors import BadInputError, RefusedError, StoreError
+from memdeck_core.store.equality import same_rows
 from memdeck_core.store.jsonrows import from_json_rows, json_objects
 from memdeck_core.store.location import Location
 from memdeck_core.store.output import check_output, first_bytes, whole_file
@@ -46,7 +47,7 @@ def write_archive(path: Path, rows: Mapping[TableSpec, pa.Table]) -> None:
     def verify(draft: Path) -> None:
         with draft.open(encoding="utf-8", newline="\n") as lines:
             found = read_archive(lines, path.name)
-        if not all(_same(table, found[spec]) for spec, table in tables.items()):
+        if not all(same_rows(table, found[spec]) for spec, table in tables.items()):
             raise StoreError(f"{path} did not read back as it was written.", "Try another disk.")
 
     with whole_file(path, verify=verify) as file:
@@ -123,11 +124,6 @@ def _read_header(header: Row, name: str) -> dict[str, _TableReader]:
             raise TypeError
         tables[table] = _TableReader(specs[table], schema, int(about["rows"]))
     return tables
-
-
-def _same(written: pa.Table, read: pa.Table) -> bool:
-    # Arrow holds NaN unequal to itself; as JSON, two NaNs are the same.
-    return bool(written.equals(read)) or list(json_objects(written)) == list(json_objects(read))
 
 
 @contextmanager

@@ -1,0 +1,64 @@
+"""Giving each imported row its scope, its id and its time."""
+
+import uuid
+from collections import Counter
+
+from memdeck_core.deck import Deck
+from memdeck_core.scopes.catalog import current_scope, scope_names
+from memdeck_core.store.spec import Row
+from memdeck_core.text.display import counted, one_line
+from memdeck_core.text.jsontext import compact
+from memdeck_core.transfer.reading import Draft, Reading
+
+_NAMESPACE = uuid.uuid5(uuid.NAMESPACE_URL, "memdeck:import")
+
+
+def assign_scopes(deck: Deck, reading: Reading, scope: str | None) -> None:
+    """`scope` if there is one; else the row's own, by id or name; else the current folder's."""
+    drafts, note = reading.drafts, reading.source.note
+    names = scope_names(deck)
+    by_name = {name.casefold(): id_ for id_, name in names.items()}
+    for draft in drafts:
+        if not draft.was_stored and (given := draft.row.get("scope")) and given not in names:
+            draft.row["scope"] = by_name.get(given.casefold(), given)
+    if scope is not None:
+        if moved := sum(draft.row.get("scope", scope) != scope for draft in drafts):
+            note(f"--scope overrides the scope that the file gives for {counted(moved, 'row')}.")
+        for draft in drafts:
+            draft.row["scope"] = scope
+        return
+    if unscoped := [draft for draft in drafts if "scope" not in draft.row]:
+        here = current_scope(deck)
+        note(f"Rows with no scope go to this folder's, {here}. --scope names another.")
+        for draft in unscoped:
+            draft.row["scope"] = here
+    typed = {draft.row["scope"] for draft in drafts if not draft.was_stored}
+    if strange := sorted(s for s in typed - names.keys() if not s.startswith("project:")):
+        listed = ", ".join(one_line(name, 40) for name in strange[:5])
+        note(f"No known project has these scopes, so nothing recalls them unasked: {listed}.")
+
+
+def assign_ids(deck: Deck, reading: Reading) -> None:
+    """A row with no id gets one that follows from its content, so a second import finds it."""
+    alike = Counter[str]()
+    first: dict[str, Draft] = {}
+    kept = []
+    for draft in reading.drafts:
+        row = draft.row
+        if "id" not in row:
+            content = _content(row)
+            alike[content] += 1
+            row["id"] = str(uuid.uuid5(_NAMESPACE, f"{content} {alike[content]}"))
+        row.setdefault("timestamp", deck.now())
+        earlier = first.setdefault(row["id"], draft)
+        # The plugin itself keeps several rows of one id, and a round trip keeps them all.
+        if earlier is draft or (earlier.was_stored and draft.was_stored):
+            kept.append(draft)
+        else:
+            reading.refuse(draft.line, f"its id is already used at {reading.unit} {earlier.line}")
+    reading.drafts = kept
+
+
+def _content(row: Row) -> str:
+    time = row.get("timestamp")
+    return compact([row["scope"], row["text"], row.get("category"), time and int(time)])
