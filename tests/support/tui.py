@@ -110,8 +110,8 @@ class Driver:
                 self.settle()
 
     def type(self, text):
-        for character in text:
-            self._runner.run(self._send(character))
+        """Send the characters in one burst, as a terminal does."""
+        self._runner.run(self._send(*text))
         self.settle()
 
     def click(self, where, **options):
@@ -139,7 +139,7 @@ class Driver:
 
     def look(self):
         """Do what the refresh timer does."""
-        self.call(self._dashboard.look)
+        self.call(self._dashboard.query_one("Monitor").look)
 
     def clear_toasts(self):
         self.call(self.app.clear_notifications)
@@ -163,9 +163,12 @@ class Driver:
     def _dashboard(self):
         return next((screen for screen in self.app.screen_stack if screen.id == "dashboard"), None)
 
-    async def _send(self, key):
-        name = _character_to_key(key) if len(key) == 1 else key
-        self.app.post_message(events.Key(name, key if len(key) == 1 else key_to_character(key)))
+    async def _send(self, *keys):
+        for key in keys:
+            name, character = key, key_to_character(key)
+            if len(key) == 1:
+                name, character = _character_to_key(key), key
+            self.app.post_message(events.Key(name, character))
         await self._pilot._wait_for_screen()
 
     async def _until(self, holds, rounds):

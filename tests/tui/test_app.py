@@ -8,6 +8,7 @@ import pytest
 
 from memdeck.tui.context import Context
 from memdeck.tui.flows import run_task, start_flow
+from memdeck.tui.messages import SwitchDeck, tell_dashboard
 from memdeck.tui.registry import PANES
 from memdeck.tui.widgets.header import store_label
 from memdeck_core.actions.apply import apply
@@ -181,7 +182,7 @@ def test_the_palette_runs_what_a_key_would(deck):
     with dashboard(deck) as ui:
         ui.press("2", "ctrl+p")
         ui.type("promote the")
-        ui.wait_for("Key: p")
+        ui.wait_for("to global (p)")
         ui.press("enter")
         ui.wait_for("Promote 1 memory")
         ui.press("y")
@@ -220,6 +221,29 @@ def test_the_header_shows_the_end_of_the_stores_path(home):
     context = Context(make_deck(home / "記憶 [a]" / "lancedb"))
     assert store_label(context, 40) == str(Path("~/記憶 [a]/lancedb"))
     assert store_label(context, 15) == str(Path("…憶 [a]/lancedb"))
+
+
+def test_keys_typed_ahead_reach_the_field_that_the_first_one_opens(deck):
+    add_memories(deck, PNPM, "Deploy on Tuesdays.")
+    with dashboard(deck) as ui:
+        ui.press("2")
+        ui.type("/pnpm")
+        assert "1 memory, filtered" in ui.text
+        ui.press("enter")
+        ui.type("wlast 90")
+        ui.press("enter")
+        assert "last 90 days ▾" in ui.text
+
+
+def test_switching_to_another_users_deck(deck):
+    add_memories(deck, PNPM)
+    add_memories(deck.for_user("ada"), "Ada's own.")
+    with dashboard(deck) as ui:
+        ui.press("2")
+        ui.call(tell_dashboard, ui.app, SwitchDeck(deck.for_user("ada")))
+        assert "user ada" in ui.text
+        assert "Ada's own." in ui.text
+        assert PNPM not in ui.text
 
 
 def test_q_quits(deck):

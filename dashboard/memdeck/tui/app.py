@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from rich.traceback import Traceback
 from textual import on
-from textual.app import App, SystemCommand
+from textual.app import SystemCommand
 from textual.binding import Binding, BindingType
 from textual.notifications import SeverityLevel
 from textual.screen import Screen
@@ -14,13 +14,14 @@ from textual.screen import Screen
 from memdeck.tui.keys import keys_on
 from memdeck.tui.preferences import load_preferences
 from memdeck.tui.screens.opening import OpeningScreen
+from memdeck.tui.type_ahead import TypeAheadApp
 from memdeck_core.text.display import printable
 
 if TYPE_CHECKING:
     from memdeck_core.deck import Deck
 
 
-class MemdeckApp(App[None]):
+class MemdeckApp(TypeAheadApp):
     TITLE = "memdeck"
     CSS_PATH = "app.tcss"
     BINDING_GROUP_TITLE = "Everywhere"
@@ -72,7 +73,7 @@ class MemdeckApp(App[None]):
         for key in keys_on(screen):
             if key.enabled and key.binding.tooltip and key.binding.id not in (None, "app.commands"):
                 run = partial(self.run_action, key.binding.action, key.node)
-                yield SystemCommand(key.binding.tooltip, f"Key: {key.display}", run)
+                yield SystemCommand(f"{key.binding.tooltip} ({key.keys[0]})", "", run)
 
     def notify(
         self,

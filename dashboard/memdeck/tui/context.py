@@ -51,6 +51,10 @@ class Context:
     def read_only(self) -> bool:
         return self.deck.settings.read_only
 
+    def is_about_the_same(self, other: "Context") -> bool:
+        """Whether the two differ, if at all, only in how recent they are."""
+        return (self.deck, self.scope, self.window) == (other.deck, other.scope, other.window)
+
     def name_of(self, scope: str | None) -> str:
         """A scope's name, fit to show."""
         if scope is None:

@@ -6,6 +6,8 @@ from typing import Any
 from textual.app import App
 from textual.message import Message
 
+from memdeck_core.deck import Deck
+
 
 @dataclass(frozen=True)
 class Target:
@@ -33,6 +35,13 @@ class ScopeChosen(Message):
 
 class StoreChanged(Message):
     """memdeck wrote to the store: look now, instead of at the next refresh."""
+
+
+@dataclass
+class SwitchDeck(Message):
+    """Look through another deck, such as another user's, from now on."""
+
+    deck: Deck
 
 
 def tell_dashboard(app: App[Any], message: Message) -> None:

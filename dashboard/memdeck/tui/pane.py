@@ -139,10 +139,7 @@ class Pane(Widget, Generic[T]):
     @on(Loaded)
     def _show_loaded(self, loaded: Loaded) -> None:
         self._busy = False
-        if (loaded.context.scope, loaded.context.window) == (
-            self.context.scope,
-            self.context.window,
-        ):
+        if loaded.context.is_about_the_same(self.context):
             self._present(loaded)
         if self._outdated:
             self.reload()

@@ -15,6 +15,7 @@ from memdeck.tui.stylesheet import stylesheet
 from memdeck.tui.widgets.columns import Column
 from memdeck.tui.widgets.table import ArrowTable
 from memdeck.tui.widgets.text import SafeText
+from memdeck.tui.widgets.tick_box import TickBox
 from memdeck_core.actions.plan import Plan, Reversal
 from memdeck_core.text.display import counted, printable
 from memdeck_core.text.secrets import mask
@@ -61,7 +62,7 @@ class ConfirmDialog(Dialog[bool]):
                 text, classes = _REVERSALS[plan.reversal]
                 yield SafeText(text, classes=classes)
             if plan.needs_closed:
-                yield Checkbox("OpenCode is closed everywhere (space)", id="closed", compact=True)
+                yield TickBox("OpenCode is closed everywhere (space ticks it)", id="closed")
             if plan.typed_name is not None:
                 yield SafeText(f"Type {self._name_to_type} and press Enter to go ahead:")
                 yield Input(id="name")

@@ -1,13 +1,12 @@
 """The dashboard: a header, one pane at a time, and the keys that work in all of them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, ClassVar
 
-from textual import on, work
+from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Container
-from textual.message import Message
 from textual.reactive import var
 from textual.screen import Screen
 from textual.worker import Worker
@@ -17,7 +16,7 @@ from memdeck.tui.context import WINDOWS, Context
 from memdeck.tui.dialogs.choice import Choice, ChoiceDialog
 from memdeck.tui.dialogs.notice import NoticeDialog
 from memdeck.tui.flows import flow, start_flow
-from memdeck.tui.messages import Jump, ScopeChosen, StoreChanged, Target
+from memdeck.tui.messages import Jump, ScopeChosen, StoreChanged, SwitchDeck, Target
 from memdeck.tui.pane import Pane
 from memdeck.tui.pickers import scope_choices
 from memdeck.tui.preferences import Preferences
@@ -27,6 +26,7 @@ from memdeck.tui.status import Status, StoreWatcher
 from memdeck.tui.widgets.banner import Banner
 from memdeck.tui.widgets.header import Header
 from memdeck.tui.widgets.key_bar import KeyBar
+from memdeck.tui.widgets.monitor import Monitor
 from memdeck_core.text.display import counted
 
 
@@ -51,18 +51,14 @@ class DashboardScreen(Screen[None]):
     context: var[Context] = var[Context](None, init=False)  # type: ignore[arg-type]
     pane: var[Pane[Any] | None] = var(None, init=False)
 
-    @dataclass
-    class Looked(Message, bubble=False):
-        status: Status
-
     def __init__(self, opened: OpeningScreen.Opened, preferences: Preferences) -> None:
         super().__init__(id="dashboard")
         self.set_reactive(DashboardScreen.context, Context(opened.deck, opened.scope))
         self._opened = opened
         self._preferences = preferences
-        self._watcher = StoreWatcher(opened.deck, opened.status)
+        watcher = StoreWatcher(opened.deck, opened.status)
+        self._monitor = Monitor(watcher, preferences.refresh_seconds)
         self._panes: dict[str, Pane[Any]] = {}
-        self._looking = self._look_again = False
         self._command: Worker[None] | None = None
 
     def compose(self) -> ComposeResult:
@@ -70,13 +66,11 @@ class DashboardScreen(Screen[None]):
         yield Banner()
         yield Container(id="panes")
         yield KeyBar()
+        yield self._monitor
 
     async def on_mount(self) -> None:
         self._show_status(self._opened.status)
         await self._open(next(iter(PANES)))
-        self.look(thorough=True)
-        if self._preferences.refresh_seconds:
-            self.set_interval(self._preferences.refresh_seconds, self.look)
 
     def watch_context(self, context: Context) -> None:
         if self.pane:
@@ -127,35 +121,26 @@ class DashboardScreen(Screen[None]):
             self._preferences.remember_theme(chosen.value)
 
     def action_refresh(self) -> None:
-        self.look(thorough=True)
+        self._monitor.look(thorough=True)
         if self.pane:
             self.pane.reload()
 
     def action_warnings(self) -> None:
         self.app.push_screen(NoticeDialog("Warnings", "\n\n".join(self.query_one(Banner).warnings)))
 
-    def look(self, *, thorough: bool = False) -> None:
-        """Look at the store for changes. Looks never overlap, and a thorough one is never lost."""
-        if self._looking:
-            self._look_again |= thorough
-        else:
-            self._looking, self._look_again = True, False
-            self._look(thorough)
-
-    @work(thread=True, group="look")
-    def _look(self, thorough: bool) -> None:
-        self.post_message(self.Looked(self._watcher.look(thorough=thorough)))
-
-    @on(Looked)
-    def _looked(self, looked: Looked) -> None:
-        self._looking = False
+    @on(Monitor.Looked)
+    def _looked(self, looked: Monitor.Looked) -> None:
         self._show_status(looked.status)
-        if self._look_again:
-            self.look(thorough=True)
+
+    @on(SwitchDeck)
+    def _switch_deck(self, switch: SwitchDeck) -> None:
+        self.context = Context(switch.deck, window=self.context.window)
+        self._monitor.watcher = StoreWatcher(switch.deck, Status(0, {}, ()))
+        self._monitor.look(thorough=True)
 
     @on(StoreChanged)
     def _store_changed(self) -> None:
-        self.look(thorough=True)
+        self._monitor.look(thorough=True)
 
     @on(ScopeChosen)
     def _scope_chosen(self, chosen: ScopeChosen) -> None:
@@ -191,7 +176,6 @@ class DashboardScreen(Screen[None]):
             count = counted(len({change.id for change in outcome.changes}), "memory")
             said = f"OpenCode had overwritten your change to {count}. memdeck applied it again."
             self.notify(" ".join([said, *outcome.plan.notes]), severity="warning", timeout=15)
-            self.look(thorough=True)
 
     def _restore_focus(self) -> None:
         if self.focused is None and self.pane and self.app.app_focus:

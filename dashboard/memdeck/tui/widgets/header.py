@@ -13,6 +13,7 @@ from memdeck.tui.context import Context
 from memdeck.tui.keys import key_for
 from memdeck.tui.pane import Pane
 from memdeck.tui.stylesheet import stylesheet
+from memdeck_core.store.spec import DEFAULT_USER
 from memdeck_core.text.display import one_line
 
 _GAP = Content("  ")
@@ -43,10 +44,12 @@ class Header(Widget):
         return Content("\n").join([self._summary(self.context), self._tabs()])
 
     def _summary(self, context: Context) -> Content:
+        user = context.deck.store.user
         marks = _GAP.join(
             Content.styled(text, style)
             for shown, text, style in (
                 (self._demo, " DEMO ", "bold reverse $secondary"),
+                (user != DEFAULT_USER, f"user {one_line(user, 16)}", "bold $secondary"),
                 (context.read_only, "read-only", "bold $warning"),
                 (self.plugin_running, "● OpenCode is running", "$warning"),
             )
