@@ -1,0 +1,94 @@
+"""When a difference in letter case is a matter of style, and when it may name something else."""
+
+from collections.abc import Sequence
+
+from memdeck_core.text.prose import Token, vocabulary
+
+_GRAMMAR = vocabulary(
+    "the not never always must should only do does no every before after are is be cannot will "
+    "with without from for of"
+)
+_PROPER_NAMES = vocabulary(
+    "api apis cli sdk ui ci cd cdn dns tls ssl ssh vpn tcp udp http https url urls json yaml toml "
+    "xml html css csv pdf sql jwt oauth sso grpc graphql utc iso cpu gpu ram aws gcp azure "
+    "python java javascript typescript kotlin rust ruby php golang node react vue angular svelte "
+    "django flask fastapi rails postgres postgresql mysql sqlite mongodb redis memcached kafka "
+    "rabbitmq elasticsearch nginx docker kubernetes helm terraform ansible jenkins github gitlab "
+    "git jira slack sentry grafana prometheus datadog stripe celery linux ubuntu debian macos "
+    "windows ios android chrome firefox safari eslint prettier webpack vite jest pytest "
+    "playwright cypress storybook npm pnpm yarn markdown english monday tuesday wednesday "
+    "thursday friday saturday sunday mondays fridays"
+)
+_NAMING = vocabulary(
+    "name names named called rename renamed alias set sets export exports import imports "
+    "variable var env flag option parameter argument class type struct interface enum constant "
+    "function method module package component field property attribute key value string header "
+    "column table schema file folder directory dir path branch tag label prefix suffix bucket "
+    "queue topic password secret token username login id command target returns return prints "
+    "equals pass enter status role namespace symbol macro"
+)
+_PROSE_NOUNS = vocabulary("team service project app")
+
+
+def same_but_for_style(first: Sequence[Token], second: Sequence[Token]) -> bool:
+    """Whether two lists of tokens with equal keys differ only in capitals that mean nothing."""
+    pairs = enumerate(zip(first, second, strict=True))
+    differing = {place for place, (one, other) in pairs if one.written != other.written}
+    if not differing:
+        return True
+    restyled = _restyled(first, second) or _restyled(second, first)
+    return all(_harmless(first, second, place, differing, restyled) for place in differing)
+
+
+def _harmless(
+    first: Sequence[Token], second: Sequence[Token], place: int, differing: set[int], restyled: bool
+) -> bool:
+    one, other = first[place], second[place]
+    only_initial = one.written[1:] == other.written[1:]
+    before = [token.key for token in first[max(0, place - 3) : place]]
+    after = first[place + 1].key if place + 1 < len(first) else ""
+    opens = one.opens or other.opens
+    if one.key in _GRAMMAR or ((opens or restyled) and one.key in ("a", "an")):
+        return True
+    if len(one.key) == 1 or one.key.endswith("file"):
+        return False
+    if opens and only_initial:
+        return after not in ("class", "type", "table", "module", "variable", "branch")
+    is_unit = len(one.key) <= 4 and bool(before) and before[-1][-1].isdigit()
+    if after in _NAMING or _NAMING.intersection(before) or (is_unit and one.key != "utc"):
+        return False
+    if one.key in _PROPER_NAMES:
+        return True
+    if restyled:
+        return only_initial or _shouts(first) or _shouts(second)
+    in_a_title = any(
+        near in differing and _capital(first[near]) == _capital(one) and not first[near].opens
+        for near in (place - 1, place + 1)
+    )
+    return only_initial and (in_a_title or after in _PROSE_NOUNS)
+
+
+def _restyled(text: Sequence[Token], other: Sequence[Token]) -> bool:
+    """Whether all of `text` is in capitals, in title case or in lower case, and `other` is not."""
+    words = [token for token in text if token.plain]
+    if len(words) < 4:
+        return False
+    if _shouts(text):
+        return not _shouts(other) and not any(_is_camel(token) for token in other)
+    if all(token.written.islower() for token in words):
+        return any(token.opens and token.written.istitle() for token in other)
+    return all(map(_capital, words))
+
+
+def _shouts(text: Sequence[Token]) -> bool:
+    return all(token.written.isupper() for token in text if token.plain)
+
+
+def _capital(token: Token) -> bool:
+    return token.written[0].isupper()
+
+
+def _is_camel(token: Token) -> bool:
+    tail = token.written[1:]
+    mixed = tail != tail.lower() and not token.written.isupper()
+    return token.plain and mixed and token.key not in _PROPER_NAMES

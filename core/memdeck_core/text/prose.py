@@ -1,0 +1,101 @@
+"""Reading a text as sentences of words, for the rules that compare two texts.
+
+Only plain words are open to any rule. Whatever might be code, a path, a number or a quotation
+is one token that must match exactly, and a text whose layout might matter is not read at all.
+"""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+HAN = "\u3400-\u4dbf\u4e00-\u9fff"
+
+_LONGEST = 4000
+_QUOTED = r"`[^`]*`|\"[^\"]*\"|(?<!\w)'[^']*'(?!\w)|“[^”]*”|‘[^’]*’|「[^」]*」|『[^』]*』"
+_CHUNK = re.compile(rf"(?:{_QUOTED}|[^ \t\n])+")
+_QUOTATION = re.compile(rf"({_QUOTED})")
+_PLAIN = re.compile(r"[A-Za-z]+(?:-[A-Za-z]+)*(?:'[A-Za-z]{1,2})?")
+_PUNCTUATED = re.compile(r"(.*[\w)\]%`\"'”’」』])([.,;])", re.DOTALL)
+_SCRIPT_CHANGE = re.compile(rf"(?<=[{HAN}])(?=[A-Za-z0-9])|(?<=[A-Za-z0-9])(?=[{HAN}])")
+_WIDE_MARK = re.compile(rf"[，；。]|(?<=[{HAN}]),(?=[{HAN}])")
+_NARROW = {"，": ", ", "；": "; ", "。": ". ", ",": ", "}
+_SOFT_BREAK = re.compile(r"(?<=[a-z,]) *[\t\n][ \t]*(?=[A-Za-z0-9])|(?<=[a-z]\.) *\n+(?=[A-Z])")
+_CODE_LAYOUT = re.compile(r"[:={}<>|#$\\]")
+_ABOUT_SPELLING = re.compile(
+    r"\b(?:(?:white)?spaces?|tabs?|indent\w*|newlines?|separat\w+|delimit\w+|spel[lt]\w*|typos?"
+    r"|(?:upper|lower|camel|title)[- ]?case\w*|case[- ](?:in)?sensitive|capitali[sz]\w+|casing"
+    r"|verbatim|literal\w*|exactly|wording|phrase|passphrase|regex\w*)\b"
+    r"|大小[写寫]|空格|分隔|[逗句分符][号號]|[标標][点點]|[缩縮][进排]",
+    re.IGNORECASE,
+)
+
+
+class Token(NamedTuple):
+    key: str
+    """Lower case for a plain word; anything else, as written."""
+    written: str
+    plain: bool = False
+    opens: bool = False
+    """Whether it began a sentence, where a capital letter says nothing."""
+
+
+Sentence = list[Token]
+
+
+def vocabulary(listed: str) -> frozenset[str]:
+    return frozenset(listed.split())
+
+
+def tokens_of(words: str) -> Sentence:
+    """Tokens for words that a rule puts in."""
+    return [Token(word, word, plain=word.isalpha()) for word in words.split()]
+
+
+def keys(tokens: Iterable[Token]) -> list[str]:
+    return [token.key for token in tokens]
+
+
+def read_prose(text: str) -> list[Sentence] | None:
+    """The sentences, less their full stops, or None if the text must be taken as it stands."""
+    if len(text) > _LONGEST or "```" in text or _ABOUT_SPELLING.search(text):
+        return None
+    pieces = _QUOTATION.split(text.strip(" \t\r\n").replace("\r\n", "\n"))
+    outside = "\0".join(pieces[::2])
+    if re.search(r"[`\"“「『]", outside) or not _flows(outside):
+        return None
+    pieces[::2] = [_spaced(piece) for piece in pieces[::2]]
+    sentences: list[Sentence] = [[]]
+    for chunk in _CHUNK.findall("".join(pieces)):
+        body, mark = found.groups() if (found := _PUNCTUATED.fullmatch(chunk)) else (chunk, "")
+        sentences[-1].append(_token(body, opens=not sentences[-1]))
+        if mark == ".":
+            sentences.append([])
+        elif mark:
+            # The key holds a space, so that it differs from a mark that stood on its own.
+            sentences[-1].append(Token(f"{mark} ", mark))
+    return [sentence for sentence in sentences if sentence]
+
+
+COMMA, SEMICOLON = ", ", "; "
+
+
+def _flows(text: str) -> bool:
+    """Whether every line break and tab is only the wrapping of a sentence."""
+    if "\n" not in text and "\t" not in text:
+        return True
+    if _CODE_LAYOUT.search(text) or not re.search(r"\w\.$", text):
+        return False
+    return not re.search(r"[\t\n]", _SOFT_BREAK.sub(" ", text))
+
+
+def _spaced(text: str) -> str:
+    if text.isascii():
+        return text
+    return _WIDE_MARK.sub(lambda mark: _NARROW[mark[0]], _SCRIPT_CHANGE.sub(" ", text))
+
+
+def _token(written: str, *, opens: bool) -> Token:
+    straight = written.replace("’", "'")
+    if _PLAIN.fullmatch(straight):
+        return Token(straight.lower(), straight, plain=True, opens=opens)
+    return Token(written, written, opens=opens)

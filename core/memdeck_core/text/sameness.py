@@ -1,0 +1,57 @@
+"""Whether two texts provably say the same.
+
+The rule lists the differences that are harmless, never those that are harmful. Each text is
+brought to a normal form by steps that keep its meaning, and the forms must be equal. So a kind
+of difference that nobody thought of makes two texts different, which costs only a duplicate.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import lru_cache
+
+from memdeck_core.text.letter_case import same_but_for_style
+from memdeck_core.text.prose import HAN, Token, keys, read_prose
+from memdeck_core.text.rewording import CHANGEABLE, reworded
+from memdeck_core.text.word_order import reordered
+
+_WORD = re.compile(rf"[a-z0-9]+|[{HAN}]")
+_FULL_STOP = Token(". ", ".")
+_IGNORED = CHANGEABLE | {"and"}
+
+
+def says_the_same(first: str, second: str) -> bool:
+    """True only if keeping either text in place of the other loses nothing."""
+    if first == second:
+        return True
+    one, other = _normal_form(first), _normal_form(second)
+    return keys(one) == keys(other) and same_but_for_style(one, other)
+
+
+def same_groups(texts: Sequence[str]) -> list[list[int]]:
+    """Groups of two or more places, in which every text says the same as the first.
+
+    Give the texts in order of preference. The time taken is linear in their number.
+    """
+    alike = defaultdict(list)
+    for place, text in enumerate(texts):
+        alike[hash(frozenset(_WORD.findall(text.lower())) - _IGNORED)].append(place)
+    by_form: dict[tuple[str, ...], list[list[int]]] = defaultdict(list)
+    for place in (place for places in alike.values() if len(places) > 1 for place in places):
+        groups = by_form[tuple(keys(_normal_form(texts[place])))]
+        home = next((g for g in groups if says_the_same(texts[g[0]], texts[place])), None)
+        if home is None:
+            groups.append([place])
+        else:
+            home.append(place)
+    return sorted(group for groups in by_form.values() for group in groups if len(group) > 1)
+
+
+@lru_cache(maxsize=256)
+def _normal_form(text: str) -> tuple[Token, ...]:
+    sentences = read_prose(text)
+    if sentences is None:
+        verbatim = text.strip("\r\n")
+        return (Token(verbatim, verbatim),)
+    sentences = reordered([reworded(sentence) for sentence in sentences])
+    return tuple(token for sentence in sentences for token in (*sentence, _FULL_STOP))

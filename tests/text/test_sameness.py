@@ -1,0 +1,179 @@
+import json
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from memdeck_core.text.sameness import same_groups, says_the_same
+from memdeck_core.text.word_diff import word_diff
+
+SAME = [
+    ("Backups go to the cold tier.", "  backups go to the\n  cold tier. "),
+    ("The gateway speaks HTTP only.", "The gateway speaks http only."),
+    ("Never edit generated code.", "NEVER EDIT GENERATED CODE."),
+    ("Reviews need a second reader.", "Reviews Need A Second Reader."),
+    ("We don't vendor dependencies.", "We do not vendor dependencies."),
+    ("Note: the queue is drained every night.", "The queue is drained nightly."),
+    ("Uploads are scanned twice by 3 engines.", "Uploads are scanned twice by three engines."),
+    ("In production, the pool size is 40.", "The pool size is 40 in production."),
+    ("If the lock is held, the job exits.", "The job exits if the lock is held."),
+    ("Staging uses MySQL. Production uses Aurora.", "Production uses Aurora; staging uses MySQL."),
+    ("Ada and Kofi own the parser.", "Kofi and Ada own the parser."),
+    ("The SDK supports Go, Rust and Zig.", "The SDK supports Zig, Go, and Rust."),
+    ("The certificates are issued by Vault.", "Vault issues the certificates."),
+    ("服务监听 8443 端口。", "服务监听8443端口"),
+    ("网关用 Envoy，存储用 Ceph。", "存储用 Ceph，网关用 Envoy。"),
+    ("账单模块由陈静维护。", "陈静维护账单模块。"),
+]
+
+DIFFERENT = [
+    # Roles and values
+    ("Ada reviews Kofi's changes.", "Kofi reviews Ada's changes."),
+    ("Staging uses MySQL; CI uses SQLite.", "Staging uses SQLite; CI uses MySQL."),
+    ("Ada and Kofi own auth and billing.", "Kofi and Ada own auth and billing."),
+    ("The proxy is called by the gateway.", "The proxy calls the gateway."),
+    ("The box has 4 CPUs and 8 disks.", "The box has 8 CPUs and 4 disks."),
+    # Order
+    ("Stop the worker. Run the migration.", "Run the migration. Stop the worker."),
+    ("Stop the worker; run the migration.", "Run the migration; stop the worker."),
+    ("The cache is flushed. The app is started.", "The app is started. The cache is flushed."),
+    ("Build and test the image.", "Test and build the image."),
+    ("CI runs lint, build and deploy.", "CI runs deploy, build and lint."),
+    ("The index is on tenant and date.", "The index is on date and tenant."),
+    ("The lookup order needs env and file.", "The lookup order needs file and env."),
+    ("Settings come from ENV or disk.", "Settings come from disk or ENV."),
+    ("先用 A，再用 B。", "再用 B，先用 A。"),
+    ("停止服务，备份数据。", "备份数据，停止服务。"),
+    # The reach of a negation, a condition or a modifier
+    ("Not all jobs are retried.", "All jobs are not retried."),
+    ("Only admins can read logs.", "Admins can only read logs."),
+    ("If CI fails, page Ada and stop.", "Page Ada and stop if CI fails."),
+    ("If CI fails, the pod restarts.", "CI fails if the pod restarts."),
+    ("On Monday, we agreed to ship.", "We agreed to ship on Monday."),
+    ("If the cache is warm, always check.", "Always check if the cache is warm."),
+    ("On Friday, revert the commits merged.", "Revert the commits merged on Friday."),
+    ("To save time, do not run the suite.", "Do not run the suite to save time."),
+    ("The tool supports old tags and branches.", "The tool supports branches and old tags."),
+    ("Tokens do not have to be rotated.", "Tokens must not be rotated."),
+    ("You can not sign it.", "You can't sign it."),
+    # Pronouns
+    (
+        "Ada owns auth. Kofi owns billing. It is frozen.",
+        "Kofi owns billing. Ada owns auth. It is frozen.",
+    ),
+    ("The API uses Redis. The worker uses it.", "The worker uses it. The API uses Redis."),
+    # Punctuation, symbols and units
+    ("The service is written in C.", "The service is written in C++."),
+    ("Alert when lag > 5.", "Alert when lag >= 5."),
+    ("The offset is -5.", "The offset is 5."),
+    ("The limit is 1,000.", "The limit is 1.000."),
+    ("Deploys are frozen.", "Deploys are frozen?"),
+    ("No, retries are allowed.", "No retries are allowed."),
+    ("Call save on the record", "Call save! on the record"),
+    ("Run docker build .", "Run docker build"),
+    ("Copy with rsync src/.", "Copy with rsync src/"),
+    ("Re-sign the package.", "Resign the package."),
+    ("The link carries 100 Mb per second.", "The link carries 100 MB per second."),
+    ("The timeout is 5m.", "The timeout is 5M."),
+    # Case
+    ("List with ls -r.", "List with ls -R."),
+    ("Sort by userId.", "Sort by userid."),
+    ("The app reads PORT on start.", "The app reads port on start."),
+    ("The app reads PORT on start.", "the app reads port on start."),
+    ("Extend the User class.", "Extend the user class."),
+    ("Wrap the page in Layout.", "Wrap the page in layout."),
+    ("Rename Order to order.", "Rename order to Order."),
+    ("Import Redis from the client.", "Import redis from the client."),
+    ("Makefile holds the targets.", "makefile holds the targets."),
+    ("Docs are in /srv/Docs.", "Docs are in /srv/docs."),
+    ("The data stays with US.", "The data stays with us."),
+    # Whitespace and quotations
+    ("Run rm -rf /tmp/build", "Run rm -rf /tmp/ build"),
+    ("db:\n  port: 1", "db:\nport: 1"),
+    ("all:\n\tcc main.c", "all:\n    cc main.c"),
+    ("make clean\nmake all", "make clean make all"),
+    ('Split on "a  b".', 'Split on "a b".'),
+    ("The banner says `don't panic`.", "The banner says `do not panic`."),
+    ("Use each instead of map.", "Use every instead of map."),
+    # Look-alikes
+    ("Log in as admin.", "Log in as \u0430dmin."),
+    ("Pass --force.", "Pass \u2013force."),
+    ("The area is 10².", "The area is 102."),
+    ("The host is db1.", "The host is db\u200b1."),
+    ("The city is Maße.", "The city is Masse."),
+]
+
+
+@pytest.mark.parametrize(("first", "second"), SAME)
+def test_harmless_differences_are_the_same(first, second):
+    assert says_the_same(first, second)
+    assert same_groups([second, "Something else.", first]) == [[0, 2]]
+
+
+@pytest.mark.parametrize(("first", "second"), DIFFERENT)
+def test_any_other_difference_is_not(first, second):
+    assert not says_the_same(first, second)
+    assert not says_the_same(second, first)
+    assert same_groups([first, second]) == []
+
+
+def test_the_shared_pairs():
+    path = Path(__file__).parents[3] / "shared/data/merge_pairs.jsonl"
+    if not path.exists():
+        pytest.skip("merge_pairs.jsonl is not part of the repository")
+    pairs = [json.loads(line) for line in path.read_text("utf-8").splitlines()]
+    merged = [pair for pair in pairs if same_groups([pair["a"], pair["b"]])]
+    assert all(pair["same"] for pair in merged)
+    assert len(merged) >= 0.4 * sum(pair["same"] for pair in pairs)
+
+
+_PIECES = st.sampled_from(
+    [
+        *[
+            "if",
+            "In",
+            "the",
+            "and",
+            "or",
+            "both",
+            "by",
+            "is",
+            "owned",
+            "has",
+            "2",
+            "uses",
+            "to",
+            "Note:",
+            "don't",
+            "用",
+            ",",
+            ";",
+            ".",
+            "`",
+            "'",
+            "。",
+        ],
+        "\n",
+        "",
+    ]
+)
+_TEXTS = st.lists(_PIECES, max_size=9).flatmap(
+    lambda pieces: st.sampled_from([" ".join(pieces), " ".join(pieces).replace(" ,", ",")])
+)
+
+
+@settings(derandomize=True, max_examples=300, deadline=None, database=None)
+@given(_TEXTS, _TEXTS)
+def test_the_rule_is_symmetric_and_a_diff_keeps_both_texts(first, second):
+    assert says_the_same(first, second) == says_the_same(second, first)
+    assert ["".join(run.text for run in side) for side in word_diff(first, second)] == [
+        first,
+        second,
+    ]
+
+
+def test_a_diff_marks_whole_words_and_single_chinese_characters():
+    sides = word_diff("Pin it to 1.26.18 重试三次", "Pin it to 1.26.8 重试五次")
+    changed = [[run.text for run in side if run.changed] for side in sides]
+    assert changed == [["1.26.18", "三"], ["1.26.8", "五"]]
