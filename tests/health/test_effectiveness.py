@@ -34,10 +34,11 @@ def test_global_is_left_out_when_the_plugin_leaves_it_out(visible, monkeypatch):
     assert effectiveness(visible.deck(), scope)["totalEvents"] == own
 
 
-def test_since_keeps_the_events_from_that_instant_on(deck):
+def test_a_period_holds_its_start_and_not_its_end(deck):
     times = (NOW - DAY - 1, NOW - DAY, NOW)
     deck.store.table(EVENTS).append([new_event("recall", SCOPE, time, {}) for time in times])
     assert effectiveness(deck, SCOPE, since=NOW - DAY)["recall"]["requested"] == 2
+    assert effectiveness(deck, SCOPE, since=NOW - DAY, until=NOW)["recall"]["requested"] == 1
 
 
 def test_odd_values_are_read_as_the_plugin_reads_them(deck):

@@ -7,8 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from memdeck_core.deck import Deck
-from memdeck_core.health.tally import Kind, Tally, event_kinds
-from memdeck_core.store.arrow import is_in
+from memdeck_core.health.tally import Kind, Tally, event_kinds, within
 from memdeck_core.store.tables.plugin import MEMORIES
 from memdeck_core.text.jsontext import parse_object
 
@@ -18,29 +17,28 @@ def reach(deck: Deck, scope: str | None) -> tuple[str, ...] | None:
     return None if scope is None else deck.settings.plugin.reach(scope)
 
 
-def effectiveness(deck: Deck, scope: str | None, since: int | None = None) -> dict[str, Any]:
+def effectiveness(
+    deck: Deck, scope: str | None, since: int | None = None, until: int | None = None
+) -> dict[str, Any]:
     """As in the plugin, a ratio of nothing is 0. With no scope, every event counts once."""
     scopes = reach(deck, scope)
-    tally = event_kinds(deck).tally(scopes, since)
+    tally = event_kinds(deck).tally(scopes, since, until)
     return {
         "scope": scope,
         "totalEvents": tally.events.total(),
         "capture": _capture(tally),
         "recall": _recall(tally),
         "feedback": _feedback(tally),
-        "duplicates": duplicate_marks(deck, scopes, since),
+        "duplicates": duplicate_marks(deck, scopes, since, until),
     }
 
 
 def duplicate_marks(
-    deck: Deck, scopes: Collection[str] | None, since: int | None = None
+    deck: Deck, scopes: Collection[str] | None, since: int | None = None, until: int | None = None
 ) -> dict[str, int]:
     """The rows, in any status, that the plugin flagged as duplicates and that were merged."""
     rows = deck.store.snapshot(MEMORIES).read(["scope", "timestamp", "metadataJson"])
-    if scopes is not None:
-        rows = rows.filter(is_in(rows["scope"], scopes))
-    if since is not None:
-        rows = rows.filter(pc.greater_equal(rows["timestamp"], float(since)))
+    rows = within(rows, scopes, since, until)
     return {
         "flaggedCount": _count_marked(rows["metadataJson"], "isPotentialDuplicate", True),
         "consolidatedCount": _count_marked(rows["metadataJson"], "status", "merged"),

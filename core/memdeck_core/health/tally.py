@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from enum import IntEnum, auto
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,8 @@ _COLUMNS = (
     *("source", "resultCount", "injected", "feedbackType", "helpful"),
 )
 _KEYS = ["kind", "reason", "found", "injected"]
+_UNCOUNTED = 0
+"""The kind of an event that the plugin passes over."""
 
 
 class Kind(IntEnum):
@@ -59,6 +62,8 @@ class Tally:
         return self.events[Kind.SKIPPED] - reasons["empty-buffer"] - doubled
 
     def add(self, kind: int, reason: str, found: bool, injected: bool, count: int) -> None:
+        if kind == _UNCOUNTED:
+            return
         kind = Kind(kind)
         self.events[kind] += count
         if kind is Kind.SKIPPED and reason:
@@ -75,9 +80,11 @@ class EventKinds:
         self._snapshot = snapshot
         self._rows = _classify(snapshot.read(_COLUMNS))
 
-    def tally(self, scopes: Collection[str] | None, since: int | None = None) -> Tally:
+    def tally(
+        self, scopes: Collection[str] | None, since: int | None = None, until: int | None = None
+    ) -> Tally:
         tally = Tally()
-        for group in _groups(self._within(self._rows, scopes, since), _KEYS):
+        for group in _groups(within(self._rows, scopes, since, until), _KEYS):
             tally.add(*group)
         return tally
 
@@ -85,7 +92,7 @@ class EventKinds:
         self, scopes: Collection[str] | None, since: int | None, length: int
     ) -> dict[int, Tally]:
         """A tally for each period that has dated events, keyed by its start, oldest first."""
-        rows = self._within(self._rows, scopes, max(since or 0, 1))
+        rows = within(self._rows, scopes, max(since or 0, 1))
         rows = rows.append_column("period", pc.floor(pc.divide(rows["timestamp"], float(length))))
         tallies: dict[int, Tally] = defaultdict(Tally)
         for period, *group in _groups(rows, ["period", *_KEYS]):
@@ -94,33 +101,38 @@ class EventKinds:
 
     def by_scope(self, since: int | None = None) -> dict[str, Tally]:
         tallies: dict[str, Tally] = defaultdict(Tally)
-        for scope, *group in _groups(self._within(self._rows, None, since), ["scope", *_KEYS]):
+        for scope, *group in _groups(within(self._rows, None, since), ["scope", *_KEYS]):
             tallies[scope].add(*group)
         return dict(tallies)
 
     def first_time(self, scopes: Collection[str] | None, since: int | None = None) -> int | None:
-        first = pc.min(self._within(self._rows, scopes, max(since or 0, 1))["timestamp"]).as_py()
+        first = pc.min(within(self._rows, scopes, max(since or 0, 1))["timestamp"]).as_py()
         return None if first is None else int(first)
 
     def captured(self, scopes: Collection[str] | None, since: int | None = None) -> int:
         """How many of the stored memories automatic capture found, with nobody asking."""
         rows = self._rows.append_column("automatic", self._snapshot.derive(_from_automatic_capture))
-        rows = self._within(rows, scopes, since)
+        rows = within(rows, scopes, since)
         stored = pc.and_(pc.equal(rows["kind"], Kind.STORED), rows["automatic"])
         return int(pc.sum(stored).as_py() or 0)
-
-    @staticmethod
-    def _within(rows: pa.Table, scopes: Collection[str] | None, since: int | None) -> pa.Table:
-        wanted = pc.not_equal(rows["kind"], 0)
-        if scopes is not None:
-            wanted = pc.and_(wanted, is_in(rows["scope"], scopes))
-        if since is not None:
-            wanted = pc.and_(wanted, pc.greater_equal(rows["timestamp"], float(since)))
-        return rows.filter(wanted)
 
 
 def event_kinds(deck: Deck) -> EventKinds:
     return deck.store.snapshot(EVENTS).derive(EventKinds)
+
+
+def within(
+    rows: pa.Table, scopes: Collection[str] | None, since: int | None, until: int | None = None
+) -> pa.Table:
+    """The rows of those scopes, from `since` on and before `until`."""
+    tests = []
+    if scopes is not None:
+        tests.append(is_in(rows["scope"], scopes))
+    if since is not None:
+        tests.append(pc.greater_equal(rows["timestamp"], float(since)))
+    if until is not None:
+        tests.append(pc.less(rows["timestamp"], float(until)))
+    return rows.filter(reduce(pc.and_, tests)) if tests else rows
 
 
 def _classify(events: pa.Table) -> pa.Table:
@@ -141,8 +153,8 @@ def _classify(events: pa.Table) -> pa.Table:
         Kind.HELPFUL: feedback & holds("helpful", 1.0),
         Kind.UNHELPFUL: feedback,
     }
-    kinds = np.select(list(rules.values()), [np.int8(kind) for kind in rules], np.int8(0))
-    kinds[np.asarray(pc.is_null(events["scope"]))] = 0
+    kinds = np.select(list(rules.values()), [np.int8(kind) for kind in rules], np.int8(_UNCOUNTED))
+    kinds[np.asarray(pc.is_null(events["scope"]))] = _UNCOUNTED
     times = events["timestamp"]
     return pa.table(
         {
