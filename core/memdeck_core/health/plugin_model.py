@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import pyarrow.compute as pc
 
 from memdeck_core.deck import Deck
+from memdeck_core.models.builtin import BUILTIN_MODEL
 from memdeck_core.models.embedder import same_model
 from memdeck_core.store.arrow import is_in
 from memdeck_core.store.memories import NOT_EMBEDDED
@@ -36,7 +37,8 @@ def plugin_model(deck: Deck) -> PluginModel:
         PluginModel(group["embeddingModel"], int(group["vectorDim"]) or None)
         for group in groups.sort_by([("timestamp_max", "descending")]).to_pylist()
     ]
-    if used and not deck.settings.plugin_configured:
+    # The plugin has no built-in model, so such a store is not the one that it is set up for.
+    if used and (not deck.settings.plugin_configured or used[0].name == BUILTIN_MODEL):
         return used[0]
     name = deck.settings.plugin.embedding.model
     known = _KNOWN_WIDTHS.get(name.lower().partition(":")[0])
