@@ -12,6 +12,8 @@ from memdeck_core.text.display import one_line
 DEFAULT_SIZE = 15
 SHORT_SAMPLE = 10
 """Fewer turns, or fewer skips, than the plugin's operations guide asks for."""
+BY_MEANING, BY_WORDS = "meaning", "words"
+"""How the closest memories to a text were found: with the embedder, or without one."""
 
 
 class Kind(StrEnum):
@@ -62,7 +64,9 @@ class Item:
     timestamp: int
     """Of the event."""
     evidence: str = ""
-    """How a recall's memories were found, or how the passed-over ones were chosen."""
+    """How sure a recall's memories are, or how the passed-over ones were chosen."""
+    source: str = ""
+    """The name of the `Source` that told which memories were injected."""
     stratum: str = ""
     stratum_size: int = 1
     """How many recent skips, drawn or not, share this one's stratum."""

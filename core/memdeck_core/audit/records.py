@@ -66,6 +66,7 @@ def save_audit(deck: Deck, audit: Audit) -> None:
             "kind": item.kind.value,
             "timestamp": item.timestamp,
             "evidence": item.evidence,
+            "source": item.source,
             "stratum": item.stratum,
             "stratumSize": item.stratum_size,
         }
@@ -167,6 +168,7 @@ def _items(snapshot: Snapshot) -> dict[str, list[Item]]:
                 memory_id=row["memoryId"],
                 timestamp=row["timestamp"],
                 evidence=row["evidence"],
+                source=row["source"],
                 stratum=row["stratum"],
                 stratum_size=row["stratumSize"],
             )

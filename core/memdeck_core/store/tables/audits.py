@@ -43,6 +43,7 @@ AUDIT_ITEMS = TableSpec(
             "memoryId": _TEXT,
             "timestamp": _WHOLE,
             "evidence": _TEXT,
+            "source": _TEXT,
             "stratum": _TEXT,
             "stratumSize": _WHOLE,
         }

@@ -1,0 +1,147 @@
+"""Sending an audit's labels to the plugin, as feedback.
+
+A label judges a memory for one question, and a vote moves it for every question. So noise is
+never sent, and a memory has one standing vote from audits, however often it was labelled.
+"""
+
+import uuid
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+import pyarrow.compute as pc
+
+from memdeck_core.actions import journal
+from memdeck_core.actions.plan import Change, Plan, shell_command
+from memdeck_core.actions.steps import Insert, Remove, Step
+from memdeck_core.audit.feedback import MISSING, USEFUL, WRONG, feedback_event
+from memdeck_core.audit.model import Audit, Kind, Label
+from memdeck_core.audit.skips import skips_by_id
+from memdeck_core.clock import DAY
+from memdeck_core.config.scope_ids import GLOBAL
+from memdeck_core.deck import Deck
+from memdeck_core.store.events import FEEDBACK
+from memdeck_core.store.spec import Row
+from memdeck_core.store.tables.plugin import EVENTS, MEMORIES
+from memdeck_core.text.display import counted
+from memdeck_core.text.jsontext import parse_object
+
+SOURCE = "memdeck-audit"
+_VOTES_LAST = 30 * DAY
+_VOTE = {Label.RELEVANT: USEFUL, Label.SHOULD_RECALL: USEFUL, Label.MISLEADING: WRONG}
+_NOTE = (
+    "A vote moves a memory's rank for every question, for 30 days. Nothing is sent for noise, "
+    "or for a model's labels."
+)
+
+
+def plan_send(deck: Deck, audit: Audit) -> Plan:
+    held_back: Counter[str] = Counter()
+    planned = [*_votes(deck, audit, held_back), *_reports(deck, audit)]
+    logged = set(deck.events().within(kind=FEEDBACK)["id"].to_pylist())
+    sent = _sent_lately(deck)
+    # What this audit sent, and its labels no longer support.
+    wanted = {event["id"] for event, _, _ in planned}
+    withdrawn = {
+        row["id"]: row for row in sent if row["audit"] == audit.id and row["id"] not in wanted
+    }
+    events, changes = [], []
+    for event, subject, text in planned:
+        rivals = [row for row in sent if row["memoryId"] and _ballot(row) == _ballot(event)]
+        kinds = {row["feedbackType"] for row in rivals}
+        if event["id"] in logged or event["feedbackType"] in kinds:
+            held_back["already sent"] += 1
+        else:
+            events.append(event)
+            changes.append(Change(subject, event["feedbackType"], text))
+            withdrawn |= {row["id"]: row for row in rivals}
+    changes += [_withdrawal(deck, row) for row in withdrawn.values()]
+    steps: list[Step] = [Remove(EVENTS, list(withdrawn))] if withdrawn else []
+    return Plan(
+        kind="audit send",
+        title=f"Send {counted(len(events), 'feedback event')} from audit {audit.id}",
+        changes=changes,
+        steps=[*steps, Insert(EVENTS, events)] if events else steps,
+        notes=[_NOTE, *(f"Left out, {why}: {count}." for why, count in held_back.items())],
+        command=shell_command("audit", "send", audit.id),
+        data={"audit": audit.id},
+    )
+
+
+def _votes(deck: Deck, audit: Audit, held_back: Counter[str]) -> Iterator[tuple[Row, str, str]]:
+    """A memory that misled at least as often as it helped is voted wrong."""
+    tallies: dict[str, Counter[str]] = defaultdict(Counter)
+    corrected = _last_corrections(deck)
+    outdated = set()
+    for item in audit.items:
+        if item.memory_id and (label := audit.label(item)) in _VOTE:
+            if corrected.get(item.memory_id, -1) >= item.timestamp:
+                outdated.add(item.memory_id)
+            else:
+                tallies[item.memory_id][_VOTE[label]] += 1
+    held_back.update("corrected since it was injected" for _ in outdated - tallies.keys())
+    memories = deck.memories()
+    for memory_id, tally in tallies.items():
+        if (memory := memories.get(memory_id)) is None:
+            held_back["no longer in the store"] += 1
+            continue
+        kind = WRONG if tally[WRONG] >= tally[USEFUL] else USEFUL
+        fields: Row = {"helpful": 1} if kind == USEFUL else {"reason": "Misleading in an audit."}
+        fields |= {"id": _event_id(audit.id, memory_id, kind), "memoryId": memory_id}
+        scope = audit.scope if memory.scope == GLOBAL else memory.scope
+        yield feedback_event(deck, kind, scope, fields, _origin(audit)), memory_id, memory.text
+
+
+def _reports(deck: Deck, audit: Audit) -> Iterator[tuple[Row, str, str]]:
+    missed = [
+        item.event_id
+        for item in audit.items
+        if item.kind is Kind.SKIP and audit.label(item) is Label.MISSED
+    ]
+    for skip in skips_by_id(deck, missed).values():
+        # The id leaves the audit out, so that a skip is reported once whichever audits drew it.
+        fields = {
+            "id": _event_id(skip.event_id, MISSING),
+            "text": skip.text,
+            "relatedMemoryId": skip.stored_as or "",
+        }
+        event = feedback_event(deck, MISSING, skip.scope, fields, _origin(audit))
+        yield event, skip.event_id, skip.text
+
+
+def _sent_lately(deck: Deck) -> list[Row]:
+    """The events from audits that the ranking still reads, each with the id of its `audit`."""
+    rows = deck.events().within(kind=FEEDBACK, since=deck.now() - _VOTES_LAST, text=True)
+    ours = rows.filter(pc.match_substring(rows["metadataJson"], f'"source":"{SOURCE}"'))
+    return [
+        {**row, "audit": (parse_object(row["metadataJson"]) or {}).get("audit")}
+        for row in ours.to_pylist()
+    ]
+
+
+def _ballot(event: Row) -> tuple[str, str]:
+    return event["scope"], event["memoryId"]
+
+
+def _withdrawal(deck: Deck, event: Row) -> Change:
+    memory = deck.memories().get(event["memoryId"])
+    text = memory.text if memory else event["text"]
+    return Change(event["memoryId"] or event["id"], f"withdraw {event['feedbackType']}", text)
+
+
+def _last_corrections(deck: Deck) -> dict[str, int]:
+    """When each memory's text was last rewritten. A label on the old text says nothing of it."""
+    times: dict[str, int] = {}
+    for action in journal.history(deck):
+        for effect in () if action.undone or action.undoes else action.effects:
+            if effect.table == MEMORIES.name and "text" in effect.columns:
+                times |= {key: max(action.timestamp, times.get(key, 0)) for key in effect.keys}
+    return times
+
+
+def _origin(audit: Audit) -> dict[str, str]:
+    return {"source": SOURCE, "audit": audit.id}
+
+
+def _event_id(*parts: str) -> str:
+    """The same for the same vote, so that two sends at once log it once."""
+    return str(uuid.uuid5(uuid.NAMESPACE_URL, "/".join((SOURCE, *parts))))

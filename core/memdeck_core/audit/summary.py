@@ -1,0 +1,76 @@
+"""An audit in words, the same in the dashboard, in a shell and in a report."""
+
+from memdeck_core.audit.estimates import Estimate
+from memdeck_core.audit.model import SHORT_SAMPLE, Audit, Kind, Label, Step
+from memdeck_core.audit.rates import TITLES
+from memdeck_core.audit.result import Result
+from memdeck_core.clock import format_time
+from memdeck_core.text.display import counted, one_line
+
+HEADERS = ("Share", "Rate (95% interval)", "Labelled")
+
+_KINDS = {Kind.RECALL: "injected memories", Kind.PASSED_OVER: "passed over", Kind.SKIP: "skips"}
+
+
+def step_title(audit: Audit, step: Step) -> str:
+    among = Kind.SKIP if step.kind is Kind.SKIP else Kind.RECALL
+    events = [each.event_id for each in audit.steps_of(among)]
+    if step.event_id not in events:  # All that the turn injected has been erased.
+        return "Passed over"
+    place = f"{events.index(step.event_id) + 1} of {len(events)}"
+    return {
+        Kind.RECALL: f"Turn {place}",
+        Kind.PASSED_OVER: f"Turn {place}, passed over",
+        Kind.SKIP: f"Skip {place}",
+    }[step.kind]
+
+
+def short_draw(audit: Audit) -> list[str]:
+    turns, skips = (len(audit.steps_of(kind)) for kind in (Kind.RECALL, Kind.SKIP))
+    drawn = f"{counted(turns, 'turn')} and {counted(skips, 'skip')}"
+    if min(turns, skips) < SHORT_SAMPLE:
+        return [f"Short sample: {drawn}, where {SHORT_SAMPLE} of each is the least to go by."]
+    return [f"There are only {drawn} to draw."] if min(turns, skips) < audit.size else []
+
+
+def sample(rate: Estimate) -> str:
+    return f"{rate.count:,} of {rate.n:,}" if rate.n else "none"
+
+
+def rate_rows(result: Result) -> list[tuple[str, str, str]]:
+    """Under `HEADERS`."""
+    return [(title, str(result.rates[n]), sample(result.rates[n])) for n, title in TITLES.items()]
+
+
+def adding_up(result: Result) -> list[str]:
+    """The change since the last audit, the audits taken together, and the labels still needed."""
+    lines = []
+    if previous := result.previous:
+        notable = {
+            n: c for n, c in result.changes.items() if c.beyond_chance or n == Label.RELEVANT
+        }
+        since = f"since {format_time(previous.started)[:10]}"
+        lines += [f"{TITLES[name]}, {since}: {change}." for name, change in notable.items()]
+    if len(result.history) > 1:
+        relevant, missed = result.pooled[Label.RELEVANT], result.pooled[Label.MISSED]
+        lines.append(f"All {len(result.history)} audits: relevant {relevant}, missed {missed}.")
+    memories, skips = result.needed[Label.RELEVANT], result.needed[Label.MISSED]
+    margin = f"±{result.margin * 100:g} points"
+    if memories or skips:
+        wanted = f"{memories:,} more injected memories and {skips:,} more skips"
+        lines.append(f"To know both rates within {margin}, label about {wanted}.")
+    else:
+        lines.append(f"The labels so far give both rates within {margin}.")
+    return lines
+
+
+def of_model(result: Result) -> list[str]:
+    if (rates := result.model_rates) is None:
+        return []
+    models = one_line(", ".join(result.models))
+    found = f"relevant {rates[Label.RELEVANT]}, missed {rates[Label.MISSED]}"
+    agreed = [f"Agreement with the operator, {_KINDS[a.kind]}: {a}." for a in result.agreements]
+    return [
+        f"Model-labelled by {models}, and not counted above: {found}.",
+        *(agreed or ["Its agreement with the operator is unknown: no item has both labels."]),
+    ]

@@ -1,0 +1,65 @@
+"""Audits for tests: drawn from the plugin's own store, or put together by hand."""
+
+import uuid
+
+from memdeck_core.audit.model import Audit, Frame, Item, Kind, Label
+from memdeck_core.audit.records import find_audit, save_audit, save_labels
+from memdeck_core.store.events import CAPTURE, new_event
+from memdeck_core.store.tables.plugin import EVENTS
+from tests.support.stores import SCOPE
+
+
+def add_skips(deck, *texts, reason="no-positive-signal", session="s1"):
+    """Append a skipped capture for each text, newest last. Returns the events' ids."""
+    first = deck.events().rows.num_rows
+    rows = [
+        new_event(
+            CAPTURE,
+            SCOPE,
+            deck.now() - 3_600_000 + (first + place) * 1000,
+            {"source": "auto-capture"},
+            id=str(uuid.uuid5(uuid.NAMESPACE_OID, f"skip {first + place}")),
+            sessionID=session,
+            outcome="skipped",
+            skipReason=reason,
+            text=text,
+        )
+        for place, text in enumerate(texts)
+    ]
+    deck.store.table(EVENTS).append(rows)
+    return [row["id"] for row in rows]
+
+
+def add_audit(deck, name, turns=(), skips=(), *, events=None):
+    """Each turn maps memory ids to labels, and `skips` maps event ids; None is no label."""
+    items, labels, then = [], {}, deck.now() - 60_000
+    for turn, memories in enumerate(turns, 1):
+        for place, (memory, label) in enumerate(memories.items(), 1):
+            event = f"{events or name}-{turn}"
+            items.append(Item(f"t{turn}.{place}", Kind.RECALL, event, memory, then, "recorded"))
+            labels[items[-1].id] = label
+    for place, (event, label) in enumerate(dict(skips).items(), 1):
+        items.append(Item(f"s{place}", Kind.SKIP, event, None, then, stratum_size=len(skips)))
+        labels[items[-1].id] = label
+    frame = Frame(len(turns), 0, len(skips))
+    save_audit(deck, Audit(name, SCOPE, "tester", deck.now(), None, 1, 15, frame, tuple(items)))
+    given = {item: label for item, label in labels.items() if label}
+    return save_labels(deck, find_audit(deck, name), given)
+
+
+def true_labels(fixture, audit):
+    """The labels that follow from a fixture's right answers."""
+    expected = fixture.expected
+    answers = {turn["turn"]: turn["answer_in_memories"] for turn in expected["turns"]}
+    needed = {recall["event_id"]: answers[recall["turn"]] for recall in expected["recalls"]}
+    durable = {skip["event_id"] for skip in expected["skips"] if skip["durable"]}
+
+    def label(item):
+        if item.kind is Kind.SKIP:
+            return Label.MISSED if item.event_id in durable else Label.RIGHTLY_SKIPPED
+        is_answer = item.memory_id in needed[item.event_id]
+        if item.kind is Kind.RECALL:
+            return Label.RELEVANT if is_answer else Label.NOISE
+        return Label.SHOULD_RECALL if is_answer else Label.RIGHTLY_PASSED
+
+    return {item.id: label(item) for item in audit.items}
