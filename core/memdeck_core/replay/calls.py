@@ -33,6 +33,14 @@ class Calls:
             self._sessions[session] = calls
         return self._sessions[session]
 
+    def turns(self, scope: str | None, since: int | None) -> Iterator[Call]:
+        rows = self.timeline.select(scope, since)
+        for end in range(rows.num_rows, 0, -_EVENTS_AT_A_TIME):
+            start = max(0, end - _EVENTS_AT_A_TIME)
+            for event in reversed(as_events(rows.slice(start, end - start))):
+                if (call := self.of(event)).opens_turn:
+                    yield call
+
     def turn_at(self, session: str, moment: int) -> Call | None:
         """The recall that opened the turn which was under way, or had just ended, then."""
         calls = self.of_session(session).values() if session else ()
@@ -55,13 +63,7 @@ class Calls:
 
 def recent_turns(deck: Deck, scope: str | None = None, since: int | None = None) -> Iterator[Call]:
     """Each turn's first chat step, newest first. Taking a few reads only their sessions."""
-    calls = Calls(deck)
-    rows = calls.timeline.select(scope, since)
-    for end in range(rows.num_rows, 0, -_EVENTS_AT_A_TIME):
-        start = max(0, end - _EVENTS_AT_A_TIME)
-        for event in reversed(as_events(rows.slice(start, end - start))):
-            if (call := calls.of(event)).opens_turn:
-                yield call
+    return Calls(deck).turns(scope, since)
 
 
 def turn_of(deck: Deck, session_id: str, timestamp: int) -> Call | None:

@@ -2,9 +2,9 @@
 
 import sqlite3
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
 
 from memdeck_core.config.settings import Settings
 from memdeck_core.deck import Deck
@@ -12,7 +12,6 @@ from memdeck_core.replay.opencode_db import Database
 from memdeck_core.replay.opencode_files import StorageFiles
 from memdeck_core.replay.transcript import Session, Transcript
 
-T = TypeVar("T")
 Source = Database | StorageFiles
 
 _REMEDY = "Name OpenCode's data folder with --opencode-data."
@@ -24,43 +23,58 @@ def conversations(deck: Deck) -> "Conversations":
 
 
 class Conversations:
-    def __init__(self, sources: list[Source], problems: list[str]) -> None:
+    def __init__(self, sources: list[Source], problems: list[str], read: "_Transcripts") -> None:
         self.sources = sources
         self.problems = problems
         """Each names what is missing or unreadable, and the remedy. Later reads may add to it."""
+        self._read = read
         self._source_of: dict[str, Source] = {}
-        self._transcripts: dict[str, Transcript] = {}
+        self._current: dict[str, Transcript] = {}
         sessions = {}
         for source in reversed(sources):
-            for session in self._read(source, source.sessions):
-                sessions[session.id] = session
-                self._source_of[session.id] = source
+            with self._noting_failure(source):
+                for session in source.sessions():
+                    sessions[session.id] = session
+                    self._source_of[session.id] = source
         self.sessions: Mapping[str, Session] = sessions
 
     def transcript(self, session_id: str) -> Transcript | None:
-        """None for a session that was deleted, or that was held on another machine."""
-        if session_id in self.sessions and session_id not in self._transcripts:
-            source = self._source_of[session_id]
-            messages = self._read(source, lambda: source.messages(session_id))
-            self._transcripts[session_id] = Transcript(self.sessions[session_id], messages)
-        return self._transcripts.get(session_id)
+        """None for a session that was deleted, held on another machine, or cannot be read."""
+        if session_id in self.sessions and session_id not in self._current:
+            with self._noting_failure(source := self._source_of[session_id]):
+                self._current[session_id] = self._read.get(source, self.sessions[session_id])
+        return self._current.get(session_id)
 
-    def _read(self, source: Source, read: Callable[[], list[T]]) -> list[T]:
+    @contextmanager
+    def _noting_failure(self, source: Source) -> Iterator[None]:
         try:
-            return read()
+            yield
         except (sqlite3.Error, OSError) as error:
-            problem = (
-                f"Could not read OpenCode's conversations in {source.path}: {error}. {_REMEDY}"
-            )
-            if problem not in self.problems:
+            cause = f"Could not read OpenCode's conversations in {source.path}: {error}."
+            if (problem := f"{cause} {_REMEDY}") not in self.problems:
                 self.problems.append(problem)
-            return []
+
+
+class _Transcripts:
+    """Kept from one look to the next, since OpenCode writes to one session of many."""
+
+    def __init__(self) -> None:
+        self._kept: dict[tuple[Source, Session], tuple[object, Transcript]] = {}
+
+    def get(self, source: Source, session: Session) -> Transcript:
+        revision, kept = source.revision(session.id), self._kept.get((source, session))
+        if kept and kept[0] == revision and kept[1].is_at_rest:
+            return kept[1]
+        transcript = Transcript(session, source.messages(session.id))
+        self._kept[source, session] = revision, transcript
+        return transcript
 
 
 class _Latest:
     def __init__(self, deck: Deck) -> None:
         self._settings = deck.settings
         self._last: tuple[object, Conversations] | None = None
+        self._transcripts = _Transcripts()
         self._lock = threading.Lock()
 
     def get(self) -> Conversations:
@@ -71,9 +85,9 @@ class _Latest:
                 state = [problems, *((source, source.fingerprint()) for source in sources)]
             except OSError as error:
                 cause = f"Could not read {error.filename}: {error.strerror}."
-                return Conversations([], [f"{cause} {_REMEDY}"])
+                return Conversations([], [f"{cause} {_REMEDY}"], self._transcripts)
             if self._last is None or self._last[0] != state:
-                self._last = state, Conversations(sources, list(problems))
+                self._last = state, Conversations(sources, list(problems), self._transcripts)
             return self._last[1]
 
 

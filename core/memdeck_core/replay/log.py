@@ -11,12 +11,13 @@ from memdeck_core.replay.saved import answer_columns, saved_recalls
 from memdeck_core.replay.transcript import as_text
 from memdeck_core.store.arrow import with_column
 from memdeck_core.store.events import AUTOMATIC_RECALL, MANUAL_SEARCH, RECALL, new_event
+from memdeck_core.store.spec import Row
 from memdeck_core.store.tables.plugin import EVENTS
 from memdeck_core.store.tables.recalls import RECALLS
 from memdeck_core.text.display import one_line
 
 
-def log_recall(
+def recall_rows(
     deck: Deck,
     scope: str,
     query: str,
@@ -24,8 +25,8 @@ def log_recall(
     *,
     session_id: str = "",
     manual: bool = False,
-) -> str:
-    """Write the plugin's event and, beside it, the query and each (id, score). Returns its id."""
+) -> tuple[Row, Row]:
+    """The plugin's event, and the row that holds the query and each (id, score) beside it."""
     source, now = MANUAL_SEARCH if manual else AUTOMATIC_RECALL, deck.now()
     event = new_event(
         RECALL,
@@ -48,14 +49,18 @@ def log_recall(
         "query": as_text(query),
         **answer_columns(Answer(ids, Evidence.LOGGED, Source.LOG, True, scores)),
     }
-    # In this order, a crash between the two leaves a row that nothing refers to.
-    deck.store.table(RECALLS).append([row])
-    deck.store.table(EVENTS).append([event])
-    return str(event["id"])
+    return event, row
+
+
+def write_recalls(deck: Deck, pairs: Sequence[tuple[Row, Row]]) -> None:
+    """Store what `recall_rows` made, in two commits however many there are."""
+    # In this order, a crash between the two leaves rows that nothing refers to.
+    deck.store.table(RECALLS).append([row for _, row in pairs])
+    deck.store.table(EVENTS).append([event for event, _ in pairs])
 
 
 def report_reply(deck: Deck, event_id: str, reply: str) -> None:
-    """Add what the agent went on to say to a recall that `log_recall` wrote."""
+    """Add what the agent went on to say to a recall that memdeck logged."""
     with deck.store.writing():
         row = saved_recalls(deck).rows([event_id]).get(event_id)
         if row is None or row["evidence"] != Evidence.LOGGED:

@@ -7,14 +7,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from memdeck_core.replay.transcript import PLUGIN_TOOL_PREFIX, Message, Session, as_text
+from memdeck_core.replay.transcript import PLUGIN_TOOL_PREFIX, Message, Session, as_text, as_time
 from memdeck_core.text.jsontext import parse_object
 
 _SESSIONS = """
-    SELECT session.id, session.directory, project.worktree, session.parent_id
+    SELECT session.id, session.directory, project.worktree, session.parent_id, session.time_created
     FROM session LEFT JOIN project ON project.id = session.project_id
 """
 _MESSAGES = "SELECT id, time_created, CAST(data AS TEXT) FROM message WHERE session_id = ?"
+_REVISION = "SELECT count(*), max(time_updated) FROM message WHERE session_id = ?"
 # The output of other tools is most of a session's bytes, so it stays in the database.
 _PARTS = f"""
     SELECT message_id, CAST(data AS TEXT) AS json FROM part
@@ -40,9 +41,15 @@ class Database:
 
     def sessions(self) -> list[Session]:
         return [
-            Session(as_text(id_), as_text(directory), as_text(worktree), bool(parent))
-            for id_, directory, worktree, parent in self._query(_SESSIONS)
+            Session(
+                as_text(id_), as_text(directory), as_text(worktree), bool(parent), as_time(created)
+            )
+            for id_, directory, worktree, parent, created in self._query(_SESSIONS)
         ]
+
+    def revision(self, session_id: str) -> object:
+        """A value that changes when a message of the session is added, ended or removed."""
+        return self._query(_REVISION, session_id)
 
     def messages(self, session_id: str) -> list[Message]:
         parts = defaultdict(list)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from memdeck_core.replay.transcript import Json, Message, Session, as_text
+from memdeck_core.replay.transcript import Json, Message, Session, as_object, as_text, as_time
 from memdeck_core.text.jsontext import parse_object
 
 
@@ -30,9 +30,15 @@ class StorageFiles:
                 directory=as_text(data.get("directory")),
                 worktree=as_text(projects.get(file.parent.name, {}).get("worktree")),
                 is_child=bool(data.get("parentID")),
+                created=as_time(as_object(data.get("time")).get("created")),
             )
             for file, data in _read(self.path / "session", "*/*.json")
         ]
+
+    def revision(self, session_id: str) -> object:
+        """A value that changes when a message of the session is added, ended or removed."""
+        files = sorted((self.path / "message" / session_id).glob("*.json"))
+        return [(file.name, file.stat().st_mtime_ns) for file in files]
 
     def messages(self, session_id: str) -> list[Message]:
         return [

@@ -44,11 +44,9 @@ class Pool:
 def form_pools(events: Iterable[Event], stamps: Iterable[Stamp]) -> list[Pool]:
     """Both in order of time. A recall that injected nothing is in no pool."""
     sweep = _Sweep()
-    happenings = [(event.at, 0, event) for event in events if event.count]
-    for moment, _, what in sorted(
-        [*happenings, *((stamp.at, 1, stamp) for stamp in stamps)], key=lambda item: item[:2]
-    ):
-        sweep.forget_before(moment - LONGEST_DELAY)
+    happenings: list[Event | Stamp] = [*(event for event in events if event.count), *stamps]
+    for what in sorted(happenings, key=lambda each: each.at):  # Stable: events first on a tie.
+        sweep.forget_before(what.at - LONGEST_DELAY)
         if isinstance(what, Event):
             sweep.begin(what)
         else:

@@ -6,7 +6,7 @@ deletes, merges or compacts.
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from functools import cached_property
 
 import numpy as np
@@ -31,9 +31,12 @@ Times = NDArray[np.float64]
 class Scene(Memories):
     """Rows that belong to no version of the table, in the shape that rankings take."""
 
-    def __init__(self, rows: pa.Table, vectors: Matrix) -> None:
+    def __init__(self, rows: pa.Table, vectors_of: Callable[[pa.Table], Matrix]) -> None:
         super().__init__(Snapshot(MEMORIES, None))
-        self.rows, self.vectors = rows, vectors
+        self.rows, self._vectors_of = rows, vectors_of
+
+    def vectors_of(self, rows: pa.Table) -> Matrix:
+        return self._vectors_of(rows)
 
 
 class Rewind:
@@ -64,7 +67,7 @@ class Rewind:
         keys = pa.table({"written": written, "id": rows["id"]})
         rows = rows.take(pc.sort_indices(keys, [("written", "ascending"), ("id", "ascending")]))
         rows = with_column(rows, "status", pa.repeat(ACTIVE, rows.num_rows))
-        return Scene(with_column(rows, "visible", pa.repeat(True, rows.num_rows)), self._vectors)
+        return Scene(with_column(rows, "visible", pa.repeat(True, rows.num_rows)), self._vectors_of)
 
     def _spans(self) -> tuple[NDArray[np.intp], Times, Times]:
         """Which of the journal's rows are earlier forms, and when each of `rows` held."""
@@ -93,7 +96,8 @@ class Rewind:
 
     @cached_property
     def _born(self) -> Times:
-        return np.maximum(self._since, self.rows["timestamp"].to_numpy(), dtype=np.float64)
+        born: Times = np.maximum(self._since, self.rows["timestamp"].to_numpy())
+        return born
 
     @cached_property
     def _gone(self) -> Times:
@@ -123,19 +127,24 @@ class Rewind:
                 found[ids[place]] = event["timestamp"]
         return found
 
+    def _vectors_of(self, rows: pa.Table) -> Matrix:
+        places = rows["row"].to_numpy()
+        own = self._vector_rows[places]
+        width = self._today.snapshot.vector_width or 1
+        vectors = np.full((len(places), width), np.nan, np.float32)
+        if (own >= 0).any():
+            vectors[own >= 0] = self._today.vectors[own[own >= 0]]
+        if (lacking := np.flatnonzero(own < 0)).size:
+            images = self._journalled[places[lacking] - self._today.table.num_rows]
+            stored = self._images.snapshot.read([VECTOR])[VECTOR].take(images)
+            fits = pc.fill_null(pc.equal(pc.list_value_length(stored), width), False)
+            vectors[lacking[fits.to_numpy()]] = to_matrix(stored.filter(fits))
+        return vectors
+
     @cached_property
-    def _vectors(self) -> Matrix:
-        """An earlier form with today's text takes today's vector, in case the model has changed."""
+    def _vector_rows(self) -> NDArray[np.int64]:
+        """Where today's table has each one's vector, or -1. The journal's may predate a model."""
         table = self._today.table
-        today = self._today.vectors_of(table)
-        if not self._journalled.size:
-            return today
-        stored = self._images.snapshot.read([VECTOR])[VECTOR].take(self._journalled)
-        fits = pc.fill_null(pc.equal(pc.list_value_length(stored), today.shape[1]), False)
-        earlier = np.full((len(stored), today.shape[1]), np.nan, np.float32)
-        if pc.any(fits).as_py():
-            earlier[fits.to_numpy()] = to_matrix(stored.filter(fits))
-        texts = self.rows["text"].slice(table.num_rows)
-        same = pc.fill_null(pc.index_in(texts, table["text"].combine_chunks()), -1).to_numpy()
-        earlier[same >= 0] = today[same[same >= 0]]
-        return np.concatenate([today, earlier])
+        same = pc.index_in(self.rows["text"].slice(table.num_rows), table["text"].combine_chunks())
+        earlier = pc.fill_null(table["row"].take(same), -1)
+        return np.concatenate([table["row"].to_numpy(), earlier.to_numpy()])

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -19,6 +20,7 @@ from memdeck_core.store.snapshot import Snapshot
 from memdeck_core.store.tables.plugin import EVENTS
 
 _MOST_RESULTS = 10_000
+_IN_ORDER = [("at", "ascending"), ("id", "ascending")]
 
 
 @dataclass(frozen=True)
@@ -54,16 +56,14 @@ class Timeline:
         )
         recalls = plain.filter(pc.equal(rows["type"], RECALL))
         once = one_row_each(recalls["id"], recalls["scope"], recalls["at"])
-        in_order = [("at", "ascending"), ("id", "ascending")]
-        self.recalls = recalls.take(once).sort_by(in_order)
+        self.recalls = recalls.take(once).sort_by(_IN_ORDER)
         """Manual searches too, since they leave stamps."""
         self.times: NDArray[np.int64] = self.recalls["at"].to_numpy()
         is_idle = pc.or_(
             pc.equal(rows["outcome"], "considered"), pc.equal(rows["skipReason"], "empty-buffer")
         )
-        self._idles = plain.filter(pc.and_(pc.equal(rows["type"], CAPTURE), is_idle)).sort_by(
-            in_order
-        )
+        self._idles = _BySession(plain.filter(pc.and_(pc.equal(rows["type"], CAPTURE), is_idle)))
+        self._automatic = _BySession(self.select())
 
     def select(
         self,
@@ -82,16 +82,14 @@ class Timeline:
         return rows if ids is None else rows.filter(is_in(rows["id"], ids))
 
     def recalls_of(self, session: str) -> list[Event]:
-        """Its automatic recalls."""
-        rows = self.recalls.filter(pc.equal(self.recalls["session"], session))
-        return [event for event in as_events(rows) if not event.is_manual]
+        return self._automatic.of(session)
 
     def idles_of(self, session: str) -> list[Event]:
         """The capture events that mark the end of each of its turns."""
-        return as_events(self._idles.filter(pc.equal(self._idles["session"], session)))
+        return self._idles.of(session)
 
     def text_of(self, event: Event) -> str:
-        return str(self._snapshot.read(["text"])["text"][event.row].as_py() or "")
+        return str(self._texts[event.row].as_py() or "")
 
     def bursts(self, moments: Collection[int]) -> Iterator[list[Event]]:
         """The runs of recalls around those moments. No stamp of one run can be another's."""
@@ -101,9 +99,25 @@ class Timeline:
             yield as_events(self.recalls.slice(edges[burst - 1], edges[burst] - edges[burst - 1]))
 
     @cached_property
+    def _texts(self) -> pa.ChunkedArray:
+        return self._snapshot.derive(Events).with_text["text"]
+
+    @cached_property
     def _edges(self) -> NDArray[np.intp]:
         gaps = np.flatnonzero(np.diff(self.times) > LONGEST_DELAY) + 1
         return np.concatenate([[0], gaps, [len(self.times)]])
+
+
+class _BySession:
+    def __init__(self, rows: pa.Table) -> None:
+        self._rows = rows.sort_by([("session", "ascending"), *_IN_ORDER]).combine_chunks()
+        runs = pc.run_end_encode(self._rows["session"].combine_chunks())
+        spans = pairwise([0, *runs.run_ends.to_pylist()])
+        self._spans = dict(zip(runs.values.to_pylist(), spans, strict=True))
+
+    def of(self, session: str) -> list[Event]:
+        start, end = self._spans.get(session, (0, 0))
+        return as_events(self._rows.slice(start, end - start))
 
 
 def as_events(rows: pa.Table) -> list[Event]:

@@ -11,7 +11,7 @@ from typing import Any
 Json = Mapping[str, Any]
 
 PLUGIN_TOOL_PREFIX = "memory_"
-_NO_REPOSITORY = "/"
+NO_REPOSITORY = "/"
 
 
 @dataclass(frozen=True)
@@ -22,11 +22,12 @@ class Session:
     """The root of its repository, or "/" outside one. It is "" where OpenCode does not say."""
     is_child: bool
     """Whether an agent started it, so that its "user" is that agent."""
+    created: int
 
     @property
     def project_folder(self) -> str:
         """Clones of a repository share one `worktree`, so it counts only around `directory`."""
-        known = self.worktree not in ("", _NO_REPOSITORY)
+        known = self.worktree not in ("", NO_REPOSITORY)
         inside = known and PurePath(self.directory).is_relative_to(self.worktree)
         return self.worktree if inside else self.directory
 
@@ -65,8 +66,8 @@ class Message:
         return cls(
             id=message_id,
             role=as_text(data.get("role")),
-            created=_as_time(times.get("created")) or _as_time(created),
-            completed=_as_time(times.get("completed")),
+            created=as_time(times.get("created")) or as_time(created),
+            completed=as_time(times.get("completed")),
             parent=as_text(data.get("parentID")),
             text="\n".join(texts).strip(),
             is_compaction=data.get("summary") is True
@@ -114,6 +115,11 @@ class Transcript:
         users = (message for message in self.messages if message.role == "user")
         return [Turn(n, user, tuple(steps[user.id])) for n, user in enumerate(users, 1)]
 
+    @property
+    def is_at_rest(self) -> bool:
+        """Whether its last model call has ended, so that no more parts are on their way."""
+        return bool(self.messages and self.messages[-1].completed)
+
     def turn_at(self, moment: int) -> Turn | None:
         """The turn of the latest user message written by then."""
         begun = self._begun(moment)
@@ -143,7 +149,7 @@ def as_text(value: object) -> str:
     return value.encode(errors="replace").decode() if isinstance(value, str) else ""
 
 
-def _as_time(value: object) -> int:
+def as_time(value: object) -> int:
     return int(value) if isinstance(value, int | float) and 0 < value < 2**62 else 0
 
 
@@ -154,6 +160,6 @@ def _tool_call(part: Json) -> ToolCall:
         name=as_text(part["tool"]),
         arguments=as_object(state.get("input")),
         output=as_text(state.get("output")),
-        started=_as_time(times.get("start")),
-        ended=_as_time(times.get("end")),
+        started=as_time(times.get("start")),
+        ended=as_time(times.get("end")),
     )

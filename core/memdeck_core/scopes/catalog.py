@@ -115,7 +115,7 @@ def _is_path(typed: str) -> bool:
 
 def _was_emptied(deck: Deck, scope: str) -> bool:
     """Whether the journal holds memories of a scope that now has none."""
-    return deck.store.snapshot(images_of(MEMORIES)).select("scope", [scope], ["id"]).num_rows > 0
+    return len(deck.store.snapshot(images_of(MEMORIES)).select("scope", [scope], ["id"])) > 0
 
 
 class _Catalog:

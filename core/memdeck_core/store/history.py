@@ -3,6 +3,8 @@
 from bisect import bisect_right
 from collections.abc import Iterable
 from contextlib import suppress
+from datetime import datetime
+from typing import cast
 
 import lance
 import pyarrow as pa
@@ -82,5 +84,6 @@ class Versions:
 
     def _time_of(self, version: int) -> float:
         if version not in self._times:
-            self._times[version] = self._open(version).get_version()["timestamp"].timestamp() * 1000
+            made = cast(datetime, self._open(version).get_version()["timestamp"])
+            self._times[version] = made.timestamp() * 1000
         return self._times[version]

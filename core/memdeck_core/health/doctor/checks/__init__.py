@@ -1,0 +1,1 @@
+"""One file a check. Every `Examination` declared in this package is run."""

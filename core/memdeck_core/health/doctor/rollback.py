@@ -1,0 +1,33 @@
+"""How to take the plugin out of OpenCode. Its guide's own procedure disables nothing."""
+
+from memdeck_core.config.files import read_layer
+from memdeck_core.config.plugin_files import PLUGIN_NAME, opencode_config_paths
+from memdeck_core.config.settings import Settings
+
+ROLL_BACK = "If that does not cure it, roll back: `memdeck doctor rollback` gives the steps."
+
+
+def rollback_steps(settings: Settings) -> list[str]:
+    """With the files of this machine that load the plugin."""
+    places = settings.places
+    layers = (read_layer(path, []) for path in dict.fromkeys(opencode_config_paths(places)))
+    listing = [each.origin for each in layers if each and PLUGIN_NAME in str(each.lookup("plugin"))]
+    linked = [
+        path
+        for folder in dict.fromkeys((places.opencode_config, places.worktree / ".opencode"))
+        for name in ("plugin", "plugins")
+        for path in sorted((folder / name).glob(f"*{PLUGIN_NAME}*"))
+    ]
+    remove = [f'Remove {PLUGIN_NAME} from the "plugin" list in {file}.' for file in listing]
+    remove += [f"Move {path} out of that folder, from which OpenCode loads it." for path in linked]
+    elsewhere = (
+        f'Remove {PLUGIN_NAME} from the "plugin" list of opencode.json. None that applies to this '
+        "folder lists it, so look in each project's."
+    )
+    return [
+        "Keep a copy, with the evidence for audits: `memdeck backup FILE`.",
+        *(remove or [elsewhere]),
+        "Quit every OpenCode process, servers included, and start it again.",
+        "Run a turn. `memdeck recalls --since 1h` must show nothing newer than the restart.",
+        f"Leave {settings.store} in place: memdeck still opens it, and the plugin resumes from it.",
+    ]

@@ -1,0 +1,1 @@
+"""Product metrics: signs of whether memory helps, for when feedback is rare."""
