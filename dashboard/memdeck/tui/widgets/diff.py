@@ -1,0 +1,32 @@
+"""Two texts with their differences marked, in a way that needs no colour."""
+
+from textual.content import Content
+
+from memdeck.tui.widgets.text import safe
+from memdeck_core.text.secrets import mask
+from memdeck_core.text.word_diff import Run, word_diff
+
+_KEPT_AROUND_A_CHANGE = 300
+_LONGEST_CHANGE = 2000
+
+
+def marked_differences(first: str, second: str, *, reveal: bool) -> tuple[Content, Content]:
+    """It reads both texts whole, so call it in a thread."""
+    one, other = word_diff(*((first, second) if reveal else (mask(first), mask(second))))
+    return _content(one), _content(other)
+
+
+def _content(runs: list[Run]) -> Content:
+    return Content("").join(map(_piece, runs))
+
+
+def _piece(run: Run) -> Content:
+    most = _LONGEST_CHANGE if run.changed else 2 * _KEPT_AROUND_A_CHANGE
+    text = run.text
+    if len(text) > most + 100:
+        text = f"{text[: most // 2]} … {len(text) - most:,} characters … {text[-most // 2 :]}"
+    if not run.changed:
+        return safe(text)
+    if text.isspace():
+        text = text.replace(" ", "·").replace("\t", "→").replace("\n", "↵\n")
+    return safe(f"«{text}»", "bold $text-warning on $warning-muted")
