@@ -1,3 +1,4 @@
+import dataclasses
 import shutil
 import subprocess
 import sys
@@ -6,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from memdeck.tui.changes import run_change
 from memdeck.tui.context import Context
 from memdeck.tui.flows import run_task, start_flow
 from memdeck.tui.messages import SwitchDeck, tell_dashboard
@@ -244,6 +246,23 @@ def test_switching_to_another_users_deck(deck):
         assert "user ada" in ui.text
         assert "Ada's own." in ui.text
         assert PNPM not in ui.text
+
+
+def test_cancelling_after_the_commit_does_not_claim_that_nothing_changed(deck):
+    ids = add_memories(deck, PNPM)
+
+    def endless(_, progress):
+        while not threading.Event().wait(0.01):
+            progress("Verifying", 0, 0)
+
+    plan = dataclasses.replace(plan_delete(deck, ids), procedure=endless)
+    with dashboard(deck) as ui:
+        ui.call(start_flow, ui.app, lambda: run_change(ui.app, deck, lambda _: plan))
+        ui.press("y", settle=False)
+        ui.wait_for("Verifying")
+        ui.press("escape")
+        assert "too late to cancel" in ui.words
+    assert deck.memories().table.num_rows == 0
 
 
 def test_q_quits(deck):

@@ -138,6 +138,10 @@ def test_editing_keeps_the_draft_when_the_change_is_declined(ui, deck, snapshot)
     ui.press("ctrl+s", "n")
     assert f"{DEPLOY} Never at night." in ui.text
     assert DEPLOY in column(deck, "id")
+    ui.press("f7", "space", "ctrl+s")
+    assert "That did not work" in ui.text
+    ui.press("enter", "delete")
+    ui.type(f"{DEPLOY} Never at night.")
     ui.press("ctrl+s", "y")
     assert f"{DEPLOY} Never at night." in column(deck, "id")
 

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from rich.traceback import Traceback
 from textual import on
 from textual.app import SystemCommand
 from textual.binding import Binding, BindingType
@@ -95,4 +94,6 @@ class MemdeckApp(TypeAheadApp):
 
     def _fatal_error(self) -> None:
         """Textual's own report prints every local variable, and those hold stored text."""
+        from rich.traceback import Traceback
+
         self.panic(Traceback(show_locals=False))

@@ -1,6 +1,7 @@
 """Plan, confirm, apply: the one way in which the dashboard changes what is stored."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from textual.app import App
@@ -9,9 +10,11 @@ from memdeck.tui.dialogs.confirm import ConfirmDialog
 from memdeck.tui.dialogs.notice import NoticeDialog
 from memdeck.tui.flows import run_task, run_write
 from memdeck.tui.keys import key_for
+from memdeck_core.actions import journal
 from memdeck_core.actions.apply import apply, check_allowed, plugin_warning
 from memdeck_core.actions.plan import Outcome, Plan, Reversal
 from memdeck_core.deck import Deck
+from memdeck_core.errors import CancelledError, MemdeckError
 from memdeck_core.progress import Progress
 from memdeck_core.text.display import counted
 
@@ -35,9 +38,23 @@ async def run_change(
         return None
     if not await app.push_screen_wait(ConfirmDialog(plan, warning)):
         return None
-    outcome = await run_write(app, plan.title, lambda progress: apply(deck, plan, progress))
+    outcome = await run_write(app, plan.title, partial(_apply, deck, plan))
     await _report(app, outcome)
     return outcome
+
+
+def _apply(deck: Deck, plan: Plan, progress: Progress) -> Outcome:
+    """A change is whole or absent, so past its first commit, cancelling cannot take it back."""
+    # A plan that mends may be the remedy for a journal that cannot be read.
+    earlier = None if plan.mends else len(journal.history(deck))
+    try:
+        return apply(deck, plan, progress)
+    except CancelledError:
+        if earlier is None or len(journal.history(deck)) == earlier:
+            raise
+        raise MemdeckError(
+            "It was too late to cancel: the store had already changed.", "History shows how."
+        ) from None
 
 
 async def _report(app: App[Any], outcome: Outcome) -> None:

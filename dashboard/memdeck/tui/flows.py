@@ -29,10 +29,14 @@ def start_flow(app: App[Any], steps: Callable[[], Awaitable[object]]) -> Worker[
         except CancelledError:
             app.notify("Cancelled.")
         except Exception as error:  # noqa: BLE001 - the dashboard itself is still sound
-            heading = "Refused" if isinstance(error, RefusedError) else "That did not work"
-            await app.push_screen_wait(NoticeDialog(heading, explain(error)))
+            await show_failure(app, error)
 
     return app.run_worker(guarded, group="flows")
+
+
+async def show_failure(app: App[Any], error: Exception) -> None:
+    heading = "Refused" if isinstance(error, RefusedError) else "That did not work"
+    await app.push_screen_wait(NoticeDialog(heading, explain(error)))
 
 
 def flow(

@@ -18,6 +18,7 @@ from memdeck_core.errors import CancelledError
 T = TypeVar("T")
 
 _WIDE, _TALL = 120, 30
+_SECONDS_BEFORE_FADING = 0.3
 
 
 class Pane(Widget, Generic[T]):
@@ -111,7 +112,9 @@ class Pane(Widget, Generic[T]):
         """A subclass that overrides this must defer to it."""
         return self._has_shown and not (action in self.CHANGES and self.context.read_only)
 
-    def watch_context(self) -> None:
+    def watch_context(self, before: Context, now: Context) -> None:
+        if self._has_shown and not now.is_about_the_same(before):
+            self.set_timer(_SECONDS_BEFORE_FADING, lambda: self.set_class(self._busy, "-stale"))
         self.reload()
 
     @on(events.Mount)
@@ -150,6 +153,7 @@ class Pane(Widget, Generic[T]):
     def _present(self, loaded: Loaded) -> None:
         self.error, self._has_shown = loaded.error, loaded.error is None
         message = f"✖ {explain(self.error)}" if self.error else self.empty_message(loaded.data)
+        self.remove_class("-stale")
         self._placeholder.show(message or "")
         self._placeholder.set_class(self.error is not None, "error")
         if self.has_class("-blank") != (message is not None):

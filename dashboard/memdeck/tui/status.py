@@ -5,6 +5,7 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from memdeck.tui.widgets.text import explain
 from memdeck_core.actions.apply import apply
 from memdeck_core.actions.plan import Outcome
 from memdeck_core.actions.reconcile import plan_reconcile
@@ -60,8 +61,8 @@ class StoreWatcher:
             elif damage := tuple(map(str, self._deck.store.damage())):  # Found by a pane's read.
                 warnings = tuple(dict.fromkeys((*status.warnings, *damage)))
                 status = dataclasses.replace(status, warnings=warnings)
-        except MemdeckError as error:
-            status = Status(0, status.scope_names, (str(error),))
+        except Exception as error:  # noqa: BLE001 - it must not end the operator's work
+            status = Status(0, status.scope_names, (explain(error),))
         running = self._last.plugin_running
         if thorough or time.monotonic() >= self._next_scan:
             running = bool(running_plugins(self._deck.settings))

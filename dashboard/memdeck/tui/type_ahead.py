@@ -4,7 +4,6 @@ import asyncio
 
 from textual import events
 from textual.app import App
-from textual.widgets import Input, TextArea
 
 _LONGEST_WAIT_SECONDS = 1
 
@@ -23,7 +22,8 @@ class TypeAheadApp(App[None]):
 
     async def _run_binding(self, event: events.Key) -> bool:
         # A text field may have earlier keys yet to take in, so its keys queue behind those.
-        if event.is_forwarded or not self.app_focus or isinstance(self.focused, Input | TextArea):
+        in_text_field = self.focused is not None and self.focused.check_consume_key("a", "a")
+        if event.is_forwarded or not self.app_focus or in_text_field:
             return False
         active = self.screen.active_bindings.get(event.key)
         return active is not None and await self.run_action(active.binding.action, active.node)

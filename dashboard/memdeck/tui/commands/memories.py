@@ -5,7 +5,7 @@ import pyarrow.compute as pc
 from memdeck.tui.changes import run_change
 from memdeck.tui.command import Command, Invocation
 from memdeck.tui.dialogs.prompt import EditorDialog
-from memdeck.tui.flows import run_task
+from memdeck.tui.flows import run_task, show_failure
 from memdeck.tui.pickers import pick_scope
 from memdeck_core.actions.delete import plan_delete
 from memdeck_core.actions.demote import plan_demote
@@ -16,6 +16,7 @@ from memdeck_core.actions.plan import Plan
 from memdeck_core.actions.promote import plan_promote
 from memdeck_core.actions.selection import select
 from memdeck_core.config.scope_ids import GLOBAL
+from memdeck_core.errors import MemdeckError
 
 
 async def _delete(on: Invocation) -> None:
@@ -26,12 +27,21 @@ async def _delete(on: Invocation) -> None:
 async def _edit(on: Invocation) -> None:
     deck, draft = on.context.deck, None
     memory = await run_task(on.app, "Reading", lambda _: deck.memories().find(on.memories[0]))
-    # Declining the change leads back to the editor, so that the new text is not lost.
-    while draft := await on.app.push_screen_wait(
-        EditorDialog(f"Edit memory {memory.id[:8]}", memory.text, draft=draft)
-    ):
-        if await run_change(on.app, deck, lambda _: plan_edit(deck, memory.id, draft or "")):
+    heading = f"Edit memory {memory.id[:8]}"
+    while True:  # Declining, or a failure, leads back to the editor: the new text is not lost.
+        draft = await on.app.push_screen_wait(EditorDialog(heading, memory.text, draft=draft))
+        if draft is None or await _save(on, memory.id, draft):
             return
+
+
+async def _save(on: Invocation, memory_id: str, text: str) -> bool:
+    deck = on.context.deck
+    try:
+        outcome = await run_change(on.app, deck, lambda _: plan_edit(deck, memory_id, text))
+    except MemdeckError as error:
+        await show_failure(on.app, error)
+        return False
+    return outcome is not None and outcome.applied
 
 
 async def _toggle(on: Invocation) -> None:

@@ -2,7 +2,6 @@
 
 from typing import ClassVar
 
-import pyarrow as pa
 from textual import events, on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
@@ -10,14 +9,12 @@ from textual.containers import Horizontal, VerticalGroup, VerticalScroll
 from textual.widgets import Button, Checkbox, Input
 
 from memdeck.tui.dialogs.dialog import Dialog
-from memdeck.tui.dialogs.notice import NoticeDialog
 from memdeck.tui.stylesheet import stylesheet
-from memdeck.tui.widgets.columns import Column
-from memdeck.tui.widgets.table import ArrowTable
+from memdeck.tui.widgets.change_list import ChangeList
 from memdeck.tui.widgets.text import SafeText
 from memdeck.tui.widgets.tick_box import TickBox
 from memdeck_core.actions.plan import Plan, Reversal
-from memdeck_core.text.display import counted, printable
+from memdeck_core.text.display import printable
 from memdeck_core.text.secrets import mask
 
 _LONGEST_COMMAND = 600
@@ -49,7 +46,7 @@ class ConfirmDialog(Dialog[bool]):
     def compose_body(self) -> ComposeResult:
         plan = self._plan
         if plan.changes:
-            yield self._changes()
+            yield ChangeList(plan.changes)
         with VerticalScroll(id="notes"):
             if self._warning:
                 yield SafeText(f"▲ {self._warning}", classes="warning")
@@ -105,35 +102,15 @@ class ConfirmDialog(Dialog[bool]):
         self.query_one("#confirm").disabled = not self._ready
         self.refresh_bindings()
 
-    @on(ArrowTable.Selected)
-    def _show_whole(self, selected: ArrowTable.Selected) -> None:
-        row = selected.row
-        self.app.push_screen(NoticeDialog(f"{row['change']} {row['id']}", mask(row["text"])))
-
     @property
     def _ready(self) -> bool:
         closed = all(box.value for box in self.query(Checkbox))
         return closed and all(f.value.strip() == self._name_to_type for f in self.query(Input))
 
-    def _changes(self) -> ArrowTable:
-        changes = self._plan.changes
-        verbs = [change.change for change in changes]
-        columns = [
-            Column("change", "Change", min(18, max(6, *map(len, verbs)))),
-            Column("id", "Id", 8, lambda row: row["id"][:8]),
-            Column("text", "What"),
-        ]
-        table = ArrowTable(columns, key="place", classes="box")
-        table.border_subtitle = counted(len(changes), "change")
-        ids, texts = [c.id for c in changes], [c.text for c in changes]
-        places = list(map(str, range(len(changes))))
-        table.set_rows(pa.table({"place": places, "change": verbs, "id": ids, "text": texts}))
-        return table
-
     def _fit(self) -> None:
         notes = self.query_one("#notes")
         room = self.size.height - _FRAME_LINES - self.query_one("#answer").size.height
-        for table in self.query(ArrowTable):
+        for table in self.query(ChangeList):
             height = min(table.row_count + 3, max(6, room - notes.virtual_size.height), 20)
             table.styles.height = height
             room -= height

@@ -18,7 +18,7 @@ from memdeck.tui.keys import key_for
 from memdeck.tui.stylesheet import stylesheet
 from memdeck.tui.widgets.key_bar import KeyBar
 from memdeck.tui.widgets.text import SafeText, explain, safe
-from memdeck_core.errors import MemdeckError, NoStoreError
+from memdeck_core.errors import NoStoreError
 
 if TYPE_CHECKING:
     from memdeck.tui.status import Status
@@ -97,7 +97,7 @@ class OpeningScreen(Screen[None]):
             deck = open_deck()
             status = first_status(deck)
             self.post_message(self.Opened(deck, status, starting_scope(deck, status), demo))
-        except (MemdeckError, OSError) as error:
+        except Exception as error:  # noqa: BLE001 - the demo and a retry are still on offer
             self.post_message(self.Failed(error))
 
     @on(Failed)

@@ -13,7 +13,7 @@ from textual.cache import LRUCache
 from textual.content import Content
 from textual.geometry import Size, clamp
 from textual.message import Message
-from textual.reactive import reactive
+from textual.reactive import reactive, var
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 from textual.style import Style
@@ -47,7 +47,7 @@ class ArrowTable(ScrollView, can_focus=True, inherit_bindings=False):
         Binding("O", "reverse", id="table.reverse", tooltip="Reverse the order"),
     ]
 
-    cursor = reactive(0, init=False)
+    cursor = var(0, init=False)
     """The place of the highlighted row, in the order shown."""
     revealed = reactive(False)
     """Whether secrets are shown as they are."""
@@ -143,9 +143,11 @@ class ArrowTable(ScrollView, can_focus=True, inherit_bindings=False):
     def validate_cursor(self, cursor: int) -> int:
         return clamp(cursor, 0, max(0, self.row_count - 1))
 
-    def watch_cursor(self) -> None:
+    def watch_cursor(self, before: int, now: int) -> None:
         self._reveal_cursor()
-        self._announce()
+        self.refresh_line(before + 1)
+        self.refresh_line(now + 1)
+        self.post_message(self.Highlighted(self))
 
     def on_resize(self) -> None:
         self._reveal_cursor()

@@ -72,6 +72,7 @@ class ScopesPane(Pane[Listing]):
         self._filter = _Filter(placeholder="Filter by words, an id or a category", compact=True)
         self._note = SafeText(classes="warning")
         self._detail = Detail()
+        self._selection_size = (False, 0)
 
     def compose(self) -> ComposeResult:
         with Vertical(id="lists"):
@@ -169,7 +170,9 @@ class ScopesPane(Pane[Listing]):
         self._detail.follow(self.context, row["id"] if row else None)
         place = f"{self._memories.cursor + 1:,} of {self._memories.row_count:,}" if row else ""
         self.query_one("#memories").border_subtitle = f"● {marked:,} marked" if marked else place
-        self.refresh_bindings()
+        if self._selection_size != (size := (row is not None, marked)):
+            self._selection_size = size
+            self.refresh_bindings()
 
     @on(ArrowTable.Selected, "#memory-list")
     @flow

@@ -1,0 +1,50 @@
+"""The lines of a plan, however many there are."""
+
+import re
+from collections.abc import Sequence
+
+import pyarrow as pa
+
+from memdeck.tui.dialogs.notice import NoticeDialog
+from memdeck.tui.widgets.columns import Column
+from memdeck.tui.widgets.table import ArrowTable
+from memdeck_core.actions.plan import Change
+from memdeck_core.text.display import counted
+from memdeck_core.text.secrets import mask
+
+_UUID = re.compile(r"\b([0-9a-f]{8})(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b")
+_WIDEST = 22
+
+
+class ChangeList(ArrowTable):
+    """Enter shows one line in full."""
+
+    def __init__(self, changes: Sequence[Change]) -> None:
+        verbs = [_short(_verb(change)) for change in changes]
+        ids = [_short(change.id) for change in changes]
+        columns = [_fitted("change", "Change", verbs), _fitted("id", "Id", ids)]
+        super().__init__([*columns, Column("text", "What")], key="place", classes="box")
+        self._changes = changes
+        self.border_subtitle = counted(len(changes), "change")
+        texts, places = [change.text for change in changes], list(map(str, range(len(changes))))
+        self.set_rows(pa.table({"place": places, "change": verbs, "id": ids, "text": texts}))
+
+    def on_arrow_table_selected(self, selected: ArrowTable.Selected) -> None:
+        change = self._changes[int(selected.row["place"])]
+        details = "".join(f"\n{key}: {value}" for key, value in change.detail.items())
+        text = mask(f"{change.text}\n\nid: {change.id}{details}".strip())
+        self.app.push_screen(NoticeDialog(change.change.capitalize(), text))
+
+
+def _verb(change: Change) -> str:
+    """With its details, bar the scope: a plan's title gives that by name."""
+    details = (f"{key} {value}" for key, value in change.detail.items() if key != "scope")
+    return " ".join((change.change, *details))
+
+
+def _short(text: str) -> str:
+    return _UUID.sub(r"\1", text)
+
+
+def _fitted(key: str, title: str, values: list[str]) -> Column:
+    return Column(key, title, min(_WIDEST, max(len(title), *map(len, values))))
