@@ -1,4 +1,4 @@
-import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import lance
 import pyarrow as pa
@@ -16,6 +16,7 @@ from memdeck_core.transfer.backup import plan_backup
 from memdeck_core.transfer.backup_file import read_backup
 from memdeck_core.transfer.restore import plan_restore
 from tests.support.cli import flags, memdeck, memdeck_json
+from tests.support.plugin_client import PluginClient, needs_node
 from tests.support.stores import add_memories, fingerprint
 from tests.support.transfer import deck_without_store, every_row, saved
 
@@ -97,22 +98,16 @@ def test_a_delete_that_no_append_follows_stands(deck, tmp_path, monkeypatch):
     assert ids_in(tmp_path / "backup") == [kept]
 
 
-def test_every_snapshot_beside_a_busy_writer_has_each_row_once(deck, monkeypatch):
+@needs_node
+def test_every_snapshot_beside_the_plugins_client_has_each_row_once(deck, monkeypatch):
     monkeypatch.setattr(inflight, "GRACE_SECONDS", 600)
-    ids, stop = add_memories(deck, *"abcde"), threading.Event()
-
-    def keep_updating():
-        for id_ in ids * 6:
-            take_out(deck, id_)()
-        stop.set()
-
-    writer = threading.Thread(target=keep_updating)
-    writer.start()
-    found = []
-    while not (found and stop.is_set()):
-        rows = dump_store(deck.store.location, no_progress)["memories"].rows
-        found.append(sorted(rows["id"].to_pylist()))
-    writer.join()
+    ids, found = add_memories(deck, *"abcde"), []
+    with PluginClient(deck.settings.store) as plugin, ThreadPoolExecutor() as pool:
+        recalls = pool.submit(lambda: [plugin.ask("recall", id=id_) for id_ in ids * 6])
+        while not (found and recalls.done()):
+            rows = dump_store(deck.store.location, no_progress)["memories"].rows
+            found.append(sorted(rows["id"].to_pylist()))
+    assert all(recalls.result())
     assert found == [sorted(ids)] * len(found)
 
 

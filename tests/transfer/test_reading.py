@@ -84,7 +84,12 @@ def test_parquet_from_another_program(tmp_path):
 
 @pytest.mark.parametrize(
     ("text", "encoding"),
-    [("部署前必須先執行資料庫遷移。", "big5"), ("Перед развёртыванием нужна миграция", "cp1251")],
+    [
+        ("部署前必須先執行資料庫遷移。", "big5"),
+        ("Перед развёртыванием нужна миграция", "cp1251"),
+        ("José", "cp1252"),
+        ("50°C ±2 µm", "cp1252"),
+    ],
 )
 def test_a_guessed_encoding_is_named(tmp_path, text, encoding):
     reading = read(saved(tmp_path / "a.csv", f"text\n{text}\n".encode(encoding)))
@@ -95,6 +100,14 @@ def test_a_guessed_encoding_is_named(tmp_path, text, encoding):
 def test_an_encoding_can_be_given(tmp_path):
     path = saved(tmp_path / "a.csv", "text\nZażółć gęślą\n".encode("cp1250"))
     assert rows_of(path, encoding="cp1250") == [{"text": "Zażółć gęślą"}]
+
+
+def test_counts_are_read_however_they_are_grouped_and_a_total_is_no_memory(tmp_path):
+    counts = ("1200", "1,200", "1.200", "1 200", "1.2E+03", "1200.0", "1.000", "1.5")
+    lines = "".join(f"x;{count}\n" for count in counts)
+    reading = read(saved(tmp_path / "a.csv", f"text;recall count\n{lines}Total;7200\n"))
+    assert [draft.row["recallCount"] for draft in reading.drafts] == [1200] * 6
+    assert [refusal.line for refusal in reading.refused] == [8, 9, 10]
 
 
 def test_a_lone_text_column_keeps_its_commas(tmp_path):

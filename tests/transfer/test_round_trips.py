@@ -1,6 +1,7 @@
 import csv
 import json
 import math
+import random
 
 import pyarrow as pa
 import pytest
@@ -155,3 +156,16 @@ def test_a_write_that_fails_leaves_the_old_file_and_no_other(home):
     with pytest.raises(StoreError, match="No space"):
         fill_the_disk()
     assert {p.name: p.read_text() for p in home.iterdir()} == {"a.csv": "old"}
+
+
+def test_a_damaged_parquet_file_is_refused_or_read_right(deck, tmp_path):
+    add_memories(deck, "the only text")
+    export(deck, tmp_path / "all.parquet")
+    sound, outcomes = (tmp_path / "all.parquet").read_bytes(), set()
+    for place in random.Random(0).sample(range(len(sound)), 300):
+        damaged = sound[:place] + bytes([sound[place] ^ 0x10]) + sound[place + 1 :]
+        try:
+            outcomes.update(d.row["text"] for d in read(saved(tmp_path / "a.pq", damaged)).drafts)
+        except BadInputError:
+            outcomes.add("refused")
+    assert outcomes == {"the only text", "refused"}

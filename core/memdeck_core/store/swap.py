@@ -36,6 +36,11 @@ def replaced_stores(location: Location) -> list[Path]:
     return []
 
 
+def is_unfinished(folder: Path) -> bool:
+    """Whether it is the half-built store of a restore that was killed."""
+    return _REPLACED in folder.name and (folder / _UNFINISHED).exists()
+
+
 def check_replaceable(location: Location) -> Path:
     """The store's folder, unless it cannot or must not be swapped for another."""
     folder = location.require_folder("Restoring")
@@ -89,7 +94,7 @@ def _unused_name(folder: Path, stamp: str) -> Path:
 def _drop_unfinished(location: Location) -> None:
     """Remove new folders that never became the store. They hold nothing but a backup's rows."""
     for path in replaced_stores(location):
-        if (path / _UNFINISHED).exists():
+        if is_unfinished(path):
             shutil.rmtree(path, ignore_errors=True)
 
 

@@ -37,8 +37,8 @@ def plan_backup(deck: Deck, path: Path) -> Plan:
         memories = pc.count_distinct(backup.tables[MEMORIES.name].rows["id"]).as_py()
         size = path.stat().st_size
         summary = (
-            f"{path} holds {counted(memories, 'memory')}, in {counted(len(rows), 'table')} of "
-            f"{counted(sum(rows.values()), 'row')} ({format_bytes(size)}), and was read back whole."
+            f"{path} holds {counted(memories, 'memory')} ({counted(sum(rows.values()), 'row')} in "
+            f"{counted(len(rows), 'table')}, {format_bytes(size)}), and was read back whole."
         )
         data = {"file": str(path), "bytes": size, "tables": rows, "verified": True}
         return Report([summary, notes[-1]], data)

@@ -27,9 +27,12 @@ def export(
     *,
     format_name: str | None = None,
     hidden: bool = True,
+    replace: bool = True,
 ) -> Export:
     """Write the memories of one scope, or of all; merged and disabled ones too if `hidden`."""
     format_ = format_of(path, format_name)
+    if not replace and path.exists():
+        raise RefusedError(f"{path} already exists.", "Choose another name.")
     if is_archive(path):
         raise RefusedError(f"{path} is an archive, perhaps the only copy.", "Choose another name.")
     selection = Selection(deck.memories(), scope, hidden, scope_names(deck))

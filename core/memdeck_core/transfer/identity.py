@@ -1,5 +1,6 @@
 """Giving each imported row its scope, its id and its time."""
 
+import unicodedata
 import uuid
 from collections import Counter
 
@@ -17,10 +18,10 @@ def assign_scopes(deck: Deck, reading: Reading, scope: str | None) -> None:
     """`scope` if there is one; else the row's own, by id or name; else the current folder's."""
     drafts, note = reading.drafts, reading.source.note
     names = scope_names(deck)
-    by_name = {name.casefold(): id_ for id_, name in names.items()}
+    by_name = {_folded(name): id_ for id_, name in names.items()}
     for draft in drafts:
         if not draft.was_stored and (given := draft.row.get("scope")) and given not in names:
-            draft.row["scope"] = by_name.get(given.casefold(), given)
+            draft.row["scope"] = by_name.get(_folded(given), given)
     if scope is not None:
         if moved := sum(draft.row.get("scope", scope) != scope for draft in drafts):
             note(f"--scope overrides the scope that the file gives for {counted(moved, 'row')}.")
@@ -60,5 +61,10 @@ def assign_ids(deck: Deck, reading: Reading) -> None:
 
 
 def _content(row: Row) -> str:
-    time = row.get("timestamp")
-    return compact([row["scope"], row["text"], row.get("category"), time and int(time)])
+    """What makes a row itself, less what an editor may change in saving the file again."""
+    text, time = unicodedata.normalize("NFC", row["text"]).split(), row.get("timestamp")
+    return compact([row["scope"], text, row.get("category"), time and int(time)])
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold()

@@ -86,7 +86,7 @@ def _plan_archive(deck: Deck, source: Source, scope: str | None, command: str) -
     scopes = {row["scope"] for row in memories}.union(
         *(rows[spec.scope].unique().to_pylist() for spec, rows in tables.items() if spec.scope)
     )
-    if scope is not None and scopes - {scope} and scope not in scopes:
+    if scope is not None and scopes and scope not in scopes:
         raise RefusedError(
             "An archive goes back to the scope that it came from.",
             "Import it without --scope, then use `memdeck move`.",

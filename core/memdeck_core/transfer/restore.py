@@ -18,7 +18,7 @@ from memdeck_core.progress import Progress, no_progress
 from memdeck_core.store.arrow import conform
 from memdeck_core.store.dump import Dump, write_table
 from memdeck_core.store.memories import status_of
-from memdeck_core.store.swap import check_replaceable, replace_store
+from memdeck_core.store.swap import check_replaceable, is_unfinished, replace_store
 from memdeck_core.store.tables.plugin import MEMORIES
 from memdeck_core.text.display import counted, one_line
 from memdeck_core.transfer.backup import take_backup
@@ -72,6 +72,8 @@ def _deck_on(deck: Deck, folder: Path) -> Deck:
 
 
 def _from_folder(deck: Deck, folder: Path, progress: Progress) -> Backup:
+    if is_unfinished(folder.resolve()):
+        raise RefusedError(f"{folder} is from a restore that was cut short.", "Use the backup.")
     source = _deck_on(deck, folder)
     source.store.check()
     return take_backup(source, progress)
@@ -125,7 +127,7 @@ def _by_id(rows: pa.Table) -> dict[str, set[tuple[str, str, str]]]:
 
 def _notes(deck: Deck, folder: Path, tables: Dump) -> list[str]:
     rows = sum(table.rows.num_rows for table in tables.values())
-    notes = [f"The backup is sound: {counted(len(tables), 'table')} of {counted(rows, 'row')}."]
+    notes = [f"The backup is sound: {counted(rows, 'row')} in {counted(len(tables), 'table')}."]
     if not (present := deck.store.location.tables()):
         return [*notes, f"There is no store at {folder}, so one is created."]
     if gone := [one_line(n, 40) for n in present if n not in tables and "memdeck_" not in n]:

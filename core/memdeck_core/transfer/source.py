@@ -1,6 +1,7 @@
 """A file to import, with what the operator has said about how to read it."""
 
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -80,7 +81,9 @@ class Source:
         sound = len(text) - len(text.encode("ascii", "ignore")) - broken
         if self.encoding or encoding != "utf-8" or broken <= sound:
             return encoding
-        if match := charset_normalizer.from_bytes(sample, cp_isolation=_CODE_PAGES).best():
+        # Other scripts fill whole words with such bytes; a lone one is an accent or a symbol.
+        pages = _CODE_PAGES if re.search(rb"[\x80-\xff]{3}", sample) else _CODE_PAGES[:1]
+        if match := charset_normalizer.from_bytes(sample, cp_isolation=pages).best():
             self.note(
                 f"{self.name} is not UTF-8, and was read as {match.encoding}. "
                 "If letters look wrong, name its encoding with --encoding."

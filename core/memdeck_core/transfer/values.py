@@ -19,7 +19,9 @@ Vector = NDArray[np.float32]
 
 _BLANKS = {"", "-", "—", "n/a", "#n/a", "na", "nan", "null", "none", "never"}
 _FRACTION = re.compile(r"\+?(\d*[.,]?\d+(?:[eE][+-]?\d+)?) ?(%?)")
-_WHOLE = re.compile(r"\+?(\d{1,9})(?:[.,]00?)?")
+_PLAIN = re.compile(r"\d+(?:[.,]\d\d?|(?:[.,]\d+)?[eE]\+?\d\d?)?")
+_GROUPED = re.compile(r"[1-9]\d{0,2}(?![.,]000$)([., '])\d{3}(?:\1\d{3})*")
+"""A count has no fraction, so 1.200 is 1200. Only 1.000 and the like could be either."""
 
 
 def shown(value: object) -> str:
@@ -40,7 +42,7 @@ def read_name(column: str, value: object) -> str:
         value = int(value)
     if isinstance(value, bool) or not isinstance(value, str | int):
         raise UnusableError(f"its {column}, {shown(value)}, is not text")
-    if len(name := str(value).strip()) > MAX_NAME_CHARS:
+    if len(name := unicodedata.normalize("NFC", str(value)).strip()) > MAX_NAME_CHARS:
         raise UnusableError(f"its {column} is over the limit of {MAX_NAME_CHARS:,} characters")
     return name
 
@@ -55,9 +57,13 @@ def read_fraction(column: str, value: object) -> float:
 
 
 def read_count(column: str, value: object) -> int:
-    if not (found := _WHOLE.fullmatch(_digits(value))):
+    digits = _digits(value)
+    if isinstance(value, str) and (grouped := _GROUPED.fullmatch(digits)):
+        digits = digits.replace(grouped[1], "")
+    number = float(digits.replace(",", ".")) if _PLAIN.fullmatch(digits) else math.nan
+    if not (number.is_integer() and number < 2**31):
         raise UnusableError(f"its {column}, {shown(value)}, is not a whole number in plain digits")
-    return int(found[1])
+    return int(number)
 
 
 def read_vector(value: Any) -> Vector:

@@ -27,6 +27,7 @@ _SEPARATORS = ",;\t|"
 _NO_SEPARATOR = "\uffff"
 _LINES_BEFORE_THE_HEADER = 50
 _LONGEST_HEADER = 100_000
+_TOTAL = re.compile(r"\s*(?:(?:grand |sub)?totals?|sum):?\s*", re.IGNORECASE)
 _FORMULA = re.compile(r"'*+(?:[\t\r\n]|\s*+[=+\-@＝＋－＠])")
 """Apostrophes count too, so that a text which already begins with one can be told on import."""
 
@@ -61,9 +62,8 @@ def read(source: Source) -> Iterator[Record | Refusal]:
             continue
         if header.is_filler(cells):
             continue
-        if any(cell.strip() for cell in cells[header.width :]):
-            reason = f"it has {len(cells)} cells, and the header {header.width}"
-            yield Refusal(line, f"{reason}; put quotes around a cell that holds the separator")
+        if reason := header.objection(cells):
+            yield Refusal(line, reason)
             continue
         if len(cells) < header.width:
             short.append(line)
@@ -111,9 +111,19 @@ class _Header:
             return True
         return self.width > 1 and tuple(map(str.strip, cells[: self.width])) == self.names
 
+    def objection(self, cells: list[str]) -> str | None:
+        if any(cell.strip() for cell in cells[self.width :]):
+            return (
+                f"it has {len(cells)} cells, and the header {self.width}; "
+                "put quotes around a cell that holds the separator"
+            )
+        if self.width > 1 and _TOTAL.fullmatch(cells[0]):
+            return "it is a spreadsheet's row of totals"
+        return None
+
     def fields(self, cells: list[str]) -> dict[str, str]:
-        if self.names != _EXPORTED:  # In memdeck's own files, spaces around a text belong to it.
-            cells = [cell.strip(" \xa0") for cell in cells]
+        if self.names != _EXPORTED:  # In memdeck's own files, all white space is meant.
+            cells = [cell.strip(" \xa0").replace("\r\n", "\n") for cell in cells]
         texts = (c[1:] if c.startswith("'") and _FORMULA.match(c, 1) else c for c in cells)
         return {name: text for name, text in zip(self.names, texts, strict=False) if name and text}
 

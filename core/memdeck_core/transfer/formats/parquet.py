@@ -15,10 +15,13 @@ from memdeck_core.transfer.selection import Selection
 from memdeck_core.transfer.source import Source
 
 _BATCH_ROWS = 256
+_GROUP_ROWS = 4096
 
 
 def write(selection: Selection, file: BinaryIO) -> None:
-    pq.write_table(selection.stored, file, compression="zstd", write_page_checksum=True)
+    pq.write_table(
+        selection.stored, file, _GROUP_ROWS, compression="zstd", write_page_checksum=True
+    )
 
 
 def read(source: Source) -> Iterator[Record]:
@@ -29,13 +32,15 @@ def read(source: Source) -> Iterator[Record]:
         ):
             _check(source, parquet)
             number = unpacked = 0
-            for batch in parquet.iter_batches(_BATCH_ROWS):
+            names = parquet.schema_arrow.names
+            for batch in parquet.iter_batches(_batch_rows(parquet)):
+                columns = [_decoded(column) for column in batch.columns]
                 # The footer's sizes do not count how often a dictionary repeats a value.
-                unpacked += batch.nbytes
+                unpacked += sum(column.nbytes for column in columns)
                 _check_size(source, unpacked)
-                for values in zip(*map(_values, batch.schema.names, batch.columns), strict=True):
+                for values in zip(*map(_values, names, columns), strict=True):
                     number += 1
-                    yield Record(number, dict(zip(batch.schema.names, values, strict=True)))
+                    yield Record(number, dict(zip(names, values, strict=True)))
     except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
         raise BadInputError(
             f"{source.name} is damaged or is not Parquet: {one_line(str(error)).rstrip('.')}.",
@@ -49,9 +54,7 @@ def _check(source: Source, parquet: pq.ParquetFile) -> None:
         raise over_limit(source.name, f"{MAX_ROWS:,} rows")
     if about.num_columns > MAX_COLUMNS:
         raise over_limit(source.name, f"{MAX_COLUMNS:,} columns", "Remove some.")
-    _check_size(
-        source, sum(about.row_group(i).total_byte_size for i in range(about.num_row_groups))
-    )
+    _check_size(source, sum(_group_sizes(parquet)))
     if "text" not in column_names(parquet.schema_arrow.names):
         raise BadInputError(f"{source.name} has no column named text.", "Rename the one to import.")
 
@@ -61,10 +64,21 @@ def _check_size(source: Source, size: int) -> None:
         raise over_limit(f"{source.name}, unpacked,", format_bytes(MAX_FILE_BYTES))
 
 
+def _group_sizes(parquet: pq.ParquetFile) -> list[int]:
+    """Not each column's: Arrow aborts the process when asked about a damaged one."""
+    return [parquet.metadata.row_group(i).total_byte_size for i in range(parquet.num_row_groups)]
+
+
+def _batch_rows(parquet: pq.ParquetFile) -> int:
+    """Few enough to fit in memory even if every row repeats one huge value."""
+    return min(_BATCH_ROWS, 1 + MAX_FILE_BYTES // max([1, *_group_sizes(parquet)]))
+
+
+def _decoded(column: pa.Array) -> pa.Array:
+    return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+
+
 def _values(name: str, column: pa.Array) -> list[Any]:
-    if pa.types.is_dictionary(column.type):
-        words = column.dictionary.to_pylist()  # Shared, so that repeats take no memory.
-        return [None if place is None else words[place] for place in column.indices.to_pylist()]
     if pa.types.is_timestamp(column.type):  # Python's own times cannot hold nanoseconds.
         column = column.cast(pa.timestamp("ms", column.type.tz and "UTC"), safe=False)
     is_list = pa.types.is_list(column.type) or pa.types.is_fixed_size_list(column.type)
