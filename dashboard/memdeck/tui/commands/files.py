@@ -1,0 +1,84 @@
+"""Backing up, restoring, exporting and importing."""
+
+from pathlib import Path
+
+from memdeck.tui.changes import run_change
+from memdeck.tui.command import Command, Invocation
+from memdeck.tui.dialogs.choice import Choice, ChoiceDialog
+from memdeck.tui.dialogs.notice import NoticeDialog
+from memdeck.tui.dialogs.prompt import PromptDialog
+from memdeck.tui.flows import run_task
+from memdeck_core.clock import to_datetime
+from memdeck_core.text.display import counted
+
+
+async def _files(on: Invocation) -> None:
+    scope = on.context.name_of(on.context.scope)
+    choices = [
+        Choice(_back_up, "Back up", "every table, to one verified file"),
+        Choice(_export, "Export", f"the memories of {scope}"),
+    ]
+    if not on.context.read_only:
+        choices += [
+            Choice(_import, "Import", "a file of memories, or an archive"),
+            Choice(_restore, "Restore", "replace the store with a backup"),
+        ]
+    if chosen := await on.app.push_screen_wait(ChoiceDialog("Files", choices)):
+        await chosen.value(on)
+
+
+async def _ask_for_path(on: Invocation, heading: str, hint: str, suffix: str = "") -> Path | None:
+    deck = on.context.deck
+    suggested = suffix and f"~/memdeck-{to_datetime(deck.now()):%Y%m%d-%H%M%S}{suffix}"
+    typed = await on.app.push_screen_wait(PromptDialog(heading, hint, value=suggested))
+    return deck.settings.places.expand(typed) if typed else None
+
+
+async def _back_up(on: Invocation) -> None:
+    from memdeck_core.transfer.backup import plan_backup
+
+    deck = on.context.deck
+    if path := await _ask_for_path(on, "Back up to", "OpenCode may stay open.", ".backup"):
+        await run_change(on.app, deck, lambda _: plan_backup(deck, path))
+
+
+async def _restore(on: Invocation) -> None:
+    from memdeck_core.transfer.restore import plan_restore
+
+    deck, hint = on.context.deck, "A backup, or the folder that an earlier restore left."
+    if path := await _ask_for_path(on, "Restore from", hint):
+        await run_change(on.app, deck, lambda progress: plan_restore(deck, path, progress))
+
+
+async def _export(on: Invocation) -> None:
+    from memdeck_core.transfer.exporting import export
+
+    deck, scope = on.context.deck, on.context.scope
+    hint = "The name ends in .jsonl, .json, .csv, .tsv, .parquet or .md."
+    if path := await _ask_for_path(on, "Export to", hint, ".jsonl"):
+        done = await run_task(
+            on.app, "Exporting", lambda _: export(deck, path, scope, replace=False)
+        )
+        summary = f"Wrote {counted(done.memories, 'memory')} to {path}."
+        await on.app.push_screen_wait(NoticeDialog("Exported", summary))
+
+
+async def _import(on: Invocation) -> None:
+    from memdeck_core.transfer.importing import plan_import
+    from memdeck_core.transfer.source import Source
+
+    deck, scope = on.context.deck, on.context.scope
+    where = on.context.name_of(scope) if scope else "the scopes that they name"
+    if path := await _ask_for_path(on, "Import from", f"Its rows go to {where}."):
+        await run_change(
+            on.app, deck, lambda progress: plan_import(deck, Source(path), scope, progress=progress)
+        )
+
+
+FILES = Command(
+    id="store.files",
+    key="B",
+    label="backup",
+    about="Back up, restore, export or import",
+    run=_files,
+)
