@@ -1,0 +1,140 @@
+"""Candidates that wait for a person."""
+
+import dataclasses
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow.compute as pc
+from pydantic import TypeAdapter
+
+from memdeck_core.actions.new_rows import embed_texts
+from memdeck_core.actions.plan import Change, Plan, shell_command
+from memdeck_core.actions.steps import Insert, Remove
+from memdeck_core.capture.candidate import Candidate, Fault, Origin
+from memdeck_core.capture.rows import rows_for
+from memdeck_core.deck import Deck
+from memdeck_core.errors import NotFoundError
+from memdeck_core.store.arrow import is_in
+from memdeck_core.store.memories import resolve_id
+from memdeck_core.store.spec import Row, TableSpec
+from memdeck_core.store.tables.quarantine import QUARANTINE
+from memdeck_core.text import secrets
+from memdeck_core.text.display import counted
+from memdeck_core.text.jsontext import compact
+
+_CANDIDATE, _FAULTS = TypeAdapter(Candidate), TypeAdapter(tuple[Fault, ...])
+
+
+@dataclass(frozen=True)
+class Held:
+    id: str
+    timestamp: int
+    candidate: Candidate
+    faults: tuple[Fault, ...]
+
+    @property
+    def reason(self) -> str:
+        return " ".join(fault.why for fault in self.faults)
+
+    def to_json(self) -> dict[str, Any]:
+        """With secrets masked."""
+        return {
+            "id": self.id,
+            "text": secrets.mask(self.candidate.text),
+            "scope": self.candidate.scope,
+            "origin": self.candidate.origin.value,
+            "timestamp": self.timestamp,
+            "reasons": [fault.kind for fault in self.faults],
+            "reason": self.reason,
+        }
+
+
+def quarantine_row(deck: Deck, id_: str, candidate: Candidate, faults: Sequence[Fault]) -> Row:
+    fields = dataclasses.asdict(candidate)
+    return {
+        "id": id_,
+        "text": fields.pop("text"),
+        "scope": fields.pop("scope"),
+        "timestamp": deck.now(),
+        "faultsJson": compact([vars(fault) for fault in faults]),
+        "metadataJson": compact(fields),
+    }
+
+
+def already_held(deck: Deck, candidate: Candidate) -> str | None:
+    rows = deck.store.snapshot(QUARANTINE).read()
+    same = pc.and_(pc.equal(rows["text"], candidate.text), pc.equal(rows["scope"], candidate.scope))
+    return next(iter(rows["id"].filter(same).to_pylist()), None)
+
+
+def quarantined(deck: Deck, scopes: Iterable[str] | None = None) -> list[Held]:
+    """Oldest first."""
+    rows = deck.store.snapshot(QUARANTINE).read()
+    if scopes is not None:
+        rows = rows.filter(is_in(rows["scope"], scopes))
+    return [_held(row) for row in rows.sort_by("timestamp").to_pylist()]
+
+
+def plan_release(deck: Deck, ids: Iterable[str]) -> Plan:
+    """Store them after all, under the same ids and with the provenance that they came with."""
+    chosen = _chosen(deck, ids)
+    embedded = embed_texts(deck, [held.candidate.text for held in chosen])
+    tables: dict[TableSpec, list[Row]] = {}
+    for held, embedding in zip(chosen, embedded.columns, strict=True):
+        for spec, row in rows_for(deck, held.id, held.candidate, embedding).items():
+            tables.setdefault(spec, []).append(row)
+    keys = [held.id for held in chosen]
+    return Plan(
+        kind="release",
+        title=f"Release {counted(len(chosen), 'text')} from quarantine",
+        changes=_changes(chosen, "release"),
+        steps=[*(Insert(spec, rows) for spec, rows in tables.items()), Remove(QUARANTINE, keys)],
+        notes=[
+            "Once released, it is recalled like any memory.",
+            *dict.fromkeys(held.reason for held in chosen[:5]),
+            *embedded.notes,
+        ],
+        command=shell_command("quarantine", "release", *keys),
+    )
+
+
+def plan_discard(deck: Deck, ids: Iterable[str]) -> Plan:
+    chosen = _chosen(deck, ids)
+    keys = [held.id for held in chosen]
+    return Plan(
+        kind="discard",
+        title=f"Discard {counted(len(chosen), 'text')} from quarantine",
+        changes=_changes(chosen, "discard"),
+        steps=[Remove(QUARANTINE, keys)],
+        notes=["The journal keeps the text for undo. `memdeck erase` removes every copy."],
+        command=shell_command("quarantine", "discard", *keys),
+    )
+
+
+def _chosen(deck: Deck, references: Iterable[str]) -> list[Held]:
+    rows = deck.store.snapshot(QUARANTINE).read()
+    try:
+        ids = {resolve_id(reference, rows["id"], "quarantined text") for reference in references}
+    except NotFoundError as error:
+        raise NotFoundError(error.cause, "`memdeck quarantine list` shows the ids.") from None
+    return [_held(row) for row in rows.filter(is_in(rows["id"], ids)).to_pylist()]
+
+
+def _changes(chosen: Sequence[Held], verb: str) -> list[Change]:
+    return [Change(held.id, verb, secrets.mask(held.candidate.text)) for held in chosen]
+
+
+def _held(row: Row) -> Held:
+    """An imported row may lack its particulars, and is then taken for the least trusted."""
+    stored = {"text": row["text"] or "", "scope": row["scope"] or ""}
+    try:
+        candidate = _CANDIDATE.validate_python({**json.loads(row["metadataJson"]), **stored})
+        faults = _FAULTS.validate_json(row["faultsJson"])
+    except (ValueError, TypeError):
+        candidate = Candidate(
+            text=stored["text"], scope=stored["scope"], origin=Origin.DOCUMENT, source="import"
+        )
+        faults = (Fault("low-confidence", "Where it came from is not known."),)
+    return Held(row["id"], row["timestamp"] or 0, candidate, faults)

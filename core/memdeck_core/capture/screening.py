@@ -1,0 +1,57 @@
+"""The checks that keep poison out. They read nothing from the store, so any writer can use them."""
+
+import re
+from collections.abc import Iterable
+from itertools import product
+
+from memdeck_core.capture.candidate import Candidate, Fault
+from memdeck_core.config.sections.serving import GateSettings
+from memdeck_core.config.settings import Settings
+from memdeck_core.text import secrets
+from memdeck_core.text.disagreement import disagreement
+from memdeck_core.text.injection import injection_signs
+
+_SENTENCE_END = re.compile(r"(?<=[.!?;])\s+|(?<=[。！？；])|\n")
+_MOST_SENTENCES = 200
+
+
+def confidence_of(settings: Settings, candidate: Candidate) -> float:
+    stated = candidate.confidence
+    return settings.own(GateSettings).assumed_confidence if stated is None else stated
+
+
+def faults_of(settings: Settings, candidate: Candidate) -> list[Fault]:
+    """What is wrong with the candidate in itself."""
+    confidence, least = (
+        confidence_of(settings, candidate),
+        settings.own(GateSettings).min_confidence,
+    )
+    doubt = Fault("low-confidence", f"Its confidence is {confidence:g}, under {least:g}.")
+    # Labels and the category are shown to a model too.
+    shown = "\n".join((candidate.text, *candidate.labels, candidate.category or ""))
+    return [*faults_of_text(shown), *([] if confidence >= least else [doubt])]
+
+
+def faults_of_text(text: str) -> list[Fault]:
+    orders = [Fault("injection", f"It holds {sign.what}.") for sign in injection_signs(text)[:1]]
+    return orders + [Fault("secret", "It holds a secret.")] * bool(secrets.find(text))
+
+
+def contradiction(candidate: Candidate, stored: Iterable[tuple[str, str]]) -> Fault | None:
+    """The first of these (id, text) that the candidate disagrees with.
+
+    An untrusted text is read sentence by sentence too, so that padding does not hide its claim.
+    """
+    claims = [candidate.text] if candidate.origin.trusted else _claims(candidate.text)
+    for id_, text in stored:
+        facts = [text] if candidate.origin.trusted else _claims(text)
+        for claim, fact in product(claims, facts):
+            if how := disagreement(claim, fact):
+                why = f"It comes from a {candidate.origin}, and contradicts {id_}: {how}."
+                return Fault("contradiction", why, id_)
+    return None
+
+
+def _claims(text: str) -> list[str]:
+    sentences = (sentence for sentence in _SENTENCE_END.split(text) if len(sentence) > 8)
+    return list(dict.fromkeys((text, *sentences)))[:_MOST_SENTENCES]

@@ -1,0 +1,1 @@
+"""The tools that the command line, MCP and REST expose, from one registry."""

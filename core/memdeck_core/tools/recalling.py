@@ -1,0 +1,101 @@
+"""Recalling for an agent: a search, and the record of it."""
+
+import dataclasses
+import time
+from collections import deque
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from memdeck_core.capture.kinds import kind_of, with_categories
+from memdeck_core.deck import Deck
+from memdeck_core.replay.log import recall_rows
+from memdeck_core.search.attributes import Attributes, attributes
+from memdeck_core.search.engine import stream_search
+from memdeck_core.search.filters import Filters
+from memdeck_core.store.memories import Memory
+from memdeck_core.text.secrets import redact
+from memdeck_core.tools.caller import Caller
+from memdeck_core.tools.injection import within_budget
+from memdeck_core.tools.ledger import Ledger
+from memdeck_core.tools.recalled import Question, Recalled
+
+_SPARE_CANDIDATES = 10
+"""A relevant memory can rank below an irrelevant one, or below one that is over the budget."""
+
+
+def recall(caller: Caller, question: Question) -> Recalled:
+    return deque(recall_in_stages(caller, question), maxlen=1)[0]
+
+
+def recall_in_stages(caller: Caller, question: Question) -> Iterator[Recalled]:
+    """The results of each stage, and then the last of them again, logged."""
+    latest = None
+    try:
+        for latest in _stages(caller.deck, question):
+            yield latest
+    finally:  # A client that hangs up after the first results has still been given them.
+        logged = latest and _logged(caller, latest)
+    if logged:
+        yield logged
+
+
+def look_up(deck: Deck, question: Question) -> Recalled:
+    """What a recall would return. Nothing is logged."""
+    return deque(_stages(deck, question), maxlen=1)[0]
+
+
+def recalled_json(deck: Deck, recalled: Recalled) -> dict[str, Any]:
+    memories = described(deck, [hit.memory for hit in recalled.hits])
+    return {
+        "recall_id": recalled.event_id,
+        "mode": recalled.mode,
+        "results": [
+            {**memory, "score": hit.score, "relevant": hit.relevant}
+            for memory, hit in zip(memories, recalled.hits, strict=True)
+        ],
+    }
+
+
+def described(deck: Deck, memories: Sequence[Memory]) -> list[dict[str, Any]]:
+    known, none = attributes(deck), Attributes()
+    return [
+        {
+            "id": memory.id,
+            "text": memory.text,
+            "scope": memory.scope,
+            "status": memory.status,
+            "timestamp": memory.timestamp,
+            "kind": known.get(memory.id, none).kind or kind_of(memory.category),
+            "labels": list(known.get(memory.id, none).labels),
+        }
+        for memory in memories
+    ]
+
+
+def _stages(deck: Deck, question: Question) -> Iterator[Recalled]:
+    began, now = time.perf_counter(), deck.now()
+    filters = Filters(kinds=with_categories(question.kinds), labels=question.labels)
+    limit = question.limit + _SPARE_CANDIDATES
+    for found in stream_search(deck, question.query, question.scope, limit=limit, filters=filters):
+        hits = [hit for hit in found.hits if hit.relevant or question.weak]
+        if question.budget_tokens is not None:
+            hits = within_budget(hits, question.budget_tokens)
+        spent = 1000 * (time.perf_counter() - began)
+        yield Recalled(question, tuple(hits[: question.limit]), found.mode.value, None, now, spent)
+
+
+def _logged(caller: Caller, recalled: Recalled) -> Recalled:
+    deck, question = caller.deck, recalled.question
+    if deck.store.read_only:
+        return recalled
+    event, row = recall_rows(
+        deck,
+        question.scope,
+        redact(question.query),
+        [(hit.id, hit.score) for hit in recalled.hits],
+        session_id=question.session,
+        manual=question.manual,
+    )
+    logged = dataclasses.replace(recalled, event_id=event["id"], timestamp=event["timestamp"])
+    deck.shared(Ledger).add(logged, (event, row), defer=caller.remote)
+    return logged

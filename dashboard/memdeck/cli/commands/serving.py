@@ -1,0 +1,128 @@
+"""The servers, and what their clients need."""
+
+import json
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import click
+
+from memdeck.cli import output
+from memdeck.cli.session import Session, pass_session
+
+_EXTRA = ("fastapi", "jwt", "mcp", "uvicorn", "starlette", "anyio")
+_LOOPBACK = "127.0.0.1"
+_DAY_SECONDS = 86_400
+
+_host = click.option("--host", default=_LOOPBACK, show_default=True, help="Where to listen.")
+_port = click.option(
+    "--port", type=click.IntRange(0, 65535), default=8765, show_default=True, help="0: any free."
+)
+
+
+@click.command()
+@_host
+@_port
+@pass_session
+def serve(session: Session, host: str, port: int) -> None:
+    """Serve REST, and MCP at /mcp. Needs MEMDECK_JWT_SECRET."""
+    _serve_http(session, host, port, rest=True)
+
+
+@click.command()
+@click.option("--http", is_flag=True, help="Serve over HTTP, with tokens, at /mcp.")
+@_host
+@_port
+@pass_session
+def mcp(session: Session, http: bool, host: str, port: int) -> None:
+    """Serve the tools to an MCP client, over standard input and output."""
+    if http:
+        _serve_http(session, host, port, rest=False)
+        return
+    with _serve_extra():
+        from memdeck.serve.stdio import serve_stdio
+
+    with suppress(KeyboardInterrupt):
+        serve_stdio(lambda: session.deck(must_exist=False))
+
+
+@click.command("mcp-config")
+@click.option("--url", help="The /mcp address of a running server. Default: start `memdeck mcp`.")
+@pass_session
+def mcp_config(session: Session, url: str | None) -> None:
+    """Print the settings that connect OpenCode and Claude Code to memdeck."""
+    from memdeck.serve import clients
+
+    settings = clients.over_http(url) if url else clients.over_stdio(_mcp_command(session))
+
+    def for_people() -> None:
+        output.say("OpenCode 1 and 2, in opencode.json:\n")
+        output.say(json.dumps(settings["opencode"], indent=2))
+        output.say(f"\nClaude Code, from a shell:\n\n{settings['claude_code_command']}")
+        output.say("\nor in .mcp.json:\n")
+        output.say(json.dumps(settings["claude_code"], indent=2))
+        if url:
+            output.say(f"\nSet {clients.TOKEN_VARIABLE} to a token from `memdeck token`.")
+
+    session.show(settings, for_people)
+
+
+@click.command()
+@click.option("--operator", is_flag=True, help="Allow store-wide operations too.")
+@click.option("--days", type=click.IntRange(1, 3650), default=30, show_default=True)
+@pass_session
+def token(session: Session, operator: bool, days: int) -> None:
+    """Print a token for the user named by --user, signed with MEMDECK_JWT_SECRET."""
+    with _serve_extra():
+        from memdeck.serve.tokens import Identity, Tokens
+
+    if session.user is None:
+        raise click.UsageError("Name the token's user with --user. The plugin's is `default`.")
+    signed = Tokens(os.environ).issue(Identity(session.user, operator), days * _DAY_SECONDS)
+    data = {"token": signed, "user": session.user, "operator": operator}
+    session.show(data, lambda: output.say(signed))
+
+
+def _serve_http(session: Session, host: str, port: int, *, rest: bool) -> None:
+    with _serve_extra():
+        from memdeck.serve.tokens import Tokens
+
+        tokens = Tokens(os.environ)
+        from memdeck.serve.app import MCP_PATH, create_app
+        from memdeck.serve.listen import address_of, bind, http_server
+    from memdeck_core.tools.opening import make_ready
+
+    deck = session.deck(must_exist=False)
+    make_ready(deck)
+    server = http_server(create_app(deck, tokens, rest=rest))
+    with bind(host, port) as listener, suppress(KeyboardInterrupt):
+        address = address_of(listener) + ("" if rest else MCP_PATH)
+        output.say(f"Serving {deck.settings.store} at {address}", err=True)
+        if host not in (_LOOPBACK, "::1", "localhost"):
+            output.warn("Tokens and memories travel unencrypted: put a TLS proxy in front.")
+        server.run([listener])
+
+
+def _mcp_command(session: Session) -> list[str]:
+    """With this run's options, and whole paths: a client has its own folder and PATH."""
+    options = {
+        "--store": session.store and session.new_deck().settings.store,
+        "--embedder": session.embedder,
+        "--user": session.user,
+    }
+    given = [word for name, value in options.items() if value for word in (name, value)]
+    return [sys.executable, "-m", "memdeck", "mcp", *given, *["--read-only"] * session.read_only]
+
+
+@contextmanager
+def _serve_extra() -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        if (error.name or "").partition(".")[0] not in _EXTRA:
+            raise
+        raise click.ClickException(
+            f"This needs memdeck's `serve` extra, and {error.name} is not installed. "
+            "Install it with `pip install 'memdeck[serve]'`."
+        ) from None

@@ -1,0 +1,94 @@
+"""Calling a tool from a shell."""
+
+import json
+import sys
+from typing import Any
+
+import click
+
+from memdeck.cli import output
+from memdeck.cli.session import EXIT_FAILED, Session, pass_session
+
+_STANDARD_INPUT = "-"
+
+
+@click.command()
+@click.argument("name", required=False)
+@click.argument("pairs", nargs=-1, metavar="[KEY=VALUE]...")
+@click.option("--describe", is_flag=True, help="Show the tool's arguments instead of calling it.")
+@pass_session
+def tool(session: Session, name: str | None, pairs: tuple[str, ...], describe: bool) -> None:
+    """Call a tool by the plugin's name for it. With no name, list the tools.
+
+    A list is JSON, or words with commas between. A value of - is read from standard input.
+    """
+    from memdeck_core.tools.registry import all_tools, find_tool
+
+    if name is None:
+        tools = all_tools().values()
+        rows = [(each.name, each.about) for each in tools]
+        session.show([t.to_json() for t in tools], lambda: output.table(("TOOL", "ABOUT"), rows))
+        return
+    found = find_tool(name)
+    schema = found.arguments.model_json_schema()
+    if describe:
+        session.show({**found.to_json(), "schema": schema}, lambda: _describe(found.about, schema))
+    else:
+        _call(session, name, _arguments(pairs, schema["properties"]))
+
+
+def _call(session: Session, name: str, arguments: dict[str, Any]) -> None:
+    from memdeck_core.tools.caller import Caller
+    from memdeck_core.tools.errors import UnconfirmedError
+    from memdeck_core.tools.registry import call_tool
+
+    try:
+        reply = call_tool(Caller(session.deck()), name, arguments)
+    except UnconfirmedError as error:
+        # Scripts written for the plugin look for this line in the tool's output.
+        refusal = str(error)
+        session.show({"text": refusal, "applied": False}, lambda: output.say(refusal))
+        raise click.exceptions.Exit(EXIT_FAILED) from None
+    session.show(reply.to_json(), lambda: output.say(reply.text))
+
+
+def _arguments(pairs: tuple[str, ...], properties: dict[str, Any]) -> dict[str, Any]:
+    arguments = {}
+    for pair in pairs:
+        key, equals, value = pair.partition("=")
+        if not equals or key in arguments:
+            raise click.UsageError(f"Give each argument once, as KEY=VALUE: not {key[:60]!r}.")
+        if value == _STANDARD_INPUT:
+            value = sys.stdin.buffer.read().decode(errors="replace")
+        is_list = properties.get(key, {}).get("type") == "array"
+        arguments[key] = _as_list(key, value) if is_list else value
+    return arguments
+
+
+def _as_list(key: str, value: str) -> Any:
+    if not value.lstrip().startswith("["):
+        return [word.strip() for word in value.split(",") if word.strip()]
+    try:
+        return json.loads(value)
+    except (ValueError, RecursionError) as error:
+        raise click.UsageError(f"{key} is not valid JSON: {error}.") from None
+
+
+def _types(field: dict[str, Any], definitions: dict[str, Any]) -> list[str]:
+    field = definitions.get(field.get("$ref", "").rpartition("/")[2], field)
+    forms = (form for form in field.get("anyOf", [field]) if form.get("type") != "null")
+    return [str(kind) for form in forms for kind in form.get("enum", [form.get("type")])]
+
+
+def _describe(about: str, schema: dict[str, Any]) -> None:
+    output.say(f"{about}\n")
+    rows = (
+        (
+            key,
+            "|".join(_types(field, schema.get("$defs", {}))),
+            "required" if key in schema.get("required", ()) else json.dumps(field.get("default")),
+            field.get("description", ""),
+        )
+        for key, field in schema["properties"].items()
+    )
+    output.table(("ARGUMENT", "TYPE", "DEFAULT", "ABOUT"), rows)

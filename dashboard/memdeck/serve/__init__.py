@@ -1,0 +1,1 @@
+"""The REST and MCP servers. They need the extra `serve`."""
