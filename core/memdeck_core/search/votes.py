@@ -12,6 +12,7 @@ from memdeck_core.store.events import FEEDBACK
 from memdeck_core.store.snapshot import Snapshot
 
 _COLUMNS = ["type", "scope", "timestamp", "memoryId", "feedbackType", "helpful"]
+_PREFIX_LENGTHS = range(8, 36)
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,11 @@ class Votes:
     helpful: int = 0
     unhelpful: int = 0
     wrong: int = 0
+
+    def __add__(self, other: "Votes") -> "Votes":
+        return Votes(
+            self.helpful + other.helpful, self.unhelpful + other.unhelpful, self.wrong + other.wrong
+        )
 
 
 def feedback_events(events: Snapshot) -> pa.Table:
@@ -45,3 +51,21 @@ def count_votes(
         elif row["feedbackType"] == "useful" and row["helpful"] in (0, 1):
             counts[row["memoryId"]]["helpful" if row["helpful"] else "unhelpful"] += 1
     return {memory_id: Votes(**count) for memory_id, count in counts.items() if memory_id}
+
+
+def under_full_ids(votes: dict[str, Votes], ids: pa.ChunkedArray) -> dict[str, Votes]:
+    """The plugin logs an id as it was typed. Votes for an unambiguous prefix count here."""
+    short = [typed for typed in votes if len(typed) in _PREFIX_LENGTHS]
+    if not short:
+        return votes
+    shortest = _PREFIX_LENGTHS.start
+    heads = pc.utf8_slice_codeunits(ids, 0, shortest)
+    by_head = defaultdict(list)
+    for id_ in ids.filter(is_in(heads, (typed[:shortest] for typed in short))).to_pylist():
+        by_head[id_[:shortest]].append(id_)
+    joined = dict(votes)
+    for typed in short:
+        matches = [id_ for id_ in by_head[typed[:shortest]] if id_.startswith(typed)]
+        if len(matches) == 1 and matches != [typed]:
+            joined[matches[0]] = joined.get(matches[0], Votes()) + votes[typed]
+    return joined

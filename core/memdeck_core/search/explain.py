@@ -1,0 +1,79 @@
+"""Why a memory was, or was not, among the results."""
+
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from memdeck_core.search.as_plugin import PluginFound
+from memdeck_core.search.plugin_corpus import ROWS_IN_REACH
+from memdeck_core.search.plugin_ranking import PluginHit
+from memdeck_core.search.results import Found, Hit
+from memdeck_core.store.memories import ACTIVE, Memory
+
+H = TypeVar("H", Hit, PluginHit)
+
+_OUT_OF_REACH = "Not returned: it is in a scope that this search does not reach."
+
+
+@dataclass(frozen=True)
+class Explanation(Generic[H]):
+    reason: str
+    rank: int | None = None
+    hit: H | None = None
+    """With its score and factors, if it was scored at all."""
+
+    def to_json(self) -> dict[str, object]:
+        score, factors = (self.hit.score, self.hit.factors) if self.hit else (None, {})
+        return {"reason": self.reason, "rank": self.rank, "score": score, "factors": factors}
+
+
+def explain(found: Found, memory: Memory) -> Explanation[Hit]:
+    ranking = found.ranking
+    corpus = ranking.corpus
+    if corpus.scopes is not None and memory.scope not in corpus.scopes:
+        return Explanation(_OUT_OF_REACH)
+    if (place := corpus.place_of(memory.id)) is None:
+        state = "newer than this search" if memory.status == ACTIVE else memory.status
+        return Explanation(f"Not returned: it is {state}.")
+    [hit] = ranking.hits(np.array([place]))
+    if failed := [name for name, passes in ranking.filters.items() if not passes[place]]:
+        return Explanation(f"Not returned: the {' and '.join(failed)} filter drops it.", None, hit)
+    if not ranking.scored.matched[place]:
+        cause = "it shares no word with the query, and no vector was compared"
+        return Explanation(f"Not returned: {cause}.", None, hit)
+    rank = int(np.flatnonzero(ranking.best(len(corpus)) == place)[0]) + 1
+    verdict = "Relevant." if hit.relevant else "Too far from the query to be relevant."
+    if rank <= len(found.hits):
+        return Explanation(f"Returned at rank {rank}. {verdict}", rank, hit)
+    cut = f"the cut is at {len(found.hits)}, with a score of {found.hits[-1].score:.3f}"
+    return Explanation(f"Not returned: it ranks {rank:,}, and {cut}. {verdict}", rank, hit)
+
+
+def explain_as_plugin(found: PluginFound, memory: Memory) -> Explanation[PluginHit]:
+    ranking = found.ranking
+    if (ranked := ranking.find(memory.id)) is None:
+        return Explanation(_why_unranked(found, memory))
+    rank, hit = ranked
+    least = ranking.settings.retrieval.min_score
+    if rank <= len(found.hits):
+        reason = f"Returned at rank {rank}."
+    elif hit.score < least:
+        reason = f"Not returned: its score is under minScore ({least:g})."
+    else:
+        reason = f"Not returned: it ranks {rank:,}, and the cut is at {len(found.hits)}."
+    prompt = "Injected." if memory.id in found.injected else "Not injected."
+    return Explanation(f"{reason} {prompt}", rank, hit)
+
+
+def _why_unranked(found: PluginFound, memory: Memory) -> str:
+    corpus = found.ranking.corpus
+    if memory.scope not in corpus.scopes:
+        return _OUT_OF_REACH
+    if memory.status != ACTIVE:
+        return f"Not returned: it is {memory.status}."
+    if not memory.row["visible"]:
+        return "Not returned: a null in its status or metadata hides it from the plugin."
+    if memory.id in corpus.ids:
+        return "Not returned: its vector is missing, or not as wide as the query's."
+    return f"Not returned: the plugin searches only the newest {ROWS_IN_REACH:,} rows of a scope."

@@ -1,0 +1,127 @@
+"""The signals that a learned ranker weighs, for every row of a corpus and one query."""
+
+import re
+
+import numpy as np
+
+from memdeck_core.search.corpus import Corpus
+from memdeck_core.search.dates import nearness
+from memdeck_core.search.postings import Places, Scores
+from memdeck_core.search.scoring import Scored
+from memdeck_core.search.space import Space, unit
+from memdeck_core.search.terms import query_terms
+from memdeck_core.search.traits import Traits, traits_of
+
+UNTUNED = "untuned"
+"""The feature that is the score which search would give without a ranker."""
+
+_ASKS_WHEN = re.compile(r"(?i)^\W*when\b|\bhow long\b|\b(?:what|which) (?:year|month|day|date)\b")
+_MOST_TERMS = 24
+_LEADERS = 5
+_FARTHEST = 8.0
+
+Features = dict[str, Scores]
+
+
+def features(corpus: Corpus, text: str, space: Space | None, scored: Scored) -> Features:
+    """Scores are in standard deviations over the corpus, so weights suit any model and size."""
+    traits, terms = traits_of(corpus), query_terms(text)
+    in_headings = {t: traits.headings.match([t], set()).coverage for t in terms[:_MOST_TERMS]}
+    heading = np.max([np.zeros(len(corpus)), *in_headings.values()], axis=0)
+    # A word that heads most of the rows that hold it says whose row it is, not what it is about.
+    holders = {t: corpus.words.match([t], set()).coverage for t in in_headings}
+    topical = [t for t in holders if in_headings[t].sum() <= holders[t].sum() / 2] or list(holders)
+    words = _standard(corpus.words.match(topical, set()).bm25)
+    meaning = _standard(_centred_cosines(corpus, space, scored, heading))
+    match = _standard(words + meaning)
+    to_day, to_month = nearness(text, traits.days)
+    own = traits.of_text
+    return {
+        UNTUNED: _standard(scored.scores),
+        "meaning": meaning,
+        "words": words,
+        "heading": heading,
+        "named day": to_day,
+        "named month": to_month,
+        "time when asked": own["tells a time"] * bool(_ASKS_WHEN.search(text)),
+        "like the leaders": _like_the_leaders(corpus, space, match + heading),
+        **own,
+        **_coverage(traits, [holders[term] for term in topical]),
+        **_of_neighbours(traits, match, meaning),
+        **{name: _spread(scored, name) for name in ("recency", "importance", "feedback")},
+    }
+
+
+def _of_neighbours(traits: Traits, match: Scores, meaning: Scores) -> Features:
+    good, session = match.clip(min=0), traits.session
+    before, after = _at(good, traits.previous), _at(good, traits.next)
+    was_asked = _at(traits.of_text["asks"], traits.previous)
+    best = np.zeros(session.max() + 1)
+    np.maximum.at(best, session, good)
+    return {
+        "previous": before,
+        "next": after,
+        "two before": _at(before, traits.previous),
+        "two after": _at(after, traits.next),
+        "follows a question": was_asked,
+        "answers a match": was_asked * before,
+        "matches but asks": traits.of_text["ends in a question"] * good,
+        "best of session": best[session],
+        "session meaning": (np.bincount(session, meaning) / np.bincount(session))[session],
+    }
+
+
+def _coverage(traits: Traits, holders: list[Scores]) -> Features:
+    """The share of the query that a row holds alone, with the rows near it, and in its session."""
+    alone, near, whole = np.zeros((3, len(traits.previous)))
+    total = 0.0
+    for held in holders:
+        if not (rows := held.sum()):
+            continue
+        rarity = float(np.log1p(len(held) / rows))
+        before = _at(held, traits.previous)
+        around = (held, before, _at(before, traits.previous), _at(held, traits.next))
+        alone += rarity * held
+        near += rarity * np.max(around, axis=0)
+        whole += rarity * (np.bincount(traits.session, held) > 0)[traits.session]
+        total += rarity
+    shares = {"coverage": alone, "nearby coverage": near, "session coverage": whole}
+    return {name: share / (total or 1) for name, share in shares.items()}
+
+
+def _centred_cosines(corpus: Corpus, space: Space | None, scored: Scored, heading: Scores) -> Scores:
+    """Less what the rows under a named heading, and the others, have in common anyway."""
+    cosines = scored.cosines.copy()
+    for group in (heading > 0, heading == 0):
+        if (known := group & ~np.isnan(cosines)).sum() > _LEADERS:
+            cosines[known] -= cosines[known].mean()
+        elif known.any():
+            cosines[known] -= np.nanmean(scored.cosines)
+    return np.nan_to_num(cosines)
+
+
+def _like_the_leaders(corpus: Corpus, space: Space | None, match: Scores) -> Scores:
+    """How like each row is to what sets the best matches apart from the next best."""
+    if space is None or (usable := np.flatnonzero(space.usable)).size < 4 * _LEADERS:
+        return np.zeros(len(corpus))
+    leaders = usable[np.argsort(-match[usable], kind="stable")[:_LEADERS]]
+    others = usable[:: max(1, len(usable) // 200)]
+    ours, usual = (
+        unit(corpus.memories.vectors_of(corpus.rows.select(["row"]).take(places))).mean(axis=0)
+        for places in (leaders, others)
+    )
+    return _standard(np.nan_to_num(space.cosines(ours - usual)))
+
+
+def _spread(scored: Scored, factor: str) -> Scores:
+    values = scored.factors[factor]
+    return values / (np.abs(values).max() or 1)
+
+
+def _at(values: Scores, places: Places) -> Scores:
+    return np.where(places < 0, 0.0, values[places])
+
+
+def _standard(values: Scores) -> Scores:
+    standard: Scores = (values - values.mean()) / (values.std() or 1)
+    return standard.clip(-_FARTHEST, _FARTHEST)

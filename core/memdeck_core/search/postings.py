@@ -1,0 +1,114 @@
+"""An inverted index in memory, which after a commit reads only the texts that are new."""
+
+from array import array
+from collections import defaultdict
+from dataclasses import dataclass
+from itertools import count
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from memdeck_core.search.terms import terms
+
+Scores = NDArray[np.float64]
+Places = NDArray[np.intp]
+
+K1 = 0.9
+_B = 0.15  # Memories are short, and a longer one tends to say more rather than to ramble.
+_MOST_SEGMENTS = 8
+
+
+class Segment:
+    """The postings of some distinct texts. It never changes."""
+
+    def __init__(self, texts: pa.Array) -> None:
+        self.texts = texts
+        numbers: dict[str, int] = defaultdict(count().__next__)
+        flat, ends = array("q"), [0]
+        for text in texts.to_pylist():
+            flat.extend(map(numbers.__getitem__, terms(text)))
+            ends.append(len(flat))
+        self.lengths = np.diff(ends)
+        self._numbers = dict(numbers)
+        size = max(len(texts), 1)
+        owners = np.repeat(np.arange(len(texts)), self.lengths)
+        pairs, counts = np.unique(np.array(flat, np.int64) * size + owners, return_counts=True)
+        self._starts = np.searchsorted(pairs, np.arange(len(numbers) + 1) * size)
+        self._owners, self._counts = (pairs % size).astype(np.int32), counts.astype(np.int32)
+
+    def postings(self, term: str) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+        """The texts that hold the term, and how often each does."""
+        number = self._numbers.get(term)
+        span = slice(0, 0) if number is None else slice(*self._starts[number : number + 2])
+        return self._owners[span], self._counts[span]
+
+
+@dataclass(frozen=True)
+class WordMatch:
+    """How each row matches a query's terms. A term counts by its rarity."""
+
+    bm25: Scores
+    """About 1 for a row that holds every term once, and never above `K1 + 1`."""
+    coverage: Scores
+    """The share of the query that the row holds."""
+    identifiers: Scores
+    """The share of the query's identifiers that the row holds whole, less for common ones."""
+    known: float
+    """The share of the query that any row holds."""
+
+
+class WordIndex:
+    def __init__(self, texts: pa.ChunkedArray, earlier: "WordIndex | None" = None) -> None:
+        """Index a column, with what can be used of an index over much the same texts."""
+        segments = earlier._segments if earlier else []
+        if len(segments) >= _MOST_SEGMENTS:
+            tail = sum(len(segment.texts) for segment in segments[1:])
+            segments = segments[:1] if tail * 8 < len(segments[0].texts) else []
+        slots = _slots(texts, segments)
+        if len(new := pc.unique(texts.filter(pc.is_null(slots)))) or not segments:
+            offset = sum(len(segment.texts) for segment in segments)
+            segments = [*segments, Segment(new)]
+            slots = pc.coalesce(slots, pc.add(pc.index_in(texts, new), offset))
+        self._segments: list[Segment] = segments
+        self._slots: Places = np.asarray(slots, np.intp)
+        lengths = np.concatenate([segment.lengths for segment in segments])
+        self._copies = np.bincount(self._slots, minlength=len(lengths))
+        usual = max(float(lengths @ self._copies) / max(len(texts), 1), 1.0)
+        self._damping = K1 * (1 - _B + _B * lengths / usual)
+
+    def match(self, query_terms: list[str], identifiers: set[str]) -> WordMatch:
+        bm25, held, exact = np.zeros((3, len(self._copies)))
+        whole = known = 0.0
+        for term in query_terms:
+            slots, counts = self._postings(term)
+            rows = int(self._copies[slots].sum())
+            rarity = self._rarity(rows)
+            whole += rarity
+            known += rarity if rows else 0.0
+            bm25[slots] += rarity * counts * (K1 + 1) / (counts + self._damping[slots])
+            held[slots] += rarity
+            if rows and term in identifiers:
+                exact[slots] += rarity / self._rarity(1) / len(identifiers)
+        whole = whole or 1.0
+        at = self._slots
+        return WordMatch(bm25[at] / whole, held[at] / whole, exact[at], known / whole)
+
+    def _rarity(self, rows: int) -> float:
+        # An absent term counts as a rare one: in a small scope it would drown all the others.
+        rows = max(rows, 1)
+        return float(np.log1p((max(len(self._slots) - rows, 0) + 0.5) / (rows + 0.5)))
+
+    def _postings(self, term: str) -> tuple[Places, NDArray[np.int32]]:
+        slots, counts, offset = [], [], 0
+        for segment in self._segments:
+            owners, times = segment.postings(term)
+            slots.append(owners + offset)
+            counts.append(times)
+            offset += len(segment.texts)
+        return np.concatenate(slots, dtype=np.intp), np.concatenate(counts)
+
+
+def _slots(texts: pa.ChunkedArray, segments: list[Segment]) -> pa.ChunkedArray:
+    return pc.index_in(texts, pa.chunked_array([s.texts for s in segments], texts.type))

@@ -1,0 +1,30 @@
+"""The numbers that shape memdeck's ranking. docs/search.md says how they combine."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Weights:
+    meaning: float = 1.0
+    words: float = 2.5
+    """Scaled down where memories differ a lot, and where the query's words occur in none."""
+    identifier: float = 0.3
+    from_previous: float = 0.55
+    """The share of the gap to the memory before it, in its session, that a memory makes up."""
+    from_nearby: float = 0.4
+    """The same for the memory after it, and the one two before."""
+
+    recency: float = 0.008
+    importance: float = 0.008
+    feedback: float = 0.012
+    """These three are the most that each can add, so they only ever settle near ties."""
+
+    hyde: float = 0.25
+    reranker: float = 0.6
+    rerank_depth: int = 30
+
+    relevant_meaning: float = 0.27
+    relevant_words: float = 0.75
+    """The share of the query's words that makes a memory relevant, whatever its vector says."""
+    relevant_words_alone: float = 0.45
+    """The same, for a memory whose vector cannot be compared."""
