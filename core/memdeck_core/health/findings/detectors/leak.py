@@ -1,0 +1,97 @@
+"""Global memories that belong to one project."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+import pyarrow.compute as pc
+
+from memdeck_core.actions.demote import plan_demote
+from memdeck_core.actions.joining import joined
+from memdeck_core.actions.plan import Plan
+from memdeck_core.config.scope_ids import GLOBAL
+from memdeck_core.deck import Deck
+from memdeck_core.health.findings import remedies
+from memdeck_core.health.findings.finding import Detector, Finding, Fix, Severity
+from memdeck_core.health.findings.survey import Survey
+from memdeck_core.scopes.catalog import ScopeInfo, list_scopes
+from memdeck_core.store.spec import Row
+from memdeck_core.text.display import counted, one_line
+from memdeck_core.text.jsontext import parse_object
+from memdeck_core.text.prose import vocabulary
+from memdeck_core.text.secrets import mask
+
+_COMMON_NAMES = vocabulary(
+    "api app apps backend client code config core data dev docs frontend home infra lib main mobile "
+    "notes platform project repo scripts server service site src test tests tmp tools web website work"
+)
+_PROJECT_TERM = re.compile(r"(?<![\w./~$-])(?:[\w-]+(?:/[\w.-]*\w)+|[a-z]+[._][a-z]+_[a-z_]+)")
+"""A relative path, or a name such as a table's column: things that live in one code base."""
+_EVERYWHERE = re.compile(r"\b(?:all|any|every|each) (?:\w+ )?(?:project|repo)", re.IGNORECASE)
+
+
+def _find(survey: Survey) -> Iterator[Finding]:
+    projects = [info for info in list_scopes(survey.deck) if info.scope != GLOBAL]
+    mentions = {info.scope: _mention(info) for info in projects}
+    rows = survey.memories.within([GLOBAL]).select(["id", "text", "metadataJson"])
+    for row in rows.to_pylist() if projects else ():
+        metadata = parse_object(row["metadataJson"]) or {}
+        # The plugin keeps port reservations global on purpose, so that projects do not collide.
+        if row["text"].startswith("PORT_RESERVATION ") or _EVERYWHERE.search(row["text"]):
+            continue
+        named = [scope for scope, mention in mentions.items() if mention.search(row["text"])]
+        owners = dict.fromkeys(named, "names it") or _by_terms(survey, row["text"])
+        if len(owners) == 1:
+            [(owner, why)] = owners.items()
+            if survey.scopes is None or {owner, GLOBAL}.intersection(survey.scopes):
+                yield _finding(survey, row, owner, why, metadata.get("recalledProjects"))
+
+
+def _mention(project: ScopeInfo) -> re.Pattern[str]:
+    name = re.escape(project.name)
+    if project.name.lower() in _COMMON_NAMES or len(project.name) < 4:
+        name = f"{name} (?:project|repo|repository|code ?base)"
+    if project.directory and project.directory != "/":
+        name += f"|{re.escape(project.directory)}"
+    return re.compile(rf"(?<![\w-])(?:{name})(?![\w-])", re.IGNORECASE | re.ASCII)
+
+
+def _by_terms(survey: Survey, text: str) -> dict[str, str]:
+    """The projects whose own memories use a path or an identifier that the text uses."""
+    rows, owners = survey.memories.table, {}
+    terms = (t for t in _PROJECT_TERM.findall(mask(text)) if re.search(r"[._]|/.*/|^src/", t))
+    for term in sorted(set(terms))[:10]:
+        users = rows["scope"].filter(pc.match_substring(rows["text"], term))
+        why = f"uses {one_line(term, 60)}, as only that project's memories do"
+        owners |= dict.fromkeys(set(users.to_pylist()) - {GLOBAL}, why)
+    return owners
+
+
+def _finding(survey: Survey, row: Row, owner: str, why: str, seen_in: object) -> Finding:
+    elsewhere = sum(scope != owner for scope in seen_in) if isinstance(seen_in, list) else 0
+    name = one_line(survey.name_of(owner), 60)
+    reason = f"A global memory seems to belong to {name}: it {why}."
+    if elsewhere:
+        reason += f" It has been recalled in {counted(elsewhere, 'other project')}."
+    return Finding(
+        kind="leak",
+        subject=f"{row['id']} {owner}",
+        scope=GLOBAL,
+        ids=[row["id"]],
+        reason=reason,
+        severity=Severity.HIGH if elsewhere else Severity.MEDIUM,
+        weight=elsewhere,
+        evidence=remedies.exhibits(survey, [row["id"]]),
+        fixes=[Fix("demote", f"move it to {name}", _plan, [(row["id"], owner)])],
+    )
+
+
+def _plan(deck: Deck, items: Sequence[tuple[str, str]]) -> Plan:
+    by_owner = defaultdict(list)
+    for id_, owner in items:
+        by_owner[owner].append(id_)
+    plans = [plan_demote(deck, ids, owner) for owner, ids in by_owner.items()]
+    return joined(plans, "demote", f"Demote {counted(len(items), 'memory')}")
+
+
+LEAK = Detector("leak", _find)

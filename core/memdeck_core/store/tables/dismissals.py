@@ -1,0 +1,15 @@
+"""The findings that an operator does not want to see again."""
+
+import pyarrow as pa
+
+from memdeck_core.store.spec import TableSpec
+
+DISMISSALS = TableSpec(
+    name="memdeck_dismissals",
+    about="Findings that were dismissed, by key.",
+    schema=pa.schema(
+        {"key": pa.string(), "kind": pa.string(), "scope": pa.string(), "timestamp": pa.int64()}
+    ),
+    key="key",
+    scope="scope",
+)

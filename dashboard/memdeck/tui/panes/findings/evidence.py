@@ -1,0 +1,77 @@
+"""The reason for a finding, its fixes and the texts that it rests on."""
+
+from dataclasses import dataclass
+
+from textual import on, work
+from textual.app import ComposeResult
+from textual.containers import VerticalScroll
+from textual.content import Content
+from textual.message import Message
+
+from memdeck.tui.widgets.diff import marked_differences
+from memdeck.tui.widgets.text import SafeText, safe
+from memdeck_core.health.findings.finding import Exhibit, Finding
+from memdeck_core.text import secrets
+from memdeck_core.text.display import counted, one_line
+
+_LONGEST_EXHIBIT = 1500
+
+
+class Evidence(VerticalScroll):
+    @dataclass
+    class Prepared(Message, bubble=False):
+        request: tuple[Finding, bool]
+        content: Content
+
+    def __init__(self) -> None:
+        super().__init__(id="evidence", classes="box")
+        self._text = SafeText()
+        self._request: tuple[Finding, bool] | None = None
+
+    def compose(self) -> ComposeResult:
+        yield self._text
+
+    def show(self, finding: Finding | None, *, reveal: bool) -> None:
+        if finding is None:
+            self._request = None
+            self._text.show("")
+        elif self._request != (finding, reveal):
+            if self._request and self._request[0].key != finding.key:
+                self.scroll_home(animate=False)
+            self._request = finding, reveal
+            self._prepare(self._request)
+
+    @work(thread=True, exclusive=True)
+    def _prepare(self, request: tuple[Finding, bool]) -> None:
+        self.post_message(self.Prepared(request, _content(*request)))
+
+    @on(Prepared)
+    def _display(self, prepared: Prepared) -> None:
+        if prepared.request is self._request:
+            self._text.show(prepared.content)
+
+
+def _content(finding: Finding, reveal: bool) -> Content:
+    exhibits = finding.evidence
+    texts = [_excerpt(exhibit, reveal) for exhibit in exhibits]
+    if finding.pairs and len(exhibits) > 1:
+        texts[:2] = marked_differences(exhibits[0].text, exhibits[1].text, reveal=reveal)
+    lines = [safe(finding.reason, "bold")]
+    for place, (exhibit, text) in enumerate(zip(exhibits, texts, strict=True)):
+        label = safe(one_line(f"{exhibit.label} {exhibit.id[:8]}"), "$text-muted")
+        if place and exhibit.text == exhibits[place - 1].text:
+            lines.append(label + safe(": the same text", "$text-muted"))
+        else:
+            lines.append(label + safe(": ", "$text-muted") + text)
+    if (more := len({*finding.ids, *finding.event_ids} - {e.id for e in exhibits})) and exhibits:
+        lines.append(safe(f"… and {counted(more, 'more row')}.", "$text-muted"))
+    return Content("\n").join(lines)
+
+
+def _excerpt(exhibit: Exhibit, reveal: bool) -> Content:
+    """A long text is cut to the part around its first secret, or else to its beginning."""
+    text = exhibit.text if reveal else secrets.mask(exhibit.text)
+    if len(text) <= _LONGEST_EXHIBIT:
+        return safe(text)
+    start = max(0, next((secret.start for secret in secrets.find(exhibit.text)), 0) - 200)
+    return safe(f"{'…' if start else ''}{text[start : start + _LONGEST_EXHIBIT]}…")
