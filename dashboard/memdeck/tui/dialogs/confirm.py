@@ -34,7 +34,9 @@ class ConfirmDialog(Dialog[bool]):
         Binding("y", "confirm", "confirm", id="confirm.yes"),
         Binding("escape,n", "cancel", "cancel", id="confirm.no"),
         Binding("tab", "app.focus_next", "next field", id="confirm.next"),
-        Binding("left,right", "other_button", show=False, id="confirm.other-button"),
+        Binding(
+            "left,right", "other_button", "go to the other button", False, id="confirm.other-button"
+        ),
     ]
 
     def __init__(self, plan: Plan, warning: str | None = None) -> None:

@@ -22,7 +22,7 @@ from memdeck.tui.widgets.text import SafeText
 class HelpDialog(NoticeDialog):
     DEFAULT_CSS = stylesheet(__file__)
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("question_mark", "cancel", show=False, id="help.close"),
+        Binding("question_mark", "cancel", "close", False, id="help.close"),
     ]
 
     def __init__(self, screen: Screen[Any]) -> None:

@@ -6,6 +6,7 @@ from textual import on, work
 from textual.message import Message
 from textual.widget import Widget
 
+from memdeck.tui.dialogs.progress import ProgressDialog
 from memdeck.tui.status import Status, StoreWatcher
 
 
@@ -25,7 +26,7 @@ class Monitor(Widget):
     def on_mount(self) -> None:
         self.call_after_refresh(self.look, thorough=True)
         if self._every_seconds:
-            self.set_interval(self._every_seconds, self.look)
+            self.set_interval(self._every_seconds, self._tick)
 
     def look(self, *, thorough: bool = False) -> None:
         """Looks never overlap, and a thorough one is never lost."""
@@ -34,6 +35,11 @@ class Monitor(Widget):
         else:
             self._looking, self._look_again = True, False
             self._look(thorough)
+
+    def _tick(self) -> None:
+        """The dashboard's own change, seen half-way, would be reported as an unfinished one."""
+        if not isinstance(self.app.screen, ProgressDialog):
+            self.look()
 
     @work(thread=True)
     def _look(self, thorough: bool) -> None:
