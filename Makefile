@@ -1,13 +1,14 @@
 PYTHON ?= python3
 VENV   ?= .venv
 BIN    := $(VENV)/bin
+CLIENT := tests/plugin_client
 
 .PHONY: run test lint
 
 run: $(VENV)/.run
 	@$(BIN)/memdeck $(ARGS)
 
-test: $(VENV)/.dev
+test: $(VENV)/.dev $(if $(shell command -v npm),$(CLIENT)/node_modules)
 	$(BIN)/pytest -n auto $(ARGS)
 
 lint: $(VENV)/.dev
@@ -27,3 +28,7 @@ $(VENV)/.run: pyproject.toml | $(BIN)/pip
 $(VENV)/.dev: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable '.[serve,dev]'
 	@touch $@ $(VENV)/.run
+
+# The plugin's own LanceDB client. Without it, the tests that need it are skipped.
+$(CLIENT)/node_modules: $(CLIENT)/package.json
+	-cd $(CLIENT) && npm install --no-audit --no-fund && touch node_modules

@@ -25,7 +25,7 @@ from memdeck_core.transfer.backup import plan_backup
 from memdeck_core.transfer.backup_file import Backup, read_backup, write_backup
 from memdeck_core.transfer.restore import plan_restore
 from tests.support.cli import flags, memdeck, memdeck_json
-from tests.support.stores import SCOPE, add_memories, fingerprint
+from tests.support.stores import SCOPE, add_memories, fingerprint, make_deck
 from tests.support.transfer import deck_without_store, every_row, saved
 
 KILLED_AT_AN_EVENT = """
@@ -124,10 +124,13 @@ def test_an_erasure_after_the_preview_stops_it(deck, backup):
         apply(deck, plan)
 
 
-def test_an_erase_names_the_replaced_store(deck, backup):
+def test_an_erase_reaches_the_replaced_store(deck, backup):
     replaced = apply(deck, plan_restore(deck, backup)).report.data["replaced"]
     first = deck.memories().rows["id"][0].as_py()
-    assert replaced in memdeck("erase", first, "--yes", *flags(deck)).stdout
+    assert replaced in memdeck("erase", first, "--dry-run", *flags(deck)).stdout
+    memdeck("erase", first, "--yes", *flags(deck))
+    assert "first" not in texts(make_deck(replaced))
+    assert "second" in texts(make_deck(replaced))
 
 
 @pytest.mark.parametrize("lost", ["", "memories.lance", "*/data/*", "*/_versions/*"])

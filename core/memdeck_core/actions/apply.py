@@ -13,6 +13,7 @@ from memdeck_core.actions.resolve import Resolver
 from memdeck_core.deck import Deck
 from memdeck_core.errors import MemdeckError, RefusedError
 from memdeck_core.progress import Progress, no_progress
+from memdeck_core.replay.evidence import save_stamps
 from memdeck_core.store.detect import running_plugins
 from memdeck_core.store.purge import purge
 from memdeck_core.store.spec import TableSpec
@@ -42,6 +43,8 @@ def apply(deck: Deck, plan: Plan, progress: Progress = no_progress) -> Outcome:
         if not (resolved or plan.procedure or plan.undoes):
             lines = [f"Finished action {a.id} ({a.summary})." for a in finished]
             return Outcome(plan, None, (), left_alone, Report(lines))
+        if any(effect.table == MEMORIES.name for effect, _ in resolved):
+            save_stamps(deck)  # Any commit can start a cleanup of the versions that hold them.
         action, report = _run(deck, plan, resolved, progress)
     return Outcome(plan, action.id, made, left_alone, report, applied=True)
 
@@ -111,5 +114,4 @@ def _mend(deck: Deck, plan: Plan, progress: Progress) -> Outcome:
 def _require_undamaged(deck: Deck) -> None:
     for spec in (MEMORIES, EVENTS, LOG):
         deck.store.snapshot(spec)
-    if damage := deck.store.damage():
-        raise damage[0]
+    deck.store.require_undamaged()

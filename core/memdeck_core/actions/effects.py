@@ -14,8 +14,7 @@ from memdeck_core.store.memories import one_row_each, status_of
 from memdeck_core.store.registry import all_tables
 from memdeck_core.store.spec import VECTOR, TableSpec
 from memdeck_core.store.tables.plugin import MEMORIES
-
-REDACTED = "[erased]"
+from memdeck_core.text.quotes import REDACTED
 
 
 class Op(StrEnum):

@@ -4,16 +4,22 @@ from collections.abc import Iterable
 
 from memdeck_core.actions.move import rescope
 from memdeck_core.actions.plan import Plan
+from memdeck_core.actions.prospects import prospects_as_global
 from memdeck_core.actions.selection import command_for, select
 from memdeck_core.config.scope_ids import GLOBAL
 from memdeck_core.deck import Deck
 
 
-def plan_promote(deck: Deck, ids: Iterable[str]) -> Plan:
+def plan_promote(deck: Deck, ids: Iterable[str], *, forecast: bool = False) -> Plan:
+    """With `forecast`, it also says whether the plugin would recall them, which takes a moment."""
     memories = deck.memories()
     rows = select(memories, ids)
     command = command_for("promote", rows)
-    return rescope(deck, memories, rows, "promote", GLOBAL, command, [global_warning(deck)])
+    notes = [global_warning(deck)]
+    if forecast and rows.num_rows:
+        origin = rows["scope"][0].as_py()
+        notes.append(str(prospects_as_global(deck, set(rows["id"].to_pylist()), origin)))
+    return rescope(deck, memories, rows, "promote", GLOBAL, command, notes)
 
 
 def global_warning(deck: Deck) -> str:

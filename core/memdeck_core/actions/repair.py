@@ -36,9 +36,8 @@ def plan_repair(deck: Deck, progress: Progress = no_progress) -> Plan:
             (folder / SET_ASIDE).mkdir(exist_ok=True)
             stamp = f"{to_datetime(deck.now()):%Y%m%d-%H%M%S}-"
             aside = Path(tempfile.mkdtemp(prefix=stamp, dir=folder / SET_ASIDE))
-            for planned in found:
-                if diagnosis := diagnose(planned.table):  # Another memdeck may have been first.
-                    mend(diagnosis, aside)
+            # Diagnosed again, since another memdeck may have been first.
+            mend([now for planned in found if (now := diagnose(planned.table))], aside)
         return Report([f"What was taken out is in {aside}."], {"set_aside": str(aside)})
 
     lost = sum(rows for diagnosis in found for rows in diagnosis.fragments.values())

@@ -20,6 +20,8 @@ from memdeck_core.text.display import counted
 @dataclass(frozen=True)
 class Survey:
     info: ScopeInfo
+    memories: pa.Table
+    """Its active ones."""
     events: int
     tasks: int
     folder_exists: bool
@@ -33,14 +35,13 @@ class Survey:
     def sentences(self) -> list[str]:
         info, shared = self.info, self.global_memories["id"].to_pylist()
         state = "still exists" if self.folder_exists else "is not on this machine"
+        folder = f"Its folder, {info.directory}, {state}."
         listed = f" ({', '.join(id_[:8] for id_ in shared[:10])})" if shared else ""
         return [
             f"It holds {counted(info.total, 'memory')} ({info.active:,} active), "
             f"{counted(self.events, 'event')} and {counted(self.tasks, 'task episode')}. "
             f"Last use: {format_time(info.last_activity)}.",
-            f"Its folder, {info.directory}, {state}."
-            if info.directory
-            else "Its folder is unknown.",
+            folder if info.directory else "Its folder is unknown.",
             f"Global memories that came from it, and stay: {len(shared)}{listed}.",
         ]
 
@@ -50,6 +51,7 @@ def survey_scope(deck: Deck, scope: str) -> Survey:
     info = next((info for info in list_scopes(deck) if info.scope == scope), empty)
     return Survey(
         info=info,
+        memories=deck.memories().within([scope]),
         events=deck.events().within([scope]).num_rows,
         tasks=deck.store.snapshot(TASKS).select("scope", [scope], ["id"]).num_rows,
         folder_exists=info.directory is not None and is_folder(Path(info.directory)),

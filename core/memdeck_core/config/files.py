@@ -30,13 +30,17 @@ def read_layer(path: Path, notices: list[Notice], *, plugin_reads: bool = False)
     try:
         if len(raw) > MAX_BYTES:
             raise ValueError("it is over 1 MB")
-        values = _parse(raw.decode(encoding, errors="replace"), lenient=not plugin_reads)
+        text = raw.decode(encoding, errors="replace")
+        values = _parse(text, lenient=not plugin_reads)
     except (ValueError, RecursionError) as error:
         who = "the plugin and memdeck ignore" if plugin_reads else "memdeck ignores"
         remedy = "Correct it; comments and trailing commas are not JSON."
         cause = f"is not a valid JSON object ({error}), so {who} it."
         notices.append(Notice(str(path), cause, remedy if plugin_reads else "Correct it."))
         return None
+    if "\N{REPLACEMENT CHARACTER}" in text:
+        cause = "is not in UTF-8 (perhaps in Windows ANSI), so its accented letters are misread."
+        notices.append(Notice(str(path), cause, "Save it as UTF-8 without a byte-order mark."))
     if plugin_reads and encoding != "utf-8":
         cause = (
             "has a byte-order mark or is not UTF-8: memdeck reads it, but the plugin ignores it."

@@ -6,9 +6,12 @@ from memdeck_core.config import plugin
 from memdeck_core.config.files import read_layer
 from memdeck_core.config.options import DEFAULT_ORIGIN, Effective, Layer, Notice, Option, Resolver
 from memdeck_core.config.places import Places
-
-PLUGIN_NAME = "lancedb-opencode-pro"
-PREFIX = "LANCEDB_OPENCODE_PRO_"
+from memdeck_core.config.plugin_files import (
+    PLUGIN_NAME,
+    PREFIX,
+    opencode_config_paths,
+    sidecar_paths,
+)
 
 _REPLACED_WHOLE = ("embedding.retry", "retention")
 _TOO_LATE_IN_OPENCODE_CONFIG = ("dbPath", "retention")
@@ -26,7 +29,7 @@ class LoadedPlugin:
 
 def load_plugin_settings(places: Places) -> LoadedPlugin:
     notices: list[Notice] = []
-    opencode = _opencode_layers(places, notices)
+    opencode = [layer for p in opencode_config_paths(places) if (layer := read_layer(p, notices))]
     layers = [*_legacy_layers(opencode, notices), *_sidecar_layers(places, notices)]
     resolver = Resolver(layers, places.environ, PREFIX, _REPLACED_WHOLE)
     settings = resolver.section(
@@ -46,15 +49,6 @@ def load_plugin_settings(places: Places) -> LoadedPlugin:
     return LoadedPlugin(settings, effective, (*notices, *resolver.notices), configured)
 
 
-def _opencode_layers(places: Places, notices: list[Notice]) -> list[Layer]:
-    names = ("opencode.json", "opencode.jsonc")
-    paths = [places.opencode_config / name for name in names]
-    if custom := places.environ.get("OPENCODE_CONFIG"):
-        paths.append(places.expand(custom))
-    paths += [places.worktree / folder / name for folder in ("", ".opencode") for name in names]
-    return [layer for path in paths if (layer := read_layer(path, notices))]
-
-
 def _legacy_layers(opencode: list[Layer], notices: list[Notice]) -> list[Layer]:
     """The `memory` blocks, less the keys that the plugin has used before it reads them."""
     layers = []
@@ -71,19 +65,10 @@ def _legacy_layers(opencode: list[Layer], notices: list[Notice]) -> list[Layer]:
 
 
 def _sidecar_layers(places: Places, notices: list[Notice]) -> list[Layer]:
-    if places.environ.get(PREFIX + "SKIP_SIDECAR") == "true":
-        return []
-    folders = (
-        places.home / ".opencode",
-        places.home / ".config" / "opencode",
-        places.worktree / ".opencode",
-    )
-    paths = list(dict.fromkeys(folder / f"{PLUGIN_NAME}.json" for folder in folders))
-    if named := places.environ.get(PREFIX + "CONFIG_PATH", "").strip():
-        paths.append(places.expand(named))
-        if not paths[-1].exists():
-            cause = f"names {paths[-1]}, which does not exist."
-            notices.append(Notice(PREFIX + "CONFIG_PATH", cause, "Correct or unset it."))
+    paths = sidecar_paths(places)
+    if paths and places.environ.get(PREFIX + "CONFIG_PATH", "").strip() and not paths[-1].exists():
+        cause = f"names {paths[-1]}, which does not exist."
+        notices.append(Notice(PREFIX + "CONFIG_PATH", cause, "Correct or unset it."))
     return [layer for path in paths if (layer := read_layer(path, notices, plugin_reads=True))]
 
 

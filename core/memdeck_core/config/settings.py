@@ -15,6 +15,7 @@ from memdeck_core.config.places import Places
 from memdeck_core.config.plugin import PluginSettings
 from memdeck_core.config.plugin_sources import load_plugin_settings
 from memdeck_core.discovery import members
+from memdeck_core.errors import BadInputError
 
 T = TypeVar("T")
 
@@ -72,7 +73,7 @@ def load_settings(
     location = str(store or loaded.settings.db_path)
     db_path_origin = next(e.origin for e in loaded.effective if e.key == "dbPath")
     return Settings(
-        store=location.rstrip("/") if "://" in location else str(places.expand(location).resolve()),
+        store=_absolute(places, location),
         store_origin="--store" if store else db_path_origin,
         opencode_data=places.expand(str(opencode_data)) if opencode_data else places.opencode_data,
         embedder=embedder,
@@ -85,3 +86,13 @@ def load_settings(
         places=places,
         sections=own,
     )
+
+
+def _absolute(places: Places, location: str) -> str:
+    try:
+        return location.rstrip("/") if "://" in location else str(places.expand(location).resolve())
+    except (ValueError, RuntimeError) as error:
+        raise BadInputError(
+            f"The store's path, {location!a}, cannot be used: {error}.",
+            "Correct it, or, if it has accented letters, set PYTHONUTF8=1.",
+        ) from None

@@ -9,7 +9,8 @@ from pathlib import Path
 import psutil
 
 from memdeck_core.config.places import Places
-from memdeck_core.config.plugin_sources import PREFIX, load_plugin_settings
+from memdeck_core.config.plugin_files import PREFIX
+from memdeck_core.config.plugin_sources import load_plugin_settings
 from memdeck_core.config.sections.detection import Detection
 from memdeck_core.config.settings import Settings
 

@@ -156,6 +156,12 @@ class Memories:
             table = table.filter(is_in(table["scope"], scopes))
         return table if hidden else table.filter(pc.equal(table["status"], ACTIVE))
 
+    def supposing(self, rows: pa.Table) -> "Memories":
+        """A view of what would be, given `rows`: these `rows`, with some values changed."""
+        view = self.snapshot.twin().derive(Memories)
+        view.rows = rows
+        return view
+
     def vectors_of(self, rows: pa.Table) -> Matrix:
         """The vectors of some of `rows` or `table`."""
         places: NDArray[np.int64] = rows["row"].to_numpy()

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -50,10 +51,17 @@ def diagnose(table: Table) -> Diagnosis:
     return Diagnosis(table, bad, good[-1], fragments, stranded)
 
 
-def mend(diagnosis: Diagnosis, aside: Path) -> None:
+def mend(diagnoses: Sequence[Diagnosis], aside: Path) -> None:
     """The caller holds the lease."""
+    for diagnosis in diagnoses:
+        _take_out_the_unreadable(diagnosis, aside)
+    for diagnosis in diagnoses:  # Only now does the store take writes again.
+        if diagnosis.stranded is not None:
+            diagnosis.table.append(diagnosis.stranded)
+
+
+def _take_out_the_unreadable(diagnosis: Diagnosis, aside: Path) -> None:
     table, root = diagnosis.table, Path(diagnosis.table.uri)
-    aside.mkdir(parents=True, exist_ok=True)
     if diagnosis.last_good is None:
         shutil.move(root, aside / root.name)
         return
@@ -69,8 +77,6 @@ def mend(diagnosis: Diagnosis, aside: Path) -> None:
     if diagnosis.fragments:
         drop = lance.LanceOperation.Delete([], list(diagnosis.fragments), "memdeck")
         lance.LanceDataset.commit(table.uri, drop, read_version=dataset.version)
-    if diagnosis.stranded is not None:
-        table.append(diagnosis.stranded)
 
 
 def _files_of(dataset: lance.LanceDataset, fragment_ids: dict[int, int]) -> list[Path]:

@@ -96,6 +96,10 @@ class Snapshot:
                 self._derived[build] = build(self)
             return cast(T, self._derived[build])
 
+    def twin(self) -> "Snapshot":
+        """The same version, with nothing derived from it yet."""
+        return Snapshot(self.spec, self.dataset, self._cache, self.damage)
+
     @cached_property
     def fragments(self) -> list[lance.LanceFragment]:
         return [] if self.dataset is None else self.dataset.get_fragments()

@@ -45,7 +45,7 @@ class Store:
         with self._lock:
             if spec.name not in self._tables:
                 name = self._name_on_disk(spec)
-                self._tables[spec.name] = Table(spec, name, self.location, self.user, self.writing)
+                self._tables[spec.name] = Table(spec, name, self.location, self.user, self._commit)
             return self._tables[spec.name]
 
     def snapshot(self, spec: TableSpec) -> Snapshot:
@@ -97,6 +97,14 @@ class Store:
             seen = [table.last_seen for table in self._tables.values()]
         return [damaged(snapshot) for snapshot in seen if snapshot and snapshot.damage]
 
+    def require_undamaged(self) -> None:
+        """Damage to one table makes them all read-only, until it is repaired."""
+        with self._lock:
+            suspect = [t for t in self._tables.values() if t.last_seen and t.last_seen.damage]
+        for table in suspect:
+            if (snapshot := table.snapshot()).damage:
+                raise damaged(snapshot)
+
     def require_writable(self) -> None:
         if self.read_only:
             raise RefusedError(
@@ -109,6 +117,12 @@ class Store:
         """Hold the lease. No other memdeck writes to the store until the block ends."""
         self.require_writable()
         with self._lease.held():
+            yield
+
+    @contextmanager
+    def _commit(self) -> Iterator[None]:
+        with self.writing():
+            self.require_undamaged()
             yield
 
     def _name_on_disk(self, spec: TableSpec) -> str:

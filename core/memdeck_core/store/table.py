@@ -27,6 +27,7 @@ T = TypeVar("T")
 
 _ATTEMPTS = 30
 _OWN_FRAGMENTS_BEFORE_COMPACTING = 32
+_ROWS_IN_A_SETTLED_FRAGMENT = 2048
 _PLUGIN_HISTORY_SECONDS = 14 * 86_400
 _OWN_HISTORY_SECONDS = 3600
 
@@ -153,7 +154,10 @@ class Table:
         dataset = self.commit(attempt)
         if self.spec.is_own and dataset.version % _OWN_FRAGMENTS_BEFORE_COMPACTING == 0:
             with suppress(*LANCE_ERRORS):  # The rows are in; a later append tidies up instead.
-                dataset.optimize.compact_files()
+                dataset.optimize.compact_files(
+                    target_rows_per_fragment=_ROWS_IN_A_SETTLED_FRAGMENT,
+                    materialize_deletions=False,
+                )
 
     def _swap(self, dataset: lance.LanceDataset, addresses: list[int], new: pa.Table) -> None:
         offsets = defaultdict(list)

@@ -4,26 +4,27 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import AbstractContextManager
-
-import pyarrow as pa
+from typing import Generic, TypeVar
 
 from memdeck_core.errors import BadInputError
 
+T = TypeVar("T")
 
-class GroupWriter:
+
+class GroupWriter(Generic[T]):
     """Whoever gets the lease commits all the rows that queued up while they waited for it."""
 
     def __init__(
         self,
         lease: Callable[[], AbstractContextManager[None]],
-        commit: Callable[[list[pa.Table]], None],
+        commit: Callable[[list[T]], None],
     ) -> None:
         self._lease = lease
         self._commit = commit
-        self._queue: dict[Future[None], pa.Table] = {}
+        self._queue: dict[Future[None], T] = {}
         self._lock = threading.Lock()
 
-    def write(self, rows: pa.Table) -> None:
+    def write(self, rows: T) -> None:
         """Return once the rows are committed, or raise what kept them out."""
         receipt: Future[None] = Future()
         with self._lock:
@@ -40,7 +41,7 @@ class GroupWriter:
                     raise
         receipt.result()
 
-    def _flush(self, group: dict[Future[None], pa.Table]) -> None:
+    def _flush(self, group: dict[Future[None], T]) -> None:
         try:
             self._commit(list(group.values()))
         except BaseException as error:  # noqa: BLE001  (each waiting caller raises it)

@@ -6,6 +6,8 @@ from collections.abc import Iterable
 
 from ahocorasick_rs import BytesAhoCorasick
 
+REDACTED = "[erased]"
+
 SHORTEST_QUOTE = 16
 """In bytes. A shorter text turns up inside others by chance, so only an equal one counts."""
 
@@ -35,7 +37,7 @@ class Quotes:
         return text.strip() in self._whole
 
     def in_text(self, text: str | None) -> bool:
-        return bool(text and (self.is_one(text) or self.in_bytes(text.encode())))
+        return bool(text and (self.is_one(text) or self.in_bytes(text.encode(errors="replace"))))
 
     def in_bytes(self, data: bytes) -> bool:
         return any(
@@ -44,11 +46,13 @@ class Quotes:
             for spelling in self._spellings[head]
         )
 
-    def cut_from(self, text: str, mark: str) -> str:
-        """`text` with `mark` in place of each quotation."""
+    def cut_from(self, text: str) -> str:
+        """`text` with a mark in place of each quotation."""
+        if self.is_one(text):
+            return REDACTED
         spellings = (spelling.decode() for group in self._spellings for spelling in group)
         for spelling in sorted(spellings, key=len, reverse=True):
-            text = text.replace(spelling, mark)
+            text = text.replace(spelling, REDACTED)
         return text
 
 

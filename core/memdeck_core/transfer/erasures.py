@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 
 from memdeck_core.actions import journal
-from memdeck_core.actions.effects import REDACTED, Op
+from memdeck_core.actions.effects import Op
 from memdeck_core.deck import Deck
 from memdeck_core.errors import StoreError
 from memdeck_core.store.arrow import conform, is_in
@@ -17,6 +17,7 @@ from memdeck_core.store.spec import Row, TableSpec
 from memdeck_core.store.tables.journal import LOG, images_of
 from memdeck_core.store.tables.plugin import MEMORIES
 from memdeck_core.text.display import counted, one_line
+from memdeck_core.text.quotes import REDACTED
 
 _IDS_NAMED = 10
 

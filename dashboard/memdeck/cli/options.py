@@ -38,7 +38,8 @@ def global_options(*, root: bool) -> list[click.Option]:
     """They work before or after a command's name. Only the root reads the variables."""
 
     def option(name: str, text: str, **attributes: Any) -> click.Option:
-        variable = "MEMDECK_" + name.upper().replace("-", "_") if root and name != "json" else None
+        has_variable = root and name not in ("json", "user")
+        variable = "MEMDECK_" + name.upper().replace("-", "_") if has_variable else None
         return _to_session(
             f"--{name}", help=text, envvar=variable, show_envvar=root, hidden=not root, **attributes
         )
@@ -47,6 +48,7 @@ def global_options(*, root: bool) -> list[click.Option]:
         option("store", "The store's folder or URI. Default: the plugin's.", metavar="PATH"),
         option("opencode-data", "The folder with OpenCode's conversations.", metavar="PATH"),
         option("embedder", "Default: the plugin's, else local.", type=click.Choice(EMBEDDERS)),
+        option("user", "Whose memories, in a store that is served.", metavar="NAME"),
         option("read-only", "Refuse every change.", is_flag=True),
         option("now", "The clock: ISO 8601, or milliseconds since the epoch.", type=Instant()),
         option("json", "Print one JSON document.", is_flag=True),

@@ -22,6 +22,7 @@ class Session:
     store: str | None = None
     opencode_data: str | None = None
     embedder: str | None = None
+    user: str | None = None
     read_only: bool = False
     now: int | None = None
     json: bool = False
@@ -42,7 +43,8 @@ class Session:
             read_only=self.read_only,
         )
         now = self.now
-        return Deck(settings, clock=system_clock if now is None else lambda: now)
+        deck = Deck(settings, clock=system_clock if now is None else lambda: now)
+        return deck.for_user(self.user) if self.user and self.user != deck.store.user else deck
 
     def deck(self, *, must_exist: bool = True, checked: bool = True) -> Deck:
         """The deck. With `must_exist` off, a missing store is no error, but a foreign one is.

@@ -33,13 +33,14 @@ def clear(session: Session, scope: str) -> None:
 
 @click.command()
 @_ids
+@click.option("--forecast", is_flag=True, help="Say whether the plugin would then recall them.")
 @changing
 @pass_session
-def promote(session: Session, ids: tuple[str, ...]) -> None:
+def promote(session: Session, ids: tuple[str, ...], forecast: bool) -> None:
     """Move memories to the global scope."""
     from memdeck_core.actions.promote import plan_promote
 
-    confirm.run(session, plan_promote(session.deck(), ids))
+    confirm.run(session, plan_promote(session.deck(), ids, forecast=forecast))
 
 
 @click.command()

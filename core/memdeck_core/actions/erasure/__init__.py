@@ -1,0 +1,1 @@
+"""What erasing a memory and decommissioning a scope have in common."""

@@ -1,0 +1,82 @@
+"""Checking that erased text is gone, and saying what is beyond reach."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from memdeck_core.actions.erasure.traces import quoting
+from memdeck_core.actions.plan import Report
+from memdeck_core.deck import Deck
+from memdeck_core.store import upkeep
+from memdeck_core.store.damage import manifests
+from memdeck_core.store.files import files_under, kept
+from memdeck_core.store.swap import replaced_stores
+from memdeck_core.text.display import counted
+from memdeck_core.text.quotes import Quotes
+
+HISTORY_NOTE = (
+    "Every old version of the store is removed too. Past recalls are rebuilt and saved first, "
+    "and other actions can still be undone."
+)
+
+
+def verify(
+    deck: Deck, quotes: Quotes, removed: Mapping[str, int], also: Sequence[str] = ()
+) -> Report:
+    """Decode every table, search every file's bytes, and write the receipt."""
+    tables = upkeep.own_tables(deck.store)
+    left = [
+        f"{table.name}, column {column}"
+        for table in tables
+        for column, _ in quoting(table.spec, table.snapshot().read(), quotes)
+    ]
+    left += [
+        f"old versions of {table.name}"
+        for table in tables
+        if len(manifests(table.location, table.name)) > 1
+    ]
+    others = {f"{t.name}.lance" for t in upkeep.every_table(deck.store) if t not in tables}
+    files = [p for p in _files(deck) if others.isdisjoint(p.parts)]
+    left += [str(path) for path in files if quotes.in_bytes(path.read_bytes())]
+    beyond = _beyond_reach(deck, has_other_users=bool(others))
+    searched = f"{counted(len(tables), 'table')} decoded, {counted(len(files), 'file')} searched"
+    lines = [
+        "Receipt",
+        *(f"  Removed from {name}: {counted(count, 'row')}" for name, count in removed.items()),
+        f"  NOT verified ({searched}). The text is still in: {'; '.join(left[:10])}."
+        if left
+        else f"  Verified ({searched}): none holds the text.",
+        *(f"  {line}" for line in also),
+        "  Beyond memdeck's reach:",
+        *(f"    {place}" for place in beyond),
+    ]
+    receipt = {
+        "removed": dict(removed),
+        "verified": not left,
+        "still_in": left,
+        "tables_checked": len(tables),
+        "files_checked": len(files),
+        "notes": list(also),
+        "beyond_reach": beyond,
+    }
+    return Report(lines, {"receipt": receipt}, ok=not left)
+
+
+def any_file_holds(deck: Deck, quotes: Quotes) -> bool:
+    return any(quotes.in_bytes(path.read_bytes()) for path in _files(deck))
+
+
+def _beyond_reach(deck: Deck, *, has_other_users: bool) -> list[str]:
+    return [
+        f"OpenCode's conversations, in {deck.settings.opencode_data}",
+        "backups, exports, archives and reports made earlier",
+        "disk blocks that were freed, and snapshots of the disk or bucket",
+        *(["other users' memories in this store"] if has_other_users else []),
+    ]
+
+
+def _files(deck: Deck) -> list[Path]:
+    """Those of the store, of the stores that it replaced, and that memdeck keeps elsewhere."""
+    location = deck.store.location
+    folders = [location.folder, *replaced_stores(location)] if location.folder else []
+    in_stores = (path for folder in folders for path in files_under(folder))
+    return sorted({*in_stores, *(path for _, path in kept(deck.settings))})

@@ -1,0 +1,34 @@
+"""Building the memories table's indexes, under the names that the plugin looks for."""
+
+from memdeck_core.actions.compact import size_report
+from memdeck_core.actions.plan import Change, Plan, Report, Reversal, shell_command
+from memdeck_core.deck import Deck
+from memdeck_core.progress import Progress
+from memdeck_core.replay.evidence import save_stamps
+from memdeck_core.store import upkeep
+from memdeck_core.store.layout import store_size
+from memdeck_core.store.tables.plugin import MEMORIES
+from memdeck_core.text.display import counted
+
+
+def plan_reindex(deck: Deck) -> Plan:
+    table = deck.store.table(MEMORIES)
+    if not (rows := table.snapshot().count()):
+        return Plan("reindex", "Index the memories", notes=["There are no memories to index."])
+
+    def procedure(deck: Deck, progress: Progress) -> Report:
+        before = store_size(table.location)
+        progress("Building the indexes", 0, 0)
+        save_stamps(deck)
+        upkeep.index_memories(table)
+        return size_report(before, store_size(table.location))
+
+    return Plan(
+        kind="reindex",
+        title=f"Index {counted(rows, 'row')}",
+        changes=[Change(name, "index", f"the {name} column") for name in ("vector", "text")],
+        notes=["With indexes of these names, the plugin stops rebuilding its own at every start."],
+        command=shell_command("reindex"),
+        reversal=Reversal.HOUSEKEEPING,
+        procedure=procedure,
+    )

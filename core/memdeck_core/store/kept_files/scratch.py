@@ -1,0 +1,17 @@
+"""Files that the store does not depend on."""
+
+from pathlib import Path
+
+from memdeck_core.config.settings import Settings
+from memdeck_core.store.files import KeptFiles
+from memdeck_core.store.location import Location
+from memdeck_core.store.repair import SET_ASIDE
+
+
+def _set_aside(settings: Settings) -> Path | None:
+    folder = Location(settings.store).folder
+    return folder and folder / SET_ASIDE
+
+
+CACHE = KeptFiles("the cache", lambda settings: settings.cache_dir, disposable=True)
+REPAIRS = KeptFiles("what repairs set aside", _set_aside, disposable=True)

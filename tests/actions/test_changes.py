@@ -1,0 +1,189 @@
+import pytest
+
+from memdeck_core.actions import journal
+from memdeck_core.actions.apply import apply
+from memdeck_core.actions.clear import plan_clear
+from memdeck_core.actions.delete import plan_delete
+from memdeck_core.actions.demote import plan_demote
+from memdeck_core.actions.disable import plan_disable, plan_enable
+from memdeck_core.actions.edit import plan_edit
+from memdeck_core.actions.move import plan_move
+from memdeck_core.actions.promote import plan_promote
+from memdeck_core.actions.reconcile import plan_reconcile
+from memdeck_core.actions.remember import plan_remember
+from memdeck_core.actions.undo import plan_undo
+from memdeck_core.audit.feedback import mark_wrong
+from memdeck_core.errors import BadInputError, NotFoundError, RefusedError
+from memdeck_core.store.tables.journal import LOG
+from memdeck_core.store.tables.plugin import EVENTS
+from tests.support import outside
+from tests.support.stores import OLD_STORES, SCOPE, Fixture, add_memories, fingerprint, make_deck
+
+CHANGES = {
+    "delete": lambda deck, id_, scope: plan_delete(deck, [id_]),
+    "clear": lambda deck, id_, scope: plan_clear(deck, scope),
+    "promote": lambda deck, id_, scope: plan_promote(deck, [id_]),
+    "move": lambda deck, id_, scope: plan_move(deck, scope, "elsewhere"),
+    "edit": lambda deck, id_, scope: plan_edit(deck, id_, "Reworded."),
+    "remember": lambda deck, id_, scope: plan_remember(deck, "New.", scope),
+}
+
+
+def test_undo_restores_every_column_of_every_row_after_a_restart(visible):
+    [doubled] = visible.expected["ids_with_several_rows"]
+    deck = visible.deck()
+    before, scope = outside.contents(deck), deck.memories().find(doubled).scope
+    for kind, make in CHANGES.items():
+        untouched = fingerprint(visible.store)
+        plan = make(deck, doubled, scope)
+        assert fingerprint(visible.store) == untouched, kind
+        apply(deck, plan)
+        assert outside.contents(deck) != before, kind
+        deck = visible.deck()
+        apply(deck, plan_undo(deck))
+        assert outside.contents(deck) == before, kind
+
+
+@pytest.mark.parametrize("name", OLD_STORES)
+def test_old_stores_are_changed_and_restored_in_their_own_schema(name, tmp_path):
+    deck = Fixture.old(name, tmp_path).deck()
+    before, schema = outside.contents(deck), outside.dataset(deck).schema
+    memory = next(row for row in before if row["scope"] != "global")
+    for kind in ("clear", "promote", "edit"):
+        assert apply(deck, CHANGES[kind](deck, memory["id"], memory["scope"])).applied
+        apply(deck, plan_undo(deck))
+    assert (outside.contents(deck), outside.dataset(deck).schema) == (before, schema)
+
+
+def test_undo_restores_a_column_that_memdeck_does_not_know(deck):
+    [id_] = add_memories(deck, "one")
+    outside.dataset(deck).add_columns({"later": "'kept'"})
+    apply(deck, plan_delete(deck, [id_]))
+    apply(deck, plan_undo(deck))
+    assert outside.row_of(deck, id_)["later"] == "kept"
+
+
+def test_rows_written_or_changed_after_the_preview_are_left_alone(deck):
+    previewed, moved, recalled = add_memories(deck, "previewed", "moved", "recalled")
+    plan = plan_clear(deck, SCOPE)
+    [later] = add_memories(deck, "later")
+    outside.write_back(deck, outside.row_of(deck, moved), scope="global")
+    outside.recall(deck, outside.row_of(deck, recalled))
+    outcome = apply(deck, plan)
+    assert {c.id for c in outcome.changes} == {previewed, recalled}
+    assert [c.id for c in outcome.left_alone] == [moved]
+    assert {row["id"] for row in outside.contents(deck)} == {later, moved}
+
+
+def test_a_row_that_is_briefly_absent_is_still_changed(deck):
+    gone, promoted = add_memories(deck, "gone", "promoted")
+    for id_, plan in (
+        (gone, plan_delete(deck, [gone])),
+        (promoted, plan_promote(deck, [promoted])),
+    ):
+        row = outside.row_of(deck, id_)
+        outside.dataset(deck).delete(f"id = '{id_}'")
+        assert apply(deck, plan).applied
+        assert id_ not in [row["id"] for row in outside.contents(deck)]
+        outside.recall(deck, row)
+    apply(deck, plan_reconcile(deck))
+    assert [(r["id"], r["scope"]) for r in outside.contents(deck)] == [(promoted, "global")]
+
+
+def test_undo_keeps_the_usage_recorded_since(deck):
+    [id_] = add_memories(deck, "one")
+    apply(deck, plan_promote(deck, [id_]))
+    outside.recall(deck, outside.row_of(deck, id_))
+    apply(deck, plan_undo(deck))
+    assert (deck.memories().find(id_).scope, deck.memories().find(id_).recall_count) == (SCOPE, 1)
+
+
+def test_undo_gives_each_row_of_an_id_its_own_value_back(deck):
+    add_memories(deck, "one", id="twice", status="disabled")
+    add_memories(deck, "one", id="twice")
+    before = outside.contents(deck)
+    apply(deck, plan_disable(deck, ["twice"]))
+    assert deck.memories().find("twice").status == "disabled"
+    apply(deck, plan_undo(deck))
+    assert outside.contents(deck) == before
+
+
+def test_undo_goes_by_sequence_whatever_the_clock_says(deck):
+    first, second = add_memories(deck, "one", "two")
+    apply(deck, plan_delete(deck, [first]))
+    earlier = make_deck(deck.settings.store, now=5)
+    apply(earlier, plan_delete(earlier, [second]))
+    assert [c.id for c in apply(deck, plan_undo(deck)).changes] == [second]
+    assert [c.id for c in apply(deck, plan_undo(deck)).changes] == [first]
+    with pytest.raises(NotFoundError, match="nothing to undo"):
+        plan_undo(deck)
+    apply(deck, plan_undo(deck, "4"))
+    assert [(a.id, a.undone) for a in journal.history(deck)][-2:] == [("2", True), ("1", False)]
+    assert deck.memories().get(first) is None
+
+
+def test_undo_out_of_order_is_refused_only_for_the_same_rows(deck):
+    first, second = add_memories(deck, "one", "two")
+    for plan in (plan_promote, plan_delete):
+        apply(deck, plan(deck, [first]))
+    apply(deck, plan_delete(deck, [second]))
+    with pytest.raises(RefusedError, match="undo 2"):
+        plan_undo(deck, "1")
+    assert apply(deck, plan_undo(deck, "2")).applied
+
+
+def test_one_undo_confirmed_twice_is_applied_once(deck):
+    apply(deck, plan_delete(deck, add_memories(deck, "one")))
+    plan = plan_undo(deck)
+    assert [apply(deck, plan).applied for _ in range(2)] == [True, False]
+    assert len(outside.contents(deck)) == 1
+
+
+def test_an_edit_is_embedded_again_and_stays_out_of_the_log(deck):
+    edited, twin = add_memories(deck, "Port 8080.", "The port is 9090.")
+    apply(deck, plan_edit(deck, edited, "The port is 9090."))
+    assert outside.row_of(deck, edited)["vector"] == outside.row_of(deck, twin)["vector"]
+    assert "port" not in repr(outside.contents(deck, LOG)).lower()
+    with pytest.raises(BadInputError, match="empty"):
+        plan_edit(deck, edited, " \n")
+
+
+def test_moving_a_scope_takes_its_feedback_and_warns_of_the_cap(deck, monkeypatch):
+    ids = add_memories(deck, *map(str, range(51)))
+    mark_wrong(deck, ids[0])
+    monkeypatch.setenv("LANCEDB_OPENCODE_PRO_MAX_ENTRIES_PER_SCOPE", "50")
+    deck = make_deck(deck.settings.store)
+    plan = plan_move(deck, SCOPE, "new")
+    assert "over its cap of 50" in plan.notes[-1]
+    apply(deck, plan)
+    assert [event["scope"] for event in outside.contents(deck, EVENTS)] == ["new"]
+    assert deck.memories().within(["new"]).num_rows == 51
+
+
+def test_only_a_global_memory_is_demoted(deck):
+    [local], [shared] = add_memories(deck, "local"), add_memories(deck, "shared", scope="global")
+    with pytest.raises(BadInputError, match="not global"):
+        plan_demote(deck, [local], "other")
+    apply(deck, plan_demote(deck, [shared], "other"))
+    assert deck.memories().find(shared).scope == "other"
+
+
+def test_enable_shows_the_plugin_whatever_was_hidden(deck):
+    marked = '{"a":1,"status":"merged","mergedInto":"x"}'
+    hidden = ({"status": "disabled"}, {"status": None}, {"metadataJson": marked})
+    ids = [add_memories(deck, "hidden", **columns)[0] for columns in hidden]
+    apply(deck, plan_enable(deck, ids))
+    assert deck.memories().rows["visible"].to_pylist() == [True] * 3
+    assert deck.memories().find(ids[2]).metadata == {"a": 1}
+
+
+def test_a_store_with_no_status_column_refuses_to_disable(tmp_path):
+    deck = Fixture.old("v0.1.1", tmp_path).deck()
+    with pytest.raises(RefusedError, match="older than"):
+        plan_disable(deck, [outside.contents(deck)[0]["id"]])
+
+
+def test_a_delete_says_how_many_events_hold_the_text(visible):
+    deck = visible.deck()
+    captured = next(t["captured_id"] for t in visible.expected["turns"] if t["captured_id"])
+    assert plan_delete(deck, [captured]).notes[0].startswith("2 events still hold the text")
