@@ -1,0 +1,172 @@
+"""Searching, and looking after the vectors that search depends on."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+import click
+
+from memdeck.cli import confirm, output
+from memdeck.cli.options import changing, scope_option, since_option
+from memdeck.cli.session import Session, pass_session
+
+if TYPE_CHECKING:
+    from memdeck_core.search.engine import Options
+
+_STATUSES = ("active", "disabled", "merged")
+_STAGES = ("rerank", "rewrite", "hyde")
+
+
+@click.command()
+@click.argument("query", required=False)
+@click.option("--queries", type=click.File("rb"), help="A file with one query on each line.")
+@scope_option("A scope's id, name or project folder. Default: the current folder's.")
+@click.option("--all-scopes", is_flag=True, help="Search the whole store.")
+@click.option("--no-global", is_flag=True, help="Leave out global memories.")
+@click.option("--limit", type=click.IntRange(min=1), default=10, show_default=True)
+@click.option(
+    "--ranking",
+    type=click.Choice(("memdeck", "plugin")),
+    default="memdeck",
+    help="With plugin: what the agent would get.",
+)
+@click.option("--kind", multiple=True, help="Only this kind or category. Can be repeated.")
+@click.option("--label", multiple=True, help="Only with one of these labels. Can be repeated.")
+@click.option("--status", multiple=True, type=click.Choice(_STATUSES), help="Default: active.")
+@since_option
+@click.option("--until", metavar="TIME", help="Only memories stored by then.")
+@click.option("--rerank/--no-rerank", default=None, help="Reorder with a cross-encoder.")
+@click.option("--rewrite/--no-rewrite", default=None, help="Add a chat model's rewording.")
+@click.option("--hyde/--no-hyde", default=None, help="Add a chat model's imagined answers.")
+@click.option("--why", metavar="ID", help="Explain this memory's place, or its absence.")
+@pass_session
+def search(
+    session: Session,
+    query: str | None,
+    queries: BinaryIO | None,
+    scope: str | None,
+    all_scopes: bool,
+    limit: int,
+    ranking: str,
+    why: str | None,
+    **narrowing: Any,
+) -> None:
+    """Find memories by meaning and by words. An empty QUERY lists the newest."""
+    from memdeck_core.search.query_file import read_queries
+
+    if (query is None) == (queries is None):
+        raise click.UsageError("Give either a QUERY or --queries FILE.")
+    if all_scopes and scope is not None:
+        raise click.UsageError("Give either --scope or --all-scopes.")
+    if ranking == "plugin" and (all_scopes or any(narrowing.values())):
+        raise click.UsageError("--ranking plugin takes one scope, and no filter or stage.")
+    texts = read_queries(queries.read(), queries.name) if queries else [query or ""]
+    reach = None if all_scopes else session.scope(scope)
+    options = _options(session, limit, narrowing)
+    answers = []
+    with output.progress() as progress:
+        for done, text in enumerate(texts):
+            if queries:
+                progress("Searching", done, len(texts))
+            options["progress"] = progress
+            answers.append(_answer(session, text, reach, ranking, why, options))
+    for notice in dict.fromkeys(notice for answer in answers for notice in answer["notices"]):
+        output.warn(notice)
+    session.show(answers if queries else answers[0], lambda: _print(answers, bool(queries)))
+
+
+@click.command()
+@click.option("--model", help="The model to move to. Default: the embedder's own.")
+@click.option("--damaged", is_flag=True, help="Only mend damaged vectors; keep the store's model.")
+@click.option("--all", "everything", is_flag=True, help="Embed even the rows that look sound.")
+@changing
+@pass_session
+def reembed(session: Session, model: str | None, damaged: bool, everything: bool) -> None:
+    """Move the store to the embedder's model, or mend its damaged vectors."""
+    from memdeck_core.actions.reembed import plan_reembed
+
+    if damaged and (everything or model):
+        raise click.UsageError("--damaged goes with neither --all nor --model.")
+    with output.progress() as progress:
+        plan = plan_reembed(
+            session.deck(), model, only_damaged=damaged, everything=everything, progress=progress
+        )
+    confirm.run(session, plan)
+
+
+@click.command()
+@scope_option("Only this scope's memories. Default: every scope's.")
+@pass_session
+def expand(session: Session, scope: str | None) -> None:
+    """Have a chat model write questions by which each memory can be found."""
+    from memdeck_core.search.expand import expand_memories
+
+    deck, only = session.deck(), session.optional_scope(scope)
+    ids = deck.memories().within([only] if only else None)["id"].to_pylist()
+    with output.progress() as progress:
+        outcome = expand_memories(deck, ids, progress)
+    if outcome.failed and not outcome.done:
+        raise click.ClickException(next(iter(outcome.failed.values())))
+    for memory_id, reason in outcome.failed.items():
+        output.warn(f"{memory_id}: {reason}")
+    summary = f"Expanded: {len(outcome.done):,}. Had questions already: {len(outcome.cached):,}."
+    session.show(vars(outcome), lambda: output.say(summary))
+
+
+def _options(session: Session, limit: int, given: dict[str, Any]) -> Options:
+    from dataclasses import replace
+
+    from memdeck_core.config.sections.search import Stages
+    from memdeck_core.search.filters import Filters
+
+    filters = Filters(
+        kinds=given["kind"],
+        labels=given["label"],
+        statuses=given["status"] or Filters.statuses,
+        since=session.since(given["since"]),
+        until=session.since(given["until"]),
+        with_global=not given["no_global"],
+    )
+    chosen = {name: given[name] for name in _STAGES if given[name] is not None}
+    stages = replace(session.deck().settings.own(Stages), **chosen)
+    return {"limit": limit, "filters": filters, "stages": stages}
+
+
+def _answer(
+    session: Session, text: str, scope: str | None, ranking: str, why: str | None, options: Options
+) -> dict[str, Any]:
+    from memdeck_core.search import engine
+    from memdeck_core.search.as_plugin import search_as_plugin
+    from memdeck_core.search.explain import explain, explain_as_plugin
+    from memdeck_core.search.query import embed_query
+
+    deck = session.deck()
+    memory = None if why is None else deck.memories().find(why)
+    if ranking == "plugin" and scope is not None and text.strip():
+        query = embed_query(deck, text, options["progress"])
+        theirs = search_as_plugin(deck, query, scope, options["limit"])
+        answer, reason = theirs.to_json(), memory and explain_as_plugin(theirs, memory).to_json()
+    else:
+        ours = engine.search(deck, text, scope, **options)
+        answer, reason = ours.to_json(), memory and explain(ours, memory).to_json()
+    return {**answer, "why": reason} if reason else answer
+
+
+def _print(answers: list[dict[str, Any]], with_headings: bool) -> None:
+    for answer in answers:
+        if with_headings:
+            output.say(f"\n{answer['query']}")
+        if results := answer["results"]:
+            rows = ((f"{r['score']:.3f}", _verdict(r), r["id"][:8], r["text"]) for r in results)
+            output.table(("SCORE", "RELEVANT", "ID", "TEXT"), rows)
+        else:
+            output.say("No memory matches.")
+        if why := answer.get("why"):
+            output.say(f"\n{why['reason']}")
+            output.fields((name, f"{value:.3f}") for name, value in why["factors"].items())
+
+
+def _verdict(result: dict[str, Any]) -> str:
+    return ("yes" if result["relevant"] else "no") + (
+        ", injected" if result.get("injected") else ""
+    )
