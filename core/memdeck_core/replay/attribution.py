@@ -123,7 +123,8 @@ class Attribution:
             given[min(owed, key=doubt)].append(id_)
 
     def _bears_out(self, event: Event, ids: Ids, guess: Guess) -> bool:
-        whole = self.pool.missing <= MOST_MISSING and len(ids) == event.count
+        """With a stamp lost, a wrong replay could borrow a neighbour's and leave no trace."""
+        whole = self.pool.missing == 0 and len(ids) == event.count
         return whole and sorted(ids) == sorted(guess.injected)
 
     def _estimate(self, event: Event, given: Ids, guess: Guess | None) -> tuple[list[str], Source]:

@@ -46,6 +46,7 @@ def place_in_transcript(events: list[Event], transcript: Transcript) -> Iterator
         turn = transcript.turns[number - 1]
         is_titled = number == 1 and not transcript.session.is_child
         title = _title_call(turn, group) if is_titled else None
+        turn_text = turn.reply()
         opener = next(event for event in group if event is not title)
         for event in group:
             purpose = Purpose.COMPACTION if turn.is_compaction else Purpose.CHAT
@@ -62,6 +63,7 @@ def place_in_transcript(events: list[Event], transcript: Transcript) -> Iterator
                 opens_turn=event is opener and purpose is Purpose.CHAT,
                 query=query,
                 reply=turn.reply(step),
+                turn_text=turn_text,
                 query_source=Source.CONVERSATION if query else Source.NONE,
                 reply_source=Source.CONVERSATION,
             )

@@ -92,7 +92,7 @@ class Rebuilder:
         }
         answers = attribution.answers(guesses)
         doubted = [event for event in calls if not answers[event].evidence.is_certain]
-        if pool.missing > MOST_MISSING or not doubted:
+        if pool.missing or not doubted:
             return answers
         # Reading an old version is slow, so it is kept for when the wound-back rows fall short.
         for event in doubted:

@@ -1,6 +1,6 @@
 """A past recall, with how each part of it is known."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
@@ -75,6 +75,8 @@ class Call:
     """The assistant's text from this call to the end of the turn."""
     query_source: Source
     reply_source: Source
+    turn_text: str = field(default="", kw_only=True, repr=False, compare=False)
+    """All that the assistant wrote in the turn, if known. `reply` is its end."""
 
 
 @dataclass(frozen=True)

@@ -33,6 +33,8 @@ class SavedRecalls:
 
 
 def call_columns(call: Call) -> Row:
+    is_ending = call.reply and call.turn_text.endswith(call.reply)
+    whole = call.turn_text if is_ending else call.reply
     return {
         "eventId": call.event_id,
         "scope": call.scope,
@@ -42,7 +44,8 @@ def call_columns(call: Call) -> Row:
         "opensTurn": call.opens_turn,
         "searchedAt": call.searched_at,
         "query": call.query,
-        "reply": call.reply,
+        "reply": whole,
+        "replyStart": len(whole or "") - len(call.reply or ""),
     }
 
 
@@ -84,6 +87,9 @@ def with_saved(call: Call, row: Row) -> Call:
         )
     if row["query"] not in (None, call.query):
         call = dataclasses.replace(call, query=row["query"], query_source=source)
-    if row["reply"] not in (None, call.reply):
-        call = dataclasses.replace(call, reply=row["reply"], reply_source=source)
+    reply, start = row["reply"], row["replyStart"]
+    if reply and start and reply[start - 1 : start] == "\n":  # Not so once it has been blanked.
+        reply = reply[start:]
+    if reply not in (None, call.reply):
+        call = dataclasses.replace(call, reply=reply, reply_source=source, turn_text="")
     return call

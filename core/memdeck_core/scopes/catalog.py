@@ -13,15 +13,16 @@ import pyarrow.compute as pc
 from memdeck_core.config.places import Places
 from memdeck_core.config.scope_ids import GLOBAL, scope_of_folder
 from memdeck_core.deck import Deck
-from memdeck_core.errors import BadInputError, NotFoundError
+from memdeck_core.errors import BadInputError, NotFoundError, StoreError
 from memdeck_core.replay.conversations import Conversations, conversations
 from memdeck_core.scopes.folders import is_folder, project_folders
 from memdeck_core.scopes.names import folder_name, unique_names
 from memdeck_core.store.events import Events
 from memdeck_core.store.memories import ACTIVE, Memories
 from memdeck_core.store.snapshot import Snapshot
+from memdeck_core.store.spec import TableSpec
 from memdeck_core.store.tables.journal import images_of
-from memdeck_core.store.tables.plugin import MEMORIES
+from memdeck_core.store.tables.plugin import EVENTS, MEMORIES
 from memdeck_core.store.tables.scope_names import SCOPE_NAMES
 from memdeck_core.text.display import one_line
 
@@ -124,20 +125,24 @@ class _Catalog:
     def __init__(self, deck: Deck) -> None:
         self._deck = deck
         self._last: tuple[object, list[ScopeInfo]] | None = None
+        self._empty: dict[TableSpec, Snapshot] = {}
         self._lock = threading.Lock()
 
     def get(self) -> list[ScopeInfo]:
         deck = self._deck
-        sources = (
-            deck.memories(),
-            deck.events(),
-            deck.store.snapshot(SCOPE_NAMES),
-            conversations(deck),
-        )
+        events, names = self._or_empty(EVENTS).derive(Events), self._or_empty(SCOPE_NAMES)
+        sources = deck.memories(), events, names, conversations(deck)
         with self._lock:
             if self._last is None or self._last[0] != sources:
                 self._last = sources, _build(deck, *sources)
             return self._last[1]
+
+    def _or_empty(self, spec: TableSpec) -> Snapshot:
+        """The memories stay within reach when another table cannot be opened."""
+        try:
+            return self._deck.store.snapshot(spec)
+        except StoreError:
+            return self._empty.setdefault(spec, Snapshot(spec, None))
 
 
 def _build(

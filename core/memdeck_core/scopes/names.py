@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import PureWindowsPath
 
+from memdeck_core.config.scope_ids import GLOBAL
+
 _OUTSIDE_A_REPOSITORY = "no-repository"
 
 
@@ -12,7 +14,7 @@ def unique_names(
 ) -> dict[str, str]:
     """A name for each scope. Of two that share a folder, the earlier gets the plain one."""
     names: dict[str, str] = {}
-    taken = {scope.casefold() for scope in scopes}
+    taken = {GLOBAL, *(scope.casefold() for scope in scopes)}
     endings = Counter(e.casefold() for folder in set(folders.values()) for e in _endings(folder))
 
     def claim(scope: str, *candidates: str) -> None:

@@ -29,7 +29,9 @@ RECALLS = TableSpec(
             "opensTurn": pa.bool_(),
             "searchedAt": _WHOLE,
             "query": _TEXT,
+            # The whole turn's, which is what a capture stores: erasing that memory finds it here.
             "reply": _TEXT,
+            "replyStart": _WHOLE,
             "idsJson": _TEXT,
             "scoresJson": _TEXT,
             "evidence": _TEXT,

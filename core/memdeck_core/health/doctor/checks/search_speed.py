@@ -1,6 +1,6 @@
 """How long a recall's search takes, stage by stage."""
 
-import time
+from time import perf_counter
 
 from memdeck_core.deck import Deck
 from memdeck_core.health.doctor.check import Examination, Result, Status
@@ -47,17 +47,17 @@ def _run(deck: Deck, progress: Progress) -> Result:
 
 def _time(deck: Deck, scope: str) -> dict[str, float]:
     """With nothing cached: each recall rewrites rows, after which the plugin reads them again."""
-    marks = [time.perf_counter()]
+    marks = [perf_counter()]
     store = Store(deck.settings.store, read_only=True, user=deck.store.user)
     memories = Memories(store.snapshot(MEMORIES))
     memories.vectors_of(memories.rows.slice(0, 0))
     feedback = feedback_events(store.snapshot(EVENTS))
-    marks.append(time.perf_counter())
+    marks.append(perf_counter())
     vector = try_embedding(deck, _QUERY)
-    marks.append(time.perf_counter())
+    marks.append(perf_counter())
     query = PluginQuery(_QUERY, vector, scope, deck.now())
     rank_as_plugin(memories, feedback, query, deck.settings.plugin).top(8)
-    marks.append(time.perf_counter())
+    marks.append(perf_counter())
     spent = {stage: (marks[i + 1] - marks[i]) * 1000 for i, stage in enumerate(_REMEDIES)}
     return {stage: ms for stage, ms in spent.items() if stage != "embed" or vector is not None}
 
