@@ -1,12 +1,49 @@
 """Audits for tests: drawn from the plugin's own store, or put together by hand."""
 
+import dataclasses
 import uuid
 
 from memdeck_core.audit.model import Audit, Frame, Item, Kind, Label
 from memdeck_core.audit.records import find_audit, save_audit, save_labels
+from memdeck_core.audit.sampling import draw
 from memdeck_core.store.events import CAPTURE, new_event
 from memdeck_core.store.tables.plugin import EVENTS
-from tests.support.stores import SCOPE
+from tests.support.conversations import START, TURN, converse
+from tests.support.stores import SCOPE, add_memories
+
+SECRET = "ghp_" + "Zx9Qw3Er7Ty1Ui5Op2As8Df4Gh6Jk0LmNbVc"
+TURNS = {
+    ("Which port does the API use?", "It listens on 8080."): (
+        "The API listens on port 8080.",
+        "Use pnpm, not npm.",
+        "The API port was 3000 before the move.",
+    ),
+    ("How do I deploy the API?", "Push a tag."): (
+        "Lunch is at noon.",
+        f"The bot's token is {SECRET}",
+        "Logs are kept for a week.",
+    ),
+}
+
+
+def add_project(deck, home, turns=TURNS):
+    """Turns, each with the three memories that it injected; one more memory; and two skips."""
+    for number, injected in enumerate(turns.values()):
+        add_memories(deck, *injected, lastRecalled=START + number * TURN + 900)
+    add_memories(deck, "Deploy the API by pushing a version tag.")
+    converse(deck, home, "s1", list(turns), count=3)
+    add_skips(deck, "Tags must be signed, because the deploy job checks them.", "Any time!")
+
+
+def add_drawn_audit(deck, name="a1b2c3d4"):
+    """With a fixed id, and its turns and skips in the order in which they happened."""
+    for seed in range(100):
+        audit = draw(deck, SCOPE, 15, seed)
+        times = [[s.items[0].timestamp for s in audit.steps_of(kind)] for kind in Kind]
+        if all(each == sorted(each) for each in times):
+            save_audit(deck, dataclasses.replace(audit, id=name))
+            return find_audit(deck, name)
+    raise AssertionError("No seed keeps the order.")
 
 
 def add_skips(deck, *texts, reason="no-positive-signal", session="s1"):

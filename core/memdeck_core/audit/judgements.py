@@ -1,6 +1,5 @@
 """The operator's labels, for whatever builds on them. A model's are never among them."""
 
-from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
@@ -20,8 +19,9 @@ class Judgement:
     """Of the event that was judged."""
     label: Label
     sequence: int
-    weight: float
-    """How many recent skips this one stands for. It is 1 for a memory."""
+    stratum: str
+    stratum_size: int
+    """Of a skip: which kind it is, and how many of those it was drawn from."""
 
 
 def operator_labels(
@@ -40,9 +40,6 @@ def pooled(audits: Iterable[Audit]) -> list[Judgement]:
 
 
 def judgements(audit: Audit, marks: Mapping[str, Mark]) -> list[Judgement]:
-    decided = {item for item, mark in marks.items() if mark.label is not Label.UNSURE}
-    # Weights follow what was judged, not what was drawn, so stopping early biases nothing.
-    judged = Counter(i.stratum for i in audit.items if i.kind is Kind.SKIP and i.id in decided)
     return [
         Judgement(
             audit=audit.id,
@@ -53,7 +50,8 @@ def judgements(audit: Audit, marks: Mapping[str, Mark]) -> list[Judgement]:
             timestamp=item.timestamp,
             label=mark.label,
             sequence=mark.sequence,
-            weight=item.stratum_size / max(1, judged[item.stratum]),
+            stratum=item.stratum,
+            stratum_size=item.stratum_size,
         )
         for item in audit.items
         if (mark := marks.get(item.id))

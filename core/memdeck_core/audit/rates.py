@@ -1,6 +1,6 @@
 """From labels to rates."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
 from memdeck_core.audit.estimates import Estimate, Observation, estimate
@@ -42,12 +42,26 @@ def rates_of(judged: Sequence[Judgement]) -> Rates:
     }
     for kind in (Kind.RECALL, Kind.SKIP):
         decided = [j for j in judged if j.kind is kind and j.label is not Label.UNSURE]
+        weights = _weights(decided) if kind is Kind.SKIP else [1.0] * len(decided)
         for label in LABELS[kind]:
-            seen = [Observation(j.label is label, j.event_id, j.weight) for j in decided]
+            seen = [
+                Observation(j.label is label, j.event_id, weight)
+                for j, weight in zip(decided, weights, strict=True)
+            ]
             rates[label] = estimate(seen)
     asked = [j for j in judged if j.kind is not Kind.PASSED_OVER]
     unsure = estimate([Observation(j.label is Label.UNSURE, j.event_id) for j in asked])
     return {**{str(name): rates[name] for name in TITLES}, Label.UNSURE.value: unsure}
+
+
+def _weights(skips: Sequence[Judgement]) -> list[float]:
+    """How many skips each stands for. They follow what was judged, not what was drawn."""
+    judged = Counter((skip.scope, skip.stratum) for skip in skips)
+    sizes = dict(judged)
+    for skip in skips:
+        key = (skip.scope, skip.stratum)
+        sizes[key] = max(sizes[key], skip.stratum_size)
+    return [sizes[s.scope, s.stratum] / judged[s.scope, s.stratum] for s in skips]
 
 
 def _turns_with(judged: Sequence[Judgement], kind: Kind, label: Label) -> Estimate:

@@ -98,13 +98,9 @@ def draw_skips(
     recent = _recent(every, size, deck.now() - _RECENT_SKIPS if since is None else since)
     favoured = [item for item in recent if item.stratum == NO_SIGNAL]
     others = [item for item in recent if item.stratum != NO_SIGNAL]
-    count = _favoured_count(len(favoured), len(others), min(size, len(recent)))
-    strata = {
-        NO_SIGNAL: (favoured, count),
-        _OTHER_REASONS: (others, min(size, len(recent)) - count),
-    }
-    if size == 1:  # Two strata need a draw each, or one of them would have no say in the rate.
-        strata = {"any reason": (recent, len(recent[:1]))}
+    size = min(size, len(recent))
+    count = _favoured_count(len(favoured), len(others), size, rng)
+    strata = {NO_SIGNAL: (favoured, count), _OTHER_REASONS: (others, size - count)}
     drawn = [
         dataclasses.replace(item, stratum=name, stratum_size=len(stratum))
         for name, (stratum, wanted) in strata.items()
@@ -114,9 +110,11 @@ def draw_skips(
     return [dataclasses.replace(item, id=f"s{n}") for n, item in enumerate(drawn, 1)], len(recent)
 
 
-def _favoured_count(favoured: int, others: int, size: int) -> int:
+def _favoured_count(favoured: int, others: int, size: int, rng: random.Random) -> int:
     if not (favoured and others):
         return min(favoured, size)
+    if size == 1:  # No weight can make up for a stratum with no draw, so nothing is favoured.
+        return int(rng.randrange(favoured + others) < favoured)
     wanted = round(size * _FAVOUR * favoured / (_FAVOUR * favoured + others))
     kept_for_others = min(others, max(1, size // 5))
     return min(favoured, max(1, size - others, min(wanted, size - kept_for_others)))

@@ -56,9 +56,9 @@ def adding_up(result: Result) -> list[str]:
         lines.append(f"All {len(result.history)} audits: relevant {relevant}, missed {missed}.")
     memories, skips = result.needed[Label.RELEVANT], result.needed[Label.MISSED]
     margin = f"±{result.margin * 100:g} points"
-    if memories or skips:
-        wanted = f"{memories:,} more injected memories and {skips:,} more skips"
-        lines.append(f"To know both rates within {margin}, label about {wanted}.")
+    counts = ((memories, "more injected memory"), (skips, "more skip"))
+    if wanted := " and ".join(counted(count, noun) for count, noun in counts if count):
+        lines.append(f"For rates within {margin}, label about {wanted}.")
     else:
         lines.append(f"The labels so far give both rates within {margin}.")
     return lines

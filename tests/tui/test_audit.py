@@ -1,0 +1,194 @@
+import pytest
+
+from memdeck_core.actions.apply import apply
+from memdeck_core.actions.erase import plan_erase
+from memdeck_core.audit.records import find_audit, list_audits, save_labels
+from tests.support.audits import SECRET, add_drawn_audit, add_project, add_skips
+from tests.support.stores import HOSTILE_TEXTS, fingerprint, make_deck
+from tests.support.tui import dashboard
+
+
+@pytest.fixture
+def project(deck, home):
+    add_project(deck, home)
+    return deck
+
+
+def labels(deck):
+    """By the memory's first words, or else the item; passed-over ones only if needed."""
+    audit, memories = find_audit(deck, "latest"), deck.memories()
+    return {
+        " ".join(memories.get(i.memory_id).text.split()[:3]) if i.memory_id else i.id: label
+        for i in audit.items
+        if (label := audit.label(i)) not in (None, "rightly-passed-over")
+    }
+
+
+def key_of(ui, text):
+    line = next(line for line in ui.text.splitlines() if text in line)
+    return line.lstrip("│▌ ")[0]
+
+
+def test_with_no_audit_the_pane_says_what_to_do(deck, snapshot):
+    with dashboard(deck) as ui:
+        ui.press("3")
+        assert ui.picture == snapshot(name="pane")
+        ui.press("L")
+        assert ui.picture == snapshot(name="skips")
+        ui.press("escape", "n")
+        assert "no project to audit" in ui.words
+
+
+def test_a_whole_audit_by_single_keys(project, snapshot):
+    add_drawn_audit(project)
+    with dashboard(project) as ui:
+        ui.press("3")
+        ui.press(key_of(ui, "listens on port"), key_of(ui, "was 3000").upper())
+        assert ui.picture == snapshot(name="turn")
+        assert len(labels(project)) == 2
+        ui.press("enter", "enter")
+        assert SECRET not in ui.text
+        ui.press(key_of(ui, "Lunch"), key_of(ui, "Lunch"), "enter")
+        ui.press(key_of(ui, "Deploy the API by"))
+        assert ui.picture == snapshot(name="passed over")
+        ui.press("enter")
+        assert ui.picture == snapshot(name="skip")
+        ui.press("m", "t")
+        assert ui.picture == snapshot(name="results")
+        ui.resize(130, 40)
+        assert ui.picture == snapshot(name="wide results")
+        assert project.events().within(kind="feedback").num_rows == 0
+        ui.press("S", "y")
+    assert labels(project) == {
+        "The API listens": "relevant",
+        "The API port": "misleading",
+        "Deploy the API": "should-have-been-recalled",
+        **dict.fromkeys(("Use pnpm, not", "Lunch is at", "The bot's token"), "noise"),
+        "Logs are kept": "noise",
+        "s1": "missed",
+        "s2": "unsure",
+    }
+    assert find_audit(project, "latest").finished
+    assert project.events().within(kind="feedback").num_rows == 4
+
+
+def test_labels_typed_in_a_burst_survive_a_quit_and_the_audit_resumes(project):
+    with dashboard(project) as ui:
+        ui.press("a")
+        assert "Turn 1 of 2" in ui.text
+        ui.press("a", "enter", "enter", "B", "q", settle=False)
+    marks = find_audit(project, "latest").marks
+    assert [marks[item].label for item in ("t1.1", "t1.2", "t2.2")] == [
+        "relevant",
+        "noise",
+        "misleading",
+    ]
+
+    with dashboard(make_deck(project.settings.store)) as ui:
+        ui.press("3")
+        assert "Turn 2 of 2" in ui.text
+        assert "1/2 turns" in ui.text
+        ui.press("left", "left", "n")
+        assert find_audit(project, "latest").marks["t1.1"].label == "noise"
+        ui.press("escape")
+        assert "resume" in ui.text
+        ui.press("enter")
+        assert "Turn 2 of 2" in ui.text
+    assert len(list_audits(project)) == 1
+
+
+def test_a_turn_that_was_left_out_hides_its_offer_and_comes_back_at_the_end(project):
+    add_drawn_audit(project)
+    with dashboard(project) as ui:
+        ui.press("3", "d", "right")
+        assert "Turn 2 of 2 " in ui.text
+        ui.press("T", "enter", "enter", "enter")
+        assert "Turn 1 of 2 " in ui.text
+        ui.press("F")
+        assert "finished" in ui.text
+    assert sorted(labels(project).values()) == ["rightly-skipped"] * 2 + ["unsure"] * 3
+
+
+def test_a_misleading_memory_is_corrected_or_disabled_on_the_spot(project):
+    add_drawn_audit(project)
+    with dashboard(project) as ui:
+        ui.press("3")
+        ui.press(key_of(ui, "was 3000").upper(), "e")
+        ui.type("Old: ")
+        ui.press("ctrl+s", "y")
+        assert "[edited since] The API port was 3000" in ui.text
+        ui.click("Use pnpm")
+        ui.press("x", "y")
+        assert "[disabled since] Use pnpm" in ui.text
+    rows = {row["text"]: row["status"] for row in project.memories().table.to_pylist()}
+    assert rows["Old: The API port was 3000 before the move."] == "active"
+    assert rows["Use pnpm, not npm."] == "disabled"
+
+
+def test_a_skip_is_edited_and_stored_from_the_audit_or_the_ranked_list(project, snapshot):
+    add_drawn_audit(project)
+    with dashboard(project) as ui:
+        ui.press("3", "right", "right", "K")
+        assert ui.picture == snapshot(name="editor")
+        ui.type("Git: ")
+        ui.press("ctrl+s", "y")
+        assert "[stored from this reply] Git: Tags must be signed" in ui.text
+        ui.clear_toasts()
+        ui.press("escape", "L")
+        assert ui.picture == snapshot(name="list")
+        ui.press("K", "ctrl+s", "y")
+    assert labels(project) == {"s1": "missed"}
+    assert "Any time!" in project.memories().table["text"].to_pylist()
+
+
+def test_a_models_labels_are_marked_as_such_and_an_erasure_is_followed(project):
+    audit = add_drawn_audit(project)
+    save_labels(project, audit, {"t1.1": "misleading"}, model="tiny")
+    with dashboard(project) as ui:
+        ui.press("3")
+        assert "[model-labelled: misleading]" in ui.text
+        assert "0/2 turns" in ui.text
+        apply(project, plan_erase(project, [item.memory_id for item in audit.steps[0].items]))
+        ui.look()
+        assert "pnpm" not in ui.text
+        assert "0/1 turns" in ui.text
+        ui.press("enter", "enter")
+        assert "1/1 turns" in ui.text
+
+
+def test_hostile_text_stays_text_and_a_secret_is_shown_only_on_request(deck, home):
+    markup, escape, chinese, long = HOSTILE_TEXTS
+    add_project(deck, home, {(markup, f"{escape} {SECRET} {long}"): (escape, chinese, long)})
+    add_skips(deck, markup + long)
+    add_drawn_audit(deck)
+    with dashboard(deck) as ui:
+        ui.press("3")
+        assert all(text in ui.text for text in (markup, "␛[31mred", chinese, "long …"))
+        ui.press("o")
+        assert SECRET not in ui.words
+        ui.press("escape", "v")
+        assert SECRET in ui.words
+        ui.press("escape", "right", "right", "right")
+        assert markup + "long" in ui.text
+        assert "\x1b" not in ui.text
+
+
+def test_read_only_mode_reviews_an_audit_and_writes_nothing(project):
+    add_drawn_audit(project)
+    before = fingerprint(project.settings.store)
+    with dashboard(make_deck(project.settings.store, read_only=True)) as ui:
+        ui.press("3", "n", "S", "enter", "a", "t", "enter", "enter", "m", "K", "F")
+        assert "Skip 1 of 2" in ui.text
+        assert "rightly skipped" not in ui.text
+        assert not ui.app.screen.is_modal
+    assert fingerprint(project.settings.store) == before
+
+
+def test_a_report_is_written_and_never_over_another_file(project, home):
+    add_drawn_audit(project)
+    with dashboard(project) as ui:
+        ui.press("3", "escape", "R", "enter")
+        assert "Verdict: hold" in ui.toasts[-1]
+        ui.press("R", "enter")
+        assert "exists" in ui.words
+    assert "<svg" in (home / "audit-a1b2c3d4.html").read_text("utf-8")
