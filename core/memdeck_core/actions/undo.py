@@ -27,7 +27,8 @@ def plan_undo(deck: Deck, action_id: str | None = None) -> Plan:
     history = journal.history(deck)
     action = _choose(history, action_id)
     _require_no_later_change(history, action)
-    reverse = _Reverse(deck)
+    since = history[: history.index(action)]
+    reverse = _Reverse(deck, reembedded=any(later.kind == "reembed" for later in since))
     basis = deck.memories()
     for step, effect in reversed(list(enumerate(action.effects))):
         reverse.add(effect, images.load(deck, action.id, effect.spec, step))
@@ -77,6 +78,7 @@ class _Reverse:
     """Collects the steps that reverse each effect, as far as the rows still allow."""
 
     deck: Deck
+    reembedded: bool
     steps: list[Step] = field(default_factory=list)
     changes: list[Change] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -124,11 +126,14 @@ class _Reverse:
         return assign(rows, "id", self._new_vectors(rows))
 
     def _new_vectors(self, rows: pa.Table) -> dict[str, Row]:
-        """For memories journalled before the store moved to another vector width."""
-        width = self.deck.memories().snapshot.vector_width
-        if width is None:
+        """For memories journalled before the store moved to another model or width."""
+        memories = self.deck.memories()
+        if (width := memories.snapshot.vector_width) is None:
             return {}
-        misfits = rows.filter(pc.not_equal(pc.list_value_length(rows[VECTOR]), width))
+        outdated = pc.not_equal(pc.list_value_length(rows[VECTOR]), width)
+        if self.reembedded and memories.model:
+            outdated = pc.or_kleene(outdated, pc.not_equal(rows["embeddingModel"], memories.model))
+        misfits = rows.filter(outdated)
         embedded = embed_texts(self.deck, [text or "" for text in misfits["text"].to_pylist()])
         self.notes.extend(embedded.notes)
         return dict(zip(misfits["id"].to_pylist(), embedded.columns, strict=True))
