@@ -1,0 +1,1 @@
+"""The search view: both rankings side by side."""

@@ -1,0 +1,197 @@
+"""Searching from the dashboard: memdeck's ranking beside what the agent would get."""
+
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+from textual import events, on, work
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal
+from textual.message import Message
+from textual.widgets import Input
+from textual.worker import Worker, get_current_worker
+
+from memdeck.tui.context import Context
+from memdeck.tui.dialogs.choice import Choice, ChoiceDialog
+from memdeck.tui.dialogs.dialog import Dialog
+from memdeck.tui.dialogs.memory import show_memory
+from memdeck.tui.dialogs.prompt import PromptDialog
+from memdeck.tui.dialogs.search.sides import OwnSide, PluginSide
+from memdeck.tui.flows import flow, run_task
+from memdeck.tui.messages import Jump, Target, tell_dashboard
+from memdeck.tui.pickers import scope_choices
+from memdeck.tui.stylesheet import stylesheet
+from memdeck.tui.widgets.secrets import masked
+from memdeck.tui.widgets.table import ArrowTable
+from memdeck.tui.widgets.text import SafeText, explain, safe
+from memdeck_core.config.sections.search import Stages
+from memdeck_core.errors import CancelledError, NotFoundError
+from memdeck_core.search.compare import Comparison, compare, look_up
+from memdeck_core.store.memories import ACTIVE, Memory
+from memdeck_core.text.display import one_line
+
+_HINT = "Ask, then Enter. Filters: kind: label: status: since: until:"
+_EXCERPT = 300
+
+
+def _key(key: str, action: str, label: str, about: str) -> Binding:
+    return Binding(key, action, label, id=f"search.{action}", tooltip=about)
+
+
+class SearchView(Dialog[None]):
+    DEFAULT_CSS = stylesheet(__file__)
+    DEFAULT_CLASSES = "-large"
+    BINDING_GROUP_TITLE = "Search"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("escape", "cancel", "close", id="search.close"),
+        _key("slash,ctrl+f", "query", "query", "Edit the query"),
+        _key("left,right", "side", "side", "Go to the other ranking"),
+        _key("w", "why", "why", "Say why some memory was not returned"),
+        _key("r", "rerank", "rerank", "Turn the reranker on or off"),
+        _key("s", "scope", "scope", "Search another scope"),
+        _key("i", "details", "details", "Show the memory in full"),
+    ]
+
+    @dataclass
+    class News(Message):
+        """From the worker. That of a search which has since been replaced is dropped."""
+
+        worker: Worker[None]
+        notice: str
+        comparison: Comparison | None = None
+
+    def __init__(self, context: Context, scope: str | None) -> None:
+        super().__init__(f"Search {context.name_of(scope)}")
+        self._about, self._scope = context, scope
+        self._stages = context.deck.settings.own(Stages)
+        self._comparison: Comparison | None = None
+        self._subject: Memory | None = None
+        self._latest: Worker[None] | None = None
+        self._input = Input(placeholder=_HINT)
+        self._sides = (OwnSide(), PluginSide())
+
+    def compose_body(self) -> ComposeResult:
+        yield self._input
+        yield SafeText(id="notice")
+        yield Horizontal(*self._sides)
+        yield SafeText(id="subject")
+
+    def on_mount(self) -> None:
+        self._start()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action in ("query", "side", "why", "rerank", "scope", "details"):
+            return self.focused is not self._input
+        return True
+
+    def action_query(self) -> None:
+        self._input.focus()
+
+    def action_side(self) -> None:
+        own, plugins = (side.table for side in self._sides)
+        (plugins if self.focused is own else own).focus()
+
+    def action_rerank(self) -> None:
+        self._stages = replace(self._stages, rerank=not self._stages.rerank)
+        self._start()
+
+    @flow
+    async def action_scope(self) -> None:
+        choices = [Choice[str | None](None, self._about.name_of(None)), *scope_choices(self._about)]
+        dialog = ChoiceDialog("Search which scope?", choices, current=self._scope)
+        if chosen := await self.app.push_screen_wait(dialog):
+            self._scope = chosen.value
+            self.query_one("#frame").border_title = safe(f"Search {chosen.label}")
+            self._start()
+
+    @flow
+    async def action_why(self) -> None:
+        prompt = PromptDialog("Why not this memory?", "Give some of its words, or its id.")
+        if (typed := await self.app.push_screen_wait(prompt)) is None:
+            return
+        deck = self._about.deck
+        if not (memories := await run_task(self.app, "Looking", lambda _: look_up(deck, typed))):
+            raise NotFoundError("No memory has those words, or that id.")
+        choices = [
+            Choice(memory, one_line(masked(memory.text, 60), 60), self._about.name_of(memory.scope))
+            for memory in memories
+        ]
+        if len(choices) == 1:
+            self._explain(memories[0])
+        elif chosen := await self.app.push_screen_wait(ChoiceDialog("Which one?", choices)):
+            self._explain(chosen.value)
+
+    @flow
+    async def action_details(self) -> None:
+        if self._subject:
+            await show_memory(self.app, self._about, self._subject.id)
+
+    @on(Input.Submitted)
+    def _submit(self) -> None:
+        self._sides[0].table.focus()
+        self._start()
+
+    @on(ArrowTable.Selected)
+    def _go_to_memory(self) -> None:
+        if memory := self._subject:
+            topic = None if memory.status == ACTIVE else "hidden"
+            self.answer(None)
+            tell_dashboard(self.app, Jump("scopes", Target(memory.scope, memory.id, topic)))
+
+    @on(ArrowTable.Moved)
+    def _follow_cursor(self) -> None:
+        table = self.focused if isinstance(self.focused, ArrowTable) else self._sides[0].table
+        if self._comparison:
+            memories, row = self._comparison.own.ranking.corpus.memories, table.current
+            self._explain(memories.get(row["id"]) if row else None)
+
+    def on_descendant_focus(self, event: events.DescendantFocus) -> None:
+        if isinstance(event.widget, ArrowTable) and event.widget.current:
+            self._follow_cursor()
+
+    @on(News)
+    def _show(self, news: News) -> None:
+        if news.worker is not self._latest:
+            return
+        self._say(news.notice)
+        if news.comparison:
+            self._comparison = news.comparison
+            for side in self._sides:
+                side.show(news.comparison)
+            self._follow_cursor()
+
+    def _say(self, notice: str) -> None:
+        line = self.query_one("#notice", SafeText)
+        line.show(notice)
+        line.display = bool(notice)
+
+    def _explain(self, memory: Memory | None) -> None:
+        self._subject, line = memory, ""
+        if memory:
+            text = one_line(masked(memory.text, _EXCERPT), _EXCERPT)
+            line = f"{one_line(memory.id[:8])} ({self._about.name_of(memory.scope)}) {text}"
+        self.query_one("#subject", SafeText).show(line)
+        for side in self._sides:
+            if self._comparison:
+                side.explain(self._comparison, memory)
+
+    def _start(self) -> None:
+        self._say("Searching…")
+        self._latest = self._search(self._input.value, self._scope, self._stages)
+
+    @work(thread=True, exclusive=True)
+    def _search(self, typed: str, scope: str | None, stages: Stages) -> None:
+        worker = get_current_worker()
+
+        def report(stage: str, done: int, total: int) -> None:
+            if worker.is_cancelled:
+                raise CancelledError
+            self.post_message(self.News(worker, f"{stage}… {done / total:.0%}" if total else stage))
+
+        try:
+            for comparison in compare(self._about.deck, typed, scope, stages, report):
+                self.post_message(self.News(worker, " ".join(comparison.notices), comparison))
+                if worker.is_cancelled:
+                    return
+        except Exception as error:  # noqa: BLE001 - the view stays, so that the query can be mended
+            self.post_message(self.News(worker, explain(error)))
