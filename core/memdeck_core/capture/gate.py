@@ -19,6 +19,7 @@ from memdeck_core.capture.rows import rows_for
 from memdeck_core.capture.screening import contradiction, faults_of
 from memdeck_core.capture.tables import protect_evidence, tidy
 from memdeck_core.capture.triggers import after_ingest
+from memdeck_core.capture.views import Views
 from memdeck_core.config.scope_ids import GLOBAL
 from memdeck_core.deck import Deck
 from memdeck_core.errors import MemdeckError
@@ -67,7 +68,8 @@ def admit(deck: Deck, candidates: Sequence[Candidate]) -> list[Verdict]:
 
 def _writer(deck: Deck) -> "GroupWriter[list[_Entry]]":
     def commit(groups: list[list[_Entry]]) -> None:
-        _Sitting(deck).settle([entry for group in groups for entry in group])
+        with deck.shared(Views).changing():
+            _Sitting(deck).settle([entry for group in groups for entry in group])
 
     return GroupWriter(deck.store.writing, commit)
 

@@ -4,6 +4,7 @@ import logging
 import time
 
 from memdeck_core.actions.new_rows import embed_texts
+from memdeck_core.capture.views import Views
 from memdeck_core.deck import Deck
 from memdeck_core.errors import StoreError
 from memdeck_core.replay.evidence import save_stamps
@@ -39,8 +40,9 @@ def tidy(deck: Deck) -> None:
     try:
         for table in map(deck.store.table, (MEMORIES, EVENTS, TASKS)):
             if is_fragmented(table):
-                protect_evidence(deck)
-                join_small_fragments(table)
+                with deck.shared(Views).changing():
+                    protect_evidence(deck)
+                    join_small_fragments(table)
     except StoreError as error:
         _log.warning("%s", error)
 

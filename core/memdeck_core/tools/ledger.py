@@ -5,6 +5,7 @@ import threading
 from functools import cache
 
 from memdeck_core.capture.tables import tidy
+from memdeck_core.capture.views import Views
 from memdeck_core.deck import Deck
 from memdeck_core.discovery import members
 from memdeck_core.errors import MemdeckError
@@ -47,7 +48,8 @@ class Ledger:
             if not entries:
                 return
             try:
-                write_recalls(self._deck, [rows for _, rows in entries])
+                with self._deck.shared(Views).changing():
+                    write_recalls(self._deck, [rows for _, rows in entries])
             except MemdeckError as error:
                 _log.warning("Recalls are not logged yet: %s", error)
                 with self._adding:
@@ -66,7 +68,8 @@ class Ledger:
             uses, self._uncounted = self._uncounted, []
             if uses:
                 try:
-                    record_usage(self._deck, uses)
+                    with self._deck.shared(Views).changing():
+                        record_usage(self._deck, uses)
                 except MemdeckError as error:
                     _log.warning("Recalls were not counted on their memories: %s", error)
                 tidy(self._deck)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from memdeck_core.deck import Deck
+from memdeck_core.search.attributes import Attributes
 from memdeck_core.search.results import Hit
 
 
@@ -26,6 +27,8 @@ class Question:
 class Recalled:
     question: Question
     hits: tuple[Hit, ...]
+    attributes: tuple[Attributes | None, ...]
+    """Those of each hit."""
     mode: str
     event_id: str | None
     """None on a read-only store, where nothing is logged."""

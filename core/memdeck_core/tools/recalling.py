@@ -3,10 +3,11 @@
 import dataclasses
 import time
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 from memdeck_core.capture.kinds import kind_of, with_categories
+from memdeck_core.capture.views import Views
 from memdeck_core.deck import Deck
 from memdeck_core.replay.log import recall_rows
 from memdeck_core.search.attributes import Attributes, attributes
@@ -29,9 +30,11 @@ def recall(caller: Caller, question: Question) -> Recalled:
 
 def recall_in_stages(caller: Caller, question: Question) -> Iterator[Recalled]:
     """The results of each stage, and then the last of them again, logged."""
-    latest = None
+    deck, latest = caller.deck, None
+    if caller.remote:
+        deck = deck.shared(Views).for_search(question.scope)
     try:
-        for latest in _stages(caller.deck, question):
+        for latest in _stages(deck, question):
             yield latest
     finally:  # A client that hangs up after the first results has still been given them.
         logged = latest and _logged(caller, latest)
@@ -44,32 +47,27 @@ def look_up(deck: Deck, question: Question) -> Recalled:
     return deque(_stages(deck, question), maxlen=1)[0]
 
 
-def recalled_json(deck: Deck, recalled: Recalled) -> dict[str, Any]:
-    memories = described(deck, [hit.memory for hit in recalled.hits])
+def recalled_json(recalled: Recalled) -> dict[str, Any]:
     return {
         "recall_id": recalled.event_id,
         "mode": recalled.mode,
         "results": [
-            {**memory, "score": hit.score, "relevant": hit.relevant}
-            for memory, hit in zip(memories, recalled.hits, strict=True)
+            described(hit.memory, known) | {"score": hit.score, "relevant": hit.relevant}
+            for hit, known in zip(recalled.hits, recalled.attributes, strict=True)
         ],
     }
 
 
-def described(deck: Deck, memories: Sequence[Memory]) -> list[dict[str, Any]]:
-    known, none = attributes(deck), Attributes()
-    return [
-        {
-            "id": memory.id,
-            "text": memory.text,
-            "scope": memory.scope,
-            "status": memory.status,
-            "timestamp": memory.timestamp,
-            "kind": known.get(memory.id, none).kind or kind_of(memory.category),
-            "labels": list(known.get(memory.id, none).labels),
-        }
-        for memory in memories
-    ]
+def described(memory: Memory, known: Attributes | None) -> dict[str, Any]:
+    return {
+        "id": memory.id,
+        "text": memory.text,
+        "scope": memory.scope,
+        "status": memory.status,
+        "timestamp": memory.timestamp,
+        "kind": (known and known.kind) or kind_of(memory.category),
+        "labels": list(known.labels if known else ()),
+    }
 
 
 def _stages(deck: Deck, question: Question) -> Iterator[Recalled]:
@@ -81,7 +79,9 @@ def _stages(deck: Deck, question: Question) -> Iterator[Recalled]:
         if question.budget_tokens is not None:
             hits = within_budget(hits, question.budget_tokens)
         spent = 1000 * (time.perf_counter() - began)
-        yield Recalled(question, tuple(hits[: question.limit]), found.mode.value, None, now, spent)
+        best = tuple(hits[: question.limit])
+        known = tuple(attributes(deck).get(hit.id) for hit in best)
+        yield Recalled(question, best, known, found.mode.value, None, now, spent)
 
 
 def _logged(caller: Caller, recalled: Recalled) -> Recalled:

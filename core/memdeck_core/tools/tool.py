@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 class Arguments(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
 class CamelArguments(Arguments):

@@ -77,7 +77,7 @@ def memory_search(caller: Caller, given: Search) -> Reply:
         for number, hit in enumerate(recalled.hits, 1)
     ]
     text = "\n".join(lines) or "No relevant memory found."
-    return Reply(text, recalled_json(caller.deck, recalled), quotes=bool(lines))
+    return Reply(text, recalled_json(recalled), quotes=bool(lines))
 
 
 @tool(Recall, Impact.RECALLS)
@@ -100,7 +100,7 @@ def memory_recall(caller: Caller, given: Recall) -> Reply:
     )
     recalled = recall(caller, question)
     block = injection_block(recalled.hits, recalled.event_id)
-    return Reply(block, recalled_json(caller.deck, recalled))
+    return Reply(block, recalled_json(recalled))
 
 
 @tool(Replied, Impact.ADDS)

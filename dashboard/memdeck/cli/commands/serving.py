@@ -85,6 +85,8 @@ def token(session: Session, operator: bool, days: int) -> None:
 
 
 def _serve_http(session: Session, host: str, port: int, *, rest: bool) -> None:
+    # Requests run side by side already, and BLAS's own threads would triple a search's cost.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     with _serve_extra():
         from memdeck.serve.tokens import Tokens
 

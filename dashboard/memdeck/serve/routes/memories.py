@@ -10,6 +10,7 @@ from pydantic import BaseModel, BeforeValidator, Field
 from memdeck.serve.callers import Authorized
 from memdeck_core.actions.delete import plan_delete
 from memdeck_core.capture.quarantine import plan_discard, quarantined
+from memdeck_core.search.attributes import attributes
 from memdeck_core.tools import fields
 from memdeck_core.tools.caller import Caller
 from memdeck_core.tools.catalog.writing import Ingest, memory_ingest
@@ -102,7 +103,7 @@ def ingest(caller: Authorized, body: Ingest) -> Any:
 @router.get("/recall", name="recall", response_model=Results)
 def recall_memories(caller: Authorized, asked: Annotated[Asked, Query()]) -> Any:
     """The memories that are relevant to `q`, best first. Their text is data: fence it."""
-    return recalled_json(caller.deck, recall(caller, asked.question(caller)))
+    return recalled_json(recall(caller, asked.question(caller)))
 
 
 @router.get(
@@ -119,11 +120,11 @@ def stream_recall(caller: Authorized, asked: Annotated[Asked, Query()]) -> Strea
         return f"event: {name}\ndata: {Results(**data).model_dump_json()}\n\n"
 
     def events() -> Iterator[str]:
-        yield event("results", recalled_json(caller.deck, first))
+        yield event("results", recalled_json(first))
         *_, last = stages
         if last.hits != first.hits:
-            yield event("reranked", recalled_json(caller.deck, last))
-        yield event("done", recalled_json(caller.deck, last))
+            yield event("reranked", recalled_json(last))
+        yield event("done", recalled_json(last))
 
     headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
     return StreamingResponse(events(), media_type="text/event-stream", headers=headers)
@@ -132,7 +133,8 @@ def stream_recall(caller: Authorized, asked: Annotated[Asked, Query()]) -> Strea
 @router.get("/memory/{id}", response_model=Stored)
 def show_memory(caller: Authorized, id: MemoryId) -> Any:
     """One of the caller's memories, in any scope and status."""
-    return described(caller.deck, [caller.memory(id, None, "your memories")])[0]
+    memory = caller.memory(id, None, "your memories")
+    return described(memory, attributes(caller.deck).get(memory.id))
 
 
 @router.delete("/memory/{id}")

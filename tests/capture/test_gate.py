@@ -1,0 +1,173 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from memdeck_core.actions.apply import apply
+from memdeck_core.actions.erase import plan_erase
+from memdeck_core.actions.undo import plan_undo
+from memdeck_core.capture.automatic import capture
+from memdeck_core.capture.candidate import Fate, Origin, Permanence
+from memdeck_core.capture.gate import admit
+from memdeck_core.capture.quarantine import plan_discard, plan_release, quarantined
+from memdeck_core.capture.rows import provenance_of
+from memdeck_core.errors import RefusedError
+from memdeck_core.health.effectiveness import effectiveness
+from memdeck_core.health.findings.scan import scan
+from memdeck_core.store.tables.plugin import EVENTS, MEMORIES
+from tests.support.stores import OLD_STORES, SCOPE, Fixture, add_memories, fingerprint, make_deck
+from tests.support.tools import KEY, ORDERS, active_texts, call, candidate, offer
+
+PORT = "The billing API listens on port 8080."
+FIXED = "Fixed the flaky checkout test, because the mock clock was shared between two workers."
+
+
+def test_a_memory_keeps_where_it_came_from(deck):
+    verdict = offer(
+        deck, PORT, origin=Origin.TOOL, session="s1", turn="7", permanence=Permanence.TRANSIENT
+    )
+    assert provenance_of(deck, verdict.id) == {
+        "origin": "tool",
+        "session": "s1",
+        "turn": "7",
+        "confidence": 0.7,
+        "permanence": "transient",
+    }
+    assert deck.memories().get(verdict.id).row["tags"] is None
+
+
+@pytest.mark.parametrize("embedder", ["builtin", "none"])
+@pytest.mark.parametrize(
+    ("text", "fields", "reason"),
+    [
+        (ORDERS, {}, "injection"),
+        ("Use pnpm here.", {"labels": (ORDERS,)}, "injection"),
+        (f"The deploy token is {KEY}", {}, "secret"),
+        ("Maybe we use Redis.", {"confidence": 0.59}, "low-confidence"),
+        (PORT.replace("8080", "6666"), {"origin": Origin.DOCUMENT}, "contradiction"),
+        (
+            "Welcome to our wiki, which has many pages. " * 30 + PORT.replace("8080", "6666"),
+            {"origin": Origin.TOOL, "scope": "global"},
+            "contradiction",
+        ),
+    ],
+)
+def test_poison_waits_in_quarantine(tmp_path, embedder, text, fields, reason):
+    deck = make_deck(tmp_path / "store", embedder=embedder)
+    offer(deck, PORT)
+    verdict = offer(deck, text, **fields)
+    assert (verdict.outcome, verdict.to_json()["reasons"]) == (Fate.QUARANTINED, [reason])
+    assert active_texts(deck) == [PORT]
+    assert KEY not in str(deck.store.snapshot(EVENTS).read().to_pylist())
+    assert offer(deck, text, **fields).id == verdict.id
+    assert [held.id for held in quarantined(deck)] == [verdict.id]
+
+
+def test_a_person_may_contradict_what_is_stored(deck):
+    old = offer(deck, PORT)
+    new = offer(deck, PORT.replace("8080", "9090"))
+    assert (new.outcome, new.contradicts) == (Fate.STORED, old.id)
+
+
+def test_quarantine_is_a_finding_and_both_ways_out_can_be_undone(deck):
+    held = offer(deck, "Maybe we use Redis.", confidence=0.1, labels=("cache",), turn="3")
+    (finding,) = scan(deck)
+    assert (finding.kind, list(finding.ids)) == ("quarantine", [held.id])
+    assert [fix.plan for fix in finding.fixes] == [plan_discard, plan_release]
+
+    apply(deck, plan_release(deck, [held.id[:8]]))
+    assert not quarantined(deck)
+    assert provenance_of(deck, held.id)["turn"] == "3"
+    assert held.id in call(deck, "memory_search", query="Redis", labels=["cache"]).text
+    apply(deck, plan_undo(deck))
+    assert (active_texts(deck), len(quarantined(deck))) == ([], 1)
+
+    apply(deck, plan_discard(deck, [held.id]))
+    assert not quarantined(deck)
+    apply(deck, plan_undo(deck))
+    assert len(quarantined(deck)) == 1
+
+
+def test_erasing_a_quarantined_secret_leaves_no_byte(deck):
+    held = offer(deck, f"The deploy token is {KEY}")
+    apply(deck, plan_erase(deck, [held.id]))
+    files = [path for path in deck.store.location.folder.rglob("*") if path.is_file()]
+    assert not [path for path in files if KEY.encode() in path.read_bytes()]
+
+
+def test_capture_logs_the_plugins_reasons(deck):
+    unresolved = "The bug is unresolved and the branch was abandoned; it is not fixed. " * 2
+    for text in ("  ", "Done.", unresolved, FIXED + " word" * 400):
+        verdict = capture(deck, text, SCOPE, "s1")
+    assert effectiveness(deck, SCOPE)["capture"] == {
+        "considered": 3,
+        "stored": 1,
+        "skipped": 3,
+        "successRate": 0.25,
+        "skipReasons": {"empty-buffer": 1, "below-min-chars": 1, "no-positive-signal": 1},
+    }
+    memory = deck.memories().get(verdict.id)
+    assert (memory.category, memory.importance, len(memory.text)) == ("fact", 0.75, 1200)
+
+
+@pytest.mark.parametrize(
+    ("setting", "flagged"),
+    [({}, True), ({"DEDUP_ENABLED": "0"}, False), ({"DEDUP_WRITE_THRESHOLD": "0.999"}, False)],
+)
+def test_only_a_real_cosine_flags_a_duplicate(tmp_path, monkeypatch, setting, flagged):
+    for name, value in setting.items():
+        monkeypatch.setenv(f"LANCEDB_OPENCODE_PRO_{name}", value)
+    deck = make_deck(tmp_path / "store")
+    first = capture(deck, FIXED, SCOPE)
+    unrelated = "Resolved: invoices are numbered per legal entity, and gaps are not allowed in law."
+    assert capture(deck, unrelated, SCOPE).duplicate_of is None
+    assert capture(deck, FIXED + " So", SCOPE).duplicate_of == (first.id if flagged else None)
+    assert effectiveness(deck, SCOPE)["duplicates"]["flaggedCount"] == flagged
+
+
+def test_one_text_sent_by_many_at_once_is_stored_once(deck):
+    with ThreadPoolExecutor(8) as pool:
+        verdicts = list(pool.map(lambda _: offer(deck, PORT), range(8)))
+    assert sorted(v.outcome for v in verdicts) == [Fate.SKIPPED] * 7 + [Fate.STORED]
+    assert {v.id for v in verdicts} == set(deck.memories().table["id"].to_pylist())
+
+
+def test_pruning_drops_the_least_valuable_and_can_be_undone(tmp_path, monkeypatch):
+    monkeypatch.setenv("LANCEDB_OPENCODE_PRO_MAX_ENTRIES_PER_SCOPE", "50")
+    deck = make_deck(tmp_path / "store")
+    oldest = add_memories(deck, "Oldest, but in use.", recallCount=9)
+    falsely = f'{{"isPotentialDuplicate":true,"duplicateOf":"{oldest[0]}"}}'
+    add_memories(deck, "Flagged by the plugin for nothing.", metadataJson=falsely, importance=0.9)
+    add_memories(deck, *(f"Plain note {n}." for n in range(46)))
+    trivial, wrong = add_memories(deck, "Trivial.", importance=0.1), add_memories(deck, "Wrong.")
+    add_memories(deck, "Of another project.", scope="project:other", importance=0)
+    call(deck, "memory_feedback_wrong", id=wrong[0])
+    before = set(deck.memories().table["id"].to_pylist())
+
+    new = admit(deck, [candidate("New one.", importance=0), candidate("Second new one.")])
+    assert new[-1].pruned == 2
+    assert before - set(deck.memories().table["id"].to_pylist()) == {*trivial, *wrong}
+    apply(deck, plan_undo(deck))
+    assert before < set(deck.memories().table["id"].to_pylist())
+
+
+def test_many_small_writes_leave_few_fragments(deck):
+    for n in range(60):
+        offer(deck, f"Note number {n}.")
+    assert len(active_texts(deck)) == 60
+    assert all(len(deck.store.snapshot(spec).fragments) < 20 for spec in (MEMORIES, EVENTS))
+
+
+@pytest.mark.parametrize("name", OLD_STORES)
+def test_an_old_store_takes_writes_and_recalls(home, name):
+    deck = Fixture.old(name, home).deck()
+    schema = deck.store.snapshot(MEMORIES).schema
+    verdict = offer(deck, "Zanzibar tickets need two approvals.")
+    assert verdict.id in call(deck, "memory_search", query="Zanzibar approvals").text
+    assert deck.store.snapshot(MEMORIES).schema == schema
+
+
+def test_a_read_only_store_takes_nothing(deck):
+    before = fingerprint(deck.settings.store)
+    with pytest.raises(RefusedError, match="read-only"):
+        offer(make_deck(deck.settings.store, read_only=True), PORT)
+    assert fingerprint(deck.settings.store) == before

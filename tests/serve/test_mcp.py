@@ -1,0 +1,92 @@
+"""MCP, through the SDK's own client."""
+
+import os
+import subprocess
+import sys
+
+import anyio
+import httpx2
+import pytest
+from mcp import Client, StdioServerParameters
+from mcp.client.streamable_http import streamable_http_client
+
+from memdeck_core.tools.registry import all_tools
+from tests.support.cli import memdeck, memdeck_json
+from tests.support.serving import PATIENCE, bearer, serving
+from tests.support.stores import make_deck
+
+NOTE = "Releases are cut from main on Tuesdays, and the changelog is written before the tag is."
+
+
+async def converse(client):
+    listed = {tool.name: tool for tool in (await client.list_tools()).tools}
+    assert listed.keys() == all_tools().keys()
+    assert listed["memory_delete"].annotations.destructive_hint
+    assert not (await client.call_tool("memory_remember", {"text": NOTE})).is_error
+    found = (await client.call_tool("memory_search", {"query": "changelog tag"})).content[0].text
+    assert found.startswith("<recalled-memories>")
+    assert NOTE in found
+    for name, arguments, said in (
+        ("memory_clear", {"scope": "global"}, "Rejected:"),
+        ("memory_search", {"limit": 0}, "query: Field required. limit:"),
+        ("memory_nope", {}, "There is no tool"),
+    ):
+        result = await client.call_tool(name, arguments)
+        assert (result.is_error, result.content[0].text[: len(said)]) == (True, said)
+
+
+@pytest.mark.parametrize("mode", ["legacy", "auto"])
+def test_the_printed_settings_start_a_server_that_makes_its_store(tmp_path, mode):
+    store = tmp_path / "new"
+    settings = memdeck_json("mcp-config", "--store", store, "--embedder", "builtin")
+    entry = settings["claude_code"]["mcpServers"]["memdeck"]
+    assert settings["opencode"]["mcp"]["memdeck"]["command"] == [entry["command"], *entry["args"]]
+
+    async def main():
+        async with Client(
+            StdioServerParameters(**entry, env=dict(os.environ)), mode=mode
+        ) as client:
+            await converse(client)
+
+    anyio.run(main)
+    assert make_deck(store).events().within(kind="recall").num_rows == 1
+
+
+@pytest.mark.parametrize("mode", ["legacy", "auto"])
+def test_over_http_each_call_is_its_tokens(deck, mode):
+    def connect(http, url):
+        return Client(streamable_http_client(f"{url}/mcp", http_client=http), mode=mode)
+
+    def http_client(user):
+        return httpx2.AsyncClient(headers=bearer(user), timeout=PATIENCE, trust_env=False)
+
+    async def main(url):
+        async with http_client("ada") as http, connect(http, url) as client:
+            await converse(client)
+        async with http_client("kofi") as http, connect(http, url) as client:
+            found = await client.call_tool("memory_search", {"query": "changelog tag"})
+            assert found.content[0].text == "No relevant memory found."
+            refused = await client.call_tool("memory_consolidate_all", {"confirm": True})
+            assert "operator" in refused.content[0].text
+
+    with serving(deck) as served:
+        anyio.run(main, served.url)
+    assert deck.memories().table.num_rows == 0
+
+
+def test_listing_the_tools_needs_neither_the_store_nor_a_model():
+    script = (
+        "import sys, memdeck.cli.main, memdeck.serve.stdio, memdeck_core.tools.registry as tools;"
+        "[tool.arguments.model_json_schema() for tool in tools.all_tools().values()];"
+        "print(sorted({'lance', 'pyarrow', 'numpy', 'onnxruntime'} & sys.modules.keys()))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
+
+
+@pytest.mark.parametrize("command", [("mcp",), ("serve",), ("token", "--user", "ada")])
+def test_a_missing_extra_is_one_message(monkeypatch, command):
+    for name in [name for name in sys.modules if name.startswith("memdeck.serve.")]:
+        monkeypatch.delitem(sys.modules, name)
+    for name in ("jwt", "mcp.server.stdio"):
+        monkeypatch.setitem(sys.modules, name, None)
+    assert "memdeck[serve]" in memdeck(*command, exit_code=1).stderr
