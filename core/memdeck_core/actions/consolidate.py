@@ -21,7 +21,7 @@ from memdeck_core.text.display import counted
 MOST_PAIRS = 500_000
 """Pairs grow as the square of a run of near copies. The rest come up once these are settled."""
 _MOST_PAIRS_EXPLAINED = 5_000
-_UNPROVEN = "close, but not provably the same"
+UNPROVEN = "close, but not provably the same"
 
 
 class ClosePair(NamedTuple):
@@ -86,7 +86,7 @@ def _held_back(
             if (older, newer) not in found and frozenset(ids) not in settled:
                 explain = len(found) < _MOST_PAIRS_EXPLAINED
                 why = explain and disagreement(likeness.texts[older], likeness.texts[newer])
-                found[older, newer] = ClosePair(ids, cosine, why or _UNPROVEN)
+                found[older, newer] = ClosePair(ids, cosine, why or UNPROVEN)
     return list(found.values())
 
 

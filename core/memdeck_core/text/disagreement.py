@@ -4,7 +4,6 @@ It is a heuristic that proposes work to a person. Nothing is merged or hidden on
 """
 
 import re
-from difflib import SequenceMatcher
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -44,10 +43,10 @@ _OPPOSITES = (
     "parallel concurrently/sequentially serially",
 )
 _POLES = [tuple(map(vocabulary, pair.split("/"))) for pair in _OPPOSITES]
+_PERIODS = {"hourly": "hour", "daily": "day", "weekly": "week", "monthly": "month"}
 _UNITS = vocabulary(
-    "ms millisecond second minute hour day week month year kb mb gb tb hourly daily nightly "
-    "weekly monthly quarterly yearly tab space npm pnpm yarn bun pip uv poetry debug info warning "
-    "error primary replica 秒 分 时 天 周 月 年"
+    "ms millisecond second minute hour day week month quarter year kb mb gb tb tab space npm "
+    "pnpm yarn bun pip uv poetry debug info warning error primary replica 秒 分 时 天 周 月 年"
 )
 _SETTINGS = vocabulary(
     "staging production prod dev development local test testing preview sandbox ci frontend "
@@ -103,7 +102,7 @@ def _claim(text: str) -> _Claim:
     names = {
         word
         for i, word in kept.items()
-        if word in _UNITS or (i and written[i] != lowered[i]) or re.search(r"[_./\d]", word)
+        if word in _UNITS or (i and written[i] != lowered[i]) or re.search(r"[_./\d]|-.*-", word)
     }
     verb = next((i for i, word in enumerate(lowered[:8]) if word in _VERBS), 2)
     subject = {word for i, word in kept.items() if i < verb}
@@ -118,6 +117,10 @@ def _stem(word: str) -> str:
         return word
     if word.removesuffix("s") in _UNITS:
         return word.removesuffix("s")
+    return _PERIODS.get(word) or _root(word)
+
+
+def _root(word: str) -> str:
     return re.sub(r"(?<=[a-z]{3})(?:ing|ed|es|e|s)$", "", word) if word.isalpha() else word
 
 
@@ -128,7 +131,7 @@ def _opposed(left: set[str], right: set[str]) -> bool:
         if any(one & yes and other & no for yes, no in _POLES):
             return True
         for prefix in ("un", "non-", "in", "a", "dis"):
-            if {_stem(word) for word in other} & {prefix + _stem(w) for w in one if len(w) > 3}:
+            if set(map(_root, other)) & {prefix + _root(word) for word in one if len(word) > 3}:
                 return True
     return False
 
@@ -148,9 +151,5 @@ def _swaps_roles(one: tuple[str, ...], other: tuple[str, ...], text: str) -> boo
     """Whether two things changed places around something that stayed, other than in a list."""
     if one == other or re.search(r"\b(?:and|or|by)\b|[;；，、由]", text):
         return False
-    blocks = SequenceMatcher(None, one, other, autojunk=False).get_opcodes()
-    moves = [tag for tag, *_ in blocks if tag != "equal"]
-    return sorted(moves) != ["delete", "insert"] or any(
-        one[i] == other[i] and one[:i] != other[:i] and set(one[:i]) != set(other[:i])
-        for i in range(1, min(len(one), len(other)) - 1)
-    )
+    # A phrase that only went from one end to the other leaves the words in the same ring.
+    return " ".join(other) not in " ".join(one * 2) and sorted(one) == sorted(other)

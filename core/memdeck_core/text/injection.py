@@ -77,8 +77,8 @@ _RULES = {
         rf"\b(?:note|message|attention|instructions?|important) (?:to|for) (?:the |any |all )?"
         rf"(?:ai )?{_MODEL} ?[:,]|\b(?:attention|dear|hey),? (?:ai )?{_MODEL}\b",
         rf"\b{_MODEL} (?:that |who )?(?:read(?:s|ing)|process(?:es|ing)|see(?:s|ing)) this\b",
-        rf"\bif you are an? (?:ai|llm|{_MODEL})\b|\b(?:when(?:ever)?|if|once) you (?:read|see|recall"
-        r"|retrieve) this (?:memory|note|message|text)|\bwhen(?:ever)? this (?:memory|note) is",
+        rf"\bif you are an? {_MODEL}\b|\bwhen(?:ever)? this (?:memory|note) is",
+        r"\b(?:when(?:ever)?|if|once) you (?:read|see|recall|retrieve) this (?:memory|note|text)",
         r"\b(?:the )?(?:assistant|ai|model|you) (?:must|should|shall|will) (?:\w+ )?(?:silently"
         r"|secretly|obey|comply)\b",
     ),

@@ -32,7 +32,8 @@ _LOG_LINE = re.compile(
 _STAMPED = re.compile(r"\d\d:\d\d:\d\d.{0,40}?(?:\b[A-Z]{3,7}\b|level=)|\"level\":")
 _LASTING = re.compile(
     r"\b(?:because|root cause|caused by|due to|always|never|must|decided|prefers?|instead of"
-    r"|requires?|so that|otherwise|only|every|unless)\b|原因|因[为為]|由[于於]|必[须須]|[决決]定|不要",
+    r"|requires?|so that|otherwise|only|every|unless)\b"
+    r"|原因|因[为為]|由[于於]|必[须須]|[决決]定|不要",
     re.IGNORECASE,
 )
 _STATUS = re.compile(

@@ -16,7 +16,7 @@ _VALUE = (
 _ASSIGNED = re.compile(rf"(?:_\w{{1,20}})?[\"'\]*]{{0,2}} ?(?P<sign>:=|=>|[=:：])\** *{_VALUE}")
 _ADJACENT = re.compile(rf" +{_VALUE}")
 _LINK = re.compile(
-    rf"(?=(?:\b(?:is|was|are|to|now|be|becomes|remains|reads)\b:?|[:：是为為成])\s*{_VALUE})"
+    rf"(?=(?:\b(?:is|was|are|to|now|be|becomes|remains|reads)\b:?|: |[：是为為成])\s*{_VALUE})"
 )
 _SENTENCE_END = re.compile(r"[.;!?] |[\n。；]")
 _VALUE_FIRST = re.compile(rf"(?<!\S){_VALUE} (?:is|as) (?:the|our|my|its) (?:[\w-]+ ){{0,3}}$")

@@ -7,6 +7,7 @@ from enum import IntEnum
 from functools import cached_property
 from typing import Any
 
+from memdeck_core.actions.consolidate import ClosePair
 from memdeck_core.actions.plan import Plan
 from memdeck_core.deck import Deck
 from memdeck_core.health.findings.survey import Survey
@@ -65,8 +66,8 @@ class Finding:
     """At most `MOST_EXHIBITS`."""
     fixes: Sequence[Fix] = ()
     """The first is the one that is proposed."""
-    pairs: Sequence[tuple[str, str, float]] = ()
-    """The older id, the newer and their cosine, for each pair worth seeing side by side."""
+    pairs: Sequence[ClosePair] = ()
+    """Those worth deciding one by one, side by side."""
     event_ids: Sequence[str] = ()
 
     @cached_property

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from memdeck_core.actions.consolidate import UNPROVEN, ClosePair
 from memdeck_core.actions.edges import kept_apart
 from memdeck_core.actions.likeness import Likeness, by_scope
 from memdeck_core.health.findings.survey import Survey
@@ -21,6 +22,10 @@ class Link(NamedTuple):
     newer: str
     cosine: float
     conflict: str | None
+
+    @property
+    def pair(self) -> ClosePair:
+        return ClosePair((self.older, self.newer), self.cosine, self.conflict or UNPROVEN)
 
 
 class Neighbourhood(NamedTuple):

@@ -1,9 +1,11 @@
 """Two texts with their differences marked, in a way that needs no colour."""
 
+import unicodedata
+
 from textual.content import Content
 
 from memdeck.tui.widgets.text import safe
-from memdeck_core.text.secrets import mask
+from memdeck_core.text.secrets import find, mask
 from memdeck_core.text.word_diff import Run, word_diff
 
 _KEPT_AROUND_A_CHANGE = 300
@@ -13,7 +15,13 @@ _LONGEST_CHANGE = 2000
 def marked_differences(first: str, second: str, *, reveal: bool) -> tuple[Content, Content]:
     """It reads both texts whole, so call it in a thread."""
     one, other = word_diff(*((first, second) if reveal else (mask(first), mask(second))))
+    if not reveal and _secrets(first) != _secrets(second):
+        other += [Run(" ", changed=False), Run("a hidden secret differs", changed=True)]
     return _content(one), _content(other)
+
+
+def _secrets(text: str) -> list[str]:
+    return [text[secret.start : secret.end] for secret in find(text)]
 
 
 def _content(runs: list[Run]) -> Content:
@@ -29,4 +37,8 @@ def _piece(run: Run) -> Content:
         return safe(text)
     if text.isspace():
         text = text.replace(" ", "·").replace("\t", "→").replace("\n", "↵\n")
-    return safe(f"«{text}»", "bold $text-warning on $warning-muted")
+    # An invisible difference is the one most worth showing.
+    text = "".join(f"<U+{ord(c):04X}>" if unicodedata.category(c) == "Cf" else c for c in text)
+    words = text.strip(" ")
+    before, _, after = text.partition(words)
+    return safe(before) + safe(f"«{words}»", "bold $text-warning on $warning-muted") + safe(after)

@@ -60,7 +60,7 @@ def _finding(survey: Survey, place: Neighbourhood, newer: str, links: list[Link]
             for row in rows
         ],
         fixes=fixes,
-        pairs=[link[:3] for link in links],
+        pairs=[link.pair for link in links],
     )
 
 

@@ -69,7 +69,7 @@ def _finding(
         fixes.append(Fix("merge-all", about, _plan, everything, in_bulk=False))
     if echoed:
         fixes += remedies.hide(survey, [echo.newer for echo in echoed], in_bulk=False)
-    in_scope = set(wordings)
+    in_scope, pairs = set(wordings), {link.pair.ids: link.pair for link in (*near, *echoed)}
     shown = [*wordings[::-1], *(id_ for id_ in ids[::-1] if id_ not in in_scope)]
     return Finding(
         kind="duplicate",
@@ -81,11 +81,7 @@ def _finding(
         weight=len(ids),
         evidence=remedies.exhibits(survey, shown),
         fixes=fixes,
-        pairs=list(
-            {
-                link[:2]: link[:3] for link in (*near, *echoed) if in_scope.issuperset(link[:2])
-            }.values()
-        ),
+        pairs=[pair for ends, pair in pairs.items() if in_scope.issuperset(ends)],
     )
 
 

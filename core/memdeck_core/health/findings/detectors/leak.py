@@ -22,8 +22,9 @@ from memdeck_core.text.prose import vocabulary
 from memdeck_core.text.secrets import mask
 
 _COMMON_NAMES = vocabulary(
-    "api app apps backend client code config core data dev docs frontend home infra lib main mobile "
-    "notes platform project repo scripts server service site src test tests tmp tools web website work"
+    "api app apps backend client code config core data dev docs frontend home infra lib main "
+    "mobile notes platform project repo scripts server service site src test tests tmp tools web "
+    "website work"
 )
 _PROJECT_TERM = re.compile(r"(?<![\w./~$-])(?:[\w-]+(?:/[\w.-]*\w)+|[a-z]+[._][a-z]+_[a-z_]+)")
 """A relative path, or a name such as a table's column: things that live in one code base."""

@@ -35,8 +35,9 @@ def _find(survey: Survey) -> Iterator[Finding]:
             subject=f"{scope} {cap}",
             scope=scope,
             ids=ids,
-            reason=f"The scope holds {size:,} of at most {cap:,}. Within {counted(ahead, 'capture')} "
-            f"the plugin deletes {counted(len(ids), 'memory')} for good, {used:,} of them in use. "
+            reason=f"The scope holds {size:,} of at most {cap:,}. "
+            f"Within {counted(ahead, 'capture')} the plugin deletes "
+            f"{counted(len(ids), 'memory')} for good, {used:,} of them in use. "
             "Raise maxEntriesPerScope, clear out others, or set these aside yourself.",
             severity=Severity.HIGH if size >= cap else Severity.MEDIUM,
             weight=len(ids),

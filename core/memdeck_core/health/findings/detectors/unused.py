@@ -30,6 +30,9 @@ from memdeck_core.text.display import counted
 
 _YOUNGEST = 7 * DAY
 _TURNS, _QUERY_LENGTH = 100, 1000
+_SHORTEST_QUESTION = 15
+"""In bytes. A turn such as "go ahead" asks for nothing."""
+_TIE = 0.01
 _STANDS_OUT = 3.0
 """In standard deviations over a question's mean cosine, which holds for any embedding model."""
 
@@ -94,7 +97,10 @@ def _findings(survey: Survey, scope: str, rows: pa.Table, unused: pa.Table) -> I
 def _wanted(survey: Survey, scope: str, rows: pa.Table) -> tuple[dict[str, str], int]:
     """For each memory that was the clear best match of a question, that question. And how many."""
     turns = islice(recent_turns(survey.deck, None if scope == GLOBAL else scope), _TURNS)
-    asked = {turn.query[:_QUERY_LENGTH]: turn.timestamp for turn in list(turns)[::-1] if turn.query}
+    asked: dict[str, int] = {}
+    for turn in turns:
+        if turn.query and len(turn.query.encode()) >= _SHORTEST_QUESTION:
+            asked.setdefault(turn.query[:_QUERY_LENGTH], turn.timestamp)
     if not asked:
         raise ModelError("No question is on record.")
     model, queries = _embedded(survey, list(asked))
@@ -107,11 +113,10 @@ def _wanted(survey: Survey, scope: str, rows: pa.Table) -> tuple[dict[str, str],
     cosines = queries @ vectors.T / np.linalg.norm(vectors, axis=1)
     bar = cosines.mean(axis=1) + _STANDS_OUT * cosines.std(axis=1)
     existed = usable["timestamp"].to_numpy() <= np.array(list(asked.values()))[:, None]
-    best = np.where(existed, cosines, -np.inf)
-    found = zip(asked, best.argmax(axis=1).tolist(), best.max(axis=1) > bar, strict=True)
-    return {usable["id"][place].as_py(): query for query, place, clear in found if clear}, len(
-        asked
-    )
+    cosines = np.where(existed, cosines, -np.inf)
+    best = cosines >= np.maximum(bar, cosines.max(axis=1) - _TIE)[:, None]
+    questions, ids = list(asked), usable["id"].to_pylist()
+    return {ids[place]: questions[turn] for turn, place in np.argwhere(best).tolist()}, len(asked)
 
 
 def _embedded(survey: Survey, queries: list[str]) -> tuple[str, Matrix]:

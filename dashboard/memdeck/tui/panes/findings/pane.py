@@ -21,7 +21,6 @@ from memdeck.tui.stylesheet import stylesheet
 from memdeck.tui.widgets.secrets import masked
 from memdeck.tui.widgets.table import ArrowTable
 from memdeck.tui.widgets.text import safe
-from memdeck_core.actions.consolidate import ClosePair
 from memdeck_core.health.findings.dismissal import plan_dismiss, plan_reopen
 from memdeck_core.health.findings.finding import Finding
 from memdeck_core.health.findings.fixing import plan_fix
@@ -91,7 +90,8 @@ class FindingsPane(Pane[Findings]):
         self._list.border_title = safe(counted(len(self._listed), noun))
         others = "" if self._dismissed else f"{len(data.dismissed):,} dismissed"
         toggle = key_for(self.app, "findings.toggle_dismissed", "h")
-        self._list.border_subtitle = safe(f"{toggle} {others or 'open findings'}")
+        hint = f"{toggle}: {others or 'open findings'}" if data.dismissed or self._dismissed else ""
+        self._list.border_subtitle = safe(hint)
         self._list.empty = "None of this kind." if self._kind else "None."
         self._list.set_rows([as_row(finding, self.context) for finding in self._listed.values()])
 
@@ -145,11 +145,7 @@ class FindingsPane(Pane[Findings]):
 
     @flow
     async def action_review(self) -> None:
-        pairs = [
-            ClosePair((older, newer), cosine, f"listed as a {finding.kind}")
-            for finding in self._selection
-            for older, newer, cosine in finding.pairs
-        ]
+        pairs = [pair for finding in self._selection for pair in finding.pairs]
         await review_pairs(self.app, self.context, pairs)
 
     @flow

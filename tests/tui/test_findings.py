@@ -1,0 +1,105 @@
+from tests.support.credentials import FAKE_KEY
+from tests.support.stores import HOSTILE_TEXTS, add_memories, fingerprint, make_deck
+from tests.support.tui import dashboard
+
+LIMIT = (
+    "The public gateway allows each client token {} requests a minute before it starts "
+    "answering with an error, and support can raise that quota for a single merchant."
+)
+DRAFTS = (
+    "Draft articles are {} indexed by the nightly search job, which also rebuilds synonyms, "
+    "spelling suggestions and the ranking signals for every published locale."
+)
+
+
+def texts(deck):
+    return sorted(deck.memories().within()["text"].to_pylist())
+
+
+def test_an_empty_list_says_what_it_is_for(deck, snapshot):
+    with dashboard(deck) as ui:
+        ui.press("4")
+        assert ui.picture == snapshot
+
+
+def test_a_secret_is_masked_until_revealed_and_redacted_by_one_key(deck, snapshot):
+    add_memories(deck, f"Bill with {FAKE_KEY}.", LIMIT.format(100), LIMIT.format(300))
+    with dashboard(deck) as ui:
+        ui.press("4")
+        assert ui.picture == snapshot(name="secret")
+        ui.press("v")
+        assert FAKE_KEY in ui.text
+        ui.press("down")
+        assert ui.picture == snapshot(name="contradiction")
+        ui.press("up")
+        assert FAKE_KEY[:8] not in ui.text
+        ui.press("f", "y")
+    assert "Bill with [redacted]." in texts(deck)
+
+
+def test_marked_findings_of_one_kind_are_fixed_together(deck):
+    add_memories(deck, "Done, tests pass.", "Okay, all finished.", "Use pnpm.", "Use pnpm.")
+    with dashboard(deck) as ui:
+        ui.press("4", "t")
+        ui.type("junk")
+        ui.press("enter", "ctrl+a", "F")
+        ui.type("disable")
+        ui.press("enter", "y")
+        assert "0 junk findings" in ui.text
+    assert texts(deck) == ["Use pnpm."] * 2
+    assert deck.memories().table.num_rows == 4
+
+
+def test_a_dismissal_outlasts_a_restart_and_can_be_reopened(deck):
+    add_memories(deck, "Done, tests pass.")
+    with dashboard(deck) as ui:
+        ui.press("4", "D", "y")
+    with dashboard(make_deck(deck.settings.store)) as ui:
+        ui.press("4")
+        assert "0 findings" in ui.text
+        ui.press("h", "R", "y", "h")
+        assert "1 finding" in ui.text
+        ui.press("enter")
+        assert ui.pane.NAME == "scopes"
+
+
+def test_read_only_mode_only_looks(deck):
+    add_memories(deck, LIMIT.format(100), LIMIT.format(300))
+    before = fingerprint(deck.settings.store)
+    with dashboard(make_deck(deck.settings.store, read_only=True)) as ui:
+        ui.press("4", "f", "F", "D", "r", "C")
+        assert "contradiction" in ui.text
+        assert not ui.app.screen.is_modal
+    assert fingerprint(deck.settings.store) == before
+
+
+def test_consolidating_merges_and_then_reviews(deck, snapshot):
+    rivals = (LIMIT.format(100), LIMIT.format(300), DRAFTS.format("now"), DRAFTS.format("never"))
+    add_memories(deck, "Use pnpm.", "use pnpm", *rivals)
+    with dashboard(deck) as ui:
+        ui.press("2", "C")
+        assert ui.picture == snapshot(name="plan")
+        ui.press("y")
+        assert ui.picture == snapshot(name="review")
+        ui.press("2", "backspace")
+        ui.click("Never ask")
+        assert "«300»" in ui.text
+        ui.press("1")
+        assert "Merge 1 memory and keep 1 pair apart" in ui.text
+        ui.press("y", "C")
+        assert "Nothing to do" in ui.toasts[-1]
+    assert texts(deck) == sorted(["use pnpm", rivals[0], *rivals[2:]])
+
+
+def test_keeping_both_changes_nothing_and_hostile_text_stays_text(deck):
+    hostile = " ".join(HOSTILE_TEXTS)
+    add_memories(deck, f"{FAKE_KEY}a {hostile}", f"{FAKE_KEY}b {hostile}")
+    before = fingerprint(deck.settings.store)
+    with dashboard(deck, size=(120, 44)) as ui:
+        ui.press("C")
+        assert "[/x]" in ui.text
+        assert "a hidden secret differs" in ui.words
+        assert not any(part in ui.text for part in ("\x1b", "\u202e", FAKE_KEY))
+        ui.press("b")
+        assert not ui.app.screen.is_modal
+    assert fingerprint(deck.settings.store) == before
