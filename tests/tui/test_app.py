@@ -132,7 +132,7 @@ def test_a_pane_that_fails_to_load_says_why_and_recovers(deck, monkeypatch, snap
     with dashboard(deck) as ui:
         with monkeypatch.context() as patch:
             patch.setattr(PANES["scopes"], "load", fail)
-            ui.press("2", "f5", "/", "d")
+            ui.press("2", "f5", "h", "d")
             assert ui.picture == snapshot
         ui.press("f5", "d")
         assert "Delete 1 memory" in ui.text
@@ -157,6 +157,25 @@ def test_what_the_plugin_wrote_back_is_deleted_again_unless_read_only(deck, read
             assert deck.memories().table.num_rows == 0
 
 
+def test_an_interrupted_action_is_reported_and_finished_on_request(deck, monkeypatch):
+    def crash(*_):
+        raise KeyboardInterrupt
+
+    doomed, _ = add_memories(deck, PNPM, "Stored twice.")
+    deck.store.table(MEMORIES).append(deck.store.snapshot(MEMORIES).read_all().slice(1))
+    with monkeypatch.context() as patch:
+        patch.setattr("memdeck_core.actions.log.mark", crash)
+        with pytest.raises(KeyboardInterrupt):
+            apply(deck, plan_delete(deck, [doomed]))
+    with dashboard(deck) as ui:
+        ui.press("6")
+        assert "Action 1 (delete) has not finished" in ui.text
+        assert "unfinished" in ui.text
+        ui.press("Z", "y")
+        assert "finished" not in ui.text
+    assert deck.memories().rows["text"].to_pylist() == ["Stored twice."]
+
+
 def test_a_running_plugin_is_in_the_header_and_in_the_dialog(deck, monkeypatch, snapshot):
     for module in ("memdeck.tui.status", "memdeck_core.actions.apply"):
         monkeypatch.setattr(f"{module}.running_plugins", lambda _: [PluginProcess(7, "opencode")])
@@ -177,6 +196,8 @@ def test_help_belongs_to_what_has_the_focus(deck, snapshot):
         assert ui.picture.splitlines()[:9] == snapshot, "the rest lists every other command"
         ui.press("?", "2", "?")
         assert "Scopes shows what the agent remembers" in ui.words
+        ui.press("escape", "u", "?")
+        assert "esc n Cancel" in ui.words
 
 
 def test_the_palette_runs_what_a_key_would(deck):
@@ -203,7 +224,7 @@ def test_the_header_and_the_key_bar_take_clicks(deck):
     assert deck.memories().table.num_rows == 0
 
 
-def test_long_work_shows_progress_and_can_be_cancelled(deck):
+def test_long_work_shows_progress_and_can_be_cancelled(deck, snapshot):
     tick = threading.Event()
 
     def endless(progress):
@@ -213,7 +234,8 @@ def test_long_work_shows_progress_and_can_be_cancelled(deck):
     with dashboard(deck) as ui:
         job = lambda: run_task(ui.app, "Slow work", endless)  # noqa: E731
         ui.call(start_flow, ui.app, job, settle=False)
-        ui.wait_for("Comparing: 3 of 10")
+        ui.wait_for(lambda: "Comparing: 3 of 10" in ui.words and "30%" in ui.words)
+        assert ui.picture == snapshot
         ui.press("escape")
         assert ui.toasts == ["Cancelled."]
         assert not ui.app.screen.is_modal

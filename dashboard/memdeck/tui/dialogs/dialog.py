@@ -25,6 +25,7 @@ class Dialog(ModalScreen[T | None]):
     BINDING_GROUP_TITLE = "Dialog"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "cancel", "cancel", id="dialog.cancel"),
+        Binding("question_mark", "app.help", "explain what is here", False, id="app.help"),
     ]
 
     def __init__(self, heading: str) -> None:

@@ -3,8 +3,11 @@
 from collections.abc import Callable
 
 import pyarrow as pa
+from rich.cells import cell_len
 from textual.content import Content
+from textual.geometry import clamp
 
+from memdeck.tui.context import Context
 from memdeck.tui.keys import key_for
 from memdeck.tui.widgets.columns import Column, Row
 from memdeck.tui.widgets.table import ArrowTable
@@ -21,6 +24,13 @@ def _status(row: Row) -> Content:
     return Content.styled(row["status"], "" if row["status"] == ACTIVE else "$warning")
 
 
+def _scope_column(context: Context) -> Column:
+    longest = max((cell_len(name) for name in context.scope_names.values()), default=0)
+    return Column(
+        "scope", "Scope", clamp(longest, 6, 16), lambda row: context.name_of(row["scope"])
+    )
+
+
 _TEXT = Column("text", "Memory")
 _STATUS = Column("status", "Status", 8, _status)
 _REST = (
@@ -32,14 +42,13 @@ _REST = (
 
 
 class MemoryList(ArrowTable):
-    def __init__(self, name_of: Callable[[str], str]) -> None:
+    def __init__(self) -> None:
         super().__init__([_TEXT, *_REST], sort=("timestamp", True), markable=True, id="memory-list")
-        self._scope = Column("scope", "Scope", 12, lambda row: name_of(row["scope"]))
 
-    def show(self, memories: pa.Table, narrowing: Narrowing, *, with_scope: bool) -> None:
+    def show(self, memories: pa.Table, narrowing: Narrowing, context: Context) -> None:
         self.columns = [
             _TEXT,
-            *([self._scope] if with_scope else []),
+            *([_scope_column(context)] if context.scope is None else []),
             *([_STATUS] if narrowing.hidden else []),
             *_REST,
         ]

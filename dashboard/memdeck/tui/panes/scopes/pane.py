@@ -68,7 +68,7 @@ class ScopesPane(Pane[Listing]):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self._scopes = ScopeList()
-        self._memories = MemoryList(lambda scope: self.context.name_of(scope))
+        self._memories = MemoryList()
         self._filter = _Filter(placeholder="Filter by words, an id or a category", compact=True)
         self._note = SafeText(classes="warning")
         self._detail = Detail()
@@ -101,7 +101,7 @@ class ScopesPane(Pane[Listing]):
         self._scopes.show(data.scopes, context.deck.settings.plugin.max_entries_per_scope)
         if not self._scopes.choose(context.scope):  # Its last memory and event have gone.
             self.post_message(ScopeChosen(None))
-        self._memories.show(data.memories, narrowing, with_scope=context.scope is None)
+        self._memories.show(data.memories, narrowing, context)
         self._note.display = context.scope == GLOBAL
         self._note.show(f"▲ {global_warning(context.deck)}")
         self.query_one("#memories").border_title = safe(self._title(data))
