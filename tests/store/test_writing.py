@@ -8,6 +8,7 @@ from memdeck_core.errors import BadInputError, RefusedError, StoreError
 from memdeck_core.store.arrow import with_column
 from memdeck_core.store.events import new_event
 from memdeck_core.store.lease import CommitLock
+from memdeck_core.store.location import Location
 from memdeck_core.store.tables.journal import LOG
 from memdeck_core.store.tables.plugin import EVENTS, MEMORIES
 from tests.support.stores import OLD_STORES, Fixture, add_memories, fingerprint, make_deck
@@ -90,7 +91,7 @@ def test_a_newer_format_is_refused(deck):
 
 
 def test_the_object_storage_lock_admits_one_holder_and_lapses(tmp_path):
-    first, second = (CommitLock(str(tmp_path / "lease.lance"), term=3) for _ in range(2))
+    first, second = (CommitLock(Location(str(tmp_path)), term=3) for _ in range(2))
     assert first.acquire(0)
     assert not second.acquire(0)
     first.release()

@@ -45,17 +45,17 @@ def manifests(location: Location, table: str) -> dict[int, str]:
 
 def open_last_good(location: Location, table: str) -> tuple[lance.LanceDataset | None, Damage]:
     """The newest version that opens, or None if the table has no version at all."""
-    uri = location.table_uri(table)
-    if location.folder and not (location.folder / f"{table}.lance").exists():
+    folder = location.folder
+    if not ((folder / f"{table}.lance").exists() if folder else table in location.tables()):
         return None, Damage()
     try:
-        return lance.dataset(uri), Damage()
+        return location.open(table), Damage()
     except LANCE_ERRORS as error:
         cause = describe(error)
     damage = Damage()
     for version, name in reversed(manifests(location, table).items()):
         try:
-            return lance.dataset(uri, version=version), damage
+            return location.open(table, version), damage
         except LANCE_ERRORS:
             damage.manifests.append(name)
     if damage:
@@ -81,7 +81,7 @@ def unreadable_manifests(location: Location, table: str) -> list[str]:
     found = []
     for version, name in manifests(location, table).items():
         try:
-            lance.dataset(location.table_uri(table), version=version)
+            location.open(table, version)
         except LANCE_ERRORS:
             found.append(name)
     return found

@@ -25,11 +25,7 @@ class KeptFiles:
 def kept(settings: Settings) -> Iterator[tuple[KeptFiles, Path]]:
     for entry in members(kept_files):
         if isinstance(entry, KeptFiles) and (folder := entry.folder(settings)):
-            yield from ((entry, path) for path in files_under(folder))
-
-
-def files_under(folder: Path) -> Iterator[Path]:
-    return (path for path in sorted(folder.rglob("*")) if path.is_file())
+            yield from ((entry, path) for path in sorted(folder.rglob("*")) if path.is_file())
 
 
 def scrub(settings: Settings, quotes: Quotes, scope: str | None = None) -> int:

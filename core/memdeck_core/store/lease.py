@@ -55,8 +55,8 @@ class CommitLock:
 
     _KEY = "memdeck.holder"
 
-    def __init__(self, uri: str, term: float = 9.0) -> None:
-        self._uri = uri
+    def __init__(self, location: Location, term: float = 9.0) -> None:
+        self._location = location
         self._term = term
         self._holder = uuid.uuid4().hex
         self._released = threading.Event()
@@ -99,13 +99,14 @@ class CommitLock:
 
     def _open(self) -> lance.LanceDataset:
         try:
-            return lance.dataset(self._uri)
+            return self._location.open(LEASE_TABLE)
         except ValueError:
             return lance.write_dataset(
                 pa.schema({"unused": pa.bool_()}).empty_table(),
-                self._uri,
+                self._location.table_uri(LEASE_TABLE),
                 data_storage_version="2.0",
                 auto_cleanup_options={"interval": 20, "older_than_seconds": 3600},
+                **self._location.access,
             )
 
 
@@ -114,9 +115,7 @@ class Lease:
 
     def __init__(self, location: Location) -> None:
         folder = location.folder
-        self._lock: Lock = (
-            FolderLock(folder) if folder else CommitLock(location.table_uri(LEASE_TABLE))
-        )
+        self._lock: Lock = FolderLock(folder) if folder else CommitLock(location)
         self._threads = threading.RLock()
         self._depth = 0
 

@@ -1,16 +1,26 @@
 """Where a store is: a folder, or a prefix on object storage."""
 
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
+import lance
 from lance.file import LanceFileSession
 
 from memdeck_core.errors import RefusedError, StoreError
 from memdeck_core.store.failures import LANCE_ERRORS, describe
 
+_ENDPOINT_VARIABLES = ("AWS_ENDPOINT_URL", "AWS_ENDPOINT")
+
 
 @dataclass(frozen=True)
 class Location:
+    """Paths within it use `/` on every system."""
+
     uri: str
 
     @property
@@ -18,35 +28,80 @@ class Location:
         """None for a store that is not on this machine's disk."""
         return None if "://" in self.uri else Path(self.uri)
 
+    @cached_property
+    def access(self) -> dict[str, Any]:
+        """Keyword arguments for Lance. The session lets all calls share one client."""
+        if self.folder is not None:
+            return {}
+        options = {"client_max_retries": "3"}  # Lance's ten take minutes to report a dead server.
+        if any(os.environ.get(name, "").startswith("http://") for name in _ENDPOINT_VARIABLES):
+            options["allow_http"] = "true"
+        return {"storage_options": options, "session": lance.Session()}
+
     def require_folder(self, job: str) -> Path:
         if self.folder is None:
             raise RefusedError(
                 f"{job} works on local files, and this store is at {self.uri}.",
-                "Run it on a copy of the store in a folder.",
+                "Copy the store to a folder, run it there, and copy the result back.",
             )
         return self.folder
 
     def table_uri(self, table: str) -> str:
         return f"{self.uri}/{table}.lance"
 
+    def open(self, table: str, version: int | None = None) -> lance.LanceDataset:
+        return lance.dataset(self.table_uri(table), version=version, **self.access)
+
     def tables(self) -> list[str]:
         """The name of every Lance table here, whoever made it."""
-        return sorted(n.removesuffix(".lance") for n in self._list("") if n.endswith(".lance"))
+        return sorted(n.removesuffix(".lance") for n in self.files("") if n.endswith(".lance"))
 
     def files(self, path: str) -> list[str]:
         """The names directly under `path`; none if it does not exist."""
-        return self._list(path)
-
-    def _list(self, path: str) -> list[str]:
-        try:
-            if self.folder is not None:
+        with self._reaching():
+            if self.folder is None:
+                found = self._bucket.list_with_delimiter(path or None)
+                names = (*found.common_prefixes, *found.objects)
+                return [name.rstrip("/").rpartition("/")[2] for name in names]
+            try:
                 return [entry.name for entry in (self.folder / path).iterdir()]
-            found = LanceFileSession(self.uri).list_with_delimiter(path or None)
-        except (FileNotFoundError, NotADirectoryError):
-            return []
+            except (FileNotFoundError, NotADirectoryError):
+                return []
+
+    def walk(self, path: str = "") -> list[str]:
+        """The path of every file at any depth under `path`."""
+        with self._reaching():
+            if self.folder is None:
+                return sorted(self._bucket.list(path or None))
+            files = (file for file in (self.folder / path).rglob("*") if file.is_file())
+            return sorted(file.relative_to(self.folder).as_posix() for file in files)
+
+    def read(self, path: str) -> bytes:
+        with self._reaching():
+            if self.folder is not None:
+                return (self.folder / path).read_bytes()
+            size = self._bucket.size(path)
+            return bytes(self._bucket.read_range(path, 0, size)) if size else b""
+
+    def delete(self, path: str) -> None:
+        with self._reaching():
+            if self.folder is None:
+                self._bucket.delete_file(path)
+            else:
+                (self.folder / path).unlink()
+
+    @cached_property
+    def _bucket(self) -> LanceFileSession:
+        return LanceFileSession(self.uri, **self.access)
+
+    @contextmanager
+    def _reaching(self) -> Iterator[None]:
+        try:
+            yield
         except LANCE_ERRORS as error:
-            raise StoreError(
-                f"Could not list {self.uri}: {describe(error)}.",
-                "Check that it exists and that you may read it.",
-            ) from error
-        return [n.rstrip("/").rpartition("/")[2] for n in (*found.common_prefixes, *found.objects)]
+            remedy = (
+                "Check the folder's permissions."
+                if self.folder
+                else "Check the bucket, AWS_ENDPOINT_URL, AWS_REGION and the access keys."
+            )
+            raise StoreError(f"Could not reach {self.uri}: {describe(error)}.", remedy) from error

@@ -1,11 +1,7 @@
 """Getting deleted rows out of every file. Each step closes a way for text to survive."""
 
-import shutil
 from contextlib import suppress
 from functools import partial
-from pathlib import Path
-
-import lance
 
 from memdeck_core.errors import StoreError
 from memdeck_core.progress import Progress
@@ -26,12 +22,11 @@ def purge(store: Store, progress: Progress) -> None:
             with suppress(StoreError):  # Too few rows are left to index; nothing needs one.
                 upkeep.index_memories(table)
         upkeep.remove_old_versions(table)
-        if table.location.folder:
-            table.commit(partial(_sweep, table))
+        table.commit(partial(_sweep, table))
 
 
 def _let_go(table: Table) -> bool:
-    dataset = lance.dataset(table.uri)
+    dataset = table.open()
     for tag in dataset.tags.list():  # A tag keeps its version, and that version's files.
         dataset.tags.delete(tag)
     indexes = dataset.describe_indices()
@@ -44,12 +39,10 @@ def _let_go(table: Table) -> bool:
 
 def _sweep(table: Table) -> None:
     """Remove what Lance's cleanup spares: files that are dated after the latest version."""
-    dataset, root = lance.dataset(table.uri), Path(table.uri)
+    dataset, root = table.open(), f"{table.name}.lance"
     needed = {file.path for part in dataset.get_fragments() for file in part.metadata.files}
-    for path in root.glob("data/*"):
-        if path.name not in needed and path.is_file():
-            path.unlink()
-    segments = {s.uuid for index in dataset.describe_indices() for s in index.segments}
-    for path in root.glob("_indices/*/"):
-        if path.name not in segments:
-            shutil.rmtree(path)
+    needed.update(part.uuid for index in dataset.describe_indices() for part in index.segments)
+    for folder in ("data", "_indices"):
+        for path in table.location.walk(f"{root}/{folder}"):
+            if path.split("/")[2] not in needed:
+                table.location.delete(path)

@@ -32,12 +32,12 @@ class Store:
         *,
         read_only: bool = False,
         user: str = DEFAULT_USER,
-        lease: Lease | None = None,
+        beside: "Store | None" = None,
     ) -> None:
-        self.location = Location(uri)
+        self.location: Location = beside.location if beside else Location(uri)
         self.read_only = read_only
         self.user = user
-        self._lease = lease or Lease(self.location)
+        self._lease: Lease = beside._lease if beside else Lease(self.location)
         self._tables: dict[str, Table] = {}
         self._lock = threading.Lock()
 
@@ -52,7 +52,7 @@ class Store:
         return self.table(spec).snapshot()
 
     def for_user(self, user: str) -> "Store":
-        return Store(self.location.uri, read_only=self.read_only, user=user, lease=self._lease)
+        return Store(self.location.uri, read_only=self.read_only, user=user, beside=self)
 
     def users(self) -> list[str]:
         """The default user, then every other who has a table."""

@@ -68,6 +68,10 @@ class Table:
                 self.last_seen, self._identity = snapshot, identity
             return self.last_seen
 
+    def open(self) -> lance.LanceDataset:
+        """A handle of the caller's own on the latest version, for this package's writes."""
+        return self.location.open(self.name)
+
     def append(self, rows: Rows) -> None:
         """Add rows, and return once they are committed. Concurrent callers share a commit."""
         if len(rows):
@@ -126,7 +130,7 @@ class Table:
 
     def _dataset_or_new(self, vector_width: int | None) -> lance.LanceDataset:
         if self._writable_snapshot().exists:
-            return lance.dataset(self.uri)
+            return self.open()
         schema, is_own = self.spec.schema, self.name.startswith("memdeck_")
         if self.spec is MEMORIES:
             vectors = pa.field(VECTOR, pa.list_(pa.float32(), vector_width))
@@ -140,6 +144,7 @@ class Table:
             self.uri,
             data_storage_version="2.0",
             auto_cleanup_options={"interval": 20, "older_than_seconds": history},
+            **self.location.access,
         )
 
     def _append_now(self, batches: list[pa.Table]) -> None:
@@ -177,7 +182,7 @@ class Table:
             operation = lance.LanceOperation.Update(emptied, thinned, added)
         else:
             operation = lance.LanceOperation.Delete(thinned, emptied, "memdeck")
-        lance.LanceDataset.commit(self.uri, operation, read_version=dataset.version)
+        lance.LanceDataset.commit(self.open(), operation, read_version=dataset.version)
 
 
 def damaged(snapshot: Snapshot) -> StoreError:

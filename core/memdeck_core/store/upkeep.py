@@ -2,8 +2,6 @@
 
 from datetime import timedelta
 
-import lance
-
 from memdeck_core.store.damage import unreadable_manifests
 from memdeck_core.store.failures import LANCE_ERRORS
 from memdeck_core.store.registry import all_tables
@@ -32,21 +30,17 @@ def every_table(store: Store) -> list[Table]:
 
 def compact(table: Table) -> None:
     """Join small fragments and drop deleted rows from them. Safe beside a running plugin."""
-    table.commit(
-        lambda: lance.dataset(table.uri).optimize.compact_files(materialize_deletions_threshold=0.0)
-    )
+    table.commit(lambda: table.open().optimize.compact_files(materialize_deletions_threshold=0.0))
 
 
 def remove_old_versions(table: Table) -> None:
     """Leave only the latest version and tagged ones. It would break a running plugin."""
-    folder = table.location.folder
 
     def clean_up() -> None:
-        # Unverified files are those that no manifest names, such as a crashed write's. On
-        # object storage they may be another machine's append, which takes no lease.
-        lance.dataset(table.uri).cleanup_old_versions(
+        # Unverified files are those that no manifest names, such as a crashed write's.
+        table.open().cleanup_old_versions(
             older_than=timedelta(0),
-            delete_unverified=folder is not None,
+            delete_unverified=True,
             error_if_tagged_old_versions=False,
         )
 
@@ -55,10 +49,10 @@ def remove_old_versions(table: Table) -> None:
             clean_up()
         except LANCE_ERRORS:
             # One broken old manifest stops the cleanup of all, and was about to go anyway.
-            if folder is None or table.snapshot().damage:
+            if table.snapshot().damage:
                 raise
             for name in unreadable_manifests(table.location, table.name):
-                (folder / f"{table.name}.lance" / "_versions" / name).unlink()
+                table.location.delete(f"{table.name}.lance/_versions/{name}")
             clean_up()
 
     table.commit(attempt)
@@ -72,7 +66,7 @@ def index_memories(table: Table) -> None:
     """
 
     def attempt() -> None:
-        dataset = lance.dataset(table.uri)
+        dataset = table.open()
         dataset.create_scalar_index("text", "INVERTED", name="text", replace=True)
         dataset.create_index(
             VECTOR,
@@ -93,7 +87,7 @@ def keep_history(table: Table, days: int) -> None:
     """Set how old a version must be for a commit, the plugin's included, to remove it."""
 
     def attempt() -> None:
-        dataset = lance.dataset(table.uri)
+        dataset = table.open()
         interval = dataset.config().get(_INTERVAL_KEY, "20")
         dataset.update_config({_HISTORY_KEY: f"{days}days", _INTERVAL_KEY: interval})
 

@@ -1,14 +1,15 @@
 """Checking that erased text is gone, and saying what is beyond reach."""
 
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
 from memdeck_core.actions.erasure.traces import quoting
 from memdeck_core.actions.plan import Report
 from memdeck_core.deck import Deck
 from memdeck_core.store import upkeep
 from memdeck_core.store.damage import manifests
-from memdeck_core.store.files import files_under, kept
+from memdeck_core.store.files import kept
+from memdeck_core.store.location import Location
 from memdeck_core.store.swap import replaced_stores
 from memdeck_core.text.display import counted
 from memdeck_core.text.quotes import Quotes
@@ -35,8 +36,8 @@ def verify(
         if len(manifests(table.location, table.name)) > 1
     ]
     others = {f"{t.name}.lance" for t in upkeep.every_table(deck.store) if t not in tables}
-    files = [p for p in _files(deck) if others.isdisjoint(p.parts)]
-    left += [str(path) for path in files if quotes.in_bytes(path.read_bytes())]
+    files = {n: read for n, read in _files(deck).items() if others.isdisjoint(n.split("/"))}
+    left += [name for name, read in files.items() if quotes.in_bytes(read())]
     beyond = _beyond_reach(deck, has_other_users=bool(others))
     searched = f"{counted(len(tables), 'table')} decoded, {counted(len(files), 'file')} searched"
     lines = [
@@ -62,7 +63,7 @@ def verify(
 
 
 def any_file_holds(deck: Deck, quotes: Quotes) -> bool:
-    return any(quotes.in_bytes(path.read_bytes()) for path in _files(deck))
+    return any(quotes.in_bytes(read()) for read in _files(deck).values())
 
 
 def _beyond_reach(deck: Deck, *, has_other_users: bool) -> list[str]:
@@ -74,9 +75,11 @@ def _beyond_reach(deck: Deck, *, has_other_users: bool) -> list[str]:
     ]
 
 
-def _files(deck: Deck) -> list[Path]:
-    """Those of the store, of the stores that it replaced, and that memdeck keeps elsewhere."""
-    location = deck.store.location
-    folders = [location.folder, *replaced_stores(location)] if location.folder else []
-    in_stores = (path for folder in folders for path in files_under(folder))
-    return sorted({*in_stores, *(path for _, path in kept(deck.settings))})
+def _files(deck: Deck) -> dict[str, Callable[[], bytes]]:
+    """How to read each file of the store, of the stores that it replaced, and kept elsewhere."""
+    here = deck.store.location
+    stores = [here, *(Location(str(folder)) for folder in replaced_stores(here))]
+    return {
+        **{f"{s.uri}/{path}": partial(s.read, path) for s in stores for path in s.walk()},
+        **{str(path): path.read_bytes for _, path in kept(deck.settings)},
+    }
