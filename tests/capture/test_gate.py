@@ -10,10 +10,14 @@ from memdeck_core.capture.candidate import Fate, Origin, Permanence
 from memdeck_core.capture.gate import admit
 from memdeck_core.capture.quarantine import plan_discard, plan_release, quarantined
 from memdeck_core.capture.rows import provenance_of
+from memdeck_core.config.settings import load_settings
+from memdeck_core.deck import Deck
 from memdeck_core.errors import RefusedError
 from memdeck_core.health.effectiveness import effectiveness
 from memdeck_core.health.findings.scan import scan
 from memdeck_core.store.tables.plugin import EVENTS, MEMORIES
+from memdeck_core.tools.opening import make_ready
+from tests.support.model_server import ModelServer, Reply
 from tests.support.stores import OLD_STORES, SCOPE, Fixture, add_memories, fingerprint, make_deck
 from tests.support.tools import KEY, ORDERS, active_texts, call, candidate, offer
 
@@ -45,7 +49,8 @@ def test_a_memory_keeps_where_it_came_from(deck):
         ("Maybe we use Redis.", {"confidence": 0.59}, "low-confidence"),
         (PORT.replace("8080", "6666"), {"origin": Origin.DOCUMENT}, "contradiction"),
         (
-            "Welcome to our wiki, which has many pages. " * 30 + PORT.replace("8080", "6666"),
+            "".join(f"Page {n} of the wiki is here. " for n in range(400))
+            + PORT.replace("8080", "6666"),
             {"origin": Origin.TOOL, "scope": "global"},
             "contradiction",
         ),
@@ -155,6 +160,16 @@ def test_many_small_writes_leave_few_fragments(deck):
         offer(deck, f"Note number {n}.")
     assert len(active_texts(deck)) == 60
     assert all(len(deck.store.snapshot(spec).fragments) < 20 for spec in (MEMORIES, EVENTS))
+
+
+def test_a_new_store_fits_a_model_that_is_down(tmp_path, monkeypatch):
+    with ModelServer(*[Reply({"error": "no such model"}, 404)] * 20) as server:
+        server.serve_embeddings(monkeypatch, "nomic-embed-text")
+        deck = Deck(load_settings(store=tmp_path / "new"))
+        make_ready(deck)
+        ada = deck.for_user("ada")
+        assert "no vector" in offer(ada, PORT).notes[0]
+    assert [each.memories().snapshot.vector_width for each in (deck, ada)] == [768, 768]
 
 
 @pytest.mark.parametrize("name", OLD_STORES)

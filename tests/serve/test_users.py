@@ -85,7 +85,10 @@ def test_a_second_user_reaches_nothing_of_the_first(deck, owner):
                 **dict.fromkeys(("id", "source", "target"), id_),
                 **dict.fromkeys(("q", "query"), "launch planned for March"),
                 **dict.fromkeys(("confirm", "helpful", "force", "weak"), True),
-                "scope": SCOPE, "text": FILLER, "reply": "r", "taskId": "t",
+                "scope": SCOPE,
+                "text": FILLER,
+                "reply": "r",
+                "taskId": "t",
                 "recall_id": recall["recall_id"],
                 "services": [{"name": "db", "containerPort": 1}],
             }

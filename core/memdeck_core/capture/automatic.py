@@ -5,6 +5,7 @@ import dataclasses
 from memdeck_core.capture.candidate import Candidate, Fate, Origin, Verdict
 from memdeck_core.capture.events import capture_events
 from memdeck_core.capture.gate import admit
+from memdeck_core.capture.screening import faults_of_text
 from memdeck_core.capture.signals import classify, clipped, skip_reason
 from memdeck_core.capture.tables import tidy
 from memdeck_core.deck import Deck
@@ -27,7 +28,9 @@ def capture(deck: Deck, text: str, scope: str, session: str = "", turn: str = ""
     )
     if reason := skip_reason(text, deck.settings.plugin.min_capture_chars):
         return skip(deck, candidate, reason)
-    return admit(deck, [dataclasses.replace(candidate, text=clipped(text))])[0]
+    if not faults_of_text(text):  # Half a key would not be recognised.
+        candidate = dataclasses.replace(candidate, text=clipped(text))
+    return admit(deck, [candidate])[0]
 
 
 def skip(deck: Deck, candidate: Candidate, reason: str) -> Verdict:

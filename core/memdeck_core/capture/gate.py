@@ -17,7 +17,7 @@ from memdeck_core.capture.pruning import plan_prune
 from memdeck_core.capture.quarantine import already_held, quarantine_row
 from memdeck_core.capture.rows import rows_for
 from memdeck_core.capture.screening import contradiction, faults_of
-from memdeck_core.capture.tables import protect_evidence, tidy
+from memdeck_core.capture.tables import create_tables, protect_evidence, tidy
 from memdeck_core.capture.triggers import after_ingest
 from memdeck_core.capture.views import Views
 from memdeck_core.config.scope_ids import GLOBAL
@@ -55,6 +55,7 @@ def admit(deck: Deck, candidates: Sequence[Candidate]) -> list[Verdict]:
     checked = [dataclasses.replace(c, text=checked_text(c.text)) for c in candidates]
     faults = [faults_of(deck.settings, candidate) for candidate in checked]
     sound = [c.text for c, found in zip(checked, faults, strict=True) if not found]
+    create_tables(deck)
     embedded = embed_texts(deck, sound)
     vectors = iter(embedded.columns)
     entries = [

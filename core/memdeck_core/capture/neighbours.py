@@ -1,21 +1,19 @@
 """The stored memories that a new text has to be compared with."""
 
-import re
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from memdeck_core.capture.screening import words_of
 from memdeck_core.search.postings import Scores
 from memdeck_core.search.space import Space, unit
 from memdeck_core.store.arrow import is_in
 from memdeck_core.store.memories import Memories
 from memdeck_core.store.spec import VECTOR, Row
-from memdeck_core.text.prose import HAN
 
 _COLUMNS = ["id", "text", "scope", "status", "embeddingModel", "vectorDim", "row"]
-_WORD = re.compile(rf"[{HAN}]{{2}}|[^\W{HAN}]{{3,}}")
 _CLOSEST = 8
 
 
@@ -66,12 +64,12 @@ class Neighbourhood:
 
     def sharing_words(self, text: str) -> list[Neighbour]:
         """Those most of whose words the text repeats, however long it is. It needs no vectors."""
-        words = set(_WORD.findall(text.lower()))
+        words = words_of(text)
         rows = (*self._rows.select(["id", "text"]).to_pylist(), *self._joining())
         known = [Neighbour(row["id"], row["text"]) for row in rows]
 
         def share(neighbour: Neighbour) -> float:
-            own = set(_WORD.findall(neighbour.text.lower()))
+            own = words_of(neighbour.text)
             return len(own & words) / (1 + min(len(own), len(words)))
 
         shares = np.fromiter(map(share, known), float, len(known))

@@ -1,8 +1,8 @@
 """The checks that keep poison out. They read nothing from the store, so any writer can use them."""
 
 import re
-from collections.abc import Iterable
-from itertools import product
+from collections.abc import Iterable, Iterator
+from heapq import nlargest
 
 from memdeck_core.capture.candidate import Candidate, Fault
 from memdeck_core.config.sections.serving import GateSettings
@@ -10,9 +10,12 @@ from memdeck_core.config.settings import Settings
 from memdeck_core.text import secrets
 from memdeck_core.text.disagreement import disagreement
 from memdeck_core.text.injection import injection_signs
+from memdeck_core.text.prose import HAN
 
 _SENTENCE_END = re.compile(r"(?<=[.!?;])\s+|(?<=[。！？；])|\n")
-_MOST_SENTENCES = 200
+_WORD = re.compile(rf"[{HAN}]{{2}}|[^\W{HAN}]{{3,}}")
+_STORED_CHARS_READ = 2000
+_CLAIMS_A_FACT = 5
 
 
 def confidence_of(settings: Settings, candidate: Candidate) -> float:
@@ -42,16 +45,30 @@ def contradiction(candidate: Candidate, stored: Iterable[tuple[str, str]]) -> Fa
 
     An untrusted text is read sentence by sentence too, so that padding does not hide its claim.
     """
-    claims = [candidate.text] if candidate.origin.trusted else _claims(candidate.text)
+    claims = {} if candidate.origin.trusted else _sentences(candidate.text)
     for id_, text in stored:
-        facts = [text] if candidate.origin.trusted else _claims(text)
-        for claim, fact in product(claims, facts):
+        for claim, fact in ((candidate.text, text), *_likely_pairs(claims, text)):
             if how := disagreement(claim, fact):
                 why = f"It comes from a {candidate.origin}, and contradicts {id_}: {how}."
                 return Fault("contradiction", why, id_)
     return None
 
 
-def _claims(text: str) -> list[str]:
-    sentences = (sentence for sentence in _SENTENCE_END.split(text) if len(sentence) > 8)
-    return list(dict.fromkeys((text, *sentences)))[:_MOST_SENTENCES]
+def words_of(text: str) -> set[str]:
+    return set(_WORD.findall(text.lower()))
+
+
+def _sentences(text: str) -> dict[str, set[str]]:
+    return {sentence: words_of(sentence) for sentence in _SENTENCE_END.split(text)}
+
+
+def _likely_pairs(claims: dict[str, set[str]], stored: str) -> Iterator[tuple[str, str]]:
+    """Each stored sentence, with the few claims that are most like it."""
+    for fact, words in _sentences(stored[:_STORED_CHARS_READ]).items() if claims else ():
+        likeness = {
+            claim: len(own & words) / len(own | words)
+            for claim, own in claims.items()
+            if not own.isdisjoint(words)
+        }
+        closest = nlargest(_CLAIMS_A_FACT, likeness, likeness.__getitem__)
+        yield from ((claim, fact) for claim in closest)

@@ -9,6 +9,7 @@ from memdeck_core.deck import Deck
 from memdeck_core.errors import StoreError
 from memdeck_core.replay.evidence import save_stamps
 from memdeck_core.store.fragments import is_fragmented, join_small_fragments
+from memdeck_core.store.memories import NOT_EMBEDDED
 from memdeck_core.store.spec import DEFAULT_USER
 from memdeck_core.store.tables.plugin import EVENTS, MEMORIES, TASKS
 
@@ -17,10 +18,18 @@ _log = logging.getLogger(__name__)
 _SECONDS_BETWEEN_SAVES = 600
 
 
-def create_tables(deck: Deck) -> None:
-    """Make the plugin's tables, for vectors of the embedder's width, unless they exist."""
-    if not deck.store.snapshot(MEMORIES).exists:
-        deck.store.create(embed_texts(deck, ["memdeck"]).columns[0]["vectorDim"])
+def create_tables(deck: Deck, likely_width: int | None = None) -> None:
+    """Make the plugin's tables unless they exist. The vectors' width is fixed from then on.
+
+    It is the embedder's. If that gives no answer, it is `likely_width`, or the default user's.
+    """
+    if deck.store.snapshot(MEMORIES).exists:
+        return
+    probe = embed_texts(deck, ["memdeck"]).columns[0]
+    if probe["embeddingModel"] != NOT_EMBEDDED:
+        likely_width = probe["vectorDim"]
+    owners_width = deck.store.for_user(DEFAULT_USER).snapshot(MEMORIES).vector_width
+    deck.store.create(likely_width or owners_width or probe["vectorDim"])
 
 
 def protect_evidence(deck: Deck) -> None:

@@ -2,11 +2,19 @@
 
 from memdeck_core.capture.tables import create_tables
 from memdeck_core.deck import Deck
+from memdeck_core.health.plugin_model import plugin_model
+from memdeck_core.store.spec import DEFAULT_USER
+from memdeck_core.store.tables.plugin import MEMORIES
+
+_PROVIDERS = ("ollama", "openai")
 
 
 def make_ready(deck: Deck) -> None:
     """Create the store if there is none. In read-only mode there has to be one."""
+    owner = deck if deck.store.user == DEFAULT_USER else deck.for_user(DEFAULT_USER)
     if deck.store.read_only:
         deck.store.check()
-    else:
-        create_tables(deck)
+    elif not owner.store.snapshot(MEMORIES).exists:
+        # The plugin silently cuts its vectors to fit, so while its model is down, go by the name.
+        is_plugins = deck.settings.plugin_configured or deck.settings.embedder in _PROVIDERS
+        create_tables(owner, plugin_model(owner).width if is_plugins else None)

@@ -12,7 +12,7 @@ from memdeck_core.deck import Deck
 from memdeck_core.progress import Progress
 from memdeck_core.replay.evidence import save_recalls
 from memdeck_core.store.arrow import is_in
-from memdeck_core.store.spec import Row
+from memdeck_core.store.spec import DEFAULT_USER, Row
 from memdeck_core.store.tables.journal import images_of
 from memdeck_core.store.tables.plugin import TASKS
 from memdeck_core.text.display import counted
@@ -44,7 +44,8 @@ def plan_erase_tasks(episodes: Sequence[Row]) -> Plan:
         return Plan("erase", title)
 
     def prepare(deck: Deck, progress: Progress) -> list[Step]:
-        save_recalls(deck, progress)
+        # The purge reaches every user's old versions, and only the plugin's recalls need theirs.
+        save_recalls(deck.for_user(DEFAULT_USER), progress)
         return [Erase(TASKS, ids), Erase(images_of(TASKS), ids), Purge()]
 
     return Plan(

@@ -83,7 +83,7 @@ def _age(deck: Deck, memory: Memory) -> tuple[float, float]:
 def _origin(provenance: Row) -> str:
     known = ((name, provenance[name]) for name in ("confidence", "permanence", "session", "turn"))
     details = ", ".join(f"{name} {value}" for name, value in known if value not in ("", None))
-    return f"Origin: {provenance['origin']} ({details})"
+    return f"Origin: {provenance['origin'] or 'unknown'} ({details})"
 
 
 def _latest_recall(deck: Deck, scope: str) -> Row | None:

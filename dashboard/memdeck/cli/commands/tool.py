@@ -34,7 +34,7 @@ def tool(session: Session, name: str | None, pairs: tuple[str, ...], describe: b
     if describe:
         session.show({**found.to_json(), "schema": schema}, lambda: _describe(found.about, schema))
     else:
-        _call(session, name, _arguments(pairs, schema["properties"]))
+        _call(session, name, _arguments(pairs, schema))
 
 
 def _call(session: Session, name: str, arguments: dict[str, Any]) -> None:
@@ -52,7 +52,7 @@ def _call(session: Session, name: str, arguments: dict[str, Any]) -> None:
     session.show(reply.to_json(), lambda: output.say(reply.text))
 
 
-def _arguments(pairs: tuple[str, ...], properties: dict[str, Any]) -> dict[str, Any]:
+def _arguments(pairs: tuple[str, ...], schema: dict[str, Any]) -> dict[str, Any]:
     arguments = {}
     for pair in pairs:
         key, equals, value = pair.partition("=")
@@ -60,7 +60,7 @@ def _arguments(pairs: tuple[str, ...], properties: dict[str, Any]) -> dict[str, 
             raise click.UsageError(f"Give each argument once, as KEY=VALUE: not {key[:60]!r}.")
         if value == _STANDARD_INPUT:
             value = sys.stdin.buffer.read().decode(errors="replace")
-        is_list = properties.get(key, {}).get("type") == "array"
+        is_list = "array" in _types(schema["properties"].get(key, {}), schema)
         arguments[key] = _as_list(key, value) if is_list else value
     return arguments
 
@@ -74,10 +74,13 @@ def _as_list(key: str, value: str) -> Any:
         raise click.UsageError(f"{key} is not valid JSON: {error}.") from None
 
 
-def _types(field: dict[str, Any], definitions: dict[str, Any]) -> list[str]:
-    field = definitions.get(field.get("$ref", "").rpartition("/")[2], field)
-    forms = (form for form in field.get("anyOf", [field]) if form.get("type") != "null")
-    return [str(kind) for form in forms for kind in form.get("enum", [form.get("type")])]
+def _types(field: dict[str, Any], schema: dict[str, Any]) -> list[str]:
+    """The JSON types that a field takes, or the words if it takes only some."""
+    if "$ref" in field:
+        return _types(schema["$defs"][field["$ref"].rpartition("/")[2]], schema)
+    if "anyOf" in field:
+        return [kind for form in field["anyOf"] for kind in _types(form, schema) if kind != "null"]
+    return list(field.get("enum", [field.get("type", "any")]))
 
 
 def _describe(about: str, schema: dict[str, Any]) -> None:
@@ -85,7 +88,7 @@ def _describe(about: str, schema: dict[str, Any]) -> None:
     rows = (
         (
             key,
-            "|".join(_types(field, schema.get("$defs", {}))),
+            "|".join(_types(field, schema)),
             "required" if key in schema.get("required", ()) else json.dumps(field.get("default")),
             field.get("description", ""),
         )
