@@ -1,7 +1,7 @@
 import pytest
 
 from memdeck_core.clock import DAY, HOUR
-from memdeck_core.health.metrics import system_health
+from memdeck_core.health.metrics import percent, system_health
 from memdeck_core.health.ranges import (
     CAPTURE_SUCCESS,
     HIT_RATE,
@@ -12,11 +12,8 @@ from memdeck_core.health.ranges import (
 from memdeck_core.health.trend import trend
 from memdeck_core.store.events import new_event
 from memdeck_core.store.tables.plugin import EVENTS
+from tests.support.events import capture
 from tests.support.stores import NOW, SCOPE
-
-
-def capture(outcome, reason="", *, scope=SCOPE, source="auto-capture", time=NOW):
-    return new_event("capture", scope, time, {"source": source}, outcome=outcome, skipReason=reason)
 
 
 @pytest.mark.parametrize(
@@ -81,3 +78,16 @@ def test_the_trend_leaves_out_idle_days_and_impossible_times(deck):
     values = {start: metric.value for start, metric in daily.of(CAPTURE_SUCCESS).items()}
     assert (daily.period, values) == ("day", {today - 9 * DAY: 0.5, today: 1.0})
     assert trend(deck, SCOPE, since=NOW - DAY).period == "hour"
+
+
+def test_the_trends_line_pools_quiet_days_and_leaves_busy_ones_alone(deck):
+    days = {9: ["stored"] * 20, 8: ["skipped"] * 5, 7: ["stored", "skipped"] * 10}
+    deck.store.table(EVENTS).append(
+        [capture(outcome, time=NOW - ago * DAY) for ago, day in days.items() for outcome in day]
+    )
+    assert list(trend(deck).steadied(CAPTURE_SUCCESS).values()) == [1, 0.8, 0.5]
+
+
+def test_rounding_never_claims_all_or_none():
+    shown = [percent(value) for value in (None, 0, 0.001, 0.999, 1, 2.5)]
+    assert shown == ["no data", "0%", "1%", "99%", "100%", "250%"]

@@ -42,6 +42,7 @@ class StandInPlugin:
         self._embedder = BuiltinEmbedder()
         self._random = random.Random(0)
         self._ids_by_text: dict[str, str] = {}
+        self._used_scopes: set[str] = set()
         self._new_rows: list[Row] = []
         self._events: list[Row] = []
         deck.store.create(self._embedder.width)
@@ -105,6 +106,10 @@ class StandInPlugin:
 
     def _store(self, text: str, category: str, scope: str, source: str, importance: float) -> None:
         id_ = self._ids_by_text[text] = self._new_id()
+        metadata: dict[str, object] = {"source": source, "sessionID": self.session}
+        if source == _CAPTURED:  # The plugin flags any capture into a scope that is not empty.
+            metadata["isPotentialDuplicate"] = scope in self._used_scopes
+        self._used_scopes.add(scope)
         self._new_rows.append(
             {
                 "id": id_,
@@ -116,7 +121,7 @@ class StandInPlugin:
                 "timestamp": self.wait(0.2),
                 "embeddingModel": self._embedder.model,
                 "vectorDim": self._embedder.width,
-                "metadataJson": compact({"source": source, "sessionID": self.session}),
+                "metadataJson": compact(metadata),
                 "sourceSessionId": self.session,
                 "citationSource": source,
                 "citationStatus": "pending",

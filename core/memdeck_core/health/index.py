@@ -9,7 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from memdeck_core.deck import Deck
+from memdeck_core.errors import StoreError
 from memdeck_core.health.plugin_model import PluginModel, plugin_model
+from memdeck_core.health.ranges import Verdict
 from memdeck_core.models.embedder import same_model
 from memdeck_core.store.arrow import is_in
 from memdeck_core.store.events import FEEDBACK
@@ -21,7 +23,19 @@ PLUGIN_SEARCHES = 1000
 """The plugin searches only this many of a scope's rows, the newest."""
 
 _REEMBED = "Re-embed the store with the plugin's model (`memdeck reembed`)."
-_RECONCILE = "`memdeck reconcile` mends it."
+_RECONCILE = "Reconcile the store (`memdeck reconcile`)."
+_HEADLINES = {
+    "width-mismatch": "The model does not fit the table",
+    "cut-vectors": "Vectors cut short: {}",
+    "damaged-vectors": "Damaged vectors: {}",
+    "other-model": "Vectors of another model: {}",
+    "beyond-search-limit": "Past the plugin's search limit: {}",
+    "hidden-by-null": "Hidden from the plugin: {}",
+    "broken-tags": "Blocked by broken tags: {}",
+    "broken-metadata": "Broken metadata: {}",
+    "duplicate-ids": "Ids with several rows: {}",
+    "broken-feedback": "Broken feedback events: {}",
+}
 
 
 @dataclass(frozen=True)
@@ -30,6 +44,10 @@ class ModelInUse:
     dimensions: int
     """As the rows record it, which is not the width stored if their vectors were cut."""
     memories: int
+
+    def __str__(self) -> str:
+        name = one_line(self.name, 60) or "unnamed"
+        return f"{name}, {self.dimensions} dimensions, {counted(self.memories, 'memory')}"
 
 
 @dataclass(frozen=True)
@@ -41,6 +59,14 @@ class Problem:
     unreachable: bool = False
     """Whether it keeps the plugin from ever recalling these memories."""
     needs_reembedding: bool = False
+
+    @property
+    def verdict(self) -> Verdict:
+        return Verdict.WARNING if self.unreachable or self.needs_reembedding else Verdict.WATCH
+
+    @property
+    def headline(self) -> str:
+        return _HEADLINES[self.kind].format(f"{len(self.ids):,}")
 
 
 @dataclass(frozen=True)
@@ -68,7 +94,8 @@ def index_health(deck: Deck) -> IndexHealth:
     problems = (
         *_vector_problems(memories, model),
         *_out_of_reach(memories),
-        *_malformed(deck, memories),
+        *_malformed(memories),
+        *_malformed_feedback(deck),
     )
     return IndexHealth(
         width=memories.snapshot.vector_width,
@@ -153,7 +180,7 @@ def _beyond_the_newest(visible: pa.Table) -> tuple[str, ...]:
     return tuple(beyond)
 
 
-def _malformed(deck: Deck, memories: Memories) -> Iterator[Problem]:
+def _malformed(memories: Memories) -> Iterator[Problem]:
     rows = memories.rows
     ids = _ids(rows.filter(_is_broken_json(rows["metadataJson"])))
     yield Problem(
@@ -172,8 +199,14 @@ def _malformed(deck: Deck, memories: Memories) -> Iterator[Problem]:
         "inject twice.",
         _RECONCILE,
     )
+
+
+def _malformed_feedback(deck: Deck) -> Iterator[Problem]:
     columns = ["id", "labelsJson", "context"]
-    events = deck.store.snapshot(EVENTS).select("type", [FEEDBACK], columns)
+    try:
+        events = deck.store.snapshot(EVENTS).select("type", [FEEDBACK], columns)
+    except StoreError:
+        return  # The table's layout reports that, and the memories can still be judged.
     ids = tuple(
         id_
         for name in events.column_names[1:]

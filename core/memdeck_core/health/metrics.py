@@ -18,6 +18,14 @@ SKIP_REASONS = {
 }
 
 
+def percent(value: float | None) -> str:
+    """Rounding never turns "nearly all" into 100%, or "a few" into 0%."""
+    if value is None:
+        return "no data"
+    whole = round(value * 100)
+    return f"{min(max(whole, 1), 99) if 0 < value < 1 else whole}%"
+
+
 @dataclass(frozen=True)
 class Figure:
     """A rate with its evidence."""
@@ -31,6 +39,10 @@ class Figure:
     def value(self) -> float | None:
         """None when there is nothing to count, which is neither zero nor healthy."""
         return self.count / self.n if self.n else None
+
+    @property
+    def sample(self) -> str:
+        return f"{self.count:,} of {self.n:,}"
 
     def as_json(self) -> dict[str, object]:
         return {"name": self.name, "value": self.value, "count": self.count, "n": self.n}
@@ -50,7 +62,7 @@ class Metric(Figure):
 
     @property
     def sample(self) -> str:
-        return f"{self.count:,} {'of' if self.gauge.is_share else 'per'} {self.n:,}"
+        return super().sample if self.gauge.is_share else f"{self.count:,} per {self.n:,}"
 
     def as_json(self) -> dict[str, object]:
         return {

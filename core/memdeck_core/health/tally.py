@@ -61,6 +61,9 @@ class Tally:
         doubled = min(reasons["embedding-unavailable"], reasons["empty-embedding"])
         return self.events[Kind.SKIPPED] - reasons["empty-buffer"] - doubled
 
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(**{name: counts + vars(other)[name] for name, counts in vars(self).items()})
+
     def add(self, kind: int, reason: str, found: bool, injected: bool, count: int) -> None:
         if kind == _UNCOUNTED:
             return

@@ -1,11 +1,12 @@
 """The system metrics, period by period."""
 
+from collections import deque
 from dataclasses import dataclass
 
 from memdeck_core.clock import DAY, HOUR
 from memdeck_core.deck import Deck
 from memdeck_core.health.effectiveness import reach
-from memdeck_core.health.metrics import Metric, measure
+from memdeck_core.health.metrics import SMALL_SAMPLE, Metric, measure
 from memdeck_core.health.ranges import Gauge
 from memdeck_core.health.tally import Tally, event_kinds
 
@@ -23,6 +24,17 @@ class Trend:
         """By the period's start. A period with nothing to count is left out, not drawn as 0."""
         metrics = {start: measure(gauge, tally) for start, tally in self.tallies.items()}
         return {start: metric for start, metric in metrics.items() if metric.n}
+
+    def steadied(self, gauge: Gauge) -> dict[int, float]:
+        """Each period's value, pooled with those before it until the sample is no longer small."""
+        window: deque[Metric] = deque()
+        values = {}
+        for start, metric in self.of(gauge).items():
+            window.append(metric)
+            while sum(each.n for each in window) - window[0].n >= SMALL_SAMPLE:
+                window.popleft()
+            values[start] = sum(each.count for each in window) / sum(each.n for each in window)
+        return values
 
 
 def trend(deck: Deck, scope: str | None = None, since: int | None = None) -> Trend:

@@ -5,7 +5,9 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
+from typing import cast
 
 import lance
 
@@ -27,6 +29,10 @@ class IndexLayout:
     columns: tuple[str, ...]
     rows: int
     """Of the table's present rows, those that it covers."""
+
+    def describe(self, table_rows: int) -> str:
+        columns = ", ".join(self.columns)
+        return f"{self.name} ({self.kind} on {columns}) covers {self.rows:,} of {table_rows:,} rows"
 
 
 @dataclass(frozen=True)
@@ -136,7 +142,7 @@ def _oldest_time(dataset: lance.LanceDataset, versions: dict[int, str]) -> int:
 
 
 def _time_of(dataset: lance.LanceDataset) -> int:
-    return int(dataset.get_version()["timestamp"].timestamp() * 1000)
+    return int(cast(datetime, dataset.get_version()["timestamp"]).timestamp() * 1000)
 
 
 def _keep_days(dataset: lance.LanceDataset) -> float | None:
