@@ -1,0 +1,66 @@
+"""The changes that need a question answered before they can be planned."""
+
+from typing import Any
+
+from textual.app import App
+
+from memdeck.tui.changes import run_change
+from memdeck.tui.command import Invocation
+from memdeck.tui.context import Context
+from memdeck.tui.dialogs.choice import Choice, ChoiceDialog
+from memdeck.tui.dialogs.prompt import PromptDialog
+from memdeck.tui.pickers import pick_scope
+from memdeck_core.actions.compact import plan_compact
+from memdeck_core.actions.history_length import plan_history_length
+from memdeck_core.actions.reembed import plan_reembed
+from memdeck_core.actions.retention import plan_retention
+from memdeck_core.clock import to_datetime
+from memdeck_core.deck import Deck
+from memdeck_core.errors import BadInputError
+from memdeck_core.text.display import one_line
+
+_KEEP_HISTORY = (
+    Choice(False, "Free the space", "removes old versions; close OpenCode first"),
+    Choice(True, "Keep history", "only makes reads faster; OpenCode may stay open"),
+)
+
+
+async def compact(app: App[Any], deck: Deck) -> None:
+    if chosen := await app.push_screen_wait(ChoiceDialog("Compact", _KEEP_HISTORY)):
+        await run_change(app, deck, lambda _: plan_compact(deck, keep_history=chosen.value))
+
+
+async def reembed(app: App[Any], deck: Deck) -> None:
+    why = "Leave it empty for the model that is configured now."
+    dialog = PromptDialog("Embed with which model?", why, optional=True)
+    if (model := await app.push_screen_wait(dialog)) is not None:
+        await run_change(app, deck, lambda told: plan_reembed(deck, model or None, progress=told))
+
+
+async def set_history_length(app: App[Any], deck: Deck) -> None:
+    why = "Audits rebuild recalls from old versions. The next step shows the cost in disk."
+    if (days := await _ask_for_days(app, "Days of history to keep", why)) is not None:
+        await run_change(app, deck, lambda _: plan_history_length(deck, days))
+
+
+async def expire_events(app: App[Any], context: Context) -> None:
+    deck, on = context.deck, Invocation(app, context, [], None)
+    if (scope := context.scope or await pick_scope(on, "Archive the old events of")) is None:
+        return
+    why = f"Older events of {context.name_of(scope)} move out of the store, into a file."
+    if (days := await _ask_for_days(app, "Days of events to keep", why)) is None:
+        return
+    suggested = f"~/memdeck-events-{to_datetime(deck.now()):%Y%m%d-%H%M%S}.jsonl"
+    if typed := await app.push_screen_wait(PromptDialog("Archive to", value=suggested)):
+        archive = deck.settings.places.expand(typed)
+        await run_change(app, deck, lambda _: plan_retention(deck, scope, days, archive))
+
+
+async def _ask_for_days(app: App[Any], heading: str, why: str) -> int | None:
+    if (typed := await app.push_screen_wait(PromptDialog(heading, why))) is None:
+        return None
+    try:
+        return int(typed)
+    except ValueError:
+        cause = f"'{one_line(typed, 40)}' is not a number of days."
+        raise BadInputError(cause, "Give a whole number, such as 30.") from None

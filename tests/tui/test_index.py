@@ -1,0 +1,130 @@
+import pytest
+
+from memdeck_core.clock import DAY
+from memdeck_core.health.index import index_health
+from memdeck_core.store.damage import manifests
+from memdeck_core.store.layout import table_layout
+from tests.support.events import log, recall
+from tests.support.stores import NOW, Fixture, add_memories, fingerprint, make_deck
+from tests.support.tui import dashboard
+
+
+def layout(deck):
+    return table_layout(deck.store.location, "memories")
+
+
+def confirm(ui):
+    """Also where the dialog asks whether OpenCode is closed."""
+    if "OpenCode is closed" in ui.words:
+        ui.press("space")
+    ui.press("y")
+
+
+@pytest.fixture
+def used(deck):
+    for text in ("Use pnpm.", "Deploy from a tag.", "Tests need Postgres."):
+        add_memories(deck, text)
+    return deck
+
+
+def test_the_plugins_store(visible, snapshot):
+    with dashboard(visible.deck()) as ui:
+        ui.press("5")
+        assert ui.picture == snapshot
+        ui.press("down")
+        assert "─ effectiveness_events ─" in ui.text
+
+
+def test_a_change_of_model(home, snapshot):
+    with dashboard(Fixture.old("dimension-change", home).deck(), size=(100, 30)) as ui:
+        ui.press("5")
+        assert ui.picture == snapshot
+
+
+def test_an_empty_store_says_that_there_is_nothing_wrong(deck):
+    with dashboard(deck) as ui:
+        ui.press("5")
+        assert "No memory has been embedded yet" in ui.text
+        assert "✔ No damage" in ui.text
+
+
+def test_compact_reindex_and_history_length(used, snapshot):
+    with dashboard(used) as ui:
+        ui.press("5", "c")
+        assert ui.picture == snapshot
+        ui.press("enter")
+        confirm(ui)
+        assert (layout(used).fragments, layout(used).versions) == (1, 1)
+        ui.press("escape", "r", "y", "escape")
+        assert "covers 3 of 3 rows" in ui.words
+        ui.press("h")
+        ui.type("soon")
+        ui.press("enter")
+        assert "not a number of days" in ui.words
+        ui.press("escape", "h")
+        ui.type("60")
+        ui.press("enter", "y")
+        assert "kept for 60 days" in ui.words
+
+
+def test_old_events_go_to_an_archive(used, home):
+    log(used, recall(1, time=NOW - 40 * DAY), recall(1))
+    with dashboard(used) as ui:
+        ui.press("5", "x", "enter")
+        ui.type("30")
+        ui.press("enter", "enter", "y")
+    assert used.events().rows["timestamp"].to_pylist() == [NOW]
+    assert len(list(home.glob("memdeck-events-*.jsonl"))) == 1
+
+
+@pytest.mark.parametrize(
+    "fault", [{"tags": "a,b"}, {"status": None}, {"vector": [0.0] * 256}], ids=str
+)
+def test_enter_on_a_problem_mends_it(used, fault):
+    add_memories(used, "The faulty one.", **fault)
+    assert index_health(used).problems
+    with dashboard(used) as ui:
+        ui.press("5", "tab", "enter")
+        confirm(ui)
+    assert index_health(used).problems == ()
+
+
+def test_reembed_replaces_the_vectors_of_another_model(used):
+    add_memories(used, "From before.", embeddingModel="earlier", timestamp=1)
+    with dashboard(used) as ui:
+        ui.press("5")
+        assert "earlier, 256 dimensions, 1 memory" in ui.text
+        ui.press("e", "enter")
+        confirm(ui)
+    assert [model.memories for model in index_health(used).models] == [4]
+
+
+def test_a_problem_that_needs_a_person_shows_the_memory(used):
+    [broken] = add_memories(used, "The faulty one.", metadataJson="{oops")
+    add_memories(used, "A later one.")
+    with dashboard(used) as ui:
+        ui.press("5", "tab", "enter")
+        assert ui.pane.selected_memories() == [broken]
+
+
+def test_a_damaged_table_is_shown_and_repaired(used):
+    *_, newest = manifests(used.store.location, "memories").values()
+    (used.store.location.folder / "memories.lance/_versions" / newest).write_bytes(b"")
+    with dashboard(used) as ui:
+        ui.press("5", "tab")
+        assert "✖ The table memories is damaged" in ui.words
+        ui.press("enter")
+        confirm(ui)
+    assert layout(used).damage == ""
+
+
+def test_read_only_mode_keeps_the_doctor_and_backup_alone(used):
+    before = fingerprint(used.settings.store)
+    with dashboard(make_deck(used.settings.store, read_only=True)) as ui:
+        ui.press("5", *"crheRx")
+        assert ui.text.splitlines()[-1].split()[:4] == ["D", "doctor", "B", "backup"]
+        ui.press("B")
+        assert "Back up" in ui.text
+        ui.press("escape", "D")
+        assert "Doctor: " in ui.text
+    assert fingerprint(used.settings.store) == before
