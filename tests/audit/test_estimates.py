@@ -3,20 +3,11 @@ import random
 import pytest
 
 from memdeck_core.audit.estimates import Observation, difference, estimate, labels_needed
+from tests.support.audits import clustered
 
 
 def independent(hits, n):
     return estimate([Observation(place < hits, place) for place in range(n)])
-
-
-def clustered(rng, share, correlation, turns):
-    """Turns of three or four memories, each turn with its own chance of a hit."""
-    strength = (1 - correlation) / correlation
-    sample = []
-    for turn in range(turns):
-        chance = rng.betavariate(share * strength, (1 - share) * strength)
-        sample += [Observation(rng.random() < chance, turn) for _ in range(rng.choice((3, 4)))]
-    return sample
 
 
 def coverage(estimates, truth):

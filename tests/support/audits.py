@@ -3,6 +3,7 @@
 import dataclasses
 import uuid
 
+from memdeck_core.audit.estimates import Observation
 from memdeck_core.audit.model import Audit, Frame, Item, Kind, Label
 from memdeck_core.audit.records import find_audit, save_audit, save_labels
 from memdeck_core.audit.sampling import draw
@@ -100,3 +101,13 @@ def true_labels(fixture, audit):
         return Label.SHOULD_RECALL if is_answer else Label.RIGHTLY_PASSED
 
     return {item.id: label(item) for item in audit.items}
+
+
+def clustered(rng, share, correlation, turns):
+    """Turns of three or four memories, each turn with its own chance of a hit."""
+    strength = (1 - correlation) / correlation
+    sample = []
+    for turn in range(turns):
+        chance = rng.betavariate(share * strength, (1 - share) * strength)
+        sample += [Observation(rng.random() < chance, turn) for _ in range(rng.choice((3, 4)))]
+    return sample

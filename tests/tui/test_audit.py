@@ -100,9 +100,10 @@ def test_labels_typed_in_a_burst_survive_a_quit_and_the_audit_resumes(project):
 def test_a_turn_that_was_left_out_hides_its_offer_and_comes_back_at_the_end(project):
     add_drawn_audit(project)
     with dashboard(project) as ui:
-        ui.press("3", "d", "right")
+        ui.press("3", "d", "+", "right")
+        assert project.events().within(kind="feedback").num_rows == 0
         assert "Turn 2 of 2 " in ui.text
-        ui.press("T", "enter", "enter", "enter")
+        ui.press("ctrl+t", "enter", "enter", "enter")
         assert "Turn 1 of 2 " in ui.text
         ui.press("F")
         assert "finished" in ui.text
@@ -164,7 +165,7 @@ def test_hostile_text_stays_text_and_a_secret_is_shown_only_on_request(deck, hom
     with dashboard(deck) as ui:
         ui.press("3")
         assert all(text in ui.text for text in (markup, "␛[31mred", chinese, "long …"))
-        ui.press("o")
+        ui.press("i")
         assert SECRET not in ui.words
         ui.press("escape", "v")
         assert SECRET in ui.words

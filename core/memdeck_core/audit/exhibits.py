@@ -1,5 +1,6 @@
 """What is put before whoever labels a step: the texts behind its ids, and where each came from."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
@@ -71,14 +72,21 @@ def exhibits(
     deck: Deck, audit: Audit, steps: Sequence[Step], progress: Progress = no_progress
 ) -> dict[Step, Exhibit]:
     """An event or a conversation that has gone leaves its parts unknown."""
-    turns = [step for step in steps if step.kind is not Kind.SKIP]
+    turns: dict[str, list[Step]] = defaultdict(list)
+    for step in steps:
+        if step.kind is not Kind.SKIP:
+            turns[step.event_id].append(step)
     view = Calls(deck)
-    events = as_events(view.timeline.select(None, None, {step.event_id for step in turns}))
+    events = as_events(view.timeline.select(None, None, turns.keys()))
     calls = {event.id: view.of(event) for event in events}
-    shown = {}
-    for done, step in enumerate(turns):
+    shown: dict[Step, Exhibit] = {}
+    for done, (event_id, parts) in enumerate(turns.items()):
         progress("Reading the turns", done, len(turns))
-        shown[step] = _turn(deck, step, calls.get(step.event_id) or _lost_call(audit, step))
+        call = calls.get(event_id) or _lost_call(audit, parts[0])
+        ids = tuple(item.memory_id or "" for step in parts for item in step.items)
+        past = injected_memories(deck, Recall.of(call, Answer(ids, Evidence.UNKNOWN, Source.NONE)))
+        memories = {memory.id: _shown(deck, memory) for memory in past}
+        shown |= {step: _turn(step, call, memories) for step in parts}
     skipped = [step for step in steps if step.kind is Kind.SKIP]
     of_skips = skip_exhibits(deck, skips_by_id(deck, [step.event_id for step in skipped]).values())
     return shown | {step: of_skips.get(step.event_id, Exhibit()) for step in skipped}
@@ -118,11 +126,8 @@ def _nearest(deck: Deck, skip: Skip, memory_id: str) -> ShownMemory | None:
     return ShownMemory(memory.id, memory.text, tuple(remarks))
 
 
-def _turn(deck: Deck, step: Step, call: Call) -> Exhibit:
+def _turn(step: Step, call: Call, memories: Mapping[str, ShownMemory]) -> Exhibit:
     first = step.items[0]
-    ids = tuple(item.memory_id or "" for item in step.items)
-    wanted = Recall.of(call, Answer(ids, Evidence.UNKNOWN, Source.NONE))
-    past = {memory.id: memory for memory in injected_memories(deck, wanted)}
     if step.kind is Kind.RECALL:
         source = Source.__members__.get(first.source, Source.NONE)
         basis = f"{first.evidence}: {source.value}"
@@ -131,7 +136,7 @@ def _turn(deck: Deck, step: Step, call: Call) -> Exhibit:
     return Exhibit(
         message=Passage(call.query, call.query_source.value),
         reply=Passage(call.reply, call.reply_source.value),
-        memories={i.id: _shown(deck, past[id_]) for i, id_ in zip(step.items, ids, strict=True)},
+        memories={item.id: memories[item.memory_id or ""] for item in step.items},
         basis=basis,
     )
 

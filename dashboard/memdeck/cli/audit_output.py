@@ -15,6 +15,7 @@ from memdeck_core.audit.rates import audit_rates
 from memdeck_core.audit.result import Result, audit_json
 from memdeck_core.audit.skips import describe_skips
 from memdeck_core.clock import format_time
+from memdeck_core.replay.recalls import limitations
 from memdeck_core.scopes.catalog import scope_names
 from memdeck_core.text.display import counted, one_line
 from memdeck_core.text.secrets import mask
@@ -23,7 +24,7 @@ _LONGEST_PASSAGE = 2000
 
 
 def print_drawn(session: Session, audit: Audit) -> None:
-    notes = [*summary.short_draw(audit), *of_evidence(audit)]
+    notes = [*summary.short_draw(audit), *of_evidence(audit), *limitations(session.deck())]
     offered = [item for item in audit.items if item.kind is Kind.PASSED_OVER]
     data = {
         **audit_json(audit),
@@ -36,8 +37,9 @@ def print_drawn(session: Session, audit: Audit) -> None:
         turns, skips = (len(audit.steps_of(kind)) for kind in (Kind.RECALL, Kind.SKIP))
         drawn = f"{counted(turns, 'turn')} and {counted(skips, 'skip')}"
         output.say(f"Audit {audit.id}: {drawn} of {_name(session, audit)}, seed {audit.seed}.")
-        output.say("".join(f"{note}\n" for note in notes) + "Label it in the dashboard (key 3),")
-        output.say(f"or read on with `memdeck audit resume {audit.id}`.")
+        for note in notes:
+            output.say(note)
+        output.say(f"Label it in the dashboard (key 3), or with `memdeck audit resume {audit.id}`.")
 
     session.show(data, for_people)
 

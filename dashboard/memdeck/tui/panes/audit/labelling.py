@@ -48,16 +48,17 @@ class Labelling(Widget, can_focus=True):
         _key("K", "keep", "keep", "keep", "Edit the skipped reply, and store it as a memory"),
         _key("t", "unsure", "can't tell", "unsure", "Say that you cannot tell"),
         _key("left,backspace,h", "move(-1)", "back", "back", "Go back a step"),
-        _key("o,space", "read(False)", "read", "read", "Read the step's texts in full"),
+        _key("i,space", "read(False)", "read", "read", "Read the step's texts in full"),
         _key("escape", "leave", "results", "leave", "See the results; the audit can be resumed"),
         _key("enter", "next", "", "next", "Give the rest the usual label, and go on"),
-        _key("T", "all_unsure", "", "all-unsure", "Label the rest as unsure, and go on"),
+        _key("ctrl+t", "all_unsure", "", "all-unsure", "Label the rest as unsure, and go on"),
         _key("right,l", "move(1)", "", "forward", "Go on without labelling"),
         _key("r", "yes", "", "yes", "Mark the highlighted memory relevant, or needed"),
         _key("m", "misleading", "", "misleading", "Mark the highlighted memory misleading"),
         _key("n", "usual", "", "usual", "Label as noise, not needed, or rightly skipped"),
         _key("v", "read(True)", "", "reveal", "Read the step's texts with secrets revealed"),
         _key("F", "finish", "", "finish", "Finish the audit with the labels given so far"),
+        Binding("plus,minus,W", "no_vote", "(no votes here)", False, id="audit.no-vote"),
         Binding("up,k", "cursor(-1)", "memory above", False, id="audit.up"),
         Binding("down,j", "cursor(1)", "memory below", False, id="audit.down"),
         Binding("pageup", "page(-1)", "reply up", False, id="audit.page-up"),
@@ -163,6 +164,10 @@ class Labelling(Widget, can_focus=True):
             self._save()
             self._draw()
 
+    def action_no_vote(self) -> None:
+        """A vote counts for every question, and would be mistaken here for a label."""
+        self.notify("An audit gives labels, not votes. You can send them from the results.")
+
     def action_leave(self) -> None:
         self.post_message(self.Left(self.sitting, finish=False))
 
@@ -176,7 +181,7 @@ class Labelling(Widget, can_focus=True):
                 await asyncio.to_thread(self.sitting.save)
 
     def on_resize(self) -> None:
-        self.call_after_refresh(self._draw, self._cursor)
+        self._draw(self._cursor)
 
     @on(Cards.Clicked)
     def _clicked(self, click: Cards.Clicked) -> None:
@@ -202,7 +207,8 @@ class Labelling(Widget, can_focus=True):
 
     def _draw(self, cursor: int = 0) -> None:
         self._cursor = min(cursor, len(self.sitting.step.items) - 1)
-        self._view.draw(self.sitting, self._exhibit, self._cursor)
+        if self._view.is_mounted:  # Otherwise its first resize draws it.
+            self._view.draw(self.sitting, self._exhibit, self._cursor)
         self.refresh_bindings()
 
     @work(thread=True, group="labels")

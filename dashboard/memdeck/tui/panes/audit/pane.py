@@ -99,7 +99,7 @@ class AuditPane(Pane[AuditData]):
             self._labelling = Labelling(self.context.deck, opened)
             self.mount(self._labelling)
         elif data.skips is not None:
-            self._skips.show(data.skips)
+            self._skips.show(self.context.deck, data.skips)
         else:
             self._results.show(self.context, data.results, self._highlight)
             self._highlight = None

@@ -30,6 +30,12 @@ class PassageBox(VerticalScroll, can_focus=False):
             self._text.show(text)
             self.scroll_home(animate=False)
 
+    def shrink_to_text(self, width: int) -> None:
+        """Take no more lines than the text needs when the box is this wide."""
+        frame = self.styles.gutter
+        lines = (self._shown or Content()).wrap(max(1, width - frame.width))
+        self.styles.max_height = max(1, len(lines)) + frame.height
+
     def show_passage(self, title: str | Content, passage: Passage) -> None:
         if passage.text is None:
             self.show(title, safe("Unknown: no record of it is left.", "italic $text-muted"))

@@ -22,7 +22,7 @@ from memdeck_core.audit.result import Result
 from memdeck_core.clock import format_time
 from memdeck_core.text.display import counted
 
-_TEXT_WIDTH = 60
+_TEXT_WIDTH = 61
 _COLUMNS = (
     Column("started", "Started (UTC)", 16, lambda row: format_time(row["started"])),
     Column("scope", "Scope"),
@@ -101,7 +101,7 @@ def _as_row(context: Context, result: Result) -> Row:
 
 def _describe(result: Result, bar_width: int) -> Content:
     def columns(*cells: str) -> str:
-        return "{:<29}{:<20}{:<11}".format(*cells)
+        return "{:<30}{:<20}{:<11}".format(*cells)
 
     bar_width = min(bar_width, 50)
     lines = [safe(columns(*summary.HEADERS) + f"{'0':<{bar_width - 4}}100%", "$text-muted")]

@@ -65,7 +65,8 @@ class SkipList(Widget):
         yield self._list
         yield self._detail
 
-    def show(self, rows: pa.Table) -> None:
+    def show(self, deck: Deck, rows: pa.Table) -> None:
+        self._deck = deck
         count = counted(rows.num_rows, "skip")
         self._list.border_title = f"{count}, likeliest lasting knowledge first (a heuristic)"
         self._detail.display = bool(rows.num_rows)

@@ -46,6 +46,7 @@ class StepView(Widget):
             self._draw_skip(sitting, exhibit)
         else:
             self._draw_turn(sitting, exhibit, cursor)
+        self.reply.shrink_to_text(self.size.width)
 
     def _draw_turn(self, sitting: Sitting, exhibit: Exhibit, cursor: int) -> None:
         items = sitting.step.items
