@@ -19,7 +19,7 @@ def test_the_plugin_ranking_gives_what_the_real_plugin_gave(visible, tmp_path):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_file_gets_one_answer_a_line(deck, tmp_path, encoding):
     add_memories(deck, "alpha")
-    (file := tmp_path / "queries").write_bytes("café\r\n\r\n库存\u2028b \r\n".encode(encoding))
+    (file := tmp_path / "queries").write_bytes("café\r\n\r\n库存\u2028b \r\n\r\n".encode(encoding))
     answers = memdeck_json("search", "--queries", file, "--scope", SCOPE, *flags(deck))
     assert [answer["query"] for answer in answers] == ["café", "", "库存\u2028b"]
 

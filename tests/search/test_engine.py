@@ -43,6 +43,7 @@ def test_words_in_every_form(deck, embedder):
         "数据库迁移": "部署前必须先执行数据库迁移。",
         "キャッシュ": "ビルドの前にキャッシュを削除する",
         "배포": "배포는 화요일에 합니다",
+        "memcached 是什么": "Memcached is gone",
         "redis": "用Ｒｅｄｉｓ做缓存",
     }
     stored = add_memories(deck, *cases.values())

@@ -32,7 +32,7 @@ def test_explains_any_memory_and_goes_to_it(deck):
     [hidden] = add_memories(deck, "Amounts were floats once", status="disabled")
     before = fingerprint(deck.settings.store)
     with dashboard(deck, size=(130, 32)) as ui:
-        ask(ui, "amounts stored")
+        ask(ui, "amounts stored w/ risk")
         choose_scope(ui, "0123")
         ui.press("right", "down")
         assert "Returned at rank 2. Injected." in ui.words
@@ -52,7 +52,7 @@ def test_filters_mistakes_and_an_embedder_that_is_off(deck):
         ask(ui, "deploy kind:decision")
         choose_scope(ui, "all")
         assert "Searching by words alone" in ui.words
-        assert "It needs a scope" in ui.words
+        assert "Press s to choose a scope" in ui.words
         assert "on Tuesday" in ui.words
         assert "by hand" not in ui.words
         ask(ui, "deploy since:soon")

@@ -33,7 +33,7 @@ class Transformer:
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         self._files = files
         try:
-            self._tokenizer = Tokenizer.from_file(str(tokenizer))
+            self._tokenizer: Any = Tokenizer.from_file(str(tokenizer))
             self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
         except Exception as error:  # noqa: BLE001  (both libraries raise bare exceptions)
             raise files.failure(f"cannot be loaded: {one_line(str(error), 120)}") from None

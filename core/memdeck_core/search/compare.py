@@ -63,7 +63,7 @@ def look_up(deck: Deck, typed: str) -> list[Memory]:
 
 
 def _parse(typed: str, now: int) -> tuple[str, Filters]:
-    given = defaultdict(list)
+    given: dict[str, list[str]] = defaultdict(list)
 
     def take(word: re.Match[str]) -> str:
         if word[1] == "status" and word[2].isdecimal():  # An HTTP status, to be searched for.

@@ -15,6 +15,7 @@ from memdeck_core.search.corpus import Corpora, Corpus, Scopes
 from memdeck_core.search.expansions import expansions_for
 from memdeck_core.search.filters import Filters
 from memdeck_core.search.query import Query, embed_query, space_for
+from memdeck_core.search.ranker import Ranker, applied_ranker
 from memdeck_core.search.results import Found, Mode, Ranking
 from memdeck_core.search.scoring import Scored, tie_breakers
 from memdeck_core.search.stages import Searcher
@@ -31,7 +32,10 @@ class Options(TypedDict, total=False):
     filters: Filters
     stages: Stages
     """Default: as in the settings."""
+    ranker: Ranker
+    """Default: the one that was applied to the store, if any."""
     weights: Weights
+    """Default: the ranker's."""
     memories: Memories
     """A fixed version of the table to search. Default: the latest."""
     progress: Progress
@@ -93,7 +97,8 @@ def _reach(deck: Deck, scope: str | None, filters: Filters) -> Scopes:
 def _searcher(
     deck: Deck, query: str | Query, corpus: Corpus, stages: Stages, options: Options
 ) -> tuple[Searcher, list[str]]:
-    weights, progress = options.get("weights", Weights()), options.get("progress", no_progress)
+    ranker = options.get("ranker") or applied_ranker(deck)
+    weights, progress = options.get("weights", ranker.weights), options.get("progress", no_progress)
     if isinstance(query, str):
         query = embed_query(deck, query, progress, corpus)
     space, notices = space_for(query, corpus)
@@ -101,7 +106,8 @@ def _searcher(
     now, feedback = deck.now(), deck.store.snapshot(EVENTS).derive(feedback_events)
     votes = under_full_ids(count_votes(feedback, corpus.scopes, 0, now), corpus.rows["id"])
     nudges = tie_breakers(corpus.rows, votes, now, weights)
-    return Searcher(deck, query, corpus, space, expansions, nudges, weights, progress), notices
+    searcher = Searcher(deck, query, corpus, space, expansions, nudges, weights, ranker, progress)
+    return searcher, notices
 
 
 def _unscored(rows: int) -> Scored:

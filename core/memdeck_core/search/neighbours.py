@@ -18,7 +18,7 @@ class Neighbours:
     """Rows lend each other score only as far as neighbours, here, tend to share a subject."""
 
     def __init__(self, rows: pa.Table, space: Space) -> None:
-        self._next, self._but_one = _pairs(rows)
+        self._next, self._but_one = pairs_in_sessions(rows)
         coherence = space.coherence(*self._next)
         self._trust = float(np.interp(coherence, (_UNRELATED, _ONE_THREAD), (0, 1)))
 
@@ -36,7 +36,7 @@ class Neighbours:
         return lent * self._trust
 
 
-def _pairs(rows: pa.Table) -> list[tuple[Places, Places]]:
+def pairs_in_sessions(rows: pa.Table) -> list[tuple[Places, Places]]:
     """(earlier, later) rows of one session: those one apart, then those two apart."""
     noted = pc.struct_field(pc.extract_regex(rows["metadataJson"], _SESSION_IN_METADATA), "id")
     named = pc.fill_null(rows["sourceSessionId"], "")

@@ -90,7 +90,7 @@ class PluginCorpus:
         known = np.isfinite(matrix)
         matrix[~known] = 0
         norms = np.sqrt(np.einsum("ij,ij->i", matrix, matrix, dtype=np.float64))
-        return matrix, norms, known.any(axis=1)
+        return matrix, norms, np.asarray(known.any(axis=1))
 
 
 def _corpora(snapshot: Snapshot) -> dict[tuple[str, ...], PluginCorpus]:

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from memdeck_core.search.terms import terms
+from memdeck_core.search.terms import terms, words_in
 
 Scores = NDArray[np.float64]
 Places = NDArray[np.intp]
@@ -84,7 +84,7 @@ class WordIndex:
         for term in query_terms:
             slots, counts = self._postings(term)
             rows = int(self._copies[slots].sum())
-            rarity = self._rarity(rows)
+            rarity = self._rarity(rows) * words_in(term)
             whole += rarity
             known += rarity if rows else 0.0
             bm25[slots] += rarity * counts * (K1 + 1) / (counts + self._damping[slots])

@@ -33,7 +33,8 @@ def comparable(memories: Memories, rows: pa.Table, model: str) -> Mask:
         return mask
     norms = memories.snapshot.derive(_norms)[rows["row"].to_numpy()]
     whole = np.isin(rows["vectorDim"].to_numpy(), (0, memories.vectors.shape[1]))
-    return mask & whole & np.isfinite(norms) & (norms > 0)
+    mask &= whole & np.isfinite(norms) & (norms > 0)
+    return mask
 
 
 class Space:

@@ -13,14 +13,15 @@ from memdeck_core.search.corpus import Corpus
 from memdeck_core.search.expansions import Expansions
 from memdeck_core.search.postings import Scores
 from memdeck_core.search.query import Query
+from memdeck_core.search.ranker import Ranker
 from memdeck_core.search.results import Ranking
 from memdeck_core.search.scoring import Meaning, Scored, score
 from memdeck_core.search.space import Space
 from memdeck_core.search.weights import Weights
 from memdeck_core.store.arrow import Matrix
 
-_LOGIT_SPAN = 12.0
-"""Cross-encoders trained on MS MARCO score within about this much of 0."""
+_LOGITS = (-8.0, 12.0)
+"""The useful range of an MS MARCO cross-encoder. Below it, the first order is the better guide."""
 _SURE_LOGIT = 2.0
 
 
@@ -35,6 +36,7 @@ class Searcher:
     expansions: Expansions | None
     nudges: dict[str, Scores]
     weights: Weights
+    ranker: Ranker
     progress: Progress
 
     def first_pass(self) -> Scored:
@@ -74,7 +76,7 @@ class Searcher:
         texts = self.corpus.rows["text"].take(places).to_pylist()
         logits = choose_reranker(self.deck.settings).score(self.query.text, texts, self.progress)
         verdicts, relevant = np.zeros(len(self.corpus)), ranking.scored.relevant.copy()
-        verdicts[places] = (logits / _LOGIT_SPAN / 2 + 0.5).clip(0, 1)
+        verdicts[places] = np.interp(logits, _LOGITS, (0, 1))
         relevant[places] |= logits > _SURE_LOGIT
         blended = _blended(ranking.scored, "reranker", verdicts, self.weights.reranker)
         return dataclasses.replace(blended, relevant=relevant)
@@ -85,7 +87,8 @@ class Searcher:
             own = self.space.cosines(vector)
             best = self.expansions.best_cosines(vector, own) if self.expansions else own
             meaning = Meaning(self.space, own, self.space.similarity(best))
-        return score(self.corpus, text, meaning, self.nudges, self.weights)
+        scored = score(self.corpus, text, meaning, self.nudges, self.weights)
+        return self.ranker.rescore(self.corpus, text, self.space, scored)
 
     def _embed(self, texts: list[str]) -> Matrix:
         embedder = self.deck.embedder()

@@ -34,6 +34,9 @@ so some such than that the their theirs them then there these they this those to
 wasn we were what when where whether which while who whom whose why will with would you your yours
 """
 _STOP = frozenset(_STOP_WORDS.split())
+_UNSPACED_STOP = re.compile(
+    "[为為]?[什怎][么麼][样樣]?|如何|哪[个個些里裡]?|我[们們]|[是的吗嗎呢]|[でま]すか"
+)
 
 _stemmer = Stemmer.Stemmer("english", 0)
 _stemming = threading.Lock()
@@ -46,7 +49,7 @@ def terms(text: str) -> list[str]:
 
 def query_terms(query: str) -> list[str]:
     """The distinct terms of a query. Function words count only if there is nothing else."""
-    chunks = query[:MOST_CHARS].split()
+    chunks = _UNSPACED_STOP.sub(" ", query[:MOST_CHARS]).split()
     telling = [term for chunk in chunks if not _is_stop_word(chunk) for term in _chunk_terms(chunk)]
     return list(dict.fromkeys(telling or terms(query)))
 
@@ -57,9 +60,15 @@ def identifiers(query: str) -> set[str]:
     return {_word_terms(w)[0] for w in words if 3 < len(w) < 100 and _CODE.search(w)}
 
 
+def words_in(term: str) -> float:
+    """How much of a word a term is: a word of two characters gives four terms."""
+    return 0.25 if _UNSPACED_START.match(term) else 1.0
+
+
 def unspaced_share(query_terms: list[str]) -> float:
-    """The share of these terms that are in Chinese, Japanese, Korean or a like script."""
-    return sum(bool(_UNSPACED_START.match(term)) for term in query_terms) / max(len(query_terms), 1)
+    """The share of these terms' words that are in Chinese, Japanese, Korean or a like script."""
+    sizes = list(map(words_in, query_terms))
+    return sum(size for size in sizes if size < 1) / (sum(sizes) or 1)
 
 
 def _is_stop_word(chunk: str) -> bool:

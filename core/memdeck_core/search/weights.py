@@ -20,10 +20,10 @@ class Weights:
     """These three are the most that each can add, so they only ever settle near ties."""
 
     hyde: float = 0.25
-    reranker: float = 0.6
-    rerank_depth: int = 30
+    reranker: float = 0.92
+    rerank_depth: int = 20
 
-    relevant_meaning: float = 0.27
+    relevant_meaning: float = 0.26
     relevant_words: float = 0.75
     """The share of the query's words that makes a memory relevant, whatever its vector says."""
     relevant_words_alone: float = 0.45

@@ -42,6 +42,7 @@ _STAGES = ("rerank", "rewrite", "hyde")
 @pass_session
 def search(
     session: Session,
+    /,
     query: str | None,
     queries: BinaryIO | None,
     scope: str | None,

@@ -7,6 +7,7 @@ from textual.app import ComposeResult
 from textual.containers import Vertical, VerticalScroll
 from textual.content import Content
 
+from memdeck.tui.keys import key_for
 from memdeck.tui.widgets.columns import Column, Row
 from memdeck.tui.widgets.table import ArrowTable
 from memdeck.tui.widgets.text import SafeText, safe
@@ -83,8 +84,8 @@ class PluginSide(Side):
 
     def show(self, comparison: Comparison) -> None:
         if (found := comparison.plugins) is None:
-            needs = "a scope" if comparison.own.query else "a query"
-            self._list("plugin", [], f"It needs {needs}.")
+            choose = f"Press {key_for(self.app, 'search.scope', 's')} to choose a scope."
+            self._list("plugin", [], choose if comparison.own.query else "It needs a query.")
             return
         hits = [(hit.id, hit.score, hit.id in found.injected, hit.text) for hit in found.hits]
         self._list(f"plugin: {found.mode}", hits, "The agent would get nothing.")

@@ -35,12 +35,20 @@ _EXCERPT = 300
 
 
 def _key(key: str, action: str, label: str, about: str) -> Binding:
-    return Binding(key, action, label, id=f"search.{action}", tooltip=about)
+    # With priority it acts before the next key is delivered, which may be meant for a new focus.
+    return Binding(key, action, label, priority=True, id=f"search.{action}", tooltip=about)
 
 
 class SearchView(Dialog[None]):
     DEFAULT_CSS = stylesheet(__file__)
     DEFAULT_CLASSES = "-large"
+    HELP = """\
+On the left is memdeck's ranking; on the right, what the plugin would give the agent. Below each
+are the factors of the highlighted memory's score. Enter on a result goes to that memory.
+
+Words such as `kind:decision`, `label:ops`, `status:disabled`, `since:30d` and `until:2026-03-01`
+in the query filter memdeck's side. An empty query lists the newest memories.
+"""
     BINDING_GROUP_TITLE = "Search"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "cancel", "close", id="search.close"),
@@ -85,11 +93,11 @@ class SearchView(Dialog[None]):
         return True
 
     def action_query(self) -> None:
-        self._input.focus()
+        self.set_focus(self._input)
 
     def action_side(self) -> None:
         own, plugins = (side.table for side in self._sides)
-        (plugins if self.focused is own else own).focus()
+        self.set_focus(plugins if self.focused is own else own)
 
     def action_rerank(self) -> None:
         self._stages = replace(self._stages, rerank=not self._stages.rerank)
@@ -128,7 +136,7 @@ class SearchView(Dialog[None]):
 
     @on(Input.Submitted)
     def _submit(self) -> None:
-        self._sides[0].table.focus()
+        self.set_focus(self._sides[0].table)
         self._start()
 
     @on(ArrowTable.Selected)
