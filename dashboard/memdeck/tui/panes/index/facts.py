@@ -29,6 +29,10 @@ class Facts(Grid):
             widget.show(text)
 
 
+def short_count(count: int) -> str:
+    return f"{count:,}" if count < 1_000_000 else f"{count / 1e6:.1f} M"
+
+
 def history_text(history: History | None, now: int) -> str:
     return " ".join(_history_sentences(history, now)) if history else "Cannot be read."
 

@@ -34,7 +34,7 @@ from memdeck_core.text.display import format_bytes
 
 _COLUMNS = (
     Column("name", "Table"),
-    Column("rows", "Rows", 9, lambda row: f"{row['rows']:,}", right=True),
+    Column("rows", "Rows", 7, lambda row: facts.short_count(row["rows"]), right=True),
     Column("fragments", "Fragments", 9, lambda row: f"{row['fragments']:,}", right=True),
     Column("versions", "Versions", 8, lambda row: f"{row['versions']:,}", right=True),
     Column("size", "Disk", 8, lambda row: format_bytes(row["size"]), right=True),
