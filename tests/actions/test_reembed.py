@@ -109,6 +109,13 @@ def test_what_was_deleted_or_edited_before_can_still_be_undone(deck, server, wid
         assert not found.notices
 
 
+def test_an_empty_store_takes_the_new_width(deck, server):
+    moving = served(deck)
+    apply(moving, plan_reembed(moving))
+    assert deck.memories().snapshot.vector_width == 64
+    assert plan_reembed(moving).is_empty
+
+
 def test_moves_every_user(deck, server):
     add_memories(deck, "ours")
     add_memories(deck.for_user("ada"), "hers")

@@ -21,12 +21,13 @@ class Corpus:
     """One row for each memory. Each index is built when a search first needs it."""
 
     def __init__(
-        self, memories: Memories, scopes: Scopes, hidden: bool, earlier: "Corpus | None"
+        self, memories: Memories, scopes: Scopes, hidden: bool, earlier: WordIndex | None
     ) -> None:
         self.memories = memories
         self.scopes = scopes
         self.rows = memories.within(scopes, hidden=hidden)
-        self._words: WordIndex | None = earlier._words if earlier else None
+        self.last_words = earlier
+        """The word index of this version once that is built, and until then of an earlier one."""
         self._spaces: dict[str, Space] = {}
         self._neighbours: dict[Space, Neighbours] = {}
 
@@ -35,8 +36,8 @@ class Corpus:
 
     @cached_property
     def words(self) -> WordIndex:
-        self._words = WordIndex(self.rows["text"], self._words)
-        return self._words
+        self.last_words = WordIndex(self.rows["text"], self.last_words)
+        return self.last_words
 
     def space(self, model: str) -> Space:
         if model not in self._spaces:
@@ -57,14 +58,17 @@ class Corpora:
     """The corpora that were searched last. Get it with `deck.shared(Corpora)`."""
 
     def __init__(self, deck: Deck) -> None:
-        self._recent: dict[tuple[Scopes, bool], Corpus] = {}
+        self._recent: dict[tuple[Scopes, bool], Corpus | WordIndex | None] = {}
         self._lock = threading.Lock()
 
     def get(self, memories: Memories, scopes: Scopes, hidden: bool) -> Corpus:
         with self._lock:
-            corpus = self._recent.pop((scopes, hidden), None)
-            if corpus is None or corpus.memories is not memories:
-                corpus = Corpus(memories, scopes, hidden, earlier=corpus)
+            # Of other versions only the words are kept: each holds its own copy of the vectors.
+            for reach, kept in self._recent.items():
+                if isinstance(kept, Corpus) and kept.memories is not memories:
+                    self._recent[reach] = kept.last_words
+            kept = self._recent.pop((scopes, hidden), None)
+            corpus = kept if isinstance(kept, Corpus) else Corpus(memories, scopes, hidden, kept)
             self._recent[scopes, hidden] = corpus
             if len(self._recent) > _REACHES_KEPT:
                 del self._recent[next(iter(self._recent))]
