@@ -45,7 +45,9 @@ def nearness(query: str, days: Days) -> tuple[Scores, Scores]:
 
 
 def _named(query: str) -> list[Named]:
-    found: list[Named] = [(int(y), int(m), int(d) if d else None) for y, m, d in _ISO.findall(query)]
+    found: list[Named] = [
+        (int(y), int(m), int(d) if d else None) for y, m, d in _ISO.findall(query)
+    ]
     for match in _SPELLED.finditer(query):
         day, year = match["before"] or match["after"], match["year"]
         if day or year or match.start():  # Otherwise it may be the verb: "May I".

@@ -89,7 +89,9 @@ def _coverage(traits: Traits, holders: list[Scores]) -> Features:
     return {name: share / (total or 1) for name, share in shares.items()}
 
 
-def _centred_cosines(corpus: Corpus, space: Space | None, scored: Scored, heading: Scores) -> Scores:
+def _centred_cosines(
+    corpus: Corpus, space: Space | None, scored: Scored, heading: Scores
+) -> Scores:
     """Less what the rows under a named heading, and the others, have in common anyway."""
     cosines = scored.cosines.copy()
     for group in (heading > 0, heading == 0):

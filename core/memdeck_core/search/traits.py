@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from memdeck_core.clock import DAY
 from memdeck_core.search.corpus import Corpus
 from memdeck_core.search.dates import Days
-from memdeck_core.search.neighbours import _pairs as pairs_in_sessions
+from memdeck_core.search.neighbours import pairs_in_sessions
 from memdeck_core.search.postings import Places, Scores, WordIndex
 
 _HEADING = r"^\s*(?P<heading>[^:\n.!?]{1,40}):\s"
@@ -52,7 +52,9 @@ class Traits:
 
     @cached_property
     def days(self) -> Days:
-        days: Days = (self._rows["timestamp"].to_numpy() // DAY).clip(0, 1e6).astype("datetime64[D]")
+        days: Days = (
+            (self._rows["timestamp"].to_numpy() // DAY).clip(0, 1e6).astype("datetime64[D]")
+        )
         return days
 
     @cached_property

@@ -1,0 +1,1 @@
+"""Measuring recall: benchmark packs, runs, shadow records, the gate and tuning."""

@@ -1,0 +1,60 @@
+"""Two runs, case by case."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from memdeck_core.errors import NotFoundError
+from memdeck_core.evals.formats import LOWER_IS_BETTER, CaseResult, Run
+from memdeck_core.evals.status import Status
+from memdeck_core.text.display import one_line
+
+_ORDER = ("worse", "better", "added", "removed", "same")
+
+
+@dataclass(frozen=True)
+class CaseChange:
+    id: str
+    before: CaseResult | None
+    after: CaseResult | None
+
+    @property
+    def verdict(self) -> str:
+        if self.before is None or self.after is None:
+            return "added" if self.before is None else "removed"
+        before, after = _merit(self.before), _merit(self.after)
+        return "same" if after == before else "better" if after > before else "worse"
+
+    def to_json(self) -> dict[str, Any]:
+        sides = {"base": self.before, "candidate": self.after}
+        known = {side: result and result.to_json() for side, result in sides.items()}
+        return {"id": self.id, "change": self.verdict, **known}
+
+
+def compare_cases(base: Run, candidate: Run) -> list[CaseChange]:
+    """What got worse comes first. Engram's own runs hold no cases."""
+    before, after = ({r.id: r for r in run.case_results or ()} for run in (base, candidate))
+    changes = [CaseChange(id_, before.get(id_), after.get(id_)) for id_ in {**before, **after}]
+    return sorted(changes, key=lambda change: _ORDER.index(change.verdict))
+
+
+def outcome(result: CaseResult | None) -> str:
+    """In a few words."""
+    if result is None or result.passed is None:
+        return "-" if result is None else "unchecked"
+    if result.forbidden_hits:
+        return "✖ forbidden"
+    if result.passed:
+        return f"✔ rank {result.rank}" if result.rank else "✔ avoided"
+    return "✖ not silent" if "rightSilenceRate" in result.figures else "✖ missed"
+
+
+def find_run(status: Status, run_id: str) -> Run:
+    if found := [run for run in status.history() if run.run_id == run_id]:
+        return found[-1]
+    cause = f"There is no valid run called '{one_line(run_id, 80)}'."
+    raise NotFoundError(cause, "`memdeck benchmark-runs` lists them.")
+
+
+def _merit(result: CaseResult) -> tuple[bool, float]:
+    signed = (-v if name in LOWER_IS_BETTER else v for name, v in result.figures.items())
+    return bool(result.passed), round(sum(signed), 9)

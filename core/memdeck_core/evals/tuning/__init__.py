@@ -1,0 +1,1 @@
+"""Learning a ranker, and the best of the plugin's settings, from labelled cases."""

@@ -1,0 +1,140 @@
+import json
+
+import pytest
+
+from memdeck_core.actions.apply import apply
+from memdeck_core.actions.delete import plan_delete
+from memdeck_core.errors import CancelledError
+from memdeck_core.evals.answers import Returned
+from memdeck_core.evals.converters.locomo import locomo_pack
+from memdeck_core.evals.converters.openhas import openhas_pack
+from memdeck_core.evals.fields import moment_of
+from memdeck_core.evals.formats import Case
+from memdeck_core.evals.layout import EvalStore
+from memdeck_core.evals.runner import run_pack
+from memdeck_core.evals.scoring import averages, mark
+from memdeck_core.evals.setups import Setup
+from tests.support.cli import flags, memdeck, memdeck_json
+from tests.support.evals import add_pack, outside_data, write
+from tests.support.stores import NOW, add_memories, fingerprint
+
+TEXTS = ("The API listens on port 8080.", "Use pnpm to install packages.", "Lunch is at noon.")
+
+
+def test_figures_by_hand():
+    returned = [
+        Returned("x", "", True),
+        Returned("a", "", True),
+        Returned("bad", "On  Port", False),
+    ]
+    case = Case(
+        id="c", prompt="?", expected_ids=["a", "b", "c"], expected_signals=["on port"],
+        forbidden_ids=["bad"],
+    )  # fmt: skip
+    result = mark(case, returned)
+    assert (result.passed, result.rank) == (True, 2)
+    assert averages([result]) == {
+        "recallAtK": 0.5, "hitAt1": 0, "mrr": 0.5, "forbiddenHitRate": 0,
+        "recallPrecisionAtK": 0.666667,
+    }  # fmt: skip
+    ambient = Case(id="p", prompt="?", expected_ids=["a"], proactive=True)
+    assert mark(ambient, returned[:2]).figures["surfacingF1"] == pytest.approx(2 / 3)
+    quiet = Case(id="q", prompt="?", expect_nothing=True, proactive=True)
+    assert [mark(quiet, shown).figures["surfacingF1"] for shown in ([], returned)] == [1, 0]
+
+
+def test_a_run_repeats_on_its_version_and_leaves_the_store_alone(deck):
+    port, pnpm, _ = add_memories(deck, *TEXTS)
+    add_pack(
+        deck,
+        {"prompt": "Which port does the API listen on?", "expectedIds": [port]},
+        {"prompt": "install packages with pnpm", "forbiddenIds": [pnpm]},
+        {"prompt": "zebra quagga", "expectNothing": True},
+        {"prompt": "Engram's own cases may expect nothing at all"},
+    )
+    before = fingerprint(deck.settings.store)
+    first = memdeck_json("benchmark-run", "pack", *flags(deck))
+    assert fingerprint(deck.settings.store) == before
+    assert [case.get("passed") for case in first["caseResults"]] == [True, False, True, None]
+    assert (first["passedCases"], first["failedCases"], first["totalCases"]) == (2, 1, 4)
+    assert first["metrics"]["forbiddenHitRate"] == first["metrics"]["rightSilenceRate"] == 1
+    assert first["latencyMs"].keys() == {"p50", "p95"}
+
+    apply(deck, plan_delete(deck, [port]))
+    worse = memdeck_json("benchmark-run", "pack", *flags(deck))
+    assert worse["metrics"]["recallAtK"] == 0
+    assert "counted as missed: 1 memory" in worse["notes"]
+    pinned = ("--store-version", first["storeVersion"], "--now", NOW + 10**10)
+    again = memdeck_json("benchmark-run", "pack", *flags(deck), *pinned)
+    assert (again["metrics"], again["caseResults"]) == (first["metrics"], first["caseResults"])
+
+    compared = memdeck_json("benchmark-compare", first["runId"], worse["runId"], *flags(deck))
+    assert [case["change"] for case in compared["cases"]] == ["worse", "same", "same", "same"]
+    status = memdeck_json("benchmark-status", *flags(deck))
+    assert (status["runs"]["completed"], status["warnings"]) == (3, [])
+
+
+@pytest.mark.parametrize("ranking", [(), ("--set", "ranking=plugin")])
+def test_a_case_sees_only_the_memories_of_its_time(deck, ranking):
+    [old] = add_memories(deck, "The API port is 3000.", timestamp=NOW - 9000)
+    add_memories(deck, "The API port is 8080.", timestamp=NOW - 1000)
+    add_pack(deck, {"prompt": "API port", "expectedIds": [old], "askedAt": moment_of(NOW - 5000)})
+    run = memdeck_json("benchmark-run", "pack", *ranking, *flags(deck))
+    assert run["caseResults"][0]["returnedIds"] == [old]
+
+
+def test_a_stage_that_fails_makes_the_run_partial(deck):
+    add_pack(deck, {"prompt": "port", "expectedIds": add_memories(deck, *TEXTS)})
+    run = memdeck_json("benchmark-run", "pack", "--set=search.hyde=true", *flags(deck), exit_code=1)
+    assert run["status"] == "partial"
+    assert "Skipped the hyde stage" in run["notes"]
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["other"], "There are: pack"),
+        (["pack", "--set", "weights.nope=1"], "no weight called"),
+        (["pack", "--set", "weights.hyde=nan"], "hyde cannot be"),
+        (["pack", "--set", "ranker=nope"], "No tuning or file"),
+        (["pack", "--store-version", "99"], "no version 99"),
+    ],
+)
+def test_bad_input_names_the_cause(deck, words, cause):
+    add_pack(deck, {"prompt": "port"})
+    assert cause in memdeck("benchmark-run", *words, *flags(deck), exit_code=1).stderr
+
+
+def test_a_cancelled_run_leaves_nothing(deck):
+    def cancel(*_):
+        raise CancelledError
+
+    store = EvalStore.of(deck)
+    with pytest.raises(CancelledError):
+        run_pack(deck, store, add_pack(deck, {"prompt": "port"}), Setup.present(deck), cancel)
+    assert not store.runs.exists()
+
+
+def test_files_shaped_like_locomo_and_openhas_convert_and_run(tmp_path):
+    turns = [{"speaker": "A", "dia_id": f"D1:{n}", "text": text} for n, text in enumerate(TEXTS)]
+    talk = {"session_1": turns, "session_1_date_time": "1:56 pm on 8 May, 2023"}
+    qa = [{"question": "When is lunch?", "evidence": ["D1:2"], "category": c} for c in (1, 5)]
+    write(tmp_path / "talks.json", [{"sample_id": "one", "conversation": talk, "qa": qa}])
+    memories = [{"id": f"m{n}", "text": text} for n, text in enumerate(TEXTS)]
+    write(tmp_path / "corpus.json", {"memories": memories})
+    case = {"query": "When is lunch?", "expected_ids": ["m2"], "note": "the giveaway"}
+    write(tmp_path / "cases.jsonl", case)
+    for kind, name in (("locomo", "talks.json"), ("openhas", "cases.jsonl")):
+        memdeck("benchmark-convert", kind, tmp_path / name)
+        run = memdeck_json("benchmark-run", kind, "--embedder", "builtin")
+        assert (run["totalCases"], run["metrics"]["mrr"]) == (1, 1)
+    pack = openhas_pack(tmp_path / "cases.jsonl", "x")
+    assert "giveaway" not in json.dumps(pack.manifest.to_json())
+    wrong = memdeck("benchmark-convert", "locomo", tmp_path / "corpus.json", exit_code=1)
+    assert "must be an array" in wrong.stderr
+
+
+def test_the_public_sets_convert_whole():
+    assert len(locomo_pack(outside_data("locomo10.json"), "x", range(4, 11)).manifest.cases) == 1153
+    cases = openhas_pack(outside_data("openhas/proactive_cases.jsonl"), "x").manifest.cases
+    assert averages(mark(case, []) for case in cases)["surfacingF1"] == 0.26
