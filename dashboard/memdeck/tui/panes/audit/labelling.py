@@ -180,6 +180,9 @@ class Labelling(Widget, can_focus=True):
             with suppress(MemdeckError):
                 await asyncio.to_thread(self.sitting.save)
 
+    def on_mount(self) -> None:
+        self._draw()
+
     def on_resize(self) -> None:
         self._draw(self._cursor)
 
@@ -207,7 +210,7 @@ class Labelling(Widget, can_focus=True):
 
     def _draw(self, cursor: int = 0) -> None:
         self._cursor = min(cursor, len(self.sitting.step.items) - 1)
-        if self._view.is_mounted:  # Otherwise its first resize draws it.
+        if self._view.is_mounted:  # A load can land before the first draw.
             self._view.draw(self.sitting, self._exhibit, self._cursor)
         self.refresh_bindings()
 

@@ -18,6 +18,8 @@ from memdeck_core.clock import format_time
 
 DIRECT_KEYS = "abcd"
 """One for each of a turn's first memories. The digits belong to the panes."""
+_CHROME = 3
+"""The header's and key bar's lines. Sizes come from the app, as a draw can precede a layout."""
 
 
 class StepView(Widget):
@@ -46,7 +48,7 @@ class StepView(Widget):
             self._draw_skip(sitting, exhibit)
         else:
             self._draw_turn(sitting, exhibit, cursor)
-        self.reply.shrink_to_text(self.size.width)
+        self.reply.shrink_to_text(self.app.size.width)
 
     def _draw_turn(self, sitting: Sitting, exhibit: Exhibit, cursor: int) -> None:
         items = sitting.step.items
@@ -60,7 +62,7 @@ class StepView(Widget):
             for place, item in enumerate(items)
         ]
         self.reply.show_passage("Reply", exhibit.reply)
-        self._cards.show(cards, cursor, self.size.height // 2)
+        self._cards.show(cards, cursor, (self.app.size.height - _CHROME) // 2)
         passed_over = sitting.step.kind is Kind.PASSED_OVER
         self._cards.set_class(passed_over, "-passed-over")
         heading = safe("Passed over" if passed_over else "Injected", "bold")
@@ -96,7 +98,7 @@ class StepView(Widget):
         for kind, noun in ((Kind.RECALL, "turns"), (Kind.SKIP, "skips")):
             if steps := sitting.audit.steps_of(kind):
                 counts.append(f"{sum(map(sitting.is_done, steps))}/{len(steps)} {noun}")
-        steps, width = list(sitting.audit.steps), max(4, self.size.width // 8)
+        steps, width = list(sitting.audit.steps), max(4, self.app.size.width // 8)
         filled = width * sum(map(sitting.is_done, steps)) // len(steps)
         bar = safe("█" * filled, "$primary") + safe("░" * (width - filled), "$border-blurred")
         return safe(f"{'  '.join(counts)} ") + bar
