@@ -66,7 +66,9 @@ def p95(seconds):
 
 
 def filled_deck(folder, options, scope):
-    from memdeck_core.actions.new_rows import embed_texts, new_memory
+    import numpy as np
+
+    from memdeck_core.actions.new_rows import new_memory
     from memdeck_core.config.settings import load_settings
     from memdeck_core.deck import Deck
     from memdeck_core.store.tables.plugin import MEMORIES
@@ -84,8 +86,16 @@ def filled_deck(folder, options, scope):
     make_ready(deck)
     rng = random.Random(0)
     texts = [sentence(rng) for _ in range(options.memories)]
-    vectors = zip(texts, embed_texts(deck, texts).columns, strict=True)
-    deck.store.table(MEMORIES).append([new_memory(deck, t, scope, v, {}) for t, v in vectors])
+    embedder = deck.embedder()
+    cache = Path(tempfile.gettempdir()) / f"memdeck-serving-{options.embedder}-{len(texts)}.npy"
+    if not cache.exists():
+        np.save(cache, embedder.embed(texts))
+    rows = [
+        new_memory(deck, text, scope, {"vector": vector}, {}, embeddingModel=embedder.model)
+        | {"vectorDim": len(vector)}
+        for text, vector in zip(texts, np.load(cache), strict=True)
+    ]
+    deck.store.table(MEMORIES).append(rows)
     return deck
 
 

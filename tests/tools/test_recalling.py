@@ -4,7 +4,8 @@ from memdeck_core.actions.apply import apply
 from memdeck_core.actions.delete import plan_delete
 from memdeck_core.replay.recalls import rebuild_recalls
 from memdeck_core.search.plugin_injection import estimate_tokens
-from memdeck_core.store.tables.plugin import MEMORIES
+from memdeck_core.store.tables.plugin import EVENTS, MEMORIES
+from memdeck_core.store.tables.recalls import RECALLS
 from memdeck_core.tools import ledger
 from memdeck_core.tools.caller import Caller
 from memdeck_core.tools.ledger import Ledger
@@ -34,6 +35,14 @@ def test_a_recall_is_logged_whole_with_its_reply(deck):
     assert (memory.recall_count, memory.last_recalled) == (1, NOW)
     explained = call(make_deck(deck.settings.store), "memory_explain_recall").text
     assert f'Query: "{ASKED}"\nResults: 1\n\n{rule[:8]}: ' in explained
+
+
+def test_recalls_and_replies_leave_few_fragments(deck):
+    add_memories(deck, RULE)
+    for _ in range(55):
+        recall_id = call(deck, "memory_recall", query=ASKED).data["recall_id"]
+        call(deck, "memory_report_reply", scope=None, recall_id=recall_id, reply="Migrating.")
+    assert all(len(deck.store.snapshot(spec).fragments) < 50 for spec in (EVENTS, RECALLS))
 
 
 def test_nonsense_finds_nothing_and_counts_as_a_miss(deck):

@@ -1,4 +1,4 @@
-"""Looking after the plugin's tables while agents write to them."""
+"""Looking after the store's tables while agents write to them."""
 
 import logging
 import time
@@ -12,6 +12,7 @@ from memdeck_core.store.fragments import is_fragmented, join_small_fragments
 from memdeck_core.store.memories import NOT_EMBEDDED
 from memdeck_core.store.spec import DEFAULT_USER
 from memdeck_core.store.tables.plugin import EVENTS, MEMORIES, TASKS
+from memdeck_core.store.tables.recalls import RECALLS
 
 _log = logging.getLogger(__name__)
 
@@ -47,7 +48,7 @@ def protect_evidence(deck: Deck) -> None:
 def tidy(deck: Deck) -> None:
     """Join the small fragments that appends leave. A failure only leaves it for next time."""
     try:
-        for table in map(deck.store.table, (MEMORIES, EVENTS, TASKS)):
+        for table in map(deck.store.table, (MEMORIES, EVENTS, TASKS, RECALLS)):
             if is_fragmented(table):
                 with deck.shared(Views).changing():
                     protect_evidence(deck)

@@ -4,6 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
+from memdeck_core.text.display import printable
+
 MOST_RESULTS = 100
 LONGEST_QUERY = 20_000
 LONGEST_TEXT = 100_000
@@ -16,7 +18,7 @@ def _not_blank(text: str) -> str:
 
 
 def _plain(name: str) -> str:
-    if not name.isprintable():
+    if printable(name) != name or not {"\n", "\t"}.isdisjoint(name):
         raise ValueError("It must not hold control characters")
     return name.strip()
 

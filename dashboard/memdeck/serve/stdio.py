@@ -22,6 +22,9 @@ if TYPE_CHECKING:
 
 _log = logging.getLogger(__name__)
 
+_SECONDS_FOR_THE_HANDSHAKE = 0.5
+"""Importing Lance any sooner would hold up the list of tools."""
+
 
 def serve_stdio(open_deck: Callable[[], Deck]) -> None:
     """Serve until standard input ends. Listing the tools does not wait for the store."""
@@ -61,7 +64,11 @@ async def _serve(opener: _Opener) -> None:
     async def caller_of(context: Context) -> Caller:
         return await anyio.to_thread.run_sync(opener.caller)
 
+    async def open_soon() -> None:
+        await anyio.sleep(_SECONDS_FOR_THE_HANDSHAKE)
+        await anyio.to_thread.run_sync(opener.open_early)
+
     server = mcp_server(caller_of)
     async with stdio_server() as (incoming, outgoing), anyio.create_task_group() as tasks:
-        tasks.start_soon(anyio.to_thread.run_sync, opener.open_early)
+        tasks.start_soon(open_soon)
         await server.run(incoming, outgoing, server.create_initialization_options())

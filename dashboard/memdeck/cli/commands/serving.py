@@ -114,7 +114,11 @@ def _mcp_command(session: Session) -> list[str]:
         "--user": session.user,
     }
     given = [word for name, value in options.items() if value for word in (name, value)]
-    return [sys.executable, "-m", "memdeck", "mcp", *given, *["--read-only"] * session.read_only]
+    python = [
+        sys.executable,
+        "-P",
+    ]  # Or a project's own files could be imported in memdeck's place.
+    return [*python, "-m", "memdeck", "mcp", *given, *["--read-only"] * session.read_only]
 
 
 @contextmanager
