@@ -6,6 +6,7 @@ from memdeck_core.actions.steps import Update
 from memdeck_core.deck import Deck
 from memdeck_core.store.tables.plugin import MEMORIES
 from memdeck_core.text.display import one_line
+from memdeck_core.text.secrets import mask
 
 
 def plan_edit(deck: Deck, memory_id: str, text: str) -> Plan:
@@ -20,6 +21,6 @@ def plan_edit(deck: Deck, memory_id: str, text: str) -> Plan:
         changes=[Change(memory.id, "edit", text)],
         steps=[Update(MEMORIES, {memory.id: {"text": text, **embedded.columns[0]}})],
         basis=memories,
-        notes=[f"It now reads: {one_line(memory.text, 400)}", *embedded.notes],
+        notes=[f"Before: {one_line(mask(memory.text), 400)}", *embedded.notes],
         command=shell_command("edit", memory.id, "--text", text),
     )

@@ -67,6 +67,9 @@ class Resolver:
     def _insertion(self, spec: TableSpec, rows: pa.Table) -> Images:
         snapshot = self._deck.store.snapshot(spec)
         held = snapshot.select(spec.key, set(rows[spec.key].to_pylist()), [spec.key])[spec.key]
+        for column in set(spec.memory_refs) & set(rows.column_names) - {spec.key}:
+            # Such as an edge to a memory that is left alone.
+            rows = rows.filter(pc.invert(is_in(rows[column], self.left_alone)))
         self.left_alone.update(held.to_pylist())
         rows = rows.filter(pc.invert(is_in(rows[spec.key], held.to_pylist())))
         if VECTOR in rows.column_names:

@@ -8,7 +8,6 @@ from memdeck_core.capture.views import Views
 from memdeck_core.deck import Deck
 from memdeck_core.errors import StoreError
 from memdeck_core.replay.evidence import save_stamps
-from memdeck_core.store.fragments import is_fragmented, join_small_fragments
 from memdeck_core.store.memories import NOT_EMBEDDED
 from memdeck_core.store.spec import DEFAULT_USER
 from memdeck_core.store.tables.plugin import EVENTS, MEMORIES, TASKS
@@ -49,10 +48,10 @@ def tidy(deck: Deck) -> None:
     """Join the small fragments that appends leave. A failure only leaves it for next time."""
     try:
         for table in map(deck.store.table, (MEMORIES, EVENTS, TASKS, RECALLS)):
-            if is_fragmented(table):
+            if table.is_fragmented():
                 with deck.shared(Views).changing():
                     protect_evidence(deck)
-                    join_small_fragments(table)
+                    table.join_small_fragments()
     except StoreError as error:
         _log.warning("%s", error)
 

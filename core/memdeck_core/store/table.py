@@ -16,6 +16,7 @@ from memdeck_core.errors import StoreError
 from memdeck_core.store.arrow import Rows, as_table, conform, widest
 from memdeck_core.store.damage import open_last_good
 from memdeck_core.store.failures import LANCE_ERRORS, is_conflict, writing
+from memdeck_core.store.fragments import is_fragmented, join_small_fragments
 from memdeck_core.store.location import Location
 from memdeck_core.store.scan import ADDRESS, ScanCache
 from memdeck_core.store.snapshot import Snapshot
@@ -26,8 +27,6 @@ from memdeck_core.store.writer import GroupWriter
 T = TypeVar("T")
 
 _ATTEMPTS = 30
-_OWN_FRAGMENTS_BEFORE_COMPACTING = 32
-_ROWS_IN_A_SETTLED_FRAGMENT = 2048
 _PLUGIN_HISTORY_SECONDS = 14 * 86_400
 _OWN_HISTORY_SECONDS = 3600
 
@@ -110,6 +109,14 @@ class Table:
         """Create the table, empty, unless it exists. Only a memories table needs the width."""
         self.commit(lambda: self._dataset_or_new(vector_width))
 
+    def is_fragmented(self) -> bool:
+        dataset = self.snapshot().dataset
+        return dataset is not None and is_fragmented(dataset)
+
+    def join_small_fragments(self) -> None:
+        """Appends do this by themselves for memdeck's own tables."""
+        self.commit(lambda: join_small_fragments(self.open()))
+
     def commit(self, attempt: Callable[[], T]) -> T:
         """Run a write under the lease, again and again while other writers pre-empt it."""
         with self.may_write(), writing(f"the table {self.name}"):
@@ -157,12 +164,9 @@ class Table:
             return lance.write_dataset(pa.concat_tables(rows), dataset, mode="append")
 
         dataset = self.commit(attempt)
-        if self.spec.is_own and dataset.version % _OWN_FRAGMENTS_BEFORE_COMPACTING == 0:
+        if self.spec.is_own and is_fragmented(dataset):
             with suppress(*LANCE_ERRORS):  # The rows are in; a later append tidies up instead.
-                dataset.optimize.compact_files(
-                    target_rows_per_fragment=_ROWS_IN_A_SETTLED_FRAGMENT,
-                    materialize_deletions=False,
-                )
+                join_small_fragments(dataset)
 
     def _swap(self, dataset: lance.LanceDataset, addresses: list[int], new: pa.Table) -> None:
         offsets = defaultdict(list)

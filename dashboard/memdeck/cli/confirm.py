@@ -67,18 +67,20 @@ def _print_plan(
     session: Session, plan: Plan, *, err: bool = False, most: int | None = None
 ) -> None:
     from memdeck_core.actions.plan import Reversal
+    from memdeck_core.text.secrets import mask
 
     output.say(f"{plan.title}{': nothing to do.' if plan.is_empty else ''}", err=err)
     shown = plan.changes[:most]
     if shown:
         rows = (
-            (" ".join((c.change, *map(str, c.detail.values()))), c.id, c.text[:400]) for c in shown
+            (" ".join((c.change, *map(str, c.detail.values()))), c.id, output.excerpt(c.text))
+            for c in shown
         )
         output.table(("CHANGE", "ID", "TEXT"), rows, err=err)
     if more := len(plan.changes) - len(shown):
         output.say(f"… and {more:,} more, which --dry-run lists.", err=err)
     for note in plan.notes:
-        output.say(note, err=err)
+        output.say(mask(note), err=err)
     if plan.reversal is Reversal.FINAL and not plan.is_empty:
         output.say("This cannot be undone.", err=err)
     _warn_of_plugin(session, plan)

@@ -10,6 +10,7 @@ import click
 
 from memdeck.cli import commands
 from memdeck.cli.options import global_options
+from memdeck.cli.sections import sections
 from memdeck.cli.session import Session, pass_session
 from memdeck_core.discovery import members
 from memdeck_core.errors import MemdeckError
@@ -32,6 +33,13 @@ class Root(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         return all_commands().get(cmd_name)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        commands = all_commands()
+        for heading, names in sections(commands).items():
+            room = formatter.width - 6 - max(map(len, names))
+            with formatter.section(heading):
+                formatter.write_dl([(n, commands[n].get_short_help_str(room)) for n in names])
 
     def invoke(self, ctx: click.Context) -> Any:
         from memdeck_core.text.display import printable
@@ -56,7 +64,7 @@ class Root(click.Group):
     cls=Root,
     invoke_without_command=True,
     params=list(global_options(root=True)),
-    context_settings={"help_option_names": ["-h", "--help"]},
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog="These options also work after a command's name.",
 )
 @click.version_option(package_name="memdeck")

@@ -12,6 +12,9 @@ import click
 
 from memdeck_core.progress import Progress
 
+_EXCERPT_CHARS = 400
+_MASKED_CHARS = 4400  # More than is shown, since half a key is not recognised.
+
 
 def say(text: str = "", *, err: bool = False) -> None:
     from memdeck_core.text.display import printable
@@ -45,6 +48,13 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[object]], *, err: bool
         padded = (set_cell_size(cell, width) for cell, width in zip(cells, widths, strict=True))
         printed.append("  ".join((*padded, last)).rstrip())
     say("\n".join(printed), err=err)
+
+
+def excerpt(text: str) -> str:
+    """The start of a stored text, for a table, with any secret in it masked."""
+    from memdeck_core.text.secrets import mask
+
+    return mask(text[:_MASKED_CHARS])[:_EXCERPT_CHARS]
 
 
 def fields(pairs: Iterable[tuple[str, object]]) -> None:

@@ -32,7 +32,10 @@ def list_memories(session: Session, scope: str | None, hidden: bool) -> None:
         output.table(
             ("ID", "SCOPE", "STATUS", "STORED (UTC)", "TEXT"),
             (
-                (r["id"], names[r["scope"]], r["status"], format_time(r["timestamp"]), r["text"])
+                (
+                    *(r["id"], names[r["scope"]], r["status"], format_time(r["timestamp"])),
+                    output.excerpt(r["text"]),
+                )
                 for r in rows
             ),
         )
@@ -42,12 +45,14 @@ def list_memories(session: Session, scope: str | None, hidden: bool) -> None:
 
 @click.command()
 @click.argument("memory_id", metavar="ID")
+@click.option("--reveal", is_flag=True, help="Show secrets as they are. --json always does.")
 @pass_session
-def show(session: Session, memory_id: str) -> None:
+def show(session: Session, memory_id: str, reveal: bool) -> None:
     """Show one memory, with its history."""
     from memdeck_core.actions.biography import biography
     from memdeck_core.clock import format_time
     from memdeck_core.scopes.catalog import scope_names
+    from memdeck_core.text.secrets import mask
 
     deck = session.deck()
     memory = deck.memories().find(memory_id)
@@ -56,7 +61,7 @@ def show(session: Session, memory_id: str) -> None:
         output.warn("This memory's metadataJson is not valid JSON, so it is shown as it is stored.")
 
     def for_people() -> None:
-        output.say(memory.text + "\n")
+        output.say(f"{memory.text if reveal else mask(memory.text)}\n")
         output.fields(
             (
                 ("Id", memory.id),
