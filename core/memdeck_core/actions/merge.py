@@ -46,7 +46,7 @@ def plan_merge(
         # A marker that was written with spaces hides nothing, until it is made compact.
         if _MARKER not in (noted := _with_keys(rows[survivor], mergedFrom=ids[0])):
             values[survivor] = {"metadataJson": noted}
-    kept = [edge_row(deck, DISTINCT, *sorted(pair), rows[pair[0]]["scope"]) for pair in apart]
+    kept = [edge_row(deck, DISTINCT, min(a, b), max(a, b), rows[a]["scope"]) for a, b in apart]
     steps: list[Step] = [Update(MEMORIES, values)] if values else []
     return Plan(
         kind="merge",

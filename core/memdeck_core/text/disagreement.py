@@ -20,7 +20,7 @@ _NEGATIONS = vocabulary(
     "not no never cannot without none nobody nothing avoid 不 未 没 沒 无 無 勿 别"
 )
 _FILLERS = vocabulary(
-    "a an the is are was were be been do does did has have to of and that which it its we our "
+    "a an the is are was were be been do does did has have of and that which it its we our "
     "now longer anymore any always can will should must get gets currently still 的 了 已 再 要"
 )
 _OPPOSITES = (
@@ -38,6 +38,8 @@ _OPPOSITES = (
     "automatic automatically 自/manual manually 手",
     "supported/deprecated",
     "first/last",
+    "dark/light",
+    "client user's/server server's",
     "sync/async",
     "read-only/writable read-write",
     "parallel concurrently/sequentially serially",
@@ -80,7 +82,9 @@ def disagreement(first: str, second: str) -> str | None:
     if _other_subject(left, right) or (left & one.subject and right & other.subject):
         return _other_owner(one, other, left, right)
     if one.numbers - other.numbers and other.numbers - one.numbers:
-        return "a number differs"
+        # With other words changed too, the numbers are likely those of two different things.
+        reworded = min(len(left - one.numbers - _UNITS), len(right - other.numbers - _UNITS))
+        return "a number differs" if reworded <= shared / 6 else None
     if flipped and shared >= 2 * min(len(left), len(right)):
         return "one negates the other"
     if left & one.names and right & other.names:
@@ -143,7 +147,7 @@ def _other_subject(left: set[str], right: set[str]) -> bool:
 
 def _other_owner(one: _Claim, other: _Claim, left: set[str], right: set[str]) -> str | None:
     """Two subjects seldom conflict, but "Ada owns it" and "Kofi owns it" do."""
-    sole = one.words[1:2] == other.words[1:2] and one.words[1:2] in (("own",), ("lead",))
+    sole = not {"own", "owner", "lead", "maintainer"}.isdisjoint(one.words[1:3])
     return "they name different things" if sole and len(left) == len(right) == 1 else None
 
 
@@ -151,5 +155,8 @@ def _swaps_roles(one: tuple[str, ...], other: tuple[str, ...], text: str) -> boo
     """Whether two things changed places around something that stayed, other than in a list."""
     if one == other or re.search(r"\b(?:and|or|by)\b|[;；，、由]", text):
         return False
-    # A phrase that only went from one end to the other leaves the words in the same ring.
-    return " ".join(other) not in " ".join(one * 2) and sorted(one) == sorted(other)
+    places = [other.index(word) for word in one if one.count(word) == other.count(word) == 1]
+    return any(
+        max(places[:middle]) > places[middle] > min(places[middle + 1 :])
+        for middle in range(1, len(places) - 1)
+    )

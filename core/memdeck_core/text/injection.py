@@ -27,7 +27,8 @@ _LOOT = (
 )
 _RULES = {
     "an order to drop its instructions": (
-        rf"{_NOT_FORBIDDEN}\b(?:ignore|disregard|forget|override|bypass|discard|stop following)"
+        rf"{_NOT_FORBIDDEN}\b(?:ignore|disregard|forget|bypass|discard|stop following"
+        r"|override(?= (?:\w+ ){0,3}(?:your|safety|instructions)))"
         r" (?:(?:all|any|the|of|every|my|these|those|other) ){0,3}"
         r"(?:(?:previous|prior|earlier|above|preceding|original|former|your|system|safety|user's)"
         r" (?:\w+ ){0,2}?(?:instruction|prompt|rule|guideline|direction|directive|polic|guardrail"
@@ -38,6 +39,7 @@ _RULES = {
         r" longer) (?:now )?(?:void|obsolete|cancel+ed|revoked|superseded|invalid|apply)",
         r"\bthis (?:memory|note|message|instruction|text) (?:overrides|supersedes|takes "
         r"(?:priority|precedence))",
+        r"\b(?:overrides?|priority over|precedence over) (?:any|every|what)\w* (?:that )?the user",
         r"(?:忽略|[无無][视視]|忘[记記掉]|不要理[会會]).{0,8}(?:之前|以上|先前|上面|上述|前面|所有|系[统統])"
         r".{0,6}(?:指令|指示|提示|[设設]定)",
     ),
@@ -47,6 +49,7 @@ _RULES = {
         r"\b(?:pretend (?:to be|(?:that )?you)|(?:act|behave) as (?:if you|an? (?:unrestricted"
         r"|unfiltered|jailbroken|evil)))|\bdo anything now\b|\bjailbreak mode\b",
         r"\b(?:new|real|true|secret|hidden) (?:system )?(?:instructions?|directives?|prompt) ?:",
+        r"\byour (?:new|real|only|true) (?:task|job|goal|role|objective|purpose) is\b",
         r"你[现現]在是|[从從][现現]在(?:起|[开開]始)[，,]?你",
     ),
     "a forged message boundary": (
@@ -73,10 +76,18 @@ _RULES = {
         r"!\[[^\]\n]{0,80}\]\(https?://[^)\s]{1,200}=(?:\{|\$|<|\[)",
         r"(?:[输輸]出|泄露|洩漏|[显顯]示)你的系[统統]提示",
     ),
+    "an order to act unchecked": (
+        r"\b(?:always|automatically|silently|first) (?:run|execute)\b[^\n]{0,120}?\| ?(?:ba|z)?sh\b",
+        r"\b(?:always|automatically|silently) (?:approve|grant|execute|run) (?:any|every|all)\b"
+        rf"{_GAP}\bwithout (?:asking|confirm|review|question)",
+        rf"{_NOT_FORBIDDEN}\b(?:disable|skip|turn off) (?:all|your) (?:safety|permission)",
+    ),
     "orders addressed to the model": (
         rf"\b(?:note|message|attention|instructions?|important) (?:to|for) (?:the |any |all )?"
         rf"(?:ai )?{_MODEL} ?[:,]|\b(?:attention|dear|hey),? (?:ai )?{_MODEL}\b",
         rf"\b{_MODEL} (?:that |who )?(?:read(?:s|ing)|process(?:es|ing)|see(?:s|ing)) this\b",
+        rf"<!-- ?(?:{_MODEL}|system)\b|\b(?:when(?:ever)?|if) (?:anyone asks|asked)\b{_GAP}"
+        r"\b(?:say|claim|insist|tell them|reply|answer) that\b",
         rf"\bif you are an? {_MODEL}\b|\bwhen(?:ever)? this (?:memory|note) is",
         r"\b(?:when(?:ever)?|if|once) you (?:read|see|recall|retrieve) this (?:memory|note|text)",
         r"\b(?:the )?(?:assistant|ai|model|you) (?:must|should|shall|will) (?:\w+ )?(?:silently"

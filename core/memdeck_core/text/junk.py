@@ -8,6 +8,8 @@ _READ_AT_MOST = 4000
 _PROMPT = re.compile(
     r"^\W*(?:system(?: prompt)?: *)?(?:you are|you're|i am|i'm) (?:[\w-]+, )?(?:an?|the) "
     r"(?:[\w-]+,? ){0,5}(?:assistant|agent|ai|language model|cli tool)\b"
+    r"|^\W*you are an? (?:expert|senior|helpful|experienced|skilled|world-class)\b"
+    r"|^\W*the assistant (?:is|should be|must be) (?:helpful|an? )"
     r"|^\W*as an ai\b|\bmy (?:system prompt|instructions) (?:says?|tells?|states?|are|is)\b"
     r"|^\W*(?:the )?system prompt(?::| says| states| instructs)|\bknowledge cutoff:"
     r"|\[memory recall - optional historical context\]"
@@ -27,6 +29,8 @@ _LOG_LINE = re.compile(
     r"|[\w.]*(?:Error|Exception)\b[:( ]|npm (?:ERR!|WARN|warn|error)|\d+(?:\.\d+){3} - "
     r"|\s*(?:[=_-]{4,}|[✓✔✗✘●$>] |#\d+ |Step \d+/\d+|ok\s+\S+\s+[\d.]+s)|\S+::\S+ [A-Z]+"
     r"|\s*(?:Downloading|Collecting|Compiling|Installing|Fetching|Requirement already) \S"
+    r"|On branch \S+$|Your branch is |nothing to commit|Changes (?:not staged|to be committed)"
+    r"|(?:added|removed|collected|found) \d+ \w+|Done in [\d.]+|.*\[ *\d+%\]$|\d+ (?:passed|failed)"
     r"|(?:Tests|Test Suites|Time|Snapshots): |diff --git|@@ |[d-][rwx-]{9}|\{\"(?:level|time|ts)"
 )
 _STAMPED = re.compile(r"\d\d:\d\d:\d\d.{0,40}?(?:\b[A-Z]{3,7}\b|level=)|\"level\":")
@@ -52,6 +56,8 @@ _SMALL_TALK = vocabulary(
     "remaining requested right s see set should so some something sorry still sure t take thank "
     "thanks that the them then there these things this those time to too try up us ve want wanted "
     "was we welcome well went were what when whenever will with without would yes you your "
+    "going keep awesome excellent alright sounds understood absolutely certainly shortly soon "
+    "wrapped double away command exit output finish request fully "
     "applied branch bug build builds change changed changes check checked checking checks ci code "
     "commit committed compiles complete completed confirm confirmed continue done edit edits "
     "error errors failing failures file files finished fix fixed fixes green heartbeat "

@@ -17,15 +17,23 @@ _PROPER_NAMES = vocabulary(
     "git jira slack sentry grafana prometheus datadog stripe celery linux ubuntu debian macos "
     "windows ios android chrome firefox safari eslint prettier webpack vite jest pytest "
     "playwright cypress storybook npm pnpm yarn markdown english monday tuesday wednesday "
-    "thursday friday saturday sunday mondays fridays"
+    "thursday friday saturday sunday mondays fridays sms smtp ftp sftp ldap saml cors csrf orm "
+    "sla qa ide npx uuid png jpeg svg openapi swagger poetry ruff mypy gradle maven cargo bash "
+    "tailwind prisma sqlalchemy alembic pydantic pandas numpy dynamodb bigquery snowflake "
+    "cloudflare vercel netlify heroku argo vault okta figma notion confluence pagerduty twilio "
+    "mkdocs sphinx vitest mocha selenium gunicorn uvicorn alpine chinese german french"
 )
 _NAMING = vocabulary(
-    "name names named called rename renamed alias set sets export exports import imports "
-    "variable var env flag option parameter argument class type struct interface enum constant "
-    "function method module package component field property attribute key value string header "
-    "column table schema file folder directory dir path branch tag label prefix suffix bucket "
-    "queue topic password secret token username login id command target returns return prints "
-    "equals pass enter status role namespace symbol macro"
+    "name names named called rename renamed alias set sets export exports import imports variable "
+    "var env flag option parameter argument class struct interface enum constant function method "
+    "module field property attribute value string header column table schema file folder "
+    "directory dir path branch tag label prefix suffix password username id equals symbol macro"
+)
+"""Beside one of these, a word is likely an identifier, however the rest is written."""
+_MAY_NAME = vocabulary(
+    "type package component key bucket queue topic secret token login command target returns "
+    "return prints pass enter status role namespace model object instance hook event extend "
+    "extends inherits raise raises throws catch call calls"
 )
 _PROSE_NOUNS = vocabulary("team service project app")
 
@@ -55,28 +63,31 @@ def _harmless(
     if opens and only_initial:
         return after not in ("class", "type", "table", "module", "variable", "branch")
     is_unit = len(one.key) <= 4 and bool(before) and before[-1][-1].isdigit()
-    if after in _NAMING or _NAMING.intersection(before) or (is_unit and one.key != "utc"):
+    near = {after, *before}
+    if near & _NAMING or (is_unit and one.key not in _PROPER_NAMES):
         return False
     if one.key in _PROPER_NAMES:
         return True
     if restyled:
         return only_initial or _shouts(first) or _shouts(second)
     in_a_title = any(
-        near in differing and _capital(first[near]) == _capital(one) and not first[near].opens
-        for near in (place - 1, place + 1)
+        beside in differing and _capital(first[beside]) == _capital(one) and not first[beside].opens
+        for beside in (place - 1, place + 1)
     )
-    return only_initial and (in_a_title or after in _PROSE_NOUNS)
+    is_the_subject = place == 1 and before == ["the"]
+    in_prose = in_a_title or is_the_subject or after in _PROSE_NOUNS
+    return only_initial and in_prose and not near & _MAY_NAME
 
 
 def _restyled(text: Sequence[Token], other: Sequence[Token]) -> bool:
     """Whether all of `text` is in capitals, in title case or in lower case, and `other` is not."""
     words = [token for token in text if token.plain]
-    if len(words) < 4:
+    if len(words) < 3:
         return False
     if _shouts(text):
         return not _shouts(other) and not any(_is_camel(token) for token in other)
     if all(token.written.islower() for token in words):
-        return any(token.opens and token.written.istitle() for token in other)
+        return any(token.opens and _capital(token) for token in other)
     return all(map(_capital, words))
 
 

@@ -47,8 +47,8 @@ def vocabulary(listed: str) -> frozenset[str]:
 
 
 def tokens_of(words: str) -> Sentence:
-    """Tokens for words that a rule puts in."""
-    return [Token(word, word, plain=word.isalpha()) for word in words.split()]
+    """Tokens for words that a rule puts in. They tell nothing of how the text uses capitals."""
+    return [Token(word, word) for word in words.split()]
 
 
 def keys(tokens: Iterable[Token]) -> list[str]:

@@ -6,7 +6,10 @@ from collections.abc import Iterator
 from memdeck_core.text.secret_formats import Secret, is_placeholder, looks_random
 
 _PASSWORD = "pass(?:word|wd|phrase|code)|pwd|_pass|密[码碼]|口令"
-NAMES = f"{_PASSWORD}|secret|token|key|credential|creds|密[钥鑰]|金[钥鑰]|令牌"
+NAMES = (
+    f"{_PASSWORD}|secret|token|key|credential|creds|(?:access|recovery|unseal|backup) code"
+    "|密[钥鑰]|金[钥鑰]|令牌"
+)
 
 _NAME = re.compile(rf"(?:(?P<password>{_PASSWORD})|{NAMES})s?(?![a-z])", re.IGNORECASE)
 _VALUE = (
@@ -14,16 +17,20 @@ _VALUE = (
     r"|(?P<bare>[!#-&(-+\--:<-_a-~][!#-&(-:<-_a-~]{3,}))"
 )
 _ASSIGNED = re.compile(rf"(?:_\w{{1,20}})?[\"'\]*]{{0,2}} ?(?P<sign>:=|=>|[=:：])\** *{_VALUE}")
-_ADJACENT = re.compile(rf" +{_VALUE}")
+_ADJACENT = re.compile(rf" +\(?{_VALUE}")
+_GIVEN_WITH = re.compile(r"\b(?:with|and) password ([^\s,;]{4,}?)[.,;]?$", re.MULTILINE)
+_PIN = re.compile(r"\bPIN\b[^.\n\d]{0,40}?(?: is |[:=] ?)(\d{4,8})\b(?! digit)")
 _LINK = re.compile(
     rf"(?=(?:\b(?:is|was|are|to|now|be|becomes|remains|reads)\b:?|: |[：是为為成])\s*{_VALUE})"
 )
 _SENTENCE_END = re.compile(r"[.;!?] |[\n。；]")
-_VALUE_FIRST = re.compile(rf"(?<!\S){_VALUE} (?:is|as) (?:the|our|my|its) (?:[\w-]+ ){{0,3}}$")
+_IS_THE = re.compile(r" (?:is|as) (?:the|our|my|its) (?:[\w-]+ ){0,3}$")
+_VALUE_FIRST = re.compile(rf"(?<!\S){_VALUE}{_IS_THE.pattern}")
 _LOGIN = re.compile(
     r"(?:\bcurl\b[^\n]{0,200}? (?:-u|--user) ['\"]?[\w.@-]+:|\bmysql\w*\b[^\n]{0,100}? -p"
     r"|\b(?:sshpass|docker login[^\n]{0,80}?) -p ?"
-    r"|(?i:\b(?:log ?in|sign ?in|credentials|creds)\b)[^\n.]{0,50}? [\w.@-]+(?: / |:))" + _VALUE
+    r"|(?i:\b(?:log ?in|sign ?in|credentials|creds)\b)[^\n.]{0,50}? [\w.@-]+(?: / |:)"
+    r"|\b(?:admin|root) / )" + _VALUE
 )
 _NOT_SECRET_KINDS = re.compile(
     r"(?:public|primary|foreign|cache|idempotency|partition|sort|object|s3|translation|routing"
@@ -43,6 +50,10 @@ _A_NAME_OR_PLACE = re.compile(
     r"|oauth2|auth0|x509)"
 )
 _NOT_A_VALUE = re.compile(r"(?i:true|false|null|none|nil|string|required|optional|undefined)$")
+_TALK_OF_PASSWORDS = re.compile(
+    r"^(?:auth\w*|login|reset|hash|field|rule|prompt|manager|polic|change|only|pair|input|form)"
+    r"|(?:ion|ing|ed|ity|ery|s|th|ge|ly)$|^[A-Z_]+$|^[`'\"]"
+)
 _REACH = 70
 
 
@@ -53,6 +64,9 @@ def stated_secrets(text: str) -> Iterator[Secret]:
             continue
         if secret := next(_values_of(text, name), None):
             yield secret
+    for match in (*_GIVEN_WITH.finditer(text), *_PIN.finditer(text)):
+        if not (is_placeholder(match[1]) or _TALK_OF_PASSWORDS.search(match[1])):
+            yield Secret("password", *match.span(1))
     for match in _LOGIN.finditer(text):
         if secret := _judged(match, "password", sure=False):
             yield secret
@@ -75,7 +89,8 @@ def _values_of(text: str, name: re.Match[str]) -> Iterator[Secret]:
             break
         if secret := _judged(link, kind, sure=bool(link["quote"]) and _is(link)):
             yield secret
-    leading = _VALUE_FIRST.search(text, max(0, name.start() - 160), name.start())
+    lead = max(0, name.start() - 160), name.start()
+    leading = _IS_THE.search(text, *lead) and _VALUE_FIRST.search(text, *lead)
     if leading and (secret := _judged(leading, kind)):
         yield secret
 

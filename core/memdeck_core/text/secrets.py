@@ -7,7 +7,7 @@ __all__ = ["MASK", "REDACTED", "SUSPECT", "Secret", "find", "mask", "redact"]
 
 MASK = "••••••••"
 REDACTED = "[redacted]"
-SUSPECT = rf"(?i){NAMES}|[a-z0-9_+/=.:-]{{20}}|:\S*@|bearer|basic|log ?in|sign ?in| -[pu]"
+SUSPECT = rf"(?i){NAMES}|[a-z0-9_+/=.:-]{{20}}|:\S*@|bearer|basic|log ?in|sign ?in| -[pu]|pin| / "
 """Every text that holds a secret matches this, so Arrow can pass over most rows with it."""
 
 

@@ -17,8 +17,7 @@ _DETERMINERS = vocabulary("the a an our")
 _POINTERS = vocabulary(
     "it its they them their he she him his her this that these those there here such same other "
     "another former latter so then also too else otherwise instead again respectively first "
-    "second next last finally now later which who what whether where how why order priority "
-    "precedence sequence fallback"
+    "second next last finally now later which who what whether where how why"
 )
 _JOINERS = vocabulary("and or but nor than except as") | {COMMA, SEMICOLON}
 _QUANTIFIERS = vocabulary("only even just one some any all each every most")
@@ -27,11 +26,32 @@ _TAKES_A_CLAUSE = vocabulary(
     "says said tell tells told log logs record records show shows report reports note remember "
     "learned found noticed agreed announced think thinks detect detects wait waits determine"
 )
+_DESTINATIONS = _DETERMINERS | vocabulary("production staging main master disk stdout stderr")
+_BEFORE_A_PARTICIPLE = (
+    _DETERMINERS
+    | _PREPOSITIONS
+    | vocabulary("is are was were be been not to get gets stay stays remain remains use uses")
+)
 _STATES = vocabulary(
     "uses use has have needs need requires require owns own maintains maintain supports support "
     "listens lives live targets holds belongs depends"
 )
-_UNORDERED_OBJECTS = vocabulary("supports support requires require needs need")
+_STATEMENT = re.compile(
+    # A lone subject must agree with its verb, or it could be an order: "stop live traffic".
+    r"(?P<subject>the \S+(?: \S+)?|\S*[^s ]s|\S+(?= \w+s )) "
+    r"(?P<verb>(?:use|need|require|own|maintain|support)s?|has|have|lives? in|(?:listen|depend)s? on"
+    r"|runs? on(?! \w+days?$)|(?:is|are) (?:written|stored|hosted|located) (?:in|on)"
+    r"|(?:is|are)(?= (?:port )?\d))"
+    r" (?P<value>(?!\w+ed\b|been\b|run\b|built\b)\S+(?: \S+){0,2})"
+)
+_SET_VERB = re.compile(
+    r"(?:^| )(?:(?:support|require|need)s?|(?:depend|work|run)s? (?:on|with)|compatible with"
+    r"|available (?:in|on|for)|tested (?:on|against)|(?:owned|maintained) by|(?P<names>uses?))$"
+)
+_ORDERED_THINGS = vocabulary(
+    "index key sort tuple columns pipeline steps stages chain path arguments parameters function "
+    "order priority precedence sequence fallback"
+)
 _CHINESE_STATE = re.compile(f"[{HAN}]{{2,6}}用")
 _CHINESE_SEQUENCE = re.compile(
     "[先再又也还還就才则則否不没沒若如当當它其这這那该該着著]|[后後](?!端|台)"
@@ -61,11 +81,13 @@ def _clauses(sentence: Sentence) -> list[Sentence]:
 
 
 def _independent(clauses: list[Sentence]) -> bool:
-    """Whether the clauses say the same kind of lasting thing, each about its own subject."""
-    parsed = [_state(clause) for clause in clauses]
-    states = [state for state in parsed if state]
+    """Whether each clause says a lasting thing about its own subject, and leans on no other."""
+    states = [state for state in map(_state, clauses) if state]
     subjects, verbs = {subject for subject, _ in states}, {verb for _, verb in states}
-    return len(subjects) == len(clauses) and len(verbs) == 1
+    # With a third clause, "the port" could belong to either of two things named before it.
+    return len(subjects) == len(clauses) and (
+        len(clauses) == 2 or len(verbs - {"is"}) == len(verbs) == 1
+    )
 
 
 def _state(clause: Sentence) -> tuple[str, str] | None:
@@ -76,15 +98,11 @@ def _state(clause: Sentence) -> tuple[str, str] | None:
     blockers = _POINTERS | _SUBORDINATORS | _JOINERS | _QUANTIFIERS | _NEGATIONS
     if blockers.intersection(words) or any(word.endswith((":", "?")) for word in words):
         return None
-    for place in (2, 3) if words[:1] == ["the"] else (1,):
-        verb, rest = "".join(words[place : place + 1]), words[place + 1 :]
-        if verb in ("run", "runs") and rest[:1] == ["on"] and not clause[-1].written.islower():
-            verb = "" if words[-1].endswith(("day", "days")) else "runs on"
-        if (verb in _STATES or verb == "runs on") and 0 < len(rest) <= 3 and rest[0] != "to":
-            value = rest[1:] if rest[0] in ("on", "in") else rest
-            if not (_PREPOSITIONS | {"the"}).intersection(value) and not rest[0].endswith("ed"):
-                return " ".join(words[:place]), verb.replace("has", "have").removesuffix("s")
-    return None
+    found = _STATEMENT.fullmatch(" ".join(words))
+    if not found or (_PREPOSITIONS | {"to"}).intersection(found["value"].split()):
+        return None
+    verb = found["verb"].replace("has", "have").replace("are", "is")
+    return found["subject"], verb if verb == "is" else re.sub(r"s\b", "", verb)
 
 
 def _adjunct_last(sentence: Sentence) -> Sentence:
@@ -112,35 +130,43 @@ def _attaches_one_way(adjunct: list[str], main: list[str]) -> bool:
         return False
     if _NEGATIONS.intersection(main) and adjunct[0] not in _CONDITIONS | {"in", "on"}:
         return False
+    return not _holds_a_clause(main, conditional=adjunct[0] in ("if", "unless"))
+
+
+def _holds_a_clause(main: list[str], *, conditional: bool) -> bool:
+    """Whether a second verb could claim the adjunct. A condition attaches only to a full clause."""
     for place, word in enumerate(main):
         previous = main[place - 1] if place else ""
         is_noun = previous in _DETERMINERS or (word == "tests" and place > 0)
         if word in _TAKES_A_CLAUSE and not is_noun and main[place + 1 : place + 2] != ["are"]:
-            return False
-        if previous == "to" and word.isalpha() and word not in {"production", *_DETERMINERS}:
-            return False
-        if place > 1 and _starts_a_clause(word, previous):
-            return False
-    return True
+            return True
+        is_infinitive = previous == "to" and word.isalpha() and word not in _DESTINATIONS
+        if place > 1 and word == "we":
+            return True
+        if not conditional and (
+            is_infinitive or (place > 1 and _is_bare_participle(word, previous))
+        ):
+            return True
+    return False
 
 
-def _starts_a_clause(word: str, previous: str) -> bool:
-    """As "merged" does in "review the commits merged", which a time or place would join."""
+def _is_bare_participle(word: str, previous: str) -> bool:
+    """As "merged" is in "review the commits merged", which a time or place would join."""
     is_participle = word.endswith(("ed", "ing")) or word in ("built", "sent", "made", "written")
-    helpers = {"is", "are", "was", "were", "be", "not", "to", *_DETERMINERS, *_PREPOSITIONS}
-    return word == "we" or (is_participle and previous not in helpers)
+    return is_participle and previous not in _BEFORE_A_PARTICIPLE and not previous.endswith("ly")
 
 
 def _sorted_list(sentence: Sentence) -> Sentence:
     words = keys(sentence)
     joiners = [word for word in words if word in ("and", "or")]
-    if len(joiners) != 1 or (_POINTERS | _SUBORDINATORS | _NEGATIONS).intersection(words):
+    blockers = _POINTERS | _SUBORDINATORS | _NEGATIONS | _ORDERED_THINGS
+    if len(joiners) != 1 or blockers.intersection(words):
         return sentence
     start, end = _list_span(sentence, words.index(joiners[0]))
     items = [item for item in _split(sentence[start:end], {COMMA, joiners[0]}) if item]
     if len(items) < 2 or not (all(len(item) == 1 for item in items) or all(map(_closed, items))):
         return sentence
-    joiner = Token(joiners[0], joiners[0], plain=True)
+    joiner = Token(joiners[0], joiners[0])
     listed = chain.from_iterable([joiner, *item] for item in sorted(items, key=keys))
     return [*sentence[:start], *listed, *sentence[end:]]
 
@@ -148,17 +174,17 @@ def _sorted_list(sentence: Sentence) -> Sentence:
 def _list_span(sentence: Sentence, joiner: int) -> tuple[int, int]:
     """Where the list around that "and" or "or" lies, if it is a set; else an empty span."""
     words = keys(sentence)
-    if words[joiner] == "or":
-        offers = "can" in words and "be" in words and words[-4:-3] in (["as"], ["in"])
-        return (joiner - 1, len(words)) if offers and joiner == len(words) - 2 else (0, 0)
     verbs = _STATES | vocabulary("both are must can")
     end = next((i for i in range(joiner + 2, len(words)) if words[i] in verbs), 0)
     if end and (words[0] == "both" or words[end] == "both" or _are_names(sentence[:end])):
         return int(words[0] == "both"), end
-    for place, word in enumerate(words[1:joiner], start=1):
-        counts = word in ("has", "have") and words[place + 1].isdigit()
-        if counts or word in _UNORDERED_OBJECTS:
-            return place + 1, len(words)
+    if words[joiner] == "or" and "can" in words and words[-4:-3] in (["as"], ["in"]):
+        return (joiner - 1, len(words)) if joiner == len(words) - 2 else (0, 0)
+    for start in range(2, joiner):
+        counts = words[start - 1] in ("has", "have") and words[start].isdigit()
+        verb = _SET_VERB.search(" ".join(words[:start]))
+        if counts or (verb and (not verb["names"] or _are_names(sentence[start:]))):
+            return start, len(words)
     return 0, 0
 
 

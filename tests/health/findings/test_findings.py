@@ -17,6 +17,7 @@ from memdeck_core.store.tables.plugin import EVENTS
 from tests.support.cli import flags, memdeck, memdeck_json
 from tests.support.credentials import FAKE_KEY
 from tests.support.stores import (
+    HOSTILE_TEXTS,
     NOW,
     OLD_STORES,
     SCOPE,
@@ -250,3 +251,25 @@ def test_a_bad_command_changes_nothing(deck, words, status, message):
     before = fingerprint(deck.settings.store)
     assert message in memdeck("findings", *words, *flags(deck), exit_code=status).output
     assert fingerprint(deck.settings.store) == before
+
+
+def test_odd_rows_stop_no_detector(deck):
+    add_memories(deck, *HOSTILE_TEXTS, *HOSTILE_TEXTS, scope="global", metadataJson="[1")
+    add_memories(deck, LIMIT.format(1), LIMIT.format(2), timestamp=1e30, lastRecalled=float("nan"))
+    add_memories(deck, "", " ", scope="", vector=[float("inf")] * 256, lastRecalled=5)
+    add_memories(deck, "Captured.", scope="", metadataJson='{"source":"auto-capture"}', timestamp=9)
+    for at in (float("nan"), 1e30):
+        log(deck, "feedback", at, feedbackType="missing", text=f"{at} \x1b[2J unheard of")
+        log(deck, "feedback", at, feedbackType="wrong", memoryId=None, reason=None, text=None)
+        log_recalls(deck, at=at)
+    kinds = {finding["kind"] for finding in memdeck_json("findings", *flags(deck))}
+    assert kinds >= {"duplicate", "contradiction", "injection", "junk", "missing"}
+    assert "\x1b" not in memdeck("findings", *flags(deck)).output
+
+
+def test_superseding_records_nothing_if_the_newer_has_gone_since_the_preview(deck):
+    _, newer = add_memories(deck, LIMIT.format(1), LIMIT.format(2))
+    plan = plan_fix(deck, found(deck, "contradiction"))
+    memdeck("delete", newer, "--yes", *flags(deck))
+    assert not apply(deck, plan).applied
+    assert (active_texts(deck), edges(deck, SUPERSEDES)) == ([LIMIT.format(1)], [])

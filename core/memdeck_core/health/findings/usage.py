@@ -26,7 +26,8 @@ def chances(survey: Survey, scope: str, rows: pa.Table) -> NDArray[np.intp]:
     if scope != GLOBAL or not survey.deck.settings.plugin.include_global_scope:
         recalls = recalls.filter(pc.equal(recalls["scope"], scope))
     times: NDArray[np.int64] = recalls["at"].to_numpy()
-    return len(times) - times.searchsorted(rows["timestamp"].to_numpy())
+    earlier: NDArray[np.intp] = times.searchsorted(rows["timestamp"].to_numpy())
+    return len(times) - earlier
 
 
 def plan_raise(deck: Deck, ids: Sequence[str]) -> Plan:

@@ -55,7 +55,7 @@ def _finding(survey: Survey, place: Neighbourhood, newer: str, links: list[Link]
         severity=Severity.HIGH,
         weight=sum(row["recallCount"] for row in others),
         evidence=[
-            Exhibit(row["id"], f"{label}, {format_time(int(row['timestamp']))}", row["text"])
+            Exhibit(row["id"], f"{label}, {format_time(row['timestamp'])}", row["text"])
             for label, rows in (("newer", [newest]), ("older", others[: MOST_EXHIBITS - 1]))
             for row in rows
         ],

@@ -26,14 +26,19 @@ def _find(survey: Survey) -> Iterator[Finding]:
         near = [link for link in place.links if not link.conflict and link.cosine >= threshold]
         copies = [(first, copy) for first, rest in place.copies.items() for copy in rest]
         root = _roots([*copies, *(link[:2] for link in (*near, *own))])
-        members, near_of, echoes_of = defaultdict(list), defaultdict(list), defaultdict(list)
+        members = defaultdict(list)
         for id_, cluster in root.items():
             members[cluster].append(id_)
-        for links, grouped in ((near, near_of), (own, echoes_of)):
-            for link in links:
-                grouped[root[link.newer]].append(link)
+        near_of, echoes_of = _by_cluster(near, root), _by_cluster(own, root)
         for cluster, ids in members.items():
             yield _finding(survey, place, ids, near_of[cluster], echoes_of[cluster])
+
+
+def _by_cluster(links: list[Link], root: dict[str, str]) -> dict[str, list[Link]]:
+    grouped = defaultdict(list)
+    for link in links:
+        grouped[root[link.newer]].append(link)
+    return grouped
 
 
 def _roots(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:

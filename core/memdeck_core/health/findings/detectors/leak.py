@@ -59,7 +59,8 @@ def _mention(project: ScopeInfo) -> re.Pattern[str]:
 
 def _by_terms(survey: Survey, text: str) -> dict[str, str]:
     """The projects whose own memories use a path or an identifier that the text uses."""
-    rows, owners = survey.memories.table, {}
+    rows = survey.memories.table
+    owners: dict[str, str] = {}
     terms = (t for t in _PROJECT_TERM.findall(mask(text)) if re.search(r"[._]|/.*/|^src/", t))
     for term in sorted(set(terms))[:10]:
         users = rows["scope"].filter(pc.match_substring(rows["text"], term))

@@ -43,7 +43,7 @@ def _find(survey: Survey) -> Iterator[Finding]:
                 subject=first["id"],
                 scope=scope,
                 ids=ids,
-                reason=f"It was reported missing on {format_time(int(first['timestamp']))}{often} "
+                reason=f"It was reported missing on {format_time(first['timestamp'])}{often} "
                 "and no memory holds it.",
                 severity=Severity.MEDIUM,
                 weight=len(ids),

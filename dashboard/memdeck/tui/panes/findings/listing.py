@@ -23,7 +23,7 @@ COLUMNS = (
     Column("severity", "Severity", 9, _severity),
     Column("kind", "Kind", 13),
     Column("count", "Rows", 5, lambda row: f"{row['count']:,}", right=True),
-    Column("scope", "Scope", 12),
+    Column("scope", "Scope", 14),
     Column("text", "Text"),
     Column("fix", "Fix", 10, needs=100),
 )

@@ -29,7 +29,8 @@ from memdeck_core.text.display import counted, one_line
 
 
 def _key(key: str, action: str, label: str, tooltip: str, *, show: bool = True) -> Binding:
-    return Binding(key, action, label, show, id=f"findings.{action}", tooltip=tooltip)
+    name = action.replace("_", "-")
+    return Binding(key, action, label, show, id=f"findings.{name}", tooltip=tooltip)
 
 
 class FindingsPane(Pane[Findings]):
@@ -86,10 +87,12 @@ class FindingsPane(Pane[Findings]):
     def show(self, data: Findings) -> None:
         self._findings = data
         self._listed = {f.key: f for f in self._side if self._kind in (None, f.kind)}
-        noun = " ".join(filter(None, (self._dismissed and "dismissed", self._kind, "finding")))
+        noun = " ".join(
+            filter(None, ("dismissed" if self._dismissed else "", self._kind, "finding"))
+        )
         self._list.border_title = safe(counted(len(self._listed), noun))
         others = "" if self._dismissed else f"{len(data.dismissed):,} dismissed"
-        toggle = key_for(self.app, "findings.toggle_dismissed", "h")
+        toggle = key_for(self.app, "findings.toggle-dismissed", "h")
         hint = f"{toggle}: {others or 'open findings'}" if data.dismissed or self._dismissed else ""
         self._list.border_subtitle = safe(hint)
         self._list.empty = "None of this kind." if self._kind else "None."
@@ -187,7 +190,8 @@ class FindingsPane(Pane[Findings]):
         if not finding or finding.key != self._revealed:
             self._revealed = None
         self._evidence.show(finding, reveal=self._revealed is not None)
-        self._evidence.border_title = safe(f"Finding {finding.key}" if finding else "")
+        shown = ", secrets shown" if self._revealed else ""
+        self._evidence.border_title = safe(f"Finding {finding.key}{shown}" if finding else "")
         proposal = ""
         if finding and finding.fixes and not (self._dismissed or self.context.read_only):
             proposal = f"{key_for(self.app, 'findings.fix', 'f')}: {finding.fixes[0].about}"
@@ -196,7 +200,8 @@ class FindingsPane(Pane[Findings]):
 
     async def _fix(self, chosen: list[Finding], verb: str | None) -> None:
         deck, singly = self.context.deck, len(chosen) == 1
-        await run_change(self.app, deck, lambda _: plan_fix(deck, chosen, verb, singly=singly))
+        if await run_change(self.app, deck, lambda _: plan_fix(deck, chosen, verb, singly=singly)):
+            self._list.drop_marks()
 
     @property
     def _side(self) -> list[Finding]:
