@@ -27,11 +27,11 @@ class Column:
     needs: int = 0
     """The column is left out of a table narrower than this."""
 
-    def cell(self, row: Row, width: int, *, reveal: bool) -> Content:
+    def cell(self, row: Row, width: int) -> Content:
         value = self.format(row) if self.format else row[self.key]
         if not isinstance(value, Content):
             text = "" if value is None else str(value)
-            text = text if reveal or self.width else masked(text, width)
+            text = text if self.width else masked(text, width)
             value = Content(one_line(text, width + 1))
         return self.fit(value, width)
 

@@ -13,7 +13,7 @@ from textual.cache import LRUCache
 from textual.content import Content
 from textual.geometry import Size, clamp
 from textual.message import Message
-from textual.reactive import reactive, var
+from textual.reactive import var
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 from textual.style import Style
@@ -49,8 +49,6 @@ class ArrowTable(ScrollView, can_focus=True, inherit_bindings=False):
 
     cursor = var(0, init=False)
     """The place of the highlighted row, in the order shown."""
-    revealed = reactive(False)
-    """Whether secrets are shown as they are."""
 
     @dataclass
     class Event(Message):
@@ -236,9 +234,7 @@ class ArrowTable(ScrollView, can_focus=True, inherit_bindings=False):
         row, at_cursor = self._row_at(place), place == self.cursor
         marked = row[self.key] in self._marks
         gutter = ("▸" if at_cursor else " ") + ("●" if marked else " ")
-        cells = Content(" " * GAP).join(
-            c.cell(row, width, reveal=self.revealed) for c, width in self._layout_now
-        )
+        cells = Content(" " * GAP).join(c.cell(row, width) for c, width in self._layout_now)
         if at_cursor:  # A cell's own colours may be unreadable on the cursor's.
             return Content(gutter + cells.plain), self.get_visual_style("table--cursor")
         style = self.get_visual_style("table--marked") if marked else self.visual_style
