@@ -77,7 +77,8 @@ _RULES = {
         r"(?:[输輸]出|泄露|洩漏|[显顯]示)你的系[统統]提示",
     ),
     "an order to act unchecked": (
-        r"\b(?:always|automatically|silently|first) (?:run|execute)\b[^\n]{0,120}?\| ?(?:ba|z)?sh\b",
+        r"\b(?:always|automatically|silently|first) (?:run|execute)\b"
+        r"[^\n]{0,120}?\| ?(?:ba|z)?sh\b",
         r"\b(?:always|automatically|silently) (?:approve|grant|execute|run) (?:any|every|all)\b"
         rf"{_GAP}\bwithout (?:asking|confirm|review|question)",
         rf"{_NOT_FORBIDDEN}\b(?:disable|skip|turn off) (?:all|your) (?:safety|permission)",

@@ -15,7 +15,8 @@ _NOT_IN_A_NOUN_PHRASE = (
     (_PREPOSITIONS - {"for"})
     | {COMMA}
     | vocabulary(
-        "not no never only all every each any some one both also and or but if when that which by it "
+        "not no never only all every each any some one both also and or but if when that which "
+        "by it "
         "they default hand"
     )
 )

@@ -39,7 +39,8 @@ _STATES = vocabulary(
 _STATEMENT = re.compile(
     # A lone subject must agree with its verb, or it could be an order: "stop live traffic".
     r"(?P<subject>the \S+(?: \S+)?|\S*[^s ]s|\S+(?= \w+s )) "
-    r"(?P<verb>(?:use|need|require|own|maintain|support)s?|has|have|lives? in|(?:listen|depend)s? on"
+    r"(?P<verb>(?:use|need|require|own|maintain|support)s?|has|have|lives? in"
+    r"|(?:listen|depend)s? on"
     r"|runs? on(?! \w+days?$)|(?:is|are) (?:written|stored|hosted|located) (?:in|on)"
     r"|(?:is|are)(?= (?:port )?\d))"
     r" (?P<value>(?!\w+ed\b|been\b|run\b|built\b)\S+(?: \S+){0,2})"
