@@ -107,7 +107,9 @@ def test_a_few_get_the_same_answers_from_few_versions_and_no_file_twice(visible,
     every = afresh(visible)
     next(visible.deck().settings.cache_dir.glob("*recalls*")).unlink()
     opened, open_version = [], history.Versions._open
-    monkeypatch.setattr(history, "_stamps_in", lambda uri: pytest.fail(f"{uri} was read again"))
+    monkeypatch.setattr(
+        history, "_stamps_in", lambda _, name: pytest.fail(f"{name} was read again")
+    )
     monkeypatch.setattr(history.Versions, "_open", lambda *a: opened.append(a) or open_version(*a))
     few = every[::7]
     assert rebuild_recalls(visible.deck("local"), event_ids=[r.event_id for r in few]) == few
@@ -168,3 +170,13 @@ def test_hostile_text_is_printed_as_text(deck, home):
     )
     assert "[/x]" in printed
     assert not {"\x1b", "\u202e"} & set(printed)
+
+
+def test_unreadable_data_files_cost_only_their_stamps(visible):
+    files = sorted((visible.store / "memories.lance/data").iterdir())
+    files[0].write_bytes(b"")
+    files[1].write_bytes(files[1].read_bytes()[:900])
+    files[2].unlink()
+    recalls = afresh(visible)
+    assert share(paired(visible, recalls, within_history=True), has_right_ids) >= 0.9
+    assert false_claims(visible, recalls) == []

@@ -75,7 +75,7 @@ class Rebuilder:
         if pool.missing <= MOST_MISSING and not all(map(attribution.is_proven, asked)):
             events.update(e for e in pool.events if not (e.is_manual or attribution.is_proven(e)))
         calls = {event: self._as_searched(event) for event in pool.events if event in events}
-        return {event: call for event, call in calls.items() if call.query}
+        return {event: call for event, call in calls.items() if call.can_replay}
 
     def _as_searched(self, event: Event) -> Call:
         """With the query that the plugin had, even if it has since been erased from the store."""

@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
+from memdeck_core.text.quotes import REDACTED
+
 
 class Purpose(StrEnum):
     """What the model was called for. The plugin recalls for every call."""
@@ -77,6 +79,10 @@ class Call:
     reply_source: Source
     turn_text: str = field(default="", kw_only=True, repr=False, compare=False)
     """All that the assistant wrote in the turn, if known. `reply` is its end."""
+
+    @property
+    def can_replay(self) -> bool:
+        return bool(self.query) and self.query != REDACTED
 
 
 @dataclass(frozen=True)

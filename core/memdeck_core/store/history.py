@@ -9,7 +9,7 @@ from typing import cast
 import lance
 import pyarrow as pa
 import pyarrow.compute as pc
-from lance.file import LanceFileReader
+from lance.file import LanceFileSession
 
 from memdeck_core.progress import Progress, no_progress
 from memdeck_core.store.damage import manifests
@@ -35,22 +35,25 @@ def read_stamps(
     table: Table, files: Iterable[str], progress: Progress = no_progress
 ) -> tuple[pa.Table, set[str]]:
     """Each (id, scope, lastRecalled) in those files, and the files that need no second look."""
-    names, parts, done = sorted(files), [STAMP_SCHEMA.empty_table()], set()
+    names, parts, done = sorted(files), [STAMP_SCHEMA.empty_table()], set[str]()
+    if not names:
+        return parts[0], done
+    folder = LanceFileSession(f"{table.uri}/data", **table.location.access)
     for place, name in enumerate(names):
         if place % 100 == 0:
             progress("Reading usage stamps", place, len(names))
         with suppress(*LANCE_ERRORS):  # Half written, or removed by a cleanup a moment ago.
-            parts.append(_stamps_in(f"{table.uri}/data/{name}"))
+            parts.append(_stamps_in(folder, name))
             done.add(name)
     rows = pa.concat_tables(parts).combine_chunks().drop_null()
     return rows.filter(pc.and_(pc.greater(rows["at"], 0), pc.less(rows["at"], LAST_STAMP))), done
 
 
-def _stamps_in(uri: str) -> pa.Table:
+def _stamps_in(folder: LanceFileSession, name: str) -> pa.Table:
     try:
-        rows = LanceFileReader(uri, columns=_STAMP_COLUMNS).read_all().to_table()
+        rows = folder.open_reader(name, columns=_STAMP_COLUMNS).read_all().to_table()
     except LANCE_ERRORS:
-        if set(_STAMP_COLUMNS) <= set(LanceFileReader(uri).metadata().schema.names):
+        if set(_STAMP_COLUMNS) <= set(folder.open_reader(name).metadata().schema.names):
             raise
         return STAMP_SCHEMA.empty_table()  # Written before the plugin had that column.
     return rows.select(_STAMP_COLUMNS).rename_columns(STAMP_SCHEMA.names).cast(STAMP_SCHEMA, False)
@@ -80,7 +83,7 @@ class Versions:
         return None if dataset is None else Snapshot(self._table.spec, dataset, self._cache)
 
     def _open(self, version: int) -> lance.LanceDataset:
-        return lance.dataset(self._table.uri, version=version)
+        return self._table.location.open(self._table.name, version)
 
     def _time_of(self, version: int) -> float:
         if version not in self._times:

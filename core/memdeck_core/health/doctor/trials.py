@@ -74,7 +74,9 @@ def run_trials(
     progress: Progress = no_progress,
 ) -> list[Trial]:
     """The present settings' trial, then each candidate's, on the memories of each turn's time."""
-    turns = list(islice((turn for turn in recent_turns(deck, scope) if turn.query), MOST_TURNS))
+    turns = list(
+        islice((turn for turn in recent_turns(deck, scope) if turn.can_replay), MOST_TURNS)
+    )
     if not turns:
         raise NotFoundError(
             "There is no recent turn with a known query to replay.",
