@@ -166,3 +166,32 @@ def test_a_mistyped_request_destroys_no_history(deck):
         plan_erase(deck, ["no-such-id"])
     with pytest.raises(BadInputError, match="too short"):
         plan_erase(deck, [], ["e"])
+
+
+def test_a_key_goes_wherever_it_stands_but_an_ordinary_password_does_not(deck):
+    key = "sk-" + "4fQ9" * 10
+    secret = f"The API key is {key} and the password is postgres."
+    id_, other = add_memories(deck, secret, "We run postgres in production.")
+    log(deck, outcome="skipped", text=f"I exported {key} for you.")
+    assert apply(deck, plan_erase(deck, [id_])).report.ok
+    assert outside.files_holding(deck.settings.store, key) == []
+    assert outside.row_of(deck, other)["text"] == "We run postgres in production."
+
+
+def test_saving_recalls_does_not_bring_in_the_message_behind_the_memory(visible):
+    deck = visible.deck()
+    memories = " ".join(row["text"] for row in outside.contents(deck, MEMORIES)).lower()
+    events = " ".join(event["text"] for event in outside.contents(deck, EVENTS)).lower()
+    recalls = memdeck_json("recalls", *flags(deck))
+    said = (word for recall in recalls for word in (recall["query"] or "").split())
+    word = next(
+        w for w in said if len(w) > 7 and w.isalpha() and w.lower() not in memories + events
+    )
+    row = {**outside.contents(deck)[0], "id": "reworded", "text": f"It is about {word}, in short."}
+    deck.store.table(MEMORIES).append([row])
+
+    apply(deck, plan_erase(deck, ["reworded"]))
+
+    assert outside.files_holding(visible.store, word) == []
+    after = memdeck_json("recalls", *flags(deck))
+    assert [r["query"] for r in after] == [r["query"] for r in recalls]

@@ -4,7 +4,7 @@ import pyarrow as pa
 import pytest
 
 from memdeck_core.errors import BadInputError, NoStoreError, NotFoundError, StoreError
-from memdeck_core.store import scan
+from memdeck_core.store import scan, upkeep
 from memdeck_core.store.store import Store
 from memdeck_core.store.tables.plugin import EVENTS, MEMORIES
 from tests.support.stores import OLD_STORES, Fixture, add_memories, fingerprint
@@ -89,3 +89,14 @@ def test_what_is_not_a_store_is_named(tmp_path):
     assert "is one table" in complaint(tmp_path / "other/chunks.lance")
     lance.write_dataset(pa.table({"id": ["1"]}), tmp_path / "alike/memories.lance")
     assert "made by another tool" in complaint(tmp_path / "alike")
+
+
+def test_a_version_that_was_cleaned_up_is_not_taken_for_damage(deck):
+    for text in "ab":
+        add_memories(deck, text)
+    old, table = deck.memories(), deck.store.table(MEMORIES)
+    upkeep.compact(table)
+    upkeep.remove_old_versions(table)
+    with pytest.raises(StoreError, match="compacted while"):
+        old.find("a")
+    assert deck.memories().rows.num_rows == 2

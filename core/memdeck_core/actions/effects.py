@@ -24,6 +24,7 @@ class Op(StrEnum):
     COLLAPSE = "collapse"
     ERASE = "erase"
     REDACT = "redact"
+    FORGET = "forget"
     PURGE = "purge"
     REVIVED = "revived"
 
@@ -61,8 +62,9 @@ def carry_out(deck: Deck, effect: Effect, images: Images) -> None:
         case Op.UPDATE:
             deltas = images.deltas(key, effect.columns)
             table.rewrite(deltas.keys(), lambda rows: assign(rows, key, deltas))
-        case Op.REDACT:
-            blank = dict.fromkeys(effect.keys, dict.fromkeys(effect.columns, REDACTED))
+        case Op.REDACT | Op.FORGET:
+            mark = REDACTED if effect.op is Op.REDACT else None
+            blank = dict.fromkeys(effect.keys, dict.fromkeys(effect.columns, mark))
             table.rewrite(effect.keys, lambda rows: assign(rows, key, blank))
         case Op.COLLAPSE:
             table.rewrite(effect.keys, _collapsed)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
+from memdeck_core.actions.erasure.echoes import credentials_in, forget_echoes
 from memdeck_core.actions.erasure.receipt import HISTORY_NOTE, any_file_holds, verify
 from memdeck_core.actions.erasure.replaced import erase_in_replaced, replaced_note
 from memdeck_core.actions.erasure.subjects import Known, Subjects, find_subjects
@@ -34,7 +35,7 @@ def plan_erase(deck: Deck, ids: Sequence[str], phrases: Sequence[str] = ()) -> P
         raise BadInputError("Nothing was named.", "Give an id, or --phrase.")
     known = Known(deck)
     subjects = find_subjects(deck, known, ids, phrases)
-    quotes = Quotes(subjects.texts, phrases)
+    quotes = Quotes(subjects.texts, [*phrases, *credentials_in(subjects.texts)])
     target = Target(subjects.memories.keys(), subjects.events, quotes)
     traces, cuts = find_traces(deck, target), _cuts(deck, target)
     if not (traces.counts() or cuts or any_file_holds(deck, quotes)):
@@ -48,7 +49,10 @@ def plan_erase(deck: Deck, ids: Sequence[str], phrases: Sequence[str] = ()) -> P
         scrub(deck.settings, quotes)
         # Cutting is an update, which puts the uncut rows in the journal until the next step.
         cutting = (Update(MEMORIES, cuts), Erase(images_of(MEMORIES), cuts.keys()))
-        return [*found.steps(), *cutting, Purge()]
+        going = {*subjects.memories, *cuts}
+        echoes = forget_echoes(deck, [*subjects.texts, *phrases], going)
+        # Where a cell both echoes and quotes the text, the later step's mark is what stays.
+        return [*found.removals(), *echoes, *found.marks(), *cutting, Purge()]
 
     def receipt(deck: Deck, progress: Progress) -> Report:
         erase_in_replaced(deck, target, progress)

@@ -25,6 +25,7 @@ _OPS = {
     steps.Collapse: Op.COLLAPSE,
     steps.Erase: Op.ERASE,
     steps.Redact: Op.REDACT,
+    steps.Forget: Op.FORGET,
     steps.Revived: Op.REVIVED,
 }
 

@@ -53,11 +53,16 @@ class Erase:
 
 @dataclass(frozen=True)
 class Redact:
-    """Blank one text column of these keys, and keep no copy."""
+    """Mark one text column of these keys as erased, and keep no copy."""
 
     spec: TableSpec
     keys: Collection[str]
     column: str
+
+
+@dataclass(frozen=True)
+class Forget(Redact):
+    """As `Redact`, but the column becomes null, as if it had never been filled."""
 
 
 @dataclass(frozen=True)

@@ -139,6 +139,7 @@ class Snapshot:
             try:
                 return attempt()
             except LANCE_ERRORS:
+                self._require_not_cleaned_up()
                 self.damage.fragments.update(unreadable_fragments(self.fragments))
                 return attempt()
         except LANCE_ERRORS as error:
@@ -146,3 +147,12 @@ class Snapshot:
                 f"Could not read the table {self.spec.name}: {describe(error)}.",
                 "Run `memdeck doctor` to see what is wrong with it.",
             ) from error
+
+    def _require_not_cleaned_up(self) -> None:
+        """Files that went with their version are no damage, and the rest are not the table."""
+        if self.dataset is None or self.dataset.latest_version == self.version:
+            return
+        if self.version not in [each["version"] for each in self.dataset.version_refs()]:
+            raise StoreError(
+                f"The table {self.spec.name} was compacted while it was being read.", "Try again."
+            )

@@ -40,12 +40,15 @@ class Traces:
             counts[spec.name] += len(keys)
         return dict(+counts)
 
-    def steps(self) -> list[Step]:
+    def removals(self) -> list[Step]:
         """Memories first: from that commit on, a crash can only be followed by finishing."""
-        return [
-            *(Erase(spec, sorted(keys)) for spec, keys in self.rows.items()),
-            *(Redact(spec, sorted(keys), column) for (spec, column), keys in self.cells.items()),
-        ]
+        return [Erase(spec, sorted(keys)) for spec, keys in self.rows.items()]
+
+    def marks(self) -> list[Step]:
+        return [Redact(spec, sorted(keys), column) for (spec, column), keys in self.cells.items()]
+
+    def steps(self) -> list[Step]:
+        return [*self.removals(), *self.marks()]
 
 
 def find_traces(deck: Deck, target: Target) -> Traces:
