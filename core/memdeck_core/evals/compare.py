@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
+from memdeck_core.deck import Deck
 from memdeck_core.errors import NotFoundError
 from memdeck_core.evals.formats import LOWER_IS_BETTER, CaseResult, Run
 from memdeck_core.evals.status import Status
+from memdeck_core.store.arrow import is_in
 from memdeck_core.text.display import one_line
 
 _ORDER = ("worse", "better", "added", "removed", "same")
@@ -37,15 +39,24 @@ def compare_cases(base: Run, candidate: Run) -> list[CaseChange]:
     return sorted(changes, key=lambda change: _ORDER.index(change.verdict))
 
 
+def first_texts(deck: Deck, *runs: Run) -> dict[str, str]:
+    """By id, the text of each case's first result, as far as the store has them."""
+    ids = {id_ for run in runs for r in run.case_results or () for id_ in r.returned_ids[:1]}
+    rows = deck.memories().table.select(["id", "text"])
+    return {row["id"]: row["text"] for row in rows.filter(is_in(rows["id"], ids)).to_pylist()}
+
+
 def outcome(result: CaseResult | None) -> str:
     """In a few words."""
     if result is None or result.passed is None:
         return "-" if result is None else "unchecked"
     if result.forbidden_hits:
         return "✖ forbidden"
-    if result.passed:
-        return f"✔ rank {result.rank}" if result.rank else "✔ avoided"
-    return "✖ not silent" if "rightSilenceRate" in result.figures else "✖ missed"
+    if "rightSilenceRate" in result.figures:
+        return "✔ silent" if result.passed else "✖ not silent"
+    if result.rank:
+        return f"✔ rank {result.rank}"
+    return "✔ avoided" if result.passed else "✖ missed"
 
 
 def find_run(status: Status, run_id: str) -> Run:

@@ -95,11 +95,11 @@ class CaseResult(Record):
     id: Text
     passed: Flag | None = None
     """None if the case expects nothing that can be checked."""
-    returned_ids: Ids = Field([])
+    returned_ids: Ids = Field(default=[])
     rank: Count | None = None
     """Of the first expected memory."""
     forbidden_hits: Texts = None
-    figures: dict[str, Amount] = Field({})
+    figures: dict[str, Amount] = Field(default={})
     """Its part in each metric that applies to it."""
 
 
@@ -150,7 +150,7 @@ class Candidate(Record):
     """What another setup would have recalled."""
 
     setup: Text
-    memory_ids: Ids = Field([])
+    memory_ids: Ids = Field(default=[])
     duration_ms: Amount = 0
     error: MaybeText = None
 
@@ -170,7 +170,7 @@ class Shadow(Record):
     recalled_memory_count: Count
     injected: Flag
     context_chars: Count
-    memory_ids: Ids = Field([])
+    memory_ids: Ids = Field(default=[])
     duration_ms: Amount
     policy_version: MaybeText = None
     identity_injection_mode: Literal["recovery_only", "minimal", "full", "none"] | None = None

@@ -48,6 +48,11 @@ class Pack:
     def cut_at(self, k: int | None) -> "Pack":
         return Pack(self.manifest.model_copy(update={"k": k or self.k}), self.memories)
 
+    def within(self, scope: str | None) -> "Pack":
+        """With that scope for the cases that name none."""
+        cases = [c.model_copy(update={"scope": c.scope or scope}) for c in self.manifest.cases]
+        return Pack(self.manifest.model_copy(update={"cases": cases}), self.memories)
+
     def summary(self) -> dict[str, Any]:
         manifest = self.manifest
         return {

@@ -53,7 +53,7 @@ class ShadowRecorder:
         traces = (_sha256(f"{session}:{ms}:{digest}")[:16] for ms in count(seen.timestamp))
         paths = (self._store.shadow / recorded_at[:10] / f"{trace}.json" for trace in traces)
         path = next(path for path in paths if not path.exists())
-        found_by = "hot_embedding" if seen.mode == Mode.HYBRID else "cold_fallback"
+        hybrid = seen.mode == Mode.HYBRID
         record = Shadow(
             schema_version=1,
             trace_id=path.stem,
@@ -65,7 +65,7 @@ class ShadowRecorder:
             retrieval_query_length=len(seen.query),
             recall_mode="full",
             recall_result_limit=seen.limit,
-            source=found_by if seen.hits else "none",
+            source="none" if not seen.hits else "hot_embedding" if hybrid else "cold_fallback",
             recalled_memory_count=len(seen.hits),
             injected=seen.injected and bool(seen.hits),
             context_chars=sum(len(hit.memory.text) for hit in seen.hits),
@@ -94,8 +94,10 @@ class ShadowRecorder:
 
 def difference(record: Shadow) -> str | None:
     """How the candidate's recall differs from the live one. None if it does not, or had none."""
-    if (candidate := record.candidate) is None or candidate.error:
-        return candidate and f"failed: {candidate.error}"
+    if (candidate := record.candidate) is None:
+        return None
+    if candidate.error:
+        return f"failed: {candidate.error}"
     live, other = record.memory_ids, candidate.memory_ids
     gained = [f"+{id_[:8]}" for id_ in other if id_ not in live]
     lost = [f"-{id_[:8]}" for id_ in live if id_ not in other]

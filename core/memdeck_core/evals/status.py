@@ -23,8 +23,8 @@ class Status:
 
     @property
     def invalid(self) -> dict[str, list[Invalid]]:
-        kinds = {"benchmarks": self.packs, "runs": self.runs}
-        return {**{k: found.invalid for k, found in kinds.items()}, "shadows": self.shadows.invalid}
+        packs, runs, shadows = self.packs.invalid, self.runs.invalid, self.shadows.invalid
+        return {"benchmarks": packs, "runs": runs, "shadows": shadows}
 
     def history(self, benchmark_id: str | None = None) -> list[Run]:
         """The valid runs, of one pack or of all, oldest first."""

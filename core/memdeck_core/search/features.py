@@ -19,6 +19,7 @@ _ASKS_WHEN = re.compile(r"(?i)^\W*when\b|\bhow long\b|\b(?:what|which) (?:year|m
 _MOST_TERMS = 24
 _LEADERS = 5
 _FARTHEST = 8.0
+_FEWEST_ROWS = 40
 
 Features = dict[str, Scores]
 
@@ -32,7 +33,7 @@ def features(corpus: Corpus, text: str, space: Space | None, scored: Scored) -> 
     holders = {t: corpus.words.match([t], set()).coverage for t in in_headings}
     topical = [t for t in holders if in_headings[t].sum() <= holders[t].sum() / 2] or list(holders)
     words = _standard(corpus.words.match(topical, set()).bm25)
-    meaning = _standard(_centred_cosines(corpus, space, scored, heading))
+    meaning = _standard(_centred_cosines(scored, heading))
     match = _standard(words + meaning)
     to_day, to_month = nearness(text, traits.days)
     own = traits.of_text
@@ -89,12 +90,10 @@ def _coverage(traits: Traits, holders: list[Scores]) -> Features:
     return {name: share / (total or 1) for name, share in shares.items()}
 
 
-def _centred_cosines(
-    corpus: Corpus, space: Space | None, scored: Scored, heading: Scores
-) -> Scores:
+def _centred_cosines(scored: Scored, heading: Scores) -> Scores:
     """Less what the rows under a named heading, and the others, have in common anyway."""
     cosines = scored.cosines.copy()
-    for group in (heading > 0, heading == 0):
+    for group in (heading > 0, heading == 0) if len(cosines) >= _FEWEST_ROWS else ():
         if (known := group & ~np.isnan(cosines)).sum() > _LEADERS:
             cosines[known] -= cosines[known].mean()
         elif known.any():
@@ -125,5 +124,7 @@ def _at(values: Scores, places: Places) -> Scores:
 
 
 def _standard(values: Scores) -> Scores:
-    standard: Scores = (values - values.mean()) / (values.std() or 1)
+    """A small corpus is filled up with rows that match nothing, or any gap would look large."""
+    filled = np.pad(values, (0, max(0, _FEWEST_ROWS - len(values))))
+    standard: Scores = (values - filled.mean()) / (filled.std() or 1)
     return standard.clip(-_FARTHEST, _FARTHEST)

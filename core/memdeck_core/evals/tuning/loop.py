@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import count
 
 from memdeck_core.evals.bench import Bench
 from memdeck_core.evals.formats import Case
@@ -40,10 +39,8 @@ def improve(
     """It stops when nothing new is proposed, or when gains have become small."""
     best = bench.results(choose, setup, f"Measuring the {part}", progress)
     cycles, tried, small = list[Cycle](), [setup], 0
-    for number in count(1):
-        if small == _SMALL_GAINS_IN_A_ROW or number > _MOST_CYCLES:
-            break
-        if (candidate := propose(setup)) in tried:
+    for number in range(1, _MOST_CYCLES + 1):
+        if small == _SMALL_GAINS_IN_A_ROW or (candidate := propose(setup)) in tried:
             break
         tried.append(candidate)
         results = bench.results(choose, candidate, f"Judging the {part}, cycle {number}", progress)

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from memdeck_core.evals.formats import Case
 from memdeck_core.evals.tuning.gains import Gain
 from memdeck_core.evals.tuning.loop import Cycle
 from memdeck_core.evals.tuning.splits import Splits, conversation_of
@@ -70,7 +71,7 @@ class Tuning:
         yield from self.notes
 
 
-def _talks(cases: list[Any]) -> int:
+def _talks(cases: list[Case]) -> int:
     return len(set(map(conversation_of, cases)))
 
 

@@ -10,6 +10,7 @@ import click
 
 from memdeck.cli import output
 from memdeck.cli.eval_options import PATH, eval_store_option, open_evals, setup_option
+from memdeck.cli.options import scope_option
 from memdeck.cli.session import EXIT_CHECK, Session, pass_session
 
 if TYPE_CHECKING:
@@ -30,6 +31,7 @@ def status(session: Session, eval_store: Path | None) -> None:
 
 @click.command("benchmark-run")
 @click.argument("name", metavar="ID")
+@scope_option("For the cases that name none. Default: the whole store.")
 @setup_option
 @click.option("-k", type=click.IntRange(1, 1000), help="Results a case. Default: the pack's, or 5.")
 @click.option("--store-version", type=click.IntRange(1), help="Default: the latest.")
@@ -39,6 +41,7 @@ def status(session: Session, eval_store: Path | None) -> None:
 def run(
     session: Session,
     name: str,
+    scope: str | None,
     changes: tuple[str, ...],
     k: int | None,
     store_version: int | None,
@@ -54,6 +57,7 @@ def run(
     pack, setup = find_pack(store, name).cut_at(k), parse_setup(deck, store, changes)
     if store_version and pack.memories is not None:
         raise click.UsageError("This pack brings its own memories, which have no versions.")
+    pack = pack.within(session.optional_scope(scope) if pack.memories is None else scope)
     with output.progress() as progress:
         done = run_pack(deck, store, pack, setup, progress, version=store_version, git_ref=git_ref)
     session.show(done.to_json(), lambda: _print_run(done))
@@ -143,7 +147,7 @@ def _print_status(found: Status) -> None:
         output.say("\nThe latest run:")
         _print_run(history[-1])
     problems = [("invalid", f.path, f.error) for files in found.invalid.values() for f in files]
-    problems += [("warning", *warning.values()) for warning in found.warnings()]
+    problems += [("warning", one["path"], one["warning"]) for one in found.warnings()]
     if problems:
         output.say()
         rows = ((kind, Path(p).relative_to(found.store.root), why) for kind, p, why in problems)
