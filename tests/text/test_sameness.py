@@ -106,6 +106,23 @@ DIFFERENT = [
     ("The area is 10².", "The area is 102."),
     ("The host is db1.", "The host is db\u200b1."),
     ("The city is Maße.", "The city is Masse."),
+    ("The restart policy is Always.", "The restart policy is always."),
+    ("The country code is NO.", "The country code is no."),
+    ("the database user is postgres.", "The database user is Postgres."),
+    ("Main is the default branch.", "main is the default branch."),
+    ("the limit is measured in mb.", "The limit is measured in Mb."),
+    ("The call needs latitude and longitude.", "The call needs longitude and latitude."),
+    ("The range needs 1 and 5.", "The range needs 5 and 1."),
+    ("Deploys require build, test and release.", "Deploys require release, build and test."),
+    ("Ada and Kofi must approve in turn.", "Kofi and Ada must approve in turn."),
+    ("Web and Worker use 8080/9090.", "Worker and Web use 8080/9090."),
+    ("On Friday, cancel the meeting.", "Cancel the meeting on Friday."),
+    ("Before 2020, the job deletes records.", "The job deletes records before 2020."),
+    ("With admin rights, list accounts.", "List accounts with admin rights."),
+    ("To debug, disable the option.", "Disable the option to debug."),
+    ("Traffic is over 443.", "Traffic is above 443."),
+    ("The CNAME must be example.com.", "The CNAME must be example.com"),
+    ("The error message is can't connect.", "The error message is cannot connect."),
 ]
 
 

@@ -1,5 +1,6 @@
 """When a difference in letter case is a matter of style, and when it may name something else."""
 
+import re
 from collections.abc import Sequence
 
 from memdeck_core.text.prose import Token, vocabulary
@@ -36,6 +37,8 @@ _MAY_NAME = vocabulary(
     "extends inherits raise raises throws catch call calls"
 )
 _PROSE_NOUNS = vocabulary("team service project app")
+_GIVES_A_VALUE = vocabulary("is are be was to")
+_BITS_OR_BYTES = re.compile(r"[kmgt]i?b(?:ps|its?)?")
 
 
 def same_but_for_style(first: Sequence[Token], second: Sequence[Token]) -> bool:
@@ -56,9 +59,11 @@ def _harmless(
     before = [token.key for token in first[max(0, place - 3) : place]]
     after = first[place + 1].key if place + 1 < len(first) else ""
     opens = one.opens or other.opens
+    if _is_a_value(first, place) and not (restyled and (_recased(first) or _recased(second))):
+        return False
     if one.key in _GRAMMAR or ((opens or restyled) and one.key in ("a", "an")):
         return True
-    if len(one.key) == 1 or one.key.endswith("file"):
+    if len(one.key) == 1 or one.key.endswith("file") or _BITS_OR_BYTES.fullmatch(one.key):
         return False
     if opens and only_initial:
         return after not in ("class", "type", "table", "module", "variable", "branch")
@@ -77,6 +82,21 @@ def _harmless(
     is_the_subject = place == 1 and before == ["the"]
     in_prose = in_a_title or is_the_subject or after in _PROSE_NOUNS
     return only_initial and in_prose and not near & _MAY_NAME
+
+
+def _is_a_value(text: Sequence[Token], place: int) -> bool:
+    """Whether the word is what the sentence says something is: "the policy is Always"."""
+    previous = text[place - 1].key if place else ""
+    following = [token.key for token in text[place + 1 : place + 3]]
+    if text[place].opens:
+        return following == ["is", "the"] and text[place].key not in _PROPER_NAMES
+    ends_a_clause = not following or following[0].endswith(" ")
+    return ends_a_clause and (previous in _GIVES_A_VALUE or text[place].key in _GRAMMAR)
+
+
+def _recased(text: Sequence[Token]) -> bool:
+    """Whether every word has a capital, so that none of them says anything."""
+    return all(_capital(token) for token in text if token.plain)
 
 
 def _restyled(text: Sequence[Token], other: Sequence[Token]) -> bool:

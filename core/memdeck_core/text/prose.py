@@ -24,7 +24,8 @@ _CODE_LAYOUT = re.compile(r"[:={}<>|#$\\]")
 _ABOUT_SPELLING = re.compile(
     r"\b(?:(?:white)?spaces?|tabs?|indent\w*|newlines?|separat\w+|delimit\w+|spel[lt]\w*|typos?"
     r"|(?:upper|lower|camel|title)[- ]?case\w*|case[- ](?:in)?sensitive|capitali[sz]\w+|casing"
-    r"|verbatim|literal\w*|exactly|wording|phrase|passphrase|regex\w*)\b"
+    r"|verbatim|literal\w*|exactly|wording|phrase|passphrase|regex\w*|keywords?"
+    r"|trailing|cname|fqdn|(?:message|error|label|title|text) (?:is|reads|says))\b"
     r"|大小[写寫]|空格|分隔|[逗句分符][号號]|[标標][点點]|[缩縮][进排]",
     re.IGNORECASE,
 )

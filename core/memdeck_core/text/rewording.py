@@ -14,6 +14,8 @@ _PERIODS |= {"month": "monthly", "quarter": "quarterly", "year": "yearly"}
 _PARTICIPLE = r"(?:[a-z]{2,}ed|built|sent|written|kept|run)"
 _PHRASE_ENDS = "(?:$| (?:in|on|for|by|is|uses|has) )"
 _SPAN = r"\d+ (?:minute|hour|day|week|month|year)s?"
+_AMOUNT = rf"(?:[\d.]+ ?(?:%|percent|ms|seconds?|[kmg]b|lines|characters)|{_SPAN})(?: |$)"
+"""Before a bare number, "over" may mean "by way of": traffic is over 443."""
 
 _RULES: tuple[tuple[str, str, str, str], ...] = (
     # What must come before, what is replaced, what must follow, and the replacement.
@@ -40,8 +42,10 @@ _RULES: tuple[tuple[str, str, str, str], ...] = (
     *(("", word, r" [a-z]{3,}s(?: |$)", digits) for word, digits in _NUMBERS.items()),
     (r"\b(?:is|are)", "set to", r" \d", ""),
     (r"\b(?:is|are)", "retained", f" for {_SPAN}", "kept"),
-    (r"\b(?:is|are)", "under|less than|lower than", r" \d", "below"),
-    (r"\b(?:is|are)", "over|more than|higher than|greater than", r" \d", "above"),
+    (r"\b(?:is|are)", "less than|lower than", r" \d", "below"),
+    (r"\b(?:is|are)", "under", f" {_AMOUNT}", "below"),
+    (r"\b(?:is|are)", "more than|higher than|greater than", r" \d", "above"),
+    (r"\b(?:is|are)", "over", f" {_AMOUNT}", "above"),
     ("", "bigger than", r" \d", "larger than"),
     ("", "no more than|a maximum of", r" \d", "at most"),
     ("", "no fewer than|a minimum of", r" \d", "at least"),

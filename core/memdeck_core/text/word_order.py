@@ -32,6 +32,11 @@ _BEFORE_A_PARTICIPLE = (
     | _PREPOSITIONS
     | vocabulary("is are was were be been not to get gets stay stays remain remains use uses")
 )
+_COPULAS = vocabulary("is are was were be")
+_INTRANSITIVE = vocabulary(
+    "run runs fail fails exit exits expire expires sleep sleeps start starts stop stops restart "
+    "restarts"
+)
 _STATES = vocabulary(
     "uses use has have needs need requires require owns own maintains maintain supports support "
     "listens lives live targets holds belongs depends"
@@ -46,12 +51,13 @@ _STATEMENT = re.compile(
     r" (?P<value>(?!\w+ed\b|been\b|run\b|built\b)\S+(?: \S+){0,2})"
 )
 _SET_VERB = re.compile(
-    r"(?:^| )(?:(?:support|require|need)s?|(?:depend|work|run)s? (?:on|with)|compatible with"
-    r"|available (?:in|on|for)|tested (?:on|against)|(?:owned|maintained) by|(?P<names>uses?))$"
+    r"(?:^| )(?:supports?|(?:depend|work|run)s? (?:on|with)|compatible with"
+    r"|available (?:in|on|for)|tested (?:on|against)|(?:owned|maintained) by"
+    r"|(?P<names>(?:use|require|need)s?))$"
 )
 _ORDERED_THINGS = vocabulary(
     "index key sort tuple columns pipeline steps stages chain path arguments parameters function "
-    "order priority precedence sequence fallback"
+    "order priority precedence sequence fallback turn"
 )
 _CHINESE_STATE = re.compile(f"[{HAN}]{{2,6}}用")
 _CHINESE_SEQUENCE = re.compile(
@@ -131,7 +137,25 @@ def _attaches_one_way(adjunct: list[str], main: list[str]) -> bool:
         return False
     if _NEGATIONS.intersection(main) and adjunct[0] not in _CONDITIONS | {"in", "on"}:
         return False
+    if _could_describe_an_object(adjunct, main):
+        return False
     return not _holds_a_clause(main, conditional=adjunct[0] in ("if", "unless"))
+
+
+def _could_describe_an_object(adjunct: list[str], main: list[str]) -> bool:
+    """As in "cancel the meeting on Friday", which does not say when to cancel it."""
+    is_a_gerund = adjunct[1].endswith("ing") and adjunct[0] in ("before", "after", "by")
+    is_a_clause = is_a_gerund or adjunct[1] == "we" or _COPULAS & set(adjunct)
+    if adjunct[0] not in _PREPOSITIONS | {"to", "until"} or is_a_clause:
+        return False
+    if _DETERMINERS.intersection(main[1:]):
+        return True
+    last, previous = main[-1], main[-2]
+    has_a_subject = main[0] in _DETERMINERS | {"we"} or not _COPULAS.isdisjoint(main)
+    if not has_a_subject:
+        return adjunct[0] != "to" and (main[:-1] != ["use"] or last.endswith("s"))
+    ends_in_no_noun = last in _INTRANSITIVE or previous in _COPULAS or previous.isdigit()
+    return not (ends_in_no_noun or (previous in _PREPOSITIONS | {"to"} and last[-1] != "s"))
 
 
 def _holds_a_clause(main: list[str], *, conditional: bool) -> bool:
@@ -177,7 +201,10 @@ def _list_span(sentence: Sentence, joiner: int) -> tuple[int, int]:
     words = keys(sentence)
     verbs = _STATES | vocabulary("both are must can")
     end = next((i for i in range(joiner + 2, len(words)) if words[i] in verbs), 0)
-    if end and (words[0] == "both" or words[end] == "both" or _are_names(sentence[:end])):
+    if end and any(word == COMMA or "/" in word or word.endswith("ly") for word in words[end:]):
+        return 0, 0  # The rest may pair off with the list, or take it in order.
+    names_share_a_state = words[end] in _STATES and _are_names(sentence[:end])
+    if end and ("both" in (words[0], words[end]) or names_share_a_state):
         return int(words[0] == "both"), end
     if words[joiner] == "or" and "can" in words and words[-4:-3] in (["as"], ["in"]):
         return (joiner - 1, len(words)) if joiner == len(words) - 2 else (0, 0)
@@ -190,7 +217,7 @@ def _list_span(sentence: Sentence, joiner: int) -> tuple[int, int]:
 
 
 def _are_names(tokens: Sentence) -> bool:
-    return all(token.key in ("and", COMMA) or not token.written.islower() for token in tokens)
+    return all(token.key in ("and", COMMA) or re.search("[A-Z]", token.written) for token in tokens)
 
 
 def _closed(item: Sentence) -> bool:
