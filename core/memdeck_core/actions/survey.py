@@ -36,7 +36,8 @@ class Survey:
         info, shared = self.info, self.global_memories["id"].to_pylist()
         state = "still exists" if self.folder_exists else "is not on this machine"
         folder = f"Its folder, {info.directory}, {state}."
-        listed = f" ({', '.join(id_[:8] for id_ in shared[:10])})" if shared else ""
+        first = ", ".join(id_[:8] for id_ in shared[:10]) + (", …" if shared[10:] else "")
+        listed = f" ({first})" if shared else ""
         return [
             f"It holds {counted(info.total, 'memory')} ({info.active:,} active), "
             f"{counted(self.events, 'event')} and {counted(self.tasks, 'task episode')}. "

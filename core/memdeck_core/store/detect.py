@@ -15,6 +15,7 @@ from memdeck_core.config.sections.detection import Detection
 from memdeck_core.config.settings import Settings
 
 _NATIVE_MODULE = re.compile(rb"lancedb[^/\\\n]*\.node")
+_PUNCTUATION = re.compile("[\"'=]")
 _UNKNOWABLE = (psutil.Error, OSError, ValueError)
 
 
@@ -62,7 +63,9 @@ def _may_use(process: psutil.Process, store: str) -> bool:
     configured = load_plugin_settings(places).settings.db_path
     if store in (configured, str(places.expand(configured).resolve())):
         return True
-    named = {str(places.expand(word).resolve()) for word in arguments if _is_store(places, word)}
+    pieces = (piece for argument in arguments for piece in _PUNCTUATION.split(argument))
+    words = {".", *arguments, *pieces, *places.environ.values()}
+    named = {str(places.expand(word).resolve()) for word in words if _is_store(places, word)}
     if named:
         return store in named
     return not (_is_opencode(process) or PREFIX + "DB_PATH" in places.environ)

@@ -36,7 +36,7 @@ class Location:
         options = {"client_max_retries": "3"}  # Lance's ten take minutes to report a dead server.
         if any(os.environ.get(name, "").startswith("http://") for name in _ENDPOINT_VARIABLES):
             options["allow_http"] = "true"
-        return {"storage_options": options, "session": lance.Session()}
+        return {"storage_options": options, "session": lance.Session()}  # type: ignore[attr-defined]
 
     def require_folder(self, job: str) -> Path:
         if self.folder is None:

@@ -86,7 +86,7 @@ def _files_of(dataset: lance.LanceDataset, fragment_ids: dict[int, int]) -> list
 
 def _stranded_files(dataset: lance.LanceDataset) -> list[Path]:
     """The data files that transactions begun from this version, or a later one, added."""
-    names = set()
+    names: set[str] = set()
     for path in Path(dataset.uri).glob("_transactions/*.txn"):
         begun_from = path.name.partition("-")[0]
         if begun_from.isdecimal() and int(begun_from) >= dataset.version:

@@ -26,7 +26,8 @@ def copies_since(snapshot: Snapshot, version: int, key: str) -> Iterator[Row]:
             then = dataset.checkout_version(number)
             transaction = then.read_transaction(number)
             if transaction and isinstance(transaction.operation, lance.LanceOperation.Append):
-                for fragment in then.get_fragments()[-len(transaction.operation.fragments) :]:
+                added = len(list(transaction.operation.fragments))
+                for fragment in then.get_fragments()[-added:]:
                     if key in fragment.to_table(columns=[spec.key])[spec.key].to_pylist():
                         rows = conform(fragment.to_table(), spec.schema, spec.defaults).to_pylist()
                         yield from (row for row in rows if row[spec.key] == key)
