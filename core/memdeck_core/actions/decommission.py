@@ -109,7 +109,8 @@ def _memories_of(known: Known, scope: str) -> set[str]:
     )
     last_seen.update(zip(*(known.copies[c].to_pylist() for c in ("id", "scope")), strict=True))
     here = known.live.filter(pc.equal(known.live["scope"], scope))["id"].to_pylist()
-    return {id_ for id_, where in last_seen.items() if id_ and where == scope}.union(here)
+    known_ids = {id_ for id_, where in last_seen.items() if id_ and where == scope}
+    return known_ids.union(filter(None, here))
 
 
 def _held_in(texts: set[str], others: Iterable[str]) -> set[str]:

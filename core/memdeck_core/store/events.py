@@ -32,7 +32,9 @@ def new_event(
 def typed_forms(memory_ids: Iterable[str]) -> set[str]:
     """The ids, and their prefixes of eight characters or more, which the plugin logs as typed."""
     forms = set(memory_ids)
-    uuids = [id_ for id_ in forms if [len(part) for part in id_.split("-")] == [8, 4, 4, 4, 12]]
+    uuids = [
+        id_ for id_ in forms if id_ and [len(part) for part in id_.split("-")] == [8, 4, 4, 4, 12]
+    ]
     return forms.union(id_[:length] for id_ in uuids for length in range(8, 36))
 
 

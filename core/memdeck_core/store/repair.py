@@ -45,7 +45,7 @@ def diagnose(table: Table) -> Diagnosis:
     good = [version for version, name in versions.items() if name not in bad]
     if not good:
         return Diagnosis(table, bad, None, {}, None)
-    dataset = lance.dataset(table.uri, version=good[-1])
+    dataset = table.location.open(table.name, good[-1])
     fragments = unreadable_fragments(dataset.get_fragments())
     stranded = _stranded_rows(table, dataset) if good[-1] < max(versions) else None
     return Diagnosis(table, bad, good[-1], fragments, stranded)
@@ -67,7 +67,7 @@ def _take_out_the_unreadable(diagnosis: Diagnosis, aside: Path) -> None:
         return
     aside /= root.name
     aside.mkdir(exist_ok=True)
-    dataset = lance.dataset(table.uri, version=diagnosis.last_good)
+    dataset = table.location.open(table.name, diagnosis.last_good)
     for path in (*_files_of(dataset, diagnosis.fragments), *_stranded_files(dataset)):
         if path.is_file():
             shutil.copy2(path, aside / path.name)

@@ -68,14 +68,15 @@ def index_memories(table: Table) -> None:
     def attempt() -> None:
         dataset = table.open()
         dataset.create_scalar_index("text", "INVERTED", name="text", replace=True)
-        dataset.create_index(
-            VECTOR,
-            "IVF_SQ",
-            name="vector",
-            metric="cosine",
-            num_partitions=1 + dataset.count_rows() // _ROWS_IN_A_PARTITION,
-            replace=True,
-        )
+        if table.snapshot().vector_width:  # Lance indexes only vectors of a fixed width.
+            dataset.create_index(
+                VECTOR,
+                "IVF_SQ",
+                name="vector",
+                metric="cosine",
+                num_partitions=1 + dataset.count_rows() // _ROWS_IN_A_PARTITION,
+                replace=True,
+            )
         for index in dataset.describe_indices():
             if index.name in _PLUGIN_INDEX_NAMES:
                 dataset.drop_index(index.name)
