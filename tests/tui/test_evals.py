@@ -43,7 +43,7 @@ def test_two_runs_are_compared_case_by_case(deck, snapshot):
         assert ui.picture == snapshot(name="pane")
         ui.press("enter", "enter")
         assert ui.picture == snapshot(name="comparison")
-        ui.press("escape", "i")
+        ui.press("escape", "f")
         assert "schemaVersion must be 1." in ui.words
 
 

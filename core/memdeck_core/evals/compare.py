@@ -5,7 +5,7 @@ from typing import Any
 
 from memdeck_core.deck import Deck
 from memdeck_core.errors import NotFoundError
-from memdeck_core.evals.formats import LOWER_IS_BETTER, CaseResult, Run
+from memdeck_core.evals.formats import CaseResult, Run
 from memdeck_core.evals.status import Status
 from memdeck_core.store.arrow import is_in
 from memdeck_core.text.display import one_line
@@ -47,7 +47,7 @@ def first_texts(deck: Deck, *runs: Run) -> dict[str, str]:
 
 
 def outcome(result: CaseResult | None) -> str:
-    """In a few words."""
+    """In a few words, with the share found if that is not all."""
     if result is None or result.passed is None:
         return "-" if result is None else "unchecked"
     if result.forbidden_hits:
@@ -55,7 +55,8 @@ def outcome(result: CaseResult | None) -> str:
     if "rightSilenceRate" in result.figures:
         return "✔ silent" if result.passed else "✖ not silent"
     if result.rank:
-        return f"✔ rank {result.rank}"
+        share = result.figures.get("recallAtK", 1)
+        return f"✔ rank {result.rank}" + (f", {share:.0%}" if share < 1 else "")
     return "✔ avoided" if result.passed else "✖ missed"
 
 
@@ -67,5 +68,5 @@ def find_run(status: Status, run_id: str) -> Run:
 
 
 def _merit(result: CaseResult) -> tuple[bool, float]:
-    signed = (-v if name in LOWER_IS_BETTER else v for name, v in result.figures.items())
-    return bool(result.passed), round(sum(signed), 9)
+    figures = (result.figures.get(name, 0) for name in ("recallAtK", "mrr", "surfacingF1"))
+    return bool(result.passed), round(sum(figures) - bool(result.forbidden_hits), 9)

@@ -7,7 +7,7 @@ from statistics import fmean
 import numpy as np
 
 from memdeck_core.evals.formats import METRICS, Case, CaseResult
-from memdeck_core.evals.tuning.splits import conversation_of
+from memdeck_core.evals.tuning.splits import FEWEST_IN_A_SPLIT, conversation_of
 
 _RESAMPLES = 2000
 _FEWEST_CONVERSATIONS = 5
@@ -28,8 +28,8 @@ class Gain:
         return {**asdict(self), "gain": self.after - self.before}
 
     def __str__(self) -> str:
-        interval = f"{self.low:+.3f} to {self.high:+.3f}"
-        change = f"{self.after - self.before:+.3f}, 95%: {interval}, n = {self.n}"
+        interval = f"95%: {self.low:+.3f} to {self.high:+.3f}"
+        change = f"{self.after - self.before:+.3f}, {interval}, n = {self.n}"
         return f"{self.before:.3f} → {self.after:.3f} ({change})"
 
 
@@ -59,5 +59,7 @@ def gains(
             sums, sizes = np.bincount(groups, new - old), np.bincount(groups)
             drawn = np.random.default_rng(seed).integers(len(sums), size=(_RESAMPLES, len(sums)))
             low, high = np.percentile(sums[drawn].sum(1) / sizes[drawn].sum(1), (2.5, 97.5))
+            if len(places) < FEWEST_IN_A_SPLIT:  # So few say nothing of their own spread.
+                low, high = -1, 1
             found[name] = Gain(fmean(old), fmean(new), float(low), float(high), len(places), unit)
     return found

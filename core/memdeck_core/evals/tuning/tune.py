@@ -97,8 +97,11 @@ def tune(
     if trainer.miner:
         _export(deck, pack, trainer.miner, tuned.ranker, folder)
         notes.append(f"{PAIRS_FILE}, for a cross-encoder, and {FAILURES_FILE} are in {folder}.")
-        if not setup.stages.hyde:
-            notes.append("HyDE is off, so its weight was not searched: search.hyde turns it on.")
+        notes += (
+            f"search.{stage} is off, so its weight was not searched. Tune again if you turn it on."
+            for stage in grids.STAGE_WEIGHTS
+            if not getattr(setup.stages, stage)
+        )
     tuning = Tuning(
         folder=folder,
         splits=splits,

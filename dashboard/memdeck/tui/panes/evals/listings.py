@@ -25,7 +25,7 @@ from memdeck_core.evals.status import Status
 from memdeck_core.store.memories import Memories
 from memdeck_core.text.display import counted, one_line
 
-_LONGEST_DETAIL, _LONGEST_QUOTE = 1000, 120
+_LONGEST_DETAIL, _LONGEST_QUOTE = 1000, 62
 
 
 class Listing(Dialog[None]):
@@ -77,14 +77,14 @@ def comparison(
         }
         for change in changes
     ]
-    columns = [Column("after", "Now", 12), Column("prompt", "Prompt")]
+    columns = [Column("after", "Now", 14), Column("prompt", "Prompt")]
     figures = [f"{name} {value:.3f}" for name, value in (run.metrics or {}).items()]
     heading, summary = run.run_id, f"Passed {run.passed_cases} of {run.total_cases}."
     if base:
         moved = compare_runs(base, run).metrics
         figures = [f"{name} {change:+.3f}" for name, change in moved.items() if change]
         counts = Counter(change.verdict for change in changes)
-        columns[:0] = Column("change", "Change", 7), Column("before", "Before", 12)
+        columns[:0] = Column("change", "Change", 7), Column("before", "Before", 14)
         heading = f"{base.setup or base.run_id} → {run.setup or run.run_id}"
         summary = f"{counts['better']} better, {counts['worse']} worse, {counts['same']} the same."
         if (base.pack_digest, base.k) != (run.pack_digest, run.k):

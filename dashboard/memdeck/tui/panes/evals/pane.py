@@ -56,7 +56,7 @@ class EvalsPane(Pane[Evals]):
         _key("t", "tune", "tune", "Tune on the highlighted pack, or with none on your labels"),
         _key("l", "labels", "labels", "Make the pack 'labels' anew from audits and feedback"),
         _key("I", "import", "import", "Import a pack from a path", show=False),
-        _key("i", "invalid", "invalid", "List the invalid files", show=False),
+        _key("f", "invalid", "invalid", "List the invalid files", show=False),
         _key(
             "h", "shadows", "shadows", "List the recalls where the candidate differed", show=False
         ),
@@ -103,7 +103,7 @@ class EvalsPane(Pane[Evals]):
             f"Shadow: {shadowing}, {counted(status.shadows.total, 'record')} "
             f"({self._key_of('shadows', 'h')})",
             f"{'✖ ' * bool(invalid)}{counted(invalid, 'invalid file')} "
-            f"({self._key_of('invalid', 'i')})",
+            f"({self._key_of('invalid', 'f')})",
         ]
         self._state.show("   ".join(parts))
         self._pack_list.border_title = counted(len(status.packs.valid), "pack")
