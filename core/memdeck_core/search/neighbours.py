@@ -11,7 +11,7 @@ from memdeck_core.search.weights import Weights
 
 _SESSION_IN_METADATA = r'"sessionID":\s*"(?P<id>[^"]+)"'
 _PAUSE_THAT_ENDS_A_SITTING = 30 * MINUTE
-_UNRELATED, _ONE_THREAD = 0.1, 0.17
+_UNRELATED, _ONE_THREAD = 0.1, 0.15
 
 
 class Neighbours:

@@ -19,7 +19,8 @@ from memdeck_core.search.weights import Weights
 from memdeck_core.store.arrow import is_in
 
 _AGE_THAT_HALVES_RECENCY = 30 * DAY
-_CROWDING = (0.08, 0.45)
+_CROWDING = (0.15, 0.45)
+_WORDS_WHEN_UNSPACED = 0.7
 _MEANING_OF_ALL_THE_WORDS = 0.6
 """The similarity assumed for a row with no vector, if it holds the whole query."""
 _MOST_BACKGROUND, _FEWEST_FOR_A_BACKGROUND = 0.08, 8
@@ -102,10 +103,11 @@ def tie_breakers(
 
 
 def _word_weight(space: Space, words: WordMatch, unspaced: float, weights: Weights) -> float:
-    """Words count most where vectors are crowded, and least for a query in other words."""
-    usual = float(np.clip(space.crowding, *_CROWDING)) * words.known
+    """Words count most where vectors are crowded; elsewhere, less for a query in other words."""
+    crowded = float(np.clip(space.crowding, *_CROWDING)) / _CROWDING[1]
+    usual: float = crowded**2 * words.known ** (1 - crowded)
     # A pair of characters that spans two words is in no memory, which says nothing of the query.
-    return weights.words * max(usual, _CROWDING[1] * unspaced)
+    return weights.words * max(usual, _WORDS_WHEN_UNSPACED * unspaced)
 
 
 def _evidence(similarity: Scores, words: WordMatch, unspaced: float) -> Scores:

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class Weights:
     meaning: float = 1.0
-    words: float = 2.5
+    words: float = 1.6
     """Scaled down where memories differ a lot, and where the query's words occur in none."""
     identifier: float = 0.3
-    from_previous: float = 0.55
+    from_previous: float = 0.65
     """The share of the gap to the memory before it, in its session, that a memory makes up."""
-    from_nearby: float = 0.4
+    from_nearby: float = 0.5
     """The same for the memory after it, and the one two before."""
 
     recency: float = 0.008
