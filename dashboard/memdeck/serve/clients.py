@@ -6,13 +6,15 @@ from typing import Any
 
 TOKEN_VARIABLE = "MEMDECK_TOKEN"
 
+_WAIT_MS = 30_000
+"""OpenCode 1 gives up after 5 s, which a busy machine can spend on starting Python."""
 _NAME = "memdeck"
 """Not "memory": OpenCode puts it before each tool's name, which would then match the plugin's."""
 
 
 def over_stdio(command: Sequence[str]) -> dict[str, Any]:
     """OpenCode 2 reads the shape of OpenCode 1 too."""
-    opencode = {"type": "local", "command": list(command), "enabled": True}
+    opencode = {"type": "local", "command": list(command), "enabled": True, "timeout": _WAIT_MS}
     claude = {"command": command[0], "args": list(command[1:])}
     return _settings(opencode, claude, ["--transport", "stdio", _NAME, "--", *command])
 
