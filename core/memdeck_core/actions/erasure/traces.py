@@ -81,7 +81,7 @@ def quoting(spec: TableSpec, table: pa.Table, quotes: Quotes) -> Iterator[tuple[
             cells = pc.binary_join(cells, "\n")
         found = [text for text in pc.unique(cells).to_pylist() if quotes.in_text(text)]
         if found:
-            yield column, set(table[spec.key].filter(is_in(cells, found)).to_pylist())
+            yield column, set(table[spec.key].filter(is_in(cells, found)).drop_null().to_pylist())
 
 
 def _belonging(spec: TableSpec, table: pa.Table, target: Target, events: set[str]) -> set[str]:
