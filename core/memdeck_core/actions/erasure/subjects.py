@@ -7,8 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from memdeck_core.actions import journal
+from memdeck_core.actions.erasure.conversed import Conversed
 from memdeck_core.deck import Deck
-from memdeck_core.store.arrow import is_in
+from memdeck_core.store.arrow import conform, is_in
 from memdeck_core.store.memories import MERGED, resolve_id, status_of
 from memdeck_core.store.registry import all_tables
 from memdeck_core.store.tables.plugin import MEMORIES
@@ -21,13 +22,13 @@ _COLUMNS = ["id", "text", "scope", "status", "metadataJson"]
 @dataclass(frozen=True)
 class Subjects:
     memories: dict[str, str]
-    """For each memory that goes, why: "named", "merged copy", "same text" or "holds phrase"."""
+    """For each memory, episode or fact that goes, why: "named", "merged copy" and so on."""
     events: set[str]
     texts: set[str]
 
 
 class Known:
-    """Every memory that the store still knows anything about."""
+    """Every memory that the store still knows anything about, episodes and facts included."""
 
     def __init__(self, deck: Deck) -> None:
         self.live = deck.store.snapshot(MEMORIES).read().select(_COLUMNS)
@@ -36,7 +37,12 @@ class Known:
         others = (
             deck.store.snapshot(s).read().select(_COLUMNS) for s in alike if s is not MEMORIES
         )
-        self.copies = pa.concat_tables([*others, self.live])
+        self.conversed = Conversed(deck)
+        learned = (
+            conform(rows, self.live.schema, MEMORIES.defaults)
+            for rows in (self.conversed.episodes, self.conversed.facts)
+        )
+        self.copies = pa.concat_tables([*others, *learned, self.live])
         """Each row that there is of any memory, the live ones last."""
         self.live_ids = set(self.live["id"].to_pylist())
         self.events = deck.events().with_text
@@ -58,6 +64,7 @@ def find_subjects(
     named, events = _resolve(deck, known, references)
     named_events = known.events.filter(is_in(known.events["id"], events))
     texts = {text for name in ("text", "reason") for text in named_events[name].to_pylist()}
+    texts |= known.conversed.own_messages(named)
     memories = dict.fromkeys(named, "named")
     wanted = Quotes(phrases=phrases)
     # An old wording of a live memory goes from the journal, but does not take the memory along.
@@ -70,6 +77,8 @@ def find_subjects(
         found = {row["id"]: "same text" for row in rows if same.is_one(row["text"] or "")}
         found |= dict.fromkeys(_merged_into(known, memories), "merged copy")
         if found.keys() <= memories.keys():
+            along = known.conversed.followers(memories, Quotes(texts, phrases))
+            memories |= {id_: why for id_, why in along.items() if id_ not in memories}
             return Subjects(memories, events, texts - {""})
         memories = found | memories
 

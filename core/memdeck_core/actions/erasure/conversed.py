@@ -1,0 +1,81 @@
+"""What an erasure has to know about episodes, facts and queued messages."""
+
+from collections.abc import Collection, Iterator
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from memdeck_core.actions.erasure.traces import quoting
+from memdeck_core.deck import Deck
+from memdeck_core.store.arrow import is_in
+from memdeck_core.store.spec import TableSpec
+from memdeck_core.store.tables.episodes import EPISODES, FACTS, QUEUE
+from memdeck_core.store.tables.journal import images_of
+from memdeck_core.store.tables.quarantine import QUARANTINE
+from memdeck_core.text.jsontext import parse_object
+from memdeck_core.text.quotes import Quotes
+
+
+class Conversed:
+    """Deleted episodes and facts count too, since the journal keeps them."""
+
+    def __init__(self, deck: Deck) -> None:
+        self.episodes, self.facts = (_with_images(deck, spec) for spec in (EPISODES, FACTS))
+        self._queue = deck.store.snapshot(QUEUE).read()
+        self._quarantine = _with_images(deck, QUARANTINE)
+
+    def own_messages(self, ids: Collection[str]) -> set[str]:
+        """Of these episodes. One that was said elsewhere too, such as "Go ahead", is not theirs."""
+        chosen = is_in(self.episodes["id"], ids)
+        said = set(_flat(self.episodes.filter(chosen), "contents"))
+        queued = self._queue.filter(pc.invert(is_in(self._queue["id"], self._message_ids(ids))))
+        others = [*_flat(self.episodes.filter(pc.invert(chosen)), "contents")] if said else []
+        quotes = Quotes(said)
+        holders = {text for text in (*others, *queued["text"].to_pylist()) if quotes.in_text(text)}
+        return {
+            text for text in said if not (holders and any(map(Quotes([text]).in_text, holders)))
+        }
+
+    def said_outside(self, scope: str) -> Iterator[str]:
+        """The messages of every other scope."""
+        episodes, queue = (
+            rows.filter(pc.not_equal(rows["scope"], scope)) for rows in (self.episodes, self._queue)
+        )
+        yield from _flat(episodes, "contents")
+        yield from queue["text"].to_pylist()
+
+    def followers(self, going: Collection[str], quotes: Quotes) -> dict[str, str]:
+        """What goes along, each with why. Its own text is not erased from other places."""
+        found = dict.fromkeys(self._learned_only_from(set(going)), "learned from it")
+        for spec, rows in ((EPISODES, self.episodes), (FACTS, self.facts)):
+            for _, ids in quoting(spec, rows, quotes):
+                found |= dict.fromkeys(ids, "quotes it")
+        # A worker that died has left these in the queue, to become an episode again.
+        left = is_in(self._queue["id"], self._message_ids({*going, *found}))
+        return found | dict.fromkeys(self._queue["id"].filter(left).to_pylist(), "still queued")
+
+    def _learned_only_from(self, episodes: set[str]) -> Iterator[str]:
+        staying = set(self.episodes["id"].to_pylist()) - episodes
+        latest = {
+            row["id"]: row["sources"] for row in self.facts.select(["id", "sources"]).to_pylist()
+        }
+        for id_, sources in latest.items():
+            if not episodes.isdisjoint(sources) and staying.isdisjoint(sources):
+                yield id_
+        for row in self._quarantine.select(["id", "metadataJson"]).to_pylist():
+            if str((parse_object(row["metadataJson"]) or {}).get("turn")) in episodes:
+                yield row["id"]
+
+    def _message_ids(self, episodes: Collection[str]) -> list[str]:
+        return _flat(self.episodes.filter(is_in(self.episodes["id"], episodes)), "messageIds")
+
+
+def _with_images(deck: Deck, spec: TableSpec) -> pa.Table:
+    """The live rows last."""
+    live = deck.store.snapshot(spec).read()
+    return pa.concat_tables([deck.store.snapshot(images_of(spec)).read(live.column_names), live])
+
+
+def _flat(rows: pa.Table, column: str) -> list[str]:
+    values: list[str] = pc.list_flatten(rows[column]).to_pylist()
+    return values

@@ -1,0 +1,1 @@
+"""Conversations become episodes, which fade, and facts, which do not."""

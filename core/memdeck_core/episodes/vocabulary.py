@@ -1,0 +1,25 @@
+"""The words that callers and models choose from. Importing it loads nothing heavy."""
+
+from typing import Literal
+
+Role = Literal["user", "assistant"]
+Detail = Literal["auto", "none", "low", "high"]
+Rating = Literal["again", "hard", "good", "easy"]
+Label = Literal["relevant", "noise", "misleading"]
+Category = Literal[
+    "identity",
+    "preference",
+    "interest",
+    "personality",
+    "relationship",
+    "experience",
+    "goal",
+    "guideline",
+]
+
+SURPRISE = {"low": 0.2, "high": 0.6, "extremely_high": 0.9}
+KEY_MOMENT = 0.7
+"""The least surprise that makes an episode one."""
+
+BY_MODEL = "model"
+BY_EXTRACTION = "extraction"

@@ -1,0 +1,266 @@
+"""Episodes and facts: filling the queue, working it, and looking after what it makes."""
+
+import time
+from contextlib import suppress
+from typing import get_args
+
+import click
+
+from memdeck.cli import confirm, output
+from memdeck.cli.options import Instant, changing, scope_option
+from memdeck.cli.session import EXIT_CHECK, EXIT_FAILED, Session, pass_session
+from memdeck_core.episodes.vocabulary import Category, Label
+
+_PAUSE_SECONDS = 0.5
+_SECONDS_FOR_EACH_USER = 5
+
+_ids = click.argument("ids", nargs=-1, required=True, metavar="ID...")
+_query = click.argument("query", default="")
+
+
+@click.command()
+@click.argument("project", metavar="[SCOPE]", required=False)
+@scope_option("The same as SCOPE. Default: the current folder's.")
+@click.option("--queue-only", is_flag=True, help="Leave the rest to a running worker.")
+@changing
+@pass_session
+def backfill(session: Session, project: str | None, scope: str | None, queue_only: bool) -> None:
+    """Read a project's past OpenCode conversations into episodes.
+
+    It only adds, so it asks nothing. Run again, it adds only what is new.
+    """
+    from memdeck_core.episodes.backfill import enqueue, find_unread
+    from memdeck_core.episodes.status import status
+    from memdeck_core.episodes.worker import work
+    from memdeck_core.text.display import counted
+    from memdeck_core.tools.opening import make_ready
+
+    deck = session.deck(must_exist=False)
+    with output.progress() as progress:
+        unread = find_unread(deck, session.scope(project or scope), progress)
+        added, before = unread.messages, status(deck, unread.conversation)
+        if not session.dry_run:
+            deck.store.require_writable()
+            make_ready(deck)
+            added = enqueue(deck, unread)
+            if not queue_only:
+                work(deck, progress, conversation=unread.conversation)
+    after = status(deck, unread.conversation)
+    made = {"episodes": after.episodes - before.episodes, "facts": after.facts - before.facts}
+    for problem in unread.problems:
+        output.warn(problem)
+    session.show(
+        {
+            "conversation_id": unread.conversation,
+            "sessions": len(unread.sessions),
+            "messages": added,
+        }
+        | {**made, "messages_pending": after.queued},
+        lambda: output.say(
+            f"{'Would read' if session.dry_run else 'Read'} {counted(added, 'new message')} of "
+            f"{counted(len(unread.sessions), 'session')}. Made "
+            f"{counted(made['episodes'], 'episode')} and {counted(made['facts'], 'fact')}; "
+            f"{after.queued:,} still queued.\nConversation: {unread.conversation}"
+        ),
+    )
+    if after.failing and not (session.dry_run or queue_only):
+        output.say("Some jobs failed, and nothing is lost. Run it again to go on.", err=True)
+        raise click.exceptions.Exit(EXIT_FAILED)
+
+
+@click.command()
+@click.option("--once", is_flag=True, help="Do what is due now, and stop.")
+@pass_session
+def worker(session: Session, once: bool) -> None:
+    """Turn queued messages into episodes and facts, with no server.
+
+    It works for every user, unless --user names one.
+    """
+    from memdeck_core.episodes.worker import work
+    from memdeck_core.errors import MemdeckError
+    from memdeck_core.text.display import counted
+    from memdeck_core.tools.users import Users
+
+    deck = session.deck()
+    deck.store.require_writable()
+    decks = Users(deck).stored if session.user is None else lambda: [deck]
+    if once:
+        done = sum(map(work, decks()))
+        session.show({"jobs": done}, lambda: output.say(f"Did {counted(done, 'job')}."))
+        return
+    output.say(f"Working on {deck.settings.store}", err=True)
+    with suppress(KeyboardInterrupt):
+        while True:
+            try:
+                for each in decks():
+                    work(each, seconds=_SECONDS_FOR_EACH_USER)
+            except MemdeckError as error:
+                output.warn(str(error))
+            time.sleep(_PAUSE_SECONDS)
+
+
+@click.group()
+def episodes() -> None:
+    """List, label or delete episodes, and see how their queue is doing."""
+
+
+@click.group()
+def facts() -> None:
+    """List, label, invalidate or delete the facts learned from episodes."""
+
+
+@episodes.command("list")
+@_query
+@scope_option()
+@pass_session
+def list_episodes(session: Session, query: str, scope: str | None) -> None:
+    """List them newest first, or search them."""
+    from memdeck_core.clock import format_time
+    from memdeck_core.episodes import browsing
+    from memdeck_core.episodes.ratings import ratings
+
+    deck = session.deck()
+    rows = browsing.list_episodes(deck, query, scope=session.optional_scope(scope)).to_pylist()
+    extras, rated = ("retrievability", "label", "waiting"), ratings(deck)
+    lines = (
+        (
+            r["id"][:8],
+            format_time(r["endAt"]),
+            f"{r['retrievability']:.0%}",
+            output.excerpt(r["title"]),
+        )
+        for r in rows
+    )
+    session.show(
+        [rated.episode(row).to_json() | {key: row[key] for key in extras} for row in rows],
+        lambda: output.table(("ID", "WHEN", "RECALL", "TITLE"), lines),
+    )
+
+
+@facts.command("list")
+@_query
+@scope_option()
+@click.option("--category", type=click.Choice(get_args(Category)))
+@click.option("--all", "ended", is_flag=True, help="Add those that no longer hold.")
+@click.option("--as-of", type=Instant(), help="Those that held at that time.")
+@pass_session
+def list_facts(
+    session: Session,
+    query: str,
+    scope: str | None,
+    category: str | None,
+    ended: bool,
+    as_of: int | None,
+) -> None:
+    """List them newest first, or search them."""
+    from memdeck_core.clock import format_time
+    from memdeck_core.episodes import browsing
+    from memdeck_core.episodes.model import Fact
+
+    wanted = {"scope": session.optional_scope(scope), "category": category}
+    rows = browsing.list_facts(
+        session.deck(), query, ended=ended, as_of=as_of, **wanted
+    ).to_pylist()
+    found = list(map(Fact.of, rows))
+    lines = (
+        (
+            fact.id[:8],
+            format_time(fact.valid_at),
+            "" if fact.invalid_at is None else format_time(fact.invalid_at),
+            output.excerpt(fact.text),
+        )
+        for fact in found
+    )
+    session.show(
+        [fact.to_json() | {"label": row["label"]} for fact, row in zip(found, rows, strict=True)],
+        lambda: output.table(("ID", "FROM", "UNTIL", "FACT"), lines),
+    )
+
+
+@click.command()
+@click.argument("id_", metavar="ID")
+@pass_session
+def show(session: Session, id_: str) -> None:
+    """Show one in full, with where it came from."""
+    from memdeck_core.episodes.browsing import story_of
+    from memdeck_core.episodes.telling import sections, story_json
+
+    deck = session.deck()
+    story = story_of(deck, id_)
+    told = ("\n  ".join((heading, *lines)) for heading, lines in sections(story, deck.now()))
+    session.show(story_json(story), lambda: output.say("\n\n".join(told)))
+
+
+@click.command("label")
+@_ids
+@click.argument("label", type=click.Choice(get_args(Label)))
+@pass_session
+def label_them(session: Session, ids: tuple[str, ...], label: Label) -> None:
+    """Give an audit label. For an episode it counts as a rating."""
+    from memdeck_core.episodes.reviews import give_label
+
+    rows = give_label(session.deck(), ids, label)
+    data = [{"id": row["subject"], "label": label, "rating": row["rating"]} for row in rows]
+    session.show(data, lambda: output.say(f"Labelled {len(rows):,} as {label}."))
+
+
+@click.command()
+@_ids
+@changing
+@pass_session
+def delete(session: Session, ids: tuple[str, ...]) -> None:
+    """Delete them. It can be undone; `memdeck erase` cannot."""
+    from memdeck_core.episodes.changes import plan_delete
+
+    confirm.run(session, plan_delete(session.deck(), ids))
+
+
+for _shared in (show, label_them, delete):
+    episodes.add_command(_shared)
+    facts.add_command(_shared)
+
+
+@facts.command()
+@_ids
+@changing
+@pass_session
+def invalidate(session: Session, ids: tuple[str, ...]) -> None:
+    """Say that they no longer hold. They stay as history."""
+    from memdeck_core.episodes.changes import plan_validity
+
+    confirm.run(session, plan_validity(session.deck(), ids, holds=False))
+
+
+@facts.command()
+@_ids
+@changing
+@pass_session
+def reinstate(session: Session, ids: tuple[str, ...]) -> None:
+    """Say that they still hold."""
+    from memdeck_core.episodes.changes import plan_validity
+
+    confirm.run(session, plan_validity(session.deck(), ids, holds=True))
+
+
+@episodes.command("status")
+@click.option("--check", is_flag=True, help="Exit with 3 if a job keeps failing.")
+@pass_session
+def show_status(session: Session, check: bool) -> None:
+    """Show the queue's depth, the failing jobs and the tokens spent."""
+    from memdeck_core.episodes.status import status
+
+    found = status(session.deck())
+    failures = ((job.id, f"{s.attempts} times: {s.error}") for job, s in found.failing.items())
+    session.show(found.to_json(), lambda: output.fields([*found.phrases().items(), *failures]))
+    if check and any(state.has_failed for state in found.jobs.values()):
+        raise click.exceptions.Exit(EXIT_CHECK)
+
+
+@episodes.command()
+@pass_session
+def retry(session: Session) -> None:
+    """Let the worker try the failing jobs again at once."""
+    from memdeck_core.episodes.fence import retry_now
+
+    count = retry_now(session.deck())
+    session.show({"jobs": count}, lambda: output.say(f"Jobs that are due again: {count:,}."))
