@@ -1,4 +1,6 @@
+import sqlite3
 import subprocess
+from contextlib import closing
 
 import pytest
 
@@ -99,6 +101,15 @@ def test_unknown_new_and_emptied_scopes(deck, home):
     assert resolve_scope(deck, "team/new", allow_new=True) == "team/new"
     apply(deck, plan_clear(deck, "notes"))
     assert resolve_scope(deck, "notes") == "notes"
+
+
+def test_a_name_is_not_taken_for_a_new_scope_while_the_conversations_are_locked(deck, home):
+    converse(deck, home, "s", TURNS, folder="/work/storefront")
+    with closing(sqlite3.connect(deck.settings.opencode_data / "opencode.db")) as holder:
+        holder.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE")
+        with pytest.raises(NotFoundError, match=r"locked\. Try again"):
+            resolve_scope(deck, "storefront", allow_new=True)
+    assert resolve_scope(deck, "storefront", allow_new=True) == SCOPE
 
 
 def test_an_operator_s_name_lasts_until_it_is_reset(deck, home):

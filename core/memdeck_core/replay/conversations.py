@@ -15,6 +15,7 @@ from memdeck_core.replay.transcript import Session, Transcript
 Source = Database | StorageFiles
 
 _REMEDY = "Name OpenCode's data folder with --opencode-data."
+_WAIT = "Try again when the program that holds it has let go."
 
 
 def conversations(deck: Deck) -> "Conversations":
@@ -27,6 +28,7 @@ class Conversations:
         self.sources = sources
         self.problems = problems
         """Each names what is missing or unreadable, and the remedy. Later reads may add to it."""
+        self.was_locked = False
         self._read = read
         self._source_of: dict[str, Source] = {}
         self._current: dict[str, Transcript] = {}
@@ -51,7 +53,9 @@ class Conversations:
             yield
         except (sqlite3.Error, OSError) as error:
             cause = f"Could not read OpenCode's conversations in {source.path}: {error}."
-            if (problem := f"{cause} {_REMEDY}") not in self.problems:
+            is_held = getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY
+            self.was_locked |= is_held
+            if (problem := f"{cause} {_WAIT if is_held else _REMEDY}") not in self.problems:
                 self.problems.append(problem)
 
 
@@ -86,7 +90,7 @@ class _Latest:
             except OSError as error:
                 cause = f"Could not read {error.filename}: {error.strerror}."
                 return Conversations([], [f"{cause} {_REMEDY}"], self._transcripts)
-            if self._last is None or self._last[0] != state:
+            if self._last is None or self._last[0] != state or self._last[1].was_locked:
                 self._last = state, Conversations(sources, list(problems), self._transcripts)
             return self._last[1]
 

@@ -81,10 +81,20 @@ def resolve_scope(deck: Deck, reference: str, *, allow_new: bool = False) -> str
         raise BadInputError(
             f"'{one_line(typed, 80)}' could mean {len(found)} scopes: {names}.", "Name one of them."
         )
-    if typed == GLOBAL or (allow_new and not _is_path(typed)) or _was_emptied(deck, typed):
+    if typed == GLOBAL or _was_emptied(deck, typed):
+        return typed
+    talks = conversations(deck)
+    could_be_a_name = not typed.startswith("project:") and any(
+        info.name == info.scope and info.scope.startswith("project:") for info in scopes
+    )
+    why_unnamed = talks.problems if could_be_a_name else []
+    # While the conversations are there but unreadable, a project's name would start a new scope.
+    if allow_new and not _is_path(typed) and not (why_unnamed and talks.sources):
         return typed
     close = get_close_matches(typed[:100], [info.name for info in scopes], n=1)
     hint = f"Did you mean {one_line(close[0], 60)}? " if close else ""
+    if why_unnamed:
+        hint += f"Projects get their names from OpenCode's conversations. {why_unnamed[0]} "
     raise NotFoundError(
         f"No scope has the id, name or folder '{one_line(typed, 80)}'.",
         f"{hint}`memdeck scopes` lists them.",
