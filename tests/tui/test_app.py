@@ -133,9 +133,56 @@ def test_a_pane_that_fails_to_load_says_why_and_recovers(deck, monkeypatch, snap
         with monkeypatch.context() as patch:
             patch.setattr(PANES["scopes"], "load", fail)
             ui.press("2", "f5", "h", "d")
+            ui.clear_toasts()
             assert ui.picture == snapshot
         ui.press("f5", "d")
         assert "Delete 1 memory" in ui.text
+
+
+def test_a_pane_that_fails_to_draw_says_why_and_the_dashboard_lives(deck, monkeypatch):
+    def fail(*_):
+        raise StoreError("The disk is on fire.", "Put it out.")
+
+    add_memories(deck, PNPM)
+    monkeypatch.setattr(PANES["scopes"], "show", fail)
+    with dashboard(deck) as ui:
+        ui.press("2")
+        assert "The disk is on fire." in ui.text
+
+
+def test_numbers_out_of_range_and_a_blank_scope_are_shown(deck):
+    add_memories(deck, PNPM, scope="", timestamp=1e300, lastRecalled=-1e300, recallCount=1e300)
+    with dashboard(deck) as ui:
+        ui.press("2")
+        assert "(no scope)" in ui.text
+        ui.press("i")
+        assert PNPM in ui.text
+
+
+@pytest.mark.parametrize(
+    ("keys", "read_only", "why"),
+    [
+        (["2", "X"], False, "First choose one scope, in Scopes."),
+        (["6", "+"], False, "First select a memory."),
+        (["2", "ctrl+a", "e"], False, "It takes one memory, and several are selected."),
+        (["2", "d"], True, "memdeck is in read-only mode."),
+    ],
+)
+def test_a_key_that_does_not_apply_says_why(deck, keys, read_only, why):
+    add_memories(deck, PNPM, "Deploy on Mondays.")
+    with dashboard(make_deck(deck.settings.store, read_only=read_only)) as ui:
+        ui.press(*keys)
+        assert ui.toasts == [why]
+
+
+def test_confirming_too_early_says_what_is_missing(deck):
+    add_memories(deck, PNPM)
+    with dashboard(deck) as ui:
+        ui.press("2", "E", "y")
+        assert "tick the box" in ui.toasts[-1]
+        ui.press("escape", "tab", "down", "D", "x", "enter")
+        assert "type the name" in ui.toasts[-1]
+    assert deck.memories().table.num_rows == 1
 
 
 @pytest.mark.parametrize("read_only", [False, True])

@@ -271,5 +271,5 @@ def test_read_only_mode_has_no_changing_keys(deck, ids):
         for key in [*"dexpPmE+-WMDnJucCX", "ctrl+e"]:
             ui.press(key)
             assert not ui.app.screen.is_modal, key
-        assert ui.toasts == []
+        assert set(ui.toasts) == {"memdeck is in read-only mode."}
     assert fingerprint(deck.settings.store) == before

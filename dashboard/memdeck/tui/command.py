@@ -46,12 +46,14 @@ class Command:
         action, show = f"command({self.id!r})", self.rank is not None
         return Binding(self.key, action, self.label, show, tooltip=self.about, id=self.id)
 
-    def applies_to(self, invocation: Invocation) -> bool:
+    def obstacle(self, invocation: Invocation) -> str | None:
+        """Why the command does not apply here and now, if it does not."""
         if self.changes and invocation.context.read_only:
-            return False
-        return {
-            None: True,
-            "memories": bool(invocation.memories),
-            "memory": len(invocation.memories) == 1,
-            "scope": invocation.scope is not None,
-        }[self.needs]
+            return "memdeck is in read-only mode."
+        if self.needs == "scope" and invocation.scope is None:
+            return "First choose one scope, in Scopes."
+        if self.needs in ("memories", "memory") and not invocation.memories:
+            return "First select a memory."
+        if self.needs == "memory" and len(invocation.memories) > 1:
+            return "It takes one memory, and several are selected."
+        return None

@@ -47,8 +47,13 @@ def _declared_place(action: KeyAction) -> int:
     return ids.index(action.binding.id) if action.binding.id in ids else len(ids)
 
 
+def bound_keys(app: App[Any], binding_id: str, default: str) -> list[str]:
+    """A binding's keys, with the operator's keymap applied."""
+    keymap = app.keymap if isinstance(app, HasKeymap) else {}
+    return keymap.get(binding_id, default).split(",")
+
+
 def key_for(app: App[Any], binding_id: str, default: str) -> str:
     """The key to name in a sentence: the one in the operator's keymap, if there is one."""
-    keymap = app.keymap if isinstance(app, HasKeymap) else {}
-    key = keymap.get(binding_id, default).split(",")[0]
+    key = bound_keys(app, binding_id, default)[0]
     return key if len(key) == 1 else app.get_key_display(Binding(key, ""))

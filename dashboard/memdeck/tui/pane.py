@@ -143,7 +143,10 @@ class Pane(Widget, Generic[T]):
     def _show_loaded(self, loaded: Loaded) -> None:
         self._busy = False
         if loaded.context.is_about_the_same(self.context):
-            self._present(loaded)
+            try:
+                self._present(loaded)
+            except Exception as error:  # noqa: BLE001 - as when loading fails
+                self._present(self.Loaded(loaded.context, error=error))
         if self._outdated:
             self.reload()
         elif self._target and not self.error:

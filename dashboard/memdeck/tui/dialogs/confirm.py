@@ -77,14 +77,17 @@ class ConfirmDialog(Dialog[bool]):
         """The answer always shows; the list gives way to the notes, down to a few rows."""
         self.call_after_refresh(self._fit)
 
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        return True if action != "confirm" or self._ready else None
-
     @on(Button.Pressed, "#confirm")
     @on(Input.Submitted)
     def action_confirm(self) -> None:
         if self._ready:
             self.answer(True)
+        elif unticked := [box for box in self.query(Checkbox) if not box.value]:
+            self.notify("First close OpenCode, and tick the box with space.", severity="warning")
+            unticked[0].focus()
+        else:
+            self.notify("First type the name exactly as it is shown.", severity="warning")
+            self.query_one(Input).focus()
 
     @on(Button.Pressed, "#cancel")
     def _cancel(self) -> None:
@@ -102,7 +105,6 @@ class ConfirmDialog(Dialog[bool]):
     @on(Input.Changed)
     def _update_button(self) -> None:
         self.query_one("#confirm").disabled = not self._ready
-        self.refresh_bindings()
 
     @property
     def _ready(self) -> bool:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any, ClassVar
 
-from textual import on
+from textual import events, on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Container
@@ -16,6 +16,7 @@ from memdeck.tui.context import WINDOWS, Context
 from memdeck.tui.dialogs.choice import Choice, ChoiceDialog
 from memdeck.tui.dialogs.notice import NoticeDialog
 from memdeck.tui.flows import flow, start_flow
+from memdeck.tui.keys import bound_keys
 from memdeck.tui.messages import Jump, ScopeChosen, StoreChanged, SwitchDeck, Target
 from memdeck.tui.pane import Pane
 from memdeck.tui.pickers import scope_choices
@@ -83,8 +84,19 @@ class DashboardScreen(Screen[None]):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "command":
-            return COMMANDS[str(parameters[0])].applies_to(self._invocation())
+            return COMMANDS[str(parameters[0])].obstacle(self._invocation()) is None
         return action != "warnings" or bool(self.query_one(Banner).warnings)
+
+    @on(events.Key)
+    def _explain_idle_key(self, pressed: events.Key) -> None:
+        """A command's key that does nothing here says why."""
+        for command in COMMANDS.values():
+            keys = bound_keys(self.app, command.id, command.key)
+            is_its_key = pressed.key in keys or pressed.character in keys
+            if is_its_key and pressed.key not in self.active_bindings:
+                if obstacle := command.obstacle(self._invocation()):
+                    self.notify(obstacle, title=command.label.capitalize(), timeout=3)
+                return
 
     def action_command(self, command_id: str) -> None:
         """A key that comes before the last command's dialog has opened is dropped."""

@@ -13,7 +13,7 @@ from memdeck_core.text.display import counted
 from memdeck_core.text.secrets import mask
 
 _UUID = re.compile(r"\b([0-9a-f]{8})(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b")
-_WIDEST = 22
+_WIDEST = 24
 
 
 class ChangeList(ArrowTable):

@@ -43,15 +43,15 @@ class ScopeList(ArrowTable):
         return None if row is None or row["id"] == _ALL else str(row["id"])
 
     def show(self, scopes: Sequence[ScopeInfo], cap: int) -> None:
-        rows = [
+        rows: list[Row] = [
             {
                 "id": info.scope,
-                "name": info.name,
+                "name": info.name.strip() or "(no scope)",
                 "directory": info.directory or "",
                 "active": info.active,
                 "hidden": info.total - info.active,
                 "fullness": info.active / cap,
-                "last": info.last_activity,
+                "last": float(info.last_activity),
             }
             for info in scopes
         ]
@@ -62,7 +62,7 @@ class ScopeList(ArrowTable):
             "active": sum(info.active for info in scopes),
             "hidden": sum(info.total - info.active for info in scopes),
             "fullness": None,
-            "last": max((info.last_activity for info in scopes), default=0),
+            "last": max((row["last"] for row in rows), default=0.0),
         }
         self.set_rows([everything, *rows])
         self.styles.height = self.row_count + _BORDERS_AND_HEADER
