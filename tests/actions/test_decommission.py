@@ -87,3 +87,10 @@ def test_promoting_says_whether_the_plugin_would_recall_it(visible, monkeypatch)
 
     assert injected_in("0") == 0
     assert injected_in("0.7") < injected_in("1")
+
+
+def test_a_retired_scope_reads_as_empty_rather_than_unknown(deck):
+    add_memories(deck, "gone")
+    apply(deck, plan_decommission(deck, SCOPE))
+    assert memdeck_json("list", "--all", "--scope", SCOPE, *flags(deck)) == []
+    assert memdeck_json("effectiveness", "--scope", SCOPE, *flags(deck))["totalEvents"] == 0

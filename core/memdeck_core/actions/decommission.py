@@ -41,7 +41,8 @@ def plan_decommission(deck: Deck, scope: str, archive: Path | None = None) -> Pl
     texts = known.texts_of(ids)
     wordings = {text for each in texts.values() for text in each}
     elsewhere = known.copies.filter(pc.invert(is_in(known.copies["id"], ids)))
-    theirs = _held_in(wordings, elsewhere["text"].to_pylist())
+    said = known.conversed.said_outside(scope)
+    theirs = _held_in(wordings, [*elsewhere["text"].to_pylist(), *said])
     target = Target(ids, quotes=Quotes(wordings - theirs), scope=scope)
     in_scope = known.events.filter(pc.equal(known.events["scope"], scope))
     wordings.update(in_scope["text"].to_pylist(), in_scope["reason"].to_pylist())
@@ -69,7 +70,8 @@ def plan_decommission(deck: Deck, scope: str, archive: Path | None = None) -> Pl
         erase_in_replaced(deck, replace(target, quotes=gone), progress)
         also = [_archive_note(archive), _STARTS_ANEW]
         if shared:
-            also.append(f"Other scopes hold {counted(len(shared), 'text')} of their own alike.")
+            texts_left = counted(len(shared), "text")
+            also.insert(0, f"Left out of that, as other scopes hold the same: {texts_left}.")
         report = verify(deck, gone, removed, also)
         return Report(report.lines, {**report.data, "archive": archive and str(archive)}, report.ok)
 
@@ -90,6 +92,7 @@ def plan_decommission(deck: Deck, scope: str, archive: Path | None = None) -> Pl
         data={"scope": scope, "rows": traces.counts()},
         reversal=Reversal.FINAL,
         typed_name=survey.name,
+        empties=scope,
         needs_closed=True,
         prepare=prepare,
         procedure=receipt,

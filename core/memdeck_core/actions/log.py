@@ -98,6 +98,7 @@ def begin(deck: Deck, plan: Plan, effects: list[Effect], state: State = State.BE
         "timestamp": action.timestamp,
         "summary": action.summary,
         "undoes": action.undoes,
+        "empties": plan.empties,
         "stepsJson": action.steps_json,
     }
     deck.store.table(LOG).append([entry])

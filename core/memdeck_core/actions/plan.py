@@ -68,6 +68,8 @@ class Plan:
     needs_closed: bool = False
     """It would break a running plugin: refused while one is seen, and confirmed even if not."""
     undoes: str | None = None
+    empties: str | None = None
+    """A scope of which it leaves no trace. The journal keeps its id, so that it stays known."""
     prepare: Callable[[Deck, Progress], Sequence[Step]] | None = None
     """Runs under the lease before anything is journalled. Its steps follow `steps`."""
     procedure: Callable[[Deck, Progress], Report] | None = None

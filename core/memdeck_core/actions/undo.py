@@ -46,7 +46,7 @@ def plan_undo(deck: Deck, action_id: str | None = None) -> Plan:
 
 
 def _choose(history: list[Action], action_id: str | None) -> Action:
-    remedy = "`memdeck history` lists the actions, and `memdeck undo ACTION` takes any of them."
+    remedy = "`memdeck history` lists the actions, and `memdeck undo ACTION` takes another."
     if action_id is None:
         open_ones = (a for a in history if not (a.undone or a.undoes))
         action = next((a for a in open_ones if a.reversal is not Reversal.HOUSEKEEPING), None)

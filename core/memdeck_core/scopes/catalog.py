@@ -21,10 +21,13 @@ from memdeck_core.store.events import Events
 from memdeck_core.store.memories import ACTIVE, Memories
 from memdeck_core.store.snapshot import Snapshot
 from memdeck_core.store.spec import TableSpec
-from memdeck_core.store.tables.journal import images_of
+from memdeck_core.store.tables.episodes import EPISODES, FACTS, QUEUE
+from memdeck_core.store.tables.journal import LOG, images_of
 from memdeck_core.store.tables.plugin import EVENTS, MEMORIES
 from memdeck_core.store.tables.scope_names import SCOPE_NAMES
 from memdeck_core.text.display import one_line
+
+_TIME_COLUMNS = {QUEUE: "timestamp", EPISODES: "endAt", FACTS: "validAt"}
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,7 @@ class ScopeInfo:
 
 
 def list_scopes(deck: Deck) -> list[ScopeInfo]:
-    """Each scope that has a memory or an event: projects by name, then global."""
+    """Each scope that has a memory, an event or a conversation: projects by name, then global."""
     return list(deck.shared(_Catalog).get())
 
 
@@ -125,7 +128,9 @@ def _is_path(typed: str) -> bool:
 
 
 def _was_emptied(deck: Deck, scope: str) -> bool:
-    """Whether the journal holds memories of a scope that now has none."""
+    """Whether the journal knows of a scope that now holds nothing."""
+    if scope in deck.store.snapshot(LOG).read(["empties"])["empties"].to_pylist():
+        return True
     return len(deck.store.snapshot(images_of(MEMORIES)).select("scope", [scope], ["id"])) > 0
 
 
@@ -141,7 +146,8 @@ class _Catalog:
     def get(self) -> list[ScopeInfo]:
         deck = self._deck
         events, names = self._or_empty(EVENTS).derive(Events), self._or_empty(SCOPE_NAMES)
-        sources = deck.memories(), events, names, conversations(deck)
+        conversed = {self._or_empty(spec): time for spec, time in _TIME_COLUMNS.items()}
+        sources = deck.memories(), events, names, conversations(deck), conversed
         with self._lock:
             if self._last is None or self._last[0] != sources:
                 self._last = sources, _build(deck, *sources)
@@ -156,9 +162,20 @@ class _Catalog:
 
 
 def _build(
-    deck: Deck, memories: Memories, events: Events, names: Snapshot, talks: Conversations
+    deck: Deck,
+    memories: Memories,
+    events: Events,
+    names: Snapshot,
+    talks: Conversations,
+    conversed: dict[Snapshot, str],
 ) -> list[ScopeInfo]:
-    rows = _tally(memories.table, events.rows).to_pylist()
+    uses = pa.schema({"scope": pa.string(), "timestamp": pa.float64()})
+    others = [snapshot.read(["scope", time]) for snapshot, time in conversed.items()]
+    used = (
+        rows.rename_columns(uses.names).cast(uses, safe=False)
+        for rows in (events.rows.select(uses.names), *others)
+    )
+    rows = _tally(memories.table, pa.concat_tables(used)).to_pylist()
     rows.sort(key=lambda row: (-row["time_max"], row["scope"]))
     scopes = [row["scope"] for row in rows]
     folders = project_folders(deck, scopes, events.rows, talks.sessions)

@@ -21,6 +21,7 @@ ACTIVE, DISABLED, MERGED = "active", "disabled", "merged"
 NOT_EMBEDDED = "none"
 """The `embeddingModel` of a row stored with no embedder at hand. Its vector is all zeros."""
 
+_LARGEST_EXACT = 2.0**53
 _NEVER_NULL = {
     **dict.fromkeys(("id", "text", "scope", "embeddingModel"), ""),
     **dict.fromkeys(("timestamp", "lastRecalled", "recallCount", "projectCount", "vectorDim"), 0.0),
@@ -120,7 +121,7 @@ class Memories:
         for name, fallback in _NEVER_NULL.items():
             column = rows[name]
             if pa.types.is_floating(column.type):
-                column = pc.if_else(pc.is_finite(column), column, 0.0)
+                column = pc.if_else(pc.less(pc.abs(column), _LARGEST_EXACT), column, 0.0)
             rows = with_column(rows, name, pc.fill_null(column, fallback))
         rows = rows.append_column("visible", pc.and_(whole, pc.equal(status, ACTIVE)))
         return rows.append_column("row", pa.array(np.arange(rows.num_rows)))

@@ -20,6 +20,7 @@ LOG = TableSpec(
             "timestamp": pa.int64(),
             "summary": pa.string(),
             "undoes": pa.string(),
+            "empties": pa.string(),
             "stepsJson": pa.string(),
         }
     ),
