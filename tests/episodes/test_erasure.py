@@ -122,3 +122,13 @@ def test_every_table_on_disk_is_in_the_registry(chatty):
 
     lance.write_dataset(pa.table({"id": ["a"]}), chatty.store.location.table_uri("memdeck_stray"))
     assert unregistered(chatty) == {"memdeck_stray"}
+
+
+def test_a_scope_of_episodes_alone_can_be_moved_and_decommissioned(chatty):
+    converse(chatty, *MOVING, scope="personal")
+    converse(chatty, "Other: as I said, The user lives in Lisbon.", **OTHER)
+    memdeck("move", "personal", "global", "--yes", *flags(chatty))
+    assert {row["scope"] for row in (episodes(chatty)[0], *facts(chatty).values())} == {"global"}
+    memdeck("undo", "--yes", *flags(chatty))
+    memdeck("decommission", "personal", "--yes", *flags(chatty))
+    assert ([row["scope"] for row in episodes(chatty)], facts(chatty)) == (["other"], {})

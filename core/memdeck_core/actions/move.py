@@ -1,6 +1,7 @@
 """Moving memories to another scope."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,6 +13,7 @@ from memdeck_core.deck import Deck
 from memdeck_core.errors import BadInputError
 from memdeck_core.scopes.catalog import scope_names
 from memdeck_core.store.memories import ACTIVE, Memories
+from memdeck_core.store.tables.episodes import EPISODES, FACTS, QUEUE, RATINGS, RETRIEVALS
 from memdeck_core.store.tables.plugin import EVENTS, MEMORIES, TASKS
 from memdeck_core.text.display import counted
 
@@ -36,7 +38,20 @@ def plan_move(deck: Deck, scope: str, to: str) -> Plan:
     along = f"{counted(len(feedback), 'feedback event')} and {counted(len(tasks), 'task episode')}"
     notes = [f"{along} move too. Past captures and recalls stay."]
     command = shell_command("move", scope, to)
-    return rescope(deck, memories, rows, "move", to, command, notes if extra else (), extra)
+    plan = rescope(deck, memories, rows, "move", to, command, notes if extra else (), extra)
+    return _with_conversations(deck, replace(plan, command=command), scope, to)
+
+
+def _with_conversations(deck: Deck, plan: Plan, scope: str, to: str) -> Plan:
+    """Episodes and facts go along, with their ratings and whatever is still queued."""
+    steps, changes = list(plan.steps), list(plan.changes)
+    for spec in (EPISODES, FACTS, QUEUE, RATINGS, RETRIEVALS):
+        rows = deck.store.snapshot(spec).select("scope", [scope], ["id", "text"])
+        if rows.num_rows:
+            steps.append(Update(spec, {id_: {"scope": to} for id_ in rows["id"].to_pylist()}))
+        if "text" in rows.column_names:
+            changes += changes_for(rows, "move", {"scope": to})
+    return replace(plan, steps=steps, changes=changes)
 
 
 def plan_move_memories(deck: Deck, ids: Iterable[str], to: str) -> Plan:

@@ -39,7 +39,8 @@ def cut_by_model(chat: Chat, messages: Sequence[Message], previous_summary: str)
     """Whatever counts the model gives, each message is in exactly one cut."""
     data = {"previous_summary": previous_summary, "messages": prompts.shown(messages)}
     most = 512 + _TOKENS_A_MESSAGE * len(messages)
-    answer = chat.ask(prompts.SEGMENT, data, prompts.Segmentation, max_tokens=most).value
+    shape = prompts.at_most(len(messages), prompts.Segmentation)
+    answer = chat.ask(prompts.SEGMENT, data, shape, max_tokens=most).value
     segments = [segment for segment in answer.segments if segment.num_messages > 0]
     cuts, start = [], 0
     for segment in segments:

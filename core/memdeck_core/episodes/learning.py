@@ -17,6 +17,8 @@ from memdeck_core.store.tables.episodes import EPISODES, FACTS
 
 _FACTS_SHOWN = 10
 _GUIDELINES_FIRST = 3
+_ACTIONS_A_MESSAGE = 3
+_MOST_ACTIONS = 16
 
 
 def learn(deck: Deck, chat: Chat, episode_id: str) -> None:
@@ -64,4 +66,6 @@ def _ask(chat: Chat, episode: Row, known: list[Fact]) -> list[prompts.Action]:
         prediction = chat.ask(prompts.PREDICT, data, prompts.Prediction).value.prediction
         data |= {"prediction": prediction}
     data |= {"summary": episode["text"], "messages": prompts.shown(messages_of(episode))}
-    return chat.ask(prompts.CALIBRATE, data, prompts.Calibration, max_tokens=2048).value.actions
+    most = min(_ACTIONS_A_MESSAGE * len(episode["contents"]), _MOST_ACTIONS)
+    shape = prompts.at_most(most, prompts.Calibration)
+    return chat.ask(prompts.CALIBRATE, data, shape, max_tokens=2048).value.actions

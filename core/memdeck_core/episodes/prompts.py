@@ -1,14 +1,16 @@
 """What the chat model is asked, and the shapes of its answers."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal, TypeVar, get_args
 
-from pydantic import BaseModel, BeforeValidator, WithJsonSchema
+from pydantic import BaseModel, BeforeValidator, Field, WithJsonSchema, create_model
 
 from memdeck_core.clock import format_time
 from memdeck_core.episodes.model import Message
 from memdeck_core.episodes.vocabulary import SURPRISE, Category, Rating
 from memdeck_core.text.secrets import mask
+
+T = TypeVar("T", bound=BaseModel)
 
 _CHARS_OF_MESSAGES = 24_000
 _LONGEST_SECRET = 4000
@@ -65,6 +67,13 @@ class EpisodeRating(BaseModel):
 
 class Review(BaseModel):
     ratings: list[EpisodeRating]
+
+
+def at_most(count: int, shape: type[T]) -> type[T]:
+    """The shape, with a limit on its list: a small model would repeat itself until cut short."""
+    limit = Field(json_schema_extra={"maxItems": count})
+    lists: dict[str, Any] = {name: (f.annotation, limit) for name, f in shape.model_fields.items()}
+    return create_model(shape.__name__, __base__=shape, **lists)
 
 
 SEGMENT = """\

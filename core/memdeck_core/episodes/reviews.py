@@ -115,5 +115,6 @@ def _ask(
         for row in due
     ]
     data = {"conversation": prompts.shown(messages[:_MESSAGES_SHOWN]), "memories": memories}
-    answer = chat.ask(prompts.REVIEW, data, prompts.Review, max_tokens=2048).value
+    shape = prompts.at_most(len(due), prompts.Review)
+    answer = chat.ask(prompts.REVIEW, data, shape, max_tokens=2048).value
     return {each.memory_id: each.rating for each in reversed(answer.ratings)}

@@ -11,11 +11,12 @@ from textual.content import Content
 from memdeck.tui.changes import run_change
 from memdeck.tui.context import Context
 from memdeck.tui.dialogs.doctor import open_doctor
-from memdeck.tui.flows import flow
+from memdeck.tui.flows import flow, run_write
 from memdeck.tui.keys import key_for
 from memdeck.tui.messages import Jump, Target, tell_dashboard
 from memdeck.tui.pane import Pane
 from memdeck.tui.panes.index import facts, upkeep
+from memdeck.tui.panes.index.queue import QueueBox
 from memdeck.tui.stylesheet import stylesheet
 from memdeck.tui.widgets.action_list import ActionList
 from memdeck.tui.widgets.columns import Column
@@ -24,6 +25,8 @@ from memdeck.tui.widgets.text import safe
 from memdeck.tui.widgets.verdicts import VERDICT_STYLES
 from memdeck_core.actions.reindex import plan_reindex
 from memdeck_core.actions.repair import plan_repair
+from memdeck_core.episodes.fence import retry_now
+from memdeck_core.episodes.status import Status, status
 from memdeck_core.errors import StoreError
 from memdeck_core.health.index import IndexHealth, Problem, index_health
 from memdeck_core.health.index_remedies import remedy_for
@@ -51,6 +54,7 @@ class Survey:
     tables: list[TableLayout]
     health: IndexHealth | StoreError
     """The error if the memories cannot be read, when the tables' sizes still can."""
+    queue: Status | None
 
 
 class IndexPane(Pane[Survey]):
@@ -78,8 +82,9 @@ class IndexPane(Pane[Survey]):
         _key("e", "reembed", "Embed the memories again", "reembed"),
         _key("R", "repair", "Repair damaged tables", "repair"),
         _key("x", "expire", "Archive a scope's old events", "expire"),
+        _key("t", "retry", "Try the failing episode jobs again now"),
     ]
-    CHANGES = frozenset({"compact", "reindex", "history", "reembed", "repair", "expire"})
+    CHANGES = frozenset({"compact", "reindex", "history", "reembed", "repair", "expire", "retry"})
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
@@ -88,19 +93,24 @@ class IndexPane(Pane[Survey]):
         self._tables = ArrowTable(_COLUMNS, key="name", id="tables", classes="box")
         self._table = facts.Facts("History", "Indexes", id="table")
         self._vectors = facts.Facts("Stored", "Plugin", id="vectors")
+        self._queue = QueueBox()
         self._problems = ActionList(id="problems", classes="box")
         self._problems.border_title = "Problems"
 
     def compose(self) -> ComposeResult:
-        yield from (self._tables, self._table, self._vectors, self._problems)
+        yield from (self._tables, self._table, self._vectors, self._queue, self._problems)
 
     def load(self, context: Context) -> Survey:
         tables = layouts(context.deck.store.location)
         tables.sort(key=lambda t: (t.name != MEMORIES.name, t.name.startswith("memdeck_")))
         try:
-            return Survey(tables, index_health(context.deck))
+            queue = status(context.deck)
+        except StoreError:  # The damaged table is among the problems.
+            queue = None
+        try:
+            return Survey(tables, index_health(context.deck), queue)
         except StoreError as error:
-            return Survey(tables, error)
+            return Survey(tables, error, queue)
 
     def show(self, data: Survey) -> None:
         self._layouts = {table.name: table for table in data.tables}
@@ -111,6 +121,8 @@ class IndexPane(Pane[Survey]):
         self._tables.set_rows([{c.key: getattr(t, c.key) for c in _COLUMNS} for t in data.tables])
         self._tables.styles.height = len(data.tables) + 3
         self._show_vectors(data.health)
+        retry_key = None if self.context.read_only else key_for(self.app, "index.retry", "t")
+        self._queue.show_status(data.queue, key_for(self.app, "view.episodes", "8"), retry_key)
         entries = {
             f"table {table.name}": _entry(
                 Verdict.WARNING,
@@ -159,6 +171,12 @@ class IndexPane(Pane[Survey]):
     @flow
     async def action_expire(self) -> None:
         await upkeep.expire_events(self.app, self.context)
+
+    @flow
+    async def action_retry(self) -> None:
+        deck = self.context.deck
+        count = await run_write(self.app, "Retrying", lambda _: retry_now(deck))
+        self.notify(f"Jobs that are due again: {count:,}. `serve` or `worker` runs them.")
 
     def _show_vectors(self, health: IndexHealth | StoreError) -> None:
         if isinstance(health, StoreError):
