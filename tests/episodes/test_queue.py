@@ -152,3 +152,11 @@ def test_the_model_is_shown_no_secret_and_no_endless_message(chatty, model):
     sent = [str(request.body) for request in model.requests]
     assert len(sent) == 2
     assert all(KEY not in body and len(body) < 30_000 for body in sent)
+
+
+def test_a_failure_is_seen_and_kept_where_no_model_is_set(chatty, model, monkeypatch):
+    model.chat = lambda request: scripted(request) if request.shape == "Segmentation" else "{"
+    converse(chatty, *CAT)
+    monkeypatch.delenv("MEMDECK_CHAT_MODEL")
+    work(plain := make_deck(chatty.settings.store))
+    assert [job.kind for job in status(plain).failing] == ["learn"]

@@ -1,7 +1,7 @@
 """The work that is outstanding. It follows from what is stored, so no crash can mislay a job."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 import pyarrow.compute as pc
@@ -12,7 +12,7 @@ from memdeck_core.episodes.queue import due_batch
 from memdeck_core.episodes.reviews import reviewable
 from memdeck_core.episodes.rows import matching, rows_where
 from memdeck_core.episodes.vectors import lacking_vectors
-from memdeck_core.store.tables.episodes import EPISODES, FACTS, QUEUE, RETRIEVALS
+from memdeck_core.store.tables.episodes import EPISODES, FACTS, JOBS, QUEUE, RETRIEVALS
 
 
 class Kind(StrEnum):
@@ -21,6 +21,10 @@ class Kind(StrEnum):
     LEARN = "learn"
     EMBED = "embed"
 
+    @property
+    def needs_chat(self) -> bool:
+        return self in (Kind.REVIEW, Kind.LEARN)
+
 
 @dataclass(frozen=True)
 class Job:
@@ -28,7 +32,7 @@ class Job:
     subject: str
     """A conversation; for learning, an episode; for embedding, a table."""
     conversation: str = ""
-    scope: str = ""
+    scope: str = field(default="", compare=False)
 
     @property
     def id(self) -> str:
@@ -45,6 +49,13 @@ def outstanding(deck: Deck, conversation: str | None = None) -> Iterator[Job]:
         yield from _for_the_model(deck, conversation)
     if conversation is None:
         yield from (Job(Kind.EMBED, s.name) for s in (EPISODES, FACTS) if lacking_vectors(deck, s))
+
+
+def begun(deck: Deck, conversation: str | None = None) -> Iterator[Job]:
+    """Those that are running or have failed, in any worker, whatever its settings."""
+    for row in rows_where(deck, JOBS, conversation=conversation).to_pylist():
+        kind = Kind(row["id"].partition(":")[0])
+        yield Job(kind, row["subject"], row["conversation"], row["scope"])
 
 
 def _for_the_model(deck: Deck, conversation: str | None) -> Iterator[Job]:

@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 
 from memdeck_core.deck import Deck
 from memdeck_core.episodes.fence import JobState, job_states
-from memdeck_core.episodes.jobs import Job, Kind, outstanding
+from memdeck_core.episodes.jobs import Job, Kind, begun, outstanding
 from memdeck_core.episodes.rows import rows_where
 from memdeck_core.models.chat import Usage
 from memdeck_core.store.tables.episodes import EPISODES, FACTS, QUEUE, RETRIEVALS, SPENDING
@@ -75,7 +75,7 @@ class Status:
 def status(deck: Deck, conversation: str | None = None) -> Status:
     # In the order in which work moves, so that what moves on meanwhile is still counted.
     queued = rows_where(deck, QUEUE, conversation=conversation).num_rows
-    jobs, states = list(outstanding(deck, conversation)), job_states(deck)
+    jobs, states = [*outstanding(deck, conversation), *begun(deck, conversation)], job_states(deck)
     episodes, facts, retrievals, spending = (
         rows_where(deck, spec, conversation=conversation)
         for spec in (EPISODES, FACTS, RETRIEVALS, SPENDING)

@@ -9,7 +9,7 @@ from functools import partial
 from memdeck_core.config.sections.models import ChatSettings
 from memdeck_core.deck import Deck
 from memdeck_core.episodes.fence import Fence, JobState, job_states
-from memdeck_core.episodes.jobs import Job, Kind, outstanding
+from memdeck_core.episodes.jobs import Job, Kind, begun, outstanding
 from memdeck_core.episodes.learning import learn
 from memdeck_core.episodes.reviews import review
 from memdeck_core.episodes.segmenting import segment
@@ -71,6 +71,8 @@ def _ready(jobs: list[Job], states: dict[str, JobState]) -> Iterator[Job]:
 def _forget_needless(deck: Deck, jobs: list[Job]) -> None:
     """The record of a job whose subject is gone, or whose worker died as it finished."""
     wanted = {job.id for job in jobs}
+    if deck.shared(_own_chat) is None:  # Those are for a worker that has a model to judge.
+        wanted.update(job.id for job in begun(deck) if job.kind.needs_chat)
     if needless := [i for i, s in job_states(deck).items() if i not in wanted and not s.is_held]:
         deck.store.table(JOBS).delete(needless)
 

@@ -42,7 +42,7 @@ class Conversed:
             rows.filter(pc.not_equal(rows["scope"], scope)) for rows in (self.episodes, self._queue)
         )
         yield from _flat(episodes, "contents")
-        yield from queue["text"].to_pylist()
+        yield from queue["text"].drop_null().to_pylist()
 
     def followers(self, going: Collection[str], quotes: Quotes) -> dict[str, str]:
         """What goes along, each with why. Its own text is not erased from other places."""
@@ -57,7 +57,8 @@ class Conversed:
     def _learned_only_from(self, episodes: set[str]) -> Iterator[str]:
         staying = set(self.episodes["id"].to_pylist()) - episodes
         latest = {
-            row["id"]: row["sources"] for row in self.facts.select(["id", "sources"]).to_pylist()
+            row["id"]: row["sources"] or ()
+            for row in self.facts.select(["id", "sources"]).to_pylist()
         }
         for id_, sources in latest.items():
             if not episodes.isdisjoint(sources) and staying.isdisjoint(sources):
@@ -77,5 +78,5 @@ def _with_images(deck: Deck, spec: TableSpec) -> pa.Table:
 
 
 def _flat(rows: pa.Table, column: str) -> list[str]:
-    values: list[str] = pc.list_flatten(rows[column]).to_pylist()
+    values: list[str] = pc.list_flatten(rows[column]).drop_null().to_pylist()
     return values
