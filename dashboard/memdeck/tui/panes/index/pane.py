@@ -123,6 +123,7 @@ class IndexPane(Pane[Survey]):
         self._show_vectors(data.health)
         retry_key = None if self.context.read_only else key_for(self.app, "index.retry", "t")
         self._queue.show_status(data.queue, key_for(self.app, "view.episodes", "8"), retry_key)
+        self.set_class(self._queue.display, "-queueing")
         entries = {
             f"table {table.name}": _entry(
                 Verdict.WARNING,
