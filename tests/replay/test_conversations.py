@@ -77,8 +77,8 @@ def test_every_channel_and_the_named_database_are_read(tmp_path, home, monkeypat
 
 def test_the_files_of_older_versions(deck, home):
     files = {
-        "project/p.json": {"worktree": "/work/app"},
-        "session/p/s.json": {"directory": "/work/app/src"},
+        "project/p.json": {"worktree": "/code/app"},
+        "session/p/s.json": {"directory": "/code/app/src"},
         "message/s/m1.json": {"role": "user", "time": {"created": 1}},
         "message/s/m2.json": {"role": "assistant", "parentID": "m1", "time": {"created": 2}},
         "part/m1/a.json": {"type": "text", "text": "Hello \ud800"},
@@ -91,7 +91,7 @@ def test_the_files_of_older_versions(deck, home):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(json.dumps(data) if data else '{"cut off')
     assert said(deck) == [("Hello ?", "first\nsecond")]
-    assert conversations(deck).sessions["s"].project_folder == "/work/app"
+    assert conversations(deck).sessions["s"].project_folder == "/code/app"
 
 
 @pytest.mark.parametrize(

@@ -57,17 +57,17 @@ def test_the_current_checkout_is_known_without_conversations(tmp_path, monkeypat
 
 
 def test_folders_that_share_a_name_get_longer_ones(deck, home):
-    converse(deck, home, "a", TURNS, scope="project:aaaaaaaa", folder="/work/acme/api")
+    converse(deck, home, "a", TURNS, scope="project:aaaaaaaa", folder="/code/acme/api")
     converse(
         deck,
         home,
         "b",
         TURNS,
         scope="project:bbbbbbbb",
-        folder="/work/beta/api/src",
-        root="/work/beta/api",
+        folder="/code/beta/api/src",
+        root="/code/beta/api",
     )
-    converse(deck, home, "c", TURNS, scope="project:cccccccc", folder="/work/global")
+    converse(deck, home, "c", TURNS, scope="project:cccccccc", folder="/code/global")
     assert [info.name for info in list_scopes(deck)] == ["acme/api", "beta/api", "global@cccccc"]
     assert resolve_scope(deck, "global") == "global"
     with pytest.raises(BadInputError, match="acme/api, beta/api"):
@@ -80,17 +80,17 @@ def test_a_scope_stranded_by_a_new_remote_is_told_from_the_present_one(deck, hom
     assert resolve_scope(deck, "app") == "project:eeeeeeeeee"
     assert resolve_scope(deck, "app@0ddddd") == "project:0ddddddddd"
     with pytest.raises(BadInputError, match="2 scopes"):
-        resolve_scope(deck, "/work/app")
+        resolve_scope(deck, "/code/app")
 
 
 def test_a_search_of_another_scope_does_not_give_it_the_session_s_folder(deck, home):
-    converse(deck, home, "s", TURNS, scope=local_scope("/work/app"))
+    converse(deck, home, "s", TURNS, scope=local_scope("/code/app"))
     log(deck, recall_event("s", START + 900, source="manual-search"))
     assert {info.scope: info.directory for info in list_scopes(deck)}[SCOPE] is None
 
 
 def test_unknown_new_and_emptied_scopes(deck, home):
-    converse(deck, home, "s", TURNS, folder="/work/storefront")
+    converse(deck, home, "s", TURNS, folder="/code/storefront")
     add_memories(deck, "one", scope="notes")
     with pytest.raises(NotFoundError, match="Did you mean storefront"):
         resolve_scope(deck, "storefrnt")
@@ -104,7 +104,7 @@ def test_unknown_new_and_emptied_scopes(deck, home):
 
 
 def test_a_name_is_not_taken_for_a_new_scope_while_the_conversations_are_locked(deck, home):
-    converse(deck, home, "s", TURNS, folder="/work/storefront")
+    converse(deck, home, "s", TURNS, folder="/code/storefront")
     with closing(sqlite3.connect(deck.settings.opencode_data / "opencode.db")) as holder:
         holder.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE")
         with pytest.raises(NotFoundError, match=r"locked\. Try again"):
@@ -115,7 +115,7 @@ def test_a_name_is_not_taken_for_a_new_scope_while_the_conversations_are_locked(
 def test_an_operator_s_name_lasts_until_it_is_reset(deck, home):
     converse(deck, home, "s", TURNS)
     for name in ("first", "訂單 [/x]"):
-        memdeck("name-scope", "/work/app", name, *flags(deck))
+        memdeck("name-scope", "/code/app", name, *flags(deck))
     assert resolve_scope(deck, "訂單 [/x]") == SCOPE
     assert memdeck_json("name-scope", SCOPE, "--reset", *flags(deck))["name"] == "app"
     assert (

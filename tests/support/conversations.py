@@ -26,7 +26,7 @@ def database(home, name="opencode.db"):
     return path
 
 
-def add_session(path, session, turns=(), *, folder="/work/app", root=None, parent=None, at=START):
+def add_session(path, session, turns=(), *, folder="/code/app", root=None, parent=None, at=START):
     """Each turn is the user's message and then the text of each step. Turns are a minute apart."""
     with closing(sqlite3.connect(path)) as db, db:
         db.executescript(SCHEMA)

@@ -60,6 +60,8 @@ def _may_use(process: psutil.Process, store: str) -> bool:
         places, arguments = Places(process.environ(), Path(process.cwd())), process.cmdline()
     except psutil.AccessDenied:
         return True
+    if not arguments:  # It is in the middle of exiting.
+        return False
     configured = load_plugin_settings(places).settings.db_path
     if store in (configured, str(places.expand(configured).resolve())):
         return True

@@ -39,7 +39,7 @@ def test_a_memory_that_gives_orders_is_named_once_it_has_been_recalled(deck):
 
 def test_clones_are_one_project_but_folders_outside_git_are_not(deck, home):
     for session in "ab":
-        converse(deck, home, session, TURNS, count=1, folder=f"/clone/{session}", root="/work/app")
+        converse(deck, home, session, TURNS, count=1, folder=f"/clone/{session}", root="/code/app")
     assert found(deck, "boundaries").status == "ok"
     for session in "cd":
         converse(

@@ -113,7 +113,7 @@ def test_why_a_search_has_no_results(deck, home, monkeypatch):
 
 
 def test_captures_from_a_subfolder_that_no_recall_reads(deck):
-    written, read = local_scope("/work/app/src"), local_scope("/work/app")
+    written, read = local_scope("/code/app/src"), local_scope("/code/app")
     add_memories(deck, "Use pnpm, not npm.", scope=written)
     log(deck, recall_event("s", START, scope=read), capture_event("s", START + 9, scope=written))
     assert f"{written} {read}" in found(deck, "search-results").remedy
