@@ -9,6 +9,7 @@ from memdeck_core.actions.plan import Plan
 from memdeck_core.actions.selection import changes_for, command_for, select
 from memdeck_core.actions.steps import Remove
 from memdeck_core.deck import Deck
+from memdeck_core.store.memories import Memories
 from memdeck_core.store.tables.plugin import EVENTS, MEMORIES
 from memdeck_core.text.display import counted
 from memdeck_core.text.quotes import Quotes
@@ -17,20 +18,28 @@ from memdeck_core.text.quotes import Quotes
 def plan_delete(deck: Deck, ids: Iterable[str]) -> Plan:
     memories = deck.memories()
     rows = select(memories, ids)
-    quoting = events_quoting(deck, rows)
+    title = f"Delete {counted(rows.num_rows, 'memory')}"
+    return removal(deck, memories, rows, "delete", title, command_for("delete", rows), "erase")
+
+
+def removal(
+    deck: Deck, memories: Memories, rows: pa.Table, kind: str, title: str, command: str, eraser: str
+) -> Plan:
+    """The plan that deletes `rows`. `eraser` is the command that would leave no copy of them."""
+    quoting = _events_quoting(deck, rows)
     return Plan(
-        kind="delete",
-        title=f"Delete {counted(rows.num_rows, 'memory')}",
+        kind=kind,
+        title=title,
         changes=changes_for(rows, "delete"),
         steps=[Remove(MEMORIES, rows["id"].to_pylist())],
         basis=memories,
-        notes=[leftovers_note(quoting, "erase")],
-        command=command_for("delete", rows),
+        notes=[_leftovers_note(quoting, eraser)],
+        command=command,
         data={"events_with_text": quoting},
     )
 
 
-def events_quoting(deck: Deck, rows: pa.Table) -> int:
+def _events_quoting(deck: Deck, rows: pa.Table) -> int:
     """How many events hold the text of one of these memories."""
     texts = deck.store.snapshot(EVENTS).read(["text"])["text"].drop_null()
     if not len(texts):
@@ -39,6 +48,6 @@ def events_quoting(deck: Deck, rows: pa.Table) -> int:
     return sum(map(quotes.in_text, texts.filter(pc.not_equal(texts, "")).to_pylist()))
 
 
-def leftovers_note(events: int, command: str) -> str:
+def _leftovers_note(events: int, command: str) -> str:
     holders = f"{counted(events, 'event')} still {'holds' if events == 1 else 'hold'} the text"
     return f"{holders}, and the journal keeps it for undo. `memdeck {command}` removes every copy."
