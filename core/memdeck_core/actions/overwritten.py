@@ -13,11 +13,10 @@ from memdeck_core.store.memories import ACTIVE, Memories
 from memdeck_core.store.rewrites import HistoryGoneError, copies_since
 from memdeck_core.store.spec import VECTOR, Row
 from memdeck_core.store.tables.journal import ACTION, images_of
-from memdeck_core.store.tables.plugin import MEMORIES
+from memdeck_core.store.tables.plugin import EMBEDDING_COLUMNS, MEMORIES
 from memdeck_core.text.jsontext import compact, parse_object
 
 _WATCHED = ("text", "scope", "status", "metadataJson")
-_EMBEDDING = (VECTOR, "embeddingModel", "vectorDim")
 _BOOKKEEPING = ("lastRecalled", "status", "citationStatus")
 _MERGE_MARKS = ("status", "mergedInto")
 
@@ -90,7 +89,9 @@ def _to_set_again(deck: Deck, memories: Memories, row: Row, intent: _Intent) -> 
         edited = images.load(deck, intent.edit[0], MEMORIES, intent.edit[1]).after
         source = next(r for r in edited.to_pylist() if r["id"] == row["id"])
         fits = len(source[VECTOR] or ()) == memories.snapshot.vector_width
-        values.update({name: source[name] for name in ("text", *(_EMBEDDING if fits else ()))})
+        values.update(
+            {name: source[name] for name in ("text", *(EMBEDDING_COLUMNS if fits else ()))}
+        )
     # The plugin cannot bring a hidden row back on purpose, nor rewrite one that it cannot see.
     if "status" in back and row["status"] == ACTIVE:
         values["status"] = intent.wanted["status"]

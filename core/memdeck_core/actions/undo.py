@@ -16,10 +16,8 @@ from memdeck_core.deck import Deck
 from memdeck_core.errors import NotFoundError, RefusedError
 from memdeck_core.store.arrow import is_in
 from memdeck_core.store.spec import VECTOR, Row
-from memdeck_core.store.tables.plugin import MEMORIES
+from memdeck_core.store.tables.plugin import EMBEDDING_COLUMNS, MEMORIES
 from memdeck_core.text.display import counted, one_line
-
-_EMBEDDING = (VECTOR, "embeddingModel", "vectorDim")
 
 
 def plan_undo(deck: Deck, action_id: str | None = None) -> Plan:
@@ -110,7 +108,7 @@ class _Reverse:
         for id_ in made.keys() & now.keys():
             intact = {n for row in made[id_] for n, v in row.items() if now[id_].get(n) == v}
             if "text" in intact:  # The vector follows the text, even if it was embedded again.
-                intact.update(_EMBEDDING)
+                intact.update(EMBEDDING_COLUMNS)
             if intact:
                 values[id_] = [{n: row[n] for n in intact & row.keys()} for row in earlier[id_]]
         if overtaken := len(made) - len(values):

@@ -8,6 +8,9 @@ import pyarrow as pa
 
 from memdeck_core.store.spec import VECTOR, VECTOR_TYPE, TableSpec
 
+EMBEDDING_COLUMNS = (VECTOR, "embeddingModel", "vectorDim")
+"""Of a memory. They describe one another, so they are set and left out together."""
+
 _TEXT, _NUMBER = pa.string(), pa.float64()
 
 MEMORIES = TableSpec(

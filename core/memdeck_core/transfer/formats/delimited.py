@@ -10,8 +10,7 @@ from typing import Any, BinaryIO
 
 from memdeck_core.clock import to_datetime
 from memdeck_core.errors import BadInputError
-from memdeck_core.store.spec import VECTOR
-from memdeck_core.store.tables.plugin import MEMORIES
+from memdeck_core.store.tables.plugin import EMBEDDING_COLUMNS, MEMORIES
 from memdeck_core.text.display import counted, one_line
 from memdeck_core.transfer.dates import TIME_COLUMNS
 from memdeck_core.transfer.limits import MAX_COLUMNS, MAX_LINE_CHARS, over_limit
@@ -20,8 +19,10 @@ from memdeck_core.transfer.selection import Selection
 from memdeck_core.transfer.source import Source
 
 _LEADING = ("timestamp", "scope", "category", "text", "status", "importance", "id")
-_OF_THE_VECTOR = (VECTOR, "embeddingModel", "vectorDim")
-_EXPORTED = (*_LEADING, *(n for n in MEMORIES.schema.names if n not in _LEADING + _OF_THE_VECTOR))
+_EXPORTED = (
+    *_LEADING,
+    *(n for n in MEMORIES.schema.names if n not in _LEADING + EMBEDDING_COLUMNS),
+)
 
 _SEPARATORS = ",;\t|"
 _NO_SEPARATOR = "\uffff"
