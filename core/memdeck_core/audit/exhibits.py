@@ -13,7 +13,7 @@ from memdeck_core.deck import Deck
 from memdeck_core.progress import Progress, no_progress
 from memdeck_core.replay.calls import Calls
 from memdeck_core.replay.past import GONE, PastMemory, injected_memories
-from memdeck_core.replay.recall import Answer, Call, Evidence, Purpose, Recall, Source
+from memdeck_core.replay.recall import Answer, Call, Evidence, Recall, Source
 from memdeck_core.replay.timeline import as_events
 from memdeck_core.store.memories import ACTIVE
 from memdeck_core.text.secrets import mask
@@ -161,12 +161,4 @@ def _lost_call(audit: Audit, step: Step) -> Call:
         timestamp=moment,
         count=len(step.items),
         searched_at=moment,
-        turn=None,
-        step=None,
-        purpose=Purpose.UNKNOWN,
-        opens_turn=True,
-        query=None,
-        reply=None,
-        query_source=Source.NONE,
-        reply_source=Source.NONE,
     )

@@ -24,14 +24,6 @@ def unplaced(event: Event) -> Call:
         timestamp=event.at,
         count=event.count,
         searched_at=event.at,
-        turn=None,
-        step=None,
-        purpose=Purpose.UNKNOWN,
-        opens_turn=True,
-        query=None,
-        reply=None,
-        query_source=Source.NONE,
-        reply_source=Source.NONE,
     )
 
 

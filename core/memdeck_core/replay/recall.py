@@ -55,7 +55,7 @@ class Source(StrEnum):
 
 @dataclass(frozen=True)
 class Call:
-    """An automatic recall, placed in its conversation."""
+    """An automatic recall, placed in its conversation. The defaults say that it is not."""
 
     event_id: str
     scope: str
@@ -65,18 +65,18 @@ class Call:
     """How many memories the event says were injected."""
     searched_at: int
     """About when the plugin read its rows: shortly after the model call began."""
-    turn: int | None
+    turn: int | None = None
     """From 1, within the session."""
-    step: int | None
+    step: int | None = None
     """From 0, within the turn. Each result of a tool starts another."""
-    purpose: Purpose
-    opens_turn: bool
+    purpose: Purpose = Purpose.UNKNOWN
+    opens_turn: bool = True
     """Whether it is the turn's first chat step: the one recall that stands for the turn."""
-    query: str | None
-    reply: str | None
+    query: str | None = None
+    reply: str | None = None
     """The assistant's text from this call to the end of the turn."""
-    query_source: Source
-    reply_source: Source
+    query_source: Source = Source.NONE
+    reply_source: Source = Source.NONE
     turn_text: str = field(default="", kw_only=True, repr=False, compare=False)
     """All that the assistant wrote in the turn, if known. `reply` is its end."""
 
@@ -97,7 +97,7 @@ class Answer:
     scores: tuple[float, ...] = ()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Recall(Call):
     injected_ids: tuple[str, ...]
     """In the prompt's order as far as a replay can tell. `evidence` vouches for the set."""
