@@ -26,7 +26,7 @@ $(VENV)/.run: pyproject.toml | $(BIN)/pip
 	@touch $@
 
 $(VENV)/.dev: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable '.[serve,dev]'
+	$(BIN)/pip install --quiet --editable '.[serve,ray,dev]'
 	@touch $@ $(VENV)/.run
 
 # The plugin's own LanceDB client. Without it, the tests that need it are skipped.
