@@ -4,42 +4,45 @@ import io
 import os
 import sys
 from functools import cache
+from importlib import import_module
 from typing import Any
 
 import click
 
-from memdeck.cli import commands
+from memdeck.cli.contents import CONTENTS, sections
 from memdeck.cli.options import global_options
-from memdeck.cli.sections import sections
 from memdeck.cli.session import Session, pass_session
-from memdeck_core.discovery import members
 from memdeck_core.errors import MemdeckError
 
 
 @cache
+def load_command(name: str) -> click.Command:
+    module = import_module(f"memdeck.cli.commands.{CONTENTS[name].module}")
+    found = [c for c in vars(module).values() if isinstance(c, click.Command)]
+    nested = [sub for group in found for sub in getattr(group, "commands", {}).values()]
+    command = next(c for c in found if c.name == name and c not in nested)
+    for each in (command, *getattr(command, "commands", {}).values()):
+        each.params.extend(global_options(root=False))
+    return command
+
+
 def all_commands() -> dict[str, click.Command]:
-    found = [member for member in members(commands) if isinstance(member, click.Command)]
-    nested = {id(sub) for command in found for sub in getattr(command, "commands", {}).values()}
-    for command in found:
-        command.params.extend(global_options(root=False))
-    return {c.name: c for c in found if c.name and id(c) not in nested}
+    return {name: load_command(name) for name in CONTENTS}
 
 
 class Root(click.Group):
-    """Finds its commands when asked, and turns a failure into one message."""
+    """Loads a command when asked for it, and turns a failure into one message."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return sorted(all_commands())
+        return sorted(CONTENTS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return all_commands().get(cmd_name)
+        return load_command(cmd_name) if cmd_name in CONTENTS else None
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        commands = all_commands()
-        for heading, names in sections(commands).items():
-            room = formatter.width - 6 - max(map(len, names))
+        for heading, names in sections().items():
             with formatter.section(heading):
-                formatter.write_dl([(n, commands[n].get_short_help_str(room)) for n in names])
+                formatter.write_dl([(name, CONTENTS[name].summary) for name in names])
 
     def invoke(self, ctx: click.Context) -> Any:
         from memdeck_core.text.display import printable

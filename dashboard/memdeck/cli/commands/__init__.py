@@ -1,4 +1,4 @@
-"""One file a group of commands. Every click command here that is not a subcommand is offered.
+"""One file a group of commands. A line in `cli/contents.py` offers a command.
 
-`--help` imports them all, so each imports the core inside its functions.
+Help and completion import these files, so each imports the core inside its functions.
 """
