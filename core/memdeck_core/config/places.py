@@ -42,6 +42,12 @@ class Places:
         """memdeck's caches. Nothing in here is the only copy of a memory."""
         return self._folder("MEMDECK_DATA_DIR") or platformdirs.user_data_path("memdeck", False)
 
+    @property
+    def log_file(self) -> Path:
+        """Whoever moves memdeck's data folder moves the log with it."""
+        folder = self._folder("MEMDECK_DATA_DIR") or platformdirs.user_log_path("memdeck", False)
+        return folder / "memdeck.log"
+
     def expand(self, path: str) -> Path:
         """An absolute path. As in the plugin, only `~` and a leading `~/` are expanded."""
         if path == "~" or path.startswith("~/"):
