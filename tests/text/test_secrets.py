@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
 
-from memdeck_core.text.secrets import MASK, SUSPECT, find, mask, redact
+from memdeck_core.text.secrets import MASK, SUSPECT, find, mask, masked_start, redact
 from tests.support.credentials import filled
 
 # The secret is what stands between the guillemets.
@@ -61,3 +61,9 @@ def test_threads_agree():
     texts = [filled(template) for template in (*HOLDING, *CLEAN)] * 5
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(find, texts)) == [find(text) for text in texts]
+
+
+def test_a_secret_that_the_cut_splits_is_still_masked():
+    text = filled("  The bot pushes as ghp_<alnum:36>, " + "and so on " * 1000)
+    assert masked_start(text, 27) == f"The bot pushes as {MASK}, "
+    assert masked_start("Short.", 27) == "Short."

@@ -1,14 +1,17 @@
 """Finding and hiding credentials in text. Nothing is verified against any service."""
 
+from functools import lru_cache
+
 from memdeck_core.text.secret_formats import Secret, known_formats
 from memdeck_core.text.secret_prose import NAMES, stated_secrets
 
-__all__ = ["MASK", "REDACTED", "SUSPECT", "Secret", "find", "mask", "redact"]
+__all__ = ["MASK", "REDACTED", "SUSPECT", "Secret", "find", "mask", "masked_start", "redact"]
 
 MASK = "••••••••"
 REDACTED = "[redacted]"
 SUSPECT = rf"(?i){NAMES}|[a-z0-9_+/=.:-]{{20}}|:\S*@|bearer|basic|log ?in|sign ?in| -[pu]|pin| / "
 """Every text that holds a secret matches this, so Arrow can pass over most rows with it."""
+_LONGEST_SECRET = 4000
 
 
 def find(text: str) -> list[Secret]:
@@ -25,6 +28,19 @@ def find(text: str) -> list[Secret]:
 def mask(text: str) -> str:
     """For showing. Mask before cutting a text short, since half a key is not recognised."""
     return _replaced(text, MASK)
+
+
+def masked_start(text: str, limit: int) -> str:
+    """The text with secrets hidden, cut to `limit + 1` characters so that a caller sees the cut.
+
+    Only its start is examined, but enough of it to recognise a secret that the cut splits.
+    """
+    return _masked_head(text.lstrip()[: limit + _LONGEST_SECRET], limit)
+
+
+@lru_cache(maxsize=1024)
+def _masked_head(head: str, limit: int) -> str:
+    return mask(head)[: limit + 1]
 
 
 def redact(text: str) -> str:
