@@ -14,6 +14,14 @@ _BOOLEANS = {
     **dict.fromkeys(("0", "false", "no", "off"), False),
 }
 
+_KINDS = {
+    bool: "true or false",
+    str: "text",
+    int: "a whole number",
+    float: "a number",
+    tuple: "a list of texts",
+}
+
 
 @dataclass(frozen=True)
 class Option:
@@ -36,6 +44,8 @@ class Option:
         if isinstance(self.default, str):
             text = raw.strip() if isinstance(raw, str) else ""
             return text if text and (not self.choices or text in self.choices) else None
+        if isinstance(self.default, tuple):
+            return _parse_list(raw)
         return self._parse_number(raw)
 
     def _parse_number(self, raw: object) -> float | None:
@@ -49,6 +59,14 @@ class Option:
             return None
         number = min(max(number, self.low), self.high)
         return math.floor(number) if isinstance(self.default, int) else float(number)
+
+
+def _parse_list(raw: object) -> tuple[str, ...] | None:
+    """A list of texts, or one text split at its commas, as a variable has to be."""
+    items = raw.split(",") if isinstance(raw, str) else raw
+    if not isinstance(items, list) or not all(isinstance(item, str) for item in items):
+        return None
+    return tuple(item.strip() for item in items if item.strip())
 
 
 def option(
@@ -155,7 +173,7 @@ class Resolver:
                 return
 
     def _note_unusable(self, origin: str, spec: Option) -> None:
-        kinds = {bool: "true or false", str: "text", int: "a whole number", float: "a number"}
-        wanted = " or ".join(spec.choices) or kinds[type(spec.default)]
-        cause = f"{spec.key} has an unusable value, so the default ({spec.default}) applies."
+        wanted = " or ".join(spec.choices) or _KINDS[type(spec.default)]
+        default = "none" if spec.default in ("", ()) else spec.default
+        cause = f"{spec.key} has an unusable value, so the default ({default}) applies."
         self.notices.append(Notice(origin, cause, f"Set it to {wanted}."))

@@ -20,6 +20,7 @@ from memdeck_core.errors import BadInputError
 T = TypeVar("T")
 
 SETTINGS_FILE = "settings.json"
+_STORE_VARIABLE = "MEMDECK_STORE"
 
 
 @dataclass(frozen=True)
@@ -71,10 +72,12 @@ def load_settings(
         if isinstance(kind, type) and dataclasses.is_dataclass(kind)
     }
     location = str(store or loaded.settings.db_path)
-    db_path_origin = next(e.origin for e in loaded.effective if e.key == "dbPath")
+    origin = next(e.origin for e in loaded.effective if e.key == "dbPath")
+    if store:
+        origin = _STORE_VARIABLE if location == places.environ.get(_STORE_VARIABLE) else "--store"
     return Settings(
         store=_absolute(places, location),
-        store_origin="--store" if store else db_path_origin,
+        store_origin=origin,
         opencode_data=places.expand(str(opencode_data)) if opencode_data else places.opencode_data,
         embedder=embedder,
         read_only=read_only,
