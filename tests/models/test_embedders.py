@@ -10,7 +10,8 @@ from memdeck_core.config.settings import load_settings
 from memdeck_core.errors import ModelError
 from memdeck_core.models.builtin import BUILTIN_MODEL
 from memdeck_core.models.choose import choose_embedder
-from memdeck_core.models.remote import OllamaEmbedder, OpenAIEmbedder
+from memdeck_core.models.ollama import OllamaEmbedder
+from memdeck_core.models.openai import OpenAIEmbedder
 from memdeck_core.models.service import Service
 from tests.support.cli import PROGRAM
 from tests.support.model_server import HANG, HANG_UP, ModelServer, Reply

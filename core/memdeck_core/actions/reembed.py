@@ -72,8 +72,6 @@ def _embedder(deck: Deck, model: str | None) -> Embedder:
     embedder = choose_embedder(deck.settings, deck.memories().model, model)
     if embedder is None:
         raise RefusedError("Embedding is turned off.", "Choose an --embedder.")
-    if model and deck.settings.embedder == "builtin" and model != embedder.model:
-        raise RefusedError("The built-in embedder has only one model.", "Leave out --model.")
     return embedder
 
 

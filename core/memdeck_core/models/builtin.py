@@ -6,6 +6,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from memdeck_core.config.settings import Settings
+from memdeck_core.errors import RefusedError
+from memdeck_core.models.embedder import Provider
 from memdeck_core.progress import Progress, no_progress
 from memdeck_core.store.arrow import Matrix
 
@@ -31,3 +34,12 @@ class BuiltinEmbedder:
                     row[code % self.width] += 1.0 if code >> 31 else -1.0
         matrix /= np.maximum(np.linalg.norm(matrix, axis=1, keepdims=True), 1e-12)
         return matrix
+
+
+def _make(settings: Settings, store_model: str | None, model: str | None) -> BuiltinEmbedder:
+    if model not in (None, BUILTIN_MODEL):
+        raise RefusedError("The built-in embedder has only one model.", "Leave out --model.")
+    return BuiltinEmbedder()
+
+
+PROVIDER = Provider(_make)

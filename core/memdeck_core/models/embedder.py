@@ -1,8 +1,9 @@
-"""What every embedder offers."""
+"""What every embedder offers, and how it is made."""
 
-from collections.abc import Sequence
-from typing import Protocol
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, Protocol
 
+from memdeck_core.config.settings import Settings
 from memdeck_core.progress import Progress, no_progress
 from memdeck_core.store.arrow import Matrix
 
@@ -13,6 +14,8 @@ _MINILM_ALIASES = ("all-minilm-l6-v2", "all-minilm:22m", "all-minilm:l6", "all-m
 
 
 class Embedder(Protocol):
+    """It goes to Ray's workers by `pickle`, so it leaves what it has loaded out of its state."""
+
     @property
     def model(self) -> str:
         """The name that rows embedded by it carry in `embeddingModel`."""
@@ -24,6 +27,15 @@ class Embedder(Protocol):
 
         In a `hurry`, as when someone waits for a search, a busy server is not waited for long.
         """
+
+
+class Provider(NamedTuple):
+    """Each module that `models.EMBEDDERS` names has one, called `PROVIDER`."""
+
+    make: Callable[[Settings, str | None, str | None], Embedder]
+    """From the settings, the store's model and the model that was asked for. It calls nothing."""
+    recognises: Callable[[Settings, str], bool] = lambda settings, model: False
+    """Whether a model is surely one of its own, for a store with no embedder named."""
 
 
 def canonical_model(name: str) -> str:

@@ -6,7 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from memdeck_core.models.embedder import MINILM, canonical_model
+from memdeck_core.config.sections.models import LocalModels
+from memdeck_core.config.settings import Settings
+from memdeck_core.models.embedder import MINILM, Provider, canonical_model, same_model
 from memdeck_core.models.files import ModelFiles
 from memdeck_core.models.lazy import Lazy
 from memdeck_core.models.transformer import Transformer
@@ -21,6 +23,9 @@ class LocalEmbedder:
     def __init__(self, files: ModelFiles) -> None:
         self._files = files
         self._transformer = Lazy(self._load)
+
+    def __reduce__(self) -> tuple[type["LocalEmbedder"], tuple[ModelFiles]]:
+        return LocalEmbedder, (self._files,)
 
     @cached_property
     def model(self) -> str:
@@ -50,3 +55,18 @@ class LocalEmbedder:
     def _load(self, progress: Progress) -> Transformer:
         graph = self._files.get(progress, "onnx/model.onnx", "model.onnx")
         return Transformer(self._files, graph, self._files.get(progress, "tokenizer.json"))
+
+
+def _make(settings: Settings, store_model: str | None, model: str | None) -> LocalEmbedder:
+    def at(source: str) -> LocalEmbedder:
+        return LocalEmbedder(ModelFiles.at(source, settings.places, "MEMDECK_LOCAL_EMBEDDER"))
+
+    usual = at(settings.own(LocalModels).embedder)
+    return usual if model is None or same_model(model, usual.model) else at(model)
+
+
+def _recognises(settings: Settings, model: str) -> bool:
+    return same_model(model, _make(settings, None, None).model)
+
+
+PROVIDER = Provider(_make, _recognises)

@@ -1,4 +1,4 @@
-"""Embedders that call a server: Ollama, and OpenAI or anything that speaks its API."""
+"""What the embedders that call a server share."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from memdeck_core.config.settings import Settings
 from memdeck_core.errors import ModelError
-from memdeck_core.models.service import Service, StatusError
+from memdeck_core.models.service import Service
 from memdeck_core.progress import Progress, no_progress
 from memdeck_core.store.arrow import Matrix
 
@@ -68,37 +69,7 @@ class RemoteEmbedder(ABC):
         return matrix
 
 
-class OllamaEmbedder(RemoteEmbedder):
-    most_bytes = 64_000  # Ollama cuts to the model's context itself.
-    _has_batches = True
-
-    def _request(self, texts: list[str], timeout: float, hurry: bool) -> Any:
-        post = self._service.post
-        if self._has_batches:
-            try:
-                payload = {"model": self.model, "input": texts}
-                return post("/api/embed", payload, timeout, hurry=hurry).get("embeddings")
-            except StatusError as error:
-                if error.status != 404 or error.explained:
-                    raise
-        # A 404 that does not speak of the model comes from a server too old for /api/embed.
-        payloads = ({"model": self.model, "prompt": text} for text in texts)
-        replies = [post("/api/embeddings", one, self._timeout, hurry=hurry) for one in payloads]
-        self._has_batches = False
-        return [reply.get("embedding") for reply in replies]
-
-
-class OpenAIEmbedder(RemoteEmbedder):
-    # It refuses over 8,192 tokens a text and 300,000 a request, and a token is a byte or more.
-    most_bytes = 8_190
-
-    def _request(self, texts: list[str], timeout: float, hurry: bool) -> Any:
-        payload = {"model": self.model, "input": texts, "encoding_format": "float"}
-        items = self._service.post("/embeddings", payload, timeout, hurry=hurry).get("data")
-        if not isinstance(items, list) or len(items) != len(texts):
-            return items
-        try:
-            by_index = {item.get("index", i): item["embedding"] for i, item in enumerate(items)}
-            return [by_index[place] for place in range(len(texts))]
-        except (AttributeError, KeyError, TypeError):
-            raise self._service.failure("did not give one numbered vector for each text") from None
+def attempts(settings: Settings) -> int:
+    """How often the plugin would try one request."""
+    retry = settings.plugin.embedding.retry
+    return retry.max_attempts if retry.enabled else 1

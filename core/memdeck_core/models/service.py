@@ -56,6 +56,11 @@ class Service:
         self._sleep = sleep
         self._resting: tuple[float, ModelError] | None = None
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy in another process makes its own connections, and has its own clock."""
+        state = {name: value for name, value in vars(self).items() if name != "_client"}
+        return state | {"_resting": None}
+
     def post(
         self, path: str, payload: Mapping[str, Any], timeout: float, *, hurry: bool = False
     ) -> dict[str, Any]:

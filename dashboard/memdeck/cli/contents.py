@@ -12,6 +12,7 @@ Looking
   doctor (doctor) Find what is wrong, with the cause and the remedy.
   effectiveness (health) Print what the plugin's memory_effectiveness would.
   findings (findings) List secrets, injections, contradictions, duplicates, junk and more.
+  fleet (fleet) Judge several stores side by side, worst first.
   health (health) Judge the metrics, and say what to do next.
   history (memories) List the changes that memdeck has made, newest first.
   index (health) Show the tables on disk, and the state of the vectors.
@@ -52,7 +53,7 @@ Upkeep
   import (transfer) Add the memories in a file, or bring back an archive.
   keep-history (upkeep) Set how far back audits can rebuild recalls.
   reconcile (upkeep) Apply again what a running plugin has overwritten.
-  reembed (search) Move the store to the embedder's model, or mend its damaged vectors.
+  reembed (reembed) Move the store to the embedder's model, or mend its damaged vectors.
   reindex (upkeep) Build the indexes that the plugin looks for.
   repair (upkeep) Make a damaged store writable again.
   restore (transfer) Replace the store with a backup, keeping the old one beside it.

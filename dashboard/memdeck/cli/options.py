@@ -6,10 +6,9 @@ from typing import Any, TypeVar
 import click
 
 from memdeck.cli.session import Session
+from memdeck_core.models import EMBEDDERS, NO_EMBEDDER
 
 F = TypeVar("F", bound=Callable[..., Any])
-
-EMBEDDERS = ("ollama", "openai", "local", "builtin", "none")
 
 
 class Instant(click.ParamType):  # type: ignore[type-arg]
@@ -44,10 +43,11 @@ def global_options(*, root: bool) -> list[click.Option]:
             f"--{name}", help=text, envvar=variable, show_envvar=root, hidden=not root, **attributes
         )
 
+    embedders = click.Choice((*EMBEDDERS, NO_EMBEDDER))
     return [
         option("store", "The store's folder or URI. Default: the plugin's.", metavar="PATH"),
         option("opencode-data", "The folder with OpenCode's conversations.", metavar="PATH"),
-        option("embedder", "Default: the plugin's, else local.", type=click.Choice(EMBEDDERS)),
+        option("embedder", "Default: the plugin's, else local.", type=embedders),
         option("user", "Whose memories, in a store that is served.", metavar="NAME"),
         option("read-only", "Refuse every change.", is_flag=True),
         option("now", "The clock: ISO 8601, or milliseconds since the epoch.", type=Instant()),

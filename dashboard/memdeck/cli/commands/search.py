@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 
 import click
 
-from memdeck.cli import confirm, output
-from memdeck.cli.options import changing, scope_option, since_option
+from memdeck.cli import output
+from memdeck.cli.options import scope_option, since_option
 from memdeck.cli.session import Session, pass_session
 
 if TYPE_CHECKING:
@@ -74,25 +74,6 @@ def search(
     for notice in dict.fromkeys(notice for answer in answers for notice in answer["notices"]):
         output.warn(notice)
     session.show(answers if queries else answers[0], lambda: _print(answers, bool(queries)))
-
-
-@click.command()
-@click.option("--model", help="The model to move to. Default: the embedder's own.")
-@click.option("--damaged", is_flag=True, help="Only mend damaged vectors; keep the store's model.")
-@click.option("--all", "everything", is_flag=True, help="Embed even the rows that look sound.")
-@changing
-@pass_session
-def reembed(session: Session, model: str | None, damaged: bool, everything: bool) -> None:
-    """Move the store to the embedder's model, or mend its damaged vectors."""
-    from memdeck_core.actions.reembed import plan_reembed
-
-    if damaged and (everything or model):
-        raise click.UsageError("--damaged goes with neither --all nor --model.")
-    with output.progress() as progress:
-        plan = plan_reembed(
-            session.deck(), model, only_damaged=damaged, everything=everything, progress=progress
-        )
-    confirm.run(session, plan)
 
 
 @click.command()

@@ -1,0 +1,53 @@
+"""Embedding with Ollama."""
+
+from typing import Any
+
+from memdeck_core.config.plugin import Ollama
+from memdeck_core.config.settings import Settings
+from memdeck_core.models.builtin import BUILTIN_MODEL
+from memdeck_core.models.embedder import Provider
+from memdeck_core.models.openai import OPENAI_MODELS
+from memdeck_core.models.remote import RemoteEmbedder, attempts
+from memdeck_core.models.service import Service, StatusError
+
+
+class OllamaEmbedder(RemoteEmbedder):
+    most_bytes = 64_000  # Ollama cuts to the model's context itself.
+    _has_batches = True
+
+    def _request(self, texts: list[str], timeout: float, hurry: bool) -> Any:
+        post = self._service.post
+        if self._has_batches:
+            try:
+                payload = {"model": self.model, "input": texts}
+                return post("/api/embed", payload, timeout, hurry=hurry).get("embeddings")
+            except StatusError as error:
+                if error.status != 404 or error.explained:
+                    raise
+        # A 404 that does not speak of the model comes from a server too old for /api/embed.
+        payloads = ({"model": self.model, "prompt": text} for text in texts)
+        replies = [post("/api/embeddings", one, self._timeout, hurry=hurry) for one in payloads]
+        self._has_batches = False
+        return [reply.get("embedding") for reply in replies]
+
+
+def _make(settings: Settings, store_model: str | None, model: str | None) -> OllamaEmbedder:
+    ollama, model = settings.plugin.embedding.ollama, model or _usual_model(settings, store_model)
+    service = Service(
+        "Ollama",
+        ollama.base_url,
+        remedy=f"Check that Ollama is running and has the model (`ollama pull {model}`).",
+        attempts=attempts(settings),
+    )
+    return OllamaEmbedder(service, model, ollama.timeout_ms / 1000)
+
+
+def _usual_model(settings: Settings, store_model: str | None) -> str:
+    embedding = settings.plugin.embedding
+    is_plugins = settings.plugin_configured and embedding.provider == "ollama"
+    if is_plugins or embedding.ollama.model != Ollama.model or not store_model:
+        return embedding.ollama.model
+    return Ollama.model if store_model.startswith((BUILTIN_MODEL, OPENAI_MODELS)) else store_model
+
+
+PROVIDER = Provider(_make)

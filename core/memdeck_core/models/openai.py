@@ -1,0 +1,53 @@
+"""Embedding with OpenAI, or with anything that speaks its API."""
+
+from typing import Any
+
+from memdeck_core.config.plugin import OpenAI
+from memdeck_core.config.settings import Settings
+from memdeck_core.models.embedder import Provider
+from memdeck_core.models.remote import RemoteEmbedder, attempts
+from memdeck_core.models.service import Service
+
+OPENAI_MODELS = "text-embedding-"
+"""How their names begin."""
+
+
+class OpenAIEmbedder(RemoteEmbedder):
+    # It refuses over 8,192 tokens a text and 300,000 a request, and a token is a byte or more.
+    most_bytes = 8_190
+
+    def _request(self, texts: list[str], timeout: float, hurry: bool) -> Any:
+        payload = {"model": self.model, "input": texts, "encoding_format": "float"}
+        items = self._service.post("/embeddings", payload, timeout, hurry=hurry).get("data")
+        if not isinstance(items, list) or len(items) != len(texts):
+            return items
+        try:
+            by_index = {item.get("index", i): item["embedding"] for i, item in enumerate(items)}
+            return [by_index[place] for place in range(len(texts))]
+        except (AttributeError, KeyError, TypeError):
+            raise self._service.failure("did not give one numbered vector for each text") from None
+
+
+def _make(settings: Settings, store_model: str | None, model: str | None) -> OpenAIEmbedder:
+    openai = settings.plugin.embedding.openai
+    key = openai.api_key
+    is_openai_itself = openai.base_url.rstrip("/") == OpenAI.base_url
+    if is_openai_itself:  # A checkout's settings can name any address, which must not get this key.
+        key = key or settings.places.environ.get("OPENAI_API_KEY", "").strip()
+    service = Service(
+        "OpenAI",
+        openai.base_url,
+        remedy="Check embedding.baseUrl, embedding.model and embedding.apiKey.",
+        api_key=key,
+        needs_key=is_openai_itself,
+        attempts=attempts(settings),
+    )
+    of_store = store_model if store_model and _recognises(settings, store_model) else ""
+    return OpenAIEmbedder(service, model or openai.model or of_store, openai.timeout_ms / 1000)
+
+
+def _recognises(settings: Settings, model: str) -> bool:
+    return model.startswith(OPENAI_MODELS)
+
+
+PROVIDER = Provider(_make, _recognises)
