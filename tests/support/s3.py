@@ -19,20 +19,23 @@ _KEY, _SECRET, _REGION = "tests", "only-for-tests", "us-east-1"
 _PATIENCE_SECONDS = 180
 
 
+def environ_for(port):
+    """With all of these given, no client looks for settings beyond loopback."""
+    return {
+        "AWS_ACCESS_KEY_ID": _KEY,
+        "AWS_SECRET_ACCESS_KEY": _SECRET,
+        "AWS_REGION": _REGION,
+        "AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}",
+        "AWS_EC2_METADATA_DISABLED": "true",
+    }
+
+
 class S3Server:
     def __init__(self, port):
-        endpoint = f"http://127.0.0.1:{port}"
-        self.environ = {
-            "AWS_ACCESS_KEY_ID": _KEY,
-            "AWS_SECRET_ACCESS_KEY": _SECRET,
-            "AWS_REGION": _REGION,
-            "AWS_ENDPOINT_URL": endpoint,
-            "AWS_EC2_METADATA_DISABLED": "true",
-        }
-        """With all of these given, no client looks for settings beyond loopback."""
+        self.environ = environ_for(port)
         self._client = boto3.client(
             "s3",
-            endpoint_url=endpoint,
+            endpoint_url=self.environ["AWS_ENDPOINT_URL"],
             aws_access_key_id=_KEY,
             aws_secret_access_key=_SECRET,
             region_name=_REGION,

@@ -42,6 +42,15 @@ def test_a_sound_store_passes_and_is_left_as_it_was(deck):
     assert "There are: store" in memdeck("doctor", "nonsense", *flags(deck), exit_code=1).stderr
 
 
+def test_the_store_check_says_what_named_the_store(deck, monkeypatch):
+    def detail(*words):
+        return memdeck_json("doctor", "store", *words)[0]["detail"]
+
+    assert "(from --store)" in detail("--store", deck.settings.store)
+    monkeypatch.setenv("MEMDECK_STORE", deck.settings.store)
+    assert "(from MEMDECK_STORE)" in detail()
+
+
 def test_a_missing_store_is_one_problem_and_the_rest_still_runs(home):
     words = ("doctor", "--store", home / "none", "--embedder", "builtin")
     checks = {check["check"]: check for check in memdeck_json(*words, "--check", exit_code=3)}

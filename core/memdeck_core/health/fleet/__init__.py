@@ -1,0 +1,1 @@
+"""Several stores side by side, worst health first."""

@@ -1,0 +1,25 @@
+"""Looking over several stores, and going to another."""
+
+from memdeck.tui.command import Command, Invocation
+from memdeck.tui.dialogs.fleet import FleetDialog
+from memdeck.tui.flows import run_task
+from memdeck.tui.messages import SwitchDeck, tell_dashboard
+from memdeck_core.health.fleet.members import fleet_of, open_member
+
+
+async def _show_fleet(on: Invocation) -> None:
+    deck = on.context.deck
+    store = await on.app.push_screen_wait(FleetDialog(on.context, fleet_of(deck)))
+    if store and store != deck.settings.store:
+        member = open_member(deck, store)
+        await run_task(on.app, "Opening the store", lambda _: member.store.check())
+        tell_dashboard(on.app, SwitchDeck(member))
+
+
+FLEET = Command(
+    id="store.fleet",
+    key="0",
+    label="fleet",
+    about="Show the fleet: every store, worst health first",
+    run=_show_fleet,
+)
