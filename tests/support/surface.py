@@ -1,0 +1,42 @@
+"""The commands and settings that exist, as the code declares them."""
+
+import dataclasses
+
+import click
+
+from memdeck.cli.main import all_commands
+from memdeck_core.config import sections
+from memdeck_core.config.options import options_of
+from memdeck_core.discovery import members
+
+
+def runnable(commands=None, prefix=""):
+    """Every command that does something, by its full name, such as `audit start`."""
+    found = {}
+    for name, command in (all_commands() if commands is None else commands).items():
+        nested = getattr(command, "commands", {})
+        if not nested or command.invoke_without_command:
+            found[prefix + name] = command
+        found |= runnable(nested, f"{prefix}{name} ")
+    return found
+
+
+def command_name(words):
+    """The full name of the command that these words run; empty for the dashboard."""
+    named = [word for word in map(str, words) if not word.startswith("-")]
+    known = runnable()
+    for place, word in enumerate(named):
+        for name in (" ".join(named[place : place + 2]), word):
+            if name in known:
+                return name
+    return ""
+
+
+def own_options(command):
+    """Without those that every command takes."""
+    return [p for p in command.params if isinstance(p, click.Option) and not p.hidden]
+
+
+def own_settings():
+    kinds = [k for k in members(sections) if isinstance(k, type) and dataclasses.is_dataclass(k)]
+    return [option for kind in kinds for _, option in options_of(kind)]
