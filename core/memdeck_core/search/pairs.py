@@ -1,7 +1,7 @@
-"""Every pair of memories whose vectors are at least so close."""
+"""The pairs of memories whose vectors are at least so close."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from itertools import combinations, product
 
 import numpy as np
 import pyarrow as pa
@@ -9,90 +9,150 @@ from numpy.typing import NDArray
 
 from memdeck_core.models.embedder import same_model
 from memdeck_core.progress import Progress, no_progress
+from memdeck_core.search.tiles import COMPARING, Pairs, pairs_above, pairs_between
 from memdeck_core.store.arrow import Matrix
+from memdeck_core.store.excerpts import Places, vector_batches
+from memdeck_core.store.indexes import Indexes, UnreadableIndexError
 from memdeck_core.store.memories import Memories
+from memdeck_core.store.vectors import Lengths, StoredVectors, lengths_of
 
-Places = NDArray[np.int64]
+__all__ = [
+    "Block",
+    "Pairs",
+    "approximation",
+    "blocks",
+    "close_pairs",
+    "comparable_sets",
+    "pairs_above",
+    "pairs_between",
+    "sound",
+]
 
-_TILE = 1024
-_ROUNDING = 1e-6
-"""How far under a threshold single precision can put a pair that is really on it."""
-_ROWS_WORTH_A_BOUND = 4096
+INDEXED_FROM = 100_000
+"""Rows to be compared with each other. Fewer are always compared exactly."""
 
+_CELLS_OF_A_ROW = 4
+_MOST_IN_A_SIDE = 32_768
 
-class Pairs(NamedTuple):
-    """Three arrays of one length. `first` and `second` are places, and `first < second`."""
-
-    first: Places
-    second: Places
-    cosine: Matrix
+Block = tuple[Places, Places | None]
+"""Places to hold against other places, or with None against each other. Both are in order."""
 
 
 def close_pairs(
     memories: Memories, rows: pa.Table, threshold: float, progress: Progress = no_progress
 ) -> Iterator[Pairs]:
-    """The pairs among `rows` at or above the cosine, in batches of bounded size.
+    """The pairs among `rows` at or above the cosine, with `first < second`, in bounded batches.
 
     Only vectors of one model are compared, and none that was cut, is missing or is zero.
     Copies pair with each other, so pass one row of each text if there may be many.
+    Where `approximation` says so, a pair may be missed, or come twice.
     """
     if rows.num_rows < 2:
         return
+    held = memories.snapshot.derive(StoredVectors).hold(rows["row"].to_numpy())
     for places in comparable_sets(memories, rows):
-        vectors = memories.vectors_of(rows.select(["row"]).take(places))
-        for first, second, cosine in pairs_above(vectors, threshold, progress):
-            yield Pairs(places[first], places[second], cosine)
+        work = list(blocks(memories, rows, places, progress))
+        within = progress if len(work) == 1 else no_progress
+        for done, (one, other) in enumerate(work):
+            progress(COMPARING, done, len(work))
+            if other is None:
+                found, other = pairs_above(held.take(one), threshold, within), one
+            else:
+                found = pairs_between(held.take(one), held.take(other), threshold)
+            for pairs in found:
+                ends = one[pairs.first], other[pairs.second]
+                yield Pairs(np.minimum(*ends), np.maximum(*ends), pairs.cosine)
 
 
-def comparable_sets(memories: Memories, rows: pa.Table) -> list[Places]:
-    """For each embedding model, the places in `rows` of its sound vectors."""
-    vectors = memories.vectors_of(rows)
-    lengths = np.einsum("ij,ij->i", vectors, vectors)
-    claimed = rows["vectorDim"].to_numpy()
-    sound = np.isfinite(lengths) & (lengths > 0) & np.isin(claimed, (0, vectors.shape[1]))
+def approximation(memories: Memories, rows: pa.Table) -> str | None:
+    """What to tell the operator if close pairs among `rows` are sought through the index."""
+    if _centres(memories, rows.num_rows) is None:
+        return None
+    return (
+        f"From {INDEXED_FROM:,} memories up, close pairs are sought through the vector index. "
+        "That is approximate, and may miss a few."
+    )
+
+
+def sound(vectors: Matrix) -> NDArray[np.bool_]:
+    """Which are neither missing nor zero."""
+    return _have_a_direction(lengths_of(vectors))
+
+
+def comparable_sets(
+    memories: Memories, rows: pa.Table, sound: NDArray[np.bool_] | None = None
+) -> list[Places]:
+    """For each embedding model, the places in `rows` of its whole, sound vectors.
+
+    Told which of them are `sound`, it reads no vector.
+    """
+    stored = memories.snapshot.derive(StoredVectors)
+    if sound is None:
+        sound = _have_a_direction(stored.hold(rows["row"].to_numpy()).lengths)
+    whole = sound & np.isin(rows["vectorDim"].to_numpy(), (0, stored.width))
     models = rows["embeddingModel"].combine_chunks().dictionary_encode()
     names = models.dictionary.to_pylist()
-    alias = np.array([[same_model(a, b) for b in names].index(True) for a in names], np.int64)
+    alias = np.array([[same_model(a, b) for b in names].index(True) for a in names], np.intp)
     model = alias[models.indices.to_numpy()]
-    return [np.flatnonzero(sound & (model == code)) for code in np.unique(model[sound])]
+    return [np.flatnonzero(whole & (model == code)) for code in np.unique(model[whole])]
 
 
-def pairs_above(
-    vectors: Matrix, threshold: float, progress: Progress = no_progress
-) -> Iterator[Pairs]:
-    """As `close_pairs`, over a matrix of sound vectors. Exact: no pair is missed."""
-    unit = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
-    count, floor = len(unit), threshold - _ROUNDING
-    bounds = _bounding_vectors(unit) if count >= _ROWS_WORTH_A_BOUND else None
-    for top in range(0, count, _TILE):
-        progress("Comparing memories", top, count)
-        for left in range(top, count, _TILE):
-            down = np.arange(top, min(top + _TILE, count))
-            across = np.arange(left, min(left + _TILE, count))
-            if bounds is not None:
-                ceiling = bounds[top : top + _TILE] @ bounds[left : left + _TILE].T
-                down = down[ceiling.max(axis=1) >= floor - 1e-4]
-                if not down.size:
-                    continue
-                across = across[ceiling.max(axis=0) >= floor - 1e-4]
-            cosines = unit[down] @ unit[across].T
-            i, j = np.nonzero(cosines >= floor)
-            if (upper := down[i] < across[j]).any():
-                i, j = i[upper], j[upper]
-                yield Pairs(down[i], across[j], np.minimum(cosines[i, j], 1))
+def blocks(
+    memories: Memories, rows: pa.Table, places: Places, progress: Progress = no_progress
+) -> Iterator[Block]:
+    """The comparisons to make within one of `comparable_sets`. Each stands on its own."""
+    if (centres := _centres(memories, len(places))) is None:
+        yield from _within(places)
+        return
+    cells = _nearest_cells(memories, rows["row"].to_numpy()[places], centres, progress)
+    members = _grouped(places, cells[:, :1], len(centres))
+    for own, visitors in zip(members, _grouped(places, cells[:, 1:], len(centres)), strict=True):
+        yield from _within(own)
+        yield from product(_sides(own), _sides(visitors))
 
 
-def _bounding_vectors(unit: Matrix) -> Matrix:
-    """Short vectors whose dot product is never under the cosine of the rows they stand for.
+def _centres(memories: Memories, rows: int) -> Matrix | None:
+    """With too few cells, as in an index that the table has outgrown, they would save nothing."""
+    if rows < INDEXED_FROM or not (indexes := memories.snapshot.derive(Indexes)).usable:
+        return None
+    try:
+        return indexes.centres if len(indexes.centres) > _CELLS_OF_A_ROW else None
+    except UnreadableIndexError:
+        return None
 
-    Each holds a row's main components and the length of the rest. By Cauchy and Schwarz the
-    rests add at most the product of their lengths, so most pairs are ruled out cheaply.
-    """
-    size = min(max(unit.shape[1] // 4, 1), 192)
-    sample = unit[:: len(unit) // 2048].astype(np.float64)
-    axes = sample[:size].T
-    for _ in range(3):
-        axes, _ = np.linalg.qr(sample.T @ (sample @ axes))
-    main = unit @ axes.astype(np.float32)
-    rest = np.sqrt(np.maximum(1 + 1e-5 - np.einsum("ij,ij->i", main, main), 0))
-    return np.column_stack([main, rest]).astype(np.float32)
+
+def _nearest_cells(
+    memories: Memories, stored: Places, centres: Matrix, progress: Progress
+) -> Places:
+    """For each row its own cell, then those that it visits: a close pair can straddle a border."""
+    cells, order = np.empty((len(stored), _CELLS_OF_A_ROW), np.intp), np.argsort(stored)
+    handicaps = (lengths_of(centres) ** 2 / 2).astype(np.float32)
+    for span, vectors in vector_batches(memories.snapshot, stored[order]):
+        progress("Sorting memories into the index's cells", span.start, len(stored))
+        nearness = vectors / lengths_of(vectors).astype(np.float32)[:, None] @ centres.T
+        nearness -= handicaps
+        for rank in range(_CELLS_OF_A_ROW):
+            cells[order[span], rank] = best = nearness.argmax(axis=1)
+            nearness[np.arange(len(best)), best] = -np.inf
+    return cells
+
+
+def _grouped(places: Places, cells: Places, count: int) -> list[Places]:
+    """For each cell, the places that name it in their row of `cells`."""
+    named = cells.ravel()
+    ends = np.bincount(named, minlength=count).cumsum()
+    return np.split(places[np.argsort(named, kind="stable") // cells.shape[1]], ends[:-1])
+
+
+def _within(places: Places) -> Iterator[Block]:
+    sides = _sides(places)
+    yield from ((side, None) for side in sides)
+    yield from combinations(sides, 2)
+
+
+def _sides(places: Places) -> list[Places]:
+    return [places[at : at + _MOST_IN_A_SIDE] for at in range(0, len(places), _MOST_IN_A_SIDE)]
+
+
+def _have_a_direction(lengths: Lengths) -> NDArray[np.bool_]:
+    return np.isfinite(lengths) & (lengths > 0)

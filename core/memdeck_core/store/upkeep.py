@@ -11,7 +11,9 @@ from memdeck_core.store.table import Table
 
 _HISTORY_KEY = "lance.auto_cleanup.older_than"
 _INTERVAL_KEY = "lance.auto_cleanup.interval"
-_ROWS_IN_A_PARTITION = 4096
+_ROWS_IN_A_CELL = 1024
+_TOKENIZER = "icu/split"
+"""Unlike the default, it finds the words of Chinese and Japanese."""
 _PLUGIN_INDEX_NAMES = ("vector_idx", "text_idx")
 
 
@@ -67,14 +69,14 @@ def index_memories(table: Table) -> None:
 
     def attempt() -> None:
         dataset = table.open()
-        dataset.create_scalar_index("text", "INVERTED", name="text", replace=True)
+        dataset.create_scalar_index("text", "INVERTED", name="text", base_tokenizer=_TOKENIZER)
         if table.snapshot().vector_width:  # Lance indexes only vectors of a fixed width.
             dataset.create_index(
                 VECTOR,
                 "IVF_SQ",
                 name="vector",
                 metric="cosine",
-                num_partitions=1 + dataset.count_rows() // _ROWS_IN_A_PARTITION,
+                num_partitions=1 + dataset.count_rows() // _ROWS_IN_A_CELL,
                 replace=True,
             )
         for index in dataset.describe_indices():
