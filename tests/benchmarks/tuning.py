@@ -72,7 +72,8 @@ def surfacing(deck, data):
 
 
 def top_three(bench, case, setup):
-    return [Returned(hit.id, hit.memory.text, True) for hit in bench.search(case, setup).hits[:3]]
+    hits = bench.search(case, setup).hits[:3]
+    return [Returned(hit.id, hit.memory.text, True, hit.score) for hit in hits]
 
 
 def main():

@@ -23,9 +23,9 @@ TEXTS = ("The API listens on port 8080.", "Use pnpm to install packages.", "Lunc
 
 def test_figures_by_hand():
     returned = [
-        Returned("x", "", True),
-        Returned("a", "", True),
-        Returned("bad", "On  Port", False),
+        Returned("x", "", True, 0.5),
+        Returned("a", "", True, 0.5),
+        Returned("bad", "On  Port", False, 0.5),
     ]
     case = Case(
         id="c", prompt="?", expected_ids=["a", "b", "c"], expected_signals=["on port"],

@@ -22,6 +22,7 @@ class Returned(NamedTuple):
     text: str
     relevant: bool
     """Whether it would reach the agent."""
+    score: float
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ def answer(
         return _as_plugin(deck, query, scope or deck.shared(current_scope), setup, options)
     options["ranker"], options["stages"] = setup.ranker, setup.stages
     found = search(deck, query, scope, **options)
-    returned = [Returned(hit.id, hit.memory.text, hit.relevant) for hit in found.hits]
+    returned = [Returned(hit.id, hit.memory.text, hit.relevant, hit.score) for hit in found.hits]
     wanted = {name for name in ("rewrite", "hyde", "rerank") if getattr(setup.stages, name)}
     skipped = found.hits and not wanted.issubset(found.stages)
     return Answer(returned, found.notices if skipped else lost_vectors(deck, found))
@@ -61,4 +62,7 @@ def _as_plugin(deck: Deck, query: Query, scope: str, setup: Setup, options: Opti
     order = np.argsort(-ranking.scores[kept], kind="stable")[: options["limit"]]
     best = rows.select(["id", "text"]).take(ranking.places[kept][order]).to_pylist()
     failures = (query.notice,) if query.vector is None and deck.embedder() else ()
-    return Answer([Returned(row["id"], row["text"], True) for row in best], failures)
+    scored = zip(best, ranking.scores[kept][order].tolist(), strict=True)
+    return Answer(
+        [Returned(row["id"], row["text"], True, score) for row, score in scored], failures
+    )

@@ -86,7 +86,7 @@ class Bench:
 
 def mentioned(situation: Situation, setup: Setup) -> list[Returned]:
     surfaced = situation.worth_mentioning(setup.ranker.surfacing, SURFACED_THAT_COUNT)
-    return [Returned(one.hit.id, one.hit.memory.text, True) for one in surfaced]
+    return [Returned(one.hit.id, one.hit.memory.text, True, one.hit.score) for one in surfaced]
 
 
 @contextmanager

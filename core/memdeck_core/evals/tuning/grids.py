@@ -128,4 +128,4 @@ def _reblended(ranking: Ranking, name: str, share: float, limit: int) -> list[Re
     blended = dataclasses.replace(scored, factors={name: blend})
     places = dataclasses.replace(ranking, scored=blended).best(limit)
     ids, texts = ranking.corpus.rows.select(["id", "text"]).take(places).to_pydict().values()
-    return list(map(Returned, ids, texts, scored.relevant[places].tolist()))
+    return list(map(Returned, ids, texts, scored.relevant[places].tolist(), blend[places].tolist()))
