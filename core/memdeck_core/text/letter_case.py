@@ -24,6 +24,15 @@ _PROPER_NAMES = vocabulary(
     "cloudflare vercel netlify heroku argo vault okta figma notion confluence pagerduty twilio "
     "mkdocs sphinx vitest mocha selenium gunicorn uvicorn alpine chinese german french"
 )
+_TWO_WORDS = vocabulary(
+    "polish turkey china chile guinea jersey japan cologne nice reading bath march may august lent "
+    "mark bill will pat rob sue jack frank grace hope faith rose dawn grant chase drew miles earl "
+    "dean art ray go swift dart spring express nest black ant chef puppet salt spark hive storm "
+    "beam consul nomad teams zoom linear square apple shell target visa oracle windows word excel "
+    "office outlook edge opera sheets unity"
+)
+"""Each is a name with its capital, and an ordinary word without."""
+_BEGINS_AN_OBJECT = vocabulary("the a an all every each our your it them sure to")
 _NAMING = vocabulary(
     "name names named called rename renamed alias set sets export exports import imports variable "
     "var env flag option parameter argument class struct interface enum constant function method "
@@ -66,7 +75,7 @@ def _harmless(
     if len(one.key) == 1 or one.key.endswith("file") or _BITS_OR_BYTES.fullmatch(one.key):
         return False
     if opens and only_initial:
-        return after not in ("class", "type", "table", "module", "variable", "branch")
+        return _only_opens(first if one.written.islower() else second, place, after)
     is_unit = len(one.key) <= 4 and bool(before) and before[-1][-1].isdigit()
     near = {after, *before}
     if near & _NAMING or (is_unit and one.key not in _PROPER_NAMES):
@@ -82,6 +91,16 @@ def _harmless(
     is_the_subject = place == 1 and before == ["the"]
     in_prose = in_a_title or is_the_subject or after in _PROSE_NOUNS
     return only_initial and in_prose and not near & _MAY_NAME
+
+
+def _only_opens(lower: Sequence[Token], place: int, after: str) -> bool:
+    """Whether the capital that this text lacks is there in the other only to open a sentence."""
+    word = lower[place]
+    if after in ("class", "type", "table", "module", "variable", "branch"):
+        return False
+    if word.opens and any(token.opens and _capital(token) for token in lower):
+        return False  # Whoever opens other sentences with a capital left this one out on purpose.
+    return word.key not in _TWO_WORDS or after in _BEGINS_AN_OBJECT
 
 
 def _is_a_value(text: Sequence[Token], place: int) -> bool:

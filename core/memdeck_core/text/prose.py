@@ -16,6 +16,11 @@ _CHUNK = re.compile(rf"(?:{_QUOTED}|[^ \t\n])+")
 _QUOTATION = re.compile(rf"({_QUOTED})")
 _PLAIN = re.compile(r"[A-Za-z]+(?:-[A-Za-z]+)*(?:'[A-Za-z]{1,2})?")
 _PUNCTUATED = re.compile(r"(.*[\w)\]%`\"'”’」』])([.,;])", re.DOTALL)
+_HOST = re.compile(
+    r"(?:\w+://|[^@]+@)?(?:[\w*-]+\.)+"
+    r"(?!(?:json|ya?ml|toml|ini|cfg|conf|lock|txt|csv|xml|html|css|sql|[jt]sx?|py|md|log)$)[a-z]{2,}",
+    re.IGNORECASE,
+)
 _SCRIPT_CHANGE = re.compile(rf"(?<=[{HAN}])(?=[A-Za-z0-9])|(?<=[A-Za-z0-9])(?=[{HAN}])")
 _WIDE_MARK = re.compile(rf"[，；。]|(?<=[{HAN}]),(?=[{HAN}])")
 _NARROW = {"，": ", ", "；": "; ", "。": ". ", ",": ", "}
@@ -38,6 +43,8 @@ class Token(NamedTuple):
     plain: bool = False
     opens: bool = False
     """Whether it began a sentence, where a capital letter says nothing."""
+    rooted: bool | None = None
+    """For what may be a host's name at a sentence's end, whether a dot follows. DNS minds it."""
 
 
 Sentence = list[Token]
@@ -66,9 +73,13 @@ def read_prose(text: str) -> list[Sentence] | None:
         return None
     pieces[::2] = [_spaced(piece) for piece in pieces[::2]]
     sentences: list[Sentence] = [[]]
-    for chunk in _CHUNK.findall("".join(pieces)):
+    chunks = _CHUNK.findall("".join(pieces))
+    for number, chunk in enumerate(chunks, 1):
         body, mark = found.groups() if (found := _PUNCTUATED.fullmatch(chunk)) else (chunk, "")
-        sentences[-1].append(_token(body, opens=not sentences[-1]))
+        token = _token(body, opens=not sentences[-1])
+        if (mark == "." or number == len(chunks)) and _HOST.fullmatch(body):
+            token = token._replace(rooted=mark == ".")
+        sentences[-1].append(token)
         if mark == ".":
             sentences.append([])
         elif mark:

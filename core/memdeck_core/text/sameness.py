@@ -25,7 +25,10 @@ def says_the_same(first: str, second: str) -> bool:
     if first == second:
         return True
     one, other = _normal_form(first), _normal_form(second)
-    return keys(one) == keys(other) and same_but_for_style(one, other)
+    if keys(one) != keys(other):
+        return False
+    other_host = any({a.rooted, b.rooted} == {True, False} for a, b in zip(one, other, strict=True))
+    return not other_host and same_but_for_style(one, other)
 
 
 def same_groups(texts: Sequence[str]) -> list[list[int]]:
