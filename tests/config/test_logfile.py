@@ -59,5 +59,5 @@ def test_a_log_that_cannot_be_written_is_no_error(log, capsys):
 
 
 def test_the_doctor_names_the_log(log):
-    checks = json.loads(memdeck("doctor", "--json", "--embedder", "none").stdout)
+    checks = json.loads(memdeck("doctor", "own-files", "--json").stdout)
     assert str(log) in next(check["detail"] for check in checks if check["check"] == "own-files")

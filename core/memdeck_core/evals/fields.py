@@ -12,6 +12,8 @@ from memdeck_core.clock import to_datetime, to_millis
 from memdeck_core.errors import BadInputError
 from memdeck_core.text.display import one_line
 
+CORRECT_IT = "Correct the file, and try again."
+
 _LONGEST_NAME = 200
 _KINDS = {
     "string_type": "a non-empty string",
@@ -28,6 +30,10 @@ class FormatError(BadInputError):
     def __init__(self, field: str | None, problem: str) -> None:
         super().__init__(f"{field} {problem}" if field else problem)
         self.field = field
+
+    def in_file(self, place: object) -> BadInputError:
+        """For a person, who needs to know which file to correct."""
+        return BadInputError(f"{place}: {self}", CORRECT_IT)
 
 
 def is_number(value: Any) -> bool:

@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, Generic
 
-from memdeck_core.errors import BadInputError, StoreError
+from memdeck_core.errors import StoreError
 from memdeck_core.evals.fields import FormatError, R, parse
 from memdeck_core.store.output import whole_file
 
@@ -58,7 +58,7 @@ def read_record(kind: type[R], path: Path) -> R:
     try:
         return parse(kind, read_json(path))
     except FormatError as error:
-        raise BadInputError(f"{path}: {error}") from None
+        raise error.in_file(path) from None
 
 
 def read_records(kind: type[R], path: Path, *, lines: bool) -> list[R]:
@@ -72,7 +72,7 @@ def read_records(kind: type[R], path: Path, *, lines: bool) -> list[R]:
             place = f", record {number}"
             records.append(parse(kind, item))
     except FormatError as error:
-        raise BadInputError(f"{path}{place}: {error}") from None
+        raise error.in_file(f"{path}{place}") from None
     return records
 
 

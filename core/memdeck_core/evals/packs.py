@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from memdeck_core.errors import BadInputError, NotFoundError, RefusedError, StoreError
-from memdeck_core.evals.fields import FormatError
+from memdeck_core.evals.fields import CORRECT_IT, FormatError
 from memdeck_core.evals.files import (
     Scan,
     find,
@@ -79,7 +79,7 @@ def read_pack(source: Path) -> Pack:
     try:
         require_distinct("memories", [memory.id for memory in memories])
     except FormatError as error:
-        raise BadInputError(f"{source / MEMORIES}: {error}") from None
+        raise error.in_file(source / MEMORIES) from None
     return Pack(manifest, memories)
 
 
@@ -90,7 +90,7 @@ def find_pack(store: EvalStore, benchmark_id: str) -> Pack:
         return read_pack(usual if usual in folders else folders[0])
     for invalid in found.invalid:
         if Path(invalid.path).parent.name == benchmark_id:
-            raise BadInputError(f"{invalid.path}: {invalid.error}")
+            raise BadInputError(f"{invalid.path}: {invalid.error}", CORRECT_IT)
     known = ", ".join(sorted({manifest.benchmark_id for manifest in found.valid.values()}))
     raise NotFoundError(
         f"There is no pack called '{one_line(benchmark_id, 60)}' in {store.benchmarks}.",

@@ -10,6 +10,7 @@ from memdeck_core.config.options import options_of
 from memdeck_core.config.sections.search import Stages
 from memdeck_core.deck import Deck
 from memdeck_core.errors import BadInputError, NotFoundError
+from memdeck_core.evals.fields import CORRECT_IT
 from memdeck_core.evals.files import read_json
 from memdeck_core.evals.layout import EvalStore
 from memdeck_core.health.doctor.overrides import Overrides, parse_overrides, ranking_options
@@ -84,7 +85,7 @@ def find_ranker(store: EvalStore, reference: str) -> Ranker:
     try:
         return Ranker.from_json(read_json(path))
     except BadInputError as error:
-        raise BadInputError(f"{path}: {error}") from None
+        raise BadInputError(f"{path}: {error.cause}", error.remedy or CORRECT_IT) from None
 
 
 def _with_stage(setup: Setup, key: str, raw: str) -> Setup:

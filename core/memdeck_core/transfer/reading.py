@@ -46,7 +46,7 @@ class Reading:
         return BadInputError(
             f"{self.source.name} {cause}, so nothing was imported.{listed}"
             + (f"\n… and {more:,} more." if more > 0 else ""),
-            "Each memory needs a `text`." if not self.refused else "",
+            "Correct the file, and try again." if self.refused else "Each memory needs a `text`.",
         )
 
 

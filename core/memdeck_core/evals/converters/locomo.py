@@ -47,7 +47,7 @@ def locomo_pack(path: Path, benchmark_id: str, numbers: Collection[int] = ()) ->
         memories = [memory for sample in samples for memory in _memories(sample)]
         require_distinct("turns", [memory.id for memory in memories])
     except FormatError as error:
-        raise BadInputError(f"{path}: {error}") from None
+        raise error.in_file(path) from None
     manifest = Manifest(
         schema_version=1,
         benchmark_id=benchmark_id,

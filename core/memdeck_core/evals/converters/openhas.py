@@ -42,7 +42,7 @@ def openhas_pack(path: Path, benchmark_id: str) -> Pack:
     try:
         require_distinct("memories", [memory.id for memory in corpus.memories])
     except FormatError as error:
-        raise BadInputError(f"{path.with_name('corpus.json')}: {error}") from None
+        raise error.in_file(path.with_name("corpus.json")) from None
     # As in any memdeck store, a memory that is superseded is disabled.
     outdated = {edge.target_id for edge in corpus.edges if edge.kind == "supersedes"}
     memories = [
