@@ -10,7 +10,7 @@ from memdeck_core.search.engine import search
 from memdeck_core.search.plugin_injection import injected
 from memdeck_core.search.plugin_ranking import PluginHit, PluginQuery, PluginRanking, rank_as_plugin
 from memdeck_core.search.query import Query
-from memdeck_core.search.results import Found, Mode
+from memdeck_core.search.results import INDEXES, Found, Mode
 from memdeck_core.search.space import comparable
 from memdeck_core.search.votes import feedback_events
 from memdeck_core.store.memories import Memories
@@ -73,7 +73,10 @@ def search_as_plugin(
     if query.vector is not None:
         notices += _faults(corpus.memories, ranking, query)
     hits = ranking.top(limit)
-    places = {hit.id: corpus.place_of(hit.id) for hit in hits}
+    if INDEXES in own.stages:  # Its shortlist need not hold the plugin's hits.
+        theirs = [hit.id for hit in hits]
+        own = search(deck, query, scope, limit=1, stages=Stages(), including=theirs)
+    places = {hit.id: own.ranking.corpus.place_of(hit.id) for hit in hits}
     verdicts = own.ranking.scored.relevant
     relevant = frozenset(id_ for id_, at in places.items() if at is not None and verdicts[at])
     ids = [hit.id for hit in injected(ranking)]

@@ -10,12 +10,16 @@ import pyarrow.compute as pc
 
 from memdeck_core.deck import Deck
 from memdeck_core.search.corpus import Corpus
+from memdeck_core.search.filters import Mask
 from memdeck_core.search.postings import Places, Scores
 from memdeck_core.search.space import Space, labelled_as, unit
 from memdeck_core.store.arrow import Matrix, to_matrix
 from memdeck_core.store.snapshot import Snapshot
 from memdeck_core.store.spec import VECTOR
 from memdeck_core.store.tables.search import EXPANSIONS
+
+_COLUMNS = ["id", "textDigest", "embeddingModel", VECTOR]
+_QUESTIONS_FOLLOWED = 200
 
 
 def text_digest(text: str) -> str:
@@ -41,9 +45,23 @@ def expansions_for(deck: Deck, corpus: Corpus, space: Space) -> Expansions | Non
         return None
     known = snapshot.derive(_by_space)
     if space not in known:
-        rows = snapshot.read(["id", "textDigest", "embeddingModel", VECTOR])
-        known[space] = _matched(rows, corpus, space)
+        known[space] = _matched(snapshot.read(_COLUMNS), corpus, space)
     return known[space]
+
+
+def best_expanded(
+    deck: Deck, vector: Matrix, model: str, ids: pa.ChunkedArray, wanted: Mask
+) -> list[str]:
+    """Those of the wanted memories whose questions are closest to the vector."""
+    if not (rows := deck.store.snapshot(EXPANSIONS).read(_COLUMNS)).num_rows:
+        return []
+    expanded = ids.filter(pc.and_(pc.is_in(ids, rows["id"]), pa.array(wanted)))
+    fits = pc.equal(pc.list_value_length(rows[VECTOR]), len(vector))
+    rows = rows.filter(pc.and_(fits, pc.is_in(rows["id"], expanded)))
+    if not (rows := rows.filter(labelled_as(rows, model))).num_rows:
+        return []
+    closest = np.argsort(-(unit(to_matrix(rows[VECTOR])) @ vector))[:_QUESTIONS_FOLLOWED]
+    return list(rows["id"].take(closest).to_pylist())
 
 
 def _by_space(snapshot: Snapshot) -> WeakKeyDictionary[Space, Expansions | None]:

@@ -9,11 +9,13 @@ from memdeck_core.search.as_plugin import PluginFound
 from memdeck_core.search.plugin_corpus import ROWS_IN_REACH
 from memdeck_core.search.plugin_ranking import PluginHit
 from memdeck_core.search.results import Found, Hit
+from memdeck_core.search.shortlist import Shortlist
 from memdeck_core.store.memories import ACTIVE, Memory
 
 H = TypeVar("H", Hit, PluginHit)
 
 _OUT_OF_REACH = "Not returned: it is in a scope that this search does not reach."
+_NO_CANDIDATE = "Not returned: a filter drops it, or the indexes found many that match better."
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,8 @@ def explain(found: Found, memory: Memory) -> Explanation[Hit]:
     if corpus.scopes is not None and memory.scope not in corpus.scopes:
         return Explanation(_OUT_OF_REACH)
     if (place := corpus.place_of(memory.id)) is None:
+        if isinstance(corpus, Shortlist) and corpus.reach.place_of(memory.id) is not None:
+            return Explanation(_NO_CANDIDATE)
         state = "newer than this search" if memory.status == ACTIVE else memory.status
         return Explanation(f"Not returned: it is {state}.")
     [hit] = ranking.hits(np.array([place]))
@@ -47,7 +51,8 @@ def explain(found: Found, memory: Memory) -> Explanation[Hit]:
     if rank <= len(found.hits):
         return Explanation(f"Returned at rank {rank}. {verdict}", rank, hit)
     cut = f"the cut is at {len(found.hits)}, with a score of {found.hits[-1].score:.3f}"
-    return Explanation(f"Not returned: it ranks {rank:,}, and {cut}. {verdict}", rank, hit)
+    place_in_order = f"{rank:,}{' or lower' if isinstance(corpus, Shortlist) else ''}"
+    return Explanation(f"Not returned: it ranks {place_in_order}, and {cut}. {verdict}", rank, hit)
 
 
 def explain_as_plugin(found: PluginFound, memory: Memory) -> Explanation[PluginHit]:

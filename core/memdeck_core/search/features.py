@@ -30,15 +30,17 @@ def features(corpus: Corpus, text: str, space: Space | None, scored: Scored) -> 
     in_headings = {t: traits.headings.match([t], set()).coverage for t in terms[:_MOST_TERMS]}
     heading = np.max([np.zeros(len(corpus)), *in_headings.values()], axis=0)
     # A word that heads most of the rows that hold it says whose row it is, not what it is about.
-    holders = {t: corpus.words.match([t], set()).coverage for t in in_headings}
-    topical = [t for t in holders if in_headings[t].sum() <= holders[t].sum() / 2] or list(holders)
-    words = _standard(corpus.words.match(topical, set()).bm25)
-    meaning = _standard(_centred_cosines(scored, heading))
-    match = _standard(words + meaning)
+    holders = {t: corpus.match([t], set()).coverage for t in in_headings}
+    counts = corpus.stands_for
+    topical = [t for t in holders if in_headings[t] @ counts <= holders[t] @ counts / 2]
+    topical = topical or list(holders)
+    words = _standard(corpus.match(topical, set()).bm25, counts)
+    meaning = _standard(_centred_cosines(scored, heading, counts), counts)
+    match = _standard(words + meaning, counts)
     to_day, to_month = nearness(text, traits.days)
     own = traits.of_text
     return {
-        UNTUNED: _standard(scored.scores),
+        UNTUNED: _standard(scored.scores, counts),
         "meaning": meaning,
         "words": words,
         "heading": heading,
@@ -47,7 +49,7 @@ def features(corpus: Corpus, text: str, space: Space | None, scored: Scored) -> 
         "time when asked": own["tells a time"] * bool(_ASKS_WHEN.search(text)),
         "like the leaders": _like_the_leaders(corpus, space, match + heading),
         **own,
-        **_coverage(traits, [holders[term] for term in topical]),
+        **_coverage(traits, [holders[term] for term in topical], counts),
         **_of_neighbours(traits, match, meaning),
         **{name: _spread(scored, name) for name in ("recency", "importance", "feedback")},
     }
@@ -72,14 +74,14 @@ def _of_neighbours(traits: Traits, match: Scores, meaning: Scores) -> Features:
     }
 
 
-def _coverage(traits: Traits, holders: list[Scores]) -> Features:
+def _coverage(traits: Traits, holders: list[Scores], counts: Scores) -> Features:
     """The share of the query that a row holds alone, with the rows near it, and in its session."""
     alone, near, whole = np.zeros((3, len(traits.previous)))
     total = 0.0
     for held in holders:
-        if not (rows := held.sum()):
+        if not (rows := held @ counts):
             continue
-        rarity = float(np.log1p(len(held) / rows))
+        rarity = float(np.log1p(counts.sum() / rows))
         before = _at(held, traits.previous)
         around = (held, before, _at(before, traits.previous), _at(held, traits.next))
         alone += rarity * held
@@ -90,14 +92,15 @@ def _coverage(traits: Traits, holders: list[Scores]) -> Features:
     return {name: share / (total or 1) for name, share in shares.items()}
 
 
-def _centred_cosines(scored: Scored, heading: Scores) -> Scores:
+def _centred_cosines(scored: Scored, heading: Scores, counts: Scores) -> Scores:
     """Less what the rows under a named heading, and the others, have in common anyway."""
     cosines = scored.cosines.copy()
     for group in (heading > 0, heading == 0) if len(cosines) >= _FEWEST_ROWS else ():
         if (known := group & ~np.isnan(cosines)).sum() > _LEADERS:
-            cosines[known] -= cosines[known].mean()
+            cosines[known] -= np.average(cosines[known], weights=counts[known])
         elif known.any():
-            cosines[known] -= np.nanmean(scored.cosines)
+            taken = ~np.isnan(scored.cosines)
+            cosines[known] -= np.average(scored.cosines[taken], weights=counts[taken])
     return np.nan_to_num(cosines)
 
 
@@ -106,12 +109,10 @@ def _like_the_leaders(corpus: Corpus, space: Space | None, match: Scores) -> Sco
     if space is None or (usable := np.flatnonzero(space.usable)).size < 4 * _LEADERS:
         return np.zeros(len(corpus))
     leaders = usable[np.argsort(-match[usable], kind="stable")[:_LEADERS]]
-    others = usable[:: max(1, len(usable) // 200)]
-    ours, usual = (
-        unit(corpus.memories.vectors_of(corpus.rows.select(["row"]).take(places))).mean(axis=0)
-        for places in (leaders, others)
-    )
-    return _standard(np.nan_to_num(space.cosines(ours - usual)))
+    typical = usable[corpus.typical[usable]] if corpus.typical[usable].any() else usable
+    others = typical[:: max(1, len(typical) // 200)]
+    ours, usual = (unit(space.vectors_at(places)).mean(axis=0) for places in (leaders, others))
+    return _standard(np.nan_to_num(space.cosines(ours - usual)), corpus.stands_for)
 
 
 def _spread(scored: Scored, factor: str) -> Scores:
@@ -123,8 +124,11 @@ def _at(values: Scores, places: Places) -> Scores:
     return np.where(places < 0, 0.0, values[places])
 
 
-def _standard(values: Scores) -> Scores:
+def _standard(values: Scores, counts: Scores) -> Scores:
     """A small corpus is filled up with rows that match nothing, or any gap would look large."""
-    filled = np.pad(values, (0, max(0, _FEWEST_ROWS - len(values))))
-    standard: Scores = (values - filled.mean()) / (filled.std() or 1)
+    filling = (0, max(0, _FEWEST_ROWS - len(values)))
+    filled, counts = np.pad(values, filling), np.pad(counts, filling, constant_values=1)
+    mean = np.average(filled, weights=counts)
+    deviation = np.sqrt(np.average((filled - mean) ** 2, weights=counts))
+    standard: Scores = (values - mean) / (deviation or 1)
     return standard.clip(-_FARTHEST, _FARTHEST)

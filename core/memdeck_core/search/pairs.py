@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 
 from memdeck_core.models.embedder import same_model
 from memdeck_core.progress import Progress, no_progress
-from memdeck_core.search.tiles import COMPARING, Pairs, pairs_above, pairs_between
+from memdeck_core.search.tiles import COMPARING, Pairs, pairs_above, pairs_between, sound
 from memdeck_core.store.arrow import Matrix
 from memdeck_core.store.excerpts import Places, vector_batches
 from memdeck_core.store.indexes import Indexes, UnreadableIndexError
 from memdeck_core.store.memories import Memories
-from memdeck_core.store.vectors import Lengths, StoredVectors, lengths_of
+from memdeck_core.store.vectors import StoredVectors, have_a_direction, lengths_of
 
 __all__ = [
     "Block",
@@ -74,11 +74,6 @@ def approximation(memories: Memories, rows: pa.Table) -> str | None:
     )
 
 
-def sound(vectors: Matrix) -> NDArray[np.bool_]:
-    """Which are neither missing nor zero."""
-    return _have_a_direction(lengths_of(vectors))
-
-
 def comparable_sets(
     memories: Memories, rows: pa.Table, sound: NDArray[np.bool_] | None = None
 ) -> list[Places]:
@@ -88,7 +83,7 @@ def comparable_sets(
     """
     stored = memories.snapshot.derive(StoredVectors)
     if sound is None:
-        sound = _have_a_direction(stored.hold(rows["row"].to_numpy()).lengths)
+        sound = have_a_direction(stored.hold(rows["row"].to_numpy()).lengths)
     whole = sound & np.isin(rows["vectorDim"].to_numpy(), (0, stored.width))
     models = rows["embeddingModel"].combine_chunks().dictionary_encode()
     names = models.dictionary.to_pylist()
@@ -152,7 +147,3 @@ def _within(places: Places) -> Iterator[Block]:
 
 def _sides(places: Places) -> list[Places]:
     return [places[at : at + _MOST_IN_A_SIDE] for at in range(0, len(places), _MOST_IN_A_SIDE)]
-
-
-def _have_a_direction(lengths: Lengths) -> NDArray[np.bool_]:
-    return np.isfinite(lengths) & (lengths > 0)

@@ -1,7 +1,9 @@
 """An inverted index in memory, which after a commit reads only the texts that are new."""
 
+import math
 from array import array
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import count
 
@@ -59,6 +61,15 @@ class WordMatch:
     """The share of the query that any row holds."""
 
 
+@dataclass(frozen=True)
+class Population:
+    """The rows that the indexed ones were picked from, by which a term is rare or common."""
+
+    rows: int
+    usual_length: float
+    holding: Mapping[str, int]
+
+
 class WordIndex:
     def __init__(self, texts: pa.ChunkedArray, earlier: "WordIndex | None" = None) -> None:
         """Index a column, with what can be used of an index over much the same texts."""
@@ -75,30 +86,35 @@ class WordIndex:
         self._slots: Places = np.asarray(slots, np.intp)
         lengths = np.concatenate([segment.lengths for segment in segments])
         self._copies = np.bincount(self._slots, minlength=len(lengths))
-        usual = max(float(lengths @ self._copies) / max(len(texts), 1), 1.0)
-        self._damping = K1 * (1 - _B + _B * lengths / usual)
+        self._lengths = lengths
+        self.usual_length = max(float(lengths @ self._copies) / max(len(texts), 1), 1.0)
+        self._damping = _damping(lengths, self.usual_length)
 
-    def match(self, query_terms: list[str], identifiers: set[str]) -> WordMatch:
+    def match(
+        self, query_terms: list[str], identifiers: set[str], population: Population | None = None
+    ) -> WordMatch:
+        """By default, the indexed rows are all that there are."""
         bm25, held, exact = np.zeros((3, len(self._copies)))
+        size = population.rows if population else len(self._slots)
+        damping = _damping(self._lengths, population.usual_length) if population else self._damping
         whole = known = 0.0
         for term in query_terms:
             slots, counts = self._postings(term)
-            rows = int(self._copies[slots].sum())
-            rarity = self._rarity(rows) * words_in(term)
-            whole += rarity
-            known += rarity if rows else 0.0
-            bm25[slots] += rarity * counts * (K1 + 1) / (counts + self._damping[slots])
-            held[slots] += rarity
+            rows = population.holding[term] if population else int(self._copies[slots].sum())
+            worth = rarity(rows, size) * words_in(term)
+            whole += worth
+            known += worth if rows else 0.0
+            bm25[slots] += worth * (K1 + 1) * counts / (counts + damping[slots])
+            held[slots] += worth
             if rows and term in identifiers:
-                exact[slots] += rarity / self._rarity(1) / len(identifiers)
+                exact[slots] += worth / rarity(1, size) / len(identifiers)
         whole = whole or 1.0
         at = self._slots
         return WordMatch(bm25[at] / whole, held[at] / whole, exact[at], known / whole)
 
-    def _rarity(self, rows: int) -> float:
-        # An absent term counts as a rare one: in a small scope it would drown all the others.
-        rows = max(rows, 1)
-        return float(np.log1p((max(len(self._slots) - rows, 0) + 0.5) / (rows + 0.5)))
+    def holding(self, term: str) -> Places:
+        """The rows that hold the term."""
+        return np.flatnonzero(np.isin(self._slots, self._postings(term)[0]))
 
     def _postings(self, term: str) -> tuple[Places, NDArray[np.int32]]:
         slots, counts, offset = [], [], 0
@@ -108,6 +124,16 @@ class WordIndex:
             counts.append(times)
             offset += len(segment.texts)
         return np.concatenate(slots, dtype=np.intp), np.concatenate(counts)
+
+
+def rarity(holding: int, rows: int) -> float:
+    # An absent term counts as a rare one: in a small scope it would drown all the others.
+    holding = max(holding, 1)
+    return math.log1p((max(rows - holding, 0) + 0.5) / (holding + 0.5))
+
+
+def _damping(lengths: Places, usual: float) -> Scores:
+    return K1 * (1 - _B + _B * lengths / usual)
 
 
 def _slots(texts: pa.ChunkedArray, segments: list[Segment]) -> pa.ChunkedArray:

@@ -108,11 +108,12 @@ def look_around(
 def _meanings(found: Found, model: str) -> list[float]:
     guessed = np.array([_MEANING_OF_ALL_THE_WORDS * hit.coverage for hit in found.hits])
     if found.mode is Mode.HYBRID and found.hits:
-        space, cosines = found.ranking.corpus.space(model), found.ranking.scored.cosines
-        every, background = space.similarity(cosines[~np.isnan(cosines)]), 0.0
+        corpus, cosines = found.ranking.corpus, found.ranking.scored.cosines
+        similarity = corpus.geometry(model).similarity
+        every, background = similarity(cosines[corpus.typical & ~np.isnan(cosines)]), 0.0
         if len(every) >= _FEWEST_FOR_A_BACKGROUND:
             background = float(np.median(every).clip(0, _MOST_BACKGROUND))
-        own = space.similarity(np.array([hit.cosine for hit in found.hits], np.float64))
+        own = similarity(np.array([hit.cosine for hit in found.hits], np.float64))
         guessed = np.where(np.isnan(own), guessed, (own - background) / (1 - background))
     return [float(meaning) for meaning in guessed]
 

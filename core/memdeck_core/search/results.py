@@ -13,6 +13,9 @@ from memdeck_core.search.postings import Places
 from memdeck_core.search.scoring import Scored
 from memdeck_core.store.memories import Memory
 
+INDEXES = "indexes"
+"""Among a search's stages if only the rows that the indexes named were scored."""
+
 
 class Mode(StrEnum):
     HYBRID = "hybrid"
@@ -54,7 +57,7 @@ class Hit:
 
 @dataclass(frozen=True)
 class Ranking:
-    """Every row in reach, with its score and the filters that it passes."""
+    """Every row in reach or on the shortlist, with its score and the filters that it passes."""
 
     corpus: Corpus
     scored: Scored

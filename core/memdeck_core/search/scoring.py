@@ -11,6 +11,7 @@ from memdeck_core.clock import DAY
 from memdeck_core.models.embedder import MINILM, same_model
 from memdeck_core.search.corpus import Corpus
 from memdeck_core.search.filters import Mask
+from memdeck_core.search.geometry import Geometry
 from memdeck_core.search.postings import K1, Scores, WordMatch
 from memdeck_core.search.space import Space
 from memdeck_core.search.terms import identifiers, query_terms, unspaced_share
@@ -58,7 +59,7 @@ def score(
     corpus: Corpus, text: str, meaning: Meaning | None, nudges: dict[str, Scores], weights: Weights
 ) -> Scored:
     terms, codes = query_terms(text), identifiers(text)
-    words = corpus.words.match(terms, codes)
+    words = corpus.match(terms, codes)
     unspaced = unspaced_share(terms)
     cosines = meaning.cosines if meaning else np.full(len(corpus), np.nan)
     compared = ~np.isnan(cosines)
@@ -67,9 +68,9 @@ def score(
         words.coverage >= weights.relevant_words,
         (words.coverage >= weights.relevant_words_alone) | (words.identifiers >= 0.5),
     )
-    word_weight = _word_weight(meaning.space, words, unspaced, weights) if meaning else 1.0
-    factors = {"words": word_weight * words.bm25}
-    ceiling = word_weight * (K1 + 1) + weights.recency + weights.importance + weights.feedback
+    of_words = word_weight(meaning.space.geometry, words.known, unspaced, weights) if meaning else 1
+    factors = {"words": of_words * words.bm25}
+    ceiling = of_words * (K1 + 1) + weights.recency + weights.importance + weights.feedback
     if codes:
         factors["identifier"] = weights.identifier * words.identifiers
         ceiling += weights.identifier
@@ -80,9 +81,10 @@ def score(
         guessed = _MEANING_OF_ALL_THE_WORDS * words.coverage
         factors = {"meaning": weights.meaning * np.where(compared, similarity, guessed), **factors}
         match = sum(factors.values(), np.zeros(len(corpus)))
-        factors["neighbours"] = corpus.neighbours(meaning.space).lent(match, weights)
+        factors["neighbours"] = corpus.neighbours(meaning.space.model).lent(match, weights)
         ceiling += weights.meaning
-        relevant |= _evidence(similarity, words, unspaced) >= weights.relevant_meaning
+        usual = similarity[corpus.typical & ~np.isnan(similarity)]
+        relevant |= _evidence(similarity, usual, words, unspaced) >= weights.relevant_meaning
     scaled = {name: part / (ceiling or 1) for name, part in {**factors, **nudges}.items()}
     return Scored(scaled, cosines, words.coverage, compared | (words.bm25 > 0), relevant)
 
@@ -102,23 +104,30 @@ def tie_breakers(
     }
 
 
-def _word_weight(space: Space, words: WordMatch, unspaced: float, weights: Weights) -> float:
+def word_weight(geometry: Geometry, known: float, unspaced: float, weights: Weights) -> float:
     """Words count most where vectors are crowded; elsewhere, less for a query in other words."""
-    crowded = float(np.clip(space.crowding, *_CROWDING)) / _CROWDING[1]
-    usual: float = crowded**2 * words.known ** (1 - crowded)
+    crowded = float(np.clip(geometry.crowding, *_CROWDING)) / _CROWDING[1]
+    usual: float = crowded**2 * known ** (1 - crowded)
     # A pair of characters that spans two words is in no memory, which says nothing of the query.
     return weights.words * max(usual, _WORDS_WHEN_UNSPACED * unspaced)
 
 
-def _evidence(similarity: Scores, words: WordMatch, unspaced: float) -> Scores:
+def _evidence(similarity: Scores, usual: Scores, words: WordMatch, unspaced: float) -> Scores:
     """How far a row stands out. A vague query is somewhat like everything, which is taken off."""
-    taken = similarity[~np.isnan(similarity)]
     background = 0.0
-    if len(taken) >= _FEWEST_FOR_A_BACKGROUND:
-        background = float(np.percentile(taken, 25).clip(0, _MOST_BACKGROUND))
+    if len(usual) >= _FEWEST_FOR_A_BACKGROUND:
+        background = min(max(_lower_quartile(usual), 0), _MOST_BACKGROUND)
     of_words = (_EVIDENCE_OF_WORDS * words.known + 0.4 * unspaced) * words.coverage
     of_identifiers = _EVIDENCE_OF_IDENTIFIERS * words.identifiers
     return (similarity - background) / (1 - background) + of_words + of_identifiers
+
+
+def _lower_quartile(values: Scores) -> float:
+    """As `np.percentile`, which takes several times as long."""
+    below, beyond = divmod((len(values) - 1) / 4, 1)
+    parted = np.partition(values, int(below))
+    low, high = parted[int(below)], parted[int(below) + 1 :].min()
+    return float(low + beyond * (high - low))
 
 
 def _leaning(votes: Votes) -> float:

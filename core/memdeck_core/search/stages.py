@@ -1,6 +1,7 @@
 """The optional stages. Each takes a ranking to a better one, or raises `ModelError`."""
 
 import dataclasses
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,7 +19,6 @@ from memdeck_core.search.results import Ranking
 from memdeck_core.search.scoring import Meaning, Scored, score
 from memdeck_core.search.space import Space
 from memdeck_core.search.weights import Weights
-from memdeck_core.store.arrow import Matrix
 
 _LOGITS = (-8.0, 12.0)
 """The useful range of an MS MARCO cross-encoder. Below it, the first order is the better guide."""
@@ -40,29 +40,19 @@ class Searcher:
     progress: Progress
 
     def first_pass(self) -> Scored:
-        return self._score(self.query.text, self.query.vector)
+        return self._score(self.query)
 
-    def hyde(self, ranking: Ranking) -> Scored:
-        """Blend in how like each memory is to answers that a chat model imagines."""
-        from memdeck_core.models.chat import require_chat
-        from memdeck_core.search.prompts import imagine_answers
-
-        if (space := self.space) is None:
-            raise ModelError("It needs vectors.")
-        imagined = self._embed(imagine_answers(require_chat(self.deck.settings), self.query.text))
-        likeness = space.similarity(np.max([space.cosines(one) for one in imagined], axis=0))
+    def hyde(self, ranking: Ranking, answers: Sequence[Query]) -> Scored:
+        """Blend in how like each memory is to the answers that a chat model imagined."""
+        assert self.space is not None
+        cosines = [self.space.cosines(one.vector) for one in answers if one.vector is not None]
+        likeness = self.space.geometry.similarity(np.max(cosines, axis=0))
         return _blended(ranking.scored, "hyde", np.nan_to_num(likeness), self.weights.hyde)
 
-    def rewrite(self, ranking: Ranking) -> Scored:
+    def rewrite(self, ranking: Ranking, wordings: Sequence[Query]) -> Scored:
         """Search for a chat model's wording too. Each memory keeps its better score."""
-        from memdeck_core.models.chat import require_chat
-        from memdeck_core.search.prompts import rewrite
-
-        text = rewrite(require_chat(self.deck.settings), self.query.text)
-        own, other = (
-            ranking.scored,
-            self._score(text, self._embed([text])[0] if self.space else None),
-        )
+        [wording] = wordings
+        own, other = ranking.scored, self._score(wording)
         return dataclasses.replace(
             own,
             factors={**own.factors, "rewrite": np.maximum(0, other.scores - own.scores)},
@@ -81,20 +71,32 @@ class Searcher:
         blended = _blended(ranking.scored, "reranker", verdicts, self.weights.reranker)
         return dataclasses.replace(blended, relevant=relevant)
 
-    def _score(self, text: str, vector: Matrix | None) -> Scored:
-        meaning = None
+    def _score(self, query: Query) -> Scored:
+        text, vector, meaning = query.text, query.vector, None
         if self.space and vector is not None:
             own = self.space.cosines(vector)
             best = self.expansions.best_cosines(vector, own) if self.expansions else own
-            meaning = Meaning(self.space, own, self.space.similarity(best))
+            meaning = Meaning(self.space, own, self.space.geometry.similarity(best))
         scored = score(self.corpus, text, meaning, self.nudges, self.weights)
         return self.ranker.rescore(self.corpus, text, self.space, scored)
 
-    def _embed(self, texts: list[str]) -> Matrix:
-        embedder = self.deck.embedder()
-        if embedder is None or embedder.model != self.query.model:
-            raise ModelError(f"The embedder for {self.query.model} is not at hand.")
-        return embedder.embed(texts, hurry=True)
+
+def ask_chat(deck: Deck, stage: str, query: Query) -> list[Query]:
+    """What a chat model gives the stage `rewrite` or `hyde` to search for."""
+    from memdeck_core.models.chat import require_chat
+    from memdeck_core.search.prompts import imagine_answers, rewrite
+
+    if stage == "hyde" and query.vector is None:
+        raise ModelError("It needs vectors.")
+    chat = require_chat(deck.settings)
+    texts = imagine_answers(chat, query.text) if stage == "hyde" else [rewrite(chat, query.text)]
+    if query.vector is None:
+        return [Query(text) for text in texts]
+    embedder = deck.embedder()
+    if embedder is None or embedder.model != query.model:
+        raise ModelError(f"The embedder for {query.model} is not at hand.")
+    vectors = embedder.embed(texts, hurry=True)
+    return [Query(text, vector, query.model) for text, vector in zip(texts, vectors, strict=True)]
 
 
 def _blended(scored: Scored, name: str, opinion: Scores, weight: float) -> Scored:

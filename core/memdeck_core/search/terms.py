@@ -54,6 +54,13 @@ def query_terms(query: str) -> list[str]:
     return list(dict.fromkeys(telling or terms(query)))
 
 
+def spellings(query: str) -> dict[str, str]:
+    """For each of `query_terms`, a word that gives it: what to ask an index that stems anew."""
+    words = (word for _, word in _PIECE.findall(_CLITIC.sub("", _plain(query[:MOST_CHARS]))))
+    spelled = {_stem(part): part for word in words for part in _parts(word)}
+    return {term: spelled.get(term, term) for term in query_terms(query)}
+
+
 def identifiers(query: str) -> set[str]:
     """The terms of a query that look like an error code, a symbol or a file's name."""
     words = (word for _, word in _PIECE.findall(_plain(query[:MOST_CHARS])))
@@ -97,10 +104,14 @@ def _grams(run: str) -> Iterator[str]:
 
 def _word_terms(word: str) -> list[str]:
     """The word as a whole comes first."""
+    whole = [word.casefold()] if _JOINT.search(word) else []
+    return [*whole, *map(_stem, _parts(word))]
+
+
+def _parts(word: str) -> list[str]:
     pieces = [piece for piece in _JOINT.split(word) if piece]
     humps = [hump for piece in pieces if len(parts := _HUMP.split(piece)) > 1 for hump in parts]
-    whole = [] if pieces == [word] else [word.casefold()]
-    return [*whole, *map(_stem, pieces), *map(_stem, humps)]
+    return [*pieces, *humps]
 
 
 def _stem(word: str) -> str:

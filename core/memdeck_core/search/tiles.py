@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from memdeck_core.progress import Progress, no_progress
 from memdeck_core.store.arrow import Matrix
-from memdeck_core.store.vectors import lengths_of
+from memdeck_core.store.vectors import have_a_direction, lengths_of
 
 COMPARING = "Comparing memories"
 
@@ -25,6 +25,11 @@ class Pairs(NamedTuple):
     first: NDArray[np.intp]
     second: NDArray[np.intp]
     cosine: Matrix
+
+
+def sound(vectors: Matrix) -> NDArray[np.bool_]:
+    """Which are neither missing nor zero."""
+    return have_a_direction(lengths_of(vectors))
 
 
 def pairs_above(

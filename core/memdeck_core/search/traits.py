@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from memdeck_core.clock import DAY
 from memdeck_core.search.corpus import Corpus
 from memdeck_core.search.dates import Days
-from memdeck_core.search.neighbours import pairs_in_sessions
+from memdeck_core.search.neighbours import Sessions
 from memdeck_core.search.postings import Places, Scores, WordIndex
 
 _HEADING = r"^\s*(?P<heading>[^:\n.!?]{1,40}):\s"
@@ -33,10 +33,10 @@ _COUNTED = {
 
 
 class Traits:
-    def __init__(self, rows: pa.Table) -> None:
+    def __init__(self, rows: pa.Table, sessions: Sessions) -> None:
         self._rows = rows
         size = rows.num_rows
-        earlier, later = pairs_in_sessions(rows)[0]
+        earlier, later = sessions.adjacent
         self.previous: Places = np.full(size, -1)
         """The place of the row before, in the same session, or -1."""
         self.next: Places = np.full(size, -1)
@@ -84,5 +84,5 @@ _lock = threading.Lock()
 def traits_of(corpus: Corpus) -> Traits:
     with _lock:
         if corpus not in _known:
-            _known[corpus] = Traits(corpus.rows)
+            _known[corpus] = Traits(corpus.rows, corpus.sessions)
         return _known[corpus]

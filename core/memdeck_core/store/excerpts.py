@@ -20,7 +20,9 @@ _ROWS_IN_A_BATCH = 16_384
 
 def take(snapshot: Snapshot, places: Places, column: str) -> pa.ChunkedArray:
     """One column of those rows, as stored. Nothing is kept."""
-    if snapshot.dataset is not None and len(places) and not snapshot.damage.fragments:
+    if not len(places):
+        return pa.chunked_array([], snapshot.schema.field(column).type)
+    if snapshot.dataset is not None and not snapshot.damage.fragments:
         with suppress(*LANCE_ERRORS):  # A whole read tells damage from other trouble, and salvages.
             return snapshot.dataset.take(pa.array(places), [column])[column]
     return snapshot.read([column])[column].take(places)
@@ -30,8 +32,6 @@ def take_vectors(snapshot: Snapshot, places: Places) -> Matrix:
     """As in `Memories.vectors`."""
     if snapshot.vector_width is None:  # Only all of them together tell how wide they are.
         return snapshot.derive(Memories).vectors[places]
-    if not len(places):
-        return np.empty((0, snapshot.vector_width), np.float32)
     return to_matrix(take(snapshot, places, VECTOR))
 
 
@@ -49,7 +49,11 @@ def without_texts(snapshot: Snapshot) -> Memories:
 
 def with_texts(snapshot: Snapshot, rows: pa.Table) -> pa.Table:
     """Some of the rows of `without_texts`, with their texts."""
-    texts = take(snapshot, rows["row"].to_numpy(), "text")
+    places = rows["row"].to_numpy()
+    if 2 * len(places) > snapshot.count():  # Such a read is kept, for the next version.
+        texts = snapshot.read(["text"])["text"].take(places)
+    else:
+        texts = take(snapshot, places, "text")
     return with_column(rows, "text", texts.cast(pa.string()).fill_null(""))
 
 

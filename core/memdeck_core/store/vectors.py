@@ -25,6 +25,10 @@ def lengths_of(vectors: Matrix) -> Lengths:
     return lengths
 
 
+def have_a_direction(lengths: Lengths) -> NDArray[np.bool_]:
+    return np.isfinite(lengths) & (lengths > 0)
+
+
 @dataclass(frozen=True)
 class Held:
     """The vectors of some rows, as stored, in a matrix that may hold others too."""

@@ -1,0 +1,141 @@
+"""A reach too large to hold in memory, which is asked through Lance's indexes.
+
+Rows written since the indexes were built are held in memory, and take part in every answer.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from memdeck_core.search.filters import Mask
+from memdeck_core.search.geometry import Geometry, spread
+from memdeck_core.search.postings import Places, Scores, WordIndex
+from memdeck_core.search.reach import Reach, Scopes
+from memdeck_core.search.space import Space, claimed_by
+from memdeck_core.store.arrow import Matrix
+from memdeck_core.store.excerpts import take_vectors, with_texts
+from memdeck_core.store.indexes import Among, Indexes
+from memdeck_core.store.memories import Memories
+from memdeck_core.store.vectors import StoredVectors
+
+ROWS_COMPARED = 100_000
+"""The vector index looks into the nearest cells that hold about so many of the wanted rows."""
+
+_SAMPLE = 1024
+_COMMON = 0.25
+"""A term that this share of the sample holds says too little to be worth looking up."""
+
+
+@dataclass(frozen=True)
+class Holders:
+    """What the text index knows of one term."""
+
+    count: int
+    """Of rows in the reach. Lance cuts texts its own way, so it can be off."""
+    places: Places
+    """Empty for a common term."""
+    strength: Scores
+    """About 1 for a row of the usual length that holds it once."""
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    """Some rows of the reach, with their texts and vectors."""
+
+    places: Places
+    rows: pa.Table
+    vectors: Matrix
+
+
+class IndexedReach(Reach):
+    """Its `rows` have no texts."""
+
+    def __init__(
+        self, memories: Memories, scopes: Scopes, rows: pa.Table, earlier: WordIndex | None
+    ) -> None:
+        super().__init__(memories, scopes, rows, earlier)
+        self.indexes = memories.snapshot.derive(Indexes)
+        self._stored: Places = rows["row"].to_numpy()
+        self._place_of_stored = np.full(len(self.indexes.covered), -1)
+        self._place_of_stored[self._stored] = np.arange(len(self))
+        self._late = np.flatnonzero(~self.indexes.covered[self._stored])
+        self._geometries: dict[str, Geometry] = {}
+        self._late_spaces: dict[str, Space] = {}
+        self._amongs: list[tuple[Mask, Among]] = []
+
+    def geometry(self, model: str) -> Geometry:
+        """A vector that is missing or zero under a model's name shows only once it is read."""
+        if model not in self._geometries:
+            snapshot, stored = self.memories.snapshot, self._stored
+            self._geometries[model] = Geometry(
+                model,
+                claimed_by(self.memories, self.rows, model),
+                snapshot.derive(StoredVectors).width,
+                lambda places: take_vectors(snapshot, stored[places]),
+            )
+        return self._geometries[model]
+
+    def read(self, places: Places) -> Excerpt:
+        snapshot = self.memories.snapshot
+        rows = with_texts(snapshot, self.rows.take(places))
+        return Excerpt(places, rows, take_vectors(snapshot, self._stored[places]))
+
+    @cached_property
+    def sample(self) -> Excerpt:
+        return self.read(spread(np.arange(len(self)), _SAMPLE))
+
+    @cached_property
+    def sample_words(self) -> WordIndex:
+        return WordIndex(self.sample.rows["text"])
+
+    def nearest(self, vector: Matrix, model: str, wanted: Mask, count: int) -> Scores:
+        """Rough cosines of at least the `count` closest of the wanted rows; NaN for the rest."""
+        wanted = wanted & self.geometry(model).usable
+        cosines = np.full(len(self), np.nan)
+        stored, found = self.indexes.nearest(vector, count, self._among(wanted), ROWS_COMPARED)
+        cosines[self._place_of_stored[stored]] = found
+        if model not in self._late_spaces:
+            self._late_spaces[model] = Space(self.memories, self.rows.take(self._late), model)
+        late = self._late_spaces[model].cosines(vector)
+        cosines[self._late] = np.where(wanted[self._late], late, np.nan)
+        return cosines
+
+    def holders(self, term: str, spelling: str) -> Holders:
+        sampled = len(self.sample_words.holding(term))
+        rows_for_each = len(self) / len(self.sample.places)
+        if sampled >= _COMMON * len(self.sample.places):
+            return Holders(round(sampled * rows_for_each), np.empty(0, np.intp), np.empty(0))
+        stored, scores = self.indexes.holding(spelling)
+        places = self._place_of_stored[stored]
+        places, scores = places[places >= 0], scores[places >= 0]
+        late = self._late[self._late_words.holding(term)]
+        count = len(places) + len(late)
+        if (sampled - 3 * np.sqrt(sampled)) * rows_for_each > count:  # Lance does not see it.
+            count = round(sampled * rows_for_each)
+        # Lance's BM25 minds a text's length far more than search's does.
+        strength = (1 + scores / np.median(scores)) / 2 if len(scores) else scores
+        return Holders(count, np.r_[places, late], np.r_[strength, np.ones(len(late))])
+
+    def best_matches(self, text: str, terms: list[str], wanted: Mask, count: int) -> Places:
+        """The best of the wanted rows by Lance's BM25, and of the late ones by search's."""
+        stored = self.indexes.best_matches(text, count, self._among(wanted))
+        late = self._late_words.match(terms, set()).bm25 * wanted[self._late]
+        best = np.argsort(-late)[: min(count, np.count_nonzero(late))]
+        return np.concatenate([self._place_of_stored[stored], self._late[best]])
+
+    @cached_property
+    def _late_words(self) -> WordIndex:
+        late = with_texts(self.memories.snapshot, self.rows.select(["row"]).take(self._late))
+        self.last_words = WordIndex(late["text"], self.last_words)
+        return self.last_words
+
+    def _among(self, wanted: Mask) -> Among:
+        """The last few are kept: most searches have the same filters, or none."""
+        for mask, among in self._amongs:
+            if np.array_equal(mask, wanted):
+                return among
+        among = self.indexes.among(self._stored[wanted])
+        self._amongs = [(wanted, among), *self._amongs[:3]]
+        return among
