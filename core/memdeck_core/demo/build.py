@@ -13,6 +13,7 @@ from memdeck_core.demo.script import Turn, read_script
 from memdeck_core.demo.transcripts import Part, Transcripts, text_part, tool_part
 from memdeck_core.errors import BadInputError, RefusedError
 from memdeck_core.scopes.naming import name_scope
+from memdeck_core.store.location import require_local
 
 CONVERSATIONS = "opencode"
 """The folder, inside the demo's store, that stands for OpenCode's data folder."""
@@ -26,6 +27,7 @@ def open_demo(folder: Path, clock: Clock = system_clock, *, read_only: bool = Fa
 
 def write_demo(folder: Path, now: int) -> None:
     """Make `folder` a store whose month of events ends at `now`. The same `now`, the same rows."""
+    require_local(folder)
     script = read_script()
     if now < (script[0].days_ago + 1) * DAY:
         raise BadInputError("The demo needs a month before the clock.", "Give a later --now.")

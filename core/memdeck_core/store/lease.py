@@ -24,6 +24,8 @@ WAIT_SECONDS = 120.0
 class Lock(Protocol):
     def acquire(self, wait: float) -> bool: ...
 
+    def is_held(self) -> bool: ...
+
     def release(self) -> None: ...
 
 
@@ -42,6 +44,9 @@ class FolderLock:
             return False
         return True
 
+    def is_held(self) -> bool:
+        return self._lock.is_locked
+
     def release(self) -> None:
         self._lock.release()
 
@@ -50,7 +55,8 @@ class CommitLock:
     """A lock for object storage, kept in the configuration of an empty table.
 
     Of two commits that set one key from the same version, Lance admits only the first. The
-    holder keeps renewing it, so that it lapses soon after the holder dies.
+    holder keeps renewing it, so that it lapses soon after the holder dies. One who only slept, or
+    was cut off, may go on unless another has claimed it meanwhile.
     """
 
     _KEY = "memdeck.holder"
@@ -59,12 +65,14 @@ class CommitLock:
         self._location = location
         self._term = term
         self._holder = uuid.uuid4().hex
+        self._lapses = 0.0
+        self._claiming = threading.Lock()
         self._released = threading.Event()
         self._renewer: threading.Thread | None = None
 
     def acquire(self, wait: float) -> bool:
         deadline = time.monotonic() + wait
-        while not self._claim(until=time.time() + self._term):
+        while not self._claim(self._term, from_others=True):
             if time.monotonic() >= deadline:
                 return False
             time.sleep(self._term / 50)
@@ -73,29 +81,36 @@ class CommitLock:
         self._renewer.start()
         return True
 
+    def is_held(self) -> bool:
+        return time.time() < self._lapses - self._term / 3 or self._claim(self._term)
+
     def release(self) -> None:
         self._released.set()
         if self._renewer:
             self._renewer.join()
-        self._claim(until=0)
+        with suppress(*LANCE_ERRORS):  # The work is done, and the lock lapses by itself.
+            self._claim(0)
 
     def _renew(self) -> None:
         while not self._released.wait(self._term / 3):
             with suppress(*LANCE_ERRORS):  # The next renewal still falls within the term.
-                self._claim(until=time.time() + self._term)
+                self._claim(self._term)
 
-    def _claim(self, until: float) -> bool:
-        try:
-            table = self._open()
-            holder, _, lapses = table.config().get(self._KEY, " 0").partition(" ")
-            if holder != self._holder and float(lapses) > time.time():
+    def _claim(self, seconds: float, *, from_others: bool = False) -> bool:
+        with self._claiming:
+            try:
+                table = self._open()
+                holder, _, lapses = table.config().get(self._KEY, " 0").partition(" ")
+                if holder != self._holder and (not from_others or float(lapses) > time.time()):
+                    return False
+                until = time.time() + seconds if seconds else 0
+                table.update_config({self._KEY: f"{self._holder} {until}"})
+            except LANCE_ERRORS as error:
+                if not is_conflict(error):
+                    raise
                 return False
-            table.update_config({self._KEY: f"{self._holder} {until}"})
-        except LANCE_ERRORS as error:
-            if not is_conflict(error):
-                raise
-            return False
-        return True
+            self._lapses = until
+            return True
 
     def _open(self) -> lance.LanceDataset:
         try:
@@ -127,6 +142,11 @@ class Lease:
             with writing("the store's lock"):
                 if self._depth == 0 and not self._lock.acquire(wait):
                     raise _busy()
+                if self._depth and not self._lock.is_held():
+                    raise RefusedError(
+                        "This memdeck was cut off for so long that another took over the store.",
+                        "`memdeck history` shows whether your change was finished.",
+                    )
             self._depth += 1
             try:
                 yield

@@ -1,6 +1,7 @@
 """Where a store is: a folder, or a prefix on object storage."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,10 +12,21 @@ from typing import Any
 import lance
 from lance.file import LanceFileSession
 
-from memdeck_core.errors import RefusedError, StoreError
+from memdeck_core.errors import BadInputError, RefusedError, StoreError
 from memdeck_core.store.failures import LANCE_ERRORS, describe
 
+_SCHEME = re.compile(r"[a-z][a-z0-9+]+:")
 _ENDPOINT_VARIABLES = ("AWS_ENDPOINT_URL", "AWS_ENDPOINT")
+
+
+def require_local(path: Path) -> Path:
+    """Refuse a URI where a file or folder is wanted. As a path, it would make a folder `s3:`."""
+    if scheme := next(filter(_SCHEME.fullmatch, path.parts), None):
+        raise BadInputError(
+            f"This works on local files, and was given a URI that begins {scheme}//.",
+            "Name a path on this machine, and copy it from or to the bucket yourself.",
+        )
+    return path
 
 
 @dataclass(frozen=True)
