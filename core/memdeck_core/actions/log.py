@@ -8,6 +8,7 @@ from functools import cached_property
 
 from memdeck_core.actions.effects import Effect, Op
 from memdeck_core.actions.plan import Plan, Reversal
+from memdeck_core.config.logfile import log_action
 from memdeck_core.deck import Deck
 from memdeck_core.store.snapshot import Snapshot
 from memdeck_core.store.tables.journal import LOG
@@ -102,12 +103,14 @@ def begin(deck: Deck, plan: Plan, effects: list[Effect], state: State = State.BE
         "stepsJson": action.steps_json,
     }
     deck.store.table(LOG).append([entry])
+    log_action(deck.settings, action.id, action.kind, state)
     return action
 
 
 def mark(deck: Deck, action: Action, state: State) -> None:
     entry = {"action": action.id, "state": state, "actor": deck.actor, "timestamp": deck.now()}
     deck.store.table(LOG).append([entry])
+    log_action(deck.settings, action.id, action.kind, state)
 
 
 def _fold(snapshot: Snapshot) -> list[Action]:

@@ -21,7 +21,6 @@ from memdeck_core.search.attributes import attributes
 from memdeck_core.search.corpus import Corpora
 from memdeck_core.search.engine import search
 from memdeck_core.search.query import Query
-from memdeck_core.store.freshness import fingerprint
 from memdeck_core.store.snapshot import Snapshot
 from memdeck_core.store.spec import TableSpec
 from memdeck_core.store.store import Store
@@ -72,13 +71,10 @@ class Views:
                     self._publish(scopes)
 
     def _latest(self) -> "_View":
-        if (front := self._front) and front.is_current():
-            return front
-        snapshots = self._snapshots()
+        front, snapshots = self._front, self._snapshots()
         if front is None or front.snapshots != snapshots:
             front = _View(self._deck, snapshots, front.corpora if front else Corpora(self._deck))
             self._front = front
-        front.take_fingerprints()
         return front
 
     def _publish(self, scopes: list[str]) -> None:
@@ -119,17 +115,6 @@ class _View(Deck):
         self.corpora = corpora
         self._live = deck
         self._embedder: list[Embedder | None] = []
-        self.take_fingerprints()
-
-    def take_fingerprints(self) -> None:
-        self._taken = self._fingerprints()
-
-    def is_current(self) -> bool:
-        return None not in self._taken and self._taken == self._fingerprints()
-
-    def _fingerprints(self) -> list[object]:
-        table = self._live.store.table
-        return [fingerprint(table(spec), snapshot) for spec, snapshot in self.snapshots.items()]
 
     def embedder(self) -> Embedder | None:
         self._embedder = self._embedder or [self._live.embedder()]

@@ -17,7 +17,7 @@ from memdeck_core.store.events import CAPTURE, FEEDBACK, MANUAL_SEARCH, RECALL
 from memdeck_core.store.snapshot import Snapshot
 from memdeck_core.store.tables.plugin import EVENTS
 
-_COLUMNS = (
+COLUMNS = (
     *("type", "scope", "timestamp", "outcome", "skipReason"),
     *("source", "resultCount", "injected", "feedbackType", "helpful"),
 )
@@ -81,7 +81,7 @@ class EventKinds:
 
     def __init__(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot
-        self._rows = _classify(snapshot.read(_COLUMNS))
+        self._rows = _classify(snapshot.read(COLUMNS))
 
     def tally(
         self, scopes: Collection[str] | None, since: int | None = None, until: int | None = None

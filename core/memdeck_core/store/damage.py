@@ -33,6 +33,11 @@ class Damage:
         return " and ".join(causes)
 
 
+def manifest_names(version: int) -> tuple[str, str]:
+    """What its manifest is called, under each of Lance's naming schemes."""
+    return f"{version}.manifest", f"{_NEWEST_FIRST_BASE - version}.manifest"
+
+
 def manifests(location: Location, table: str) -> dict[int, str]:
     """The file name of each version's manifest, oldest first, under either naming scheme."""
     found = {}

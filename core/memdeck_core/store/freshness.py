@@ -1,25 +1,28 @@
-"""Telling that a snapshot is still the latest, without opening its table."""
+"""Telling that a table has had no commit, without opening it."""
 
-from memdeck_core.store.snapshot import Snapshot
-from memdeck_core.store.table import Table
+from pathlib import Path
 
-_NEWEST_FIRST_BASE = 2**64 - 1
+from memdeck_core.store.damage import manifest_names
+from memdeck_core.store.location import Location
 
 
-def fingerprint(table: Table, snapshot: Snapshot) -> tuple[int, ...] | None:
-    """The same for as long as nothing is committed. None if it is stale, or cannot be told.
+def fingerprint(location: Location, table: str, version: int) -> object:
+    """The same for as long as `version` is the latest. None if it is not, or that is unknown.
 
     A folder's time can be too coarse to show a commit, so the next manifest is looked for too.
     """
-    if table.location.folder is None:
+    if location.folder is None:
         return None
-    versions = table.location.folder / f"{table.name}.lance" / "_versions"
+    versions = Path(location.folder, f"{table}.lance", "_versions")
+    if any(_state(versions / name) for name in manifest_names(version + 1)):
+        return None
+    own = [_state(versions / name) for name in manifest_names(version)]
+    return (_state(versions), own) if any(own) else None
+
+
+def _state(path: Path) -> tuple[int, ...] | None:
     try:
-        found = versions.stat()
+        found = path.stat()
     except OSError:
-        return None if snapshot.exists else ()
-    following = snapshot.version + 1
-    names = (f"{following}.manifest", f"{_NEWEST_FIRST_BASE - following}.manifest")
-    if any((versions / name).exists() for name in names):
         return None
-    return found.st_ino, found.st_mtime_ns
+    return found.st_ino, found.st_size, found.st_mtime_ns

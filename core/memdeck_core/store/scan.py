@@ -49,17 +49,21 @@ def scan(
     ).to_table()
 
 
-@dataclass(frozen=True)
-class _Scanned:
+@dataclass(frozen=True, eq=False)
+class _Layout:
+    """Which rows a scan found. Columns that were read from the same rows share one."""
+
     signatures: Signatures
-    rows: pa.Table
+    addresses: pa.ChunkedArray
 
 
 class ScanCache:
-    """The last scan of each set of columns of one table."""
+    """The last scan of each column of one table."""
 
     def __init__(self) -> None:
-        self._scans: dict[tuple[tuple[str, str], ...], _Scanned] = {}
+        self.lasting: dict[object, object] = {}
+        self._latest: _Layout | None = None
+        self._columns: dict[str, tuple[_Layout, pa.ChunkedArray]] = {}
         self._lock = threading.Lock()
 
     def read(
@@ -68,19 +72,50 @@ class ScanCache:
         columns: Sequence[str],
         fragments: Sequence[lance.LanceFragment],
         current: Signatures,
+        along: Sequence[str] = (),
     ) -> pa.Table:
-        schema = dataset.schema
-        key = tuple((name, str(schema.field(name).type)) for name in columns)
+        """The columns, and `ADDRESS`. If one has to be read, those `along` are read with it."""
         with self._lock:
-            last = self._scans.get(key)
-            known = last.signatures if last else {}
-            unchanged = {id_ for id_, signature in current.items() if known.get(id_) == signature}
-            rows = scan(dataset, columns, [f for f in fragments if f.fragment_id not in unchanged])
-            if last and unchanged:
-                rows = _merge(last.rows, unchanged, rows)
-            rows = rows.combine_chunks()
-            self._scans[key] = _Scanned(current, rows)
-            return rows
+            if self._latest and self._latest.signatures != current:
+                self._latest = None
+            if self._latest is None or self._outdated(dataset.schema, columns):
+                groups = self._outdated(dataset.schema, [*columns, *along])
+                for layout, names in (groups or {None: []}).items():
+                    self._update(dataset, names, layout, fragments, current)
+            assert self._latest is not None
+            found = {name: self._columns[name][1] for name in columns}
+            return pa.table({**found, ADDRESS: self._latest.addresses})
+
+    def _outdated(
+        self, schema: pa.Schema, columns: Sequence[str]
+    ) -> dict[_Layout | None, list[str]]:
+        """By the rows that they were last read from, if they were."""
+        groups: dict[_Layout | None, list[str]] = {}
+        for name in dict.fromkeys(columns):
+            layout, values = self._columns.get(name, (None, None))
+            if values is None or values.type != schema.field(name).type:
+                groups.setdefault(None, []).append(name)
+            elif layout is not self._latest:
+                groups.setdefault(layout, []).append(name)
+        return groups
+
+    def _update(
+        self,
+        dataset: lance.LanceDataset,
+        names: list[str],
+        last: _Layout | None,
+        fragments: Sequence[lance.LanceFragment],
+        current: Signatures,
+    ) -> None:
+        known = last.signatures if last else {}
+        unchanged = {id_ for id_, signature in current.items() if known.get(id_) == signature}
+        rows = scan(dataset, names, [f for f in fragments if f.fragment_id not in unchanged])
+        if last and unchanged:
+            old = {name: self._columns[name][1] for name in names}
+            rows = _merge(pa.table({**old, ADDRESS: last.addresses}), unchanged, rows)
+        rows = rows.combine_chunks()
+        layout = self._latest = self._latest or _Layout(current, rows[ADDRESS])
+        self._columns.update({name: (layout, rows[name]) for name in names})
 
 
 def _merge(old: pa.Table, unchanged: set[int], new: pa.Table) -> pa.Table:

@@ -6,7 +6,9 @@ from functools import cached_property
 from typing import Any, TypeVar, cast
 
 import lance
+import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from memdeck_core.errors import StoreError
 from memdeck_core.store.arrow import conform, is_in
@@ -18,6 +20,7 @@ from memdeck_core.store.spec import VECTOR, TableSpec
 T = TypeVar("T")
 
 _MOST_VALUES_IN_A_FILTER = 500
+_MANY_FILES, _FEW_ROWS_IN_A_FILE = 100, 50
 
 
 class Snapshot:
@@ -56,7 +59,7 @@ class Snapshot:
         return kind.list_size if kind and pa.types.is_fixed_size_list(kind) else None
 
     def count(self) -> int:
-        return 0 if self.dataset is None else self.dataset.count_rows()
+        return self._count
 
     def read(self, columns: Sequence[str] | None = None) -> pa.Table:
         """Every row in scan order, with the spec's types. By default, all columns but vectors.
@@ -96,6 +99,10 @@ class Snapshot:
                 self._derived[build] = build(self)
             return cast(T, self._derived[build])
 
+    def lasting(self, build: Callable[[], T]) -> T:
+        """`build()`, made once for the table: for what one version hands on to the next."""
+        return cast(T, self._cache.lasting.setdefault(build, build()))
+
     def twin(self) -> "Snapshot":
         """The same version, with nothing derived from it yet."""
         return Snapshot(self.spec, self.dataset, self._cache, self.damage)
@@ -103,6 +110,16 @@ class Snapshot:
     @cached_property
     def fragments(self) -> list[lance.LanceFragment]:
         return [] if self.dataset is None else self.dataset.get_fragments()
+
+    @property
+    def addresses(self) -> NDArray[np.uint64]:
+        """The `ADDRESS` of each row of `read`."""
+        addresses: NDArray[np.uint64] = self._cached([])[ADDRESS].to_numpy()
+        return addresses
+
+    @cached_property
+    def _count(self) -> int:
+        return 0 if self.dataset is None else self.dataset.count_rows()
 
     @cached_property
     def _signatures(self) -> Signatures:
@@ -118,10 +135,20 @@ class Snapshot:
             return self._scan(present, None)
 
         def read(fragments: list[lance.LanceFragment]) -> pa.Table:
-            current = {f.fragment_id: self._signatures[f.fragment_id] for f in fragments}
-            return self._cache.read(dataset, present, fragments, current)
+            current = self._signatures
+            if self.damage.fragments:
+                current = {f.fragment_id: current[f.fragment_id] for f in fragments}
+            return self._cache.read(dataset, present, fragments, current, self._along(present))
 
         return self._salvaging(read)
+
+    def _along(self, names: list[str]) -> list[str]:
+        """Among many tiny files a scan costs much the same whatever it reads, so few are made."""
+        files = len(self.fragments)
+        if files < _MANY_FILES or self._count > files * _FEW_ROWS_IN_A_FILE:
+            return []
+        brief = self.spec.brief if set(names) <= set(self.spec.brief) else self.schema.names
+        return [name for name in brief if name != VECTOR and name in self.schema.names]
 
     def _scan(self, names: list[str], where: str | None) -> pa.Table:
         if (dataset := self.dataset) is None:
@@ -133,7 +160,8 @@ class Snapshot:
         """Read the fragments, and if that fails, read those that are still whole."""
 
         def attempt() -> pa.Table:
-            return read([f for f in self.fragments if f.fragment_id not in self.damage.fragments])
+            whole, lost = self.fragments, self.damage.fragments
+            return read([f for f in whole if f.fragment_id not in lost] if lost else whole)
 
         try:
             try:

@@ -38,6 +38,8 @@ class TableSpec:
     """Columns holding one memory's id. The row goes when that memory is erased."""
     event_refs: tuple[str, ...] = ()
     """Columns holding one event's id. The row goes when that event is erased."""
+    brief: tuple[str, ...] = ()
+    """The columns that a first look at a store needs, which are best read in one scan."""
     redact: bool = False
     """Whether erasure blanks a cell that quotes erased text, rather than removing its row."""
     defaults: Row = field(default_factory=dict)

@@ -17,6 +17,7 @@ from memdeck_core.store.arrow import Rows, as_table, conform, widest
 from memdeck_core.store.damage import open_last_good
 from memdeck_core.store.failures import LANCE_ERRORS, is_conflict, writing
 from memdeck_core.store.fragments import is_fragmented, join_small_fragments
+from memdeck_core.store.freshness import fingerprint
 from memdeck_core.store.location import Location
 from memdeck_core.store.scan import ADDRESS, ScanCache
 from memdeck_core.store.snapshot import Snapshot
@@ -52,12 +53,18 @@ class Table:
         self._user = user
         self._cache = ScanCache()
         self._identity: object = None
+        self._fingerprint: object = None
         self._lock = threading.Lock()
         self._writer = GroupWriter(may_write, self._append_now)
 
     def snapshot(self) -> Snapshot:
         """The latest version: the same object as last time, unless there has been a commit."""
         with self._lock:
+            # Taken before opening, and kept only if that gives the same version again.
+            last = self.last_seen
+            found = last and fingerprint(self.location, self.name, last.version)
+            if last and found and found == self._fingerprint:
+                return last
             dataset, damage = open_last_good(self.location, self.name)
             # A restored table can be at the same version number as the one that it replaced.
             identity = dataset is not None and (dataset.get_version(), len(damage.manifests))
@@ -65,6 +72,7 @@ class Table:
                 snapshot = Snapshot(self.spec, dataset, self._cache, damage)
                 _check_format(snapshot)
                 self.last_seen, self._identity = snapshot, identity
+            self._fingerprint = found if self.last_seen is last else None
             return self.last_seen
 
     def open(self) -> lance.LanceDataset:
