@@ -1,26 +1,30 @@
 """Merging what provably says the same, and setting other close pairs aside for a person."""
 
 import dataclasses
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
+from itertools import islice
 from typing import Any, NamedTuple
 
-import pyarrow as pa
-
+from memdeck_core.actions.comparing import Comparer
 from memdeck_core.actions.edges import kept_apart
 from memdeck_core.actions.likeness import Likeness, by_scope
 from memdeck_core.actions.merge import plan_merge
 from memdeck_core.actions.plan import Plan, shell_command
+from memdeck_core.actions.thinning import first_pairs
 from memdeck_core.deck import Deck
+from memdeck_core.engines.engine import LOCAL, Engine
 from memdeck_core.progress import Progress, no_progress
 from memdeck_core.scopes.catalog import scope_names
-from memdeck_core.search.pairs import comparable_sets
-from memdeck_core.store.memories import Memories
+from memdeck_core.search.pairs import Pairs, approximation
 from memdeck_core.text.disagreement import disagreement
 from memdeck_core.text.display import counted
 
 MOST_PAIRS = 500_000
 """Pairs grow as the square of a run of near copies. The rest come up once these are settled."""
 _MOST_PAIRS_EXPLAINED = 5_000
+_PAIRS_BETWEEN_REPORTS = 500
 UNPROVEN = "close, but not provably the same"
 
 
@@ -41,30 +45,38 @@ class Consolidation:
     """The closest first. They name no memory that the plan merges away."""
 
 
-def plan_consolidate(deck: Deck, scope: str | None, progress: Progress = no_progress) -> Plan:
+def plan_consolidate(
+    deck: Deck, scope: str | None, progress: Progress = no_progress, *, engine: Engine = LOCAL
+) -> Plan:
     """Of one scope, or with None of each scope in turn. It never merges across scopes."""
-    return consolidation(deck, scope, progress).plan
+    return consolidation(deck, scope, progress, engine=engine).plan
 
 
-def consolidation(deck: Deck, scope: str | None, progress: Progress = no_progress) -> Consolidation:
+def consolidation(
+    deck: Deck, scope: str | None, progress: Progress = no_progress, *, engine: Engine = LOCAL
+) -> Consolidation:
     memories = deck.memories()
+    comparer = Comparer(deck, memories, engine, progress)
+    scopes = [rows for _, rows in by_scope(memories, None if scope is None else [scope])]
+    likenesses = comparer.likenesses(scopes)
     apart, threshold = kept_apart(deck, memories), deck.settings.plugin.dedup.consolidate_threshold
-    merges: dict[str, str] = {}
-    review: list[ClosePair] = []
-    uncompared = 0
-    for _, rows in by_scope(memories, None if scope is None else [scope]):
-        likeness = Likeness(memories, rows)
-        merges |= likeness.merges()
-        review += _held_back(likeness, threshold, apart, MOST_PAIRS - len(review), progress)
-        uncompared += _uncompared(memories, rows)
-    review.sort(key=lambda pair: -pair.cosine)
+    close = comparer.close(likenesses, threshold, partial(first_pairs, MOST_PAIRS + len(apart)))
+    held = (
+        pair
+        for likeness, pairs in zip(likenesses, close, strict=True)
+        for pair in _held_back(likeness, pairs, apart, progress)
+    )
+    review = sorted(islice(held, MOST_PAIRS), key=lambda pair: -pair.cosine)
+    merges = {copy: into for each in likenesses for copy, into in each.merges().items()}
+    uncompared = sum(likeness.uncompared for likeness in likenesses)
+    caveats = dict.fromkeys(filter(None, (approximation(memories, rows) for rows in scopes)))
     merging = plan_merge(deck, merges, memories=memories)
     where = "every scope" if scope is None else scope_names(deck).get(scope, scope)
     plan = dataclasses.replace(
         merging,
         kind="consolidate",
         title=f"Consolidate {where}",
-        notes=[*merging.notes, *_notes(len(review), uncompared)],
+        notes=[*merging.notes, *_notes(len(review), uncompared), *caveats],
         command=shell_command("consolidate", "--all" if scope is None else scope),
         data={"review": [pair.to_json() for pair in review], "not_compared": uncompared},
     )
@@ -72,27 +84,20 @@ def consolidation(deck: Deck, scope: str | None, progress: Progress = no_progres
 
 
 def _held_back(
-    likeness: Likeness, threshold: float, apart: set[frozenset[str]], room: int, progress: Progress
-) -> list[ClosePair]:
-    settled, times = likeness.settled(apart), likeness.rows["timestamp"].to_pylist()
-    found: dict[tuple[int, int], ClosePair] = {}
-    for batch in likeness.close(threshold, progress):
-        for newer, older, cosine in zip(*(column.tolist() for column in batch), strict=True):
-            if len(found) >= room:
-                return list(found.values())
-            if times[newer] < times[older]:
-                newer, older = older, newer
-            ids = likeness.ids[older], likeness.ids[newer]
-            if (older, newer) not in found and frozenset(ids) not in settled:
-                explain = len(found) < _MOST_PAIRS_EXPLAINED
-                why = explain and disagreement(likeness.texts[older], likeness.texts[newer])
-                found[older, newer] = ClosePair(ids, cosine, why or UNPROVEN)
-    return list(found.values())
-
-
-def _uncompared(memories: Memories, rows: pa.Table) -> int:
-    """How many rows lie outside the largest set of vectors that can be compared."""
-    return int(rows.num_rows) - max(map(len, comparable_sets(memories, rows)), default=0)
+    likeness: Likeness, pairs: Pairs, apart: set[frozenset[str]], progress: Progress
+) -> Iterator[ClosePair]:
+    """The closest first, since only so many are explained."""
+    settled, ids, texts = likeness.settled(apart), likeness.ids, likeness.texts
+    order = (-pairs.cosine).argsort(kind="stable")
+    ends = likeness.by_age(pairs.first[order], pairs.second[order])
+    for done, (older, newer, cosine) in enumerate(
+        zip(*ends, pairs.cosine[order].tolist(), strict=True)
+    ):
+        if done % _PAIRS_BETWEEN_REPORTS == 0:
+            progress("Reading close pairs", done, len(order))
+        if frozenset(pair := (ids[older], ids[newer])) not in settled:
+            why = done < _MOST_PAIRS_EXPLAINED and disagreement(texts[older], texts[newer])
+            yield ClosePair(pair, cosine, why or UNPROVEN)
 
 
 def _notes(pairs: int, uncompared: int) -> list[str]:

@@ -1,13 +1,14 @@
-"""Which of a scope's active memories say the same, and which are merely close."""
+"""Which of a scope's active memories provably say the same."""
 
 from collections.abc import Collection, Iterator
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
-from memdeck_core.progress import Progress, no_progress
-from memdeck_core.search.pairs import Pairs, close_pairs, comparable_sets
+from memdeck_core.search.pairs import comparable_sets
+from memdeck_core.store.excerpts import Places
 from memdeck_core.store.memories import Memories
 from memdeck_core.text.sameness import same_groups
 
@@ -27,21 +28,27 @@ class Likeness:
     As in the plugin, the newer survives, unless the plugin cannot see it or use its vector.
     """
 
-    def __init__(self, memories: Memories, rows: pa.Table) -> None:
-        self._memories = memories
+    def __init__(self, memories: Memories, rows: pa.Table, sound: NDArray[np.bool_]) -> None:
         unusable = np.ones(rows.num_rows, bool)
-        for places in comparable_sets(memories, rows):
+        for places in comparable_sets(memories, rows, sound):
             unusable[places] = False
         unseen = pc.invert(rows["visible"]).to_numpy()
         newest = (-rows["row"].to_numpy(), -rows["timestamp"].to_numpy())
-        self.rows = rows.take(np.lexsort((*newest, unusable, unseen)))
+        order = np.lexsort((*newest, unusable, unseen))
+        self.rows = rows.take(order)
+        self.sets = comparable_sets(memories, self.rows, sound[order])
         self.ids: list[str] = self.rows["id"].to_pylist()
         self.texts: list[str] = self.rows["text"].to_pylist()
         self.groups = same_groups(self.texts)
         """The places of memories that provably say the same, the survivor first."""
-        self.survivor = np.arange(rows.num_rows)
+        self.survivor: Places = np.arange(rows.num_rows)
         for group in self.groups:
             self.survivor[group] = group[0]
+
+    @property
+    def uncompared(self) -> int:
+        """How many rows lie outside the largest set of vectors that can be compared."""
+        return len(self.ids) - max(map(len, self.sets), default=0)
 
     def merges(self) -> dict[str, str]:
         """For each copy's id, the id that it can be merged into."""
@@ -52,15 +59,14 @@ class Likeness:
         merges = self.merges()
         return {frozenset(merges.get(id_, id_) for id_ in pair) for pair in pairs}
 
-    def close(self, threshold: float, progress: Progress = no_progress) -> Iterator[Pairs]:
-        """Pairs of survivors that are close, or whose copies are. A pair may come twice."""
-        models = self.rows["embeddingModel"].to_pylist()
-        first_of: dict[tuple[str, str], int] = {}
-        for place, key in enumerate(zip(self.texts, models, strict=True)):
-            first_of.setdefault(key, place)
-        places = np.fromiter(first_of.values(), np.int64)
-        for pairs in close_pairs(self._memories, self.rows.take(places), threshold, progress):
-            one, other = self.survivor[places[pairs.first]], self.survivor[places[pairs.second]]
-            apart = one != other
-            one, other = one[apart], other[apart]
-            yield Pairs(np.minimum(one, other), np.maximum(one, other), pairs.cosine[apart])
+    def distinct(self) -> Iterator[Places]:
+        """Each of `sets`, with one row for each text."""
+        codes = self.rows["text"].combine_chunks().dictionary_encode().indices.to_numpy()
+        for places in self.sets:
+            yield places[np.sort(np.unique(codes[places], return_index=True)[1])]
+
+    def by_age(self, one: Places, other: Places) -> tuple[list[int], list[int]]:
+        """The older of each pair, and the newer. In a tie, `one` counts as the newer."""
+        times = self.rows["timestamp"].to_numpy()
+        is_older = times[one] < times[other]
+        return np.where(is_older, one, other).tolist(), np.where(is_older, other, one).tolist()

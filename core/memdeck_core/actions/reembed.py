@@ -3,6 +3,7 @@
 from memdeck_core.actions.new_vectors import Reembedding
 from memdeck_core.actions.plan import Change, Plan, Report, Reversal, shell_command
 from memdeck_core.deck import Deck
+from memdeck_core.engines.engine import LOCAL, Engine
 from memdeck_core.errors import RefusedError
 from memdeck_core.models.choose import choose_embedder
 from memdeck_core.models.embedder import Embedder, same_model
@@ -19,10 +20,12 @@ def plan_reembed(
     only_damaged: bool = False,
     everything: bool = False,
     progress: Progress = no_progress,
+    engine: Engine = LOCAL,
 ) -> Plan:
     """Give every row, of every user, a whole vector of the embedder's model, or of `model`.
 
     With `only_damaged` the store's own model is used. Planning embeds one word, for the width.
+    The engine does the rest, so it must last until the plan has been applied.
     """
     embedder = _mender(deck) if only_damaged else _embedder(deck, model)
     width = embedder.embed(["width"], progress).shape[1]
@@ -42,13 +45,13 @@ def plan_reembed(
 
     def procedure(deck: Deck, progress: Progress) -> Report:
         for job in jobs:
-            job.stage(progress)
+            job.stage(engine, progress)
         if _is_a_move(deck, embedder):  # Past recalls can be replayed only with the old model.
             save_recalls(deck, progress)
         save_stamps(deck)
         count = 0
         for job in jobs:
-            job.stage(progress)  # What the plugin has added meanwhile.
+            job.stage(engine, progress)  # What the plugin has added meanwhile.
             count += job.switch()
         done = f"{counted(count, 'memory')} embedded with {embedder.model} ({width} dimensions)."
         return Report([done, *_plugin_notes(deck, embedder)], {"reembedded": count})
@@ -94,7 +97,7 @@ def _is_a_move(deck: Deck, embedder: Embedder) -> bool:
 
 
 def _changes(job: Reembedding, show_text: bool) -> list[Change]:
-    rows = job.stale()
+    rows = job.stale(job.deck.memories())
     texts = dict(zip(rows["id"].to_pylist(), rows["text"].to_pylist(), strict=True))
     return [Change(id_, "reembed", text if show_text else "") for id_, text in texts.items()]
 

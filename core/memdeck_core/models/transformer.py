@@ -31,6 +31,8 @@ class Transformer:
         onnxruntime.set_default_logger_severity(4)  # Its warnings would draw on the screen.
         options = onnxruntime.SessionOptions()
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        if (threads := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():
+            options.intra_op_num_threads = min(int(threads), os.cpu_count() or 1)  # Ray sets it.
         self._files = files
         try:
             self._tokenizer: Any = Tokenizer.from_file(str(tokenizer))

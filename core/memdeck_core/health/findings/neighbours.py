@@ -1,20 +1,26 @@
 """Within each scope, the memories that say the same, nearly the same, or the opposite."""
 
+from functools import partial
 from typing import NamedTuple
 
-import numpy as np
 import pyarrow as pa
 
+from memdeck_core.actions.comparing import Comparer
 from memdeck_core.actions.consolidate import UNPROVEN, ClosePair
 from memdeck_core.actions.edges import kept_apart
 from memdeck_core.actions.likeness import Likeness, by_scope
+from memdeck_core.actions.thinning import first_partners
 from memdeck_core.health.findings.survey import Survey
+from memdeck_core.progress import Progress
+from memdeck_core.search.pairs import Pairs, approximation
 from memdeck_core.text.disagreement import disagreement
 
 CLOSE = 0.85
 """The cosine from which two memories are taken to be about one thing."""
 _LINKS_EACH = 6
 """Enough to tie a cluster together, and it keeps the work linear in a run of near copies."""
+_LINKS_BETWEEN_REPORTS = 500
+_DECIDING_COLUMNS = ("id", "text", "timestamp", "embeddingModel", "vectorDim", "visible")
 
 
 class Link(NamedTuple):
@@ -34,47 +40,46 @@ class Neighbourhood(NamedTuple):
     """For each survivor, the memories that provably say the same."""
     links: list[Link]
     """Between memories that are no copies."""
+    caveat: str
+    """A sentence to end a reason with, after a space, if some links may be missing."""
 
 
 def neighbourhoods(survey: Survey) -> list[Neighbourhood]:
-    """Get them with `survey.derive(neighbourhoods)`."""
+    """Get them with `survey.derive(neighbourhoods)`. Only the scopes that changed are compared."""
     apart = frozenset(kept_apart(survey.deck, survey.memories))
-    return [_of(survey, *each, apart) for each in by_scope(survey.memories, survey.scopes)]
-
-
-def _of(
-    survey: Survey, scope: str, rows: pa.Table, apart: frozenset[frozenset[str]]
-) -> Neighbourhood:
-    def work_out() -> Neighbourhood:
-        likeness = Likeness(survey.memories, rows)
-        ids, settled = likeness.ids, likeness.settled(apart)
-        copies = {ids[first]: [ids[place] for place in rest] for first, *rest in likeness.groups}
-        links = [link for link in _links(survey, likeness) if frozenset(link[:2]) not in settled]
-        return Neighbourhood(scope, copies, links)
-
-    columns = ("id", "text", "timestamp", "embeddingModel", "vectorDim", "visible")
-    content = hash(frozenset(zip(*(rows[name].to_pylist() for name in columns), strict=True)))
-    return survey.kept((Neighbourhood, scope), (content, apart), work_out)
-
-
-def _links(survey: Survey, likeness: Likeness) -> list[Link]:
+    scopes = dict(by_scope(survey.memories, survey.scopes))
+    inputs = {scope: (_content(rows), apart) for scope, rows in scopes.items()}
+    kept = survey.kept(Neighbourhood)
+    known = {s: last[1] for s in scopes if (last := kept.get(s)) and last[0] == inputs[s]}
+    changed = [scope for scope in scopes if scope not in known]
     dedup = survey.deck.settings.plugin.dedup
     threshold = min(CLOSE, dedup.write_threshold, dedup.consolidate_threshold)
-    used = np.zeros(len(likeness.ids), np.int64)
-    cosines: dict[tuple[int, int], float] = {}
-    for first, second, cosine in likeness.close(threshold, survey.progress):
-        # Each memory keeps its first few partners, which are the newest.
-        order = np.lexsort((first, second))
-        ordered = second[order]
-        rank = np.arange(len(order)) - np.searchsorted(ordered, ordered) + used[ordered]
-        kept = order[rank < _LINKS_EACH]
-        np.add.at(used, second[kept], 1)
-        places = zip(first[kept].tolist(), second[kept].tolist(), strict=True)
-        cosines.update(zip(places, cosine[kept].tolist(), strict=True))
-    times, ids, texts = likeness.rows["timestamp"].to_pylist(), likeness.ids, likeness.texts
-    links = []
-    for (newer, older), value in cosines.items():
-        if times[newer] < times[older]:
-            newer, older = older, newer
-        links.append(Link(ids[older], ids[newer], value, disagreement(texts[older], texts[newer])))
+    comparer = Comparer(survey.deck, survey.memories, survey.engine, survey.progress)
+    likenesses = comparer.likenesses([scopes[scope] for scope in changed])
+    # A memory's first partners are the newest.
+    close = comparer.close(likenesses, threshold, partial(first_partners, _LINKS_EACH))
+    for scope, likeness, pairs in zip(changed, likenesses, close, strict=True):
+        ids, settled = likeness.ids, likeness.settled(apart)
+        copies = {ids[first]: [ids[place] for place in rest] for first, *rest in likeness.groups}
+        links = [
+            k for k in _links(likeness, pairs, survey.progress) if frozenset(k[:2]) not in settled
+        ]
+        caveat = approximation(survey.memories, likeness.rows)
+        known[scope] = Neighbourhood(scope, copies, links, f" {caveat}" if caveat else "")
+        kept[scope] = inputs[scope], known[scope]
+    return [known[scope] for scope in scopes]
+
+
+def _content(rows: pa.Table) -> int:
+    columns = (rows[name].to_pylist() for name in _DECIDING_COLUMNS)
+    return hash(frozenset(zip(*columns, strict=True)))
+
+
+def _links(likeness: Likeness, pairs: Pairs, progress: Progress) -> list[Link]:
+    ids, texts, links = likeness.ids, likeness.texts, list[Link]()
+    ends = likeness.by_age(pairs.first, pairs.second)
+    for older, newer, cosine in zip(*ends, pairs.cosine.tolist(), strict=True):
+        if len(links) % _LINKS_BETWEEN_REPORTS == 0:
+            progress("Reading close pairs", len(links), len(pairs.cosine))
+        links.append(Link(ids[older], ids[newer], cosine, disagreement(texts[older], texts[newer])))
     return links

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from memdeck_core.deck import Deck
 from memdeck_core.discovery import members
+from memdeck_core.engines.engine import LOCAL, Engine
 from memdeck_core.errors import BadInputError, NotFoundError
 from memdeck_core.health.findings import detectors
 from memdeck_core.health.findings.dismissal import dismissed_keys
@@ -34,7 +35,12 @@ def scan(deck: Deck, scope: str | None = None, progress: Progress = no_progress)
 
 
 def scan_all(
-    deck: Deck, scope: str | None, progress: Progress = no_progress, kinds: Collection[str] = ()
+    deck: Deck,
+    scope: str | None,
+    progress: Progress = no_progress,
+    kinds: Collection[str] = (),
+    *,
+    engine: Engine = LOCAL,
 ) -> Findings:
     """With `kinds`, only their detectors run."""
     known = sorted({detector.kind for detector in all_detectors()})
@@ -42,7 +48,7 @@ def scan_all(
         raise BadInputError(
             f"'{one_line(unknown[0], 40)}' is no kind of finding.", f"Use {', '.join(known)}."
         )
-    survey, closed = Survey(deck, scope, progress), dismissed_keys(deck)
+    survey, closed = Survey(deck, scope, progress, engine), dismissed_keys(deck)
     chosen = (d for d in all_detectors() if d.kind in (kinds or known))
     found = (finding for detector in chosen for finding in detector.find(survey))
     ranked = sorted(found, key=_urgency)

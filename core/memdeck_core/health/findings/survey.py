@@ -1,27 +1,31 @@
 """One view of the store that all detectors share, and what is kept from scan to scan."""
 
 from collections.abc import Callable, Collection, Hashable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeVar, cast
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from memdeck_core.deck import Deck
+from memdeck_core.engines.engine import Engine
 from memdeck_core.progress import Progress
 from memdeck_core.replay.timeline import timeline
 from memdeck_core.scopes.catalog import scope_names
-from memdeck_core.store.arrow import is_in
+from memdeck_core.store.parts import Part, Pinned
+from memdeck_core.store.snapshot import Snapshot
 from memdeck_core.store.spec import Row
 
 T = TypeVar("T")
 
-_TEXTS_BETWEEN_REPORTS = 2000
+_TEXTS_IN_A_PART, _TEXTS_BETWEEN_REPORTS = 2048, 256
 
 
 class Survey:
-    def __init__(self, deck: Deck, scope: str | None, progress: Progress) -> None:
+    def __init__(self, deck: Deck, scope: str | None, progress: Progress, engine: Engine) -> None:
         self.deck = deck
+        self.engine = engine
         self.scopes = None if scope is None else (scope,)
         self.progress = progress
         self.memories = deck.memories()
@@ -49,32 +53,45 @@ class Survey:
             self._derived[build] = build(self)
         return cast(T, self._derived[build])
 
-    def kept(self, name: Hashable, inputs: Hashable, work_out: Callable[[], T]) -> T:
-        """`work_out()`, or what it gave last time under this name if the inputs are the same.
+    def kept(self, name: Hashable) -> dict[Any, Any]:
+        """A dictionary that lasts from scan to scan.
 
         The plugin commits at every recall, and next to none of those commits changes a text.
         """
-        results = self.deck.shared(_results)
-        if (known := results.get(name)) is None or known[0] != inputs:
-            known = results[name] = inputs, work_out()
-        return cast(T, known[1])
+        return self.deck.shared(_results).setdefault(name, {})
 
     def flagged(
-        self, rows: pa.Table, column: str, judge: Callable[[str], T | None]
+        self,
+        rows: pa.Table,
+        column: str,
+        judge: Callable[[str], T | None],
+        snapshot: Snapshot | None = None,
     ) -> Iterator[tuple[Row, T]]:
-        """The rows on whose cell `judge` has something to say. It reads each text once ever."""
-        verdicts = self.deck.shared(_results).setdefault(judge, {})
-        texts = pc.unique(rows[column]).drop_null().to_pylist()
-        found = {}
-        for done, text in enumerate(texts):
-            if done % _TEXTS_BETWEEN_REPORTS == 0:
-                self.progress("Reading texts", done, len(texts))
-            if hash(text) not in verdicts:
-                verdicts[hash(text)] = judge(text) or None
-            if verdict := verdicts[hash(text)]:
-                found[text] = verdict
-        for row in rows.filter(is_in(rows[column], found)).to_pylist():
-            yield row, found[row[column]]
+        """The rows on whose cell `judge` has something to say. It reads each text once ever.
+
+        The column `row` gives their places in `snapshot`, by default that of the memories.
+        The engine runs `judge`, so it is a function at the top of a module.
+        """
+        verdicts, stored = self.kept(judge), rows["row"].to_numpy()
+        cells = (text or "" for chunk in _slices(rows[column]) for text in chunk.to_pylist())
+        hashes = list(map(hash, cells))
+        unread = {
+            key: row
+            for key, row in zip(hashes, stored.tolist(), strict=True)
+            if key not in verdicts
+        }
+        keys = {row: key for key, row in unread.items()}
+        pinned = Pinned(self.deck.store, snapshot or self.memories.snapshot, rows)
+        parts = pinned.split(np.fromiter(keys, np.intp), _TEXTS_IN_A_PART)
+        work = partial(_verdicts, judge, column)
+        results = self.engine.map(work, parts, "Reading texts", self.progress)
+        for part, found in zip(parts, results, strict=True):
+            verdicts.update({keys[row]: found.get(row) for row in part.rows.tolist()})
+        places = [place for place, key in enumerate(hashes) if verdicts[key]]
+        for place, row in zip(
+            places, rows.take(pa.array(places, pa.int64())).to_pylist(), strict=True
+        ):
+            yield row, verdicts[hashes[place]]
 
     @cached_property
     def _names(self) -> dict[str, str]:
@@ -90,5 +107,22 @@ class Survey:
         return {id_: place for place, id_ in enumerate(self.memories.table["id"].to_pylist())}
 
 
-def _results(deck: Deck) -> dict[Hashable, Any]:
+def _results(deck: Deck) -> dict[Hashable, dict[Any, Any]]:
     return {}
+
+
+def _slices(column: pa.ChunkedArray) -> Iterator[pa.ChunkedArray]:
+    return (column.slice(at, _TEXTS_IN_A_PART) for at in range(0, len(column), _TEXTS_IN_A_PART))
+
+
+def _verdicts(
+    judge: Callable[[str], T | None], column: str, part: Part, progress: Progress
+) -> dict[int, T]:
+    """By row, for the few on which there is one."""
+    found = {}
+    for done, (row, text) in enumerate(zip(part.rows.tolist(), part.texts(column), strict=True)):
+        if done % _TEXTS_BETWEEN_REPORTS == 0:
+            progress("Reading texts", done, len(part))
+        if verdict := judge(text):
+            found[row] = verdict
+    return found

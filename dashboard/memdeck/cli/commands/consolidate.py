@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from memdeck.cli import confirm, output
+from memdeck.cli.engine import chosen_engine, engine_options
 from memdeck.cli.options import changing
 from memdeck.cli.session import Session, pass_session
 
@@ -19,6 +20,7 @@ _PAIRS_SHOWN = 40
 @click.command()
 @click.argument("scope", required=False)
 @click.option("--all", "every_scope", is_flag=True, help="Each scope of the store in turn.")
+@engine_options
 @changing
 @pass_session
 def consolidate(session: Session, scope: str | None, every_scope: bool) -> None:
@@ -27,8 +29,9 @@ def consolidate(session: Session, scope: str | None, every_scope: bool) -> None:
 
     if every_scope == (scope is not None):
         raise click.UsageError("Give either a scope or --all.")
+    deck, only, engine = session.deck(), session.optional_scope(scope), chosen_engine()
     with output.progress() as progress:
-        found = consolidation(session.deck(), session.optional_scope(scope), progress)
+        found = consolidation(deck, only, progress, engine=engine)
     confirm.run(session, found.plan, _summary)
     if session.dry_run and found.review and not session.json:
         rows = ((*p.ids, f"{p.cosine:.3f}", p.reason) for p in found.review[:_PAIRS_SHOWN])

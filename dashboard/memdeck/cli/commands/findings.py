@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from memdeck.cli import confirm, output
+from memdeck.cli.engine import chosen_engine, engine_options
 from memdeck.cli.options import changing, scope_option
 from memdeck.cli.session import EXIT_CHECK, Session, pass_session
 
@@ -25,6 +26,7 @@ _reveal = click.option("--reveal", is_flag=True, help="Show secrets in the evide
 @click.option("--dismissed", is_flag=True, help="List the dismissed findings instead.")
 @click.option("--check", is_flag=True, help="Exit with 3 if there is any finding.")
 @_reveal
+@engine_options
 @pass_session
 def findings(
     session: Session,
@@ -48,6 +50,7 @@ def findings(
 @findings.command()
 @click.argument("key")
 @_reveal
+@engine_options
 @pass_session
 def show(session: Session, key: str, reveal: bool) -> None:
     """Print a finding with its evidence and its fixes."""
@@ -70,6 +73,7 @@ def show(session: Session, key: str, reveal: bool) -> None:
 @scope_option("With --kind, only in this scope.")
 @_kinds
 @click.option("--with", "verb", metavar="FIX", help="Default: the fix that each finding proposes.")
+@engine_options
 @changing
 @pass_session
 def fix(
@@ -90,6 +94,7 @@ def fix(
 @_keys
 @scope_option("With --kind, only in this scope.")
 @_kinds
+@engine_options
 @changing
 @pass_session
 def dismiss(
@@ -104,6 +109,7 @@ def dismiss(
 @findings.command()
 @_keys
 @_kinds
+@engine_options
 @changing
 @pass_session
 def reopen(session: Session, keys: tuple[str, ...], kinds: tuple[str, ...]) -> None:
@@ -118,8 +124,9 @@ def _scan(
 ) -> list[Finding]:
     from memdeck_core.health.findings.scan import scan_all
 
+    deck, only, engine = session.deck(), session.optional_scope(scope), chosen_engine()
     with output.progress() as progress:
-        found = scan_all(session.deck(), session.optional_scope(scope), progress, kinds)
+        found = scan_all(deck, only, progress, kinds, engine=engine)
     return found.dismissed if dismissed else found.open
 
 

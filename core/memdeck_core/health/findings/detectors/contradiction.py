@@ -51,7 +51,7 @@ def _finding(survey: Survey, place: Neighbourhood, newer: str, links: list[Link]
         scope=place.scope,
         ids=[*older, newer],
         reason=f"A memory disagrees with {rivals}: {links[0].conflict} "
-        f"(cosine {links[0].cosine:.2f}).",
+        f"(cosine {links[0].cosine:.2f}).{place.caveat}",
         severity=Severity.HIGH,
         weight=sum(row["recallCount"] for row in others),
         evidence=[

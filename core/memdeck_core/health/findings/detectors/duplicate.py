@@ -81,7 +81,7 @@ def _finding(
         subject=f"{place.scope} {ids[0]}",
         scope=place.scope,
         ids=ids,
-        reason=_reason(len(ids), len(ids) - len(proven), len(echoed)),
+        reason=_reason(len(ids), len(ids) - len(proven), len(echoed)) + place.caveat,
         severity=Severity.HIGH if echoed or len(ids) >= _MANY else Severity.MEDIUM,
         weight=len(ids),
         evidence=remedies.exhibits(survey, shown),

@@ -14,7 +14,7 @@ from memdeck_core.text.secrets import find, mask
 
 
 def _find(survey: Survey) -> Iterator[Finding]:
-    rows = survey.active.select(["id", "scope", "text", "recallCount"])
+    rows = survey.active.select(["id", "scope", "text", "recallCount", "row"])
     alike = defaultdict(list)
     for row, signs in survey.flagged(rows, "text", injection_signs):
         alike[row["scope"], row["text"], tuple(signs)].append(row)

@@ -14,7 +14,7 @@ from memdeck_core.text.secrets import mask
 
 
 def _find(survey: Survey) -> Iterator[Finding]:
-    rows = survey.active.select(["id", "scope", "text", "recallCount"])
+    rows = survey.active.select(["id", "scope", "text", "recallCount", "row"])
     alike = defaultdict(list)
     for row, sort in survey.flagged(rows, "text", junk_reason):
         # Texts from one template, such as log lines, differ only in their digits.

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -19,6 +20,7 @@ from memdeck_core.health.findings.finding import (
     Severity,
 )
 from memdeck_core.health.findings.survey import Survey
+from memdeck_core.store.snapshot import Snapshot
 from memdeck_core.store.tables.journal import images_of
 from memdeck_core.store.tables.plugin import EVENTS, MEMORIES
 from memdeck_core.text import secrets
@@ -40,12 +42,13 @@ class _Sighting(NamedTuple):
 
 def _find(survey: Survey) -> Iterator[Finding]:
     by_value = defaultdict(list)
-    for where, table, column in _sources(survey):
+    for where, snapshot, table, column in _sources(survey):
         rows = table.select(["id", "scope", "timestamp", column])
+        rows = rows.append_column("row", pa.array(np.arange(rows.num_rows)))
         rows = rows.filter(
             pc.fill_null(pc.match_substring_regex(rows[column], secrets.SUSPECT), False)
         )
-        for row, found in survey.flagged(rows, column, secrets.find):
+        for row, found in survey.flagged(rows, column, secrets.find, snapshot):
             holder = (
                 where,
                 row["id"] or "",
@@ -61,13 +64,15 @@ def _find(survey: Survey) -> Iterator[Finding]:
             yield _finding(value, sightings)
 
 
-def _sources(survey: Survey) -> Iterator[tuple[str, pa.Table, str]]:
-    yield _MEMORY, survey.memories.rows, "text"
-    yield from ((_EVENT, survey.events.with_text, column) for column in EVENT_PROSE)
+def _sources(survey: Survey) -> Iterator[tuple[str, Snapshot, pa.Table, str]]:
+    """Each table has every row of its snapshot."""
+    memories, events = survey.memories, survey.events
+    yield _MEMORY, memories.snapshot, memories.rows, "text"
+    yield from ((_EVENT, events.snapshot, events.with_text, column) for column in EVENT_PROSE)
     for spec, columns in ((MEMORIES, ("text",)), (EVENTS, EVENT_PROSE)):
         images = survey.deck.store.snapshot(images_of(spec))
         rows = images.read(["id", "scope", "timestamp", *columns])
-        yield from ((_JOURNAL, rows, column) for column in columns)
+        yield from ((_JOURNAL, images, rows, column) for column in columns)
 
 
 def _finding(value: str, sightings: list[_Sighting]) -> Finding:
@@ -80,6 +85,7 @@ def _finding(value: str, sightings: list[_Sighting]) -> Finding:
     if live:
         holders = [counted(len(i), n) for i, n in ((memories, _MEMORY), (events, _EVENT)) if i]
         reason = f"A secret ({first.secret.kind}) is in {' and '.join(holders)}."
+        reason += " Only erasing it also clears the journal and old table versions."
         fixes.insert(
             0, Fix("redact", "redact it, keeping the rest", _plan_redact, [(value, [*live])])
         )

@@ -125,13 +125,13 @@ def _embedded(survey: Survey, queries: list[str]) -> tuple[str, Matrix]:
     # One failure is enough for a scan: every other scope would wait for the same server.
     if failures := survey.derive(_failures):
         raise failures[0]
-    known: dict[int, Matrix] = survey.kept(_embedded, embedder.model, dict)
+    known: dict[int, Matrix] = survey.kept((_embedded, embedder.model))
     if new := [query for query in queries if hash(query) not in known]:
         try:
             vectors = embedder.embed(new, survey.progress, hurry=True)
         except ModelError as error:
-            failures.append(error)
-            raise
+            failures.append(ModelError("No embedder answers; `memdeck doctor` says why."))
+            raise failures[0] from error
         known.update(zip(map(hash, new), vectors, strict=True))
     return embedder.model, np.stack([known[hash(query)] for query in queries])
 

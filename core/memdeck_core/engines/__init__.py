@@ -1,0 +1,1 @@
+"""Where the long jobs run: in this process, or as Ray tasks."""
