@@ -8,50 +8,49 @@ import pyarrow.compute as pc
 
 from memdeck_core.actions.plan import Plan, shell_command
 from memdeck_core.actions.selection import changes_for, command_for, select
-from memdeck_core.actions.steps import Step, Update
+from memdeck_core.actions.steps import Update
 from memdeck_core.deck import Deck
 from memdeck_core.errors import BadInputError
 from memdeck_core.scopes.catalog import scope_names
+from memdeck_core.store.events import FEEDBACK
 from memdeck_core.store.memories import ACTIVE, Memories
+from memdeck_core.store.tables.edges import EDGES
 from memdeck_core.store.tables.episodes import EPISODES, FACTS, QUEUE, RATINGS, RETRIEVALS
 from memdeck_core.store.tables.plugin import EVENTS, MEMORIES, TASKS
+from memdeck_core.store.tables.quarantine import QUARANTINE
 from memdeck_core.text.display import counted
+
+_LISTED = (EPISODES, FACTS, QUEUE, QUARANTINE)
+"""Their rows move with a scope, and are shown in the plan."""
+_UNLISTED = (TASKS, EDGES, RATINGS, RETRIEVALS)
 
 
 def plan_move(deck: Deck, scope: str, to: str) -> Plan:
     """Join a whole scope to another, as when a renamed remote or folder has stranded it.
 
-    Feedback goes along, since it only affects ranking within its own scope, and so do task
-    episodes. Captures and recalls stay: they record what happened in the old scope.
+    Feedback goes along, since it only affects ranking within its own scope. Captures and recalls
+    stay: they record what happened in the old scope.
     """
     if scope == to:
         raise BadInputError("The two scopes are the same.", "Name another scope to move to.")
-    memories = deck.memories()
-    rows = memories.within([scope], hidden=True)
-    feedback = deck.events().within([scope], kind="feedback")["id"].to_pylist()
-    tasks = deck.store.snapshot(TASKS).select("scope", [scope], ["id"])["id"].to_pylist()
-    extra = [
-        Update(spec, {id_: {"scope": to} for id_ in ids})
-        for spec, ids in ((EVENTS, feedback), (TASKS, tasks))
-        if ids
-    ]
-    along = f"{counted(len(feedback), 'feedback event')} and {counted(len(tasks), 'task episode')}"
-    notes = [f"{along} move too. Past captures and recalls stay."]
-    command = shell_command("move", scope, to)
-    plan = rescope(deck, memories, rows, "move", to, command, notes if extra else (), extra)
-    return _with_conversations(deck, replace(plan, command=command), scope, to)
-
-
-def _with_conversations(deck: Deck, plan: Plan, scope: str, to: str) -> Plan:
-    """Episodes and facts go along, with their ratings and whatever is still queued."""
-    steps, changes = list(plan.steps), list(plan.changes)
-    for spec in (EPISODES, FACTS, QUEUE, RATINGS, RETRIEVALS):
+    memories, command = deck.memories(), shell_command("move", scope, to)
+    plan = rescope(deck, memories, memories.within([scope], hidden=True), "move", to, command)
+    ids, changes = {EVENTS: deck.events().within([scope], kind=FEEDBACK)["id"]}, [*plan.changes]
+    for spec in (*_LISTED, *_UNLISTED):
         rows = deck.store.snapshot(spec).select("scope", [scope], ["id", "text"])
-        if rows.num_rows:
-            steps.append(Update(spec, {id_: {"scope": to} for id_ in rows["id"].to_pylist()}))
-        if "text" in rows.column_names:
+        ids[spec] = rows["id"]
+        if spec in _LISTED and rows.num_rows:
             changes += changes_for(rows, "move", {"scope": to})
-    return replace(plan, steps=steps, changes=changes)
+    along = [
+        Update(spec, {id_: {"scope": to} for id_ in each.to_pylist()})
+        for spec, each in ids.items()
+        if len(each)
+    ]
+    notes = [*plan.notes] if plan.steps or not along else []
+    if (feedback := len(ids[EVENTS])) + (tasks := len(ids[TASKS])):
+        counts = f"{counted(feedback, 'feedback event')} and {counted(tasks, 'task episode')}"
+        notes.insert(0, f"{counts} move too. Past captures and recalls stay.")
+    return replace(plan, steps=[*plan.steps, *along], changes=changes, notes=notes, command=command)
 
 
 def plan_move_memories(deck: Deck, ids: Iterable[str], to: str) -> Plan:
@@ -68,7 +67,6 @@ def rescope(
     to: str,
     command: str,
     notes: Sequence[str] = (),
-    extra: Sequence[Step] = (),
 ) -> Plan:
     """The plan that puts those of `rows` that are elsewhere into the scope `to`."""
     rows = rows.filter(pc.not_equal(rows["scope"], to))
@@ -80,7 +78,7 @@ def rescope(
         kind=kind,
         title=title,
         changes=changes_for(rows, kind, {"scope": to}),
-        steps=[Update(MEMORIES, {id_: {"scope": to} for id_ in rows["id"].to_pylist()}), *extra],
+        steps=[Update(MEMORIES, {id_: {"scope": to} for id_ in rows["id"].to_pylist()})],
         basis=memories,
         notes=[*notes, *_over_cap(deck, memories, rows, to)],
         command=command,

@@ -27,11 +27,12 @@ def plan_remember(
         citationStatus="pending",
         citationTimestamp=deck.now(),
     )
+    options = () if category == "fact" else ("--category", category)
     return Plan(
         kind="remember",
         title=f"Store 1 memory in {scope_names(deck).get(scope, scope)}",
         changes=[Change(row["id"], "add", text, {"scope": scope})],
         steps=[Insert(MEMORIES, [row])],
         notes=embedded.notes,
-        command=shell_command("remember", text, "--scope", scope),
+        command=shell_command("remember", text, "--scope", scope, *options),
     )
