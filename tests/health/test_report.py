@@ -6,6 +6,7 @@ from html.parser import HTMLParser
 
 import pytest
 
+from memdeck_core.audit.estimates import Observation, estimate
 from memdeck_core.audit.rates import audit_rates
 from memdeck_core.audit.records import save_labels
 from memdeck_core.health.metrics import Metric
@@ -106,6 +107,13 @@ def test_the_verdict(deck, turns, gauge, findings, decision):
     verdict = judge(audit_rates(add_audit(deck, "a1", turns)), 0, failing, Counter(findings))
 
     assert verdict.decision == decision
+
+
+def test_a_misleading_fact_calls_for_caution(deck):
+    rates = audit_rates(add_audit(deck, "a1", GOOD))
+    rates = {**rates, "facts-misleading": estimate([Observation(True, "a query")])}
+
+    assert judge(rates, 0, [], Counter()).decision == "caution"
 
 
 def test_the_command_writes_each_file_and_can_gate_a_script(deck, home, report):

@@ -9,6 +9,9 @@ from memdeck_core.actions.plan import Plan
 from memdeck_core.deck import Deck
 from memdeck_core.progress import Progress
 
+Fault = tuple[str, str]
+"""A cause and its remedy."""
+
 
 class Status(StrEnum):
     PROBLEM = "problem"
@@ -36,8 +39,8 @@ class Result:
     """Plans the remedy, where memdeck can carry it out."""
 
     @classmethod
-    def of(cls, faults: list[tuple[str, str]], otherwise: str, **more: Any) -> "Result":
-        """A problem made of each (cause, remedy), or if there are none, `otherwise`."""
+    def of(cls, faults: list[Fault], otherwise: str, **more: Any) -> "Result":
+        """A problem made of the faults, or if there are none, `otherwise`."""
         if not faults:
             return cls(Status.OK, otherwise, data=more.get("data", {}))
         causes, remedies = zip(*faults, strict=True)

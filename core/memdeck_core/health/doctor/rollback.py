@@ -1,4 +1,4 @@
-"""How to take the plugin out of OpenCode. Its guide's own procedure disables nothing."""
+"""How to take the plugin out of OpenCode. The procedure in its guide disables nothing."""
 
 from memdeck_core.config.files import read_layer
 from memdeck_core.config.plugin_files import PLUGIN_NAME, opencode_config_paths

@@ -7,9 +7,9 @@ from memdeck_core.config.settings import Settings
 from memdeck_core.health.doctor.overrides import Overrides, snippet
 from memdeck_core.health.doctor.trials import Trial
 from memdeck_core.text.display import one_line
-from memdeck_core.text.secrets import mask
+from memdeck_core.text.secrets import masked_start
 
-_ENOUGH_TO_FIND_SECRETS_IN = 4000
+_EXCERPT = 64
 
 
 def score_lines(trials: list[Trial]) -> Iterator[str]:
@@ -26,13 +26,7 @@ def difference_lines(present: Trial, other: Trial, most: int | None = None) -> I
     for old, new in changed[:most]:
         yield f"  {new.turn.event_id[:8]} {_excerpt(new.turn.query or '')}"
         for id_, text in (new.injected | old.injected).items():
-            sign = (
-                " "
-                if id_ in old.injected and id_ in new.injected
-                else "+"
-                if id_ in new.injected
-                else "-"
-            )
+            sign = "+" if id_ not in old.injected else " " if id_ in new.injected else "-"
             yield f"    {sign}{'*' if id_ == new.answer else ' '} {_excerpt(text)}"
 
 
@@ -49,4 +43,4 @@ def how_to_adopt(settings: Settings, overrides: Overrides) -> str:
 
 
 def _excerpt(text: str) -> str:
-    return one_line(mask(text[:_ENOUGH_TO_FIND_SECRETS_IN]), 64)
+    return one_line(masked_start(text, 4 * _EXCERPT), _EXCERPT)

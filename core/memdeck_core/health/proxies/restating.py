@@ -49,11 +49,9 @@ class Stored:
                 continue
             shared = Counter(place for term in terms for place in self._holding.get(term, ()))
             least = max(_FEWEST_SHARED, _OF_THE_SENTENCE * len(terms))
-            alike = sorted((-count, place) for place, count in shared.items() if count >= least)
-            for negated, place in alike:
-                row = self._rows[place]
-                if row["timestamp"] < before and -negated >= _OF_THE_MEMORY * len(
-                    self._terms[place]
-                ):
+            alike = [place for place, count in shared.items() if count >= least]
+            for place in sorted(alike, key=lambda place: (-shared[place], place)):
+                row, size = self._rows[place], len(self._terms[place])
+                if row["timestamp"] < before and shared[place] >= _OF_THE_MEMORY * size:
                     return str(row["id"])
         return None

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from memdeck_core.audit import summary
 from memdeck_core.audit.model import Label
-from memdeck_core.audit.rates import TITLES, TURNS_WITH_RELEVANT
+from memdeck_core.audit.rates import TURNS_WITH_RELEVANT
 from memdeck_core.audit.result import Result
 from memdeck_core.clock import format_time
+from memdeck_core.health.metrics import percent
 from memdeck_core.health.report.blocks import (
     Bar,
     Block,
@@ -67,7 +68,7 @@ def _byline(report: Report) -> str:
 
 def _rates(result: Result) -> Iterator[Block]:
     yield Heading("What the sample shows")
-    bars = [Bar(title, result.rates[name]) for name, title in TITLES.items()]
+    bars = [Bar(title, result.rates[name]) for name, title in result.titles.items()]
     yield Intervals("Each dot is a rate, and its band the 95% interval", bars)
     yield Table(summary.HEADERS, summary.rate_rows(result))
     yield Bullets(result.caveats)
@@ -107,19 +108,17 @@ def _metrics(report: Report) -> Iterator[Block]:
     yield Heading("System health")
     yield Paragraph("Over all time. These say whether memory runs, and not whether it helps.")
     rows = [
-        (m.title, _percent(m.value), m.sample, m.verdict.replace("-", " "), m.gauge.range_text)
+        (m.title, percent(m.value), m.sample, m.verdict.replace("-", " "), m.gauge.range_text)
         for m in health.metrics
     ]
-    rows += [
-        (f.title, _percent(f.value), f"{f.count:,} of {f.n:,}", "", "") for f in health.figures
-    ]
+    rows += [(f.title, percent(f.value), f.sample, "", "") for f in health.figures]
     yield Table(("Metric", "Value", "Sample", "Verdict", "Range"), rows)
     yield Paragraph(f"Feedback logged in the plugin: {health.feedback}.")
     yield Heading("Product metrics")
     yield Table(
         ("Metric", "Value", "Sample", "Basis"),
         [
-            (p.title, _percent(p.value), p.sample, "A heuristic. " * p.heuristic + p.basis)
+            (p.title, percent(p.value), p.sample, "A heuristic. " * p.heuristic + p.basis)
             for p in report.proxies
         ],
     )
@@ -141,7 +140,3 @@ def _findings(report: Report) -> Iterator[Block]:
 
 def _ids(ids: tuple[str, ...]) -> str:
     return " ".join(id_[:8] for id_ in ids[:2]) + (f" +{len(ids) - 2}" if len(ids) > 2 else "")
-
-
-def _percent(value: float | None) -> str:
-    return "no data" if value is None else f"{value:.0%}"

@@ -6,9 +6,15 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from memdeck_core.audit.model import SHORT_SAMPLE, Label
-from memdeck_core.audit.rates import TITLES, TURNS_WITH_PASSED_OVER, TURNS_WITH_RELEVANT, Rates
+from memdeck_core.audit.rates import (
+    TITLES,
+    TURNS_WITH_PASSED_OVER,
+    TURNS_WITH_RELEVANT,
+    Rates,
+    titles_of,
+)
 from memdeck_core.health import ranges
-from memdeck_core.health.metrics import Metric
+from memdeck_core.health.metrics import Metric, percent
 from memdeck_core.text.display import counted
 
 _GRAVE_FINDINGS = ("secret", "injection", "leak")
@@ -21,7 +27,7 @@ RULES = (
     f"whole interval of misleading memories lies above {_MOST_MISLEADING:.0%}; or the hit rate or "
     "the injection rate is in its warning range.",
     f"Inconclusive: fewer than {SHORT_SAMPLE} turns were judged.",
-    f"Caution: any memory misled; under {_LEAST_HELPED:.0%} of turns got a relevant memory; over "
+    f"Caution: any memory, episode or fact misled; under {_LEAST_HELPED:.0%} of turns got a relevant memory; over "
     f"{_MOST_LOST:.0%} of turns had one passed over, or of skips held knowledge; skips were drawn "
     "and none judged; a contradiction is open; or another metric is in its warning range.",
     "Go: none of these. The first rule that applies decides. The limits are memdeck's own.",
@@ -85,6 +91,9 @@ def _of_labels(rates: Rates, skips: int) -> Iterator[Reason]:
     if misled.count:
         decision = Decision.HOLD if misled.low > _MOST_MISLEADING else Decision.CAUTION
         yield decision, said(Label.MISLEADING)
+    for name, title in titles_of(rates).items():
+        if name.endswith(f"-{Label.MISLEADING}") and rates[name].count:  # Of episodes or facts.
+            yield Decision.CAUTION, f"{title}, {rates[name]}."
     if helped.value is not None and helped.value < _LEAST_HELPED:
         yield Decision.CAUTION, said(TURNS_WITH_RELEVANT)
     for name in (TURNS_WITH_PASSED_OVER, Label.MISSED):
@@ -99,4 +108,4 @@ def _of_metrics(metrics: Sequence[Metric]) -> Iterator[Reason]:
         if metric.verdict is ranges.Verdict.WARNING:
             is_broken = metric.gauge in (ranges.HIT_RATE, ranges.INJECTION_RATE)
             decision = Decision.HOLD if is_broken else Decision.CAUTION
-            yield decision, f"{metric.title} is {metric.value:.0%}. {metric.gauge.remedy}"
+            yield decision, f"{metric.title} is {percent(metric.value)}. {metric.gauge.remedy}"

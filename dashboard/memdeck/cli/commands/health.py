@@ -62,7 +62,7 @@ def health(
     with output.progress() as progress:
         found = assess(deck, session.optional_scope(scope), session.since(since), progress)
     if prometheus:
-        click.echo(prometheus_text(found), nl=False)
+        output.write(prometheus_text(found))
     else:
         session.show(found.as_json(), lambda: print_assessment(deck, found))
     verdict = found.system.verdict

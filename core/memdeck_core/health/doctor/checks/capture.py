@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from memdeck_core.clock import MINUTE, format_time
 from memdeck_core.deck import Deck
-from memdeck_core.health.doctor.check import Examination, Result, Status
+from memdeck_core.health.doctor.check import Examination, Fault, Result, Status
 from memdeck_core.progress import Progress
 from memdeck_core.replay.calls import Calls
 from memdeck_core.replay.recall import Evidence, Purpose
@@ -22,8 +22,6 @@ _A_DRY_SPELL = 20
 _A_PAUSE = 10 * MINUTE
 """Recalls further apart than this are of different turns, if no transcript says which."""
 _NEWEST_SESSIONS = 20
-
-Fault = tuple[str, str]
 
 
 def _run(deck: Deck, progress: Progress) -> Result:

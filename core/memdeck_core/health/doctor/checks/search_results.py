@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 from memdeck_core.actions.plan import shell_command
 from memdeck_core.config.scope_ids import GLOBAL
 from memdeck_core.deck import Deck
-from memdeck_core.health.doctor.check import Examination, Result
+from memdeck_core.health.doctor.check import Examination, Fault, Result
 from memdeck_core.health.doctor.probe import try_embedding
 from memdeck_core.health.index import index_health
 from memdeck_core.progress import Progress
@@ -20,8 +20,6 @@ from memdeck_core.text.display import counted
 
 _EMPTY_IN_A_ROW = 5
 _TOLD_BY_OTHER_CHECKS = ("beyond-search-limit", "broken-tags", "duplicate-ids")
-
-Fault = tuple[str, str]
 
 
 def _run(deck: Deck, progress: Progress) -> Result:

@@ -50,7 +50,7 @@ def _time(deck: Deck, scope: str) -> dict[str, float]:
     marks = [perf_counter()]
     store = Store(deck.settings.store, read_only=True, user=deck.store.user)
     memories = Memories(store.snapshot(MEMORIES))
-    memories.vectors_of(memories.rows.slice(0, 0))
+    memories.vectors_of(memories.within([scope]))
     feedback = feedback_events(store.snapshot(EVENTS))
     marks.append(perf_counter())
     vector = try_embedding(deck, _QUERY)
