@@ -71,7 +71,7 @@ def test_a_refresh_reads_only_what_changed(deck, monkeypatch):
     read, real = [], scan.scan
     monkeypatch.setattr(scan, "scan", lambda d, c, f: read.extend(f) or real(d, c, f))
     assert deck.memories().rows["text"].to_pylist() == ["b", "c", "d"]
-    assert len(read) == 2
+    assert {fragment.fragment_id for fragment in read} == {0, 2}
 
 
 def test_what_is_not_a_store_is_named(tmp_path):

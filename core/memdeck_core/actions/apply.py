@@ -1,13 +1,14 @@
 """Applying a plan that a person has confirmed."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from contextlib import suppress
 
 from memdeck_core.actions import images, journal, log
 from memdeck_core.actions.effects import KEEPS_IMAGES, Effect
 from memdeck_core.actions.images import Images
 from memdeck_core.actions.log import Action, State
-from memdeck_core.actions.plan import Outcome, Plan, Report
+from memdeck_core.actions.plan import Change, Outcome, Plan, Report
 from memdeck_core.actions.recovery import change_rows, recover
 from memdeck_core.actions.resolve import Resolver
 from memdeck_core.deck import Deck
@@ -28,6 +29,8 @@ def apply(deck: Deck, plan: Plan, progress: Progress = no_progress) -> Outcome:
         return Outcome(plan, None, plan.changes, (), plan.procedure(deck, progress), applied=True)
     if plan.is_empty and not journal.unfinished(deck):
         return Outcome(plan, None, ())
+    if plan.beforehand:
+        plan.beforehand(deck, progress)
     with deck.store.writing():
         if plan.mends:
             return _mend(deck, plan, progress)
@@ -38,8 +41,7 @@ def apply(deck: Deck, plan: Plan, progress: Progress = no_progress) -> Outcome:
         resolver = Resolver(deck, plan)
         prepared = plan.prepare(deck, progress) if plan.prepare else ()
         resolved = resolver.resolve([*plan.steps, *prepared])
-        made = [c for c in plan.changes if c.id not in resolver.left_alone]
-        left_alone = [c for c in plan.changes if c.id in resolver.left_alone]
+        made, left_alone = _divided(plan.changes, resolver.left_alone)
         if not (resolved or plan.procedure or plan.undoes):
             lines = [f"Finished action {a.id} ({a.summary})." for a in finished]
             return Outcome(plan, None, (), left_alone, Report(lines))
@@ -74,6 +76,13 @@ def plugin_warning(deck: Deck, plan: Plan) -> str | None:
         "were, and may write them back. The open dashboard, or `memdeck reconcile`, then applies "
         "this change again."
     )
+
+
+def _divided(changes: Sequence[Change], left_alone: set[str]) -> tuple[Sequence[Change], ...]:
+    """Those that will be made, and those that will not."""
+    if not left_alone:
+        return changes, []
+    return tuple([c for c in changes if (c.id in left_alone) is side] for side in (False, True))
 
 
 def _run(

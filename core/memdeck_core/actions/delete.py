@@ -3,19 +3,20 @@
 from collections.abc import Iterable
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from memdeck_core.actions.plan import Plan
 from memdeck_core.actions.selection import changes_for, command_for, select
 from memdeck_core.actions.steps import Remove
 from memdeck_core.deck import Deck
 from memdeck_core.store.memories import Memories
+from memdeck_core.store.read_ahead import read_ahead
 from memdeck_core.store.tables.plugin import EVENTS, MEMORIES
 from memdeck_core.text.display import counted
-from memdeck_core.text.quotes import Quotes
+from memdeck_core.text.quoting import count_quoting
 
 
 def plan_delete(deck: Deck, ids: Iterable[str]) -> Plan:
+    read_ahead(deck.store, EVENTS, ["text"])
     memories = deck.memories()
     rows = select(memories, ids)
     title = f"Delete {counted(rows.num_rows, 'memory')}"
@@ -26,7 +27,7 @@ def removal(
     deck: Deck, memories: Memories, rows: pa.Table, kind: str, title: str, command: str, eraser: str
 ) -> Plan:
     """The plan that deletes `rows`. `eraser` is the command that would leave no copy of them."""
-    quoting = _events_quoting(deck, rows)
+    quoting = count_quoting(deck.store.snapshot(EVENTS).read(["text"])["text"], rows["text"])
     return Plan(
         kind=kind,
         title=title,
@@ -37,15 +38,6 @@ def removal(
         command=command,
         data={"events_with_text": quoting},
     )
-
-
-def _events_quoting(deck: Deck, rows: pa.Table) -> int:
-    """How many events hold the text of one of these memories."""
-    texts = deck.store.snapshot(EVENTS).read(["text"])["text"].drop_null()
-    if not len(texts):
-        return 0
-    quotes = Quotes(rows["text"].to_pylist())
-    return sum(map(quotes.in_text, texts.filter(pc.not_equal(texts, "")).to_pylist()))
 
 
 def _leftovers_note(events: int, command: str) -> str:

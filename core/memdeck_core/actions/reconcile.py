@@ -92,4 +92,4 @@ def _is_json(text: str) -> bool:
 
 def _changes(memories: Memories, ids: Iterable[str], verb: str) -> list[Change]:
     rows: pa.Table = memories.table.filter(is_in(memories.table["id"], ids))
-    return changes_for(rows, verb)
+    return list(changes_for(rows, verb))

@@ -80,14 +80,15 @@ class Resolver:
     def _rows(self, spec: TableSpec, keys: Collection[str]) -> pa.Table:
         wanted = set(keys) - self.left_alone
         rows = self._deck.store.snapshot(spec).select(spec.key, wanted)
-        absent = wanted - set(rows[spec.key].to_pylist())
+        absent = wanted.difference(rows[spec.key].to_pylist())
         if absent and spec is MEMORIES and self._basis:
             # The plugin updates by deleting and then appending, so these may be about to come
             # back. Journalling them as previewed lets `reconcile` finish the change when they do.
             with suppress(StoreError):
                 previewed = self._basis.snapshot.select(spec.key, absent)
                 rows = pa.concat_tables([rows, conform(previewed, rows.schema, spec.defaults)])
-        self.left_alone.update(wanted - set(rows[spec.key].to_pylist()))
+                absent.difference_update(previewed[spec.key].to_pylist())
+        self.left_alone.update(absent)
         return rows
 
     def _changed_since(self, plan: Plan, then: Memories, now: Memories) -> set[str]:

@@ -7,6 +7,7 @@ import pyarrow.compute as pc
 
 from memdeck_core.clock import DAY
 from memdeck_core.deck import Deck
+from memdeck_core.store.arrow import filtered
 from memdeck_core.store.memories import ACTIVE
 
 _COLUMNS = ("id", "text", "scope", "status", "category", "timestamp", "recallCount", "lastRecalled")
@@ -26,19 +27,14 @@ def browse(deck: Deck, scope: str | None, narrowing: Narrowing) -> pa.Table:
     """The memories of a scope, or of all, with the few columns that a list shows."""
     rows = deck.memories().table.select(_COLUMNS)
     if scope is not None:
-        rows = _keep(rows, pc.equal(rows["scope"], scope))
+        rows = filtered(rows, pc.equal(rows["scope"], scope))
     if not narrowing.hidden:
-        rows = _keep(rows, pc.equal(rows["status"], ACTIVE))
+        rows = filtered(rows, pc.equal(rows["status"], ACTIVE))
     if narrowing.unused:
-        rows = _keep(rows, _is_unused(deck, rows))
+        rows = filtered(rows, _is_unused(deck, rows))
     for word in narrowing.words.encode(errors="replace").decode().split():
-        rows = _keep(rows, _mentions(rows, word))
+        rows = filtered(rows, _mentions(rows, word))
     return rows
-
-
-def _keep(rows: pa.Table, wanted: pa.ChunkedArray) -> pa.Table:
-    """Filtering copies every text, so it is skipped when it would drop nothing."""
-    return rows if pc.all(wanted).as_py() else rows.filter(wanted)
 
 
 def _is_unused(deck: Deck, rows: pa.Table) -> pa.ChunkedArray:

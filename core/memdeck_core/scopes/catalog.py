@@ -17,6 +17,7 @@ from memdeck_core.errors import BadInputError, NotFoundError, StoreError
 from memdeck_core.replay.conversations import Conversations, conversations
 from memdeck_core.scopes.folders import is_folder, project_folders
 from memdeck_core.scopes.names import folder_name, unique_names
+from memdeck_core.store.arrow import with_column
 from memdeck_core.store.events import Events
 from memdeck_core.store.memories import ACTIVE, Memories
 from memdeck_core.store.snapshot import Snapshot
@@ -122,7 +123,7 @@ def _by_folder(places: Places, scopes: list[ScopeInfo], typed: str, allow_new: b
 def _is_path(typed: str) -> bool:
     return (
         typed in (".", "..", "~")
-        or typed.startswith(("./", "../", "~/"))
+        or typed.replace(os.sep, "/").startswith(("./", "../", "~/"))
         or Path(typed).is_absolute()
     )
 
@@ -131,7 +132,8 @@ def _was_emptied(deck: Deck, scope: str) -> bool:
     """Whether the journal knows of a scope that now holds nothing."""
     if scope in deck.store.snapshot(LOG).read(["empties"])["empties"].to_pylist():
         return True
-    return len(deck.store.snapshot(images_of(MEMORIES)).select("scope", [scope], ["id"])) > 0
+    journalled = (deck.store.snapshot(images_of(spec)) for spec in (MEMORIES, *_TIME_COLUMNS))
+    return any(len(kept.select("scope", [scope], ["id"])) for kept in journalled)
 
 
 class _Catalog:
@@ -173,12 +175,12 @@ def _build(
     others = [snapshot.read(["scope", time]) for snapshot, time in conversed.items()]
     used = (
         rows.rename_columns(uses.names).cast(uses, safe=False)
-        for rows in (events.rows.select(uses.names), *others)
+        for rows in (events.read(uses.names), *others)
     )
-    rows = _tally(memories.table, pa.concat_tables(used)).to_pylist()
+    rows = _tally(memories.brief, pa.concat_tables(used)).to_pylist()
     rows.sort(key=lambda row: (-row["time_max"], row["scope"]))
     scopes = [row["scope"] for row in rows]
-    folders = project_folders(deck, scopes, events.rows, talks.sessions)
+    folders = project_folders(deck, scopes, events, talks.sessions)
     given = {row["scope"]: row["name"] for row in names.read().to_pylist() if row["name"]}
     named = unique_names(scopes, folders, given)
     found = [
@@ -202,8 +204,10 @@ def _tally(memories: pa.Table, events: pa.Table) -> pa.Table:
         "total": pa.repeat(1, memories.num_rows),
         "time": pc.max_element_wise(memories["timestamp"], memories["lastRecalled"]),
     }
-    none = pa.repeat(0, events.num_rows)
     times = pc.if_else(pc.is_finite(events["timestamp"]), events["timestamp"], 0.0)
+    latest = with_column(events, "timestamp", times).group_by("scope")
+    events = latest.aggregate([("timestamp", "max")])
+    none, times = pa.repeat(0, events.num_rows), events["timestamp_max"]
     of_events = {"scope": events["scope"], "active": none, "total": none, "time": times}
     both = pa.concat_tables([pa.table(of_memories), pa.table(of_events)])
     return both.group_by("scope").aggregate([("active", "sum"), ("total", "sum"), ("time", "max")])

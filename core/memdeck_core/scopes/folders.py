@@ -10,9 +10,11 @@ import pyarrow.compute as pc
 from memdeck_core.config.scope_ids import local_scope, scope_of_folder
 from memdeck_core.deck import Deck
 from memdeck_core.replay.transcript import Session
-from memdeck_core.store.events import CAPTURE, MANUAL_SEARCH, RECALL
+from memdeck_core.store.arrow import is_in
+from memdeck_core.store.events import CAPTURE, MANUAL_SEARCH, RECALL, Events
 
 PROJECT_PREFIX = "project:"
+_COLUMNS = ("scope", "sessionID", "type", "source", "outcome")
 
 
 class FolderScopes:
@@ -36,7 +38,7 @@ def is_folder(path: str | Path) -> bool:
 
 
 def project_folders(
-    deck: Deck, scopes: Collection[str], events: pa.Table, sessions: Mapping[str, Session]
+    deck: Deck, scopes: Collection[str], events: Events, sessions: Mapping[str, Session]
 ) -> dict[str, str]:
     """The folder of each scope that has a known one, taking the strongest evidence first."""
     wanted = {scope for scope in scopes if scope.startswith(PROJECT_PREFIX)}
@@ -47,7 +49,11 @@ def project_folders(
         paths += [session.directory, session.worktree]
     found = {local_scope(path): path for path in set(paths) if path}
 
-    by_hooks = _folders_of_sessions(events.filter(_logged_by_a_hook(events)), sessions)
+    in_sessions = pa.schema(dict.fromkeys(_COLUMNS, pa.string())).empty_table()
+    if sessions and wanted - found.keys():
+        rows = events.read(_COLUMNS)
+        in_sessions = rows.filter(is_in(rows["scope"], wanted - found.keys()))
+    by_hooks = _folders_of_sessions(in_sessions.filter(_logged_by_a_hook(in_sessions)), sessions)
     found = by_hooks | found
     if wanted - found.keys():
         for folder in dict.fromkeys([here, *(s.project_folder for s in sessions.values())]):
@@ -56,7 +62,7 @@ def project_folders(
     if wanted - found.keys():
         # A tool can name any scope, so its session counts only if that folder has no other.
         taken = {found[scope] for scope in wanted & found.keys()}
-        by_tools = _folders_of_sessions(events, sessions)
+        by_tools = _folders_of_sessions(in_sessions, sessions)
         found = {scope: folder for scope, folder in by_tools.items() if folder not in taken} | found
     return {scope: folder for scope, folder in found.items() if scope in wanted}
 

@@ -48,6 +48,11 @@ def is_in(column: pa.ChunkedArray, values: Iterable[str]) -> pa.ChunkedArray:
     return pc.is_in(column, value_set=pa.array(list(values), pa.string()))
 
 
+def filtered(rows: pa.Table, wanted: pa.ChunkedArray) -> pa.Table:
+    """Filtering copies every column, so it is skipped when it would drop nothing."""
+    return rows if pc.all(wanted, skip_nulls=False).as_py() else rows.filter(wanted)
+
+
 def with_column(rows: pa.Table, name: str, values: Any) -> pa.Table:
     """`rows` with that column replaced, or added."""
     if name not in rows.column_names:

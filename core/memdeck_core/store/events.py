@@ -1,14 +1,14 @@
 """The events table: captures, recalls and feedback."""
 
 import uuid
-from collections.abc import Collection, Iterable
-from functools import cached_property
+from collections.abc import Collection, Iterable, Sequence
+from functools import cached_property, reduce
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from memdeck_core.store.arrow import is_in, with_column
+from memdeck_core.store.arrow import filtered, is_in, with_column
 from memdeck_core.store.snapshot import Snapshot
 from memdeck_core.store.spec import Row
 from memdeck_core.store.tables.plugin import EVENTS
@@ -47,12 +47,12 @@ class Events:
     @cached_property
     def rows(self) -> pa.Table:
         """Every event in scan order, with fillers for nulls, and without the bulky prose."""
-        return self._read([name for name in EVENTS.schema.names if name not in _PROSE])
+        return self.read([name for name in EVENTS.schema.names if name not in _PROSE])
 
     @cached_property
     def with_text(self) -> pa.Table:
         """`rows`, with the columns `text`, `reason` and `context` too."""
-        rows, prose = self.rows, self._read(list(_PROSE))
+        rows, prose = self.rows, self.read(_PROSE)
         for name in _PROSE:
             rows = rows.append_column(name, prose[name])
         return rows
@@ -65,16 +65,17 @@ class Events:
         since: int | None = None,
         text: bool = False,
     ) -> pa.Table:
-        rows = self.with_text if text else self.rows
+        rows, tests = self.with_text if text else self.rows, []
         if scopes is not None:
-            rows = rows.filter(is_in(rows["scope"], scopes))
+            tests.append(is_in(rows["scope"], scopes))
         if kind is not None:
-            rows = rows.filter(pc.equal(rows["type"], kind))
+            tests.append(pc.equal(rows["type"], kind))
         if since is not None:
-            rows = rows.filter(pc.greater_equal(rows["timestamp"], float(since)))
-        return rows
+            tests.append(pc.greater_equal(rows["timestamp"], float(since)))
+        return filtered(rows, reduce(pc.and_, tests)) if tests else rows
 
-    def _read(self, columns: list[str]) -> pa.Table:
+    def read(self, columns: Sequence[str]) -> pa.Table:
+        """Some columns of `with_text`. No other is read."""
         rows = self.snapshot.read(columns)
         for name in columns:
             if name in _NEVER_NULL and rows[name].null_count:

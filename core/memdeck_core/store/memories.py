@@ -11,9 +11,10 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from memdeck_core.errors import BadInputError, NotFoundError
-from memdeck_core.store.arrow import Matrix, is_in, to_matrix, with_column
+from memdeck_core.store.arrow import Matrix, filtered, is_in, to_matrix, with_column
 from memdeck_core.store.snapshot import Snapshot
 from memdeck_core.store.spec import VECTOR, Row
+from memdeck_core.store.tables.plugin import MEMORIES
 from memdeck_core.text.display import one_line
 from memdeck_core.text.jsontext import parse_object
 
@@ -101,6 +102,26 @@ def one_row_each(
     return np.sort(order[first])
 
 
+def _tidied(rows: pa.Table) -> pa.Table:
+    status = status_of(rows)
+    whole = pc.and_(pc.is_valid(rows["status"]), pc.is_valid(rows["metadataJson"]))
+    rows = with_column(rows, "status", status)
+    for name in _NEVER_NULL.keys() & set(rows.column_names):
+        column = rows[name]
+        if pa.types.is_floating(column.type):
+            column = pc.if_else(pc.less(pc.abs(column), _LARGEST_EXACT), column, 0.0)
+        if column.null_count:
+            column = pc.fill_null(column, _NEVER_NULL[name])
+        rows = with_column(rows, name, column)
+    rows = rows.append_column("visible", pc.and_(whole, pc.equal(status, ACTIVE)))
+    return rows.append_column("row", pa.array(np.arange(rows.num_rows)))
+
+
+def _one_each(rows: pa.Table) -> pa.Table:
+    chosen = one_row_each(rows["id"], rows["status"], rows["lastRecalled"])
+    return rows if len(chosen) == rows.num_rows else rows.take(chosen)
+
+
 class Memories:
     """A view of one version of the table. Get it with `snapshot.derive(Memories)`."""
 
@@ -114,24 +135,17 @@ class Memories:
         `status` is one of the three statuses. Two columns are added: `row`, the row's place
         here and in `vectors`, and `visible`, whether the plugin sees it (a null hides it too).
         """
-        rows = self.snapshot.read()
-        status = status_of(rows)
-        whole = pc.and_(pc.is_valid(rows["status"]), pc.is_valid(rows["metadataJson"]))
-        rows = with_column(rows, "status", status)
-        for name, fallback in _NEVER_NULL.items():
-            column = rows[name]
-            if pa.types.is_floating(column.type):
-                column = pc.if_else(pc.less(pc.abs(column), _LARGEST_EXACT), column, 0.0)
-            rows = with_column(rows, name, pc.fill_null(column, fallback))
-        rows = rows.append_column("visible", pc.and_(whole, pc.equal(status, ACTIVE)))
-        return rows.append_column("row", pa.array(np.arange(rows.num_rows)))
+        return _tidied(self.snapshot.read())
 
     @cached_property
     def table(self) -> pa.Table:
         """One of `rows` for each id."""
-        rows = self.rows
-        chosen = one_row_each(rows["id"], rows["status"], rows["lastRecalled"])
-        return rows if len(chosen) == rows.num_rows else rows.take(chosen)
+        return _one_each(self.rows)
+
+    @cached_property
+    def brief(self) -> pa.Table:
+        """`table`, with only the columns of `MEMORIES.brief`. It reads no text."""
+        return _one_each(_tidied(self.snapshot.read(MEMORIES.brief)))
 
     @cached_property
     def vectors(self) -> Matrix:
@@ -154,8 +168,8 @@ class Memories:
         """The part of `table` in those scopes (default: all); active only, unless `hidden`."""
         table = self.table
         if scopes is not None:
-            table = table.filter(is_in(table["scope"], scopes))
-        return table if hidden else table.filter(pc.equal(table["status"], ACTIVE))
+            table = filtered(table, is_in(table["scope"], scopes))
+        return table if hidden else filtered(table, pc.equal(table["status"], ACTIVE))
 
     def supposing(self, rows: pa.Table) -> "Memories":
         """A view of what would be, given `rows`: these `rows`, with some values changed."""

@@ -7,10 +7,17 @@ from dataclasses import dataclass
 import lance
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
+
+from memdeck_core.store.arrow import filtered
+from memdeck_core.store.spec import VECTOR
 
 ADDRESS = "_rowaddr"
 """A column giving each row's fragment (high 32 bits) and offset (low 32), in scan order."""
+
+_ROWS_IN_A_BATCH = 131_072
+_MOST_ADDRESSES_IN_A_FILTER = 500
 
 Signatures = dict[int, tuple[object, ...]]
 
@@ -34,7 +41,6 @@ def scan(
     dataset: lance.LanceDataset,
     columns: Sequence[str],
     fragments: Sequence[lance.LanceFragment],
-    where: str | None = None,
 ) -> pa.Table:
     """The rows of those fragments, in scan order, with their `ADDRESS`."""
     if not fragments:
@@ -43,10 +49,30 @@ def scan(
     return dataset.scanner(
         columns=list(columns),
         fragments=fragments,
-        filter=where,
+        batch_size=None if VECTOR in columns else _ROWS_IN_A_BATCH,
         with_row_address=True,
-        use_scalar_index=False,
     ).to_table()
+
+
+def fetch(
+    dataset: lance.LanceDataset,
+    columns: Sequence[str],
+    fragments: Sequence[lance.LanceFragment],
+    addresses: NDArray[np.uint64],
+) -> pa.Table:
+    """As `scan`, of the rows at those addresses only. Other fragments are not opened."""
+    holding = set(np.unique(addresses >> np.uint64(32)).tolist())
+    fragments = [fragment for fragment in fragments if fragment.fragment_id in holding]
+    if fragments and len(addresses) <= _MOST_ADDRESSES_IN_A_FILTER:
+        listed = ", ".join(map(str, addresses.tolist()))
+        return dataset.scanner(
+            columns=list(columns),
+            fragments=fragments,
+            filter=f"{ADDRESS} IN ({listed})",
+            with_row_address=True,
+        ).to_table()
+    rows = scan(dataset, columns, fragments)
+    return filtered(rows, pc.is_in(rows[ADDRESS], pa.array(addresses)))
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,15 +11,14 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from memdeck_core.errors import StoreError
-from memdeck_core.store.arrow import conform, is_in
+from memdeck_core.store.arrow import conform, filtered, is_in
 from memdeck_core.store.damage import Damage, unreadable_fragments
 from memdeck_core.store.failures import LANCE_ERRORS, describe
-from memdeck_core.store.scan import ADDRESS, ScanCache, Signatures, scan, signatures
+from memdeck_core.store.scan import ADDRESS, ScanCache, Signatures, fetch, scan, signatures
 from memdeck_core.store.spec import VECTOR, TableSpec
 
 T = TypeVar("T")
 
-_MOST_VALUES_IN_A_FILTER = 500
 _MANY_FILES, _FEW_ROWS_IN_A_FILE = 100, 50
 
 
@@ -79,18 +78,18 @@ class Snapshot:
 
     def read_all(self) -> pa.Table:
         """Every row and column, as stored. Nothing is kept."""
-        return self._scan(self.schema.names, None).drop_columns(ADDRESS)
+        return self._scan(self.schema.names).drop_columns(ADDRESS)
 
     def locate(
         self, column: str, values: Collection[str], columns: Sequence[str] | None = None
     ) -> pa.Table:
         """As `select`, with each row's address."""
         names = [n for n in dict.fromkeys(columns or self.schema.names) if n in self.schema.names]
-        if len(values) <= _MOST_VALUES_IN_A_FILTER and not any("\0" in value for value in values):
-            listed = ", ".join("'" + value.replace("'", "''") + "'" for value in values)
-            return self._scan(names, f"`{column}` IN ({listed})" if values else "false")
-        rows = self._scan(list(dict.fromkeys([*names, column])), None)
-        return rows.filter(is_in(rows[column], values)).select([*names, ADDRESS])
+        keys = self._cached([column])
+        keys = filtered(keys, is_in(keys[column], values))
+        if names == [column]:
+            return keys
+        return self._scan(names, keys[ADDRESS].to_numpy())
 
     def derive(self, build: Callable[["Snapshot"], T]) -> T:
         """`build(self)`, worked out once for this version."""
@@ -132,7 +131,7 @@ class Snapshot:
     def _cached(self, names: list[str]) -> pa.Table:
         present = [name for name in names if name in self.schema.names]
         if (dataset := self.dataset) is None:
-            return self._scan(present, None)
+            return self._scan(present)
 
         def read(fragments: list[lance.LanceFragment]) -> pa.Table:
             current = self._signatures
@@ -150,11 +149,13 @@ class Snapshot:
         brief = self.spec.brief if set(names) <= set(self.spec.brief) else self.schema.names
         return [name for name in brief if name != VECTOR and name in self.schema.names]
 
-    def _scan(self, names: list[str], where: str | None) -> pa.Table:
+    def _scan(self, names: list[str], addresses: NDArray[np.uint64] | None = None) -> pa.Table:
         if (dataset := self.dataset) is None:
             fields = [self.schema.field(name) for name in names]
             return pa.schema([*fields, (ADDRESS, pa.uint64())]).empty_table()
-        return self._salvaging(lambda fragments: scan(dataset, names, fragments, where))
+        if addresses is None:
+            return self._salvaging(lambda fragments: scan(dataset, names, fragments))
+        return self._salvaging(lambda fragments: fetch(dataset, names, fragments, addresses))
 
     def _salvaging(self, read: Callable[[list[lance.LanceFragment]], pa.Table]) -> pa.Table:
         """Read the fragments, and if that fails, read those that are still whole."""

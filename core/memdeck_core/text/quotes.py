@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from ahocorasick_rs import BytesAhoCorasick
 
@@ -12,7 +12,7 @@ SHORTEST_QUOTE = 16
 """In bytes. A shorter text turns up inside others by chance, so only an equal one counts."""
 
 _HEAD = 48
-_CLIPPED = "..."
+CLIPPED = "..."
 
 
 class Quotes:
@@ -40,10 +40,15 @@ class Quotes:
         return bool(text and (self.is_one(text) or self.in_bytes(text.encode(errors="replace"))))
 
     def in_bytes(self, data: bytes) -> bool:
-        return any(
-            data.startswith(spelling, start)
+        return any(self.spans_in(data))
+
+    def spans_in(self, data: bytes | memoryview) -> Iterator[tuple[int, int]]:
+        """Where each quotation begins and ends."""
+        return (
+            (start, start + len(spelling))
             for head, start, _ in self._heads.find_matches_as_indexes(data, overlapping=True)
             for spelling in self._spellings[head]
+            if data[start : start + len(spelling)] == spelling
         )
 
     def cut_from(self, text: str) -> str:
@@ -57,7 +62,7 @@ class Quotes:
 
 
 def _unclipped(text: str) -> str:
-    start = text.removesuffix(_CLIPPED)
+    start = text.removesuffix(CLIPPED)
     return start if len(start.encode()) >= SHORTEST_QUOTE else text
 
 
