@@ -1,0 +1,1 @@
+"""The table in docs/performance.md. `python -m tests.benchmarks.table --help` says how to run it."""

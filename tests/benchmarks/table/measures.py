@@ -1,0 +1,195 @@
+"""Each row of the table: memdeck's side, the baseline's, and the greatest ratio allowed."""
+
+import json
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import lance
+import numpy as np
+
+from memdeck_core.actions.apply import apply
+from memdeck_core.actions.reindex import plan_reindex
+from memdeck_core.health.tally import COLUMNS
+from tests.benchmarks.table import jobs, stores
+from tests.benchmarks.table.processes import Cost, job, self_timed, terminal, to_the_end
+from tests.support.stores import SCOPE, make_deck
+
+MEMDECK = Path(sys.executable).with_name("memdeck")
+_PYTHON = (sys.executable, "-c")
+_EMPTY_APP = (*_PYTHON, "from textual.app import App; App().run()")
+_A_FRAME, _FIGURES, _ADVICE = r"\x1b\[1;1H", r"Capture success by", r"Do next \(\d"
+_SCAN = """
+import lance, sys
+for table, columns in {}.items():
+    lance.dataset(f"{{sys.argv[1]}}/{{table}}.lance").to_table(columns)
+print("scanned", flush=True)
+input()
+"""
+_FOR_FIGURES = {
+    "memories": ["id", "scope", "status", "metadataJson", "timestamp", "lastRecalled"],
+    "effectiveness_events": [*COLUMNS, "metadataJson"],
+}
+_FOR_ADVICE = {"memories": None, "effectiveness_events": None}
+_DOWN, _PAGE_DOWN, _BACKSPACE = "\x1b[B", "\x1b[6~", "\x7f"
+
+
+@dataclass(frozen=True)
+class Measure:
+    name: str
+    ours: Callable[[], Cost]
+    baseline: Callable[[], Cost]
+    target: float | None
+    rounds: int = 5
+    of_memory: bool = False
+
+
+def first_sight(home, pattern, *command):
+    with terminal(home, *command) as screen:
+        return screen.until(pattern)
+
+
+def starting(homes):
+    home = homes["usual"]
+    yield Measure(
+        "--help / import click",
+        partial(to_the_end, home, MEMDECK, "--help"),
+        partial(to_the_end, home, *_PYTHON, "import click"),
+        target=2,
+        rounds=21,
+    )
+    yield Measure(
+        "First frame / an empty app",
+        partial(first_sight, home, _A_FRAME, MEMDECK),
+        partial(first_sight, home, _A_FRAME, *_EMPTY_APP),
+        target=1.5,
+        rounds=11,
+    )
+
+
+def overview(homes):
+    def scan(name, columns):
+        home = homes[name]
+        return first_sight(home, "scanned", *_PYTHON, _SCAN.format(columns), home / stores.STORE)
+
+    for name in ("usual", "large", "1,000,000 events", "fragmented"):
+        for part, sign, columns in (
+            ("figures", _FIGURES, _FOR_FIGURES),
+            ("advice too", _ADVICE, _FOR_ADVICE),
+        ):
+            yield Measure(
+                f"Overview, {part}, {name} / a scan",
+                lambda name=name, sign=sign: first_sight(homes[name], sign, MEMDECK),
+                partial(scan, name, columns),
+                target=1.2 if name == "fragmented" else 1.5,
+            )
+    yield Measure(
+        "Refresh after a write, fragmented / the first look",
+        lambda: job(homes.copy_of("fragmented"), "refresh"),
+        lambda: job(homes["fragmented"], "first_look"),
+        target=None,
+        rounds=3,
+    )
+
+
+def browse(home, filtering):
+    """The 95th percentile from a key to the next frame, and the peak memory by the end."""
+    with terminal(home, MEMDECK) as screen:
+        screen.until(_ADVICE)
+        screen.press("2")
+        screen.until(r"1 of \d")
+        keys = ([_DOWN] * 10 + [_PAGE_DOWN] * 2) * 5
+        if filtering:
+            screen.press("/")
+            keys = [*"stale", *[_BACKSPACE] * 5] * 6
+        costs = []
+        for key in keys:
+            screen.settle(0.15)
+            screen.press(key)
+            costs.append(screen.until(r"\x1b\[\d+;\d+H"))
+    return Cost(np.percentile([cost.seconds for cost in costs], 95), costs[-1].megabytes)
+
+
+def browsing(homes):
+    many, few = homes["100,000 rows"], homes["300 rows"]
+    for name, filtering in (("scrolling", False), ("filtering", True)):
+        sides = (partial(browse, home, filtering) for home in (many, few))
+        yield Measure(f"Key to frame, {name}, 100,000 rows / 300", *sides, target=2, rounds=3)
+    for name, floor in (
+        ("an empty app", partial(first_sight, few, _A_FRAME, *_EMPTY_APP)),
+        ("memdeck at 300 rows", partial(browse, few, True)),
+    ):
+        yield Measure(
+            f"Memory at 100,000 rows, above {name} / their vectors",
+            lambda floor=floor: Cost(0, browse(many, True).megabytes - floor().megabytes),
+            lambda: Cost(0, 100_000 * stores.WIDTH * 4 / 1e6),
+            target=0.5,
+            rounds=1,
+            of_memory=True,
+        )
+
+
+def searching(homes):
+    for name in ("usual", "large"):
+        sides = (partial(job, homes[name], side) for side in ("warm_search", "lancedb_search"))
+        yield Measure(f"Warm search, {name} / LanceDB's hybrid", *sides, target=1 / 5, rounds=3)
+
+
+def changing(homes):
+    sides = (partial(job, homes["large"], side) for side in ("consolidation", "numpy_pairs"))
+    yield Measure("Consolidation plan, large / blocked NumPy", *sides, target=1 / 2, rounds=3)
+    yield Measure(
+        "Clear, large / a read, copy and delete",
+        lambda: job(homes.copy_of("large"), "clear"),
+        lambda: job(homes.copy_of("large"), "bare_clear"),
+        target=1.5,
+    )
+
+
+def sampling(homes):
+    for name, side in (("first", "sample"), ("later", "second_sample")):
+        yield Measure(
+            f"An audit's {name} sample, 10,000 versions / 1,000",
+            lambda side=side: job(homes["10,000 versions"], side),
+            lambda side=side: job(homes["1,000 versions"], side),
+            target=2,
+        )
+
+
+def against_the_plugin(homes, plugin):
+    def theirs(name, task):
+        """The store gets the indexes that the plugin looks for, or it would build its own."""
+        store = homes.copy_of(name) / stores.STORE
+        deck = make_deck(store, embedder="none")
+        if task != "consolidate":
+            apply(deck, plan_reindex(deck))
+        given = {
+            "scope": SCOPE,
+            "width": stores.WIDTH,
+            "threshold": jobs.THRESHOLD,
+            "id": lance.dataset(store / "memories.lance").take([1000])["id"][0].as_py(),
+            "queries": [query.text for query in jobs.queries()],
+        }
+        script = Path(__file__).with_name("plugin.mjs")
+        return self_timed(homes.folder, "node", script, plugin, store, task, json.dumps(given))
+
+    for title, name, ours, task, target, rounds in (
+        ("Warm search", "usual", "warm_search", "search", 1, 3),
+        ("Warm search", "large", "warm_search", "search", 1, 3),
+        ("Delete", "large", "delete", "delete", 1 / 20, 3),
+        ("Consolidation plan", "usual", "consolidation", "consolidate", 1 / 100, 1),
+    ):
+        yield Measure(
+            f"{title}, {name} / the plugin",
+            lambda name=name, ours=ours: job(homes.copy_of(name), ours),
+            partial(theirs, name, task),
+            target,
+            rounds,
+        )
+
+
+GROUPS = {
+    group.__name__: group for group in (starting, overview, browsing, searching, changing, sampling)
+}
