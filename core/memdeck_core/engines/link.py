@@ -75,14 +75,14 @@ class Link:
                 self._requests.close()
 
     def _listen(self) -> None:
-        with cast(IO[bytes], self._process.stdout) as replies:
-            with suppress(EOFError, OSError, pickle.UnpicklingError):
-                while True:
-                    number, state, value = pickle.load(replies)
-                    with self._changed:
-                        if number not in self._unwanted:
-                            self._replies[number] = state, value
-                        self._changed.notify_all()
+        replies = cast(IO[bytes], self._process.stdout)
+        with replies, suppress(EOFError, OSError, pickle.UnpicklingError):
+            while True:
+                number, state, value = pickle.load(replies)
+                with self._changed:
+                    if number not in self._unwanted:
+                        self._replies[number] = state, value
+                    self._changed.notify_all()
         with self._changed:
             self._is_over = True
             self._changed.notify_all()

@@ -19,7 +19,7 @@ from memdeck_core.engines.worker import result_of
 from memdeck_core.progress import Progress, no_progress
 from memdeck_core.text.display import one_line
 
-_SECONDS_TO_START, _SECONDS_TO_CONNECT = 300, 90
+_SECONDS_TO_START = 240
 _TASKS_FOR_A_PROCESSOR, _FEWEST_TASKS = 4, 16
 """How many may be under way. The results of those that finish out of turn wait in memory."""
 
@@ -91,13 +91,12 @@ def _missing_extra() -> EngineError:
 
 def _processors(link: Link, address: str | None, progress: Progress) -> int:
     """How many the cluster has, once the driver has joined it."""
-    patience = _SECONDS_TO_CONNECT if address else _SECONDS_TO_START
-    deadline = time.monotonic() + patience
+    deadline = time.monotonic() + _SECONDS_TO_START
 
     def meanwhile() -> None:
         progress("Connecting to Ray" if address else "Starting Ray", 0, 0)
         if time.monotonic() > deadline:
-            raise _start_failure(address, f"it did not answer within {patience} s")
+            raise _start_failure(address, f"it did not answer within {_SECONDS_TO_START} s")
 
     state, value = link.reply(0, meanwhile)
     if state != "done":

@@ -5,7 +5,7 @@ from typing import Any
 from memdeck_core.config.plugin import Ollama
 from memdeck_core.config.settings import Settings
 from memdeck_core.models.builtin import BUILTIN_MODEL
-from memdeck_core.models.embedder import Provider
+from memdeck_core.models.embedder import MINILM, Provider, same_model
 from memdeck_core.models.openai import OPENAI_MODELS
 from memdeck_core.models.remote import RemoteEmbedder, attempts
 from memdeck_core.models.service import Service, StatusError
@@ -33,10 +33,13 @@ class OllamaEmbedder(RemoteEmbedder):
 
 def _make(settings: Settings, store_model: str | None, model: str | None) -> OllamaEmbedder:
     ollama, model = settings.plugin.embedding.ollama, model or _usual_model(settings, store_model)
+    remedy = f"Check that Ollama is running and has the model (`ollama pull {model}`)."
+    if same_model(model, MINILM):
+        remedy += " Or pass `--embedder local`, which runs the same model with no server."
     service = Service(
         "Ollama",
         ollama.base_url,
-        remedy=f"Check that Ollama is running and has the model (`ollama pull {model}`).",
+        remedy=remedy,
         attempts=attempts(settings),
     )
     return OllamaEmbedder(service, model, ollama.timeout_ms / 1000)

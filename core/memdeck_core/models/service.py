@@ -20,6 +20,7 @@ _CONNECT_SECONDS = 3.0
 _SLOW_FAILURE, _REST_FACTOR, _LONGEST_REST = 0.5, 10, 60.0
 _LOOPBACK = re.compile(r"localhost|127(\.\d+){3}|::1|0\.0\.0\.0")
 _PRIVATE_PARTS = re.compile(r"(?:(?<=//)|^)[^/]*@|[?#].*")
+_ERRNO = re.compile(r"^\[(?:Errno|WinError) -?\d+\] ")
 _LIKE_A_KEY = re.compile(r"\bsk-[\w*.-]+")
 
 
@@ -141,7 +142,7 @@ class Service:
         except (httpx.ReadTimeout, httpx.WriteTimeout):
             raise self.failure(f"did not answer within {timeout:g} s") from None
         except (httpx.HTTPError, OSError, OverflowError, UnicodeError) as error:
-            raise self.failure(f"cannot be reached: {self.quote(error)}") from None
+            raise self.failure(f"cannot be reached: {_ERRNO.sub('', self.quote(error))}") from None
 
     def _refusal(self, reply: "httpx.Response") -> StatusError:
         status = reply.status_code
