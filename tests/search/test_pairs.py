@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from memdeck_core.search import pairs, tiles
 from memdeck_core.search.pairs import close_pairs, pairs_above
 from tests.support.stores import add_memories
 
@@ -23,6 +24,17 @@ def test_it_finds_what_comparing_every_pair_finds(count):
 
     assert len(above(0.92)) > count / 4
     assert above(0.92) <= _as_set(pairs_above(vectors, 0.92)) <= above(0.92 - 1e-5)
+
+
+def test_blocks_together_miss_no_pair(deck, monkeypatch):
+    monkeypatch.setattr(pairs, "_MOST_IN_A_SIDE", 7)
+    monkeypatch.setattr(tiles, "_ROWS_WORTH_A_BOUND", 3)
+    add_memories(deck, *(f"Cache{n % 9} is warm" for n in range(30)))
+    memories = deck.memories()
+    cosines = memories.vectors @ memories.vectors.T
+    truth = {(i, j) for i, j in np.argwhere(cosines >= 0.9).tolist() if i < j}
+    assert 12 <= len(truth) < 400
+    assert _as_set(close_pairs(memories, memories.rows, 0.9)) == truth
 
 
 def test_only_sound_vectors_of_one_model_are_compared(deck):

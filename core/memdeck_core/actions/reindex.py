@@ -1,7 +1,8 @@
-"""Building the memories table's indexes, under the names that the plugin looks for."""
+"""Building the memories table's indexes, for the plugin and for searching a large store."""
 
 from memdeck_core.actions.compact import size_report
 from memdeck_core.actions.plan import Change, Plan, Report, Reversal, shell_command
+from memdeck_core.config.sections.search import Indexing
 from memdeck_core.deck import Deck
 from memdeck_core.progress import Progress
 from memdeck_core.replay.evidence import save_stamps
@@ -27,7 +28,10 @@ def plan_reindex(deck: Deck) -> Plan:
         kind="reindex",
         title=f"Index {counted(rows, 'row')}",
         changes=[Change(name, "index", f"the {name} column") for name in ("vector", "text")],
-        notes=["With indexes of these names, the plugin stops rebuilding its own at every start."],
+        notes=[
+            "With indexes of these names, the plugin stops rebuilding its own at every start.",
+            f"memdeck's search uses them from {deck.settings.own(Indexing).from_rows:,} rows up.",
+        ],
         command=shell_command("reindex"),
         reversal=Reversal.HOUSEKEEPING,
         procedure=procedure,

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 from memdeck_core.models.embedder import same_model
 from memdeck_core.progress import Progress, no_progress
 from memdeck_core.search.tiles import COMPARING, Pairs, pairs_above, pairs_between, sound
-from memdeck_core.store.arrow import Matrix
+from memdeck_core.store.arrow import Matrix, lengths_of
 from memdeck_core.store.excerpts import Places, vector_batches
 from memdeck_core.store.indexes import Indexes, UnreadableIndexError
 from memdeck_core.store.memories import Memories
-from memdeck_core.store.vectors import StoredVectors, have_a_direction, lengths_of
+from memdeck_core.store.vectors import StoredVectors, have_a_direction
 
 __all__ = [
     "Block",

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memdeck_core.progress import Progress, no_progress
-from memdeck_core.store.arrow import Matrix
-from memdeck_core.store.vectors import have_a_direction, lengths_of
+from memdeck_core.store.arrow import Matrix, lengths_of
+from memdeck_core.store.vectors import have_a_direction
 
 COMPARING = "Comparing memories"
 
@@ -87,7 +87,7 @@ def _unit(vectors: Matrix) -> Matrix:
 def _main_axes(unit: Matrix) -> Matrix:
     """At right angles to each other, and roughly those along which the rows differ most."""
     size = min(max(unit.shape[1] // 4, 1), 192)
-    sample = unit[:: len(unit) // 2048]
+    sample = unit[:: max(len(unit) // 2048, 1)]
     axes = sample[:size].T
     for _ in range(2):
         axes, _ = np.linalg.qr((sample.T @ (sample @ axes)).astype(np.float64))

@@ -17,7 +17,6 @@ from memdeck_core.errors import StoreError
 from memdeck_core.store.arrow import Matrix
 from memdeck_core.store.excerpts import Places
 from memdeck_core.store.failures import LANCE_ERRORS, describe
-from memdeck_core.store.scan import ADDRESS
 from memdeck_core.store.snapshot import Snapshot
 from memdeck_core.store.spec import VECTOR
 
@@ -54,7 +53,7 @@ class Indexes:
     @cached_property
     def covered(self) -> NDArray[np.bool_]:
         """For each row, whether it was there when both indexes were built."""
-        fragments = self._snapshot._cached([])[ADDRESS].to_numpy() >> np.uint64(32)
+        fragments = self._snapshot.addresses >> np.uint64(32)
         return np.isin(fragments, list(self._fragments))
 
     @cached_property
@@ -110,7 +109,7 @@ class Indexes:
         """Addresses, unless another tool gave the table stable row ids."""
         with self._asking() as dataset:
             if not dataset.has_stable_row_ids:
-                return np.asarray(self._snapshot._cached([])[ADDRESS])
+                return self._snapshot.addresses
             return np.asarray(dataset.to_table(columns=[], with_row_id=True)["_rowid"])
 
     @cached_property

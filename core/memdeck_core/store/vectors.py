@@ -3,26 +3,18 @@
 import threading
 from dataclasses import dataclass
 from functools import cached_property
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 
-from memdeck_core.store.arrow import Matrix
+from memdeck_core.store.arrow import Matrix, lengths_of
 from memdeck_core.store.excerpts import Places, take_vectors, vector_batches
 from memdeck_core.store.memories import Memories
-from memdeck_core.store.scan import ADDRESS
 from memdeck_core.store.snapshot import Snapshot
 
 Lengths = NDArray[np.float64]
 
 _SPARE_ROWS = 1024
-
-
-def lengths_of(vectors: Matrix) -> Lengths:
-    """NaN or infinite for a vector with a value missing or out of range."""
-    lengths: Lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors), dtype=np.float64)
-    return lengths
 
 
 def have_a_direction(lengths: Lengths) -> NDArray[np.bool_]:
@@ -60,7 +52,7 @@ class StoredVectors:
 
     def __init__(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot
-        self._shelf = _shelves.setdefault(snapshot._cache, _Shelf())
+        self._shelf = snapshot.lasting(_Shelf)
 
     @cached_property
     def width(self) -> int:
@@ -95,8 +87,7 @@ class StoredVectors:
 
     @cached_property
     def _addresses(self) -> NDArray[np.uint64]:
-        addresses: NDArray[np.uint64] = self._snapshot._cached([])[ADDRESS].to_numpy()
-        return addresses
+        return self._snapshot.addresses
 
     @cached_property
     def _files(self) -> dict[int, str]:
@@ -162,6 +153,3 @@ class _Shelf:
     def __init__(self) -> None:
         self.buffer: _Buffer | None = None
         self.lock = threading.Lock()
-
-
-_shelves: WeakKeyDictionary[object, _Shelf] = WeakKeyDictionary()

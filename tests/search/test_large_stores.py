@@ -1,0 +1,244 @@
+import shutil
+import uuid
+
+import numpy as np
+import pytest
+
+from memdeck_core.actions.apply import apply
+from memdeck_core.actions.erase import plan_erase
+from memdeck_core.actions.reindex import plan_reindex
+from memdeck_core.config.sections.search import Stages
+from memdeck_core.config.settings import load_settings
+from memdeck_core.deck import Deck
+from memdeck_core.health.doctor.checks.search_indexes import SEARCH_INDEXES
+from memdeck_core.progress import no_progress
+from memdeck_core.search import candidates, indexed, pairs
+from memdeck_core.search.as_plugin import search_as_plugin
+from memdeck_core.search.engine import search
+from memdeck_core.search.expand import expand_memories
+from memdeck_core.search.explain import explain
+from memdeck_core.search.filters import Filters
+from memdeck_core.search.query import embed_query
+from memdeck_core.search.ranker import Ranker
+from memdeck_core.search.results import INDEXES
+from memdeck_core.store import upkeep
+from memdeck_core.store.tables.plugin import MEMORIES
+from tests.support import outside
+from tests.support.model_server import ModelServer
+from tests.support.s3 import s3_server
+from tests.support.stores import NOW, SCOPE, add_memories, fingerprint, make_deck
+
+WORDS = [a + b + c + "k" for a in "bdfglmnprt" for b in "aiou" for c in "lmnrs"]
+QUERIES = [" ".join(WORDS[start : start + 3]) for start in range(0, 200, 25)]
+RARE = ("Call loadWidget after ERR_4711 in shop/cart.py", "部署前必須先執行資料庫遷移。")
+
+
+def decks(store):
+    """One that uses the indexes, and one that is exact."""
+    environs = ({"MEMDECK_SEARCH_INDEXED_FROM": "500"}, {})
+    settings = (load_settings(store=store, embedder="builtin", environ=e) for e in environs)
+    return [Deck(each, clock=lambda: NOW) for each in settings]
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    """Sessions keep to a few words each, so that neighbours lend score."""
+    folder = tmp_path_factory.mktemp("large")
+    deck, random = (
+        make_deck(folder / "store", environ={"HOME": str(folder)}),
+        np.random.default_rng(0),
+    )
+
+    def texts(count):
+        subjects = random.choice(WORDS, (count // 4, 3)).repeat(4, axis=0)
+        return [" ".join([*subject, *random.choice(WORDS, 4)]) for subject in subjects]
+
+    add_memories(deck, *RARE, *texts(1000))
+    add_memories(deck, *texts(200), category="decision")
+    add_memories(deck, *texts(100), status="disabled")
+    add_memories(deck, *texts(100), scope="small")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(upkeep, "_ROWS_IN_A_CELL", 100)
+        upkeep.index_memories(deck.store.table(MEMORIES))
+    return folder / "store"
+
+
+@pytest.fixture
+def store(built, tmp_path, monkeypatch):
+    """A shortlist is a small part of it, as of a really large one."""
+    monkeypatch.setattr(candidates, "CANDIDATES", 40)
+    monkeypatch.setattr(candidates, "NEAREST", 100)
+    monkeypatch.setattr(candidates, "_FEW_ENOUGH_TO_READ", 50)
+    monkeypatch.setattr(indexed, "_SAMPLE", 64)
+    return shutil.copytree(built, tmp_path / "large")
+
+
+def ids(found):
+    return [hit.id for hit in found.hits]
+
+
+@pytest.mark.parametrize(
+    ("scope", "filters"),
+    [
+        (None, Filters()),
+        (SCOPE, Filters(kinds=["decision"])),
+        (SCOPE, Filters(statuses=["disabled"])),
+        (None, Filters(until=NOW - 86_400_000 + 30_000)),
+    ],
+)
+def test_it_ranks_as_the_exact_search_does_and_writes_nothing(store, scope, filters):
+    (large, exact), before, kept = decks(store), fingerprint(store), []
+    for query in [*QUERIES, ""]:
+        found, truth = (search(deck, query, scope, filters=filters) for deck in (large, exact))
+        assert len(found.ranking.corpus) < len(truth.ranking.corpus) / 3
+        assert (INDEXES in found.stages, truth.stages) == (bool(query), ())
+        assert len(found.hits) == 10
+        for hit in found.hits:
+            explained = explain(truth, hit.memory)
+            assert explained.rank is not None, "It passes the filters."
+            assert hit.score == pytest.approx(explained.hit.score, abs=0.03)
+            kept.append(explained.rank <= 10)
+    assert np.mean(kept) >= 0.95
+    assert fingerprint(store) == before
+
+
+def test_neither_every_text_nor_every_vector_is_read(store, monkeypatch):
+    large, exact = decks(store)
+    truths = [ids(search(exact, QUERIES[0], scope)) for scope in ("small", SCOPE)]
+    snapshot = large.memories().snapshot
+    whole_read = type(snapshot).read
+
+    def read(self, columns=None):
+        assert self.spec is not MEMORIES or not {"text", "vector"} & set(columns or ["text"])
+        return whole_read(self, columns)
+
+    monkeypatch.setattr(type(snapshot), "read", read)
+    small = search(large, QUERIES[0], "small")
+    assert (ids(small), small.stages) == (truths[0], ())
+    assert ids(search(large, QUERIES[0], SCOPE))[0] == truths[1][0]
+
+
+@pytest.mark.parametrize("query", ["ERR_4711", "cart.py", "loadWidget", "資料庫遷移"])
+def test_identifiers_and_chinese_are_found_by_words_alone(store, query):
+    large, _ = decks(store)
+    found = search(large, embed_query(make_deck(store, embedder="none"), query), SCOPE)
+    assert found.stages == (INDEXES,)
+    assert found.hits[0].memory.text == RARE[not query.isascii()]
+    assert found.hits[0].relevant
+
+
+def test_changes_since_the_indexes_were_built_count(store):
+    large, exact = decks(store)
+    gone = ids(search(large, QUERIES[0], SCOPE))[0]
+    table = exact.store.table(MEMORIES)
+    table.delete([gone])
+    [new] = add_memories(exact, "Wildebeest migrate in spring")
+    add_memories(exact, "Wildebeest migrate in spring", scope="other")
+    for _ in range(2):
+        for query in ("wildebeest", embed_query(make_deck(store, embedder="none"), "wildebeest")):
+            found = search(large, query, SCOPE)
+            assert (ids(found)[0], found.stages) == (new, (INDEXES,))
+            assert {hit.memory.scope for hit in found.hits} == {SCOPE}
+        assert (
+            ids(search(large, QUERIES[0], SCOPE))[:3] == ids(search(exact, QUERIES[0], SCOPE))[:3]
+        )
+        upkeep.compact(table)
+
+
+def test_the_optional_stages_reach_beyond_the_first_shortlist(store, monkeypatch):
+    answers = {
+        "Rewritten": {"query": RARE[0]},
+        "Imagined": {"memories": [RARE[0]]},
+        "Questions": {"questions": ["which wildebeest"]},
+    }
+    with ModelServer(chat=lambda request: answers[request.shape]) as server:
+        server.serve_chat(monkeypatch)
+        monkeypatch.setenv("MEMDECK_SEARCH_INDEXED_FROM", "500")
+        large = make_deck(store)
+        [wanted] = add_memories(large, RARE[0] + " again")
+        add_memories(large, "The last row is always in the sample.")
+        apply(large, plan_reindex(large))
+        assert search(large, QUERIES[0], SCOPE).ranking.corpus.place_of(wanted) is None
+        assert wanted in ids(search(large, QUERIES[0], SCOPE, stages=Stages(rewrite=True)))
+        imagined = search(large, QUERIES[0], SCOPE, stages=Stages(hyde=True))
+        assert explain(imagined, large.memories().find(wanted)).hit.factors["hyde"] > 0.2
+        expand_memories(large, [wanted])
+        assert wanted in ids(search(large, "which wildebeest", SCOPE))
+
+
+def test_what_is_built_on_search_agrees(store):
+    large, exact = decks(store)
+    query, ranker = embed_query(large, QUERIES[1]), Ranker(learned={"untuned": 1, "previous": 0.2})
+    tuned, truth = (search(deck, query, SCOPE, ranker=ranker) for deck in (large, exact))
+    assert len(set(ids(tuned)) & set(ids(truth))) >= 8
+    theirs, truth = (search_as_plugin(deck, query, SCOPE, 20) for deck in (large, exact))
+    assert theirs.relevant == truth.relevant != frozenset()
+    far = large.memories().find(ids(search(exact, RARE[1], SCOPE))[0])
+    assert "indexes" in explain(search(large, query, SCOPE), far).reason
+    assert explain(search(large, query, SCOPE, including=[far.id]), far).hit
+
+
+def test_without_usable_indexes_it_is_exact_and_the_doctor_advises(store):
+    large, exact = decks(store)
+    assert SEARCH_INDEXES.run(large, no_progress).status == "ok"
+    add_memories(large, *map(str, range(200)))
+    assert "200 of 1,602" in SEARCH_INDEXES.run(large, no_progress).detail
+    outside.dataset(large).drop_index("vector")
+    found = search(large, QUERIES[0], SCOPE)
+    assert (found.hits, found.stages) == (search(exact, QUERIES[0], SCOPE).hits, ())
+    assert SEARCH_INDEXES.run(exact, no_progress).status == "ok"
+    advice = SEARCH_INDEXES.run(large, no_progress)
+    assert advice.status == "advice"
+    apply(large, advice.fix(large, no_progress))
+    assert search(large, QUERIES[0], SCOPE).stages == (INDEXES,)
+
+
+def test_lost_index_files_cost_only_speed(store):
+    shutil.rmtree(store / "memories.lance" / "_indices")
+    large, exact = decks(store)
+    found = search(large, QUERIES[0], SCOPE)
+    assert found.hits == search(exact, QUERIES[0], SCOPE).hits
+    assert "memdeck reindex" in found.notices[0]
+
+
+def test_an_erased_word_leaves_the_text_index(store):
+    large, _ = decks(store)
+    apply(large, plan_erase(large, ids(search(large, "ERR_4711", SCOPE, limit=1))))
+    found = search(large, "loadWidget", SCOPE)
+    assert found.stages == (INDEXES,)
+    assert not any(hit.coverage for hit in found.hits)
+    assert outside.files_holding(store, "loadwidget") == []
+
+
+def test_close_pairs_through_the_index(store, monkeypatch):
+    deck, _ = decks(store)
+    add_memories(deck, *deck.memories().rows["text"][:50].to_pylist())
+    memories = deck.memories()
+
+    def found():
+        batches = pairs.close_pairs(memories, memories.rows, 0.8)
+        return {pair for b in batches for pair in zip(b.first, b.second, strict=True)}
+
+    truth = found()
+    assert pairs.approximation(memories, memories.rows) is None
+    monkeypatch.setattr(pairs, "INDEXED_FROM", 500)
+    assert "approximate" in pairs.approximation(memories, memories.rows)
+    work = pairs.blocks(memories, memories.rows, np.arange(memories.rows.num_rows))
+    assert len(list(work)) > 10
+    assert len(truth) >= 50
+    assert found() <= truth
+    assert len(found()) >= 0.98 * len(truth)
+
+
+def test_on_object_storage(store, monkeypatch):
+    local, _ = decks(store)
+    with s3_server() as s3:
+        for name, value in s3.environ.items():
+            monkeypatch.setenv(name, value)
+        remote, _ = decks(s3.upload(store, uuid.uuid4().hex))
+        found = search(remote, QUERIES[0], SCOPE)
+        assert (found.hits, found.stages) == (search(local, QUERIES[0], SCOPE).hits, (INDEXES,))
+        monkeypatch.setattr(pairs, "INDEXED_FROM", 500)
+        memories = remote.memories()
+        assert pairs.approximation(memories, memories.rows)
+        assert list(pairs.close_pairs(memories, memories.rows, 0.7))
