@@ -52,7 +52,7 @@ def _looked_up(reach: IndexedReach, queries: Sequence[Query]) -> dict[str, Holde
     """Of a long query, the terms that are rarest in the sample."""
     spelled = {term: word for query in queries for term, word in spellings(query.text).items()}
     rarest = sorted(spelled, key=lambda term: len(reach.sample_words.holding(term)))
-    return {term: reach.holders(term, spelled[term]) for term in rarest[:_MOST_TERMS_LOOKED_UP]}
+    return reach.holders({term: spelled[term] for term in rarest[:_MOST_TERMS_LOOKED_UP]})
 
 
 def _promising(

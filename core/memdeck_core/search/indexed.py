@@ -3,6 +3,7 @@
 Rows written since the indexes were built are held in memory, and take part in every answer.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,6 +15,7 @@ from memdeck_core.search.geometry import Geometry, spread
 from memdeck_core.search.postings import Places, Scores, WordIndex
 from memdeck_core.search.reach import Reach, Scopes
 from memdeck_core.search.space import Space, claimed_by
+from memdeck_core.search.terms import is_unspaced
 from memdeck_core.store.arrow import Matrix
 from memdeck_core.store.excerpts import take_vectors, with_texts
 from memdeck_core.store.indexes import Among, Indexes
@@ -102,21 +104,16 @@ class IndexedReach(Reach):
         cosines[self._late] = np.where(wanted[self._late], late, np.nan)
         return cosines
 
-    def holders(self, term: str, spelling: str) -> Holders:
-        sampled = len(self.sample_words.holding(term))
-        rows_for_each = len(self) / len(self.sample.places)
-        if sampled >= _COMMON * len(self.sample.places):
-            return Holders(round(sampled * rows_for_each), np.empty(0, np.intp), np.empty(0))
-        stored, scores = self.indexes.holding(spelling)
-        places = self._place_of_stored[stored]
-        places, scores = places[places >= 0], scores[places >= 0]
-        late = self._late[self._late_words.holding(term)]
-        count = len(places) + len(late)
-        if (sampled - 3 * np.sqrt(sampled)) * rows_for_each > count:  # Lance does not see it.
-            count = round(sampled * rows_for_each)
-        # Lance's BM25 minds a text's length far more than search's does.
-        strength = (1 + scores / np.median(scores)) / 2 if len(scores) else scores
-        return Holders(count, np.r_[places, late], np.r_[strength, np.ones(len(late))])
+    def holders(self, spelled: Mapping[str, str]) -> dict[str, Holders]:
+        """For each term, given a word that spells it."""
+        most = _COMMON * len(self.sample.places)
+        sampled = {term: len(self.sample_words.holding(term)) for term in spelled}
+        telling = [term for term in spelled if sampled[term] < most]
+        found = {t: self.indexes.holding(spelled[t]) for t in telling if not is_unspaced(t)}
+        if pieces := [term for term in telling if is_unspaced(term)]:
+            for piece, stored in zip(pieces, self.indexes.containing(pieces), strict=True):
+                found[piece] = stored, np.ones(len(stored))
+        return {term: self._holders(term, sampled[term], found.get(term)) for term in spelled}
 
     def best_matches(self, text: str, terms: list[str], wanted: Mask, count: int) -> Places:
         """The best of the wanted rows by Lance's BM25, and of the late ones by search's."""
@@ -124,6 +121,20 @@ class IndexedReach(Reach):
         late = self._late_words.match(terms, set()).bm25 * wanted[self._late]
         best = np.argsort(-late)[: min(count, np.count_nonzero(late))]
         return np.concatenate([self._place_of_stored[stored], self._late[best]])
+
+    def _holders(self, term: str, sampled: int, found: tuple[Places, Scores] | None) -> Holders:
+        rows_for_each = len(self) / len(self.sample.places)
+        if found is None:
+            return Holders(round(sampled * rows_for_each), np.empty(0, np.intp), np.empty(0))
+        places = self._place_of_stored[found[0]]
+        places, scores = places[places >= 0], found[1][places >= 0]
+        late = self._late[self._late_words.holding(term)]
+        count = len(places) + len(late)
+        if (sampled - 3 * np.sqrt(sampled)) * rows_for_each > count:  # Lance does not see it.
+            count = round(sampled * rows_for_each)
+        # Lance's BM25 minds a text's length far more than search's does.
+        strength = (1 + scores / np.median(scores)) / 2 if len(scores) else scores
+        return Holders(count, np.r_[places, late], np.r_[strength, np.ones(len(late))])
 
     @cached_property
     def _late_words(self) -> WordIndex:

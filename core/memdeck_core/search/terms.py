@@ -67,9 +67,13 @@ def identifiers(query: str) -> set[str]:
     return {_word_terms(w)[0] for w in words if 3 < len(w) < 100 and _CODE.search(w)}
 
 
+def is_unspaced(term: str) -> bool:
+    return bool(_UNSPACED_START.match(term))
+
+
 def words_in(term: str) -> float:
     """How much of a word a term is: a word of two characters gives four terms."""
-    return 0.25 if _UNSPACED_START.match(term) else 1.0
+    return 0.25 if is_unspaced(term) else 1.0
 
 
 def unspaced_share(query_terms: list[str]) -> float:

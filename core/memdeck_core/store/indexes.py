@@ -1,7 +1,7 @@
 """Asking Lance's vector and text indexes on the memories."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,6 +9,7 @@ from typing import Any
 
 import lance
 import numpy as np
+import pyarrow.compute as pc
 from lance._dataset.scanner import serialize_row_addrs
 from lance.query import FullTextOperator, MatchQuery
 from numpy.typing import NDArray
@@ -92,6 +93,22 @@ class Indexes:
         """By Lance's BM25, of the rows that hold any of these words."""
         query = MatchQuery(words, _TEXT)
         return self._ask("_score", full_text_query=query, limit=count, **among.options)[0]
+
+    def containing(self, pieces: Sequence[str]) -> list[Places]:
+        """For each piece of text, the rows that contain it. The texts pass by, and none is kept.
+
+        This is for scripts without spaces, of which the text index knows only whole runs.
+        """
+        found: list[list[Places]] = [[np.empty(0, np.intp)] for _ in pieces]
+        start = 0
+        with self._asking() as dataset:
+            for batch in dataset.to_batches(columns=[_TEXT], scan_in_order=True):
+                foreign = pc.indices_nonzero(pc.invert(pc.string_is_ascii(batch[_TEXT])))
+                texts, places = batch[_TEXT].take(foreign), np.asarray(foreign, np.intp) + start
+                for holders, piece in zip(found, pieces, strict=True):
+                    holders.append(places[np.asarray(pc.match_substring(texts, piece), np.bool_)])
+                start += batch.num_rows
+        return [places[self.covered[places]] for places in map(np.concatenate, found)]
 
     def _ask(self, measure: str, **question: Any) -> tuple[Places, NDArray[np.float64]]:
         with self._asking() as dataset:

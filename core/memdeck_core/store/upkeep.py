@@ -12,8 +12,6 @@ from memdeck_core.store.table import Table
 _HISTORY_KEY = "lance.auto_cleanup.older_than"
 _INTERVAL_KEY = "lance.auto_cleanup.interval"
 _ROWS_IN_A_CELL = 1024
-_TOKENIZER = "icu/split"
-"""Unlike the default, it finds the words of Chinese and Japanese."""
 _PLUGIN_INDEX_NAMES = ("vector_idx", "text_idx")
 
 
@@ -69,7 +67,8 @@ def index_memories(table: Table) -> None:
 
     def attempt() -> None:
         dataset = table.open()
-        dataset.create_scalar_index("text", "INVERTED", name="text", base_tokenizer=_TOKENIZER)
+        # The plugin's Lance does not list an index with a newer tokenizer, such as ICU's.
+        dataset.create_scalar_index("text", "INVERTED", name="text", base_tokenizer="simple")
         if table.snapshot().vector_width:  # Lance indexes only vectors of a fixed width.
             dataset.create_index(
                 VECTOR,
