@@ -4,7 +4,7 @@ import pyarrow as pa
 import pytest
 
 from memdeck_core.errors import BadInputError, NoStoreError, NotFoundError, StoreError
-from memdeck_core.store import scan, upkeep
+from memdeck_core.store import scan_cache, upkeep
 from memdeck_core.store.store import Store
 from memdeck_core.store.tables.plugin import EVENTS, MEMORIES
 from tests.support.stores import OLD_STORES, Fixture, add_memories, fingerprint
@@ -68,10 +68,26 @@ def test_a_refresh_reads_only_what_changed(deck, monkeypatch):
     assert deck.memories().rows.num_rows == 3
     add_memories(deck, "d")
     deck.store.table(MEMORIES).delete(first[:1])
-    read, real = [], scan.scan
-    monkeypatch.setattr(scan, "scan", lambda d, c, f: read.extend(f) or real(d, c, f))
+    read, real = [], scan_cache.scan
+
+    def spy(dataset, columns, fragments):
+        read.extend(fragments if columns else ())
+        return real(dataset, columns, fragments)
+
+    monkeypatch.setattr(scan_cache, "scan", spy)
     assert deck.memories().rows["text"].to_pylist() == ["b", "c", "d"]
-    assert {fragment.fragment_id for fragment in read} == {0, 2}
+    assert {fragment.fragment_id for fragment in read} == {2}
+
+
+def test_an_older_version_gets_back_the_rows_that_a_delete_took(deck):
+    ids = add_memories(deck, "a", "b", "c")
+    older = deck.store.snapshot(MEMORIES)
+    deck.store.table(MEMORIES).delete(ids[1:2])
+    newer = deck.store.snapshot(MEMORIES)
+
+    for snapshot, texts in ((newer, "ac"), (older, "abc"), (newer, "ac")):
+        assert snapshot.read(["text"])["text"].to_pylist() == list(texts)
+        assert snapshot.vector_lengths.round(3).tolist() == [1] * len(texts)
 
 
 def test_what_is_not_a_store_is_named(tmp_path):

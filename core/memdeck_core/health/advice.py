@@ -22,7 +22,7 @@ from memdeck_core.health.ranges import (
 from memdeck_core.health.steps import Fix, Place, Step
 from memdeck_core.health.tally import Kind, Tally, event_kinds
 from memdeck_core.progress import Progress, no_progress
-from memdeck_core.scopes.catalog import scope_names
+from memdeck_core.scopes.catalog import list_scopes, scope_names
 from memdeck_core.store.layout import layouts
 from memdeck_core.text.display import counted, format_bytes, one_line
 
@@ -59,13 +59,26 @@ def next_steps(
     progress: Progress = no_progress,
 ) -> list[Step]:
     """The most urgent first."""
-    steps = [
+    *_, steps = stream_steps(deck, system, scope, since, progress)
+    return steps
+
+
+def stream_steps(
+    deck: Deck, system: SystemHealth, scope: str | None, since: int | None, progress: Progress
+) -> Iterator[list[Step]]:
+    """First without the findings, which take longest, and then with them."""
+    before = [
         *_for_the_store(deck),
         *_for_recall(deck, system, scope, since),
         *_for_audits(deck, system, scope, since),
-        *_for_findings(deck, scope, progress),
-        *(_for_single_scopes(deck, system, since) if scope is None else ()),
     ]
+    after = list(_for_single_scopes(deck, system, since)) if scope is None else []
+    pending = Step(Verdict.NO_DATA, "Looking for findings…", "Open Findings", Fix(Place.FINDINGS))
+    yield _by_urgency([*before, *after, pending])
+    yield _by_urgency([*before, *_for_findings(deck, scope, progress), *after])
+
+
+def _by_urgency(steps: list[Step]) -> list[Step]:
     return sorted(steps, key=lambda step: step.verdict is not Verdict.WARNING)
 
 
@@ -136,9 +149,8 @@ def _for_audits(
 
 
 def _for_findings(deck: Deck, scope: str | None, progress: Progress) -> Iterator[Step]:
-    if (
-        size := deck.memories().within(None if scope is None else (scope,)).num_rows
-    ) > MOST_SCANNED:
+    size = sum(info.active for info in list_scopes(deck) if scope in (None, info.scope))
+    if size > MOST_SCANNED:
         problem = f"{counted(size, 'memory')} not scanned here"
         yield Step(Verdict.NO_DATA, problem, "Look for findings", Fix(Place.FINDINGS, scope))
         return

@@ -1,10 +1,11 @@
 """Everything that `memdeck health` and the Overview say about one scope and period."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from memdeck_core.deck import Deck
-from memdeck_core.health.advice import next_steps
+from memdeck_core.health.advice import stream_steps
 from memdeck_core.health.duplicates import Duplicates, duplicates
 from memdeck_core.health.metrics import SystemHealth, system_health
 from memdeck_core.health.proxies.product import product_metrics
@@ -46,12 +47,15 @@ def assess(
     deck: Deck, scope: str | None = None, since: int | None = None, progress: Progress = no_progress
 ) -> Assessment:
     """Slower than `system_health`, since it reads conversations and vectors. It calls no model."""
-    system = system_health(deck, scope, since)
-    return Assessment(
-        scope=scope,
-        since=since,
-        system=system,
-        proxies=product_metrics(deck, scope, since),
-        duplicates=duplicates(deck, scope, progress),
-        steps=next_steps(deck, system, scope, since, progress),
-    )
+    *_, whole = stream_assessment(deck, scope, since, progress)
+    return whole
+
+
+def stream_assessment(
+    deck: Deck, scope: str | None, since: int | None, progress: Progress
+) -> Iterator[Assessment]:
+    """As `assess`, but first one whose steps still lack the findings."""
+    system, proxies = system_health(deck, scope, since), product_metrics(deck, scope, since)
+    repeats = duplicates(deck, scope, progress)
+    for steps in stream_steps(deck, system, scope, since, progress):
+        yield Assessment(scope, since, system, proxies, repeats, steps)

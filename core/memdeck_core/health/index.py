@@ -85,7 +85,7 @@ class IndexHealth:
 
 def index_health(deck: Deck) -> IndexHealth:
     memories, model = deck.memories(), plugin_model(deck)
-    active = memories.within()
+    active = _active(memories)
     groups = active.group_by(["embeddingModel", "vectorDim"]).aggregate([([], "count_all")])
     models = (
         ModelInUse(group["embeddingModel"], int(group["vectorDim"]), group["count_all"])
@@ -105,8 +105,14 @@ def index_health(deck: Deck) -> IndexHealth:
     )
 
 
+def _active(memories: Memories) -> pa.Table:
+    """Without their texts, which filtering would copy."""
+    rows = memories.table.select(["id", "status", "embeddingModel", "vectorDim", "row"])
+    return rows.filter(pc.equal(rows["status"], ACTIVE))
+
+
 def _vector_problems(memories: Memories, model: PluginModel) -> Iterator[Problem]:
-    active, width = memories.within(), memories.snapshot.vector_width
+    active, width = _active(memories), memories.snapshot.vector_width
     if width and model.width and model.width != width:
         yield Problem(
             "width-mismatch",
@@ -117,8 +123,7 @@ def _vector_problems(memories: Memories, model: PluginModel) -> Iterator[Problem
             unreachable=True,
             needs_reembedding=True,
         )
-    vectors = memories.vectors
-    lengths = np.einsum("ij,ij->i", vectors, vectors)[active["row"].to_numpy()]
+    lengths = memories.snapshot.vector_lengths[active["row"].to_numpy()]
     cut = active["vectorDim"].to_numpy() > (width or np.inf)
     padded = (active["vectorDim"].to_numpy() < (width or 0)) & (active["vectorDim"].to_numpy() > 0)
     damaged = ~cut & (padded | ~np.isfinite(lengths) | (lengths == 0))
@@ -136,8 +141,8 @@ def _vector_problems(memories: Memories, model: PluginModel) -> Iterator[Problem
 
 
 def _out_of_reach(memories: Memories) -> Iterator[Problem]:
-    rows = memories.rows
-    visible = rows.filter(rows["visible"]).select(["id", "scope", "timestamp", "tags"])
+    rows = memories.rows.select(["id", "scope", "status", "timestamp", "tags", "visible"])
+    visible = rows.filter(rows["visible"])
     ids = _beyond_the_newest(visible)
     yield Problem(
         "beyond-search-limit",
@@ -147,8 +152,8 @@ def _out_of_reach(memories: Memories) -> Iterator[Problem]:
         "Consolidate the scope, and delete what is junk.",
         unreachable=True,
     )
-    active = rows.filter(pc.equal(rows["status"], ACTIVE))
-    ids = _ids(active.filter(pc.invert(pc.is_in(active["id"], visible["id"]))))
+    unseen = rows.filter(pc.and_not(pc.equal(rows["status"], ACTIVE), rows["visible"]))
+    ids = _ids(unseen.filter(pc.invert(pc.is_in(unseen["id"], visible["id"]))))
     yield Problem(
         "hidden-by-null",
         ids,

@@ -73,6 +73,14 @@ def to_matrix(column: pa.ChunkedArray) -> Matrix:
     return matrix
 
 
+def lengths_of(vectors: Matrix) -> NDArray[np.float64]:
+    """NaN or infinite for a vector with a value missing or out of range."""
+    lengths: NDArray[np.float64] = np.sqrt(
+        np.einsum("ij,ij->i", vectors, vectors), dtype=np.float64
+    )
+    return lengths
+
+
 def from_matrix(matrix: Matrix) -> pa.Array:
     values = pa.array(np.ascontiguousarray(matrix, dtype=np.float32).reshape(-1))
     return pa.FixedSizeListArray.from_arrays(values, matrix.shape[1])

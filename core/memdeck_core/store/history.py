@@ -14,7 +14,7 @@ from lance.file import LanceFileSession
 from memdeck_core.progress import Progress, no_progress
 from memdeck_core.store.damage import manifests
 from memdeck_core.store.failures import LANCE_ERRORS
-from memdeck_core.store.scan import ScanCache
+from memdeck_core.store.scan_cache import ScanCache
 from memdeck_core.store.snapshot import Snapshot
 from memdeck_core.store.table import Table
 

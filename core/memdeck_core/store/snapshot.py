@@ -11,10 +11,11 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from memdeck_core.errors import StoreError
-from memdeck_core.store.arrow import conform, filtered, is_in
+from memdeck_core.store.arrow import conform, filtered, is_in, lengths_of, to_matrix
 from memdeck_core.store.damage import Damage, unreadable_fragments
 from memdeck_core.store.failures import LANCE_ERRORS, describe
-from memdeck_core.store.scan import ADDRESS, ScanCache, Signatures, fetch, scan, signatures
+from memdeck_core.store.scan import ADDRESS, LENGTH, Signatures, fetch, scan, signatures
+from memdeck_core.store.scan_cache import ScanCache
 from memdeck_core.store.spec import VECTOR, TableSpec
 
 T = TypeVar("T")
@@ -116,6 +117,14 @@ class Snapshot:
         addresses: NDArray[np.uint64] = self._cached([])[ADDRESS].to_numpy()
         return addresses
 
+    @property
+    def vector_lengths(self) -> NDArray[np.float64]:
+        """Of each row of `read`; not finite where a value is missing. No vector is kept."""
+        if not self.vector_width or self.dataset is None:
+            return lengths_of(to_matrix(self.read([VECTOR])[VECTOR]))
+        lengths: NDArray[np.float64] = self._cached([LENGTH])[LENGTH].to_numpy()
+        return lengths
+
     @cached_property
     def _count(self) -> int:
         return 0 if self.dataset is None else self.dataset.count_rows()
@@ -129,7 +138,7 @@ class Snapshot:
         return (self.schema if as_stored else self.spec.schema).field(name)
 
     def _cached(self, names: list[str]) -> pa.Table:
-        present = [name for name in names if name in self.schema.names]
+        present = [name for name in names if name in self.schema.names or name == LENGTH]
         if (dataset := self.dataset) is None:
             return self._scan(present)
 
@@ -144,7 +153,7 @@ class Snapshot:
     def _along(self, names: list[str]) -> list[str]:
         """Among many tiny files a scan costs much the same whatever it reads, so few are made."""
         files = len(self.fragments)
-        if files < _MANY_FILES or self._count > files * _FEW_ROWS_IN_A_FILE:
+        if names == [LENGTH] or files < _MANY_FILES or self._count > files * _FEW_ROWS_IN_A_FILE:
             return []
         brief = self.spec.brief if set(names) <= set(self.spec.brief) else self.schema.names
         return [name for name in brief if name != VECTOR and name in self.schema.names]

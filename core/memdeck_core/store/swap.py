@@ -47,7 +47,7 @@ def check_replaceable(location: Location) -> Path:
     remedy = "Restore into a new folder with --store."
     if folder.exists() and not folder.is_dir():
         raise RefusedError(f"{folder} is a file, not a store's folder.", remedy)
-    if folder.is_mount() or (folder.exists() and not os.access(folder.parent, os.W_OK)):
+    if os.path.ismount(folder) or (folder.exists() and not os.access(folder.parent, os.W_OK)):
         raise RefusedError(f"The folder {folder} cannot be renamed, as restoring needs.", remedy)
     names = location.files("")
     known = ("memories.lance", "effectiveness_events.lance", "episodic_tasks.lance", "memdeck")

@@ -19,7 +19,8 @@ from memdeck_core.store.failures import LANCE_ERRORS, is_conflict, writing
 from memdeck_core.store.fragments import is_fragmented, join_small_fragments
 from memdeck_core.store.freshness import fingerprint
 from memdeck_core.store.location import Location
-from memdeck_core.store.scan import ADDRESS, ScanCache
+from memdeck_core.store.scan import ADDRESS
+from memdeck_core.store.scan_cache import ScanCache
 from memdeck_core.store.snapshot import Snapshot
 from memdeck_core.store.spec import FORMAT_KEY, FORMAT_VERSION, USER_KEY, VECTOR, TableSpec
 from memdeck_core.store.tables.plugin import MEMORIES

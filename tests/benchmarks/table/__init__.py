@@ -1,1 +1,1 @@
-"""The table in docs/performance.md. `python -m tests.benchmarks.table --help` says how to run it."""
+"""The table in docs/performance.md. Run it with `python -m tests.benchmarks.table`."""

@@ -20,7 +20,8 @@ from tests.support.stores import SCOPE, make_deck
 MEMDECK = Path(sys.executable).with_name("memdeck")
 _PYTHON = (sys.executable, "-c")
 _EMPTY_APP = (*_PYTHON, "from textual.app import App; App().run()")
-_A_FRAME, _FIGURES, _ADVICE = r"\x1b\[1;1H", r"Capture success by", r"Do next \(\d"
+_A_FRAME, _FIGURES = r"\x1b\[1;1H", "Capture success by"
+_ADVICE = "sets of duplicates|not scanned here"
 _SCAN = """
 import lance, sys
 for table, columns in {}.items():

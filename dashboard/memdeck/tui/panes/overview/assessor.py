@@ -9,7 +9,7 @@ from textual.worker import get_current_worker
 
 from memdeck.tui.context import Context
 from memdeck_core.errors import CancelledError
-from memdeck_core.health.assessment import Assessment, assess
+from memdeck_core.health.assessment import Assessment, stream_assessment
 
 
 def view_of(context: Context) -> object:
@@ -26,6 +26,7 @@ class Assessor(Widget):
     class Assessed(Message):
         context: Context
         outcome: Assessment | Exception
+        is_final: bool = True
 
     def __init__(self) -> None:
         super().__init__()
@@ -49,15 +50,18 @@ class Assessor(Widget):
 
         outcome: Assessment | Exception
         try:
-            outcome = assess(context.deck, context.scope, context.since, progress)
+            stages = stream_assessment(context.deck, context.scope, context.since, progress)
+            self.post_message(self.Assessed(context, next(stages), is_final=False))
+            outcome = next(stages)
         except Exception as error:  # noqa: BLE001 - the metrics can still be shown
             outcome = error
         self.post_message(self.Assessed(context, outcome))
 
     @on(Assessed)
     def _go_on(self, assessed: Assessed) -> None:
-        self._busy = False
         if isinstance(assessed.outcome, CancelledError) or not self._is_wanted(assessed.context):
             assessed.stop()
-        if self._outdated and self._wanted:
-            self.request(self._wanted)
+        if assessed.is_final:
+            self._busy = False
+            if self._outdated and self._wanted:
+                self.request(self._wanted)

@@ -158,8 +158,9 @@ class OverviewPane(Pane[Glance]):
 
     @on(Assessor.Assessed)
     def _take_outcome(self, assessed: Assessor.Assessed) -> None:
-        self._outcome = assessed.outcome
-        self._show_outcome()
+        if assessed.is_final or self._assessment is None:  # A whole one stays until the next is.
+            self._outcome = assessed.outcome
+            self._show_outcome()
 
     @on(events.Resize)
     def _show_outcome(self) -> None:
