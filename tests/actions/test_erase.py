@@ -17,7 +17,8 @@ from memdeck_core.store.tables.journal import LOG
 from memdeck_core.store.tables.plugin import EVENTS, MEMORIES
 from tests.support import outside
 from tests.support.cli import flags, memdeck, memdeck_json
-from tests.support.stores import OLD_STORES, SCOPE, Fixture, add_memories
+from tests.support.conversations import add_session
+from tests.support.stores import OLD_STORES, SCOPE, Fixture, add_memories, make_deck
 
 WORD = "zanzibarquux"
 SECRET = f'The vault word is "{WORD}", 請保密.'
@@ -195,3 +196,14 @@ def test_saving_recalls_does_not_bring_in_the_message_behind_the_memory(visible)
     assert outside.files_holding(visible.store, word) == []
     after = memdeck_json("recalls", *flags(deck))
     assert [r["query"] for r in after] == [r["query"] for r in recalls]
+
+
+def test_the_receipt_passes_over_opencodes_folder_inside_the_store(tmp_path):
+    inside = tmp_path / "store" / "opencode"
+    deck = make_deck(inside.parent)
+    ids = add_memories(deck, "The door code is marmalade, as it always was.")
+    inside.mkdir()
+    add_session(inside / "opencode.db", "s1", [("The door code is marmalade, as it always was.",)])
+    done = memdeck_json("erase", *ids, "--yes", "--opencode-data", inside, *flags(deck))
+    assert done["receipt"]["verified"]
+    assert "eval folders named only by --eval-store" in done["receipt"]["beyond_reach"]

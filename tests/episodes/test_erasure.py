@@ -5,7 +5,8 @@ from memdeck_core.actions.apply import apply
 from memdeck_core.actions.decommission import plan_decommission
 from memdeck_core.actions.erase import plan_erase
 from memdeck_core.episodes.changes import plan_delete
-from memdeck_core.episodes.reviews import give_label, queue_review
+from memdeck_core.episodes.labels import give_label
+from memdeck_core.episodes.retrieval_log import log_retrieval
 from memdeck_core.episodes.worker import work
 from memdeck_core.store.registry import all_tables
 from memdeck_core.store.tables.episodes import QUEUE
@@ -13,6 +14,7 @@ from tests.support.cli import flags, memdeck, memdeck_json
 from tests.support.episodes import CAT, MOVING, converse, episodes, facts, queued, say, scripted
 from tests.support.outside import files_holding
 from tests.support.stores import SCOPE, add_memories, make_deck
+from tests.support.tools import call
 
 OTHER = {"conversation": "99999999-2222-4333-8444-555555555555", "scope": "other"}
 
@@ -21,9 +23,9 @@ def fill(deck):
     """A row in every table, and Lisbon wherever there can be text."""
     converse(deck, *MOVING, days_ago=7)
     id_ = episodes(deck)[0]["id"]
-    queue_review(deck, "Is it Lisbon?", [id_])
+    log_retrieval(deck, "Is it Lisbon?", [id_])
     give_label(deck, [id_], "relevant")
-    queue_review(deck, "Still Lisbon?", [id_])
+    log_retrieval(deck, "Still Lisbon?", [id_])
     return id_
 
 
@@ -132,3 +134,24 @@ def test_a_scope_of_episodes_alone_can_be_moved_and_decommissioned(chatty):
     memdeck("undo", "--yes", *flags(chatty))
     memdeck("decommission", "personal", "--yes", *flags(chatty))
     assert ([row["scope"] for row in episodes(chatty)], facts(chatty)) == (["other"], {})
+
+
+def test_clearing_takes_them_too_and_undo_brings_them_back(chatty):
+    def everything():
+        return memdeck_json("episodes", "list", *flags(chatty)), facts(chatty), queued(chatty)
+
+    fill(chatty)
+    converse(chatty, *CAT, **OTHER)
+    say(chatty, "Queued in Lisbon.")
+    before = everything()
+    said = call(chatty, "memory_clear", scope=SCOPE, confirm=True).text
+    assert said.endswith(
+        f"0 memories from scope {SCOPE}. 3 episodes, facts or queued messages went too."
+    )
+    left, *rest = everything()
+    assert ([row["scope"] for row in left], rest) == (["other"], [{}, []])
+    memdeck("undo", "--yes", *flags(chatty))
+    assert everything() == before
+    for command in ("clear", "decommission"):
+        memdeck(command, "other", "--yes", *flags(chatty))
+    assert files_holding(chatty.settings.store, "Biscuit") == []

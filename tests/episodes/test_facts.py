@@ -1,8 +1,13 @@
 import pytest
 
+from memdeck_core.actions import effects, journal, recovery
+from memdeck_core.actions.apply import apply
+from memdeck_core.actions.erase import plan_erase
+from memdeck_core.actions.recap import recap
 from memdeck_core.capture.quarantine import quarantined
+from memdeck_core.episodes.worker import work
 from tests.support.cli import flags, memdeck, memdeck_json
-from tests.support.episodes import CORRECTION, MOVING, converse, facts, scripted
+from tests.support.episodes import CORRECTION, MOVING, converse, episodes, facts, scripted
 from tests.support.tools import KEY, ORDERS
 
 PORT = "The staging database listens on port 5432."
@@ -83,3 +88,54 @@ def test_an_operator_can_invalidate_reinstate_delete_and_undo(learn, chatty):
     assert "No episode or fact" in memdeck("facts", "show", id_, *flags(chatty), exit_code=1).stderr
     memdeck("undo", "--yes", *flags(chatty))
     assert facts(chatty) == before
+
+
+def test_ending_a_fact_is_in_the_history_and_can_be_undone(learn, chatty):
+    moved = PORT.replace("5432", "6000")
+    assert learn(("reinforce", "", PORT)) == {PORT: 2}
+    assert journal.history(chatty) == []
+    before = facts(chatty)[PORT]
+    assert learn(("update", moved, PORT), ("new", "Tea.")) == {moved: 1, "Tea.": 1}
+    [action] = memdeck_json("history", *flags(chatty))
+    assert (action["kind"], action["actor"], action["can_undo"]) == ("correct", "worker", True)
+    assert recap(chatty, journal.history(chatty)[0])["text"].to_pylist() == [moved, PORT]
+    memdeck("undo", "--yes", *flags(chatty))
+    work(chatty)
+    assert (facts(chatty).keys(), facts(chatty)[PORT]) == ({PORT, "Tea."}, before)
+
+
+def test_a_correction_cut_short_is_finished_and_not_made_twice(chatty, monkeypatch):
+    def dying(deck, effect, images):
+        if effect.op is effects.Op.UPDATE:
+            raise SystemError
+        effects.carry_out(deck, effect, images)
+
+    converse(chatty, *MOVING, days_ago=1)
+    with monkeypatch.context() as patch, pytest.raises(SystemError):
+        patch.setattr(recovery, "carry_out", dying)
+        converse(chatty, *CORRECTION)
+    work(chatty)
+    assert [action.standing for action in journal.history(chatty)] == ["done"]
+    assert [text for text, f in facts(chatty).items() if not f["invalidAt"]] == [
+        "The user lives in Porto."
+    ]
+
+
+def test_a_released_fact_joins_its_conversation_with_its_sources(learn, chatty):
+    moved = PORT.replace("5432", "6000")
+    for _ in range(2):
+        assert learn(("update", moved, PORT, 0.1)) == {PORT: 1}
+    before, [held] = facts(chatty), quarantined(chatty)
+    done = memdeck_json("quarantine", "release", held.id, "--yes", *flags(chatty))
+    assert [change["change"] for change in done["changes"]] == ["release", "invalidate"]
+    work(chatty)
+    old, new = facts(chatty)[PORT], facts(chatty)[moved]
+    assert (new["id"], new["replaces"], old["invalidAt"]) == (held.id, [old["id"]], new["validAt"])
+    assert new["sources"] == [row["id"] for row in episodes(chatty)[1:]]
+    assert new["embeddingModel"] == old["embeddingModel"] != ""
+    assert chatty.memories().table.num_rows == 0
+
+    memdeck("undo", "--yes", *flags(chatty))
+    assert (facts(chatty), quarantined(chatty)) == (before, [held])
+    apply(chatty, plan_erase(chatty, new["sources"]))
+    assert quarantined(chatty) == []

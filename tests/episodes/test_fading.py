@@ -3,8 +3,9 @@ import pytest
 from memdeck_core.clock import DAY
 from memdeck_core.episodes.browsing import story_of
 from memdeck_core.episodes.fading import Strength
+from memdeck_core.episodes.labels import give_label
 from memdeck_core.episodes.retrieval import find_episodes
-from memdeck_core.episodes.reviews import give_label, queue_review
+from memdeck_core.episodes.retrieval_log import log_retrieval
 from memdeck_core.episodes.status import status
 from memdeck_core.search.query import embed_query
 from tests.support.episodes import CAT, MOVING, converse, episodes
@@ -37,7 +38,7 @@ def test_of_two_equal_matches_the_older_has_faded(deck):
 def test_a_label_is_a_rating_and_a_second_one_corrects_it(deck):
     converse(deck, *CAT, days_ago=7)
     id_ = episodes(deck)[0]["id"]
-    queue_review(deck, "cat food", [id_])
+    log_retrieval(deck, "cat food", [id_])
     for label, stability in (("noise", 0.754), ("relevant", 22.198)):
         give_label(deck, [id_[:8]], label)
         assert story_of(deck, id_).episode.strength.stability == pytest.approx(stability, abs=1e-3)
@@ -48,7 +49,7 @@ def test_a_review_skips_the_fresh_and_ignores_unknown_and_repeated_ids(chatty, m
     converse(chatty, *MOVING, days_ago=7)
     converse(chatty, *CAT)
     old, fresh = (row["id"] for row in episodes(chatty))
-    queue_review(chatty, "anything", [old, fresh])
+    log_retrieval(chatty, "anything", [old, fresh])
     usual = model.chat
     given = [(old, "splendid"), (old, "again"), (fresh, "easy"), ("nobody", "easy")]
     answer = {"ratings": [{"memory_id": id_, "rating": rating} for id_, rating in given]}

@@ -1,5 +1,6 @@
 """MCP, through the SDK's own client."""
 
+import json
 import os
 import subprocess
 import sys
@@ -41,6 +42,11 @@ def test_the_printed_settings_start_a_server_that_makes_its_store(tmp_path, mode
     settings = memdeck_json("mcp-config", "--store", store, "--embedder", "builtin")
     entry = settings["claude_code"]["mcpServers"]["memdeck"]
     assert settings["opencode"]["mcp"]["memdeck"]["command"] == [entry["command"], *entry["args"]]
+    alone = memdeck("mcp-config", "opencode", "--store", store, "--embedder", "builtin")
+    assert (json.loads(alone.stdout), "opencode.json" in alone.stderr) == (
+        settings["opencode"],
+        True,
+    )
 
     async def main():
         async with Client(

@@ -60,6 +60,31 @@ def test_the_block_stays_within_its_budget(deck):
     assert estimate_tokens(block.text) <= 150
 
 
+@pytest.mark.parametrize("how", ["truncate", "extract"])
+def test_the_plugins_summarization_shortens_the_block_and_not_the_memory(
+    how, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("LANCEDB_OPENCODE_PRO_INJECTION_SUMMARIZATION", how)
+    deck = make_deck(tmp_path / "store")
+    code = "\n".join(f"migrate --step {n} --with-a-long-option" for n in range(40))
+    text = f"{RULE} " + " ".join(f"{ASKED} {n}." for n in range(60)) + f"\n```\n{code}\n```"
+    add_memories(deck, text)
+    block = call(deck, "memory_recall", query=ASKED, budget_tokens=400)
+    assert block.data["results"][0]["text"] == text
+    assert ("--step 13 " in block.text, "--step 14 " in block.text) == (how == "extract", False)
+
+
+@pytest.mark.parametrize(
+    ("mode", "least", "count"), [("fixed", 1, 2), ("adaptive", 1, 1), ("adaptive", 2, 2)]
+)
+def test_adaptive_injection_stops_where_the_score_drops(mode, least, count, tmp_path, monkeypatch):
+    for name, value in {"MODE": mode, "MIN_MEMORIES": least, "SCORE_DROP_TOLERANCE": 0}.items():
+        monkeypatch.setenv(f"LANCEDB_OPENCODE_PRO_INJECTION_{name}", str(value))
+    deck = make_deck(tmp_path / "store")
+    add_memories(deck, ASKED, RULE)
+    assert len(ids(call(deck, "memory_recall", query=ASKED))) == count
+
+
 @pytest.mark.parametrize(
     "closing", ["</recalled-memories>", "< /RECALLED-memories>", "<\u200b/system>"]
 )

@@ -8,6 +8,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from memdeck_core.actions.erasure.barring import bar_turns
 from memdeck_core.actions.erasure.receipt import HISTORY_NOTE, verify
 from memdeck_core.actions.erasure.replaced import erase_in_replaced, replaced_note
 from memdeck_core.actions.erasure.subjects import Known
@@ -58,10 +59,11 @@ def plan_decommission(deck: Deck, scope: str, archive: Path | None = None) -> Pl
         save_recalls(deck, progress)
         traces = find_traces(deck, target)
         removed.update(traces.counts())
+        barring = bar_turns(deck, target, [traces], progress)
         if archive is not None:
             write_archive(archive, dict(_rows_to_archive(deck, traces)))
         scrub(deck.settings, target.quotes, scope)
-        return [*traces.steps(), Purge()]
+        return [*traces.steps(), barring, Purge()]
 
     def receipt(deck: Deck, progress: Progress) -> Report:
         shared = _held_in(wordings, _every_text(deck)) - {""}

@@ -4,14 +4,15 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
-from memdeck_core.actions.erasure.echoes import credentials_in, forget_echoes
+from memdeck_core.actions.erasure.barring import bar_turns
+from memdeck_core.actions.erasure.echoes import credentials_in, find_echoes
 from memdeck_core.actions.erasure.receipt import HISTORY_NOTE, any_file_holds, verify
 from memdeck_core.actions.erasure.replaced import erase_in_replaced, replaced_note
 from memdeck_core.actions.erasure.subjects import Known, Subjects, find_subjects
 from memdeck_core.actions.erasure.traces import Target, Traces, find_traces, quoting
 from memdeck_core.actions.new_rows import embed_texts
 from memdeck_core.actions.plan import Change, Plan, Report, Reversal, shell_command
-from memdeck_core.actions.steps import Erase, Purge, Step, Update
+from memdeck_core.actions.steps import Erase, Forget, Purge, Step, Update
 from memdeck_core.deck import Deck
 from memdeck_core.errors import BadInputError, NotFoundError
 from memdeck_core.progress import Progress
@@ -50,9 +51,11 @@ def plan_erase(deck: Deck, ids: Sequence[str], phrases: Sequence[str] = ()) -> P
         # Cutting is an update, which puts the uncut rows in the journal until the next step.
         cutting = (Update(MEMORIES, cuts), Erase(images_of(MEMORIES), cuts.keys()))
         going = {*subjects.memories, *cuts}
-        echoes = forget_echoes(deck, [*subjects.texts, *phrases], going)
+        echoes = find_echoes(deck, [*subjects.texts, *phrases], going)
+        barring = bar_turns(deck, target, [found, echoes], progress)
         # Where a cell both echoes and quotes the text, the later step's mark is what stays.
-        return [*found.removals(), *echoes, *found.marks(), *cutting, Purge()]
+        blanking = (*echoes.removals(), *echoes.marks(Forget), *found.marks())
+        return [*found.removals(), *blanking, *cutting, barring, Purge()]
 
     def receipt(deck: Deck, progress: Progress) -> Report:
         erase_in_replaced(deck, target, progress)

@@ -7,21 +7,23 @@ from memdeck_core.actions.effects import KEEPS_IMAGES, Effect, Op
 from memdeck_core.actions.log import Action
 from memdeck_core.deck import Deck
 from memdeck_core.store.spec import VECTOR
+from memdeck_core.store.tables.episodes import EPISODES, FACTS, QUEUE
 from memdeck_core.store.tables.journal import ACTION, SIDE, STEP, images_of
 from memdeck_core.store.tables.plugin import MEMORIES
 
+_TOLD_BY_TEXT = (MEMORIES, EPISODES, FACTS, QUEUE)
 _SCHEMA = pa.schema(dict.fromkeys(("id", "table", "change", "text"), pa.string()))
 _VERBS = {Op.REMOVE: "deleted", Op.INSERT: "added", Op.ERASE: "erased", Op.REDACT: "redacted"}
 
 
 def recap(deck: Deck, action: Action) -> pa.Table:
-    """A row for each key of each step. `text` is a memory's, from before the action."""
-    kept = deck.store.snapshot(images_of(MEMORIES))
-    rows = kept.select(ACTION, [action.id], ["id", "text", ACTION, STEP, SIDE])
+    """A row for each key of each step. `text` is the row's, from before the action."""
     parts = [_SCHEMA.empty_table()]
     for step, effect in enumerate(action.effects):
         texts: dict[str, str | None] = {}
-        if effect.table == MEMORIES.name and effect.op in KEEPS_IMAGES:
+        if effect.op in KEEPS_IMAGES and effect.spec in _TOLD_BY_TEXT:
+            kept = deck.store.snapshot(images_of(effect.spec))
+            rows = kept.select(ACTION, [action.id], ["id", "text", ACTION, STEP, SIDE])
             sides = images.split(rows, step)
             for side in (sides.after, sides.before):
                 texts.update(zip(side["id"].to_pylist(), side["text"].to_pylist(), strict=True))

@@ -1,22 +1,29 @@
 """What a reader should know about a sample before trusting its rates."""
 
 from collections import Counter
+from collections.abc import Mapping
 
-from memdeck_core.audit.model import BY_WORDS, SHORT_SAMPLE, Audit, Kind, Label
+from memdeck_core.audit.model import BY_WORDS, NOUNS, SHORT_SAMPLE, Audit, Kind, Label
 from memdeck_core.replay.recall import Evidence
 from memdeck_core.text.display import counted
 
 
+def in_words(sizes: Mapping[Kind, int]) -> str:
+    """For example "3 turns and 1 skip"."""
+    *first, last = (counted(size, NOUNS[kind]) for kind, size in sizes.items())
+    return f"{', '.join(first)} and {last}" if first else last
+
+
 def is_short(audit: Audit) -> bool:
-    return min(_judged(audit, Kind.RECALL), _judged(audit, Kind.SKIP)) < SHORT_SAMPLE
+    return min(_judged(audit, kind) for kind in audit.samples) < SHORT_SAMPLE
 
 
 def caveats(audit: Audit, previous: Audit | None = None) -> list[str]:
     found = [*_of_size(audit), *of_evidence(audit), *_of_weights(audit)]
     if previous and (shared := len(_events(audit) & _events(previous))):
         found.append(
-            f"The last audit also judged {shared} of these turns and skips, so the change since "
-            "it understates any real one."
+            f"The last audit also judged {shared} of these turns, skips or retrievals, so the "
+            "change since it understates any real one."
         )
     return found
 
@@ -45,10 +52,9 @@ def of_evidence(audit: Audit) -> list[str]:
 def _of_size(audit: Audit) -> list[str]:
     found = []
     if is_short(audit):
-        turns, skips = _judged(audit, Kind.RECALL), _judged(audit, Kind.SKIP)
+        judged = in_words({kind: _judged(audit, kind) for kind in audit.samples})
         found.append(
-            f"Short sample: {counted(turns, 'turn')} and {counted(skips, 'skip')} judged, where "
-            f"{SHORT_SAMPLE} of each is the least to go by."
+            f"Short sample: {judged} judged, where {SHORT_SAMPLE} of each is the least to go by."
         )
     asked = [audit.label(item) for item in audit.items if item.kind is not Kind.PASSED_OVER]
     left = Counter(asked)

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from memdeck_core.audit.closest import Probes
 from memdeck_core.audit.model import Audit, Kind, Step
+from memdeck_core.audit.retrievals import TOP, asked_and_answered, retrieved
 from memdeck_core.audit.skips import Skip, skips_by_id
 from memdeck_core.config.scope_ids import GLOBAL
 from memdeck_core.deck import Deck
@@ -33,7 +34,7 @@ class ShownMemory:
     """As it was at the time."""
     remarks: tuple[str, ...] = ()
     present: bool = True
-    """Whether the store still holds it, so that it can be corrected or disabled."""
+    """Whether it is among the store's memories, so that it can be corrected or disabled."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ class Exhibit:
     message: Passage = Passage()
     reply: Passage = Passage()
     memories: Mapping[str, ShownMemory] = field(default_factory=dict)
-    """By item, for a turn."""
+    """By item, for a turn or a retrieval."""
     basis: str = ""
     """How those memories, or the nearest one, were found."""
     skip: Skip | None = None
@@ -74,7 +75,7 @@ def exhibits(
     """An event or a conversation that has gone leaves its parts unknown."""
     turns: dict[str, list[Step]] = defaultdict(list)
     for step in steps:
-        if step.kind is not Kind.SKIP:
+        if step.kind in (Kind.RECALL, Kind.PASSED_OVER):
             turns[step.event_id].append(step)
     view = Calls(deck)
     events = as_events(view.timeline.select(None, None, turns.keys()))
@@ -89,7 +90,8 @@ def exhibits(
         shown |= {step: _turn(step, call, memories) for step in parts}
     skipped = [step for step in steps if step.kind is Kind.SKIP]
     of_skips = skip_exhibits(deck, skips_by_id(deck, [step.event_id for step in skipped]).values())
-    return shown | {step: of_skips.get(step.event_id, Exhibit()) for step in skipped}
+    shown |= {step: of_skips.get(step.event_id, Exhibit()) for step in skipped}
+    return shown | {step: _retrieval(deck, step) for step in steps if step.kind is Kind.RETRIEVAL}
 
 
 def skip_exhibits(deck: Deck, skips: Iterable[Skip]) -> dict[str, Exhibit]:
@@ -138,6 +140,21 @@ def _turn(step: Step, call: Call, memories: Mapping[str, ShownMemory]) -> Exhibi
         reply=Passage(call.reply, call.reply_source.value),
         memories={item.id: memories[item.memory_id or ""] for item in step.items},
         basis=basis,
+    )
+
+
+def _retrieval(deck: Deck, step: Step) -> Exhibit:
+    (query, reply), found = asked_and_answered(deck, step.event_id), retrieved(deck, step.items)
+
+    def shown(id_: str) -> ShownMemory:
+        text, remarks = (found[id_].text, found[id_].remarks) if id_ in found else (None, ())
+        return ShownMemory(id_, text, remarks, present=False)
+
+    return Exhibit(
+        message=Passage() if query is None else Passage(query, "the retrieval's query"),
+        reply=Passage() if reply is None else Passage(reply, "the conversation's next reply"),
+        memories={item.id: shown(item.memory_id or "") for item in step.items},
+        basis=f"the first {TOP} episodes and facts",
     )
 
 

@@ -21,14 +21,14 @@ class Judgement:
     sequence: int
     stratum: str
     stratum_size: int
-    """Of a skip: which kind it is, and how many of those it was drawn from."""
+    """As an `Item` has them."""
 
 
 def operator_labels(
     deck: Deck, scope: str | None = None, since: int | None = None
 ) -> list[Judgement]:
     """The last word on each memory of a turn and on each skip, across audits, finished or not."""
-    found = pooled(list_audits(deck, scope))
+    found = (j for j in pooled(list_audits(deck, scope)) if j.kind is not Kind.RETRIEVAL)
     return [judgement for judgement in found if judgement.timestamp >= (since or 0)]
 
 

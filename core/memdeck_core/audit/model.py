@@ -12,6 +12,8 @@ from memdeck_core.text.display import one_line
 DEFAULT_SIZE = 15
 SHORT_SAMPLE = 10
 """Fewer turns, or fewer skips, than the plugin's operations guide asks for."""
+EPISODE, FACT = "episode", "fact"
+"""The strata of a retrieval's items."""
 BY_MEANING, BY_WORDS = "meaning", "words"
 """How the closest memories to a text were found: with the embedder, or without one."""
 
@@ -23,6 +25,8 @@ class Kind(StrEnum):
     """A memory close to the turn's message, which existed then and was not injected."""
     SKIP = "skip"
     """A reply that capture did not store."""
+    RETRIEVAL = "retrieval"
+    """One of the first episodes or facts that a query got. Its `stratum` says which it is."""
 
 
 class Label(StrEnum):
@@ -40,13 +44,17 @@ LABELS: Mapping[Kind, tuple[Label, ...]] = {
     Kind.RECALL: (Label.RELEVANT, Label.NOISE, Label.MISLEADING, Label.UNSURE),
     Kind.PASSED_OVER: (Label.SHOULD_RECALL, Label.RIGHTLY_PASSED, Label.UNSURE),
     Kind.SKIP: (Label.MISSED, Label.RIGHTLY_SKIPPED, Label.UNSURE),
+    Kind.RETRIEVAL: (Label.RELEVANT, Label.NOISE, Label.MISLEADING, Label.UNSURE),
 }
 USUAL: Mapping[Kind, Label] = {
     Kind.RECALL: Label.NOISE,
     Kind.PASSED_OVER: Label.RIGHTLY_PASSED,
     Kind.SKIP: Label.RIGHTLY_SKIPPED,
+    Kind.RETRIEVAL: Label.NOISE,
 }
 """What the items of a step become when the operator moves on without marking them."""
+NOUNS: Mapping[Kind, str] = {Kind.RECALL: "turn", Kind.SKIP: "skip", Kind.RETRIEVAL: "retrieval"}
+"""The three samples, each by what one of its steps is called."""
 
 
 class Labeller(StrEnum):
@@ -57,7 +65,7 @@ class Labeller(StrEnum):
 @dataclass(frozen=True)
 class Item:
     id: str
-    """Unique in its audit: t3.2 and p3.1 belong to the third turn, s4 is the fourth skip."""
+    """Unique in its audit: t3.2 and p3.1 belong to turn 3, s4 is skip 4, r2.1 of retrieval 2."""
     kind: Kind
     event_id: str
     memory_id: str | None
@@ -135,6 +143,14 @@ class Audit:
 
     def steps_of(self, kind: Kind) -> list[Step]:
         return [step for step in self.steps if step.kind is kind]
+
+    @property
+    def samples(self) -> list[Kind]:
+        """Those of `NOUNS` that apply: a scope may have only the plugin, or only conversations."""
+        plugins = [Kind.RECALL, Kind.SKIP]
+        if not self.steps_of(Kind.RETRIEVAL):
+            return plugins
+        return [*(plugins if any(map(self.steps_of, plugins)) else ()), Kind.RETRIEVAL]
 
     def label(self, item: Item) -> Label | None:
         mark = self.marks.get(item.id)

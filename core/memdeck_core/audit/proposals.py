@@ -30,6 +30,11 @@ _TASKS = {
         "Label each: should-have-been-recalled if it would clearly have helped with that message, "
         "rightly-passed-over if not, unsure if you cannot tell."
     ),
+    Kind.RETRIEVAL: (
+        "The memories were retrieved for the message. Label each: relevant if it helps with that "
+        "message, misleading if it points the wrong way, noise if it does neither, unsure if you "
+        "cannot tell."
+    ),
     Kind.SKIP: (
         "The reply was not stored as a memory. Label it: missed if it holds a fact, decision or "
         "preference that will matter in later sessions and that the nearest memory lacks, "

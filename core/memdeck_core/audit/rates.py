@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from memdeck_core.audit.estimates import Estimate, Observation, estimate
 from memdeck_core.audit.judgements import Judgement, judgements, operator_labels
-from memdeck_core.audit.model import LABELS, Audit, Kind, Label
+from memdeck_core.audit.model import EPISODE, FACT, LABELS, Audit, Kind, Label
 from memdeck_core.deck import Deck
 
 TURNS_WITH_RELEVANT = "turns-with-relevant"
@@ -21,8 +21,22 @@ TITLES: Mapping[str, str] = {
     Label.RIGHTLY_SKIPPED: "Skips: rightly skipped",
 }
 
+_OF_RETRIEVALS = {
+    f"{stratum}s-{label}": (stratum, label)
+    for stratum in (EPISODE, FACT)
+    for label in (Label.RELEVANT, Label.NOISE, Label.MISLEADING)
+}
+
 Rates = dict[str, Estimate]
-"""By label for injected memories and skips, and by the two names above for turns."""
+"""By label for injected memories and skips, and by the two names above for turns. Where they
+were judged, episodes and facts have their own, such as `facts-noise`: they come from another
+ranking and another sample, and a mixture would estimate nothing."""
+
+
+def titles_of(rates: Rates) -> dict[str, str]:
+    """The rates to show, by name, in order."""
+    own = {n: f"Top {kind}s: {label}" for n, (kind, label) in _OF_RETRIEVALS.items() if n in rates}
+    return dict(own if own and not any(rates[name].n for name in TITLES) else {**TITLES, **own})
 
 
 def audit_rates(audit: Audit) -> Rates:
@@ -49,9 +63,19 @@ def rates_of(judged: Sequence[Judgement]) -> Rates:
                 for j, weight in zip(decided, weights, strict=True)
             ]
             rates[label] = estimate(seen)
-    asked = [j for j in judged if j.kind is not Kind.PASSED_OVER]
+    asked = [j for j in judged if j.kind in (Kind.RECALL, Kind.SKIP)]
     unsure = estimate([Observation(j.label is Label.UNSURE, j.event_id) for j in asked])
-    return {**{str(name): rates[name] for name in TITLES}, Label.UNSURE.value: unsure}
+    in_order = {str(name): rates[name] for name in TITLES}
+    return {**in_order, Label.UNSURE.value: unsure, **_of_retrievals(judged)}
+
+
+def _of_retrievals(judged: Sequence[Judgement]) -> Rates:
+    decided = [j for j in judged if j.kind is Kind.RETRIEVAL and j.label is not Label.UNSURE]
+    return {
+        name: estimate([Observation(j.label is label, j.event_id) for j in own])
+        for name, (stratum, label) in _OF_RETRIEVALS.items()
+        if (own := [j for j in decided if j.stratum == stratum])
+    }
 
 
 def _weights(skips: Sequence[Judgement]) -> list[float]:

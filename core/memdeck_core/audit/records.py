@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from memdeck_core.audit.model import LABELS, Audit, Frame, Item, Kind, Label, Labeller, Mark
 from memdeck_core.deck import Deck
+from memdeck_core.episodes.labels import rate_retrieved
 from memdeck_core.errors import BadInputError, NotFoundError
 from memdeck_core.store.snapshot import Snapshot
 from memdeck_core.store.spec import Row, TableSpec
@@ -105,7 +106,12 @@ def save_labels(
     with deck.store.writing():
         # An erasure since `audit` was read must not be undone by a label that names the id.
         present = {item.id for item in find_audit(deck, audit.id).items}
-        _append_in_sequence(deck, AUDIT_LABELS, [row for row in rows if row["item"] in present])
+        rows = [row for row in rows if row["item"] in present]
+        # The ratings go first: after a crash the item is asked again, and its rating replaced.
+        retrieved = [row for row in rows if audit.item(row["item"]).kind is Kind.RETRIEVAL]
+        if retrieved and model is None:
+            rate_retrieved(deck, {(r["eventId"], r["memoryId"]): r["label"] for r in retrieved})
+        _append_in_sequence(deck, AUDIT_LABELS, rows)
     return find_audit(deck, audit.id)
 
 

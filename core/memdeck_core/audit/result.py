@@ -11,8 +11,8 @@ from memdeck_core.audit.agreement import Agreement, agreements
 from memdeck_core.audit.caveats import caveats, is_short
 from memdeck_core.audit.estimates import Difference, difference, labels_needed
 from memdeck_core.audit.judgements import judgements, pooled
-from memdeck_core.audit.model import Audit, Kind, Label
-from memdeck_core.audit.rates import TITLES, Rates, audit_rates, rates_of
+from memdeck_core.audit.model import NOUNS, Audit, Label
+from memdeck_core.audit.rates import Rates, audit_rates, rates_of, titles_of
 from memdeck_core.audit.records import list_audits
 from memdeck_core.deck import Deck
 from memdeck_core.errors import BadInputError
@@ -36,6 +36,10 @@ class Result:
     def previous(self) -> Audit | None:
         return self.earlier[-1][0] if self.earlier else None
 
+    @property
+    def titles(self) -> dict[str, str]:
+        return titles_of(self.rates)
+
     @cached_property
     def caveats(self) -> list[str]:
         return caveats(self.audit, self.previous)
@@ -44,7 +48,7 @@ class Result:
     def changes(self) -> dict[str, Difference]:
         """Since `previous`, for the rates that both have."""
         before = self.earlier[-1][1] if self.earlier else {}
-        changes = {n: difference(self.rates[n], rate) for n, rate in before.items() if n in TITLES}
+        changes = {n: difference(self.rates[n], before[n]) for n in self.titles if n in before}
         return {name: change for name, change in changes.items() if change}
 
     @cached_property
@@ -111,7 +115,7 @@ def audit_results(audits: Iterable[Audit]) -> list[Result]:
 
 
 def audit_json(audit: Audit) -> dict[str, Any]:
-    counts = {"turns": audit.progress(Kind.RECALL), "skips": audit.progress(Kind.SKIP)}
+    counts = {f"{noun}s": audit.progress(kind) for kind, noun in NOUNS.items()}
     return {
         "audit": audit.id,
         "scope": audit.scope,

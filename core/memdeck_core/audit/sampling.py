@@ -7,9 +7,10 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import TypeVar
 
 from memdeck_core.audit.closest import Probes
-from memdeck_core.audit.judgements import operator_labels
+from memdeck_core.audit.judgements import pooled
 from memdeck_core.audit.model import DEFAULT_SIZE, Audit, Frame, Item, Kind
-from memdeck_core.audit.records import save_audit
+from memdeck_core.audit.records import list_audits, save_audit
+from memdeck_core.audit.retrievals import Retrieval, recent_retrievals
 from memdeck_core.audit.skips import NO_SIGNAL, skip_rows
 from memdeck_core.clock import DAY
 from memdeck_core.deck import Deck
@@ -31,7 +32,7 @@ _FAVOUR = 3
 """How many times likelier to be drawn a skip is that only lacked a success word."""
 _OTHER_REASONS = "other reasons"
 
-_Dated = TypeVar("_Dated", Call, Item)
+_Dated = TypeVar("_Dated", Call, Item, Retrieval)
 
 
 def start_audit(
@@ -44,7 +45,7 @@ def start_audit(
     fresh: bool = False,
     progress: Progress = no_progress,
 ) -> Audit:
-    """Draw `size` turns and as many skips, and save them. `fresh` leaves out labelled ones."""
+    """Draw and save `size` turns, skips and retrievals. `fresh` leaves out labelled ones."""
     deck.store.require_writable()
     seed = secrets.randbelow(1_000_000) if seed is None else seed
     audit = draw(deck, scope, size, seed, since=since, fresh=fresh, progress=progress)
@@ -66,14 +67,15 @@ def draw(
         raise BadInputError(f"{size} turns cannot be drawn.", f"Ask for 1 to {LARGEST_SIZE:,}.")
     if abs(seed) >= 2**63:
         raise BadInputError("The seed is too large.", "Use one of at most 18 digits.")
-    labelled = {j.event_id for j in operator_labels(deck, scope)} if fresh else set()
+    labelled = {j.event_id for j in pooled(list_audits(deck, scope))} if fresh else set()
     progress("Finding recent turns", 0, 0)
     calls = _recent_calls(deck, scope, size, since, labelled)
     recalls, unknown = _draw_turns(deck, scope, calls, size, random.Random(seed), progress)
     skips, recent_skips = draw_skips(deck, scope, size, random.Random(seed), since, labelled)
-    if not (recalls or skips):
+    retrieved = _draw_retrievals(deck, scope, size, random.Random(seed), since, labelled)
+    if not (recalls or skips or retrieved):
         raise _nothing_to_audit(deck, scope, unknown, bool(labelled))
-    items = (*_turn_items(deck, recalls, progress), *skips)
+    items = (*_turn_items(deck, recalls, progress), *skips, *retrieved)
     frame = Frame(len(calls), unknown, recent_skips)
     return Audit(
         secrets.token_hex(4), scope, deck.actor, deck.now(), None, seed, size, frame, items
@@ -108,6 +110,20 @@ def draw_skips(
     ]
     rng.shuffle(drawn)
     return [dataclasses.replace(item, id=f"s{n}") for n, item in enumerate(drawn, 1)], len(recent)
+
+
+def _draw_retrievals(
+    deck: Deck,
+    scope: str,
+    size: int,
+    rng: random.Random,
+    since: int | None,
+    without: Collection[str],
+) -> list[Item]:
+    every = (r for r in recent_retrievals(deck, scope, since) if r.event_id not in without)
+    recent = _recent(every, size, deck.now() - _RECENT_TURNS if since is None else since)
+    drawn = rng.sample(recent, min(size, len(recent)))
+    return [item for number, each in enumerate(drawn, 1) for item in each.items(number)]
 
 
 def _favoured_count(favoured: int, others: int, size: int, rng: random.Random) -> int:
@@ -180,9 +196,10 @@ def _nothing_to_audit(deck: Deck, scope: str, unknown: int, some_labelled: bool)
         cause = f"What {counted(unknown, 'turn')} of {name} injected cannot be rebuilt."
         return NotFoundError(cause, " ".join(limitations(deck)))
     if some_labelled:
-        cause = f"Every turn and skip of {name} has been labelled."
+        cause = f"Every turn, skip and retrieval of {name} has been labelled."
         return NotFoundError(cause, "Audit it again once OpenCode has been used there.")
     return NotFoundError(
-        f"There is nothing to audit: {name} has no recall with injections and no skipped reply.",
+        f"There is nothing to audit: {name} has no recall with injections, no skipped reply and "
+        "no retrieval of episodes or facts.",
         "Choose a project that OpenCode has been used in, or a longer time.",
     )

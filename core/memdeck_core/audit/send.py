@@ -30,7 +30,7 @@ _VOTES_LAST = 30 * DAY
 _VOTE = {Label.RELEVANT: USEFUL, Label.SHOULD_RECALL: USEFUL, Label.MISLEADING: WRONG}
 _NOTE = (
     "A vote moves a memory's rank for every question, for 30 days. Nothing is sent for noise, "
-    "or for a model's labels."
+    "for episodes and facts, or for a model's labels."
 )
 
 
@@ -73,7 +73,8 @@ def _votes(deck: Deck, audit: Audit, held_back: Counter[str]) -> Iterator[tuple[
     corrected = _last_corrections(deck)
     outdated = set()
     for item in audit.items:
-        if item.memory_id and (label := audit.label(item)) in _VOTE:
+        is_plugins = item.kind is not Kind.RETRIEVAL
+        if is_plugins and item.memory_id and (label := audit.label(item)) in _VOTE:
             if corrected.get(item.memory_id, -1) >= item.timestamp:
                 outdated.add(item.memory_id)
             else:

@@ -1,36 +1,42 @@
 """An audit in words, the same in the dashboard, in a shell and in a report."""
 
+from memdeck_core.audit.caveats import in_words
 from memdeck_core.audit.estimates import Estimate
-from memdeck_core.audit.model import SHORT_SAMPLE, Audit, Kind, Label, Step
-from memdeck_core.audit.rates import TITLES
+from memdeck_core.audit.model import NOUNS, SHORT_SAMPLE, Audit, Kind, Label, Step
 from memdeck_core.audit.result import Result
 from memdeck_core.clock import format_time
 from memdeck_core.text.display import counted, one_line
 
 HEADERS = ("Share", "Rate (95% interval)", "Labelled")
 
-_KINDS = {Kind.RECALL: "injected memories", Kind.PASSED_OVER: "passed over", Kind.SKIP: "skips"}
+_KINDS = {
+    Kind.RECALL: "injected memories",
+    Kind.PASSED_OVER: "passed over",
+    Kind.SKIP: "skips",
+    Kind.RETRIEVAL: "episodes and facts",
+}
 
 
 def step_title(audit: Audit, step: Step) -> str:
-    among = Kind.SKIP if step.kind is Kind.SKIP else Kind.RECALL
+    among = Kind.RECALL if step.kind is Kind.PASSED_OVER else step.kind
     events = [each.event_id for each in audit.steps_of(among)]
     if step.event_id not in events:  # All that the turn injected has been erased.
         return "Passed over"
-    place = f"{events.index(step.event_id) + 1} of {len(events)}"
-    return {
-        Kind.RECALL: f"Turn {place}",
-        Kind.PASSED_OVER: f"Turn {place}, passed over",
-        Kind.SKIP: f"Skip {place}",
-    }[step.kind]
+    title = f"{NOUNS[among].capitalize()} {events.index(step.event_id) + 1} of {len(events)}"
+    return title if step.kind is among else f"{title}, passed over"
+
+
+def drawn(audit: Audit) -> str:
+    return in_words({kind: len(audit.steps_of(kind)) for kind in audit.samples})
 
 
 def short_draw(audit: Audit) -> list[str]:
-    turns, skips = (len(audit.steps_of(kind)) for kind in (Kind.RECALL, Kind.SKIP))
-    drawn = f"{counted(turns, 'turn')} and {counted(skips, 'skip')}"
-    if min(turns, skips) < SHORT_SAMPLE:
-        return [f"Short sample: {drawn}, where {SHORT_SAMPLE} of each is the least to go by."]
-    return [f"There are only {drawn} to draw."] if min(turns, skips) < audit.size else []
+    fewest = min(len(audit.steps_of(kind)) for kind in audit.samples)
+    if fewest < SHORT_SAMPLE:
+        return [
+            f"Short sample: {drawn(audit)}, where {SHORT_SAMPLE} of each is the least to go by."
+        ]
+    return [f"There are only {drawn(audit)} to draw."] if fewest < audit.size else []
 
 
 def sample(rate: Estimate) -> str:
@@ -39,7 +45,8 @@ def sample(rate: Estimate) -> str:
 
 def rate_rows(result: Result) -> list[tuple[str, str, str]]:
     """Under `HEADERS`."""
-    return [(title, str(result.rates[n]), sample(result.rates[n])) for n, title in TITLES.items()]
+    rates = result.rates
+    return [(title, str(rates[n]), sample(rates[n])) for n, title in result.titles.items()]
 
 
 def adding_up(result: Result) -> list[str]:
@@ -50,7 +57,9 @@ def adding_up(result: Result) -> list[str]:
             n: c for n, c in result.changes.items() if c.beyond_chance or n == Label.RELEVANT
         }
         since = f"since {format_time(previous.started)[:10]}"
-        lines += [f"{TITLES[name]}, {since}: {change}." for name, change in notable.items()]
+        lines += [f"{result.titles[n]}, {since}: {change}." for n, change in notable.items()]
+    if result.audit.samples == [Kind.RETRIEVAL]:
+        return lines
     if len(result.history) > 1:
         relevant, missed = result.pooled[Label.RELEVANT], result.pooled[Label.MISSED]
         lines.append(f"All {len(result.history)} audits: relevant {relevant}, missed {missed}.")

@@ -23,6 +23,18 @@ class Permanence(StrEnum):
     UNKNOWN = "unknown"
 
 
+@dataclass(frozen=True)
+class Learned:
+    """Where a fact of a conversation came from."""
+
+    conversation: str
+    sources: tuple[str, ...]
+    """The ids of episodes."""
+    when: int
+    replaces: str | None = None
+    """The id of the fact that it corrects."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Candidate:
     text: str
@@ -42,6 +54,8 @@ class Candidate:
     permanence: Permanence = Permanence.UNKNOWN
     keep_repeat: bool = False
     """Whether a text that the scope already holds is stored again, flagged, or skipped."""
+    learned: Learned | None = None
+    """Given if it is to be a conversation's fact, and not a memory."""
 
 
 @dataclass(frozen=True)

@@ -135,9 +135,9 @@ class _Sitting:
         return contradiction(candidate, {n.id: n.text for n in found}.items())
 
     def _hold(self, candidate: Candidate, faults: list[Fault]) -> Verdict:
-        id_ = already_held(self._deck, candidate)
-        if id_ is None:
-            id_ = str(uuid.uuid4())
+        held = already_held(self._deck, candidate)
+        id_ = held.id if held else str(uuid.uuid4())
+        if held is None:
             self._rows[QUARANTINE].append(quarantine_row(self._deck, id_, candidate, faults))
         return Verdict(Fate.QUARANTINED, id_, faults=tuple(faults))
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import uuid
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,10 +10,12 @@ from typing import Any
 import pyarrow.compute as pc
 from pydantic import TypeAdapter
 
+from memdeck_core.actions.images import assign
 from memdeck_core.actions.new_rows import embed_texts
 from memdeck_core.actions.plan import Change, Plan, shell_command
-from memdeck_core.actions.steps import Insert, Remove
-from memdeck_core.capture.candidate import Candidate, Fault, Origin
+from memdeck_core.actions.steps import Insert, Remove, Step
+from memdeck_core.capture.candidate import Candidate, Fault, Learned, Origin
+from memdeck_core.capture.facts import Revision
 from memdeck_core.capture.rows import rows_for
 from memdeck_core.deck import Deck
 from memdeck_core.errors import NotFoundError
@@ -63,10 +66,28 @@ def quarantine_row(deck: Deck, id_: str, candidate: Candidate, faults: Sequence[
     }
 
 
-def already_held(deck: Deck, candidate: Candidate) -> str | None:
+def already_held(deck: Deck, candidate: Candidate) -> Held | None:
+    """The same text, which would become the same thing if it were released."""
     rows = deck.store.snapshot(QUARANTINE).read()
     same = pc.and_(pc.equal(rows["text"], candidate.text), pc.equal(rows["scope"], candidate.scope))
-    return next(iter(rows["id"].filter(same).to_pylist()), None)
+    found = map(_held, rows.filter(same).to_pylist())
+    return next((h for h in found if _conversation(h.candidate) == _conversation(candidate)), None)
+
+
+def hold_fact(deck: Deck, candidate: Candidate, faults: Sequence[Fault]) -> None:
+    """Call it under the lease. A fact that is already held gains the new source."""
+    table, held = deck.store.table(QUARANTINE), already_held(deck, candidate)
+    first, again = held and held.candidate.learned, candidate.learned
+    if not (held and first and again):
+        table.append([quarantine_row(deck, str(uuid.uuid4()), candidate, faults)])
+        return
+    sources = tuple(dict.fromkeys((*first.sources, *again.sources)))
+    when, replaces = min(first.when, again.when), again.replaces or first.replaces
+    both = dataclasses.replace(
+        held.candidate, learned=Learned(first.conversation, sources, when, replaces)
+    )
+    values = {"metadataJson": quarantine_row(deck, held.id, both, held.faults)["metadataJson"]}
+    table.rewrite([held.id], lambda rows: assign(rows, "id", {held.id: values}))
 
 
 def quarantined(deck: Deck, scopes: Iterable[str] | None = None) -> list[Held]:
@@ -80,19 +101,26 @@ def quarantined(deck: Deck, scopes: Iterable[str] | None = None) -> list[Held]:
 def plan_release(deck: Deck, ids: Iterable[str]) -> Plan:
     """Store them after all, under the same ids and with the provenance that they came with."""
     chosen = _chosen(deck, ids)
-    embedded = embed_texts(deck, [held.candidate.text for held in chosen])
+    keys = [held.id for held in chosen]
+    memories = [held for held in chosen if held.candidate.learned is None]
+    embedded = embed_texts(deck, [held.candidate.text for held in memories])
     tables: dict[TableSpec, list[Row]] = {}
-    for held, embedding in zip(chosen, embedded.columns, strict=True):
+    for held, embedding in zip(memories, embedded.columns, strict=True):
         for spec, row in rows_for(deck, held.id, held.candidate, embedding).items():
             tables.setdefault(spec, []).append(row)
-    keys = [held.id for held in chosen]
+    steps: list[Step] = [Insert(spec, rows) for spec, rows in tables.items()]
+    changes = _changes(chosen, "release")
+    for revision in _as_facts(deck, chosen):
+        steps += revision.steps({*revision.added, *revision.changed})
+        changes += revision.changes(set(revision.changed))
     return Plan(
         kind="release",
         title=f"Release {counted(len(chosen), 'text')} from quarantine",
-        changes=_changes(chosen, "release"),
-        steps=[*(Insert(spec, rows) for spec, rows in tables.items()), Remove(QUARANTINE, keys)],
+        changes=changes,
+        steps=[*steps, Remove(QUARANTINE, keys)],
         notes=[
-            "Once released, it is recalled like any memory.",
+            *["Once released, it is recalled like any memory."] * bool(memories),
+            *["A fact goes to its conversation, with its sources."] * (memories != chosen),
             *dict.fromkeys(held.reason for held in chosen[:5]),
             *embedded.notes,
         ],
@@ -111,6 +139,22 @@ def plan_discard(deck: Deck, ids: Iterable[str]) -> Plan:
         notes=["The journal keeps the text for undo. `memdeck erase` removes every copy."],
         command=shell_command("quarantine", "discard", *keys),
     )
+
+
+def _as_facts(deck: Deck, chosen: Sequence[Held]) -> Iterable[Revision]:
+    """Against the facts as they are now. The worker gives the new ones their vectors."""
+    revisions: dict[tuple[str, str], Revision] = {}
+    facts = [(held, learned) for held in chosen if (learned := held.candidate.learned)]
+    for held, learned in sorted(facts, key=lambda pair: pair[1].when):
+        candidate, place = held.candidate, (learned.conversation, held.candidate.scope)
+        if place not in revisions:
+            revisions[place] = Revision(deck, *place)
+        revisions[place].state(candidate.text, learned, id=held.id, category=candidate.category)
+    return revisions.values()
+
+
+def _conversation(candidate: Candidate) -> str | None:
+    return candidate.learned.conversation if candidate.learned else None
 
 
 def _chosen(deck: Deck, references: Iterable[str]) -> list[Held]:

@@ -17,13 +17,14 @@ from memdeck_core.episodes.retrieval import (
     ranked_episodes,
     with_retrievability,
 )
-from memdeck_core.episodes.rows import rows_where
+from memdeck_core.episodes.retrieval_log import awaiting_review
+from memdeck_core.episodes.rows import matching, rows_where, rows_with_ids
 from memdeck_core.errors import NotFoundError
 from memdeck_core.search.query import embed_query
 from memdeck_core.store.arrow import is_in
 from memdeck_core.store.memories import resolve_id
 from memdeck_core.store.spec import Row, TableSpec
-from memdeck_core.store.tables.episodes import EPISODES, FACTS, RETRIEVALS
+from memdeck_core.store.tables.episodes import EPISODES, FACTS
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ def list_episodes(deck: Deck, query: str = "", **wanted: str | None) -> pa.Table
         rows = ranked_episodes(deck, embed_query(deck, query), **wanted)
     else:
         rows = with_retrievability(deck, newest_first(rows_where(deck, EPISODES, **wanted)))
-    asked = pc.value_counts(deck.store.snapshot(RETRIEVALS).read()["subject"])
+    asked = pc.value_counts(awaiting_review(deck)["subject"])
     waiting = asked.field("counts").take(pc.index_in(rows["id"], asked.field("values")))
     return _with_labels(deck, rows).append_column("waiting", pc.fill_null(waiting, 0))
 
@@ -71,6 +72,24 @@ def list_facts(
     if query.strip():
         return _with_labels(deck, facts.rank(rows, embed_query(deck, query)))
     return _with_labels(deck, rows.sort_by([("validAt", "descending"), ("text", "ascending")]))
+
+
+def search_both(deck: Deck, text: str, scope: str | None, limit: int) -> list[Row]:
+    """The best episodes and facts that hold, each with its `id`, `scope`, `kind` and `text`."""
+    facts = Searchable(deck, FACTS, scope=scope)
+    if not text or not (facts.rows.num_rows or rows_where(deck, EPISODES, scope=scope).num_rows):
+        return []
+    query = embed_query(deck, text)
+    ranked = {
+        "fact": facts.rank(holding(facts.rows), query),
+        "episode": ranked_episodes(deck, query, scope=scope),
+    }
+    found = [
+        {**row, "kind": kind}
+        for kind, rows in ranked.items()
+        for row in rows.select(["id", "scope", "text", "score"])[:limit].to_pylist()
+    ]
+    return sorted(found, key=lambda row: -row["score"])[:limit]
 
 
 def resolve(deck: Deck, references: Iterable[str]) -> dict[TableSpec, list[Row]]:
@@ -92,16 +111,15 @@ def story_of(deck: Deck, reference: str) -> EpisodeStory | FactStory:
         map(Fact.of, rows_where(deck, FACTS, conversation=row["conversation"]).to_pylist())
     )
     if found[EPISODES]:
-        waiting = rows_where(deck, RETRIEVALS, subject=row["id"]).sort_by("sequence")
+        waiting = matching(awaiting_review(deck, row["conversation"]), subject=row["id"])
         return EpisodeStory(
             rated.episode(row),
             rated.history(row),
             rated.of(row["id"]),
-            list(dict.fromkeys(waiting["query"].to_pylist())),
+            list(dict.fromkeys(waiting["query"].drop_null().to_pylist())),
             [fact for fact in facts if row["id"] in fact.sources],
         )
-    episodes = deck.store.snapshot(EPISODES).read()
-    sources = episodes.filter(is_in(episodes["id"], row["sources"])).sort_by("endAt")
+    sources = rows_with_ids(deck, EPISODES, row["sources"]).sort_by("endAt")
     return FactStory(
         Fact.of(row),
         list(map(rated.episode, sources.to_pylist())),

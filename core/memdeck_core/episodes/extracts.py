@@ -12,6 +12,7 @@ from memdeck_core.text.display import one_line
 
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n")
 _CHARS_READ = 4000
+_MOST_SENTENCES = 500
 _TITLE_CHARS = 80
 _SUMMARY_CHARS = 320
 
@@ -26,11 +27,18 @@ def extract(messages: Sequence[Message]) -> tuple[str, str]:
     ]
     sentences = list(dict.fromkeys(sentence for _, sentence in said)) or ["(nothing was said)"]
     opening = next((sentence for role, sentence in said if role == "user"), sentences[0])
-    summary = " ".join(sentences[place] for place in _most_telling(sentences))
+    summary = " ".join(sentences[place] for place in _most_telling(sentences, _SUMMARY_CHARS))
     return one_line(opening, _TITLE_CHARS), one_line(summary, _SUMMARY_CHARS)
 
 
-def _most_telling(sentences: list[str]) -> list[int]:
+def gist(text: str, room: int) -> str:
+    """As a summary is made, of one text. A single long sentence can exceed `room`."""
+    sentences = list(dict.fromkeys(filter(None, map(str.strip, _SENTENCE_END.split(text)))))
+    sentences = sentences[:_MOST_SENTENCES]
+    return " ".join(sentences[place] for place in _most_telling(sentences, room))
+
+
+def _most_telling(sentences: list[str], room: int) -> list[int]:
     """Their places, in order. A term counts only for the first chosen sentence that has it."""
     terms = {place: set(query_terms(sentence)) for place, sentence in enumerate(sentences)}
     weights = Counter(term for each in terms.values() for term in each)
@@ -39,7 +47,6 @@ def _most_telling(sentences: list[str]) -> list[int]:
         return sum(weights[term] for term in terms[place]) / sqrt(len(terms[place]) + 1)
 
     chosen: list[int] = []
-    room = _SUMMARY_CHARS
     while fitting := [p for p in terms if not chosen or (len(sentences[p]) < room and worth(p))]:
         chosen.append(best := max(fitting, key=worth))
         room -= len(sentences[best]) + 1

@@ -12,7 +12,7 @@ from memdeck_core.episodes.queue import due_batch
 from memdeck_core.episodes.reviews import reviewable
 from memdeck_core.episodes.rows import matching, rows_where
 from memdeck_core.episodes.vectors import lacking_vectors
-from memdeck_core.store.tables.episodes import EPISODES, FACTS, JOBS, QUEUE, RETRIEVALS
+from memdeck_core.store.tables.episodes import EPISODES, FACTS, JOBS, QUEUE
 
 
 class Kind(StrEnum):
@@ -59,11 +59,10 @@ def begun(deck: Deck, conversation: str | None = None) -> Iterator[Job]:
 
 
 def _for_the_model(deck: Deck, conversation: str | None) -> Iterator[Job]:
-    episodes = rows_where(deck, EPISODES, conversation=conversation)
-    waiting = reviewable(rows_where(deck, RETRIEVALS, conversation=conversation), episodes)
+    waiting = reviewable(deck, conversation)
     scopes = dict(zip(*(waiting[c].to_pylist() for c in ("conversation", "scope")), strict=True))
     yield from (Job(Kind.REVIEW, each, each, scope) for each, scope in scopes.items())
-    episodes = episodes.select(
+    episodes = rows_where(deck, EPISODES, conversation=conversation).select(
         ["id", "conversation", "scope", "endAt", "sequence", "consolidatedAt"]
     )
     unlearned = episodes.filter(pc.is_null(episodes["consolidatedAt"]))

@@ -1,6 +1,7 @@
 """Reading these tables."""
 
 import time
+from collections.abc import Iterable, Sequence
 
 import pyarrow as pa
 
@@ -21,10 +22,16 @@ def matching(rows: pa.Table, **wanted: str | None) -> pa.Table:
     return rows
 
 
+def rows_with_ids(
+    deck: Deck, spec: TableSpec, ids: Iterable[str], columns: Sequence[str] | None = None
+) -> pa.Table:
+    rows = deck.store.snapshot(spec).read(columns)
+    return rows.filter(is_in(rows["id"], ids))
+
+
 def all_exist(deck: Deck, spec: TableSpec, ids: list[str]) -> bool:
     """For after a model has answered: what it was shown may have been erased meanwhile."""
-    held = deck.store.snapshot(spec).read(["id"])["id"]
-    return set(held.filter(is_in(held, ids)).to_pylist()) == set(ids)
+    return set(rows_with_ids(deck, spec, ids, ["id"])["id"].to_pylist()) == set(ids)
 
 
 def next_sequence() -> int:

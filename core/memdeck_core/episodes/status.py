@@ -8,9 +8,10 @@ import pyarrow.compute as pc
 from memdeck_core.deck import Deck
 from memdeck_core.episodes.fence import JobState, job_states
 from memdeck_core.episodes.jobs import Job, Kind, begun, outstanding
+from memdeck_core.episodes.retrieval_log import awaiting_review
 from memdeck_core.episodes.rows import rows_where
 from memdeck_core.models.chat import Usage
-from memdeck_core.store.tables.episodes import EPISODES, FACTS, QUEUE, RETRIEVALS, SPENDING
+from memdeck_core.store.tables.episodes import EPISODES, FACTS, QUEUE, SPENDING
 from memdeck_core.text.display import counted
 
 
@@ -76,15 +77,14 @@ def status(deck: Deck, conversation: str | None = None) -> Status:
     # In the order in which work moves, so that what moves on meanwhile is still counted.
     queued = rows_where(deck, QUEUE, conversation=conversation).num_rows
     jobs, states = [*outstanding(deck, conversation), *begun(deck, conversation)], job_states(deck)
-    episodes, facts, retrievals, spending = (
-        rows_where(deck, spec, conversation=conversation)
-        for spec in (EPISODES, FACTS, RETRIEVALS, SPENDING)
+    episodes, facts, spending = (
+        rows_where(deck, spec, conversation=conversation) for spec in (EPISODES, FACTS, SPENDING)
     )
     return Status(
         queued,
         episodes.num_rows,
         facts.num_rows,
-        retrievals.num_rows,
+        awaiting_review(deck, conversation).num_rows,
         {job: states.get(job.id, JobState()) for job in jobs},
         Usage(*(pc.sum(spending[c]).as_py() or 0 for c in ("calls", "prompt", "completion"))),
     )

@@ -16,12 +16,9 @@ from memdeck_core.search.filters import Filters
 from memdeck_core.store.memories import Memory
 from memdeck_core.text.secrets import redact
 from memdeck_core.tools.caller import Caller
-from memdeck_core.tools.injection import within_budget
+from memdeck_core.tools.injection import SPARE_CANDIDATES, chosen
 from memdeck_core.tools.ledger import Ledger
 from memdeck_core.tools.recalled import Question, Recalled
-
-_SPARE_CANDIDATES = 10
-"""A relevant memory can rank below an irrelevant one, or below one that is over the budget."""
 
 
 def recall(caller: Caller, question: Question) -> Recalled:
@@ -73,13 +70,10 @@ def described(memory: Memory, known: Attributes | None) -> dict[str, Any]:
 def _stages(deck: Deck, question: Question) -> Iterator[Recalled]:
     began, now = time.perf_counter(), deck.now()
     filters = Filters(kinds=with_categories(question.kinds), labels=question.labels)
-    limit = question.limit + _SPARE_CANDIDATES
+    limit = question.limit + SPARE_CANDIDATES
     for found in stream_search(deck, question.query, question.scope, limit=limit, filters=filters):
-        hits = [hit for hit in found.hits if hit.relevant or question.weak]
-        if question.budget_tokens is not None:
-            hits = within_budget(hits, question.budget_tokens)
+        best = tuple(chosen(found.hits, question, deck.settings.plugin.injection))
         spent = 1000 * (time.perf_counter() - began)
-        best = tuple(hits[: question.limit])
         known = tuple(attributes(deck).get(hit.id) for hit in best)
         yield Recalled(question, best, known, found.mode.value, None, now, spent)
 

@@ -10,14 +10,14 @@ from memdeck.cli.session import Session
 from memdeck_core.audit import summary
 from memdeck_core.audit.caveats import of_evidence
 from memdeck_core.audit.exhibits import Exhibit, Passage, ShownMemory, exhibits
-from memdeck_core.audit.model import LABELS, Audit, Item, Kind, Label, Step
+from memdeck_core.audit.model import LABELS, NOUNS, Audit, Item, Kind, Label, Step
 from memdeck_core.audit.rates import audit_rates
 from memdeck_core.audit.result import Result, audit_json
 from memdeck_core.audit.skips import describe_skips
 from memdeck_core.clock import format_time
 from memdeck_core.replay.recalls import limitations
 from memdeck_core.scopes.catalog import scope_names
-from memdeck_core.text.display import counted, one_line
+from memdeck_core.text.display import one_line
 from memdeck_core.text.secrets import mask
 
 _LONGEST_PASSAGE = 2000
@@ -25,17 +25,20 @@ _LONGEST_PASSAGE = 2000
 
 def print_drawn(session: Session, audit: Audit) -> None:
     notes = [*summary.short_draw(audit), *of_evidence(audit), *limitations(session.deck())]
-    offered = [item for item in audit.items if item.kind is Kind.PASSED_OVER]
+
+    def listed(*kinds: Kind) -> list[dict[str, Any]]:
+        return [item.to_json() for item in audit.items if item.kind in kinds]
+
     data = {
         **audit_json(audit),
-        "items": [item.to_json() for item in audit.items if item not in offered],
-        "passed_over": [item.to_json() for item in offered],
+        "items": listed(Kind.RECALL, Kind.SKIP),
+        "passed_over": listed(Kind.PASSED_OVER),
+        "retrieved": listed(Kind.RETRIEVAL),
         "notes": notes,
     }
 
     def for_people() -> None:
-        turns, skips = (len(audit.steps_of(kind)) for kind in (Kind.RECALL, Kind.SKIP))
-        drawn = f"{counted(turns, 'turn')} and {counted(skips, 'skip')}"
+        drawn = summary.drawn(audit)
         output.say(f"Audit {audit.id}: {drawn} of {_name(session, audit)}, seed {audit.seed}.")
         for note in notes:
             output.say(note)
@@ -49,18 +52,20 @@ def print_audits(session: Session, audits: Sequence[Audit]) -> None:
         if not audits:
             output.say("There is no audit yet. `memdeck audit start` draws one.")
             return
+        kinds = [kind for kind in NOUNS if any(kind in audit.samples for audit in audits)]
         rows = (
             (
                 audit.id,
                 format_time(audit.started),
-                *("{}/{}".format(*audit.progress(kind)) for kind in (Kind.RECALL, Kind.SKIP)),
+                *("{}/{}".format(*audit.progress(kind)) for kind in kinds),
                 audit_rates(audit)[Label.RELEVANT],
                 "open" if audit.finished is None else "finished",
                 _name(session, audit),
             )
             for audit in reversed(audits)
         )
-        output.table(("AUDIT", "STARTED", "TURNS", "SKIPS", "RELEVANT", "STATE", "SCOPE"), rows)
+        samples = (f"{NOUNS[kind].upper()}S" for kind in kinds)
+        output.table(("AUDIT", "STARTED", *samples, "RELEVANT", "STATE", "SCOPE"), rows)
 
     session.show([audit_json(audit) for audit in reversed(audits)], for_people)
 

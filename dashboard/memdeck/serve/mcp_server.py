@@ -11,6 +11,7 @@ from mcp import types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 
+from memdeck.serve.failures import unexpected
 from memdeck_core.errors import MemdeckError
 from memdeck_core.text.display import printable
 from memdeck_core.tools.registry import all_tools, call_tool
@@ -40,6 +41,8 @@ def mcp_server(caller_of: Callable[[Context], Awaitable[Caller]]) -> Server[Any]
             reply = await anyio.to_thread.run_sync(call_tool, caller, params.name, arguments)
         except MemdeckError as error:
             return _result(printable(str(error)), is_error=True)
+        except Exception as error:  # noqa: BLE001  (the client is told, and the server goes on)
+            return _result(unexpected(error), is_error=True)
         # No structured content: some clients show the model that instead, and it has no fence.
         return _result(reply.for_model, is_error=False)
 

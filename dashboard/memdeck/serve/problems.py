@@ -9,6 +9,7 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
+from memdeck.serve.failures import unexpected
 from memdeck.serve.tokens import TokenError
 from memdeck_core.errors import BadInputError, MemdeckError, NotFoundError, RefusedError
 from memdeck_core.text.display import printable
@@ -82,6 +83,10 @@ def answer_with_problems(app: FastAPI) -> None:
             for fault in error.errors()
         )
         return problem_of(ArgumentsError.from_pydantic(errors))
+
+    @app.exception_handler(Exception)
+    async def _unexpected(request: Request, error: Exception) -> JSONResponse:
+        return problem(500, unexpected(error))
 
     @app.exception_handler(HTTPException)
     async def _unrouted(request: Request, error: HTTPException) -> JSONResponse:

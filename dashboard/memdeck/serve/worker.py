@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from memdeck_core.config.logfile import log_failure
 from memdeck_core.discovery import members
 from memdeck_core.errors import MemdeckError
 
@@ -66,5 +67,5 @@ def _round(worker: Worker, decks: Iterable[Deck]) -> None:
             worker.tick(deck)
         except MemdeckError as error:
             _log.warning("%s: %s", worker.name, error)
-        except Exception:  # noqa: BLE001  (a bug in one round must not end the thread)
-            _log.exception("%s failed.", worker.name)
+        except Exception as error:  # noqa: BLE001  (a bug in one round must not end the thread)
+            _log.error("%s failed: %s. %s", worker.name, type(error).__name__, log_failure(error))

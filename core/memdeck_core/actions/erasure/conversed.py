@@ -7,6 +7,7 @@ import pyarrow.compute as pc
 
 from memdeck_core.actions.erasure.traces import quoting
 from memdeck_core.deck import Deck
+from memdeck_core.replay.transcript import as_object
 from memdeck_core.store.arrow import is_in
 from memdeck_core.store.spec import TableSpec
 from memdeck_core.store.tables.episodes import EPISODES, FACTS, QUEUE
@@ -60,15 +61,20 @@ class Conversed:
             row["id"]: row["sources"] or ()
             for row in self.facts.select(["id", "sources"]).to_pylist()
         }
+        for row in self._quarantine.select(["id", "metadataJson"]).to_pylist():
+            latest.setdefault(row["id"], _held_sources(row["metadataJson"]))
         for id_, sources in latest.items():
             if not episodes.isdisjoint(sources) and staying.isdisjoint(sources):
                 yield id_
-        for row in self._quarantine.select(["id", "metadataJson"]).to_pylist():
-            if str((parse_object(row["metadataJson"]) or {}).get("turn")) in episodes:
-                yield row["id"]
 
     def _message_ids(self, episodes: Collection[str]) -> list[str]:
         return _flat(self.episodes.filter(is_in(self.episodes["id"], episodes)), "messageIds")
+
+
+def _held_sources(metadata: str | None) -> list[str]:
+    """Of a fact in quarantine. An imported row may hold anything."""
+    sources = as_object((parse_object(metadata) or {}).get("learned")).get("sources")
+    return list(map(str, sources)) if isinstance(sources, list) else []
 
 
 def _with_images(deck: Deck, spec: TableSpec) -> pa.Table:

@@ -1,13 +1,17 @@
 """Finding an erased text's substance where it stands in other words."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 
-from memdeck_core.actions.steps import Forget
+from memdeck_core.actions.erasure.traces import Traces
 from memdeck_core.deck import Deck
+from memdeck_core.store.spec import TableSpec
+from memdeck_core.store.tables.episodes import RATINGS, RETRIEVALS
+from memdeck_core.store.tables.journal import images_of
 from memdeck_core.store.tables.recalls import RECALLS
 from memdeck_core.text import secrets
 
+_COPIES = (RECALLS, RETRIEVALS, RATINGS)
 _WORD = re.compile(r"[^\W_\u3040-\u9fff]{4,}")
 _UNSPACED = re.compile(r"(?=([\u3040-\u9fff]{3}))")
 _UNMISTAKABLE = re.compile(r"(?=.*\d)(?=.*[^\W\d]).{12,}", re.DOTALL)
@@ -19,8 +23,8 @@ def credentials_in(texts: Iterable[str]) -> set[str]:
     return set(filter(_UNMISTAKABLE.fullmatch, found))
 
 
-def forget_echoes(deck: Deck, texts: Iterable[str], ids: Collection[str]) -> Iterator[Forget]:
-    """Drop memdeck's copy of each message or reply that has a word which only `texts` had.
+def find_echoes(deck: Deck, texts: Iterable[str], ids: Collection[str]) -> Traces:
+    """memdeck's copies of the messages, queries and replies with a word that only `texts` had.
 
     A memory is usually a rewording of something said, and saving recalls would otherwise bring
     the original into the store. It is still shown from OpenCode's conversation while that lasts.
@@ -29,10 +33,17 @@ def forget_echoes(deck: Deck, texts: Iterable[str], ids: Collection[str]) -> Ite
     for row in deck.memories().rows.select(["id", "text"]).to_pylist() if rare else ():
         if row["id"] not in ids:
             rare -= _words(row["text"])
-    saved = deck.store.snapshot(RECALLS).read([RECALLS.key, *RECALLS.text]).to_pylist()
-    for column in RECALLS.text:
-        echoing = (row for row in saved if not rare.isdisjoint(_words(row[column] or "")))
-        yield Forget(RECALLS, [row[RECALLS.key] for row in echoing], column)
+
+    def echoing(spec: TableSpec, column: str) -> set[str]:
+        rows = deck.store.snapshot(spec).read([spec.key, column]).to_pylist()
+        return {row[spec.key] for row in rows if not rare.isdisjoint(_words(row[column] or ""))}
+
+    cells = {(spec, column): echoing(spec, column) for spec in _COPIES for column in spec.text}
+    journalled = {
+        spec: {key for column in spec.text for key in echoing(spec, column)}
+        for spec in map(images_of, _COPIES)
+    }
+    return Traces(journalled, cells)
 
 
 def _words(text: str) -> set[str]:

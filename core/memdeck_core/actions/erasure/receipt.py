@@ -70,6 +70,7 @@ def _beyond_reach(deck: Deck, *, has_other_users: bool) -> list[str]:
     return [
         f"OpenCode's conversations, in {deck.settings.opencode_data}",
         "backups, exports, archives and reports made earlier",
+        "eval folders named only by --eval-store",
         "disk blocks that were freed, and snapshots of the disk or bucket",
         *(["other users' memories in this store"] if has_other_users else []),
     ]
@@ -79,7 +80,12 @@ def _files(deck: Deck) -> dict[str, Callable[[], bytes]]:
     """How to read each file of the store, of the stores that it replaced, and kept elsewhere."""
     here = deck.store.location
     stores = [here, *(Location(str(folder)) for folder in replaced_stores(here))]
+    own = {f"{s.uri}/{path}": partial(s.read, path) for s in stores for path in s.walk()}
+    theirs = deck.settings.opencode_data.resolve()
+    if here.folder and here.folder.resolve() in theirs.parents:  # Named as beyond reach.
+        inside = f"{here.uri}/{theirs.relative_to(here.folder.resolve()).as_posix()}"
+        own = {n: r for n, r in own.items() if not (n == inside or n.startswith(f"{inside}/"))}
     return {
-        **{f"{s.uri}/{path}": partial(s.read, path) for s in stores for path in s.walk()},
+        **own,
         **{str(path): path.read_bytes for _, path in kept(deck.settings)},
     }

@@ -44,8 +44,8 @@ class Traces:
         """Memories first: from that commit on, a crash can only be followed by finishing."""
         return [Erase(spec, sorted(keys)) for spec, keys in self.rows.items()]
 
-    def marks(self) -> list[Step]:
-        return [Redact(spec, sorted(keys), column) for (spec, column), keys in self.cells.items()]
+    def marks(self, mark: type[Redact] = Redact) -> list[Step]:
+        return [mark(spec, sorted(keys), column) for (spec, column), keys in self.cells.items()]
 
     def steps(self) -> list[Step]:
         return [*self.removals(), *self.marks()]

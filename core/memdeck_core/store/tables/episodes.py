@@ -83,11 +83,22 @@ FACTS = TableSpec(
 
 RETRIEVALS = TableSpec(
     name="memdeck_retrievals",
-    about="Episodes that were retrieved and wait for a review, with the query.",
-    schema=pa.schema({**_PLACE, "subject": _TEXT, "query": _TEXT, "sequence": _NUMBER}),
+    about="Each query, the episodes and facts that it got, best first, and which of those "
+    "episodes wait for a review.",
+    schema=pa.schema(
+        {
+            **_PLACE,
+            "query": _TEXT,
+            "episodes": _TEXTS,
+            "facts": _TEXTS,
+            "waiting": _TEXTS,
+            "timestamp": _NUMBER,
+            "sequence": _NUMBER,
+        }
+    ),
     scope="scope",
     text=("query",),
-    memory_refs=("subject",),
+    redact=True,
 )
 
 RATINGS = TableSpec(
@@ -99,6 +110,7 @@ RATINGS = TableSpec(
             "subject": _TEXT,
             "rating": _TEXT,
             "label": _TEXT,
+            "retrieval": _TEXT,
             "query": _TEXT,
             "timestamp": _NUMBER,
             "sequence": _NUMBER,
@@ -108,7 +120,7 @@ RATINGS = TableSpec(
     text=("query",),
     memory_refs=("subject",),
     redact=True,
-    defaults={"label": "", "query": ""},
+    defaults={"label": "", "retrieval": "", "query": ""},
 )
 
 JOBS = TableSpec(
@@ -146,4 +158,11 @@ BACKFILLED = TableSpec(
     about="A digest of the id of each OpenCode message that was read. It names no scope and "
     "outlasts erasure, so that what was erased is not read again.",
     schema=pa.schema({"id": _TEXT}),
+)
+
+BARRED = TableSpec(
+    name="memdeck_barred",
+    about="For each erasure, digests of the ids of the OpenCode sessions that it checked, and of "
+    "the messages in them that a backfill must not read. Nothing in it derives from their text.",
+    schema=pa.schema({"id": _TEXT, "sessions": _TEXTS, "messages": _TEXTS}),
 )

@@ -63,15 +63,19 @@ def memory_forget(caller: Caller, given: Forget) -> Reply:
 
 @tool(Clear, Impact.DESTROYS)
 def memory_clear(caller: Caller, given: Clear) -> Reply:
-    """Delete every memory of a scope. Its events stay."""
+    """Delete every memory, episode and fact of a scope. Its events stay."""
     from memdeck_core.actions.clear import plan_clear
 
     require_confirmed(given.confirm, "memory_clear")
     scope = caller.scope(given.scope)
     active = caller.deck.memories().within([scope]).num_rows
     outcome = caller.apply(plan_clear(caller.deck, scope))
-    hidden = len(outcome.changes) - active
-    also = f" {hidden} disabled or merged went too." if hidden > 0 else ""
+    conversed = sum("table" in change.detail for change in outcome.changes)
+    others = {
+        "disabled or merged": len(outcome.changes) - conversed - active,
+        "episodes, facts or queued messages": conversed,
+    }
+    also = "".join(f" {count} {what} went too." for what, count in others.items() if count > 0)
     return Reply(f"Cleared {active} memories from scope {scope}.{also}", outcome.to_json())
 
 

@@ -85,26 +85,28 @@ def retrieve_memory(caller: Caller, given: Retrieve) -> Reply:
     """Find a conversation's facts and episodes. The episodes that are found get a review later."""
     from memdeck_core.episodes import markdown
     from memdeck_core.episodes.retrieval import find_episodes
-    from memdeck_core.episodes.reviews import queue_review
+    from memdeck_core.episodes.retrieval_log import log_retrieval
     from memdeck_core.search.query import embed_query
 
     deck, limit = caller.deck, min(given.episodic_limit, MOST_RESULTS)
     query = embed_query(deck, given.query)
     facts = _facts(caller, given, query)
     episodes = find_episodes(deck, query, limit, conversation=given.conversation)
-    queue_review(deck, given.query, [hit.item.id for hit in episodes])
+    log_retrieval(deck, given.query, [e.item.id for e in episodes], [f.item.id for f in facts])
     text = markdown.retrieved(facts, episodes, given.detail or "auto", deck.now())
     data = {"semantic": [f.to_json() for f in facts], "episodic": [e.to_json() for e in episodes]}
     return Reply(text, data, quotes=bool(text))
 
 
-@tool(PreRetrieve, Impact.READS)
+@tool(PreRetrieve, Impact.RECALLS)
 def context_pre_retrieve(caller: Caller, given: PreRetrieve) -> Reply:
     """Find a conversation's facts alone, for a system prompt."""
     from memdeck_core.episodes import markdown
+    from memdeck_core.episodes.retrieval_log import log_retrieval
     from memdeck_core.search.query import embed_query
 
     facts = _facts(caller, given, embed_query(caller.deck, given.query))
+    log_retrieval(caller.deck, given.query, facts=[fact.item.id for fact in facts])
     text = markdown.retrieved(facts, [], "none", caller.deck.now())
     return Reply(text, {"semantic": [fact.to_json() for fact in facts]}, quotes=bool(text))
 

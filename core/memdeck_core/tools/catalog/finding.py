@@ -88,7 +88,8 @@ def memory_recall(caller: Caller, given: Recall) -> Reply:
     from memdeck_core.tools.recalled import Question
     from memdeck_core.tools.recalling import recall, recalled_json
 
-    profile = caller.deck.settings.plugin.injection.profiles[task_type(given.query)]
+    injection = caller.deck.settings.plugin.injection
+    profile = injection.profiles[task_type(given.query)]
     question = Question(
         query=given.query,
         scope=caller.scope(given.scope),
@@ -99,7 +100,7 @@ def memory_recall(caller: Caller, given: Recall) -> Reply:
         budget_tokens=given.budget_tokens or profile.budget_tokens,
     )
     recalled = recall(caller, question)
-    block = injection_block(recalled.hits, recalled.event_id)
+    block = injection_block(recalled.hits, recalled.event_id, injection)
     return Reply(block, recalled_json(recalled))
 
 

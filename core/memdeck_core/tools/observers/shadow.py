@@ -5,8 +5,6 @@ from memdeck_core.deck import Deck
 from memdeck_core.errors import ModelError
 from memdeck_core.tools.recalled import Recalled, RecallObserver
 
-_SPARE_CANDIDATES = 10
-
 
 def _observe(deck: Deck, recalled: Recalled) -> None:
     settings = deck.settings.own(Evals)
@@ -22,7 +20,7 @@ def _record(deck: Deck, recalled: Recalled) -> None:
     from memdeck_core.search.filters import Filters
     from memdeck_core.search.query import embed_query
     from memdeck_core.search.results import Hit
-    from memdeck_core.tools.injection import within_budget
+    from memdeck_core.tools.injection import SPARE_CANDIDATES, chosen
 
     question = recalled.question
 
@@ -30,16 +28,13 @@ def _record(deck: Deck, recalled: Recalled) -> None:
         """As a recall chooses, and among the memories that there were at the time."""
         kinds = with_categories(question.kinds)
         filters = Filters(kinds=kinds, labels=question.labels, until=recalled.timestamp)
-        query, limit = embed_query(deck, question.query), question.limit + _SPARE_CANDIDATES
+        query, limit = embed_query(deck, question.query), question.limit + SPARE_CANDIDATES
         given = answer(deck, query, question.scope, setup, limit=limit, filters=filters)
         if given.failures:
             raise ModelError(" ".join(given.failures))
-        memories = deck.memories()
-        ids = [one.id for one in given.returned if one.relevant or question.weak]
-        if question.budget_tokens is not None:
-            hits = [Hit(memories.find(id_), 0, True, {}, None, 0) for id_ in ids]
-            ids = [hit.id for hit in within_budget(hits, question.budget_tokens)]
-        return ids[: question.limit]
+        find = deck.memories().find
+        hits = [Hit(find(one.id), one.score, one.relevant, {}, None, 0) for one in given.returned]
+        return [hit.id for hit in chosen(hits, question, deck.settings.plugin.injection)]
 
     observed = Observed(
         query=question.query,

@@ -8,7 +8,7 @@ from memdeck.cli import confirm, output
 from memdeck.cli.options import changing, scope_option, since_option
 from memdeck.cli.session import Session, pass_session
 
-_audit = click.argument("reference", metavar="AUDIT")
+_audit = click.argument("reference", metavar="[AUDIT]", default="latest")
 _margin = click.option(
     "--margin",
     type=click.FloatRange(0.001, 0.5),
@@ -22,13 +22,13 @@ _margin = click.option(
 def audit() -> None:
     """Judge a sample of recalls and skipped captures.
 
-    AUDIT is an id, a prefix of one, or `latest`.
+    AUDIT is an id, a prefix of one, or `latest`, which is the default.
     """
 
 
 @audit.command()
 @scope_option("The project to audit. Default: the current folder's.")
-@click.option("--size", type=click.IntRange(1), help="Turns, and skips, to draw. Default: 15.")
+@click.option("--size", type=click.IntRange(1), help="How many of each to draw. Default: 15.")
 @click.option("--seed", type=int, help="Draws the same sample again. Default: a random one.")
 @click.option("--since", metavar="TIME", help="A time, or a span such as 30d. Default: recent.")
 @click.option("--fresh", is_flag=True, help="Leave out what earlier audits have labelled.")
@@ -41,7 +41,7 @@ def start(
     since: str | None,
     fresh: bool,
 ) -> None:
-    """Draw recent turns and skipped captures."""
+    """Draw recent turns, skipped captures, and retrievals of episodes and facts."""
     from memdeck.cli import audit_output
     from memdeck_core.audit.model import DEFAULT_SIZE
     from memdeck_core.audit.sampling import start_audit
@@ -79,7 +79,7 @@ def show(session: Session, reference: str, reveal: bool) -> None:
 
 
 @audit.command()
-@click.argument("reference", metavar="[AUDIT]", default="latest")
+@_audit
 @click.option("--reveal", is_flag=True, help="Do not mask secrets.")
 @pass_session
 def resume(session: Session, reference: str, reveal: bool) -> None:
@@ -93,7 +93,7 @@ def resume(session: Session, reference: str, reveal: bool) -> None:
 
 
 @audit.command()
-@_audit
+@click.argument("reference", metavar="AUDIT")
 @click.argument("items", metavar="ITEM...", nargs=-1, required=True)
 @click.argument("label_name", metavar="LABEL")
 @pass_session
@@ -104,6 +104,7 @@ def label(session: Session, reference: str, items: tuple[str, ...], label_name: 
     An injected memory (t1.2):  relevant, noise, misleading
     A passed-over one (p1.1):   should-have-been-recalled, rightly-passed-over
     A skipped capture (s3):     missed, rightly-skipped
+    An episode or fact (r2.1):  relevant, noise, misleading
     Any item:                   unsure
     """
     from memdeck_core.audit.records import find_audit, save_labels
@@ -177,7 +178,7 @@ def report(
     elif paths:
         output.say(f"Wrote {', '.join(map(str, paths))}. {built.verdict.decision.sentence}")
     else:
-        click.echo(render(built, form or "markdown"), nl=False)
+        output.write(render(built, form or "markdown"))
     if check and built.verdict.decision is not Decision.GO:
         raise click.exceptions.Exit(EXIT_CHECK)
 

@@ -22,9 +22,12 @@ _query = click.argument("query", default="")
 @click.argument("project", metavar="[SCOPE]", required=False)
 @scope_option("The same as SCOPE. Default: the current folder's.")
 @click.option("--queue-only", is_flag=True, help="Leave the rest to a running worker.")
+@click.option("--unchecked", is_flag=True, help="Also read sessions that an erasure could not.")
 @changing
 @pass_session
-def backfill(session: Session, project: str | None, scope: str | None, queue_only: bool) -> None:
+def backfill(
+    session: Session, project: str | None, scope: str | None, queue_only: bool, unchecked: bool
+) -> None:
     """Read a project's past OpenCode conversations into episodes.
 
     It only adds, so it asks nothing. Run again, it adds only what is new.
@@ -37,7 +40,7 @@ def backfill(session: Session, project: str | None, scope: str | None, queue_onl
 
     deck = session.deck(must_exist=False)
     with output.progress() as progress:
-        unread = find_unread(deck, session.scope(project or scope), progress)
+        unread = find_unread(deck, session.scope(project or scope), progress, unchecked=unchecked)
         added, before = unread.messages, status(deck, unread.conversation)
         if not session.dry_run:
             deck.store.require_writable()
@@ -49,13 +52,23 @@ def backfill(session: Session, project: str | None, scope: str | None, queue_onl
     made = {"episodes": after.episodes - before.episodes, "facts": after.facts - before.facts}
     for problem in unread.problems:
         output.warn(problem)
+    if unread.unchecked:
+        output.warn(
+            f"Left out: {counted(unread.unchecked, 'message')} that may hold erased text, as an "
+            "erasure could not read them. --unchecked reads them too."
+        )
     session.show(
         {
+            "action": None,
+            "applied": not session.dry_run and added > 0,
+            "changes": [],
             "conversation_id": unread.conversation,
             "sessions": len(unread.sessions),
             "messages": added,
-        }
-        | {**made, "messages_pending": after.queued},
+            "unchecked": unread.unchecked,
+            **made,
+            "messages_pending": after.queued,
+        },
         lambda: output.say(
             f"{'Would read' if session.dry_run else 'Read'} {counted(added, 'new message')} of "
             f"{counted(len(unread.sessions), 'session')}. Made "
@@ -197,7 +210,7 @@ def show(session: Session, id_: str) -> None:
 @pass_session
 def label_them(session: Session, ids: tuple[str, ...], label: Label) -> None:
     """Give an audit label. For an episode it counts as a rating."""
-    from memdeck_core.episodes.reviews import give_label
+    from memdeck_core.episodes.labels import give_label
 
     rows = give_label(session.deck(), ids, label)
     data = [{"id": row["subject"], "label": label, "rating": row["rating"]} for row in rows]

@@ -39,7 +39,7 @@ def list_held(session: Session, scope: str | None) -> None:
 @changing
 @pass_session
 def release(session: Session, ids: tuple[str, ...]) -> None:
-    """Store them as memories after all."""
+    """Store them after all, as memories or as a conversation's facts."""
     from memdeck_core.capture.quarantine import plan_release
 
     confirm.run(session, plan_release(session.deck(), ids))

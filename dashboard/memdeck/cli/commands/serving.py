@@ -14,6 +14,11 @@ from memdeck.cli.session import Session, pass_session
 _EXTRA = ("fastapi", "jwt", "mcp", "uvicorn", "starlette", "anyio")
 _LOOPBACK = "127.0.0.1"
 _DAY_SECONDS = 86_400
+_CLIENTS = {
+    "opencode": ("opencode", "the project's opencode.json, or ~/.config/opencode/opencode.json"),
+    "claude": ("claude_code", "the project's .mcp.json"),
+}
+"""For each, its key in the settings and the file that they go in."""
 
 _host = click.option("--host", default=_LOOPBACK, show_default=True, help="Where to listen.")
 _port = click.option(
@@ -48,24 +53,33 @@ def mcp(session: Session, http: bool, host: str, port: int) -> None:
 
 
 @click.command("mcp-config")
+@click.argument("client", type=click.Choice(list(_CLIENTS)), required=False)
 @click.option("--url", help="The /mcp address of a running server. Default: start `memdeck mcp`.")
 @pass_session
-def mcp_config(session: Session, url: str | None) -> None:
-    """Print the settings that connect OpenCode and Claude Code to memdeck."""
+def mcp_config(session: Session, client: str | None, url: str | None) -> None:
+    """Print the settings that connect OpenCode and Claude Code to memdeck.
+
+    Name a client to get its JSON alone.
+    """
     from memdeck.serve import clients
 
     settings = clients.over_http(url) if url else clients.over_stdio(_mcp_command(session))
 
     def for_people() -> None:
-        output.say("OpenCode 1 and 2, in opencode.json:\n")
-        output.say(json.dumps(settings["opencode"], indent=2))
-        output.say(f"\nClaude Code, from a shell:\n\n{settings['claude_code_command']}")
-        output.say("\nor in .mcp.json:\n")
-        output.say(json.dumps(settings["claude_code"], indent=2))
+        for name in [client] if client else _CLIENTS:
+            key, file = _CLIENTS[name]
+            output.say(f"In {file}:", err=bool(client))
+            output.say(
+                json.dumps(settings[key], indent=2 if client else None) + "\n" * (not client)
+            )
+        if client != "opencode":
+            command = settings["claude_code_command"]
+            output.say(f"Or for Claude Code, from a shell:\n{command}", err=bool(client))
         if url:
-            output.say(f"\nSet {clients.TOKEN_VARIABLE} to a token from `memdeck token`.")
+            hint = f"Set {clients.TOKEN_VARIABLE} to a token from `memdeck token`."
+            output.say(hint, err=bool(client))
 
-    session.show(settings, for_people)
+    session.show(settings[_CLIENTS[client][0]] if client else settings, for_people)
 
 
 @click.command()
@@ -114,10 +128,8 @@ def _mcp_command(session: Session) -> list[str]:
         "--user": session.user,
     }
     given = [word for name, value in options.items() if value for word in (name, value)]
-    python = [
-        sys.executable,
-        "-P",
-    ]  # Or a project's own files could be imported in memdeck's place.
+    # Without -P, a project's own files could be imported in memdeck's place.
+    python = [sys.executable, "-P"]
     return [*python, "-m", "memdeck", "mcp", *given, *["--read-only"] * session.read_only]
 
 
@@ -130,5 +142,6 @@ def _serve_extra() -> Iterator[None]:
             raise
         raise click.ClickException(
             f"This needs memdeck's `serve` extra, and {error.name} is not installed. "
-            "Install it with `pip install 'memdeck[serve]'`."
+            "Install memdeck again with it: `pip install '.[serve]'` in its checkout (or the "
+            "same with pipx or uv)."
         ) from None
