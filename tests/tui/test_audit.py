@@ -4,7 +4,7 @@ from memdeck_core.actions.apply import apply
 from memdeck_core.actions.erase import plan_erase
 from memdeck_core.audit.records import find_audit, list_audits, save_labels
 from tests.support.audits import SECRET, add_drawn_audit, add_project, add_skips
-from tests.support.stores import HOSTILE_TEXTS, fingerprint, make_deck
+from tests.support.stores import HOSTILE_TEXTS, add_memories, fingerprint, make_deck
 from tests.support.tui import dashboard
 
 
@@ -37,6 +37,17 @@ def test_with_no_audit_the_pane_says_what_to_do(deck, snapshot):
         assert ui.picture == snapshot(name="skips")
         ui.press("escape", "n")
         assert "no project to audit" in ui.words
+
+
+def test_the_size_and_the_project_can_be_chosen(project):
+    add_memories(project, "Elsewhere.", scope="other")
+    with dashboard(project) as ui:
+        ui.press("3", "N", "0", "enter")
+        assert "That is not a size" in ui.words
+        ui.press("enter", "N", "1", "enter")
+        assert "other nothing to audit" in ui.words
+        ui.click("2 skips")
+        assert "Turn 1 of 1" in ui.words
 
 
 def test_a_whole_audit_by_single_keys(project, snapshot):

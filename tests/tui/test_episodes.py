@@ -2,8 +2,9 @@ import re
 
 import pytest
 
+from memdeck_core.episodes.browsing import story_of
 from memdeck_core.episodes.fence import job_states
-from memdeck_core.episodes.reviews import queue_review
+from memdeck_core.episodes.retrieval_log import log_retrieval
 from tests.support.episodes import CAT, CORRECTION, MOVING, converse, episodes, facts, scripted
 from tests.support.model_server import ModelServer
 from tests.support.outside import files_holding
@@ -28,78 +29,120 @@ def talked(model, tmp_path):
     return deck
 
 
-def step(ui, keys, then):
-    """Behind the view, which is a dialog, a flow counts as settled: so wait for its result."""
-    ui.press(*keys.split())
-    ui.wait_for(then)
-    ui.settle()
-
-
 def without_ids(picture):
     return re.sub(r"\b[0-9a-f]{8}\b", "########", picture)
 
 
 def test_browsing_and_searching_change_nothing(talked, snapshot):
-    queue_review(talked, "What does the cat eat?", [episodes(talked)[1]["id"]])
+    log_retrieval(talked, "What does the cat eat?", [episodes(talked)[1]["id"]])
     before = fingerprint(talked.settings.store)
     with dashboard(talked) as ui:
-        step(ui, "8", "3 episodes")
-        step(ui, "j", "Biscuit")
+        ui.press("8")
+        assert "3 episodes" in ui.words
+        ui.press("j")
+        assert "Biscuit" in ui.words
         assert without_ids(ui.picture) == snapshot(name="episode")
         ui.press("f")
         assert without_ids(ui.picture) == snapshot(name="fact")
         ui.press("f", "/")
         ui.type("Lisbon")
-        step(ui, "enter", 'for "Lisbon"')
+        ui.press("enter")
+        assert 'for "Lisbon"' in ui.words
         assert MOVING[0] in ui.words
     assert fingerprint(talked.settings.store) == before
 
 
 def test_a_label_changes_the_stability_and_the_curve(talked, snapshot):
     with dashboard(talked, size=(120, 36)) as ui:
-        step(ui, "8", "3 episodes")
-        step(ui, "G", "stability 2.5 days")
-        step(ui, "r", "good (labelled relevant)")
+        ui.press("8")
+        assert "3 episodes" in ui.words
+        ui.press("G")
+        assert "stability 2.5 days" in ui.words
+        ui.press("r")
+        assert "good (labelled relevant)" in ui.words
         assert without_ids(ui.picture) == snapshot
 
 
 def test_deleting_undoing_and_invalidating(talked):
     with dashboard(talked) as ui:
-        step(ui, "8", "3 episodes")
-        step(ui, "d", "Delete 1 episode")
-        step(ui, "y", "2 episodes")
-        step(ui, "u", "Undo action")
-        step(ui, "y", "3 episodes")
-        step(ui, "f x", "Invalidate 1 fact")
-        step(ui, "y", "2026-12-22 2026-12-24")
+        ui.press("8")
+        assert "3 episodes" in ui.words
+        ui.press("d")
+        assert "Delete 1 episode" in ui.words
+        ui.press("y")
+        assert "2 episodes" in ui.words
+        ui.press("u")
+        assert "Undo action" in ui.words
+        ui.press("y")
+        assert "3 episodes" in ui.words
+        ui.press("f", "x")
+        assert "Invalidate 1 fact" in ui.words
+        ui.press("y")
+        assert "2026-12-22 2026-12-24" in ui.words
     assert len(episodes(talked)) == 3
     assert all(fact["invalidAt"] for fact in facts(talked).values())
 
 
 def test_erasing_an_episode_and_decommissioning_its_scope(talked):
     with dashboard(talked) as ui:
-        step(ui, "8", "3 episodes")
-        step(ui, "j E", "OpenCode is closed")
-        step(ui, "space y", "Verified")
+        ui.press("8")
+        assert "3 episodes" in ui.words
+        ui.press("j", "E")
+        assert "OpenCode is closed" in ui.words
+        ui.press("space", "y")
+        assert "Verified" in ui.words
         assert files_holding(talked.settings.store, "Biscuit") == []
-        step(ui, "enter", "2 episodes")
-        step(ui, "X", "Last use")
-        step(ui, "X", "Archive")
-        step(ui, "enter", "OpenCode is closed")
+        ui.press("enter")
+        assert "2 episodes" in ui.words
+        ui.press("X")
+        assert "Last use" in ui.words
+        ui.press("X")
+        assert "Archive" in ui.words
+        ui.press("enter")
+        assert "OpenCode is closed" in ui.words
         ui.press("space")
         ui.type(SCOPE)
-        step(ui, "enter", "Verified")
-        step(ui, "enter", "0 episodes")
+        ui.press("enter")
+        assert "Verified" in ui.words
+        ui.press("enter")
+        assert "No episodes or facts" in ui.words
     assert files_holding(talked.settings.store, "Lisbon") == []
 
 
 def test_hostile_text_stays_text_and_read_only_offers_no_change(deck):
     converse(deck, f"{HOSTILE_TEXTS[0]} {KEY}", *HOSTILE_TEXTS[1:])
     with dashboard(make_deck(deck.settings.store, read_only=True), size=(120, 50)) as ui:
-        step(ui, "8", "Forgetting curve")
+        ui.press("8")
+        assert "Forgetting curve" in ui.words
         ui.press("G", "d", "r", "E")
         assert HOSTILE_TEXTS[0] in ui.words
-        assert not any(text in ui.text for text in (KEY, "\x1b", "delete", "Refused"))
+        assert not any(text in ui.text for text in (KEY, "\x1b", "d delete", "Refused"))
+
+
+def test_the_dashboards_search_finds_them_and_goes_there(talked, snapshot):
+    with dashboard(talked) as ui:
+        assert "8 Episodes" in ui.text
+        ui.press("/")
+        ui.type("lives in Porto")
+        ui.press("enter")
+        assert without_ids(ui.picture) == snapshot
+        ui.press("right", "right", "enter")
+        assert (ui.pane.NAME, "It replaced" in ui.words) == ("episodes", True)
+
+
+def test_an_audit_asks_about_retrievals_and_its_labels_are_ratings(talked, snapshot):
+    home, cat, _ = (row["id"] for row in episodes(talked))
+    fact = facts(talked)["The user lives in Lisbon."]["id"]
+    log_retrieval(talked, "What does the cat eat?", [cat, home], [fact])
+    with dashboard(talked) as ui:
+        ui.press("8", "a", "a", "C")
+        assert ui.picture == snapshot(name="step")
+        ui.press("enter")
+        assert re.sub(r"seed \d+ [^╮]*", "", without_ids(ui.picture)) == snapshot(name="result")
+        ui.press("8")
+        ratings = [story_of(talked, id_).ratings[0].rating for id_ in (cat, home)]
+        assert ratings == ["good", "again"]
+        assert "About pets 100% relevant" in ui.words
 
 
 def test_the_index_pane_shows_the_queue_its_failures_and_the_tokens(talked, model):

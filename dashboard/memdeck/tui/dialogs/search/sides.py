@@ -1,4 +1,4 @@
-"""The two sides of the search view: a ranking, and below it the reasons for one memory."""
+"""The lists of the search view. Each side has a ranking, and the reasons for one memory."""
 
 from collections.abc import Mapping
 from typing import ClassVar
@@ -113,3 +113,16 @@ def _reasons(
             safe(evidence, "$text-muted"),
         ]
     )
+
+
+class Conversed(ArrowTable):
+    """The episodes and facts that match. It takes no room while there are none."""
+
+    def __init__(self) -> None:
+        super().__init__((Column("kind", "Kind", 7), Column("text", "Text")), classes="box")
+        self.border_title = "Episodes and facts"
+
+    def show(self, rows: list[Row]) -> None:
+        self.set_rows(rows)
+        self.cursor = 0
+        self.screen.set_class(bool(rows), "-conversed")

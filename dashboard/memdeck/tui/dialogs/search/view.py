@@ -16,19 +16,21 @@ from memdeck.tui.dialogs.choice import Choice, ChoiceDialog
 from memdeck.tui.dialogs.dialog import Dialog
 from memdeck.tui.dialogs.memory import show_memory
 from memdeck.tui.dialogs.prompt import PromptDialog
-from memdeck.tui.dialogs.search.sides import OwnSide, PluginSide
+from memdeck.tui.dialogs.search.sides import Conversed, OwnSide, PluginSide
 from memdeck.tui.flows import flow, run_task
 from memdeck.tui.messages import Jump, Target, tell_dashboard
 from memdeck.tui.pickers import scope_choices
 from memdeck.tui.stylesheet import stylesheet
-from memdeck.tui.widgets.secrets import masked
 from memdeck.tui.widgets.table import ArrowTable
 from memdeck.tui.widgets.text import SafeText, explain, safe
 from memdeck_core.config.sections.search import Stages
+from memdeck_core.episodes.browsing import search_both
 from memdeck_core.errors import CancelledError, NotFoundError
-from memdeck_core.search.compare import Comparison, compare, look_up
+from memdeck_core.search.compare import LIMIT, Comparison, compare, look_up
 from memdeck_core.store.memories import ACTIVE, Memory
+from memdeck_core.store.spec import Row
 from memdeck_core.text.display import one_line
+from memdeck_core.text.secrets import masked_start
 
 _HINT = "Ask, then Enter. Filters: kind: label: status: since: until:"
 _EXCERPT = 300
@@ -45,6 +47,7 @@ class SearchView(Dialog[None]):
     HELP = """\
 On the left is memdeck's ranking; on the right, what the plugin would give the agent. Below each
 are the factors of the highlighted memory's score. Enter on a result goes to that memory.
+If the scope has episodes or facts, those that match are listed underneath.
 
 Words such as `kind:decision`, `label:ops`, `status:disabled`, `since:30d` and `until:2026-03-01`
 in the query filter memdeck's side. An empty query lists the newest memories.
@@ -53,7 +56,7 @@ in the query filter memdeck's side. An empty query lists the newest memories.
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "cancel", "close", id="search.close"),
         _key("slash,ctrl+f", "query", "query", "Edit the query"),
-        _key("left,right", "side", "side", "Go to the other ranking"),
+        _key("left,right", "side", "side", "Go to the next list"),
         _key("w", "why", "why", "Say why some memory was not returned"),
         _key("r", "rerank", "rerank", "Turn the reranker on or off"),
         _key("s", "scope", "scope", "Search another scope"),
@@ -67,6 +70,7 @@ in the query filter memdeck's side. An empty query lists the newest memories.
         worker: Worker[None]
         notice: str
         comparison: Comparison | None = None
+        conversed: list[Row] | None = None
 
     def __init__(self, context: Context, scope: str | None) -> None:
         super().__init__(f"Search {context.name_of(scope)}")
@@ -77,11 +81,13 @@ in the query filter memdeck's side. An empty query lists the newest memories.
         self._latest: Worker[None] | None = None
         self._input = Input(placeholder=_HINT)
         self._sides = (OwnSide(), PluginSide())
+        self._conversed = Conversed()
 
     def compose_body(self) -> ComposeResult:
         yield self._input
         yield SafeText(id="notice")
         yield Horizontal(*self._sides)
+        yield self._conversed
         yield SafeText(id="subject")
 
     def on_mount(self) -> None:
@@ -97,7 +103,8 @@ in the query filter memdeck's side. An empty query lists the newest memories.
 
     def action_side(self) -> None:
         own, plugins = (side.table for side in self._sides)
-        self.set_focus(plugins if self.focused is own else own)
+        last = self._conversed if self._conversed.row_count else own
+        self.set_focus(plugins if self.focused is own else last if self.focused is plugins else own)
 
     def action_rerank(self) -> None:
         self._stages = replace(self._stages, rerank=not self._stages.rerank)
@@ -121,7 +128,11 @@ in the query filter memdeck's side. An empty query lists the newest memories.
         if not (memories := await run_task(self.app, "Looking", lambda _: look_up(deck, typed))):
             raise NotFoundError("No memory has those words, or that id.")
         choices = [
-            Choice(memory, one_line(masked(memory.text, 60), 60), self._about.name_of(memory.scope))
+            Choice(
+                memory,
+                one_line(masked_start(memory.text, 60), 60),
+                self._about.name_of(memory.scope),
+            )
             for memory in memories
         ]
         if len(choices) == 1:
@@ -140,8 +151,12 @@ in the query filter memdeck's side. An empty query lists the newest memories.
         self._start()
 
     @on(ArrowTable.Selected)
-    def _go_to_memory(self) -> None:
-        if memory := self._subject:
+    def _go_there(self, selected: ArrowTable.Selected) -> None:
+        if selected.table is self._conversed:
+            self.answer(None)
+            target = Target(selected.row["scope"], selected.row["id"])
+            tell_dashboard(self.app, Jump("episodes", target))
+        elif memory := self._subject:
             topic = None if memory.status == ACTIVE else "hidden"
             self.answer(None)
             tell_dashboard(self.app, Jump("scopes", Target(memory.scope, memory.id, topic)))
@@ -162,6 +177,8 @@ in the query filter memdeck's side. An empty query lists the newest memories.
         if news.worker is not self._latest:
             return
         self._say(news.notice)
+        if news.conversed is not None:
+            self._conversed.show(news.conversed)
         if news.comparison:
             self._comparison = news.comparison
             for side in self._sides:
@@ -176,7 +193,7 @@ in the query filter memdeck's side. An empty query lists the newest memories.
     def _explain(self, memory: Memory | None) -> None:
         self._subject, line = memory, ""
         if memory:
-            text = one_line(masked(memory.text, _EXCERPT), _EXCERPT)
+            text = one_line(masked_start(memory.text, _EXCERPT), _EXCERPT)
             line = f"{one_line(memory.id[:8])} ({self._about.name_of(memory.scope)}) {text}"
         self.query_one("#subject", SafeText).show(line)
         for side in self._sides:
@@ -189,7 +206,7 @@ in the query filter memdeck's side. An empty query lists the newest memories.
 
     @work(thread=True, exclusive=True)
     def _search(self, typed: str, scope: str | None, stages: Stages) -> None:
-        worker = get_current_worker()
+        worker, deck = get_current_worker(), self._about.deck
 
         def report(stage: str, done: int, total: int) -> None:
             if worker.is_cancelled:
@@ -197,8 +214,12 @@ in the query filter memdeck's side. An empty query lists the newest memories.
             self.post_message(self.News(worker, f"{stage}… {done / total:.0%}" if total else stage))
 
         try:
-            for comparison in compare(self._about.deck, typed, scope, stages, report):
-                self.post_message(self.News(worker, " ".join(comparison.notices), comparison))
+            for stage, comparison in enumerate(compare(deck, typed, scope, stages, report)):
+                notice = " ".join(comparison.notices)
+                self.post_message(self.News(worker, notice, comparison))
+                if stage == 0:
+                    conversed = search_both(deck, comparison.own.query, scope, LIMIT)
+                    self.post_message(self.News(worker, notice, conversed=conversed))
                 if worker.is_cancelled:
                     return
         except Exception as error:  # noqa: BLE001 - the view stays, so that the query can be mended

@@ -18,14 +18,17 @@ from memdeck.tui.panes.audit.keeping import keep_skip
 from memdeck.tui.panes.audit.passages import whole_step
 from memdeck.tui.panes.audit.step_view import DIRECT_KEYS, StepView
 from memdeck_core.audit.exhibits import Exhibit
-from memdeck_core.audit.model import USUAL, Audit, Kind, Label, Step
+from memdeck_core.audit.model import LABELS, USUAL, Audit, Kind, Label, Step
 from memdeck_core.audit.sitting import Sitting
 from memdeck_core.audit.summary import step_title
 from memdeck_core.deck import Deck
 from memdeck_core.errors import MemdeckError
 
-_YES = {Kind.RECALL: Label.RELEVANT, Kind.PASSED_OVER: Label.SHOULD_RECALL}
-_WRITES = {"yes", "misleading", "missed", "usual", "unsure", "all_unsure", "keep", "finish"}
+_YES = {
+    Kind.RECALL: Label.RELEVANT,
+    Kind.PASSED_OVER: Label.SHOULD_RECALL,
+    Kind.RETRIEVAL: Label.RELEVANT,
+}
 
 
 def _key(keys: str, action: str, label: str, verb: str, about: str) -> Binding:
@@ -45,7 +48,7 @@ class Labelling(Widget, can_focus=True):
     BINDING_GROUP_TITLE = "Labelling"
     BINDINGS: ClassVar[list[BindingType]] = [
         _key("m", "missed", "", "missed", "Label the skip as missed, and go on"),
-        _key("K", "keep", "keep", "keep", "Edit the skipped reply, and store it as a memory"),
+        _key("K", "keep", "store it", "keep", "Edit the skipped reply, and store it as a memory"),
         _key("t", "unsure", "can't tell", "unsure", "Say that you cannot tell"),
         _key("left,backspace,h", "move(-1)", "back", "back", "Go back a step"),
         _key("i,space", "read(False)", "read", "read", "Read the step's texts in full"),
@@ -72,6 +75,10 @@ class Labelling(Widget, can_focus=True):
             for n, key in enumerate(keys, 1)
         ),
     ]
+
+    CHANGES = frozenset(
+        {"yes", "misleading", "missed", "usual", "unsure", "all_unsure", "keep", "finish"}
+    )
 
     @dataclass
     class Left(Message):
@@ -101,7 +108,7 @@ class Labelling(Widget, can_focus=True):
         self._draw(self._cursor)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        if action in _WRITES and self._deck.settings.read_only:
+        if action in self.CHANGES and self._deck.settings.read_only:
             return False
         is_skip = self.sitting.step.kind is Kind.SKIP
         if action in ("missed", "keep"):
@@ -114,7 +121,7 @@ class Labelling(Widget, can_focus=True):
             self._toggle(label, place)
 
     def action_misleading(self, place: int | None = None) -> None:
-        if self.sitting.step.kind is Kind.RECALL:
+        if Label.MISLEADING in LABELS[self.sitting.step.kind]:
             self._toggle(Label.MISLEADING, place)
 
     def action_missed(self) -> None:

@@ -12,6 +12,7 @@ from memdeck_core.audit.model import Audit
 from memdeck_core.audit.records import list_audits
 from memdeck_core.audit.result import Result, audit_results
 from memdeck_core.progress import Progress
+from memdeck_core.store.tables.episodes import EPISODES, FACTS
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,8 @@ class Loader:
 
     def _open(self, context: Context, audit: Audit, progress: Progress) -> Opened:
         deck = context.deck
-        basis = (audit.id, audit.items, deck.memories(), deck.events())
+        conversed = map(deck.store.snapshot, (EPISODES, FACTS))
+        basis = (audit.id, audit.items, deck.memories(), deck.events(), *conversed)
         if self._kept is None or self._kept[0] != basis:
             shown = exhibits(deck, audit, audit.steps, progress)
             masked = {step: exhibit.masked() for step, exhibit in shown.items()}

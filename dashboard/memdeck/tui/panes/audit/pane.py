@@ -20,7 +20,7 @@ from memdeck.tui.panes.audit.results import Results
 from memdeck.tui.panes.audit.skip_list import SkipList
 from memdeck.tui.stylesheet import stylesheet
 from memdeck.tui.widgets.table import ArrowTable
-from memdeck_core.audit.model import DEFAULT_SIZE
+from memdeck_core.audit.model import DEFAULT_SIZE, Audit
 from memdeck_core.audit.records import finish_audit
 from memdeck_core.audit.send import plan_send
 
@@ -36,6 +36,8 @@ class AuditPane(Pane[AuditData]):
     - **Passed over:** then come the closest memories that were stored but not injected. Mark any
       that should have been recalled.
     - **A skip:** *missed* if the reply held lasting knowledge that no memory has.
+    - **A retrieval** of episodes and facts is marked as a turn is. A label on an episode is also
+      a rating: *relevant* strengthens it, and the others let it fade sooner.
 
     Each label is saved at once, so you can quit and resume. Labels change nothing in the plugin
     unless you send them. The keys that edit or disable a memory work on the highlighted one.
@@ -44,13 +46,15 @@ class AuditPane(Pane[AuditData]):
     BINDING_GROUP_TITLE = "Audit"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("n", "start", "new", id="audit.start", tooltip="Start a new audit"),
+        Binding("N", "start_sized", id="audit.start-sized", tooltip="Start an audit of any size"),
         Binding("L", "skips", "skips", id="audit.skips", tooltip="List all skipped captures"),
         Binding("R", "report", "report", id="audit.report", tooltip="Write the audit's report"),
         Binding("S", "send", "send", id="audit.send", tooltip="Send the labels to the plugin"),
         Binding("P", "propose", id="audit.propose", tooltip="Have a chat model propose labels"),
         Binding("escape", "results", "audits", id="audit.results"),
     ]
-    CHANGES = frozenset({"start", "send", "propose"})
+    CHANGES = frozenset({"start", "start_sized", "send", "propose"})
+    ERRANDS = frozenset({"start", "start_sized", "skips", "report"})
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
@@ -70,9 +74,7 @@ class AuditPane(Pane[AuditData]):
     def empty_message(self, data: AuditData) -> str | None:
         if data.results or data.opened or data.skips is not None:
             return None
-        start = (
-            f"Press {key_for(self.app, 'audit.start', 'n')} to judge {DEFAULT_SIZE} recent turns"
-        )
+        start = f"Press {key_for(self.app, 'audit.start', 'n')} to judge up to {DEFAULT_SIZE} recent turns"
         of = f" of {self.context.name_of(self.context.scope)}" if self.context.scope else ""
         how = "An audit saves labels, which read-only mode does not allow."
         return (
@@ -125,6 +127,8 @@ class AuditPane(Pane[AuditData]):
         at_results = self._place == Place()
         applies = {
             "start": at_results,
+            "start_sized": at_results,
+            "report": self._audit is not None,
             "skips": at_results,
             "results": self._place == Place(skips=True),
         }.get(action, at_results and self._results.current is not None)
@@ -142,6 +146,12 @@ class AuditPane(Pane[AuditData]):
             self._go(Place(audit.id))
 
     @flow
+    async def action_start_sized(self) -> None:
+        size = await tasks.ask_size(self.app)
+        if size and (audit := await tasks.draw_audit(self.app, self.context, size)):
+            self._go(Place(audit.id))
+
+    @flow
     async def action_send(self) -> None:
         deck = self.context.deck
         if audit := self._results.current:
@@ -154,7 +164,7 @@ class AuditPane(Pane[AuditData]):
 
     @flow
     async def action_report(self) -> None:
-        if audit := self._results.current:
+        if audit := self._audit:
             await tasks.save_report(self.app, self.context.deck, audit)
 
     @on(ArrowTable.Selected, "#audits")
@@ -171,6 +181,12 @@ class AuditPane(Pane[AuditData]):
             await asyncio.to_thread(finish_audit, self.context.deck, left.sitting.audit)
         self._highlight = left.sitting.audit.id
         self._go(Place())
+
+    @property
+    def _audit(self) -> Audit | None:
+        if self._labelling:
+            return self._labelling.sitting.audit
+        return self._results.current if self._place == Place() else None
 
     def _go(self, place: Place) -> None:
         self._place = place

@@ -16,8 +16,7 @@ from memdeck.tui.widgets.text import SafeText, safe
 from memdeck_core.audit import summary
 from memdeck_core.audit.caveats import is_short
 from memdeck_core.audit.estimates import Estimate
-from memdeck_core.audit.model import Audit, Kind, Label
-from memdeck_core.audit.rates import TITLES
+from memdeck_core.audit.model import NOUNS, Audit, Label
 from memdeck_core.audit.result import Result
 from memdeck_core.clock import format_time
 from memdeck_core.text.display import counted
@@ -28,6 +27,7 @@ _COLUMNS = (
     Column("scope", "Scope"),
     Column("turns", "Turns", 5, right=True),
     Column("skips", "Skips", 5, right=True),
+    Column("retrievals", "Retrievals", 10, right=True, needs=115),
     Column("relevant", "Relevant", 14),
     Column("missed", "Missed", 14, needs=100),
     Column("state", "State", 8),
@@ -91,8 +91,7 @@ def _as_row(context: Context, result: Result) -> Row:
         "id": audit.id,
         "started": audit.started,
         "scope": context.name_of(audit.scope),
-        "turns": "{}/{}".format(*audit.progress(Kind.RECALL)),
-        "skips": "{}/{}".format(*audit.progress(Kind.SKIP)),
+        **{f"{noun}s": "{}/{}".format(*audit.progress(kind)) for kind, noun in NOUNS.items()},
         "relevant": str(result.rates[Label.RELEVANT]),
         "missed": str(result.rates[Label.MISSED]),
         "state": "open" if audit.finished is None else "finished",
@@ -105,7 +104,7 @@ def _describe(result: Result, bar_width: int) -> Content:
 
     bar_width = min(bar_width, 50)
     lines = [safe(columns(*summary.HEADERS) + f"{'0':<{bar_width - 4}}100%", "$text-muted")]
-    for name, cells in zip(TITLES, summary.rate_rows(result), strict=True):
+    for name, cells in zip(result.titles, summary.rate_rows(result), strict=True):
         lines.append(safe(columns(*cells)) + _interval(result.rates[name], bar_width))
     lines.append(Content())
     lines += map(safe, (*summary.adding_up(result), *summary.of_model(result)))

@@ -43,10 +43,11 @@ _COLUMNS = (
 class SkipList(Widget):
     BINDING_GROUP_TITLE = "Skips"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("K", "keep", "keep", id="skips.keep", tooltip="Edit the reply, and store it"),
+        Binding("K", "keep", "store it", id="skips.keep", tooltip="Edit the reply, and store it"),
         Binding("enter", "read(False)", "read", priority=True, id="skips.read"),
         Binding("v", "read(True)", id="skips.reveal", tooltip="Read it with secrets revealed"),
     ]
+    CHANGES = frozenset({"keep"})
 
     @dataclass
     class Described(Message, bubble=False):
@@ -73,9 +74,8 @@ class SkipList(Widget):
         self._list.set_rows(rows)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return self._current is not None and not (
-            action == "keep" and self._deck.settings.read_only
-        )
+        is_refused = action in self.CHANGES and self._deck.settings.read_only
+        return self._current is not None and not is_refused
 
     @flow
     async def action_keep(self) -> None:

@@ -1,4 +1,4 @@
-"""One turn, or one skip, on one screen."""
+"""One turn, skip or retrieval on one screen."""
 
 from textual.app import ComposeResult
 from textual.containers import HorizontalGroup
@@ -11,13 +11,14 @@ from memdeck.tui.panes.audit.passages import PassageBox
 from memdeck.tui.stylesheet import stylesheet
 from memdeck.tui.widgets.text import SafeText, safe
 from memdeck_core.audit.exhibits import Exhibit
-from memdeck_core.audit.model import Item, Kind, Label
+from memdeck_core.audit.model import NOUNS, Item, Kind, Label
 from memdeck_core.audit.sitting import Sitting
 from memdeck_core.audit.summary import step_title
 from memdeck_core.clock import format_time
 
 DIRECT_KEYS = "abcd"
 """One for each of a turn's first memories. The digits belong to the panes."""
+_HEADINGS = {Kind.RECALL: "Injected", Kind.PASSED_OVER: "Passed over", Kind.RETRIEVAL: "Retrieved"}
 _CHROME = 3
 """The header's and key bar's lines. Sizes come from the app, as a draw can precede a layout."""
 
@@ -41,7 +42,8 @@ class StepView(Widget):
         when = f"  {format_time(step.items[0].timestamp)}"
         self._title.show(safe(step_title(sitting.audit, step), "bold") + safe(when, "$text-muted"))
         self._progress.show(self._bar(sitting))
-        self._message.show_passage("User", exhibit.message)
+        asker = "Query" if step.kind is Kind.RETRIEVAL else "User"
+        self._message.show_passage(asker, exhibit.message)
         self._cards.display = step.kind is not Kind.SKIP
         self._nearest.display = step.kind is Kind.SKIP
         if step.kind is Kind.SKIP:
@@ -65,7 +67,7 @@ class StepView(Widget):
         self._cards.show(cards, cursor, (self.app.size.height - _CHROME) // 2)
         passed_over = sitting.step.kind is Kind.PASSED_OVER
         self._cards.set_class(passed_over, "-passed-over")
-        heading = safe("Passed over" if passed_over else "Injected", "bold")
+        heading = safe(_HEADINGS[sitting.step.kind], "bold")
         self._cards.border_title = heading + safe(f" ({exhibit.basis})", "$text-muted")
         if passed_over:
             hints = [(" ".join(keys), "should have been recalled"), self._next("the rest: no")]
@@ -88,16 +90,16 @@ class StepView(Widget):
         nearest = memory_text(exhibit.nearest) if exhibit.nearest else none
         basis = f" ({exhibit.basis})" if exhibit.basis else ""
         self._nearest.show(f"Nearest stored memory{basis}", nearest)
-        missed = (self._key("missed", "m"), "worth keeping: missed")
+        missed = (self._key("missed", "m"), "missed")
         relabel = [(self._key("usual", "n"), "rightly skipped"), self._next("next")]
         rest = relabel if label else [self._next("rightly skipped")]
         self._nearest.border_subtitle = self._hints([missed, *rest])
 
     def _bar(self, sitting: Sitting) -> Content:
         counts = []
-        for kind, noun in ((Kind.RECALL, "turns"), (Kind.SKIP, "skips")):
+        for kind, noun in NOUNS.items():
             if steps := sitting.audit.steps_of(kind):
-                counts.append(f"{sum(map(sitting.is_done, steps))}/{len(steps)} {noun}")
+                counts.append(f"{sum(map(sitting.is_done, steps))}/{len(steps)} {noun}s")
         steps, width = list(sitting.audit.steps), max(4, self.app.size.width // 8)
         filled = width * sum(map(sitting.is_done, steps)) // len(steps)
         bar = safe("█" * filled, "$primary") + safe("░" * (width - filled), "$border-blurred")

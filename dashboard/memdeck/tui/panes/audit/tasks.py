@@ -1,6 +1,7 @@
 """The Audit pane's longer jobs, each with its questions. Await them in a flow."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,23 +10,34 @@ from textual.app import App
 from memdeck.tui.context import Context
 from memdeck.tui.dialogs.choice import ChoiceDialog
 from memdeck.tui.dialogs.prompt import PromptDialog
-from memdeck.tui.flows import run_task, run_write
+from memdeck.tui.flows import run_read, run_task, run_write
 from memdeck.tui.pickers import scope_choices
-from memdeck_core.audit.model import Audit
+from memdeck_core.audit.model import DEFAULT_SIZE, Audit
 from memdeck_core.audit.sampling import start_audit
+from memdeck_core.audit.supply import supplies
 from memdeck_core.config.scope_ids import GLOBAL
 from memdeck_core.deck import Deck
-from memdeck_core.errors import NotFoundError
+from memdeck_core.errors import BadInputError, NotFoundError
 from memdeck_core.progress import Progress
 
 
-async def draw_audit(app: App[Any], context: Context) -> Audit | None:
+async def ask_size(app: App[Any]) -> int | None:
+    advice = "How many turns to draw, and as many skips and retrievals."
+    if not (typed := await app.push_screen_wait(PromptDialog("Size of the audit", advice))):
+        return None
+    if not (typed.isdecimal() and len(typed) < 10 and int(typed)):
+        raise BadInputError("That is not a size.", "Give a whole number, such as 30.")
+    return int(typed)
+
+
+async def draw_audit(app: App[Any], context: Context, size: int = DEFAULT_SIZE) -> Audit | None:
     """Of what no audit has labelled yet, so that each adds to the last."""
     if (scope := context.scope or await _pick_project(app, context)) is None:
         return None
 
     def draw(progress: Progress) -> Audit:
-        return start_audit(context.deck, scope, since=context.since, fresh=True, progress=progress)
+        deck, since = context.deck, context.since
+        return start_audit(deck, scope, size, since=since, fresh=True, progress=progress)
 
     return await run_write(app, "Drawing a sample", draw)
 
@@ -67,5 +79,7 @@ async def _pick_project(app: App[Any], context: Context) -> str | None:
         raise NotFoundError("The store has no project to audit.", "Use OpenCode in one first.")
     if len(choices) == 1:
         return choices[0].value
+    supply = await run_read(app, "Counting", lambda _: supplies(context.deck, context.since))
+    choices = [replace(c, detail=supply.get(c.value or "", "nothing to audit")) for c in choices]
     chosen = await app.push_screen_wait(ChoiceDialog("Project to audit", choices))
     return chosen.value if chosen else None

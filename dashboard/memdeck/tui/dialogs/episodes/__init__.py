@@ -1,1 +1,0 @@
-"""The view of episodes and facts."""
