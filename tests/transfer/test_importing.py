@@ -1,5 +1,6 @@
 import json
 
+import filelock
 import numpy as np
 import pytest
 
@@ -14,10 +15,13 @@ from memdeck_core.models.builtin import BuiltinEmbedder
 from memdeck_core.scopes.catalog import current_scope
 from memdeck_core.scopes.naming import name_scope
 from memdeck_core.store.archive import write_archive
+from memdeck_core.store.lease import LOCK_FILE
 from memdeck_core.store.memories import NOT_EMBEDDED
 from memdeck_core.store.tables.plugin import EVENTS, MEMORIES, TASKS
 from memdeck_core.store.tables.scope_names import SCOPE_NAMES
 from memdeck_core.transfer.exporting import export
+from memdeck_core.transfer.importing import plan_import
+from memdeck_core.transfer.source import Source
 from tests.support.cli import flags, memdeck, memdeck_json
 from tests.support.stores import SCOPE, Fixture, add_memories, fingerprint
 from tests.support.transfer import deck_without_store, every_row, import_file, saved
@@ -191,3 +195,17 @@ def test_an_archive_of_events_alone_makes_a_store_that_opens(deck, tmp_path):
     import_file(copy, tmp_path / "a.jsonl")
     copy.store.check()
     assert every_row(copy, EVENTS) == every_row(deck, EVENTS)
+
+
+def test_others_can_write_while_an_import_embeds(deck, lines, monkeypatch):
+    plan = plan_import(deck, Source(lines({"text": "Use pnpm."})), SCOPE)
+    embed, embedded = BuiltinEmbedder.embed, []
+
+    def embed_beside_a_writer(self, texts, *more, **options):
+        with filelock.FileLock(deck.store.location.folder / LOCK_FILE, timeout=0):
+            embedded.extend(texts)
+        return embed(self, texts, *more, **options)
+
+    monkeypatch.setattr(BuiltinEmbedder, "embed", embed_beside_a_writer)
+    assert apply(deck, plan).applied
+    assert embedded == column(deck, "text") == ["Use pnpm."]

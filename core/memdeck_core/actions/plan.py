@@ -70,6 +70,8 @@ class Plan:
     undoes: str | None = None
     empties: str | None = None
     """A scope of which it leaves no trace. The journal keeps its id, so that it stays known."""
+    beforehand: Callable[[Deck, Progress], object] | None = None
+    """Slow work that writes nothing. It runs before the lease is taken, so nobody waits for it."""
     prepare: Callable[[Deck, Progress], Sequence[Step]] | None = None
     """Runs under the lease before anything is journalled. Its steps follow `steps`."""
     procedure: Callable[[Deck, Progress], Report] | None = None

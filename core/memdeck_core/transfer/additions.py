@@ -50,6 +50,7 @@ class Additions:
             notes=[*warning, *notes, *fitter.notes, *(self._store_notes(deck) if changes else ())],
             command=command,
             data={**data, "erased": sorted(returning[MEMORIES]), "warnings": warning},
+            beforehand=lambda deck, progress: fitter.embed(progress),
             prepare=prepare if changes else None,
         )
 

@@ -26,6 +26,7 @@ class VectorFitter:
         self._deck = deck
         self._rows = rows
         self.notes: list[str] = []
+        self._new: dict[tuple[str | None, int | None], list[Row]] = {}
         memories = deck.memories()
         named = [row for row in rows if _width(row) and row.get("embeddingModel")]
         widths = Counter(map(_width, named))
@@ -46,10 +47,17 @@ class VectorFitter:
                 "store's width, and name the store's model in embeddingModel."
             )
 
+    def embed(self, progress: Progress) -> list[Row]:
+        """The vectors that the rows lack. They are made again only if the store's model changes."""
+        memories = self._deck.memories()
+        if (space := (memories.model, memories.snapshot.vector_width)) not in self._new:
+            texts = [row["text"] or "" for row in self._rows if id(row) not in self._kept]
+            self._new = {space: self._embedded(texts, progress)}
+        return self._new[space]
+
     def fitted(self, progress: Progress) -> list[Row]:
         """The rows, each with a vector that fits the store."""
-        texts = [row["text"] or "" for row in self._rows if id(row) not in self._kept]
-        new = iter(self._embed(texts, progress))
+        new = iter(self.embed(progress))
         return [
             {"vectorDim": self._width, **row} if id(row) in self._kept else {**row, **next(new)}
             for row in self._rows
@@ -74,7 +82,7 @@ class VectorFitter:
             )
         return not (probe.notes or clashes)
 
-    def _embed(self, texts: list[str], progress: Progress) -> list[Row]:
+    def _embedded(self, texts: list[str], progress: Progress) -> list[Row]:
         if not self._can_embed:
             zeros = np.zeros(self._width, np.float32)
             none = {VECTOR: zeros, "embeddingModel": NOT_EMBEDDED, "vectorDim": self._width}
