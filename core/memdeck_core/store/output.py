@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import BinaryIO
 
 from memdeck_core.errors import BadInputError, RefusedError, StoreError
-from memdeck_core.store.location import Location
+from memdeck_core.store.location import Location, require_local
 
 _SQLITE = b"SQLite format 3\0"
 
 
 def check_output(path: Path, store: Location | None = None) -> Path:
     """The real path behind `path`, unless a file cannot or must not be written there."""
-    target = Path(os.path.realpath(path))
+    target = Path(os.path.realpath(require_local(path)))
     try:
         in_a_table = any((f / "_versions").is_dir() for f in target.parents if f.suffix == ".lance")
         if in_a_table or (store and store.folder and target.is_relative_to(store.folder)):

@@ -22,7 +22,7 @@ def change_width(table: Table, width: int, change: Callable[[pa.Table], pa.Table
         place = snapshot.schema.get_field_index(VECTOR)
         wider = snapshot.schema.field(place).with_type(pa.list_(pa.float32(), width))
         rows = conform(change(rows), snapshot.schema.set(place, wider), {})
-        dataset = lance.dataset(table.uri)
+        dataset = table.open()
         if dataset.version != snapshot.version:  # Lance lets an overwrite win over any commit.
             raise RefusedError(
                 "Something else is writing to the store, so its vectors were left as they are.",

@@ -27,9 +27,10 @@ RULES = (
     f"whole interval of misleading memories lies above {_MOST_MISLEADING:.0%}; or the hit rate or "
     "the injection rate is in its warning range.",
     f"Inconclusive: fewer than {SHORT_SAMPLE} turns were judged.",
-    f"Caution: any memory, episode or fact misled; under {_LEAST_HELPED:.0%} of turns got a relevant memory; over "
-    f"{_MOST_LOST:.0%} of turns had one passed over, or of skips held knowledge; skips were drawn "
-    "and none judged; a contradiction is open; or another metric is in its warning range.",
+    f"Caution: any memory, episode or fact misled; under {_LEAST_HELPED:.0%} of turns got a "
+    f"relevant memory; over {_MOST_LOST:.0%} of turns had one passed over, or of skips held "
+    "knowledge; skips were drawn and none judged; a contradiction is open; or another metric is in "
+    "its warning range.",
     "Go: none of these. The first rule that applies decides. The limits are memdeck's own.",
 )
 
