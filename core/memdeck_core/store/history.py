@@ -2,8 +2,10 @@
 
 from bisect import bisect_right
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import datetime
+from functools import partial
 from typing import cast
 
 import lance
@@ -23,6 +25,7 @@ LAST_STAMP = 2**43 - 1
 """In the year 2248. A greater `lastRecalled` is not a time."""
 
 _STAMP_COLUMNS = ["id", "scope", "lastRecalled"]
+_READERS, _FILES_BETWEEN_REPORTS = 4, 200
 
 
 def data_files(table: Table) -> set[str]:
@@ -39,24 +42,28 @@ def read_stamps(
     if not names:
         return parts[0], done
     folder = LanceFileSession(f"{table.uri}/data", **table.location.access)
-    for place, name in enumerate(names):
-        if place % 100 == 0:
-            progress("Reading usage stamps", place, len(names))
-        with suppress(*LANCE_ERRORS):  # Half written, or removed by a cleanup a moment ago.
-            parts.append(_stamps_in(folder, name))
-            done.add(name)
+    with ThreadPoolExecutor(_READERS) as pool:
+        for start in range(0, len(names), _FILES_BETWEEN_REPORTS):
+            progress("Reading usage stamps", start, len(names))
+            some = names[start : start + _FILES_BETWEEN_REPORTS]
+            for name, rows in zip(some, pool.map(partial(_stamps_in, folder), some), strict=True):
+                if rows is not None:
+                    parts.append(rows)
+                    done.add(name)
     rows = pa.concat_tables(parts).combine_chunks().drop_null()
     return rows.filter(pc.and_(pc.greater(rows["at"], 0), pc.less(rows["at"], LAST_STAMP))), done
 
 
-def _stamps_in(folder: LanceFileSession, name: str) -> pa.Table:
-    try:
+def _stamps_in(folder: LanceFileSession, name: str) -> pa.Table | None:
+    """None for a file that is half written, or that a cleanup removed a moment ago."""
+    with suppress(*LANCE_ERRORS):
         rows = folder.open_reader(name, columns=_STAMP_COLUMNS).read_all().to_table()
-    except LANCE_ERRORS:
-        if set(_STAMP_COLUMNS) <= set(folder.open_reader(name).metadata().schema.names):
-            raise
-        return STAMP_SCHEMA.empty_table()  # Written before the plugin had that column.
-    return rows.select(_STAMP_COLUMNS).rename_columns(STAMP_SCHEMA.names).cast(STAMP_SCHEMA, False)
+        rows = rows.select(_STAMP_COLUMNS).rename_columns(STAMP_SCHEMA.names)
+        return rows.cast(STAMP_SCHEMA, safe=False)
+    with suppress(*LANCE_ERRORS):
+        if not set(_STAMP_COLUMNS) <= set(folder.open_reader(name).metadata().schema.names):
+            return STAMP_SCHEMA.empty_table()  # Written before the plugin had that column.
+    return None
 
 
 class Versions:

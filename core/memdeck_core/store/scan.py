@@ -34,7 +34,7 @@ def signatures(fragments: Sequence[lance.LanceFragment]) -> Signatures:
     for fragment in fragments:
         meta = fragment.metadata
         deletions = meta.deletion_file.id if meta.deletion_file else None
-        found[meta.id] = (*(file.path for file in meta.files), deletions)
+        found[meta.id] = (*map(repr, meta.files), deletions)  # `path` makes a class at each call.
     return found
 
 

@@ -139,5 +139,5 @@ def refresh(deck):
 
 
 if __name__ == "__main__":
-    seconds = globals()[sys.argv[1]](Deck(load_settings()))
+    seconds = globals()[sys.argv[1]](Deck(load_settings(embedder="none")))
     print(json.dumps([seconds, peak_megabytes()]))
