@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from memdeck_core.text.secret_formats import Secret, is_placeholder, looks_random
 
@@ -12,13 +13,17 @@ NAMES = (
 )
 
 _NAME = re.compile(rf"(?:(?P<password>{_PASSWORD})|{NAMES})s?(?![a-z])", re.IGNORECASE)
+_JUDGED = 200
+"""A value is judged by this much of it, or a long run of names would take quadratic time."""
+_IN_A_VALUE = r"[!#-&(-:<-_a-~]"
+_REST_OF_A_VALUE = re.compile(f"{_IN_A_VALUE}*")
 _VALUE = (
     r"(?:(?P<quote>[\"'`])(?P<quoted>[^\n]{4,200}?)(?P=quote)"
-    r"|(?P<bare>[!#-&(-+\--:<-_a-~][!#-&(-:<-_a-~]{3,}))"
+    rf"|(?P<bare>(?!,){_IN_A_VALUE}{{4,{_JUDGED}}}))"
 )
 _ASSIGNED = re.compile(rf"(?:_\w{{1,20}})?[\"'\]*]{{0,2}} ?(?P<sign>:=|=>|[=:：])\** *{_VALUE}")
 _ADJACENT = re.compile(rf" +\(?{_VALUE}")
-_GIVEN_WITH = re.compile(r"\b(?:with|and) password ([^\s,;]{4,}?)[.,;]?$", re.MULTILINE)
+_GIVEN_WITH = re.compile(r"\b(?:with|and) password ([^\s,;]{4,200}?)[.,;]?$", re.MULTILINE)
 _PIN = re.compile(r"\bPIN\b[^.\n\d]{0,40}?(?: is |[:=] ?)(\d{4,8})\b(?! digit)")
 _LINK = re.compile(
     rf"(?=(?:\b(?:is|was|are|to|now|be|becomes|remains|reads)\b:?|: |[：是为為成])\s*{_VALUE})"
@@ -55,20 +60,27 @@ _TALK_OF_PASSWORDS = re.compile(
     r"|(?:ion|ing|ed|ity|ery|s|th|ge|ly)$|^[A-Z_]+$|^[`'\"]"
 )
 _REACH = 70
+_CLOSING = ".,:)]}"
 
 
 def stated_secrets(text: str) -> Iterator[Secret]:
+    covered = 0
     for name in _NAME.finditer(text):
+        if name.end() + _JUDGED < covered:
+            continue
         before = text[max(0, name.start() - 20) : name.start()]
         if name[0].lower().startswith(("key", "token")) and _NOT_SECRET_KINDS.search(before):
             continue
         if secret := next(_values_of(text, name), None):
+            covered = max(covered, secret.end)
             yield secret
     for match in (*_GIVEN_WITH.finditer(text), *_PIN.finditer(text)):
         if not (is_placeholder(match[1]) or _TALK_OF_PASSWORDS.search(match[1])):
             yield Secret("password", *match.span(1))
+    covered = 0
     for match in _LOGIN.finditer(text):
-        if secret := _judged(match, "password", sure=False):
+        if match.end() > covered and (secret := _judged(match, "password")):
+            covered = secret.end
             yield secret
 
 
@@ -102,15 +114,23 @@ def _is(link: re.Match[str]) -> bool:
 def _judged(match: re.Match[str], kind: str, *, sure: bool = False) -> Secret | None:
     """The match's value, if it could be one. With `sure`, a password may be a plain word."""
     group = "quoted" if match["quote"] else "bare"
-    value = match[group] if match["quote"] else match[group].rstrip(".,:)]}")
-    if is_placeholder(value) or _A_NAME_OR_PLACE.match(value) or _NOT_A_VALUE.match(value):
+    value = match[group] if match["quote"] else match[group].rstrip(_CLOSING)
+    if not _is_plausible(value, kind, sure):
         return None
-    if kind == "password":
-        plausible = len(value) >= 4 and (sure or _unlike_a_word(value))
-    else:
-        plausible = len(value) >= 12 and " " not in value and looks_random(value)
     start = match.start(group)
-    return Secret(kind, start, start + len(value)) if plausible else None
+    if not match["quote"] and (whole := _REST_OF_A_VALUE.match(match.string, start)):
+        value = whole[0].rstrip(_CLOSING)
+    return Secret(kind, start, start + len(value))
+
+
+@lru_cache(maxsize=64)
+def _is_plausible(value: str, kind: str, sure: bool) -> bool:
+    """Cached, since names that stand close together all lead to the same values."""
+    if is_placeholder(value) or _A_NAME_OR_PLACE.match(value) or _NOT_A_VALUE.match(value):
+        return False
+    if kind == "password":
+        return len(value) >= 4 and (sure or _unlike_a_word(value))
+    return len(value) >= 12 and " " not in value and looks_random(value)
 
 
 def _unlike_a_word(value: str) -> bool:
