@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from memdeck_core.config.options import Layer, Notice
+from memdeck_core.text.jsontext import without_extras
 
 MAX_BYTES = 1_000_000
 
@@ -50,14 +51,9 @@ def read_layer(path: Path, notices: list[Notice], *, plugin_reads: bool = False)
 
 
 def _parse(text: str, *, lenient: bool) -> dict[str, Any]:
-    try:
-        values = json.loads(text)
-    except ValueError:
-        if not lenient:
-            raise
-        import json5
-
-        values = json5.loads(text)
+    if lenient:
+        text = without_extras(text.replace("\r\n", "\n").replace("\r", "\n")).rstrip() or "{}"
+    values = json.loads(text)
     if not isinstance(values, dict):
         raise ValueError("its top level is not an object")
     return values

@@ -7,6 +7,7 @@ from typing import Any, BinaryIO
 
 from memdeck_core.errors import BadInputError
 from memdeck_core.store.jsonrows import json_objects
+from memdeck_core.text.jsontext import without_extras
 from memdeck_core.transfer.limits import MAX_DOCUMENT_BYTES, MAX_NESTING
 from memdeck_core.transfer.records import Record, Refusal, column_names
 from memdeck_core.transfer.selection import Selection
@@ -14,11 +15,6 @@ from memdeck_core.transfer.source import Source
 
 DECODER = json.JSONDecoder(strict=False)
 
-# Strings are matched only to be passed over. Each branch also ends at the end of the text, so
-# that none can fail after a long search and be tried again from the next character.
-_STRING_OR_EXTRA = re.compile(
-    r'("(?:[^"\\]++|\\.)*+"?)|(?://|#|```)[^\n]*+|/\*.*?(?:\*/|\Z)|,(?=\s*+(?:[\]}]|\Z))', re.S
-)
 _SPACE = re.compile(r"\s*")
 
 
@@ -32,8 +28,7 @@ def write(selection: Selection, file: BinaryIO) -> None:
 def read(source: Source) -> Iterator[Record | Refusal]:
     source.check(MAX_DOCUMENT_BYTES, "Split it, or save it as JSON Lines.")
     text = "".join(source.lines(MAX_DOCUMENT_BYTES)).replace("\r\n", "\n").replace("\r", "\n")
-    # Twice, since a comment can stand between a spare comma and its bracket.
-    cursor = _Cursor(without_extras(without_extras(text)))
+    cursor = _Cursor(without_extras(text))
     try:
         while cursor.peek():
             yield from _top_level(cursor, source)
@@ -43,11 +38,6 @@ def read(source: Source) -> Iterator[Record | Refusal]:
             f"{source.name} cannot be read: at line {line:,} {describe(error)}.",
             "Correct it. Nothing was imported.",
         ) from None
-
-
-def without_extras(text: str) -> str:
-    """The text without comments, code fences and trailing commas. Its lines keep their numbers."""
-    return _STRING_OR_EXTRA.sub(lambda found: found[1] or "\n" * found[0].count("\n"), text)
 
 
 def as_record(line: int, value: object) -> Record | Refusal:

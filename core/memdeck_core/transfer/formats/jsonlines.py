@@ -7,6 +7,7 @@ from itertools import islice
 from typing import BinaryIO
 
 from memdeck_core.store.jsonrows import json_objects
+from memdeck_core.text.jsontext import without_extras
 from memdeck_core.transfer.formats import jsondoc
 from memdeck_core.transfer.records import Record, Refusal
 from memdeck_core.transfer.selection import Selection
@@ -35,7 +36,7 @@ def _parse(number: int, line: str) -> Record | Refusal:
         try:
             value = jsondoc.DECODER.decode(line)
         except json.JSONDecodeError:
-            value = jsondoc.DECODER.decode(jsondoc.without_extras(line))
+            value = jsondoc.DECODER.decode(without_extras(line))
     except (ValueError, RecursionError) as error:
         return Refusal(number, jsondoc.describe(error))
     return jsondoc.as_record(number, value)
