@@ -6,6 +6,7 @@ from memdeck_core.config.plugin_files import PREFIX
 from memdeck_core.config.scope_ids import local_scope, remote_scope
 from memdeck_core.config.sections.detection import Detection
 from memdeck_core.config.settings import load_settings
+from memdeck_core.errors import BadInputError
 
 SIDECAR = "lancedb-opencode-pro.json"
 
@@ -115,3 +116,15 @@ def test_scope_ids_are_the_plugins(visible):
             assert remote_scope(about["origin"] + "\n") == scope
         elif about["directory"]:
             assert local_scope(about["directory"]) == scope
+
+
+def test_a_file_uri_names_the_same_store_as_its_path(home):
+    folder = home / "my störe #1"
+    assert load_settings(store=folder.as_uri()).store == load_settings(store=folder).store
+    with pytest.raises(BadInputError, match="names the host"):
+        load_settings(store="file://store/here")
+
+
+def test_an_empty_settings_file_holds_no_settings(home):
+    write(home / "memdeck-config/settings.json", "\n")
+    assert load_settings().notices == ()

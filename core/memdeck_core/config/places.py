@@ -39,7 +39,7 @@ class Places:
 
     @property
     def own_data(self) -> Path:
-        """memdeck's caches. Nothing in here is the only copy of a memory."""
+        """memdeck's caches, and by default its eval stores. None is the only copy of a memory."""
         return self._folder("MEMDECK_DATA_DIR") or platformdirs.user_data_path("memdeck", False)
 
     @property

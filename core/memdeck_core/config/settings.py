@@ -93,9 +93,20 @@ def load_settings(
 
 def _absolute(places: Places, location: str) -> str:
     try:
+        if location.lower().startswith("file://"):  # A folder has one lock, however it is named.
+            location = _path_in(location)
         return location.rstrip("/") if "://" in location else str(places.expand(location).resolve())
     except (ValueError, RuntimeError) as error:
         raise BadInputError(
             f"The store's path, {location!a}, cannot be used: {error}.",
             "Correct it, or, if it has accented letters, set PYTHONUTF8=1.",
         ) from None
+
+
+def _path_in(uri: str) -> str:
+    from urllib.request import url2pathname  # It takes longer to import than all of `config`.
+
+    host, slash, path = uri[len("file://") :].partition("/")
+    if host.lower() not in ("", "localhost"):
+        raise BadInputError(f"{uri!a} names the host {host!a}.", "Give the folder's own path.")
+    return url2pathname(slash + path)

@@ -63,6 +63,4 @@ def _as_plugin(deck: Deck, query: Query, scope: str, setup: Setup, options: Opti
     best = rows.select(["id", "text"]).take(ranking.places[kept][order]).to_pylist()
     failures = (query.notice,) if query.vector is None and deck.embedder() else ()
     scored = zip(best, ranking.scores[kept][order].tolist(), strict=True)
-    return Answer(
-        [Returned(row["id"], row["text"], True, score) for row, score in scored], failures
-    )
+    return Answer([Returned(r["id"], r["text"], True, score) for r, score in scored], failures)

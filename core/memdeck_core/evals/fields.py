@@ -3,6 +3,7 @@
 import math
 import re
 from datetime import datetime
+from pathlib import PurePath
 from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
@@ -59,7 +60,8 @@ def _text_or_none(value: object) -> str | None:
 
 
 def safe_segment(name: str) -> str:
-    if name in ("", ".", "..") or re.search(r"[/\\]", name) or not name.isprintable():
+    leaves_its_folder = name in ("", ".", "..") or re.search(r"[/\\]", name) or PurePath(name).drive
+    if leaves_its_folder or not name.isprintable():
         raise ValueError("must be a safe path segment: no slash or backslash, and not . or ..")
     if len(name.encode()) > _LONGEST_NAME:
         raise ValueError(f"must be at most {_LONGEST_NAME} bytes long")

@@ -1,5 +1,6 @@
 """Reading, scanning and writing folders of JSON records."""
 
+import io
 import json
 import os
 from collections.abc import Iterable, Iterator
@@ -50,7 +51,8 @@ def read_json(path: Path, *, lines: bool = False) -> Any:
         raise FormatError(None, f"It is not UTF-8 (byte {error.start}). Save it so.") from None
     if not lines:
         return _loaded(text, 0)
-    return [_loaded(line, n) for n, line in enumerate(text.split("\n")) if line.strip()]
+    numbered = enumerate(io.StringIO(text, newline=None))
+    return [_loaded(line.rstrip(), n) for n, line in numbered if line.strip()]
 
 
 def read_record(kind: type[R], path: Path) -> R:

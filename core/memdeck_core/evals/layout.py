@@ -6,6 +6,7 @@ from pathlib import Path
 
 from memdeck_core.deck import Deck
 from memdeck_core.store.kept_files.evals import eval_folder
+from memdeck_core.store.location import require_local
 from memdeck_core.store.spec import DEFAULT_USER
 
 
@@ -15,7 +16,7 @@ class EvalStore:
 
     @classmethod
     def of(cls, deck: Deck, chosen: Path | None = None) -> "EvalStore":
-        return cls(chosen.absolute() if chosen else users_part(deck, eval_folder(deck.settings)))
+        return cls(folder_for(deck, chosen, eval_folder(deck.settings)))
 
     @property
     def benchmarks(self) -> Path:
@@ -43,8 +44,9 @@ class EvalStore:
         )
 
 
-def users_part(deck: Deck, folder: Path) -> Path:
-    """Each user but the default one has a folder of the same layout under `users`."""
-    if (user := deck.store.user) == DEFAULT_USER:
+def folder_for(deck: Deck, chosen: Path | None, configured: Path) -> Path:
+    """In the configured one, each user but the default has a folder of the same layout."""
+    folder = require_local(chosen or configured).absolute()
+    if chosen or (user := deck.store.user) == DEFAULT_USER:
         return folder
     return folder / "users" / hashlib.sha256(user.encode(errors="surrogatepass")).hexdigest()[:32]

@@ -17,7 +17,7 @@ from memdeck_core.errors import RefusedError
 from memdeck_core.evals import fields
 from memdeck_core.evals.fields import Flag, MaybeText, Record, Text, Texts
 from memdeck_core.evals.files import Scan, find, scan, write_json
-from memdeck_core.evals.layout import users_part
+from memdeck_core.evals.layout import folder_for
 from memdeck_core.evals.status import present
 from memdeck_core.search.terms import query_terms, terms
 from memdeck_core.store.kept_files.evals import objective_state_folder
@@ -84,7 +84,7 @@ class Match:
 
 
 def state_folder(deck: Deck, chosen: Path | None = None) -> Path:
-    return chosen.absolute() if chosen else users_part(deck, objective_state_folder(deck.settings))
+    return folder_for(deck, chosen, objective_state_folder(deck.settings))
 
 
 def record_state(deck: Deck, root: Path, given: Mapping[str, Any]) -> StateSnapshot:

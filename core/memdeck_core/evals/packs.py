@@ -22,6 +22,7 @@ from memdeck_core.evals.files import (
 )
 from memdeck_core.evals.formats import Manifest, PackMemory, require_distinct
 from memdeck_core.evals.layout import EvalStore
+from memdeck_core.store.location import require_local
 from memdeck_core.text.display import one_line
 
 MANIFEST, MEMORIES = "manifest.json", "memories.jsonl"
@@ -70,7 +71,7 @@ def scan_packs(store: EvalStore) -> Scan[Manifest]:
 
 def read_pack(source: Path) -> Pack:
     """From a folder that holds a manifest, or from a manifest alone."""
-    if not source.exists():
+    if not require_local(source).exists():
         raise NotFoundError(f"There is no {source}.", f"Give a {MANIFEST}, or its folder.")
     manifest = read_record(Manifest, _manifest_path(source))
     if not (source.is_dir() and (source / MEMORIES).exists()):

@@ -1,6 +1,7 @@
 """OpenCode's SQLite database, opened read-only. Its tables of accounts are never queried."""
 
 import sqlite3
+import sys
 from collections import defaultdict
 from contextlib import closing
 from dataclasses import dataclass
@@ -25,6 +26,7 @@ _PARTS = f"""
     END
     ORDER BY id
 """
+_NO_LOCKS = "win32-none" if sys.platform == "win32" else "unix-none"
 _CANNOT_MAKE_SIDE_FILES = (sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY)
 
 
@@ -73,7 +75,7 @@ class Database:
         # A read-only disk has no room for the log's shared index. With no locks to share, SQLite
         # keeps that index in memory; `immutable` would miss what is still in the log.
         if self._log.exists():
-            return self._run("&vfs=unix-none", sql, values, "PRAGMA locking_mode = EXCLUSIVE")
+            return self._run(f"&vfs={_NO_LOCKS}", sql, values, "PRAGMA locking_mode = EXCLUSIVE")
         return self._run("&immutable=1", sql, values)
 
     def _run(self, options: str, sql: str, values: tuple[str, ...], first: str = "") -> list[Any]:

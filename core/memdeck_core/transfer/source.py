@@ -9,6 +9,7 @@ from pathlib import Path
 import charset_normalizer
 
 from memdeck_core.errors import BadInputError
+from memdeck_core.store.location import require_local
 from memdeck_core.store.output import first_bytes
 from memdeck_core.text.display import format_bytes, one_line
 from memdeck_core.transfer.limits import MAX_FILE_BYTES, MAX_LINE_CHARS, over_limit
@@ -93,6 +94,6 @@ class Source:
 
 
 def require_file(path: Path) -> None:
-    if not path.is_file():
+    if not require_local(path).is_file():
         cause = f"{path} is not a file." if path.exists() else f"There is no file {path}."
         raise BadInputError(cause, "Check the name.")

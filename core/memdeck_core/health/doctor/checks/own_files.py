@@ -10,7 +10,7 @@ def _run(deck: Deck, progress: Progress) -> Result:
     lines = (
         f"The log is {places.log_file}.",
         f"Settings, the keymap and themes are read from {places.own_config}.",
-        f"Caches are in {places.own_data}.",
+        f"Caches, and by default eval stores, are in {places.own_data}.",
     )
     paths = {"log": places.log_file, "config_dir": places.own_config, "data_dir": places.own_data}
     return Result(Status.INFO, "\n".join(lines), data={k: str(v) for k, v in paths.items()})
