@@ -16,6 +16,8 @@ Source = Database | StorageFiles
 
 _REMEDY = "Name OpenCode's data folder with --opencode-data."
 _WAIT = "Try again when the program that holds it has let go."
+_UNREADABLE = (sqlite3.Error, OSError, UnicodeDecodeError)
+"""The last is for SQLite's own message, which can quote a damaged name."""
 
 
 def conversations(deck: Deck) -> "Conversations":
@@ -51,7 +53,7 @@ class Conversations:
     def _noting_failure(self, source: Source) -> Iterator[None]:
         try:
             yield
-        except (sqlite3.Error, OSError) as error:
+        except _UNREADABLE as error:
             cause = f"Could not read OpenCode's conversations in {source.path}: {error}."
             is_held = getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY
             self.was_locked |= is_held
