@@ -9,12 +9,17 @@ from typing import TYPE_CHECKING
 import click
 
 from memdeck.cli import output
+from memdeck.cli.activity import activity
 from memdeck.cli.session import EXIT_FAILED, Session
 
 if TYPE_CHECKING:
     from memdeck_core.actions.plan import Outcome, Plan
 
 _CHANGES_SHOWN_IN_A_QUESTION = 40
+_INTERRUPTED = (
+    "Interrupted. `memdeck history` shows whether the store had changed, "
+    "and `memdeck reconcile` finishes a change that had begun."
+)
 
 
 def run(session: Session, plan: Plan, summary: Callable[[Outcome], str] | None = None) -> None:
@@ -32,8 +37,11 @@ def run(session: Session, plan: Plan, summary: Callable[[Outcome], str] | None =
         raise click.ClickException(
             "Nothing was changed." if _can_ask() else "Nothing was changed. Add --yes to confirm."
         )
-    with output.progress() as progress:
-        outcome = apply(deck, plan, progress)
+    try:
+        with output.progress() as progress:
+            outcome = apply(deck, plan, progress)
+    except KeyboardInterrupt:
+        raise click.ClickException(_INTERRUPTED) from None
     if session.yes and outcome.applied:
         _warn_of_plugin(session, plan)
     session.show(
@@ -49,11 +57,16 @@ def _can_ask() -> bool:
 
 
 def _ask(session: Session, plan: Plan) -> bool:
-    from memdeck_core.text.display import printable
-
     _print_plan(session, plan, err=session.json or _can_ask(), most=_CHANGES_SHOWN_IN_A_QUESTION)
     if not _can_ask():
         return False
+    with activity.hidden():
+        return _is_confirmed(plan)
+
+
+def _is_confirmed(plan: Plan) -> bool:
+    from memdeck_core.text.display import printable
+
     if plan.needs_closed and not click.confirm("Is OpenCode closed everywhere?", err=True):
         return False
     if plan.typed_name is None:

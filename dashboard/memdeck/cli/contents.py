@@ -47,6 +47,7 @@ Changing
 Upkeep
   backup (transfer) Write every table to one verified file.
   compact (upkeep) Join the store's files and remove old versions.
+  completion (completion) Print the script that lets a shell complete commands, options and scopes.
   expand (search) Have a chat model write questions by which each memory can be found.
   expire (upkeep) Move one scope's old events to an archive.
   export (transfer) Write memories to JSON Lines, JSON, CSV, Parquet or Markdown.

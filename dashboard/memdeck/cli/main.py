@@ -9,10 +9,15 @@ from typing import Any
 
 import click
 
+from memdeck.cli.activity import activity
 from memdeck.cli.contents import CONTENTS, sections
 from memdeck.cli.options import global_options
 from memdeck.cli.session import Session, pass_session
+from memdeck.cli.terminal import has_terminal, no_terminal
 from memdeck_core.errors import MemdeckError
+
+_KEEP_THE_TERMINAL = frozenset({"demo", "mcp", "serve", "tool", "worker"})
+"""They draw on it, read from it or run until they are stopped, so silence is not slowness."""
 
 
 @cache
@@ -30,6 +35,13 @@ def all_commands() -> dict[str, click.Command]:
     return {name: load_command(name) for name in CONTENTS}
 
 
+def _no_such_command(name: str) -> str:
+    from difflib import get_close_matches
+
+    close = get_close_matches(name[:100], CONTENTS, cutoff=0.7)
+    return f"No such command {name!r}." + (f" Did you mean {' or '.join(close)}?" if close else "")
+
+
 class Root(click.Group):
     """Loads a command when asked for it, and turns a failure into one message."""
 
@@ -37,7 +49,22 @@ class Root(click.Group):
         return sorted(CONTENTS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return load_command(cmd_name) if cmd_name in CONTENTS else None
+        if cmd_name not in CONTENTS:
+            if not (ctx.resilient_parsing or cmd_name.startswith("-")):
+                ctx.fail(_no_such_command(cmd_name))
+            return None
+        if ctx.resilient_parsing:  # The shell is asking for completions.
+            from memdeck.cli.completion import with_completions
+
+            return with_completions(load_command(cmd_name))
+        return load_command(cmd_name)
+
+    def get_params(self, ctx: click.Context) -> list[click.Parameter]:
+        if ctx.resilient_parsing:
+            from memdeck.cli.completion import completing
+
+            return [completing(param) for param in super().get_params(ctx)]
+        return super().get_params(ctx)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for heading, names in sections().items():
@@ -74,13 +101,14 @@ class Root(click.Group):
 @pass_session
 def cli(session: Session) -> None:
     """Look after a coding agent's long-term memory. With no command, opens the dashboard."""
-    if click.get_current_context().invoked_subcommand is not None:
+    ctx = click.get_current_context()
+    if ctx.invoked_subcommand is not None:
+        if ctx.invoked_subcommand not in _KEEP_THE_TERMINAL:
+            ctx.with_resource(activity.shown())
         return
-    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+    if not has_terminal():
         session.new_deck().store.check()
-        raise click.ClickException(
-            "The dashboard needs a terminal. `memdeck --help` lists the commands for scripts."
-        )
+        raise no_terminal("`memdeck --help` lists the commands for scripts.")
     from memdeck.tui.launch import run_dashboard
 
     run_dashboard(session.new_deck)

@@ -10,16 +10,22 @@ from typing import Any
 
 import click
 
+from memdeck.cli.activity import activity
 from memdeck_core.progress import Progress
 
 _EXCERPT_CHARS = 400
-_MASKED_CHARS = 4400  # More than is shown, since half a key is not recognised.
 
 
 def say(text: str = "", *, err: bool = False) -> None:
     from memdeck_core.text.display import printable
 
-    click.echo(printable(text), err=err)
+    write(printable(text) + "\n", err=err)
+
+
+def write(text: str, *, err: bool = False) -> None:
+    """As it is: only for a document that has been made safe in its own way."""
+    with activity.hidden():
+        click.echo(text, nl=False, err=err)
 
 
 def warn(text: str) -> None:
@@ -28,19 +34,22 @@ def warn(text: str) -> None:
 
 def print_json(data: Any) -> None:
     """In ASCII, so that no stored control character reaches a terminal."""
-    click.echo(json.dumps(_finite(data), indent=2).replace("\x7f", "\\u007f"))
+    write(json.dumps(_finite(data), indent=2).replace("\x7f", "\\u007f") + "\n")
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[object]], *, err: bool = False) -> None:
-    """Aligned columns, one line a row. On a terminal the last column is cut to fit."""
+    """Aligned columns, one line a row. On a terminal, ids and the last column are cut to fit."""
     from rich.cells import cell_len, set_cell_size
 
     from memdeck_core.text.display import one_line
+    from memdeck_core.text.ids import short_ids
 
     lines = [list(headers), *([one_line(str(cell), 2000) for cell in row] for row in rows)]
+    on_terminal = (sys.stderr if err else sys.stdout).isatty()
+    if on_terminal:
+        lines = [[*map(short_ids, cells), last] for *cells, last in lines]
     widths = [max(cell_len(line[i]) for line in lines) for i in range(len(headers) - 1)]
     room = max(20, shutil.get_terminal_size().columns - sum(widths) - 2 * len(widths))
-    on_terminal = (sys.stderr if err else sys.stdout).isatty()
     printed = []
     for *cells, last in lines:
         if on_terminal and cell_len(last) > room:
@@ -52,9 +61,9 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[object]], *, err: bool
 
 def excerpt(text: str) -> str:
     """The start of a stored text, for a table, with any secret in it masked."""
-    from memdeck_core.text.secrets import mask
+    from memdeck_core.text.secrets import masked_start
 
-    return mask(text[:_MASKED_CHARS])[:_EXCERPT_CHARS]
+    return masked_start(text, _EXCERPT_CHARS)
 
 
 def fields(pairs: Iterable[tuple[str, object]]) -> None:
@@ -67,25 +76,9 @@ def fields(pairs: Iterable[tuple[str, object]]) -> None:
 
 @contextmanager
 def progress() -> Iterator[Progress]:
-    """A callback that draws a bar on standard error, if that is a terminal."""
-    from rich.console import Console
-    from rich.progress import BarColumn, TaskProgressColumn, TextColumn
-    from rich.progress import Progress as Bar
-
-    columns = (TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn())
-    bar = Bar(*columns, console=Console(stderr=True), transient=True)
-    task = bar.add_task("")
-
-    def report(stage: str, done: int, total: int) -> None:
-        if sys.stderr.isatty():
-            bar.update(task, description=stage, completed=done, total=total or None)
-            bar.start()
-
-    try:
-        yield report
-    finally:
-        if bar.live.is_started:
-            bar.stop()
+    """A callback that shows on standard error how far the work has got, if someone is watching."""
+    with activity.shown():
+        yield activity.report
 
 
 def _finite(value: Any) -> Any:

@@ -1,7 +1,7 @@
 """Trying memdeck on a sample store."""
 
+import os
 import shlex
-import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
@@ -10,6 +10,7 @@ import click
 
 from memdeck.cli import output
 from memdeck.cli.session import Session, pass_session
+from memdeck.cli.terminal import has_terminal, no_terminal
 from memdeck_core.clock import Clock, system_clock
 
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ def demo(session: Session, into: Path | None) -> None:
     if into is None:
         _show(clock, session.read_only)
     else:
-        _write(session, into.expanduser().absolute(), clock())
+        _write(session, Path(os.path.expanduser(into)).absolute(), clock())
 
 
 def _write(session: Session, folder: Path, now: int) -> None:
@@ -49,10 +50,8 @@ def _write(session: Session, folder: Path, now: int) -> None:
 
 
 def _show(clock: Clock, read_only: bool) -> None:
-    if not (sys.stdin.isatty() and sys.stdout.isatty()):
-        raise click.ClickException(
-            "The dashboard needs a terminal. `memdeck demo --into DIR` writes the sample store."
-        )
+    if not has_terminal():
+        raise no_terminal("`memdeck demo --into DIR` writes the sample store.")
     from memdeck.tui.launch import run_dashboard
 
     with TemporaryDirectory(prefix="memdeck-demo-", ignore_cleanup_errors=True) as folder:

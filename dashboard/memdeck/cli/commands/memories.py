@@ -60,23 +60,26 @@ def show(session: Session, memory_id: str, reveal: bool) -> None:
     if memory.metadata is None:
         output.warn("This memory's metadataJson is not valid JSON, so it is shown as it is stored.")
 
+    def shown(text: str) -> str:
+        return text if reveal else mask(text)
+
     def for_people() -> None:
-        output.say(f"{memory.text if reveal else mask(memory.text)}\n")
+        output.say(f"{shown(memory.text)}\n")
         output.fields(
             (
                 ("Id", memory.id),
                 ("Scope", scope_names(deck)[memory.scope]),
                 ("Status", memory.status),
                 ("Category", f"{memory.category}, importance {memory.importance:g}"),
-                ("Stored", format_time(memory.timestamp)),
+                ("Stored", f"{format_time(memory.timestamp)} UTC"),
                 ("Recalls", f"{memory.recall_count}, last {format_time(memory.last_recalled)}"),
                 ("Model", memory.embedding_model),
-                ("Metadata", memory.row["metadataJson"]),
+                ("Metadata", shown(memory.row["metadataJson"] or "")),
             )
         )
         if happenings:
             output.say()
-            rows = ((format_time(h.timestamp), h.kind, h.detail) for h in happenings)
+            rows = ((format_time(h.timestamp), h.kind, shown(h.detail)) for h in happenings)
             output.table(("WHEN (UTC)", "WHAT", "DETAIL"), rows)
 
     session.show({**memory.to_json(), "history": [vars(h) for h in happenings]}, for_people)

@@ -50,11 +50,11 @@ def _print_all(deck: Deck, found: list[Recall]) -> None:
     from memdeck_core.text.display import counted
 
     if not found:
-        output.say("No automatic recall was logged there.")
+        output.say("No automatic recall was logged there. `memdeck scopes` lists the projects.")
         return
     names = scope_names(deck)
     output.table(
-        ("EVENT", "TIME", "SCOPE", "CALL", "IDS", "EVIDENCE", "QUERY"),
+        ("EVENT", "WHEN (UTC)", "SCOPE", "CALL", "IDS", "EVIDENCE", "QUERY"),
         (
             (
                 recall.event_id[:8],
@@ -63,7 +63,7 @@ def _print_all(deck: Deck, found: list[Recall]) -> None:
                 _call(recall),
                 recall.count,
                 recall.evidence,
-                recall.query or "(unknown)",
+                output.excerpt(recall.query or "(unknown)"),
             )
             for recall in found
         ),
@@ -77,21 +77,22 @@ def _print_one(deck: Deck, recall: Recall) -> None:
     from memdeck_core.clock import format_time
     from memdeck_core.replay.past import injected_memories
     from memdeck_core.scopes.catalog import scope_names
+    from memdeck_core.text.secrets import mask
 
     output.fields(
         [
             ("Event", recall.event_id),
-            ("Time", format_time(recall.timestamp)),
+            ("Time", f"{format_time(recall.timestamp)} UTC"),
             ("Scope", scope_names(deck).get(recall.scope, recall.scope)),
             ("Call", f"{_call(recall)}, turn {recall.turn or '?'} of {recall.session_id or '?'}"),
         ]
     )
-    output.say(f"\nQuery ({recall.query_source})\n{recall.query or ''}")
+    output.say(f"\nQuery ({recall.query_source})\n{mask(recall.query or '')}")
     output.say(f"\nInjected: {recall.count} ({recall.evidence}, from {recall.ids_source})")
     for memory in injected_memories(deck, recall):
         since = "" if memory.status_now == "active" else f" (since {memory.status_now})"
-        output.say(f"- {memory.id[:8]}{since} {memory.text or '(its text is gone)'}")
-    output.say(f"\nReply ({recall.reply_source})\n{recall.reply or ''}")
+        output.say(f"- {memory.id[:8]}{since} {mask(memory.text or '(its text is gone)')}")
+    output.say(f"\nReply ({recall.reply_source})\n{mask(recall.reply or '')}")
 
 
 def _call(recall: Recall) -> str:

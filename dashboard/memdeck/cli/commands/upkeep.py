@@ -69,7 +69,9 @@ def keep_history(session: Session, days: int) -> None:
 
 @click.command()
 @click.argument("scope")
-@click.option("--older-than", "days", type=int, required=True, metavar="DAYS")
+@click.option(
+    "--older-than", "days", type=int, required=True, metavar="DAYS", help="Newer events stay."
+)
 @click.option("--archive", type=click.Path(path_type=Path), required=True, help="Where they go.")
 @changing
 @pass_session
