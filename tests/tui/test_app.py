@@ -166,6 +166,7 @@ def test_numbers_out_of_range_and_a_blank_scope_are_shown(deck):
         (["6", "+"], False, "First select a memory."),
         (["2", "ctrl+a", "e"], False, "It takes one memory, and several are selected."),
         (["2", "d"], True, "memdeck is in read-only mode."),
+        (["5", "h"], True, "memdeck is in read-only mode."),
     ],
 )
 def test_a_key_that_does_not_apply_says_why(deck, keys, read_only, why):

@@ -1,23 +1,15 @@
-import importlib
-import pkgutil
 from pathlib import Path
 
 from textual.binding import Binding
-from textual.dom import DOMNode
 from textual.keys import format_key
 
-import memdeck.tui
+from memdeck.tui import keymap
 
 MANUAL = Path(__file__).parents[2] / "docs" / "dashboard.md"
 
 
 def declared_bindings():
-    for found in pkgutil.walk_packages(memdeck.tui.__path__, "memdeck.tui."):
-        for value in vars(importlib.import_module(found.name)).values():
-            is_node = isinstance(value, type) and issubclass(value, DOMNode)
-            if is_node and value.__module__ == found.name:
-                bindings = Binding.make_bindings(vars(value).get("BINDINGS", ()))
-                yield from (binding for binding in bindings if not binding.system)
+    return [key for group in keymap.declared_bindings() for key in Binding.make_bindings(group)]
 
 
 def as_written(key):

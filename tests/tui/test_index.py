@@ -94,7 +94,7 @@ def test_reembed_replaces_the_vectors_of_another_model(used):
     with dashboard(used) as ui:
         ui.press("5")
         assert "earlier, 256 dimensions, 1 memory" in ui.text
-        ui.press("e", "enter")
+        ui.press("e", "enter", "enter")
         confirm(ui)
     assert [model.memories for model in index_health(used).models] == [4]
 

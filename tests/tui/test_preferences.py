@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from textual.color import Color
 
@@ -83,12 +85,44 @@ def test_the_keymap_moves_keys_and_reports_what_it_cannot_use(deck, config):
         assert "Delete 1 memory" in ui.text
 
 
-def test_no_color_leaves_only_greys(deck, monkeypatch):
+def test_the_keymap_reports_unknown_ids_unknown_keys_and_clashes(deck, config):
+    keymap = {"memory.delte": "ctrl+d", "memory.edit": "C-e", "memory.copy": "/", "doctor.fix": "x"}
+    (config / "keymap.json").write_text(json.dumps(keymap))
+    with dashboard(deck, size=(160, 48)) as ui:
+        assert "read all 3" in ui.text
+        ui.press("!")
+        assert "no key has the id memory.delte. Did you mean memory.delete?" in ui.words
+        assert "memory.edit has no usable key" in ui.words
+        assert "/ is the key of both memory.copy and view.search" in ui.words
+
+
+def segments(ui):
+    return [s for line in ui.app.screen._compositor.render_strips() for s in line if s.style]
+
+
+def is_coloured(ui):
+    colours = (c for s in segments(ui) for c in (s.style.color, s.style.bgcolor) if c)
+    return not all(colour.is_default for colour in colours)
+
+
+def test_no_color_draws_no_colour_and_shows_the_cursor_in_reverse(deck, monkeypatch):
+    def reversed_text():
+        return "".join(s.text for s in segments(ui) if s.style.reverse)
+
     monkeypatch.setenv("NO_COLOR", "1")
     add_memories(deck, "Use pnpm, not npm.")
     with dashboard(deck) as ui:
+        assert not is_coloured(ui)
         ui.press("2")
-        styles = [s.style for line in ui.app.screen._compositor.render_strips() for s in line]
-    colours = {c.get_truecolor() for s in styles if s for c in (s.color, s.bgcolor) if c}
-    assert len(colours) > 2
-    assert all(c.red == c.green == c.blue for c in colours)
+        assert "Use pnpm" in reversed_text()
+        ui.press("w", "down")
+        assert "last 24 hours" in reversed_text()
+        assert "last 7 days" not in reversed_text()
+        assert not is_coloured(ui)
+
+
+def test_an_empty_no_color_is_not_set(deck, monkeypatch):
+    monkeypatch.setenv("NO_COLOR", "")
+    with dashboard(deck) as ui:
+        assert is_coloured(ui)
+        assert not ui.app.no_color

@@ -1,5 +1,6 @@
 """Plan, confirm, apply: the one way in which the dashboard changes what is stored."""
 
+import shlex
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -8,7 +9,7 @@ from textual.app import App
 
 from memdeck.tui.dialogs.confirm import ConfirmDialog
 from memdeck.tui.dialogs.notice import NoticeDialog
-from memdeck.tui.flows import run_task, run_write
+from memdeck.tui.flows import run_read, run_write
 from memdeck.tui.keys import key_for
 from memdeck_core.actions import journal
 from memdeck_core.actions.apply import apply, check_allowed, plugin_warning
@@ -16,7 +17,9 @@ from memdeck_core.actions.plan import Outcome, Plan, Reversal
 from memdeck_core.deck import Deck
 from memdeck_core.errors import CancelledError, MemdeckError
 from memdeck_core.progress import Progress
-from memdeck_core.text.display import counted
+from memdeck_core.store.spec import DEFAULT_USER
+from memdeck_core.text.display import counted, printable
+from memdeck_core.text.secrets import mask
 
 
 async def run_change(
@@ -32,15 +35,24 @@ async def run_change(
         check_allowed(deck, plan)
         return plan, plugin_warning(deck, plan)
 
-    plan, warning = await run_task(app, "Working out what would change", preview)
+    plan, warning = await run_read(app, "Working out what would change", preview)
     if plan.is_empty:
         app.notify(" ".join(["Nothing to do.", *plan.notes]), title=plan.title)
         return None
-    if not await app.push_screen_wait(ConfirmDialog(plan, warning)):
+    if not await app.push_screen_wait(ConfirmDialog(plan, warning, _command_for(deck, plan))):
         return None
     outcome = await run_write(app, plan.title, partial(_apply, deck, plan))
     await _report(app, outcome)
     return outcome
+
+
+def _command_for(deck: Deck, plan: Plan) -> str:
+    """For the clipboard. It names the store and the user: the shell may have other defaults."""
+    if not plan.command or printable(mask(plan.command)) != plan.command:
+        return ""
+    user = () if deck.store.user == DEFAULT_USER else ("--user", deck.store.user)
+    program, _, rest = plan.command.partition(" ")
+    return printable(f"{shlex.join((program, '--store', deck.settings.store, *user))} {rest}")
 
 
 def _apply(deck: Deck, plan: Plan, progress: Progress) -> Outcome:

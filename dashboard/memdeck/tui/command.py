@@ -9,6 +9,8 @@ from textual.binding import Binding
 
 from memdeck.tui.context import Context
 
+READ_ONLY = "memdeck is in read-only mode."
+
 
 @dataclass(frozen=True)
 class Invocation:
@@ -37,7 +39,7 @@ class Command:
     needs: Literal["memories", "memory", "scope"] | None = None
     """What must be selected: any number of memories, exactly one, or a scope."""
     changes: bool = False
-    """Whether it writes to the store. If so, it does not exist in read-only mode."""
+    """Whether it writes to the store. If so, read-only mode takes it away."""
     rank: int | None = None
     """Its place in the key bar, lowest first. None leaves it to the help and the palette."""
 
@@ -49,7 +51,7 @@ class Command:
     def obstacle(self, invocation: Invocation) -> str | None:
         """Why the command does not apply here and now, if it does not."""
         if self.changes and invocation.context.read_only:
-            return "memdeck is in read-only mode."
+            return READ_ONLY
         if self.needs == "scope" and invocation.scope is None:
             return "First choose one scope, in Scopes."
         if self.needs in ("memories", "memory") and not invocation.memories:

@@ -53,10 +53,12 @@ def flow(
 
 async def run_task(app: App[Any], heading: str, job: Callable[[Progress], T]) -> T:
     """Run `job` in a thread, with progress and a way to cancel. Its errors are raised here."""
-    outcome = await app.push_screen_wait(ProgressDialog(heading, job))
-    if isinstance(outcome, Finished):
-        return outcome.value
-    raise outcome or CancelledError()
+    return await _outcome_of(app, ProgressDialog(heading, job, only_reads=False))
+
+
+async def run_read(app: App[Any], heading: str, job: Callable[[Progress], T]) -> T:
+    """As `run_task`, for a job that writes nothing, anywhere: cancelling does not wait for it."""
+    return await _outcome_of(app, ProgressDialog(heading, job, only_reads=True))
 
 
 async def run_write(app: App[Any], heading: str, job: Callable[[Progress], T]) -> T:
@@ -65,3 +67,10 @@ async def run_write(app: App[Any], heading: str, job: Callable[[Progress], T]) -
         return await run_task(app, heading, job)
     finally:
         tell_dashboard(app, StoreChanged())
+
+
+async def _outcome_of(app: App[Any], dialog: ProgressDialog[T]) -> T:
+    outcome = await app.push_screen_wait(dialog)
+    if isinstance(outcome, Finished):
+        return outcome.value
+    raise outcome or CancelledError()

@@ -29,6 +29,14 @@ class KeyAction:
         return " ".join(self.keys)
 
 
+def binding_in(
+    group: str, key: str, action: str, label: str, tooltip: str, *, show: bool = True
+) -> Binding:
+    """A binding whose id in the keymap is its group and its action."""
+    binding_id = f"{group}.{action.replace('_', '-')}"
+    return Binding(key, action, label, show, id=binding_id, tooltip=tooltip)
+
+
 def keys_on(screen: Screen[Any]) -> list[KeyAction]:
     """From the focused widget outwards, with the operator's keymap applied."""
     actions: dict[tuple[DOMNode, str], KeyAction] = {}

@@ -18,6 +18,8 @@ class Target:
     memory_id: str | None = None
     topic: str | None = None
     """A word that the pane defines, such as a kind of finding."""
+    action: str | None = None
+    """One of the pane's `ERRANDS`, to run on arrival."""
 
 
 @dataclass

@@ -1,24 +1,39 @@
 """The base class of the dashboard's panes."""
 
+import time
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, TypeVar
 
 from textual import events, on, work
 from textual.message import Message
 from textual.reactive import var
+from textual.timer import Timer
 from textual.widget import Widget
 from textual.worker import get_current_worker
 
 from memdeck.tui.context import Context
+from memdeck.tui.keys import key_for
 from memdeck.tui.messages import Target
 from memdeck.tui.stylesheet import stylesheet
 from memdeck.tui.widgets.text import SafeText, explain
 from memdeck_core.errors import CancelledError
+from memdeck_core.text.stages import progress_text
 
 T = TypeVar("T")
 
 _WIDE, _TALL = 120, 30
-_SECONDS_BEFORE_FADING = 0.3
+_SECONDS_UNSEEN, _SECONDS_BETWEEN_UPDATES = 0.5, 0.1
+
+
+@dataclass
+class _Loading:
+    """The load that is under way. Its thread writes `progress`, and reads `stopped`."""
+
+    context: Context
+    timer: Timer
+    started: float
+    progress: tuple[str, int, int] = ("Loading", 0, 0)
+    stopped: bool = False
 
 
 class Pane(Widget, Generic[T]):
@@ -38,7 +53,9 @@ class Pane(Widget, Generic[T]):
     FOCUS: ClassVar[str] = "*"
     """A selector for the widget that has the focus when the pane is opened."""
     CHANGES: ClassVar[frozenset[str]] = frozenset()
-    """The actions that write to the store. Their keys do not exist in read-only mode."""
+    """The actions that write to the store. In read-only mode their keys only say so."""
+    ERRANDS: ClassVar[frozenset[str]] = frozenset()
+    """The actions that need no selection. The palette offers them in every pane."""
 
     context: var[Context] = var[Context](None, init=False)  # type: ignore[arg-type]
 
@@ -48,17 +65,16 @@ class Pane(Widget, Generic[T]):
         data: Any = None
         error: Exception | None = None
 
-    @dataclass
-    class Progressed(Message, bubble=False):
-        text: str
-
     def __init__(self, context: Context) -> None:
         super().__init__(id=self.NAME, classes="-blank")
         self.set_reactive(Pane.context, context)
         self.error: Exception | None = None
         """Why the last load failed, if it did."""
         self._placeholder = SafeText("Loading…", classes="pane--placeholder")
-        self._busy = self._outdated = self._has_shown = False
+        self._activity = SafeText(classes="pane--activity")
+        self._loading: _Loading | None = None
+        self._outdated = False
+        self._shown: Context | None = None
         self._target: Target | None = None
 
     def load(self, context: Context) -> T:
@@ -84,19 +100,30 @@ class Pane(Widget, Generic[T]):
         """The scope for commands on a scope."""
         return None
 
+    @property
+    def is_slow(self) -> bool:
+        """Whether it has been loading for long enough to show its progress."""
+        return self.has_class("-slow")
+
     def report_progress(self, stage: str, done: int, total: int) -> None:
-        """A `Progress` for `load` to pass on. It also stops the load when the app quits."""
-        if get_current_worker().is_cancelled:
+        """A `Progress` for `load` to pass on. It also ends a load that is no longer wanted."""
+        if self._loading is None or self._loading.stopped or get_current_worker().is_cancelled:
             raise CancelledError
-        self.post_message(self.Progressed(f"{stage}: {done:,} of {total:,}" if total else stage))
+        self._loading.progress = stage, done, total
 
     def reload(self, target: Target | None = None) -> None:
         """Load again. One load runs at a time, so a burst of commits cannot starve the pane."""
         self._target = target or self._target
-        self._outdated = self._busy
-        if not self._busy:
-            self._busy = True
+        self._outdated = self._loading is not None
+        if self._loading is None:
+            timer = self.set_interval(_SECONDS_BETWEEN_UPDATES, self._show_progress)
+            self._loading = _Loading(self.context, timer, time.monotonic())
             self._load(self.context)
+
+    def stop_loading(self) -> None:
+        """It takes effect when the load next reports progress."""
+        if self._loading:
+            self._loading.stopped, self._outdated, self._target = True, False, None
 
     def focus_content(self) -> None:
         """Focus the first widget that takes keys, or else the pane, so that its own keys work."""
@@ -110,16 +137,16 @@ class Pane(Widget, Generic[T]):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         """A subclass that overrides this must defer to it."""
-        return self._has_shown and not (action in self.CHANGES and self.context.read_only)
+        return self._shown is not None and not (action in self.CHANGES and self.context.read_only)
 
-    def watch_context(self, before: Context, now: Context) -> None:
-        if self._has_shown and not now.is_about_the_same(before):
-            self.set_timer(_SECONDS_BEFORE_FADING, lambda: self.set_class(self._busy, "-stale"))
+    def watch_context(self, context: Context) -> None:
+        if self._loading and not context.is_about_the_same(self._loading.context):
+            self._loading.stopped = True
         self.reload()
 
     @on(events.Mount)
     async def _start(self) -> None:
-        await self.mount(self._placeholder)
+        await self.mount(self._placeholder, self._activity)
         self.reload()
 
     @on(events.Resize)
@@ -134,29 +161,41 @@ class Pane(Widget, Generic[T]):
         except Exception as error:  # noqa: BLE001 - the other panes can still be shown
             self.post_message(self.Loaded(context, error=error))
 
-    @on(Progressed)
-    def _show_progress(self, progress: Progressed) -> None:
-        if not self._has_shown:
-            self._placeholder.show(progress.text)
+    def _show_progress(self) -> None:
+        loading = self._loading
+        if loading is None or time.monotonic() - loading.started < _SECONDS_UNSEEN:
+            return
+        how = f"{key_for(self.app, 'view.stop', 'escape')} stops"
+        text = "Stopping…" if loading.stopped else f"{progress_text(*loading.progress)}  ({how})"
+        (self._placeholder if self.has_class("-blank") else self._activity).show(text)
+        self.add_class("-slow")
+        self.set_class(not (self._shown and self._shown.is_about_the_same(self.context)), "-stale")
 
     @on(Loaded)
     def _show_loaded(self, loaded: Loaded) -> None:
-        self._busy = False
-        if loaded.context.is_about_the_same(self.context):
+        if self._loading:
+            self._loading.timer.stop()
+        self._loading = None
+        overtaken = self._outdated and isinstance(loaded.error, CancelledError)
+        if loaded.context.is_about_the_same(self.context) and not overtaken:
             try:
                 self._present(loaded)
             except Exception as error:  # noqa: BLE001 - as when loading fails
                 self._present(self.Loaded(loaded.context, error=error))
+        elif not self._outdated:  # Stopped on the way to another scope.
+            self._present(self.Loaded(self.context, error=CancelledError()))
         if self._outdated:
             self.reload()
         elif self._target and not self.error:
             target, self._target = self._target, None
             self.go_to(target)
+            if target.action:
+                self.call_after_refresh(self.run_action, target.action)
 
     def _present(self, loaded: Loaded) -> None:
-        self.error, self._has_shown = loaded.error, loaded.error is None
-        message = f"✖ {explain(self.error)}" if self.error else self.empty_message(loaded.data)
-        self.remove_class("-stale")
+        self.error, self._shown = loaded.error, None if loaded.error else loaded.context
+        message = self._why_blank(loaded)
+        self.remove_class("-slow", "-stale")
         self._placeholder.show(message or "")
         self._placeholder.set_class(self.error is not None, "error")
         if self.has_class("-blank") != (message is not None):
@@ -165,3 +204,8 @@ class Pane(Widget, Generic[T]):
         if self.error is None:
             self.show(loaded.data)
         self.refresh_bindings()
+
+    def _why_blank(self, loaded: Loaded) -> str | None:
+        if isinstance(loaded.error, CancelledError):
+            return f"Stopped. {key_for(self.app, 'view.refresh', 'f5')} reads the store again."
+        return f"✖ {explain(loaded.error)}" if loaded.error else self.empty_message(loaded.data)

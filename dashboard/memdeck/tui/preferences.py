@@ -7,7 +7,8 @@ from pathlib import Path
 
 from textual.theme import Theme
 
-from memdeck_core.config.files import read_layer
+from memdeck.tui import no_color
+from memdeck.tui.keymap import Keymap
 from memdeck_core.config.options import Notice
 from memdeck_core.config.sections.dashboard import DashboardSettings
 from memdeck_core.config.settings import load_settings
@@ -18,8 +19,8 @@ from memdeck_themes import load_themes
 class Preferences:
     themes: Mapping[str, Theme]
     theme: str
-    keymap: Mapping[str, str]
-    """Binding ids, each with its keys separated by commas."""
+    no_color: bool
+    keymap: Keymap
     refresh_seconds: float
     notices: tuple[Notice, ...]
     last_theme_file: Path
@@ -33,6 +34,7 @@ class Preferences:
 def load_preferences() -> Preferences:
     settings = load_settings()
     places, own = settings.places, settings.own(DashboardSettings)
+    colourless = bool(places.environ.get("NO_COLOR"))
     themes, ignored = load_themes(places.own_config / "themes")
     notices = [
         Notice(str(path), f"is not a usable theme ({cause}), so it is ignored.", "Correct it.")
@@ -42,12 +44,12 @@ def load_preferences() -> Preferences:
         remedy = f"Choose one of {', '.join(themes)}."
         notices.append(Notice("dashboard.theme", f"there is no theme {own.theme}.", remedy))
     last_theme_file = places.own_data / "last-theme"
-    fallback = "high-contrast" if places.environ.get("NO_COLOR") else "dark"
-    wanted = (own.theme, _last_theme(last_theme_file), fallback)
-    keymap = _read_keymap(places.own_config / "keymap.json", notices)
+    wanted = (own.theme, _last_theme(last_theme_file), "dark")
+    keymap = Keymap.read(places.own_config / "keymap.json", notices)
     return Preferences(
         themes=themes,
-        theme=next(name for name in wanted if name in themes),
+        theme=no_color.THEME if colourless else next(name for name in wanted if name in themes),
+        no_color=colourless,
         keymap=keymap,
         refresh_seconds=own.refresh_seconds,
         notices=tuple(notices),
@@ -60,16 +62,3 @@ def _last_theme(path: Path) -> str:
         return path.read_text(encoding="utf-8", errors="replace")
     except OSError:
         return ""
-
-
-def _read_keymap(path: Path, notices: list[Notice]) -> dict[str, str]:
-    layer = read_layer(path, notices)
-    keymap = {}
-    for binding_id, value in (layer.values if layer else {}).items():
-        keys = [key.strip() for key in value.split(",")] if isinstance(value, str) else []
-        if keys and all(key and key.isprintable() for key in keys):
-            keymap[binding_id] = ",".join(keys)
-        else:
-            remedy = 'Give keys as text, such as "ctrl+d,delete".'
-            notices.append(Notice(str(path), f"{binding_id} has no usable key.", remedy))
-    return keymap

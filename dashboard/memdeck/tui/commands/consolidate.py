@@ -9,14 +9,14 @@ from memdeck.tui.changes import run_change
 from memdeck.tui.command import Command, Invocation
 from memdeck.tui.context import Context
 from memdeck.tui.dialogs.review import ReviewDialog
-from memdeck.tui.flows import run_task
+from memdeck.tui.flows import run_read
 from memdeck_core.actions.consolidate import ClosePair, consolidation
 from memdeck_core.actions.review import Review
 
 
 async def review_pairs(app: App[Any], context: Context, pairs: Sequence[ClosePair]) -> None:
     """Ask about each pair, then plan, confirm and apply the answers. Await it in a flow."""
-    review = await run_task(app, "Reading the pairs", lambda _: Review(context.deck, pairs))
+    review = await run_read(app, "Reading the pairs", lambda _: Review(context.deck, pairs))
     if review.pairs:
         await app.push_screen_wait(ReviewDialog(context, review))
     if review.decided:
@@ -25,7 +25,7 @@ async def review_pairs(app: App[Any], context: Context, pairs: Sequence[ClosePai
 
 async def _consolidate(on: Invocation, scope: str | None) -> None:
     deck = on.context.deck
-    found = await run_task(on.app, "Comparing memories", lambda p: consolidation(deck, scope, p))
+    found = await run_read(on.app, "Comparing memories", lambda p: consolidation(deck, scope, p))
     if found.plan.is_empty and found.review:
         await review_pairs(on.app, on.context, found.review)
     elif await run_change(on.app, deck, lambda _: found.plan) and found.review:

@@ -4,7 +4,7 @@ from memdeck.tui.changes import run_change
 from memdeck.tui.command import Command, Invocation
 from memdeck.tui.dialogs.decommission import DecommissionDialog, Next
 from memdeck.tui.dialogs.prompt import PromptDialog
-from memdeck.tui.flows import run_task
+from memdeck.tui.flows import run_read
 from memdeck.tui.pickers import pick_scope
 from memdeck_core.actions.decommission import plan_decommission, suggested_archive
 from memdeck_core.actions.move import plan_move_memories
@@ -16,8 +16,8 @@ async def _decommission(on: Invocation) -> None:
     deck, scope = on.context.deck, on.scope
     assert scope is not None
     while True:
-        survey = await run_task(on.app, "Reading the scope", lambda _: survey_scope(deck, scope))
-        answer = await on.app.push_screen_wait(DecommissionDialog(survey))
+        survey = await run_read(on.app, "Reading the scope", lambda _: survey_scope(deck, scope))
+        answer = await on.app.push_screen_wait(DecommissionDialog(on.context, survey))
         if answer is None:
             return
         if answer[0] is Next.RETIRE:
@@ -54,8 +54,9 @@ DECOMMISSION = Command(
     id="scope.decommission",
     key="X",
     label="decommission",
-    about="Retire the scope: keep what is worth keeping, archive it, and erase it for good",
+    about="Decommission the scope: retire a project, archive it and erase it",
     run=_decommission,
     needs="scope",
     changes=True,
+    rank=53,
 )

@@ -1,8 +1,10 @@
 """Reading and copying memories."""
 
+import shlex
+
 from memdeck.tui.command import Command, Invocation
 from memdeck.tui.dialogs.memory import show_memory
-from memdeck.tui.flows import run_task
+from memdeck.tui.flows import run_read
 from memdeck_core.actions.selection import select
 from memdeck_core.text.display import counted, printable
 from memdeck_core.text.secrets import find
@@ -15,10 +17,15 @@ async def _copy(on: Invocation) -> None:
         text = printable("\n\n".join(rows["text"].to_pylist()).replace("\r\n", "\n"))
         return text, bool(find(text))
 
-    text, has_secret = await run_task(on.app, "Copying", lambda _: read())
+    text, has_secret = await run_read(on.app, "Copying", lambda _: read())
     on.app.copy_to_clipboard(text)
     warning = " It holds a secret, unmasked." if has_secret else ""
     on.app.notify(f"Copied the text of {counted(len(on.memories), 'memory')}.{warning}")
+
+
+async def _copy_ids(on: Invocation) -> None:
+    on.app.copy_to_clipboard(printable(shlex.join(on.memories)))
+    on.app.notify(f"Copied {counted(len(on.memories), 'id')}.")
 
 
 DETAILS = Command(
@@ -43,5 +50,13 @@ COPY = Command(
     label="copy",
     about="Copy the text to the clipboard",
     run=_copy,
+    needs="memories",
+)
+COPY_IDS = Command(
+    id="memory.copy-id",
+    key="Y",
+    label="copy id",
+    about="Copy the ids to the clipboard",
+    run=_copy_ids,
     needs="memories",
 )

@@ -5,7 +5,7 @@ import pyarrow.compute as pc
 from memdeck.tui.changes import run_change
 from memdeck.tui.command import Command, Invocation
 from memdeck.tui.dialogs.prompt import EditorDialog
-from memdeck.tui.flows import run_task, show_failure
+from memdeck.tui.flows import run_read, show_failure
 from memdeck.tui.pickers import pick_scope
 from memdeck_core.actions.delete import plan_delete
 from memdeck_core.actions.demote import plan_demote
@@ -26,7 +26,7 @@ async def _delete(on: Invocation) -> None:
 
 async def _edit(on: Invocation) -> None:
     deck, draft = on.context.deck, None
-    memory = await run_task(on.app, "Reading", lambda _: deck.memories().find(on.memories[0]))
+    memory = await run_read(on.app, "Reading", lambda _: deck.memories().find(on.memories[0]))
     heading = f"Edit memory {memory.id[:8]}"
     while True:  # Declining, or a failure, leads back to the editor: the new text is not lost.
         draft = await on.app.push_screen_wait(EditorDialog(heading, memory.text, draft=draft))

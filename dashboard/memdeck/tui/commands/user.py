@@ -2,7 +2,7 @@
 
 from memdeck.tui.command import Command, Invocation
 from memdeck.tui.dialogs.choice import Choice, ChoiceDialog
-from memdeck.tui.flows import run_task
+from memdeck.tui.flows import run_read
 from memdeck.tui.messages import SwitchDeck, tell_dashboard
 from memdeck_core.deck import Deck
 from memdeck_core.store.spec import DEFAULT_USER
@@ -19,7 +19,7 @@ def _choices(deck: Deck) -> list[Choice[str]]:
 
 async def _choose_user(on: Invocation) -> None:
     deck = on.context.deck
-    choices = await run_task(on.app, "Finding users", lambda _: _choices(deck))
+    choices = await run_read(on.app, "Finding users", lambda _: _choices(deck))
     if len(choices) == 1 and deck.store.user == DEFAULT_USER:
         on.app.notify("This store has one user. Others appear once they write to `memdeck serve`.")
         return

@@ -9,12 +9,13 @@ from textual.containers import Horizontal, VerticalGroup, VerticalScroll
 from textual.widgets import Button, Checkbox, Input
 
 from memdeck.tui.dialogs.dialog import Dialog
+from memdeck.tui.keys import key_for
 from memdeck.tui.stylesheet import stylesheet
 from memdeck.tui.widgets.change_list import ChangeList
 from memdeck.tui.widgets.text import SafeText
 from memdeck.tui.widgets.tick_box import TickBox
 from memdeck_core.actions.plan import Plan, Reversal
-from memdeck_core.text.display import printable
+from memdeck_core.text.display import counted, printable
 from memdeck_core.text.secrets import mask
 
 _LONGEST_COMMAND = 600
@@ -23,6 +24,12 @@ _REVERSALS = {
     Reversal.UNDOABLE: ("This can be undone from History.", "muted"),
     Reversal.FINAL: ("✖ This cannot be undone.", "error"),
 }
+
+
+class _Name(Input):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "submit", "confirm", id="confirm.typed"),
+    ]
 
 
 class ConfirmDialog(Dialog[bool]):
@@ -35,14 +42,26 @@ class ConfirmDialog(Dialog[bool]):
         Binding("escape,n", "cancel", "cancel", id="confirm.no"),
         Binding("tab", "app.focus_next", "next field", id="confirm.next"),
         Binding(
+            "ctrl+y",
+            "copy_command",
+            "copy command",
+            id="confirm.copy",
+            tooltip="Copy the shell command that does the same",
+        ),
+        Binding("pagedown", "notes(1)", "read on", False, priority=True, id="confirm.more"),
+        Binding("pageup", "notes(-1)", "read back", False, priority=True, id="confirm.less"),
+        Binding(
             "left,right", "other_button", "go to the other button", False, id="confirm.other-button"
         ),
     ]
 
-    def __init__(self, plan: Plan, warning: str | None = None) -> None:
+    def __init__(self, plan: Plan, warning: str | None, command: str) -> None:
+        """`command` is the one to copy, if there is one."""
         super().__init__(plan.title)
+        self._command = command
         self._plan = plan
         self._warning = warning
+        self._room_for_notes = 0
         self._name_to_type = printable(plan.typed_name or "").strip()
 
     def compose_body(self) -> ComposeResult:
@@ -54,9 +73,10 @@ class ConfirmDialog(Dialog[bool]):
                 yield SafeText(f"▲ {self._warning}", classes="warning")
             for note in plan.notes:
                 yield SafeText(mask(note))
-            if 0 < len(plan.command) <= _LONGEST_COMMAND and mask(plan.command) == plan.command:
+            if self._command and len(plan.command) <= _LONGEST_COMMAND:
                 yield SafeText(f"$ {plan.command}", classes="muted")
         with VerticalGroup(id="answer"):
+            yield SafeText(id="more")
             if plan.reversal in _REVERSALS:
                 text, classes = _REVERSALS[plan.reversal]
                 yield SafeText(text, classes=classes)
@@ -64,13 +84,27 @@ class ConfirmDialog(Dialog[bool]):
                 yield TickBox("OpenCode is closed everywhere (space ticks it)", id="closed")
             if plan.typed_name is not None:
                 yield SafeText(f"Type {self._name_to_type} and press Enter to go ahead:")
-                yield Input(id="name")
+                yield _Name(id="name", placeholder="type it here", compact=True)
             with Horizontal(classes="buttons"):
                 yield Button("Cancel", id="cancel", compact=True)
                 yield Button("Confirm", id="confirm", compact=True, disabled=True)
 
     def on_mount(self) -> None:
         self._update_button()
+        self.watch(self.query_one("#notes"), "scroll_y", self._point_to_the_rest, init=False)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "notes":
+            return self.query_one("#notes").can_focus and not isinstance(self.focused, ChangeList)
+        return action != "copy_command" or bool(self._command)
+
+    def action_notes(self, pages: int) -> None:
+        notes = self.query_one("#notes")
+        notes.scroll_relative(y=pages * notes.size.height, animate=False)
+
+    def action_copy_command(self) -> None:
+        self.app.copy_to_clipboard(self._command)
+        self.notify("Copied the command.")
 
     @on(events.Resize)
     def _share_height(self) -> None:
@@ -91,6 +125,8 @@ class ConfirmDialog(Dialog[bool]):
 
     @on(Button.Pressed, "#cancel")
     def _cancel(self) -> None:
+        """Enter lands here at first, and whoever pressed it may think that they confirmed."""
+        self.notify("Cancelled: nothing was changed.")
         self.answer(None)
 
     def action_other_button(self) -> None:
@@ -118,5 +154,12 @@ class ConfirmDialog(Dialog[bool]):
             height = min(table.row_count + 3, max(6, room - notes.virtual_size.height), 20)
             table.styles.height = height
             room -= height
-        notes.styles.max_height = max(1, room)
+        notes.styles.max_height = self._room_for_notes = max(1, room)
         notes.can_focus = notes.virtual_size.height > room
+        self._point_to_the_rest()
+
+    def _point_to_the_rest(self) -> None:
+        notes, key = self.query_one("#notes"), key_for(self.app, "confirm.more", "pagedown")
+        below = notes.virtual_size.height - self._room_for_notes - round(notes.scroll_y)
+        text = f"▼ {counted(below, 'more line')} ({key})" if below > 0 else ""
+        self.query_one("#more", SafeText).show(text)

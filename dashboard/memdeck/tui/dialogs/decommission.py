@@ -3,10 +3,14 @@
 from enum import Enum, auto
 from typing import ClassVar
 
+from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
+from memdeck.tui.context import Context
 from memdeck.tui.dialogs.dialog import Dialog
+from memdeck.tui.dialogs.memory import show_memory
+from memdeck.tui.flows import flow
 from memdeck.tui.stylesheet import stylesheet
 from memdeck.tui.widgets.columns import Column
 from memdeck.tui.widgets.table import ArrowTable
@@ -37,9 +41,9 @@ class DecommissionDialog(Dialog[tuple[Next, list[str]]]):
         Binding("X", "retire", "archive and erase", id="decommission.retire"),
     ]
 
-    def __init__(self, survey: Survey) -> None:
+    def __init__(self, context: Context, survey: Survey) -> None:
         super().__init__(f"Decommission {survey.name}")
-        self._survey = survey
+        self._about, self._survey = context, survey
         self._table = ArrowTable(
             _COLUMNS, sort=("recallCount", True), markable=True, empty="It has no active memory."
         )
@@ -60,3 +64,8 @@ class DecommissionDialog(Dialog[tuple[Next, list[str]]]):
 
     def action_retire(self) -> None:
         self.answer((Next.RETIRE, []))
+
+    @on(ArrowTable.Selected)
+    @flow
+    async def _show_memory(self, selected: ArrowTable.Selected) -> None:
+        await show_memory(self.app, self._about, selected.row["id"])

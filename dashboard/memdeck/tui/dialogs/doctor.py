@@ -10,7 +10,7 @@ from textual.content import Content
 
 from memdeck.tui.changes import run_change
 from memdeck.tui.dialogs.dialog import Dialog
-from memdeck.tui.flows import flow, run_task
+from memdeck.tui.flows import flow, run_read
 from memdeck.tui.stylesheet import stylesheet
 from memdeck.tui.widgets.columns import Column, Row
 from memdeck.tui.widgets.table import ArrowTable
@@ -41,7 +41,7 @@ async def open_doctor(app: App[Any], deck: Deck) -> None:
 
 
 async def _examine(app: App[Any], deck: Deck) -> list[Check]:
-    return await run_task(app, "Doctor", lambda progress: run_checks(deck, progress))
+    return await run_read(app, "Doctor", lambda progress: run_checks(deck, progress))
 
 
 class DoctorDialog(Dialog[None]):

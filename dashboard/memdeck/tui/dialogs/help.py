@@ -1,9 +1,12 @@
 """Help for whatever has the focus: what it is for, and every key that works there."""
 
+from collections.abc import Iterable
 from inspect import cleandoc
 from itertools import groupby
 from typing import Any, ClassVar
 
+from rich.table import Column, Table
+from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
@@ -11,7 +14,7 @@ from textual.content import Content
 from textual.dom import DOMNode
 from textual.screen import Screen
 from textual.scroll_view import ScrollView
-from textual.widgets import Markdown
+from textual.widgets import Markdown, Static
 
 from memdeck.tui.dialogs.notice import NoticeDialog
 from memdeck.tui.keys import KeyAction, keys_on
@@ -39,8 +42,8 @@ class HelpDialog(NoticeDialog):
             if self._about:
                 yield Markdown(self._about, open_links=False)
             for title, keys in groupby(self._keys, lambda key: _title(key.node)):
-                lines = [Content.styled(title, "bold"), *(_line(key, width) for key in keys)]
-                yield SafeText(Content("\n").join(lines))
+                yield SafeText(Content.styled(title, "bold"))
+                yield _listed(keys, width)
 
 
 def _title(node: DOMNode) -> str:
@@ -48,8 +51,10 @@ def _title(node: DOMNode) -> str:
     return next((title for title in titles if title), "")
 
 
-def _line(key: KeyAction, width: int) -> Content:
-    about = key.binding.tooltip or key.binding.description
-    return Content.assemble(
-        (f"{key.display:>{width}}  ", "bold $accent"), about[:1].upper() + about[1:]
-    )
+def _listed(keys: Iterable[KeyAction], width: int) -> Static:
+    """Two columns, so that a long explanation wraps beside its key."""
+    grid = Table.grid(Column(width=width, justify="right", style="bold"), padding=(0, 2, 0, 0))
+    for key in keys:
+        about = key.binding.tooltip or key.binding.description
+        grid.add_row(Text(key.display), Text(about[:1].upper() + about[1:]))
+    return Static(grid, classes="keys")

@@ -9,7 +9,7 @@ from textual.reactive import var
 
 from memdeck.tui.context import Context
 from memdeck.tui.dialogs.notice import NoticeDialog
-from memdeck.tui.flows import run_task
+from memdeck.tui.flows import run_read
 from memdeck.tui.widgets.memory_card import MemoryCard
 from memdeck.tui.widgets.text import SafeText
 
@@ -23,7 +23,7 @@ async def show_memory(
         card = MemoryCard.read(context, memory_id)
         return card.content(), card.content(reveal=True)
 
-    faces = await run_task(app, "Reading the memory", lambda _: read())
+    faces = await run_read(app, "Reading the memory", lambda _: read())
     await app.push_screen_wait(MemoryDialog(f"Memory {memory_id[:8]}", faces, revealed=reveal))
 
 
@@ -49,4 +49,5 @@ class MemoryDialog(NoticeDialog):
         self.revealed = not self.revealed
 
     def watch_revealed(self, revealed: bool) -> None:
-        self.query_one(SafeText).show(self._faces[revealed])
+        self._text = self._faces[revealed]
+        self.query_one(SafeText).show(self._text)

@@ -16,6 +16,7 @@ from memdeck.tui.stylesheet import stylesheet
 from memdeck.tui.widgets.text import SafeText
 from memdeck_core.errors import CancelledError
 from memdeck_core.progress import Progress
+from memdeck_core.text.stages import progress_text
 
 T = TypeVar("T")
 
@@ -32,7 +33,8 @@ class ProgressDialog(Dialog[Finished[T] | Exception]):
     """Holds the keyboard from the start, but is only seen if the work takes a while.
 
     Cancelling takes effect when the work next reports progress. The dialog stays until then,
-    so that it never says "cancelled" of something that went on to finish.
+    so that it never says "cancelled" of something that went on to finish. Work that
+    `only_reads` has nothing to finish, so its dialog closes at once.
     """
 
     DEFAULT_CSS = stylesheet(__file__)
@@ -41,9 +43,10 @@ class ProgressDialog(Dialog[Finished[T] | Exception]):
     class Ended(Message, bubble=False):
         """The thread has set the outcome."""
 
-    def __init__(self, heading: str, job: Callable[[Progress], T]) -> None:
+    def __init__(self, heading: str, job: Callable[[Progress], T], *, only_reads: bool) -> None:
         super().__init__(heading)
         self._job = job
+        self._only_reads = only_reads
         self._latest = ("Working", 0, 0)
         self._stop = threading.Event()
         self._outcome: Finished[T] | Exception | None = None
@@ -60,6 +63,8 @@ class ProgressDialog(Dialog[Finished[T] | Exception]):
 
     def action_cancel(self) -> None:
         self._stop.set()
+        if self._only_reads:
+            self.answer(None)
 
     @work(thread=True)
     def _run_job(self) -> None:
@@ -85,6 +90,6 @@ class ProgressDialog(Dialog[Finished[T] | Exception]):
 
     def _show_latest(self) -> None:
         stage, done, total = self._latest
-        text = f"{stage}: {done:,} of {total:,}" if total else f"{stage}…"
+        text = progress_text(stage, done, total)
         self.query_one(SafeText).show("Stopping…" if self._stop.is_set() else text)
         self.query_one(ProgressBar).update(total=total or None, progress=done)

@@ -1,6 +1,7 @@
 """Going through close pairs, one key a pair."""
 
-from dataclasses import dataclass
+import asyncio
+from collections.abc import Sequence
 from typing import ClassVar
 
 from textual import on, work
@@ -8,7 +9,6 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, VerticalScroll
 from textual.content import Content
-from textual.message import Message
 from textual.widgets import Button
 
 from memdeck.tui.context import Context
@@ -49,13 +49,6 @@ class ReviewDialog(Dialog[None]):
         Binding("v", "reveal", "reveal", id="review.reveal", tooltip="Reveal or hide secrets"),
         Binding("escape", "cancel", "finish", id="review.finish", tooltip="Stop, and confirm"),
     ]
-
-    @dataclass
-    class Compared(Message, bubble=False):
-        pair: ClosePair
-        revealed: bool
-        memories: tuple[Memory, Memory]
-        texts: tuple[Content, Content]
 
     def __init__(self, context: Context, review: Review) -> None:
         super().__init__("Review close pairs")
@@ -100,25 +93,24 @@ class ReviewDialog(Dialog[None]):
         else:
             self.answer(None)
 
-    @work(thread=True, exclusive=True)
-    def _compare(self, pair: ClosePair, revealed: bool) -> None:
-        older, newer = map(self._review.memory, pair.ids)
-        texts = marked_differences(older.text, newer.text, reveal=revealed)
-        self.post_message(self.Compared(pair, revealed, (older, newer), texts))
+    @work(exclusive=True)
+    async def _compare(self, pair: ClosePair, revealed: bool) -> None:
+        def read() -> tuple[list[Memory], Sequence[Content]]:
+            older, newer = map(self._review.memory, pair.ids)
+            return [older, newer], marked_differences(older.text, newer.text, reveal=revealed)
 
-    @on(Compared)
-    def _show(self, compared: Compared) -> None:
-        review, pair = self._review, compared.pair
-        if pair is not review.current or compared.revealed != self._revealed:
-            return
+        self._show(pair, *await asyncio.to_thread(read))
+
+    def _show(self, pair: ClosePair, memories: list[Memory], texts: Sequence[Content]) -> None:
+        review = self._review
         self._shown = pair
-        scope = self._store_context.name_of(compared.memories[0].scope)
+        scope = self._store_context.name_of(memories[0].scope)
         self.query_one("#about", SafeText).show(
             f"Pair {review.place + 1:,} of {len(review.pairs):,} in {scope}, "
             f"cosine {pair.cosine:.3f}: {pair.reason}.\n"
             f"{counted(review.decided, 'decision')} so far. Nothing changes until you confirm."
         )
-        sides = zip(("older", "newer"), compared.memories, compared.texts, strict=True)
+        sides = zip(("older", "newer"), memories, texts, strict=True)
         for side, memory, text in sides:
             box = self.query_one(f"#{side}", VerticalScroll)
             box.border_title = safe(

@@ -1,14 +1,12 @@
 """History: every change that memdeck made, with undo."""
 
-from dataclasses import dataclass
+import asyncio
 from typing import ClassVar
 
-import pyarrow as pa
 from textual import on, work
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.content import Content
-from textual.message import Message
 
 from memdeck.tui.changes import run_change
 from memdeck.tui.context import Context
@@ -35,9 +33,10 @@ def _state(row: Row) -> Content:
 
 
 def _touched(row: Row) -> str | Content:
-    if row["table"] != MEMORIES.name:
-        return safe(f"a row of {row['table']}", "$text-muted")
-    return safe("(text not kept)", "$text-muted") if row["text"] is None else str(row["text"])
+    if row["text"] is not None:
+        return str(row["text"])
+    is_memory = row["table"] == MEMORIES.name
+    return safe("(text not kept)" if is_memory else f"a row of {row['table']}", "$text-muted")
 
 
 _ACTIONS = (
@@ -68,12 +67,6 @@ class HistoryPane(Pane[list[Action]]):
         Binding("u", "undo", "undo", id="history.undo", tooltip="Undo the highlighted change"),
     ]
     CHANGES = frozenset({"undo"})
-
-    @dataclass
-    class Recapped(Message, bubble=False):
-        action: Action
-        rows: pa.Table
-        failure: str = ""
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
@@ -127,21 +120,16 @@ class HistoryPane(Pane[list[Action]]):
     def _enter_rows(self) -> None:
         self._rows.focus()
 
-    @work(thread=True, exclusive=True, group="recap")
-    def _recap(self, action: Action) -> None:
+    @work(exclusive=True, group="recap")
+    async def _recap(self, action: Action) -> None:
         try:
-            self.post_message(self.Recapped(action, recap(self.context.deck, action)))
+            self._rows.set_rows(await asyncio.to_thread(recap, self.context.deck, action))
+            self._rows.empty = "It changed no row."
         except MemdeckError as error:
-            self.post_message(self.Recapped(action, pa.table({"id": []}), str(error)))
-
-    @on(Recapped)
-    def _show_recap(self, recapped: Recapped) -> None:
-        action = recapped.action
-        if action == self._highlighted:
-            count = counted(recapped.rows.num_rows, "row")
-            self._rows.border_title = safe(f"No. {action.id}, by {action.actor}: {count}")
-            self._rows.empty = recapped.failure or "It changed no row."
-            self._rows.set_rows(recapped.rows)
+            self._rows.set_rows([])
+            self._rows.empty = str(error)
+        count = counted(self._rows.row_count, "row")
+        self._rows.border_title = safe(f"No. {action.id}, by {action.actor}: {count}")
 
 
 def _as_row(action: Action) -> Row:

@@ -1,10 +1,12 @@
 """The dashboard: a header, one pane at a time, and the keys that work in all of them."""
 
+import asyncio
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, ClassVar
 
-from textual import events, on
-from textual.app import ComposeResult
+from textual import events, on, work
+from textual.app import ComposeResult, SystemCommand
 from textual.binding import Binding, BindingType
 from textual.containers import Container
 from textual.reactive import var
@@ -16,8 +18,9 @@ from memdeck.tui.context import WINDOWS, Context
 from memdeck.tui.dialogs.choice import Choice, ChoiceDialog
 from memdeck.tui.dialogs.notice import NoticeDialog
 from memdeck.tui.flows import flow, start_flow
-from memdeck.tui.keys import bound_keys
+from memdeck.tui.idle_keys import explain_idle_key
 from memdeck.tui.messages import Jump, ScopeChosen, StoreChanged, SwitchDeck, Target
+from memdeck.tui.palette import errands
 from memdeck.tui.pane import Pane
 from memdeck.tui.pickers import scope_choices
 from memdeck.tui.preferences import Preferences
@@ -46,6 +49,7 @@ class DashboardScreen(Screen[None]):
         Binding("T", "pick_theme", id="view.theme", tooltip="Choose the theme"),
         Binding("f5,ctrl+r", "refresh", id="view.refresh", tooltip="Read the store again"),
         Binding("exclamation_mark", "warnings", id="view.warnings", tooltip="Read the warnings"),
+        Binding("escape", "stop_loading", id="view.stop", tooltip="Stop reading the store"),
         *map(_pane_binding, PANES.values()),
     ]
 
@@ -57,6 +61,7 @@ class DashboardScreen(Screen[None]):
         self.set_reactive(DashboardScreen.context, Context(opened.deck, opened.scope))
         self._opened = opened
         self._preferences = preferences
+        self._notices = list(preferences.notices)
         watcher = StoreWatcher(opened.deck, opened.status)
         self._monitor = Monitor(watcher, preferences.refresh_seconds)
         self._panes: dict[str, Pane[Any]] = {}
@@ -72,6 +77,7 @@ class DashboardScreen(Screen[None]):
     async def on_mount(self) -> None:
         self._show_status(self._opened.status)
         await self._open(next(iter(PANES)))
+        self._check_keymap()
 
     def watch_context(self, context: Context) -> None:
         if self.pane:
@@ -85,18 +91,15 @@ class DashboardScreen(Screen[None]):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "command":
             return COMMANDS[str(parameters[0])].obstacle(self._invocation()) is None
+        if action == "stop_loading":
+            return self.pane is not None and self.pane.is_slow
         return action != "warnings" or bool(self.query_one(Banner).warnings)
 
-    @on(events.Key)
-    def _explain_idle_key(self, pressed: events.Key) -> None:
-        """A command's key that does nothing here says why."""
-        for command in COMMANDS.values():
-            keys = bound_keys(self.app, command.id, command.key)
-            is_its_key = pressed.key in keys or pressed.character in keys
-            if is_its_key and pressed.key not in self.active_bindings:
-                if obstacle := command.obstacle(self._invocation()):
-                    self.notify(obstacle, title=command.label.capitalize(), timeout=3)
-                return
+    def explain_idle_key(self, pressed: events.Key) -> None:
+        explain_idle_key(self.app.screen, pressed, self._invocation())
+
+    def errands(self) -> Iterator[SystemCommand]:
+        return errands(self, self._invocation())
 
     def action_command(self, command_id: str) -> None:
         """A key that comes before the last command's dialog has opened is dropped."""
@@ -126,6 +129,9 @@ class DashboardScreen(Screen[None]):
 
     @flow
     async def action_pick_theme(self) -> None:
+        if self.app.no_color:
+            self.notify("NO_COLOR is set, so every theme would look the same.")
+            return
         choices = [Choice(name, name) for name in self._preferences.themes]
         dialog = ChoiceDialog("Theme", choices, current=self.app.theme)
         if chosen := await self.app.push_screen_wait(dialog):
@@ -136,6 +142,10 @@ class DashboardScreen(Screen[None]):
         self._monitor.look(thorough=True)
         if self.pane:
             self.pane.reload()
+
+    def action_stop_loading(self) -> None:
+        if self.pane:
+            self.pane.stop_loading()
 
     def action_warnings(self) -> None:
         self.app.push_screen(NoticeDialog("Warnings", "\n\n".join(self.query_one(Banner).warnings)))
@@ -177,12 +187,18 @@ class DashboardScreen(Screen[None]):
         pane.focus_content()
         self.query_one(Header).active = name
 
+    @work
+    async def _check_keymap(self) -> None:
+        if mistakes := await asyncio.to_thread(self._preferences.keymap.mistakes):
+            self._notices += mistakes
+            self._monitor.look(thorough=True)
+
     def _show_status(self, status: Status) -> None:
         self.context = replace(
             self.context, scope_names=status.scope_names, revision=status.revision
         )
         self.query_one(Header).plugin_running = status.plugin_running
-        notices = (*self.context.deck.settings.notices, *self._preferences.notices)
+        notices = (*self.context.deck.settings.notices, *self._notices)
         self.query_one(Banner).warnings = (*status.warnings, *map(str, notices))
         if outcome := status.reapplied:
             count = counted(len({change.id for change in outcome.changes}), "memory")

@@ -1,6 +1,5 @@
 """The lines of a plan, however many there are."""
 
-import re
 from collections.abc import Sequence
 
 import pyarrow as pa
@@ -10,9 +9,9 @@ from memdeck.tui.widgets.columns import Column
 from memdeck.tui.widgets.table import ArrowTable
 from memdeck_core.actions.plan import Change
 from memdeck_core.text.display import counted
+from memdeck_core.text.ids import short_ids
 from memdeck_core.text.secrets import mask
 
-_UUID = re.compile(r"\b([0-9a-f]{8})(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b")
 _WIDEST = 24
 
 
@@ -20,8 +19,8 @@ class ChangeList(ArrowTable):
     """Enter shows one line in full."""
 
     def __init__(self, changes: Sequence[Change]) -> None:
-        verbs = [_short(_verb(change)) for change in changes]
-        ids = [_short(change.id) for change in changes]
+        verbs = [short_ids(_verb(change)) for change in changes]
+        ids = [short_ids(change.id) for change in changes]
         columns = [_fitted("change", "Change", verbs), _fitted("id", "Id", ids)]
         super().__init__([*columns, Column("text", "What")], key="place", classes="box")
         self._changes = changes
@@ -38,12 +37,9 @@ class ChangeList(ArrowTable):
 
 def _verb(change: Change) -> str:
     """With its details, bar the scope: a plan's title gives that by name."""
-    details = (f"{key} {value}" for key, value in change.detail.items() if key != "scope")
+    shown = {key: value for key, value in change.detail.items() if key != "scope"}
+    details = (f"({value})" if key == "why" else f"{key} {value}" for key, value in shown.items())
     return " ".join((change.change, *details))
-
-
-def _short(text: str) -> str:
-    return _UUID.sub(r"\1", text)
 
 
 def _fitted(key: str, title: str, values: list[str]) -> Column:

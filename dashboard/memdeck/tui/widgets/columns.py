@@ -6,8 +6,8 @@ from typing import Any
 
 from textual.content import Content
 
-from memdeck.tui.widgets.secrets import masked
 from memdeck_core.text.display import one_line
+from memdeck_core.text.secrets import masked_start
 
 Row = dict[str, Any]
 
@@ -31,7 +31,7 @@ class Column:
         value = self.format(row) if self.format else row[self.key]
         if not isinstance(value, Content):
             text = "" if value is None else str(value)
-            text = text if self.width else masked(text, width)
+            text = text if self.width else masked_start(text, width)
             value = Content(one_line(text, width + 1))
         return self.fit(value, width)
 

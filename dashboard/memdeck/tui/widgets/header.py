@@ -1,6 +1,6 @@
 """The two lines at the top: what is being looked at, and the tabs."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from memdeck.tui.context import Context
 from memdeck.tui.keys import key_for
 from memdeck.tui.pane import Pane
 from memdeck.tui.stylesheet import stylesheet
+from memdeck_core.config.sections.fleet import FleetSettings
 from memdeck_core.store.spec import DEFAULT_USER
 from memdeck_core.text.display import one_line
 
@@ -44,17 +45,7 @@ class Header(Widget):
         return Content("\n").join([self._summary(self.context), self._tabs()])
 
     def _summary(self, context: Context) -> Content:
-        user = context.deck.store.user
-        marks = _GAP.join(
-            Content.styled(text, style)
-            for shown, text, style in (
-                (self._demo, " DEMO ", "bold reverse $secondary"),
-                (user != DEFAULT_USER, f"user {one_line(user, 16)}", "bold $secondary"),
-                (context.read_only, "read-only", "bold $warning"),
-                (self.plugin_running, "● OpenCode is running", "$warning"),
-            )
-            if shown
-        )
+        marks = _GAP.join(self._marks(context))
         room = self.size.width - marks.cell_length - 1
         name = Content.styled("memdeck", "bold $primary")
         window = _clickable(Content(f"{context.window.label} ▾"), "screen.pick_window")
@@ -66,14 +57,39 @@ class Header(Widget):
             parts.insert(1, Content.styled(store_label(context, spare), "$text-muted"))
         return _GAP.join(parts).truncate(max(1, room), pad=True) + " " + marks
 
+    def _marks(self, context: Context) -> Iterator[Content]:
+        if self._demo:
+            yield Content.styled(" DEMO ", "bold reverse $secondary")
+        if (user := context.deck.store.user) != DEFAULT_USER:
+            yield Content.styled(f"user {one_line(user, 16)}", "bold $secondary")
+        if context.read_only:
+            yield Content.styled("read-only", "bold $warning")
+        if self.plugin_running:
+            yield Content.styled("● OpenCode is running", "$warning")
+        if context.deck.settings.own(FleetSettings).stores:
+            key = Content.styled(key_for(self.app, "store.fleet", "0"), "bold $accent")
+            yield _clickable(key + " fleet", "screen.command('store.fleet')")
+
     def _tabs(self) -> Content:
-        tabs = []
-        for pane in self._panes:
-            key = key_for(self.app, f"pane.{pane.NAME}", pane.KEY)
-            label = Content(f" {key} {pane.NAME.title()} ")
-            style = "bold reverse $primary" if self.active == pane.NAME else "$text-muted"
-            tabs.append(_clickable(label.stylize(style), f"screen.open_pane({pane.NAME!r})"))
-        return Content().join(tabs)
+        """Roomy if that fits; else close together; else only the open pane has its name."""
+        for gap, all_named in ((" ", True), ("", True), ("", False)):
+            tabs = Content()
+            for pane in self._panes:
+                tabs = self._with_tab(tabs, pane, named=all_named, gap=gap)
+            if tabs.cell_length <= self.size.width:
+                break
+        return tabs
+
+    def _with_tab(self, tabs: Content, pane: type[Pane[Any]], *, named: bool, gap: str) -> Content:
+        is_open = self.active == pane.NAME
+        key = key_for(self.app, f"pane.{pane.NAME}", pane.KEY)
+        label = f"{key} {pane.NAME.title()}" if named or is_open else key
+        before = " " if gap or not tabs else ""
+        tab = _clickable(Content(f"{before}{label} "), f"screen.open_pane({pane.NAME!r})")
+        if not is_open:
+            return tabs + tab.stylize("$text-muted")
+        # Close together, two tabs share a space, and the open one is lit on both sides.
+        return (tabs + tab).stylize("bold reverse $primary", len(tabs) - (not before))
 
 
 def store_label(context: Context, width: int) -> str:

@@ -6,14 +6,13 @@ from dataclasses import dataclass
 from textual.content import Content
 
 from memdeck.tui.context import Context
-from memdeck.tui.widgets.secrets import masked
 from memdeck.tui.widgets.text import safe
 from memdeck_core.actions.biography import Happening, biography
 from memdeck_core.clock import format_time
 from memdeck_core.store.memories import ACTIVE, Memory
 from memdeck_core.text.display import counted, one_line
 from memdeck_core.text.jsontext import compact
-from memdeck_core.text.secrets import mask
+from memdeck_core.text.secrets import mask, masked_start
 
 _FEEDBACK = ("useful", "not useful", "wrong")
 _LABEL_WIDTH = 11
@@ -38,7 +37,7 @@ class MemoryCard:
         """The text, or its first `limit` characters, then its facts, metadata and history."""
         text = self.memory.text
         if not reveal:
-            text = mask(text) if limit is None else masked(text, limit)
+            text = mask(text) if limit is None else masked_start(text, limit)
         if limit is not None and len(self.memory.text) > limit:
             text = f"{text[:limit]}… ({len(self.memory.text):,} characters in all)"
         sections = [safe(text), _fields(self._facts(), reveal)]
@@ -88,7 +87,7 @@ def _fields(fields: list[tuple[str, str]], reveal: bool) -> Content:
     for label, value in fields[:_MOST_LINES]:
         # A label, such as "password", can be what shows its value to be a secret.
         line = f"{one_line(label, 40):<{_LABEL_WIDTH - 2}}: {value}"
-        line = line if reveal else masked(line, _LONGEST_VALUE)
+        line = line if reveal else masked_start(line, _LONGEST_VALUE)
         label, _, value = line.partition(": ")
         lines.append(safe(f"{label}  ", "$text-muted") + safe(one_line(value, _LONGEST_VALUE)))
     if more := len(fields[_MOST_LINES:]):

@@ -6,6 +6,9 @@ from textual.widgets import Static
 from memdeck_core.errors import MemdeckError
 from memdeck_core.text.display import printable
 
+_logged: dict[str, str] = {}
+"""A failure that comes back with every refresh is logged once."""
+
 
 def safe(text: str, style: str = "") -> Content:
     """For anything that would otherwise parse markup: labels, options, border titles."""
@@ -13,9 +16,15 @@ def safe(text: str, style: str = "") -> Content:
 
 
 def explain(error: Exception) -> str:
+    """The sentence to show. An error that is memdeck's own fault also goes to the log."""
     if isinstance(error, MemdeckError | OSError):
         return str(error)
-    return f"memdeck did not expect this: {type(error).__name__}: {error}"
+    from memdeck_core.config.logfile import log_failure
+
+    cause = f"{type(error).__name__}: {error}"
+    if cause not in _logged:
+        _logged[cause] = log_failure(error)
+    return f"memdeck did not expect this: {cause}. {_logged[cause]}".rstrip()
 
 
 class SafeText(Static):

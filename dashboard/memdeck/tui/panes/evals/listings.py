@@ -12,7 +12,6 @@ from textual.binding import Binding, BindingType
 from memdeck.tui.dialogs.dialog import Dialog
 from memdeck.tui.stylesheet import stylesheet
 from memdeck.tui.widgets.columns import Column, Row
-from memdeck.tui.widgets.secrets import masked
 from memdeck.tui.widgets.table import ArrowTable
 from memdeck.tui.widgets.text import SafeText
 from memdeck_core.clock import format_time
@@ -24,6 +23,7 @@ from memdeck_core.evals.shadow import difference
 from memdeck_core.evals.status import Status
 from memdeck_core.store.memories import Memories
 from memdeck_core.text.display import counted, one_line
+from memdeck_core.text.secrets import masked_start
 
 _LONGEST_DETAIL, _LONGEST_QUOTE = 1000, 62
 
@@ -56,7 +56,7 @@ class Listing(Dialog[None]):
     @on(ArrowTable.Highlighted)
     def _follow_cursor(self) -> None:
         row = self._table.current
-        self._detail.show(masked(row["detail"], _LONGEST_DETAIL) if row else "")
+        self._detail.show(masked_start(row["detail"], _LONGEST_DETAIL) if row else "")
 
 
 def comparison(
@@ -138,7 +138,11 @@ def shadow_differences(shadows: list[Shadow], memories: Memories) -> Listing:
 
 def _first(label: str, result: CaseResult | None, texts: Mapping[str, str]) -> str:
     id_ = result.returned_ids[0] if result and result.returned_ids else "nothing"
-    return f"{label}: {one_line(masked(texts.get(id_, id_), _LONGEST_QUOTE), _LONGEST_QUOTE)}\n"
+    return f"{label}: {_quote(texts.get(id_, id_))}\n"
+
+
+def _quote(text: str) -> str:
+    return one_line(masked_start(text, _LONGEST_QUOTE), _LONGEST_QUOTE)
 
 
 def _gained_and_lost(record: Shadow, memories: Memories) -> str:
@@ -148,6 +152,5 @@ def _gained_and_lost(record: Shadow, memories: Memories) -> str:
     for sign, ours, theirs in (("+", other, live), ("-", live, other)):
         for id_ in (id_ for id_ in ours if id_ not in theirs and not record.candidate.error):
             memory = memories.get(id_)
-            text = masked(memory.text, _LONGEST_QUOTE) if memory else "(gone)"
-            lines.append(f"{sign} {one_line(text, _LONGEST_QUOTE)}")
+            lines.append(f"{sign} {_quote(memory.text) if memory else '(gone)'}")
     return "\n".join(lines)

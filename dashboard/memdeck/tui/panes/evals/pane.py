@@ -1,15 +1,16 @@
 """The packs, and the runs of the highlighted one."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar
 
 from textual import on
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import BindingType
 
 from memdeck.tui.context import Context
-from memdeck.tui.flows import flow, run_task
-from memdeck.tui.keys import key_for
+from memdeck.tui.flows import flow, run_read
+from memdeck.tui.keys import binding_in, key_for
 from memdeck.tui.messages import Target
 from memdeck.tui.pane import Pane
 from memdeck.tui.panes.evals import jobs, listings
@@ -28,8 +29,7 @@ from memdeck_core.text.display import counted, one_line
 _SHADOWS_SHOWN = 500
 
 
-def _key(key: str, action: str, label: str, tooltip: str, *, show: bool = True) -> Binding:
-    return Binding(key, action, label, show, id=f"evals.{action}", tooltip=tooltip)
+_key = partial(binding_in, "evals")
 
 
 @dataclass(frozen=True)
@@ -55,13 +55,14 @@ class EvalsPane(Pane[Evals]):
         _key("c", "compare", "compare", "Compare two marked runs, or a run with the one before"),
         _key("t", "tune", "tune", "Tune on the highlighted pack, or with none on your labels"),
         _key("l", "labels", "labels", "Make the pack 'labels' anew from audits and feedback"),
-        _key("I", "import", "import", "Import a pack from a path", show=False),
+        _key("I", "import", "import", "Import a benchmark pack from a path", show=False),
         _key("f", "invalid", "invalid", "List the invalid files", show=False),
         _key(
             "h", "shadows", "shadows", "List the recalls where the candidate differed", show=False
         ),
     ]
     CHANGES = frozenset({"labels", "import"})
+    ERRANDS = frozenset({"labels", "import"})
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
@@ -143,7 +144,7 @@ class EvalsPane(Pane[Evals]):
     @flow
     async def action_shadows(self) -> None:
         deck = self.context.deck
-        shadows, memories = await run_task(
+        shadows, memories = await run_read(
             self.app,
             "Reading shadow records",
             lambda _: (newest_shadows(EvalStore.of(deck), _SHADOWS_SHOWN), deck.memories()),
@@ -168,7 +169,7 @@ class EvalsPane(Pane[Evals]):
         packs = (p for p in self._status.packs.valid.values() if p.benchmark_id == run.benchmark_id)
         prompts = {case.id: case.prompt for pack in packs for case in pack.cases}
         deck = self.context.deck
-        texts = await run_task(self.app, "Comparing", lambda _: first_texts(deck, base or run, run))
+        texts = await run_read(self.app, "Comparing", lambda _: first_texts(deck, base or run, run))
         await self.app.push_screen_wait(listings.comparison(base, run, prompts, texts))
 
     @property

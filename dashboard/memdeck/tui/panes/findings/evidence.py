@@ -1,12 +1,11 @@
 """The reason for a finding, its fixes and the texts that it rests on."""
 
-from dataclasses import dataclass
+import asyncio
 
-from textual import on, work
+from textual import work
 from textual.app import ComposeResult
 from textual.containers import VerticalScroll
 from textual.content import Content
-from textual.message import Message
 
 from memdeck.tui.widgets.diff import marked_differences
 from memdeck.tui.widgets.text import SafeText, safe
@@ -18,11 +17,6 @@ _LONGEST_EXHIBIT = 1500
 
 
 class Evidence(VerticalScroll):
-    @dataclass
-    class Prepared(Message, bubble=False):
-        request: tuple[Finding, bool]
-        content: Content
-
     def __init__(self) -> None:
         super().__init__(id="evidence", classes="box")
         self._text = SafeText()
@@ -33,22 +27,18 @@ class Evidence(VerticalScroll):
 
     def show(self, finding: Finding | None, *, reveal: bool) -> None:
         if finding is None:
+            self.workers.cancel_node(self)
             self._request = None
             self._text.show("")
         elif self._request != (finding, reveal):
             if self._request and self._request[0].key != finding.key:
                 self.scroll_home(animate=False)
             self._request = finding, reveal
-            self._prepare(self._request)
+            self._prepare(finding, reveal)
 
-    @work(thread=True, exclusive=True)
-    def _prepare(self, request: tuple[Finding, bool]) -> None:
-        self.post_message(self.Prepared(request, _content(*request)))
-
-    @on(Prepared)
-    def _display(self, prepared: Prepared) -> None:
-        if prepared.request is self._request:
-            self._text.show(prepared.content)
+    @work(exclusive=True)
+    async def _prepare(self, finding: Finding, reveal: bool) -> None:
+        self._text.show(await asyncio.to_thread(_content, finding, reveal))
 
 
 def _content(finding: Finding, reveal: bool) -> Content:

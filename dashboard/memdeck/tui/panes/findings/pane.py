@@ -1,24 +1,24 @@
 """The work list, and the keys that fix or dismiss what is on it."""
 
 from collections import Counter
+from functools import partial
 from typing import ClassVar
 
 from textual import on
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import BindingType
 
 from memdeck.tui.changes import run_change
 from memdeck.tui.commands.consolidate import review_pairs
 from memdeck.tui.context import Context
 from memdeck.tui.dialogs.choice import Choice, ChoiceDialog
 from memdeck.tui.flows import flow
-from memdeck.tui.keys import key_for
+from memdeck.tui.keys import binding_in, key_for
 from memdeck.tui.messages import Jump, Target, tell_dashboard
 from memdeck.tui.pane import Pane
 from memdeck.tui.panes.findings.evidence import Evidence
 from memdeck.tui.panes.findings.listing import COLUMNS, as_row
 from memdeck.tui.stylesheet import stylesheet
-from memdeck.tui.widgets.secrets import masked
 from memdeck.tui.widgets.table import ArrowTable
 from memdeck.tui.widgets.text import safe
 from memdeck_core.health.findings.dismissal import plan_dismiss, plan_reopen
@@ -26,11 +26,9 @@ from memdeck_core.health.findings.finding import Finding
 from memdeck_core.health.findings.fixing import plan_fix
 from memdeck_core.health.findings.scan import Findings, scan_all
 from memdeck_core.text.display import counted, one_line
+from memdeck_core.text.secrets import masked_start
 
-
-def _key(key: str, action: str, label: str, tooltip: str, *, show: bool = True) -> Binding:
-    name = action.replace("_", "-")
-    return Binding(key, action, label, show, id=f"findings.{name}", tooltip=tooltip)
+_key = partial(binding_in, "findings")
 
 
 class FindingsPane(Pane[Findings]):
@@ -47,11 +45,12 @@ class FindingsPane(Pane[Findings]):
     BINDING_GROUP_TITLE = "Findings"
     BINDINGS: ClassVar[list[BindingType]] = [
         _key("f", "fix", "fix", "Make the proposed fix"),
-        _key("F", "choose_fix", "other", "Choose among the fixes"),
+        _key("F", "choose_fix", "fixes", "Choose among the fixes"),
         _key("D", "dismiss", "dismiss", "Take the finding off the list for good"),
         _key("R", "reopen", "reopen", "Put the dismissed finding back on the list"),
         _key("r", "review", "review", "Decide pair by pair, with the differences marked"),
         _key("t", "choose_kind", "kind", "Show one kind of finding"),
+        _key("escape", "reset", "all kinds", "Show every kind of finding again"),
         _key("v", "reveal", "reveal", "Reveal or hide secrets"),
         _key("h", "toggle_dismissed", "dismissed", "Show the dismissed or the open", show=False),
     ]
@@ -95,7 +94,10 @@ class FindingsPane(Pane[Findings]):
         toggle = key_for(self.app, "findings.toggle-dismissed", "h")
         hint = f"{toggle}: {others or 'open findings'}" if data.dismissed or self._dismissed else ""
         self._list.border_subtitle = safe(hint)
-        self._list.empty = "None of this kind." if self._kind else "None."
+        reset = key_for(self.app, "findings.reset", "escape")
+        self._list.empty = (
+            f"None of this kind. {reset} shows every kind." if self._kind else "None."
+        )
         self._list.set_rows([as_row(finding, self.context) for finding in self._listed.values()])
 
     def go_to(self, target: Target) -> None:
@@ -119,6 +121,7 @@ class FindingsPane(Pane[Findings]):
             "reopen": not is_open and bool(chosen),
             "review": is_open and any(finding.pairs for finding in chosen),
             "choose_kind": bool(self._side or self._kind),
+            "reset": self._kind is not None,
             "reveal": bool(self._current and self._current.kind == "secret"),
         }
         return super().check_action(action, parameters) and applies.get(action, True)
@@ -161,6 +164,10 @@ class FindingsPane(Pane[Findings]):
             self._kind = choice.value
             self.show(self._findings)
 
+    def action_reset(self) -> None:
+        self._kind = None
+        self.show(self._findings)
+
     def action_toggle_dismissed(self) -> None:
         self._dismissed, self._kind = not self._dismissed, None
         self.show(self._findings)
@@ -174,7 +181,7 @@ class FindingsPane(Pane[Findings]):
     async def _open_memory(self) -> None:
         finding = self._current
         held = [e for e in finding.evidence if e.id in finding.memory_ids] if finding else []
-        choices = [Choice(e.id, e.id[:8], one_line(masked(e.text, 200))) for e in held]
+        choices = [Choice(e.id, e.id[:8], one_line(masked_start(e.text, 200))) for e in held]
         if not choices:
             self._evidence.focus()
         elif choice := (
@@ -192,11 +199,18 @@ class FindingsPane(Pane[Findings]):
         self._evidence.show(finding, reveal=self._revealed is not None)
         shown = ", secrets shown" if self._revealed else ""
         self._evidence.border_title = safe(f"Finding {finding.key}{shown}" if finding else "")
-        proposal = ""
-        if finding and finding.fixes and not (self._dismissed or self.context.read_only):
-            proposal = f"{key_for(self.app, 'findings.fix', 'f')}: {finding.fixes[0].about}"
-        self._evidence.border_subtitle = safe(proposal)
+        self._evidence.border_subtitle = safe(self._proposal(finding) if finding else "")
         self.refresh_bindings()
+
+    def _proposal(self, finding: Finding) -> str:
+        """The proposed fix, and the names of the others."""
+        if not finding.fixes or self._dismissed or self.context.read_only:
+            return ""
+        first, *others = finding.fixes
+        parts = [f"{key_for(self.app, 'findings.fix', 'f')}: {first.about}"]
+        if verbs := ", ".join(dict.fromkeys(f.verb for f in others if f.verb != first.verb)):
+            parts.append(f"{key_for(self.app, 'findings.choose-fix', 'F')}: {verbs}")
+        return " · ".join(parts)
 
     async def _fix(self, chosen: list[Finding], verb: str | None) -> None:
         deck, singly = self.context.deck, len(chosen) == 1

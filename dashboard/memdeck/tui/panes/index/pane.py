@@ -1,18 +1,20 @@
 """The Index pane."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import ClassVar
 
 from textual import on
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import BindingType
 from textual.content import Content
 
 from memdeck.tui.changes import run_change
+from memdeck.tui.commands.files import FILES
 from memdeck.tui.context import Context
 from memdeck.tui.dialogs.doctor import open_doctor
 from memdeck.tui.flows import flow, run_write
-from memdeck.tui.keys import key_for
+from memdeck.tui.keys import binding_in, key_for
 from memdeck.tui.messages import Jump, Target, tell_dashboard
 from memdeck.tui.pane import Pane
 from memdeck.tui.panes.index import facts, upkeep
@@ -45,8 +47,7 @@ _COLUMNS = (
 )
 
 
-def _key(key: str, action: str, tooltip: str, label: str = "") -> Binding:
-    return Binding(key, action, label, bool(label), id=f"index.{action}", tooltip=tooltip)
+_key = partial(binding_in, "index")
 
 
 @dataclass(frozen=True)
@@ -74,17 +75,21 @@ class IndexPane(Pane[Survey]):
     DEFAULT_CSS = stylesheet(__file__)
     BINDING_GROUP_TITLE = "Index"
     BINDINGS: ClassVar[list[BindingType]] = [
-        _key("c", "compact", "Compact the store", "compact"),
-        _key("r", "reindex", "Build the vector and text indexes", "reindex"),
-        _key("D", "doctor", "Run the doctor's checks", "doctor"),
-        Binding("B", "screen.command('store.files')", "backup", id="store.files"),
-        _key("h", "history", "Set how long history is kept", "keep history"),
-        _key("e", "reembed", "Embed the memories again", "reembed"),
-        _key("R", "repair", "Repair damaged tables", "repair"),
-        _key("x", "expire", "Archive a scope's old events", "expire"),
-        _key("t", "retry", "Try the failing episode jobs again now"),
+        _key("c", "compact", "compact", "Compact the store, to win back space"),
+        _key("r", "reindex", "reindex", "Build the vector and text indexes"),
+        _key("D", "doctor", "doctor", "Run the doctor's checks"),
+        # It works everywhere, but only here does it earn a place on the key bar.
+        replace(FILES.binding, action=f"screen.{FILES.binding.action}", show=True),
+        _key("h", "history", "keep history", "Set how long history is kept"),
+        _key(
+            "e", "reembed", "reembed", "Reembed: move to another embedding model, or mend vectors"
+        ),
+        _key("R", "repair", "repair", "Repair damaged tables"),
+        _key("x", "expire", "expire", "Expire a scope's old events into an archive"),
+        _key("t", "retry", "retry", "Try the failing episode jobs again now", show=False),
     ]
     CHANGES = frozenset({"compact", "reindex", "history", "reembed", "repair", "expire", "retry"})
+    ERRANDS = CHANGES - {"retry"} | {"doctor"}
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
@@ -122,7 +127,7 @@ class IndexPane(Pane[Survey]):
         self._tables.styles.height = len(data.tables) + 3
         self._show_vectors(data.health)
         retry_key = None if self.context.read_only else key_for(self.app, "index.retry", "t")
-        self._queue.show_status(data.queue, key_for(self.app, "view.episodes", "8"), retry_key)
+        self._queue.show_status(data.queue, key_for(self.app, "pane.episodes", "8"), retry_key)
         self.set_class(self._queue.display, "-queueing")
         entries = {
             f"table {table.name}": _entry(

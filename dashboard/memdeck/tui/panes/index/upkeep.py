@@ -1,5 +1,6 @@
 """The changes that need a question answered before they can be planned."""
 
+from dataclasses import replace
 from typing import Any
 
 from textual.app import App
@@ -23,6 +24,12 @@ _KEEP_HISTORY = (
     Choice(False, "Free the space", "removes old versions; close OpenCode first"),
     Choice(True, "Keep history", "only makes reads faster; OpenCode may stay open"),
 )
+_LOCAL = "local"
+_RUN_LOCALLY = (
+    Choice(False, "The usual embedder", "as configured: Ollama, OpenAI or another"),
+    Choice(True, "A local model", "runs inside memdeck, with no server"),
+)
+_OR_EMPTY = "Leave it empty for the model that is configured now."
 
 
 async def compact(app: App[Any], deck: Deck) -> None:
@@ -31,8 +38,16 @@ async def compact(app: App[Any], deck: Deck) -> None:
 
 
 async def reembed(app: App[Any], deck: Deck) -> None:
-    why = "Leave it empty for the model that is configured now."
-    dialog = PromptDialog("Embed with which model?", why, optional=True)
+    local = deck.settings.embedder == _LOCAL
+    if not local:
+        chosen = await app.push_screen_wait(ChoiceDialog("Embed with what?", _RUN_LOCALLY))
+        if chosen is None:
+            return
+        if local := chosen.value:
+            settings = replace(deck.settings, embedder=_LOCAL)
+            deck = Deck(settings, clock=deck.now, actor=deck.actor, store=deck.store)
+    how = "A Hugging Face repository, or a folder." if local else "Its name, as the server has it."
+    dialog = PromptDialog("Embed with which model?", f"{how} {_OR_EMPTY}", optional=True)
     if (model := await app.push_screen_wait(dialog)) is not None:
         await run_change(app, deck, lambda told: plan_reembed(deck, model or None, progress=told))
 

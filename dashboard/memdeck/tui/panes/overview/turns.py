@@ -13,12 +13,12 @@ from memdeck.tui.dialogs.dialog import Dialog
 from memdeck.tui.dialogs.notice import NoticeDialog
 from memdeck.tui.stylesheet import stylesheet
 from memdeck.tui.widgets.columns import Column
-from memdeck.tui.widgets.secrets import masked
 from memdeck.tui.widgets.table import ArrowTable
 from memdeck.tui.widgets.text import SafeText, safe
 from memdeck_core.clock import format_time
 from memdeck_core.health.metrics import percent
 from memdeck_core.health.proxies.proxy import CountedTurn, Proxy
+from memdeck_core.text.secrets import masked_start
 
 _LONGEST_MESSAGE = 4000
 
@@ -80,7 +80,7 @@ def _basis(proxy: Proxy) -> Content:
 
 def _spoken(turn: CountedTurn) -> Content:
     def said(who: str, text: str | None) -> Content:
-        shown = "(unknown)" if text is None else masked(text, _LONGEST_MESSAGE)
+        shown = "(unknown)" if text is None else masked_start(text, _LONGEST_MESSAGE)
         cut = "…" * (len(shown) > _LONGEST_MESSAGE)
         return safe(f"{who} ", "bold $primary") + safe(shown[:_LONGEST_MESSAGE] + cut)
 

@@ -100,7 +100,9 @@ def _proxy_line(proxy: Proxy, width: int) -> Content:
 
 def _line(title: str, value: float | None, width: int, *samples: str) -> Content:
     """With the first of `samples` that fits, or else the last."""
-    head = f"{title} ".ljust(_VALUES_END - len(percent(value))) + f"{percent(value)}  "
+    # "no data" is too long to end where the figures do, so it starts where the longest title ends.
+    start = _VALUES_END - (len("100% ") if value is None else len(percent(value)))
+    head = f"{title} ".ljust(start) + f"{percent(value)}  "
     sample = next((text for text in samples if len(head + text) <= width), samples[-1])
     return Content.assemble(head, safe("" if sample == "0 of 0" else sample, "italic"))
 
