@@ -1,71 +1,94 @@
-"""The manual keeps up with the product."""
+"""The manual keeps up with the product. `test_examples.py` runs what it shows."""
 
-import dataclasses
 import re
-from pathlib import Path
 
 import click
+import pytest
 
 import memdeck_core
-from memdeck.cli.main import all_commands
-from memdeck_core.config import sections
-from memdeck_core.config.options import options_of
-from memdeck_core.discovery import members
-from memdeck_core.store.registry import declared_tables
-
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+from memdeck.cli.main import cli
+from memdeck_core.health.doctor.run import examinations
+from memdeck_core.health.ranges import GAUGES
+from memdeck_core.store.registry import all_tables, declared_tables
+from memdeck_core.tools.registry import all_tools
+from tests.support.examples import PAGES, ROOT
+from tests.support.reference import current_pages
+from tests.support.surface import runnable, type_name
 
 
 def page(name):
     return (ROOT / "docs" / name).read_text("utf-8")
 
 
-def runnable(commands, prefix=""):
-    for name, command in commands.items():
-        nested = getattr(command, "commands", {})
-        if not nested or command.invoke_without_command:
-            yield prefix + name, command
-        yield from runnable(nested, f"{prefix}{name} ")
+def test_the_tables_of_commands_and_settings_are_as_the_code_has_them():
+    for path, text in current_pages().items():
+        assert path.read_text("utf-8") == text, "Run: python -m tests.support.reference"
 
 
-def test_every_command_is_listed_with_its_options():
-    rows = page("commands.md").splitlines()
-    for name, command in runnable(all_commands()):
-        row = next((row for row in rows if re.match(rf"\| `{name}(`| [^a-z])", row)), "")
-        options = [o for o in command.params if isinstance(o, click.Option) and not o.hidden]
-        wanted = {max(option.opts, key=len) for option in options} - {"--yes", "--dry-run"}
-        assert row, name
-        assert set(re.findall(r"`(-[\w-]+)`", row)) == wanted, name
+def test_every_setting_is_described_on_some_page():
+    assert re.findall(r"^\| `([\w.]+)` .*\|  \|$", page("settings.md"), re.MULTILINE) == []
 
 
-def test_every_command_that_a_page_or_a_message_names_exists():
+def test_every_command_and_option_that_a_page_or_a_message_names_exists():
+    commands = {"": cli, **runnable()}
+    groups = {name.split()[0] for name in commands if " " in name}
     sources = [path for folder in ("core", "dashboard") for path in (ROOT / folder).rglob("*.py")]
     for path in (*PAGES, *sources):
-        named = re.findall(r"`memdeck ([a-z][a-z-]+)", path.read_text("utf-8"))
-        assert set(named) <= all_commands().keys(), path
+        for quoted in re.findall(r"`memdeck ([a-z-][^`\n]*)`", path.read_text("utf-8")):
+            first, *rest = words = quoted.split()
+            if first in groups and not rest:
+                continue
+            names = (" ".join(words[:2]), "" if first.startswith("-") else first)
+            command = next((commands[name] for name in names if name in commands), None)
+            assert command, (path.name, quoted)
+            parameters = command.get_params(click.Context(command))
+            known = {name for each in parameters for name in (*each.opts, *each.secondary_opts)}
+            assert set(re.findall(r"--[a-z-]+", quoted)) <= known, (path.name, quoted)
 
 
-def test_every_setting_and_table_is_listed():
-    kinds = [k for k in members(sections) if isinstance(k, type) and dataclasses.is_dataclass(k)]
-    keys = [option.key for kind in kinds for _, option in options_of(kind)]
-    assert [key for key in keys if f"`{key}`" not in page("settings.md")] == []
-    tables = [spec.name for spec in declared_tables()]
-    assert [name for name in tables if f"`{name}`" not in page("architecture.md")] == []
+def test_every_column_of_memdecks_tables_is_described():
+    found = {}
+    for section in page("formats.md").split("\n### `")[1:]:
+        rows = re.findall(r"^\| (`.+?`) \| ([a-z0-9 ]+) \| \S", section, re.MULTILINE)
+        columns = {name: kind for names, kind in rows for name in re.findall(r"`(\w+)`", names)}
+        found[section.partition("`")[0]] = columns
+
+    def columns_of(spec):
+        return {column.name: type_name(column.type) for column in spec.schema}
+
+    tables = all_tables()
+    images = columns_of(tables["memdeck_journal_memories"]).items()
+    assert found.pop("memdeck_journal_TABLE") == dict(
+        images - columns_of(tables["memories"]).items()
+    )
+    assert found == {spec.name: columns_of(spec) for spec in declared_tables() if spec.is_own}
+
+
+@pytest.mark.parametrize(
+    ("names", "pages"),
+    [
+        (lambda: memdeck_core.__all__, ["python.md"]),
+        (lambda: [gauge.name for gauge in GAUGES], ["metrics.md"]),
+        (lambda: [each.name for each in examinations()], ["troubleshooting.md", "rollback.md"]),
+        (all_tools, ["tools.md", "surfacing.md", "evaluating.md"]),
+    ],
+    ids=["python", "metrics", "checks", "tools"],
+)
+def test_every_name_is_on_its_page(names, pages):
+    text = "".join(map(page, pages))
+    assert [name for name in names() if not re.search(rf"`{re.escape(name)}[`(]", text)] == []
 
 
 def test_every_link_leads_somewhere_and_the_readme_leads_to_every_page():
     for path in PAGES:
-        for target in re.findall(r"\]\(([\w./-]+)(?:#[\w-]+)?\)", path.read_text("utf-8")):
-            assert (path.parent / target).exists(), (path.name, target)
+        for file, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", path.read_text("utf-8")):
+            target = path.parent / file if file else path
+            assert target.exists(), (path.name, file)
+            assert not anchor or anchor in _anchors(target), (path.name, file, anchor)
     readme = PAGES[0].read_text("utf-8")
-    assert [path.name for path in PAGES[1:] if f"(docs/{path.name})" not in readme] == []
+    assert [path.name for path in PAGES[1:] if f"(docs/{path.name}" not in readme] == []
 
 
-def test_the_python_api_is_listed_and_its_example_runs(capsys):
-    manual = page("python.md")
-    for name in memdeck_core.__all__:
-        assert getattr(memdeck_core, name)
-        assert f"`{name}" in manual
-    exec(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1], {})
-    assert "Delete 1 memory ['Deploys go through staging.']" in capsys.readouterr().out
+def _anchors(path):
+    headings = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}

@@ -1,4 +1,4 @@
-"""The commands and settings that exist, as the code declares them."""
+"""The commands, settings and columns that exist, as the code declares them."""
 
 import dataclasses
 
@@ -40,3 +40,9 @@ def own_options(command):
 def own_settings():
     kinds = [k for k in members(sections) if isinstance(k, type) and dataclasses.is_dataclass(k)]
     return [option for kind in kinds for _, option in options_of(kind)]
+
+
+def type_name(kind):
+    """An Arrow type as the manual writes it."""
+    inner = getattr(kind, "value_type", None)
+    return str(kind) if inner is None else f"list of {inner}"
