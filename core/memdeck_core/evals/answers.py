@@ -41,8 +41,7 @@ def answer(
     options["ranker"], options["stages"] = setup.ranker, setup.stages
     found = search(deck, query, scope, **options)
     returned = [Returned(hit.id, hit.memory.text, hit.relevant, hit.score) for hit in found.hits]
-    wanted = {name for name in ("rewrite", "hyde", "rerank") if getattr(setup.stages, name)}
-    skipped = found.hits and not wanted.issubset(found.stages)
+    skipped = found.hits and not set(setup.model_stages).issubset(found.stages)
     return Answer(returned, found.notices if skipped else lost_vectors(deck, found))
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from memdeck_core.deck import Deck
 from memdeck_core.errors import NotFoundError
-from memdeck_core.evals.formats import CaseResult, Run
+from memdeck_core.evals.formats import HEADLINE_METRICS, CaseResult, Run
 from memdeck_core.evals.status import Status
 from memdeck_core.store.arrow import is_in
 from memdeck_core.text.display import one_line
@@ -68,5 +68,5 @@ def find_run(status: Status, run_id: str) -> Run:
 
 
 def _merit(result: CaseResult) -> tuple[bool, float]:
-    figures = (result.figures.get(name, 0) for name in ("recallAtK", "mrr", "surfacingF1"))
+    figures = (result.figures.get(name, 0) for name in HEADLINE_METRICS)
     return bool(result.passed), round(sum(figures) - bool(result.forbidden_hits), 9)

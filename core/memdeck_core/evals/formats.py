@@ -24,6 +24,8 @@ from memdeck_core.evals.fields import (
 )
 
 LOWER_IS_BETTER = frozenset({"trustViolationRate", "forbiddenHitRate"})
+HEADLINE_METRICS = ("recallAtK", "mrr", "surfacingF1")
+"""What makes one result better than another, and what tuning maximises."""
 METRICS = (
     *("recallAtK", "hitAt1", "mrr", "forbiddenHitRate", "rightSilenceRate"),
     *("surfacingPrecision", "surfacingRecall", "surfacingF1", "antiNoise"),

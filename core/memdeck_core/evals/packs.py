@@ -114,7 +114,7 @@ def import_pack(store: EvalStore, source: Path, *, force: bool = False) -> dict[
 
     def copy(into: Path) -> None:
         if source.is_dir():
-            shutil.copytree(source, into, copy_function=shutil.copyfile, dirs_exist_ok=True)
+            shutil.copytree(source, into, copy_function=_copy_file, dirs_exist_ok=True)
             for folder in (into, *(path for path in into.rglob("*") if path.is_dir())):
                 folder.chmod(0o700)  # Erasure must be able to rewrite a copy of a read-only pack.
             return
@@ -159,6 +159,12 @@ def _install(
         cause = f"Could not write {target}: {one_line(str(error), 200)}."
         raise StoreError(cause, "Nothing was replaced. Check the files' permissions.") from None
     return {"targetDir": str(target), "overwritten": overwritten}
+
+
+def _copy_file(source: str, target: str) -> None:
+    """A pack from elsewhere may link to a device, which would be copied without end."""
+    if Path(source).is_file():
+        shutil.copyfile(source, target)
 
 
 def _manifest_path(source: Path) -> Path:

@@ -35,11 +35,21 @@ class Setup:
         return cls(applied_ranker(deck), deck.settings.own(Stages))
 
     @property
+    def model_stages(self) -> list[str]:
+        """The stages that are on and call on a model."""
+        return [stage for stage in ("rewrite", "hyde", "rerank") if getattr(self.stages, stage)]
+
+    @property
     def name(self) -> str:
         if self.plugin is not None:
             return " ".join(["plugin", *(f"{k}={json.dumps(v)}" for k, v in self.plugin.items())])
-        on = [stage for stage in ("rewrite", "hyde", "rerank") if getattr(self.stages, stage)]
-        return " ".join([*(self.changes or [self.ranker.name]), *(f"+{stage}" for stage in on)])
+        stages = (f"+{stage}" for stage in self.model_stages)
+        return " ".join([*(self.changes or [self.ranker.name]), *stages])
+
+    def with_number(self, section: str, name: str, value: float) -> "Setup":
+        """With one of the ranker's `weights` or `surfacing` changed."""
+        part = {section: changed(getattr(self.ranker, section), {name: value})}
+        return dataclasses.replace(self, ranker=dataclasses.replace(self.ranker, **part))
 
 
 def parse_setup(deck: Deck, store: EvalStore, pairs: Iterable[str]) -> Setup:
@@ -101,9 +111,7 @@ def _with_number(setup: Setup, section: str, name: str, raw: str) -> Setup:
     except ValueError:
         cause = f"{section}.{one_line(name, 40)} cannot be '{one_line(raw, 40)}'."
         raise BadInputError(cause, "Give a number.") from None
-    part = changed(getattr(setup.ranker, section), {name: number})
     return dataclasses.replace(
-        setup,
-        ranker=dataclasses.replace(setup.ranker, **{section: part}),
+        setup.with_number(section, name, number),
         changes=(*(setup.changes or [setup.ranker.name]), f"{section}.{name}={number:g}"),
     )

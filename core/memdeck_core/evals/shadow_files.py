@@ -12,7 +12,7 @@ from memdeck_core.clock import DAY
 from memdeck_core.config.sections.evals import Evals
 from memdeck_core.deck import Deck
 from memdeck_core.errors import MemdeckError
-from memdeck_core.evals.fields import Record, moment_of
+from memdeck_core.evals.fields import Record, millis_of, moment_of
 from memdeck_core.evals.files import Invalid, find, read_record, scan, write_json
 from memdeck_core.evals.formats import Shadow
 from memdeck_core.evals.layout import EvalStore
@@ -85,8 +85,8 @@ def _days(store: EvalStore) -> Iterator[Path]:
     return (path for path in store.shadow.iterdir() if _DAY.fullmatch(path.name) and path.is_dir())
 
 
-def _order(record: Shadow) -> tuple[str, str]:
-    return record.recorded_at, record.trace_id
+def _order(record: Shadow) -> tuple[int, str]:
+    return millis_of(record.recorded_at), record.trace_id
 
 
 def _notable(paths: list[Path]) -> list[str]:

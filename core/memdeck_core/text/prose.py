@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 HAN = "\u3400-\u4dbf\u4e00-\u9fff"
+COMMA, SEMICOLON = ", ", "; "
 
 _LONGEST = 4000
 _QUOTED = r"`[^`]*`|\"[^\"]*\"|(?<!\w)'[^']*'(?!\w)|“[^”]*”|‘[^’]*’|「[^」]*」|『[^』]*』"
@@ -86,9 +87,6 @@ def read_prose(text: str) -> list[Sentence] | None:
             # The key holds a space, so that it differs from a mark that stood on its own.
             sentences[-1].append(Token(f"{mark} ", mark))
     return [sentence for sentence in sentences if sentence]
-
-
-COMMA, SEMICOLON = ", ", "; "
 
 
 def _flows(text: str) -> bool:

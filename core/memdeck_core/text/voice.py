@@ -16,8 +16,7 @@ _NOT_IN_A_NOUN_PHRASE = (
     | {COMMA}
     | vocabulary(
         "not no never only all every each any some one both also and or but if when that which "
-        "by it "
-        "they default hand"
+        "by it they default hand"
     )
 )
 

@@ -6,7 +6,7 @@ from statistics import fmean
 
 import numpy as np
 
-from memdeck_core.evals.formats import METRICS, Case, CaseResult
+from memdeck_core.evals.formats import HEADLINE_METRICS, METRICS, Case, CaseResult
 from memdeck_core.evals.tuning.splits import FEWEST_IN_A_SPLIT, conversation_of
 
 _RESAMPLES = 2000
@@ -35,8 +35,8 @@ class Gain:
 
 def merit(results: Sequence[CaseResult]) -> float:
     """The mean of recall at k and reciprocal rank, or for surfacing of F1."""
-    names = ("recallAtK", "mrr", "surfacingF1")
-    return fmean([r.figures[n] for r in results for n in names if n in r.figures] or [0.0])
+    figures = [r.figures[name] for r in results for name in HEADLINE_METRICS if name in r.figures]
+    return fmean(figures or [0.0])
 
 
 def harm(results: Sequence[CaseResult]) -> int:

@@ -13,7 +13,6 @@ from memdeck_core.evals.setups import Setup
 from memdeck_core.evals.tuning.gains import harm, merit
 from memdeck_core.evals.tuning.loop import Propose
 from memdeck_core.progress import Progress
-from memdeck_core.search.ranker import changed
 from memdeck_core.search.results import Ranking
 
 STAGE_WEIGHTS = {"hyde": "hyde", "rerank": "reranker"}
@@ -60,7 +59,7 @@ def for_stage(
     }
     for done, case in enumerate(cases):
         progress(f"Trying weights for {stage}", done, len(cases))
-        found = bench.search(case, _with(setup, "weights", name, _PROBE))
+        found = bench.search(case, setup.with_number("weights", name, _PROBE))
         if found.hits and stage not in found.stages:
             raise ModelError(" ".join(found.notices))
         for share, results in marks.items():
@@ -68,7 +67,7 @@ def for_stage(
             results.append(mark(case, returned))
 
     def propose(best: Setup) -> Setup:
-        tries = (_with(best, "weights", name, share) for share in _SHARES)
+        tries = (best.with_number("weights", name, share) for share in _SHARES)
         return _best(best, tries, lambda tried: marks[getattr(tried.ranker.weights, name)])
 
     return propose
@@ -85,7 +84,7 @@ def for_surfacing(bench: Bench, cases: Sequence[Case], setup: Setup, progress: P
 
     def propose(best: Setup) -> Setup:
         for name, values in _SURFACING.items():
-            best = _best(best, [_with(best, "surfacing", name, v) for v in values], measure)
+            best = _best(best, [best.with_number("surfacing", name, v) for v in values], measure)
         return best
 
     return propose
@@ -114,11 +113,6 @@ def _best(present: Setup, tries: Iterable[Setup], measure: Measure) -> Setup:
     measured = [(setup, measure(setup)) for setup in (present, *tries)]
     allowed = (one for one in measured if harm(one[1]) <= harm(measured[0][1]))
     return max(allowed, key=lambda one: merit(one[1]))[0]
-
-
-def _with(setup: Setup, section: str, name: str, value: float) -> Setup:
-    part = changed(getattr(setup.ranker, section), {name: value})
-    return dataclasses.replace(setup, ranker=dataclasses.replace(setup.ranker, **{section: part}))
 
 
 def _reblended(ranking: Ranking, name: str, share: float, limit: int) -> list[Returned]:

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from memdeck_core.evals.formats import Case
+from memdeck_core.evals.formats import HEADLINE_METRICS, Case
 from memdeck_core.evals.tuning.gains import Gain
 from memdeck_core.evals.tuning.loop import Cycle
 from memdeck_core.evals.tuning.splits import Splits, conversation_of
@@ -13,8 +13,7 @@ from memdeck_core.health.doctor.overrides import Overrides, snippet
 from memdeck_core.search.ranker import Ranker
 from memdeck_core.text.display import counted
 
-_HEADLINE = ("recallAtK", "mrr", "surfacingF1")
-_SHOWN = (*_HEADLINE, "hitAt1", "forbiddenHitRate", "rightSilenceRate", "antiNoise")
+_SHOWN = (*HEADLINE_METRICS, "hitAt1", "forbiddenHitRate", "rightSilenceRate", "antiNoise")
 
 
 @dataclass(frozen=True)
@@ -77,7 +76,7 @@ def _talks(cases: list[Case]) -> int:
 
 def _figures(gains: dict[str, Gain]) -> Iterator[str]:
     yield from (f"  {name:<17}{gains[name]}" for name in _SHOWN if name in gains)
-    headline = [gains[name] for name in _HEADLINE if name in gains]
+    headline = [gains[name] for name in HEADLINE_METRICS if name in gains]
     if any(gain.high < 0 for gain in headline):
         yield "  It did worse on cases that it had not seen: do not adopt it."
     elif not any(gain.low > 0 for gain in headline):
