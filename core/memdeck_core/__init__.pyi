@@ -16,6 +16,8 @@ from .actions.reconcile import plan_reconcile as plan_reconcile
 from .actions.remember import plan_remember as plan_remember
 from .actions.undo import plan_undo as plan_undo
 from .deck import Deck as Deck
+from .engines.engine import EngineError as EngineError
+from .engines.ray_engine import ray_engine as ray_engine
 from .errors import MemdeckError as MemdeckError
 from .health.effectiveness import effectiveness as effectiveness
 from .library import open_deck as open_deck
