@@ -72,7 +72,8 @@ def test_a_part_carries_no_text_and_reads_its_own_version_past_deletions_and_dam
     parts = parts_of(make_deck(deck.settings.store), 2)
     lost.write_bytes(intact)
     apply(deck, plan_delete(deck, ids[1:]))
-    assert b"kept" not in (sent := pickle.dumps(parts))
+    sent = pickle.dumps(parts)
+    assert b"kept" not in sent
     texts = [part.texts("text") for part in pickle.loads(sent)]
     assert texts == [["kept one", "kept two"], ["kept three"]]
     assert np.array_equal(pickle.loads(sent)[1].vectors(), parts[1].vectors())

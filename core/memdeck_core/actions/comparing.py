@@ -15,11 +15,12 @@ from memdeck_core.actions.thinning import Thinning
 from memdeck_core.deck import Deck
 from memdeck_core.engines.engine import Engine
 from memdeck_core.progress import Progress
-from memdeck_core.search.pairs import Pairs, blocks, pairs_above, pairs_between, sound
+from memdeck_core.search.pairs import Pairs, blocks, pairs_above, pairs_between
 from memdeck_core.search.tiles import COMPARING
 from memdeck_core.store.excerpts import Places
 from memdeck_core.store.memories import Memories
 from memdeck_core.store.parts import Part, Pinned
+from memdeck_core.store.vectors import have_a_direction
 
 _VECTORS_IN_A_PART = 32_768
 
@@ -54,11 +55,10 @@ class Comparer:
         results = self._engine.map(_sound, parts, "Reading vectors", self._progress)
         for part, found in zip(parts, results, strict=True):
             is_sound[part.rows] = found
-        made = []
-        for rows, places in zip(scopes, stored, strict=True):
-            self._progress("Looking for copies", len(made), len(scopes))
-            made.append(Likeness(self._memories, rows, is_sound[places]))
-        return made
+        return [
+            Likeness(self._memories, rows, is_sound[places], self._progress)
+            for rows, places in zip(scopes, stored, strict=True)
+        ]
 
     def close(
         self, likenesses: Sequence[Likeness], threshold: float, thin: Thinning
@@ -87,7 +87,7 @@ class Comparer:
 
 
 def _sound(part: Part, progress: Progress) -> NDArray[np.bool_]:
-    return sound(part.vectors())
+    return have_a_direction(part.lengths())
 
 
 def _close(threshold: float, thin: Thinning, block: _Block, progress: Progress) -> Pairs:

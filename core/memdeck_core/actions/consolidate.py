@@ -16,6 +16,7 @@ from memdeck_core.actions.thinning import first_pairs
 from memdeck_core.deck import Deck
 from memdeck_core.engines.engine import LOCAL, Engine
 from memdeck_core.progress import Progress, no_progress
+from memdeck_core.reporting import reporting
 from memdeck_core.scopes.catalog import scope_names
 from memdeck_core.search.pairs import Pairs, approximation
 from memdeck_core.text.disagreement import disagreement
@@ -24,7 +25,6 @@ from memdeck_core.text.display import counted
 MOST_PAIRS = 500_000
 """Pairs grow as the square of a run of near copies. The rest come up once these are settled."""
 _MOST_PAIRS_EXPLAINED = 5_000
-_PAIRS_BETWEEN_REPORTS = 500
 UNPROVEN = "close, but not provably the same"
 
 
@@ -90,11 +90,8 @@ def _held_back(
     settled, ids, texts = likeness.settled(apart), likeness.ids, likeness.texts
     order = (-pairs.cosine).argsort(kind="stable")
     ends = likeness.by_age(pairs.first[order], pairs.second[order])
-    for done, (older, newer, cosine) in enumerate(
-        zip(*ends, pairs.cosine[order].tolist(), strict=True)
-    ):
-        if done % _PAIRS_BETWEEN_REPORTS == 0:
-            progress("Reading close pairs", done, len(order))
+    cosines = reporting(pairs.cosine[order].tolist(), "Reading close pairs", progress)
+    for done, (older, newer, cosine) in enumerate(zip(*ends, cosines, strict=True)):
         if frozenset(pair := (ids[older], ids[newer])) not in settled:
             why = done < _MOST_PAIRS_EXPLAINED and disagreement(texts[older], texts[newer])
             yield ClosePair(pair, cosine, why or UNPROVEN)

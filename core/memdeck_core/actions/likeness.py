@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from memdeck_core.progress import Progress
 from memdeck_core.search.pairs import comparable_sets
 from memdeck_core.store.excerpts import Places
 from memdeck_core.store.memories import Memories
@@ -28,7 +29,9 @@ class Likeness:
     As in the plugin, the newer survives, unless the plugin cannot see it or use its vector.
     """
 
-    def __init__(self, memories: Memories, rows: pa.Table, sound: NDArray[np.bool_]) -> None:
+    def __init__(
+        self, memories: Memories, rows: pa.Table, sound: NDArray[np.bool_], progress: Progress
+    ) -> None:
         unusable = np.ones(rows.num_rows, bool)
         for places in comparable_sets(memories, rows, sound):
             unusable[places] = False
@@ -39,11 +42,9 @@ class Likeness:
         self.sets = comparable_sets(memories, self.rows, sound[order])
         self.ids: list[str] = self.rows["id"].to_pylist()
         self.texts: list[str] = self.rows["text"].to_pylist()
-        self.groups = same_groups(self.texts)
-        """The places of memories that provably say the same, the survivor first."""
-        self.survivor: Places = np.arange(rows.num_rows)
-        for group in self.groups:
-            self.survivor[group] = group[0]
+        self._wording = self.rows["text"].combine_chunks().dictionary_encode().indices.to_numpy()
+        self.survivor = self._survivors(progress)
+        """For each place, that of the first memory that provably says the same."""
 
     @property
     def uncompared(self) -> int:
@@ -51,8 +52,10 @@ class Likeness:
         return len(self.ids) - max(map(len, self.sets), default=0)
 
     def merges(self) -> dict[str, str]:
-        """For each copy's id, the id that it can be merged into."""
-        return {self.ids[copy]: self.ids[group[0]] for group in self.groups for copy in group[1:]}
+        """For each copy's id, the id that it can be merged into. A survivor's come together."""
+        copies = np.flatnonzero(self.survivor != np.arange(len(self.ids)))
+        copies = copies[self.survivor[copies].argsort(kind="stable")]
+        return {self.ids[copy]: self.ids[self.survivor[copy]] for copy in copies.tolist()}
 
     def settled(self, pairs: Collection[frozenset[str]]) -> set[frozenset[str]]:
         """Those pairs of ids, as they will read once the copies are merged."""
@@ -61,12 +64,18 @@ class Likeness:
 
     def distinct(self) -> Iterator[Places]:
         """Each of `sets`, with one row for each text."""
-        codes = self.rows["text"].combine_chunks().dictionary_encode().indices.to_numpy()
         for places in self.sets:
-            yield places[np.sort(np.unique(codes[places], return_index=True)[1])]
+            yield places[np.sort(np.unique(self._wording[places], return_index=True)[1])]
 
     def by_age(self, one: Places, other: Places) -> tuple[list[int], list[int]]:
         """The older of each pair, and the newer. In a tie, `one` counts as the newer."""
         times = self.rows["timestamp"].to_numpy()
         is_older = times[one] < times[other]
         return np.where(is_older, one, other).tolist(), np.where(is_older, other, one).tolist()
+
+    def _survivors(self, progress: Progress) -> Places:
+        """Copies to the letter are not read, since Arrow numbers the texts as they first come."""
+        firsts: Places = np.unique(self._wording, return_index=True)[1]
+        for group in same_groups([self.texts[place] for place in firsts.tolist()], progress):
+            firsts[group] = firsts[group[0]]
+        return firsts[self._wording]

@@ -12,6 +12,8 @@ from memdeck_core.deck import Deck
 from memdeck_core.scopes.catalog import ScopeInfo, list_scopes
 from memdeck_core.scopes.folders import is_folder
 from memdeck_core.store.arrow import is_in
+from memdeck_core.store.spec import TableSpec
+from memdeck_core.store.tables.episodes import EPISODES, FACTS
 from memdeck_core.store.tables.journal import images_of
 from memdeck_core.store.tables.plugin import MEMORIES, TASKS
 from memdeck_core.text.display import counted
@@ -24,6 +26,8 @@ class Survey:
     """Its active ones."""
     events: int
     tasks: int
+    episodes: int
+    facts: int
     folder_exists: bool
     global_memories: pa.Table
     """The global memories that came from this scope. They stay."""
@@ -38,10 +42,12 @@ class Survey:
         folder = f"Its folder, {info.directory}, {state}."
         first = ", ".join(id_[:8] for id_ in shared[:10]) + (", …" if shared[10:] else "")
         listed = f" ({first})" if shared else ""
+        learned = f"{counted(self.episodes, 'episode')} and {counted(self.facts, 'fact')}"
         return [
             f"It holds {counted(info.total, 'memory')} ({info.active:,} active), "
             f"{counted(self.events, 'event')} and {counted(self.tasks, 'task episode')}. "
             f"Last use: {format_time(info.last_activity)}.",
+            *([f"From conversations, it holds {learned}."] if self.episodes or self.facts else []),
             folder if info.directory else "Its folder is unknown.",
             f"Global memories that came from it, and stay: {len(shared)}{listed}.",
         ]
@@ -54,10 +60,16 @@ def survey_scope(deck: Deck, scope: str) -> Survey:
         info=info,
         memories=deck.memories().within([scope]),
         events=deck.events().within([scope]).num_rows,
-        tasks=deck.store.snapshot(TASKS).select("scope", [scope], ["id"]).num_rows,
+        tasks=_count(deck, TASKS, scope),
+        episodes=_count(deck, EPISODES, scope),
+        facts=_count(deck, FACTS, scope),
         folder_exists=info.directory is not None and is_folder(Path(info.directory)),
         global_memories=_came_from(deck, scope),
     )
+
+
+def _count(deck: Deck, spec: TableSpec, scope: str) -> int:
+    return int(deck.store.snapshot(spec).select("scope", [scope], ["id"]).num_rows)
 
 
 def _came_from(deck: Deck, scope: str) -> pa.Table:

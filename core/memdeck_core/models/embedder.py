@@ -1,6 +1,7 @@
 """What every embedder offers, and how it is made."""
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import NamedTuple, Protocol
 
 from memdeck_core.config.settings import Settings
@@ -38,6 +39,7 @@ class Provider(NamedTuple):
     """Whether a model is surely one of its own, for a store with no embedder named."""
 
 
+@lru_cache(maxsize=256)
 def canonical_model(name: str) -> str:
     """One spelling for all the names that a model goes by."""
     name = name.strip().lower().removesuffix(":latest")

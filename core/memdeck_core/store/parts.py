@@ -20,7 +20,7 @@ from memdeck_core.store.scan import signatures
 from memdeck_core.store.snapshot import Snapshot
 from memdeck_core.store.spec import TableSpec
 from memdeck_core.store.store import Store
-from memdeck_core.store.vectors import StoredVectors
+from memdeck_core.store.vectors import Held, Lengths, StoredVectors
 
 _ACCESS_VARIABLES = "AWS_"
 
@@ -42,9 +42,16 @@ class Part:
         return [text or "" for text in texts]
 
     def vectors(self) -> Matrix:
-        vectors = self.source.vectors(self.rows)
+        return self._held().take(np.arange(len(self)))
+
+    def lengths(self) -> Lengths:
+        """Of the vectors."""
+        return self._held().lengths
+
+    def _held(self) -> Held:
+        held = self.source.hold(self.rows)
         self._require_in_place()
-        return vectors
+        return held
 
     def _require_in_place(self) -> None:
         """A read passes over the fragments that it finds damaged, which moves the later rows."""
@@ -80,8 +87,8 @@ class Pinned:
     def cells(self, rows: Places, column: str) -> pa.ChunkedArray:
         return self._rows[column].take(self._slots[rows])
 
-    def vectors(self, rows: Places) -> Matrix:
-        return self.snapshot.derive(StoredVectors).hold(rows).take(np.arange(len(rows)))
+    def hold(self, rows: Places) -> Held:
+        return self.snapshot.derive(StoredVectors).hold(rows)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _Reference, self._reference
@@ -122,8 +129,8 @@ class _Reference:
     def cells(self, rows: Places, column: str) -> pa.ChunkedArray:
         return take(self.snapshot, rows, column)
 
-    def vectors(self, rows: Places) -> Matrix:
-        return take_vectors(self.snapshot, rows)
+    def hold(self, rows: Places) -> Held:
+        return Held.of(take_vectors(self.snapshot, rows))
 
 
 @lru_cache(maxsize=8)

@@ -98,16 +98,23 @@ CHANGEABLE = VOICE_WORDS.union(
 
 def reworded(sentence: Sentence) -> Sentence:
     """The sentence, with one form in place of each set of equal wordings."""
+    line = _line(sentence)
     for before, old, new in _COMPILED:
-        sentence = _replace(sentence, before, old, new)
+        if old.search(line):
+            sentence = _replace(sentence, before, old, new)
+            line = _line(sentence)
     return [_chinese(token) for token in in_one_voice(sentence)]
+
+
+def _line(sentence: Sentence) -> str:
+    """A quotation becomes one word that no rule knows, so that spaces count the tokens."""
+    return " ".join("`" if " " in key[:-1] else key.strip(" ") for key in keys(sentence))
 
 
 def _replace(
     sentence: Sentence, before: re.Pattern[str], old: re.Pattern[str], new: str
 ) -> Sentence:
-    # A quotation becomes one word that no rule knows, so that spaces count the tokens.
-    line = " ".join("`" if " " in key[:-1] else key.strip(" ") for key in keys(sentence))
+    line = _line(sentence)
     shouted = all(token.written.isupper() for token in sentence if token.plain)
     for match in reversed(list(old.finditer(line))):
         if before.search(line, 0, match.start()):

@@ -10,12 +10,16 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
 
+from memdeck_core.progress import Progress, no_progress
+from memdeck_core.reporting import reporting
 from memdeck_core.text.letter_case import same_but_for_style
 from memdeck_core.text.prose import HAN, Token, keys, read_prose
 from memdeck_core.text.rewording import CHANGEABLE, reworded
 from memdeck_core.text.word_order import reordered
 
 _WORD = re.compile(rf"[a-z0-9]+|[{HAN}]")
+_ASCII_WORDS = {code: chr(code).lower() if chr(code).isalnum() else " " for code in range(128)}
+_STAGE = "Looking for copies"
 _FULL_STOP = Token(". ", ".")
 _IGNORED = CHANGEABLE | {"and"}
 
@@ -31,16 +35,17 @@ def says_the_same(first: str, second: str) -> bool:
     return not other_host and same_but_for_style(one, other)
 
 
-def same_groups(texts: Sequence[str]) -> list[list[int]]:
+def same_groups(texts: Sequence[str], progress: Progress = no_progress) -> list[list[int]]:
     """Groups of two or more places, in which every text says the same as the first.
 
     Give the texts in order of preference. The time taken is linear in their number.
     """
     alike = defaultdict(list)
-    for place, text in enumerate(texts):
-        alike[hash(frozenset(_WORD.findall(text.lower())) - _IGNORED)].append(place)
+    for place, text in enumerate(reporting(texts, _STAGE, progress)):
+        alike[hash(frozenset(_words(text)) - _IGNORED)].append(place)
+    suspects = [place for places in alike.values() if len(places) > 1 for place in places]
     by_form: dict[tuple[str, ...], list[list[int]]] = defaultdict(list)
-    for place in (place for places in alike.values() if len(places) > 1 for place in places):
+    for place in reporting(suspects, _STAGE, progress):
         groups = by_form[tuple(keys(_normal_form(texts[place])))]
         home = next((g for g in groups if says_the_same(texts[g[0]], texts[place])), None)
         if home is None:
@@ -48,6 +53,11 @@ def same_groups(texts: Sequence[str]) -> list[list[int]]:
         else:
             home.append(place)
     return sorted(group for groups in by_form.values() for group in groups if len(group) > 1)
+
+
+def _words(text: str) -> list[str]:
+    """Both ways give the same, and the first is several times quicker."""
+    return text.translate(_ASCII_WORDS).split() if text.isascii() else _WORD.findall(text.lower())
 
 
 @lru_cache(maxsize=256)

@@ -1,7 +1,6 @@
 """Memories that were captured from a reply just after the model had been given their like."""
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from memdeck_core.config.scope_ids import GLOBAL
@@ -9,9 +8,13 @@ from memdeck_core.health.findings.neighbours import CLOSE, Link
 from memdeck_core.health.findings.survey import Survey
 from memdeck_core.models.embedder import same_model
 from memdeck_core.replay.stamps import known_stamps
+from memdeck_core.reporting import reporting
+from memdeck_core.store.arrow import Matrix
 from memdeck_core.store.spec import Row
+from memdeck_core.store.vectors import StoredVectors
 from memdeck_core.text.disagreement import disagreement
 
+_STAGE = "Looking for echoes"
 _LONGEST_TURN = 30 * 60_000
 _COLUMNS = ["id", "scope", "timestamp", "embeddingModel", "row"]
 
@@ -28,14 +31,20 @@ def echoes(survey: Survey) -> list[Link]:
     stamps = known_stamps(survey.deck, survey.progress)
     sources = recalled.to_pylist()
     stamped = pc.fill_null(pc.index_in(stamps.rows["id"], recalled["id"]), -1).to_numpy()
-    links = []
-    for capture in captured.select(_COLUMNS).to_pylist():
+    suspects = []
+    for capture in reporting(captured.select(_COLUMNS).to_pylist(), _STAGE, survey.progress):
         at = int(capture["timestamp"])
         start, end = stamps.times.searchsorted([at - _LONGEST_TURN, at])
-        shown = (sources[place] for place in set(stamped[start:end].tolist()) if place >= 0)
-        if link := _closest(survey, capture, [s for s in shown if _could_echo(capture, s)]):
-            links.append(link)
-    return links
+        shown = (sources[place] for place in np.unique(stamped[start:end]).tolist() if place >= 0)
+        if rivals := [source for source in shown if _could_echo(capture, source)]:
+            suspects.append([capture, *rivals])
+    places = np.unique(np.fromiter((row["row"] for each in suspects for row in each), np.intp))
+    held = survey.memories.snapshot.derive(StoredVectors).hold(places)
+    links = (
+        _closest(survey, each, held.take(places.searchsorted([row["row"] for row in each])))
+        for each in reporting(suspects, _STAGE, survey.progress)
+    )
+    return [link for link in links if link]
 
 
 def _could_echo(capture: Row, source: Row) -> bool:
@@ -46,11 +55,9 @@ def _could_echo(capture: Row, source: Row) -> bool:
     )
 
 
-def _closest(survey: Survey, capture: Row, sources: list[Row]) -> Link | None:
-    if not sources:
-        return None
-    places = pa.table({"row": [row["row"] for row in (capture, *sources)]})
-    vectors = np.nan_to_num(survey.memories.vectors_of(places))
+def _closest(survey: Survey, rows: list[Row], vectors: Matrix) -> Link | None:
+    capture, *sources = rows
+    vectors = np.nan_to_num(vectors)
     vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
     cosines = vectors[1:] @ vectors[0]
     best = int(np.argmax(cosines))

@@ -12,6 +12,7 @@ from memdeck_core.actions.likeness import Likeness, by_scope
 from memdeck_core.actions.thinning import first_partners
 from memdeck_core.health.findings.survey import Survey
 from memdeck_core.progress import Progress
+from memdeck_core.reporting import reporting
 from memdeck_core.search.pairs import Pairs, approximation
 from memdeck_core.text.disagreement import disagreement
 
@@ -19,7 +20,6 @@ CLOSE = 0.85
 """The cosine from which two memories are taken to be about one thing."""
 _LINKS_EACH = 6
 """Enough to tie a cluster together, and it keeps the work linear in a run of near copies."""
-_LINKS_BETWEEN_REPORTS = 500
 _DECIDING_COLUMNS = ("id", "text", "timestamp", "embeddingModel", "vectorDim", "visible")
 
 
@@ -59,8 +59,9 @@ def neighbourhoods(survey: Survey) -> list[Neighbourhood]:
     # A memory's first partners are the newest.
     close = comparer.close(likenesses, threshold, partial(first_partners, _LINKS_EACH))
     for scope, likeness, pairs in zip(changed, likenesses, close, strict=True):
-        ids, settled = likeness.ids, likeness.settled(apart)
-        copies = {ids[first]: [ids[place] for place in rest] for first, *rest in likeness.groups}
+        settled, copies = likeness.settled(apart), dict[str, list[str]]()
+        for copy, survivor in likeness.merges().items():
+            copies.setdefault(survivor, []).append(copy)
         links = [
             k for k in _links(likeness, pairs, survey.progress) if frozenset(k[:2]) not in settled
         ]
@@ -76,10 +77,11 @@ def _content(rows: pa.Table) -> int:
 
 
 def _links(likeness: Likeness, pairs: Pairs, progress: Progress) -> list[Link]:
-    ids, texts, links = likeness.ids, likeness.texts, list[Link]()
-    ends = likeness.by_age(pairs.first, pairs.second)
-    for older, newer, cosine in zip(*ends, pairs.cosine.tolist(), strict=True):
-        if len(links) % _LINKS_BETWEEN_REPORTS == 0:
-            progress("Reading close pairs", len(links), len(pairs.cosine))
-        links.append(Link(ids[older], ids[newer], cosine, disagreement(texts[older], texts[newer])))
-    return links
+    ids, texts = likeness.ids, likeness.texts
+    cosines = reporting(pairs.cosine.tolist(), "Reading close pairs", progress)
+    return [
+        Link(ids[older], ids[newer], cosine, disagreement(texts[older], texts[newer]))
+        for older, newer, cosine in zip(
+            *likeness.by_age(pairs.first, pairs.second), cosines, strict=True
+        )
+    ]

@@ -18,6 +18,8 @@ from memdeck_core.progress import Progress, no_progress
 from memdeck_core.store.memories import resolve_id
 from memdeck_core.text.display import one_line
 
+_FINDINGS_BETWEEN_REPORTS = 256
+
 
 class Findings(NamedTuple):
     open: list[Finding]
@@ -49,8 +51,12 @@ def scan_all(
             f"'{one_line(unknown[0], 40)}' is no kind of finding.", f"Use {', '.join(known)}."
         )
     survey, closed = Survey(deck, scope, progress, engine), dismissed_keys(deck)
-    chosen = (d for d in all_detectors() if d.kind in (kinds or known))
-    found = (finding for detector in chosen for finding in detector.find(survey))
+    found: list[Finding] = []
+    for detector in (d for d in all_detectors() if d.kind in (kinds or known)):
+        for count, finding in enumerate(detector.find(survey), 1):
+            found.append(finding)
+            if count % _FINDINGS_BETWEEN_REPORTS == 0:
+                progress("Gathering findings", len(found), 0)
     ranked = sorted(found, key=_urgency)
     return Findings(
         [finding for finding in ranked if finding.key not in closed],

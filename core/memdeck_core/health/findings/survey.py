@@ -12,6 +12,7 @@ from memdeck_core.deck import Deck
 from memdeck_core.engines.engine import Engine
 from memdeck_core.progress import Progress
 from memdeck_core.replay.timeline import timeline
+from memdeck_core.reporting import reporting
 from memdeck_core.scopes.catalog import scope_names
 from memdeck_core.store.parts import Part, Pinned
 from memdeck_core.store.snapshot import Snapshot
@@ -19,7 +20,8 @@ from memdeck_core.store.spec import Row
 
 T = TypeVar("T")
 
-_TEXTS_IN_A_PART, _TEXTS_BETWEEN_REPORTS = 2048, 256
+_READING = "Reading texts"
+_TEXTS_IN_A_PART = 2048
 
 
 class Survey:
@@ -84,7 +86,7 @@ class Survey:
         pinned = Pinned(self.deck.store, snapshot or self.memories.snapshot, rows)
         parts = pinned.split(np.fromiter(keys, np.intp), _TEXTS_IN_A_PART)
         work = partial(_verdicts, judge, column)
-        results = self.engine.map(work, parts, "Reading texts", self.progress)
+        results = self.engine.map(work, parts, _READING, self.progress)
         for part, found in zip(parts, results, strict=True):
             verdicts.update({keys[row]: found.get(row) for row in part.rows.tolist()})
         places = [place for place, key in enumerate(hashes) if verdicts[key]]
@@ -119,10 +121,6 @@ def _verdicts(
     judge: Callable[[str], T | None], column: str, part: Part, progress: Progress
 ) -> dict[int, T]:
     """By row, for the few on which there is one."""
-    found = {}
-    for done, (row, text) in enumerate(zip(part.rows.tolist(), part.texts(column), strict=True)):
-        if done % _TEXTS_BETWEEN_REPORTS == 0:
-            progress("Reading texts", done, len(part))
-        if verdict := judge(text):
-            found[row] = verdict
-    return found
+    texts = reporting(part.texts(column), _READING, progress)
+    judged = zip(part.rows.tolist(), map(judge, texts), strict=True)
+    return {row: verdict for row, verdict in judged if verdict}

@@ -3,8 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-
-import pyarrow.compute as pc
+from itertools import chain
 
 from memdeck_core.actions.demote import plan_demote
 from memdeck_core.actions.joining import joined
@@ -13,7 +12,9 @@ from memdeck_core.config.scope_ids import GLOBAL
 from memdeck_core.deck import Deck
 from memdeck_core.health.findings import remedies
 from memdeck_core.health.findings.finding import Detector, Finding, Fix, Severity
+from memdeck_core.health.findings.occurrences import holders
 from memdeck_core.health.findings.survey import Survey
+from memdeck_core.reporting import reporting
 from memdeck_core.scopes.catalog import ScopeInfo, list_scopes
 from memdeck_core.store.spec import Row
 from memdeck_core.text.display import counted, one_line
@@ -29,23 +30,43 @@ _COMMON_NAMES = vocabulary(
 _PROJECT_TERM = re.compile(r"(?<![\w./~$-])(?:[\w-]+(?:/[\w.-]*\w)+|[a-z]+[._][a-z]+_[a-z_]+)")
 """A relative path, or a name such as a table's column: things that live in one code base."""
 _EVERYWHERE = re.compile(r"\b(?:all|any|every|each) (?:\w+ )?(?:project|repo)", re.IGNORECASE)
+_MOST_TERMS = 10
+
+_Reasons = dict[str, dict[str, str]]
+"""For each memory's id, the scopes that it may belong to, each with why."""
 
 
 def _find(survey: Survey) -> Iterator[Finding]:
     projects = [info for info in list_scopes(survey.deck) if info.scope != GLOBAL]
-    mentions = {info.scope: _mention(info) for info in projects}
-    rows = survey.memories.within([GLOBAL]).select(["id", "text", "metadataJson"])
-    for row in rows.to_pylist() if projects else ():
-        metadata = parse_object(row["metadataJson"]) or {}
-        # The plugin keeps port reservations global on purpose, so that projects do not collide.
-        if row["text"].startswith("PORT_RESERVATION ") or _EVERYWHERE.search(row["text"]):
-            continue
-        named = [scope for scope, mention in mentions.items() if mention.search(row["text"])]
-        owners = dict.fromkeys(named, "names it") or _by_terms(survey, row["text"])
-        if len(owners) == 1:
-            [(owner, why)] = owners.items()
+    rows = _candidates(survey) if projects else []
+    reasons = _by_names(survey, rows, projects)
+    unnamed = [row for row in rows if not reasons[row["id"]]]
+    reasons |= _by_terms(survey, unnamed)
+    for row in rows:
+        if len(reasons[row["id"]]) == 1:
+            [(owner, why)] = reasons[row["id"]].items()
             if survey.scopes is None or {owner, GLOBAL}.intersection(survey.scopes):
-                yield _finding(survey, row, owner, why, metadata.get("recalledProjects"))
+                seen_in = (parse_object(row["metadataJson"]) or {}).get("recalledProjects")
+                yield _finding(survey, row, owner, why, seen_in)
+
+
+def _candidates(survey: Survey) -> list[Row]:
+    rows = survey.memories.within([GLOBAL]).select(["id", "text", "metadataJson"]).to_pylist()
+    # The plugin keeps port reservations global on purpose, so that projects do not collide.
+    return [
+        row
+        for row in rows
+        if not (row["text"].startswith("PORT_RESERVATION ") or _EVERYWHERE.search(row["text"]))
+    ]
+
+
+def _by_names(survey: Survey, rows: list[Row], projects: list[ScopeInfo]) -> _Reasons:
+    mentions = {info.scope: _mention(info) for info in projects}
+    reasons: _Reasons = {}
+    for row in _in_turn(survey, rows):
+        named = (scope for scope, mention in mentions.items() if mention.search(row["text"]))
+        reasons[row["id"]] = dict.fromkeys(named, "names it")
+    return reasons
 
 
 def _mention(project: ScopeInfo) -> re.Pattern[str]:
@@ -57,16 +78,31 @@ def _mention(project: ScopeInfo) -> re.Pattern[str]:
     return re.compile(rf"(?<![\w-])(?:{name})(?![\w-])", re.IGNORECASE | re.ASCII)
 
 
-def _by_terms(survey: Survey, text: str) -> dict[str, str]:
-    """The projects whose own memories use a path or an identifier that the text uses."""
-    rows = survey.memories.table
-    owners: dict[str, str] = {}
-    terms = (t for t in _PROJECT_TERM.findall(mask(text)) if re.search(r"[._]|/.*/|^src/", t))
-    for term in sorted(set(terms))[:10]:
-        users = rows["scope"].filter(pc.match_substring(rows["text"], term))
-        why = f"uses {one_line(term, 60)}, as only that project's memories do"
-        owners |= dict.fromkeys(set(users.to_pylist()) - {GLOBAL}, why)
-    return owners
+def _by_terms(survey: Survey, rows: list[Row]) -> _Reasons:
+    """The projects whose own memories use a path or an identifier that a row uses."""
+    table, terms = (
+        survey.memories.table,
+        {r["id"]: _terms(r["text"]) for r in _in_turn(survey, rows)},
+    )
+    scopes = table["scope"].combine_chunks()
+    users = {
+        term: set(scopes.take(places).unique().to_pylist()) - {GLOBAL}
+        for term, places in holders(table["text"], chain(*terms.values()), survey.progress).items()
+    }
+    why = "uses {}, as only that project's memories do"
+    return {
+        id_: {scope: why.format(one_line(term, 60)) for term in own for scope in users[term]}
+        for id_, own in terms.items()
+    }
+
+
+def _terms(text: str) -> list[str]:
+    found = _PROJECT_TERM.findall(mask(text)) if _PROJECT_TERM.search(text) else ()
+    return sorted({term for term in found if re.search(r"[._]|/.*/|^src/", term)})[:_MOST_TERMS]
+
+
+def _in_turn(survey: Survey, rows: list[Row]) -> Iterator[Row]:
+    return reporting(rows, "Reading global memories", survey.progress)
 
 
 def _finding(survey: Survey, row: Row, owner: str, why: str, seen_in: object) -> Finding:

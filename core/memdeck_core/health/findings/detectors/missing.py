@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from memdeck_core.actions.joining import joined
@@ -13,7 +13,9 @@ from memdeck_core.actions.remember import plan_remember
 from memdeck_core.clock import format_time
 from memdeck_core.deck import Deck
 from memdeck_core.health.findings.finding import Detector, Exhibit, Finding, Fix, Severity
+from memdeck_core.health.findings.occurrences import holders
 from memdeck_core.health.findings.survey import Survey
+from memdeck_core.store.arrow import is_in
 from memdeck_core.store.events import FEEDBACK
 from memdeck_core.store.spec import Row
 from memdeck_core.text.disagreement import disagreement
@@ -33,9 +35,9 @@ def _find(survey: Survey) -> Iterator[Finding]:
     for event in events.select(["id", "scope", "timestamp", "text"]).to_pylist():
         if text := " ".join((event["text"] or "").lower().split()):
             reports.setdefault((event["scope"], text), []).append(event)
+    stored = _stored(survey, [first for first, *_ in reports.values()]) if reports else ()
     for (scope, _), (first, *again) in reports.items():
-        in_reach = survey.memories.within(survey.deck.settings.plugin.reach(scope))
-        if not _is_stored(first, in_reach):
+        if first["id"] not in stored:
             ids = [event["id"] for event in (first, *again)]
             often = f", {counted(len(ids), 'time')} in all," if again else ""
             yield Finding(
@@ -53,20 +55,31 @@ def _find(survey: Survey) -> Iterator[Finding]:
             )
 
 
-def _is_stored(report: Row, rows: pa.Table) -> bool:
-    """Whether a memory was made from the report, or has most of its words and does not differ."""
-    if pc.any(pc.match_substring(rows["metadataJson"], f'"report":"{report["id"]}"')).as_py():
-        return True
-    text = report["text"].strip().lower()
-    terms = list(dict.fromkeys(term[:_STEM] for term in _TERM.findall(text)))[:_MOST_TERMS] or [
-        text
-    ]
-    lowered = pc.utf8_lower(rows["text"])
-    hits = np.zeros(rows.num_rows)
-    for term in terms:
-        hits += pc.match_substring(lowered, term).to_numpy()
-    alike = rows["text"].filter(pa.array(hits >= _SHARE_OF_TERMS * len(terms))).to_pylist()
-    return any(not disagreement(report["text"], stored) for stored in alike)
+def _stored(survey: Survey, reports: list[Row]) -> set[str]:
+    """The ids of those that a memory in reach was made from, or shares words and sense with."""
+    rows, reach = survey.memories.within(), survey.deck.settings.plugin.reach
+    terms = [_terms(report["text"]) for report in reports]
+    marks = [f'"report":"{report["id"]}"' for report in reports]
+    with_term = holders(pc.utf8_lower(rows["text"]), chain(*terms), survey.progress)
+    with_mark = holders(rows["metadataJson"], marks, survey.progress)
+    scopes = {report["scope"] for report in reports}
+    in_reach = {scope: is_in(rows["scope"], reach(scope)).to_numpy() for scope in scopes}
+    stored = set()
+    for done, (report, own, mark) in enumerate(zip(reports, terms, marks, strict=True)):
+        survey.progress("Looking for what was missed", done, len(reports))
+        reached = in_reach[report["scope"]]
+        places, hits = np.unique(np.concatenate([with_term[t] for t in own]), return_counts=True)
+        alike = places[(hits >= _SHARE_OF_TERMS * len(own)) & reached[places]].tolist()
+        agrees = (not disagreement(report["text"], rows["text"][at].as_py()) for at in alike)
+        if reached[with_mark[mark]].any() or any(agrees):
+            stored.add(report["id"])
+    return stored
+
+
+def _terms(text: str) -> list[str]:
+    text = text.strip().lower()
+    stems = dict.fromkeys(term[:_STEM] for term in _TERM.findall(text))
+    return list(stems)[:_MOST_TERMS] or [text]
 
 
 def _plan(deck: Deck, reports: Sequence[Row]) -> Plan:

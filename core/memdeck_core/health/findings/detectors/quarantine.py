@@ -25,8 +25,8 @@ def _find(survey: Survey) -> Iterator[Finding]:
                 *(Exhibit(row["id"], "stored", row["text"]) for row in contradicted),
             ],
             fixes=(
-                Fix("discard", "Drop it from quarantine", plan_discard, [held.id]),
-                Fix("release", "Store it as a memory", plan_release, [held.id], in_bulk=False),
+                Fix("discard", "drop it from quarantine", plan_discard, [held.id]),
+                Fix("release", "store it after all", plan_release, [held.id], in_bulk=False),
             ),
         )
 

@@ -26,6 +26,7 @@ from memdeck_core.models.embedder import same_model
 from memdeck_core.replay.calls import recent_turns
 from memdeck_core.search.pairs import comparable_sets
 from memdeck_core.store.arrow import Matrix, is_in
+from memdeck_core.store.vectors import StoredVectors
 from memdeck_core.text.display import counted
 
 _YOUNGEST = 7 * DAY
@@ -107,10 +108,11 @@ def _wanted(survey: Survey, scope: str, rows: pa.Table) -> tuple[dict[str, str],
     rivals = survey.memories.within() if scope == GLOBAL else rows
     sets = (rivals.take(places) for places in comparable_sets(survey.memories, rivals))
     usable = next((s for s in sets if same_model(s["embeddingModel"][0].as_py(), model)), None)
-    if usable is None or queries.shape[1] != survey.memories.vectors.shape[1]:
+    stored = survey.memories.snapshot.derive(StoredVectors)
+    if usable is None or queries.shape[1] != stored.width:
         raise ModelError(f"The memories were not embedded with {model}.")
-    vectors = survey.memories.vectors_of(usable)
-    cosines = queries @ vectors.T / np.linalg.norm(vectors, axis=1)
+    held = stored.hold(usable["row"].to_numpy())
+    cosines = queries @ held.take(np.arange(usable.num_rows)).T / held.lengths
     bar = cosines.mean(axis=1) + _STANDS_OUT * cosines.std(axis=1)
     existed = usable["timestamp"].to_numpy() <= np.array(list(asked.values()))[:, None]
     cosines = np.where(existed, cosines, -np.inf)

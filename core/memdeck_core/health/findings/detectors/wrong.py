@@ -1,9 +1,11 @@
 """Memories that were marked wrong, and are still active and uncorrected."""
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from memdeck_core.actions import journal
@@ -51,9 +53,14 @@ def _reports(survey: Survey) -> dict[str, list[Row]]:
     events = survey.events.within(kind=FEEDBACK, text=True)
     events = events.filter(pc.equal(events["feedbackType"], "wrong")).sort_by("timestamp")
     reports = defaultdict(list)
+    ids = sorted(survey.memories.table["id"].to_pylist()) if events.num_rows else []
     for event in events.select(["id", "memoryId", "timestamp", "reason"]).to_pylist():
+        typed = event["memoryId"] or ""
+        # Only the ids next in order can be it or begin with it, and two show that it is ambiguous.
+        starts = (bisect_left(ids, form) for form in (typed, typed.strip()))
+        near = pa.chunked_array([ids[at : at + 2] for at in starts], pa.string())
         with suppress(MemdeckError):  # The memory is gone, or the prefix now fits several.
-            reports[resolve_id(event["memoryId"], survey.memories.table["id"], "")].append(event)
+            reports[resolve_id(typed, near, "")].append(event)
     return reports
 
 
