@@ -1,3 +1,5 @@
+from unittest import mock
+
 import pytest
 
 from memdeck_core.actions import effects, journal, recovery
@@ -104,15 +106,14 @@ def test_ending_a_fact_is_in_the_history_and_can_be_undone(learn, chatty):
     assert (facts(chatty).keys(), facts(chatty)[PORT]) == ({PORT, "Tea."}, before)
 
 
-def test_a_correction_cut_short_is_finished_and_not_made_twice(chatty, monkeypatch):
+def test_a_correction_cut_short_is_finished_and_not_made_twice(chatty):
     def dying(deck, effect, images):
         if effect.op is effects.Op.UPDATE:
             raise SystemError
         effects.carry_out(deck, effect, images)
 
     converse(chatty, *MOVING, days_ago=1)
-    with monkeypatch.context() as patch, pytest.raises(SystemError):
-        patch.setattr(recovery, "carry_out", dying)
+    with mock.patch.object(recovery, "carry_out", dying), pytest.raises(SystemError):
         converse(chatty, *CORRECTION)
     work(chatty)
     assert [action.standing for action in journal.history(chatty)] == ["done"]

@@ -1,7 +1,7 @@
 """Retiring a scope: everything of it is archived if asked, and then erased."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from memdeck_core.actions.erasure.barring import bar_turns
 from memdeck_core.actions.erasure.receipt import HISTORY_NOTE, verify
 from memdeck_core.actions.erasure.replaced import erase_in_replaced, replaced_note
 from memdeck_core.actions.erasure.subjects import Known
-from memdeck_core.actions.erasure.traces import Target, Traces, find_traces
+from memdeck_core.actions.erasure.traces import Target, Traces, find_traces, quoted_by
 from memdeck_core.actions.plan import Change, Plan, Report, Reversal, shell_command
 from memdeck_core.actions.steps import Purge, Step
 from memdeck_core.actions.survey import survey_scope
@@ -43,7 +43,7 @@ def plan_decommission(deck: Deck, scope: str, archive: Path | None = None) -> Pl
     wordings = {text for each in texts.values() for text in each}
     elsewhere = known.copies.filter(pc.invert(is_in(known.copies["id"], ids)))
     said = known.conversed.said_outside(scope)
-    theirs = _held_in(wordings, [*elsewhere["text"].to_pylist(), *said])
+    theirs = quoted_by(wordings, [*elsewhere["text"].to_pylist(), *said])
     target = Target(ids, quotes=Quotes(wordings - theirs), scope=scope)
     in_scope = known.events.filter(pc.equal(known.events["scope"], scope))
     wordings.update(in_scope["text"].to_pylist(), in_scope["reason"].to_pylist())
@@ -66,7 +66,7 @@ def plan_decommission(deck: Deck, scope: str, archive: Path | None = None) -> Pl
         return [*traces.steps(), barring, Purge()]
 
     def receipt(deck: Deck, progress: Progress) -> Report:
-        shared = _held_in(wordings, _every_text(deck)) - {""}
+        shared = quoted_by(wordings, _every_text(deck)) - {""}
         gone = Quotes(wordings - shared)
         scrub(deck.settings, gone)
         erase_in_replaced(deck, replace(target, quotes=gone), progress)
@@ -116,13 +116,6 @@ def _memories_of(known: Known, scope: str) -> set[str]:
     here = known.live.filter(pc.equal(known.live["scope"], scope))["id"].to_pylist()
     known_ids = {id_ for id_, where in last_seen.items() if id_ and where == scope}
     return known_ids.union(filter(None, here))
-
-
-def _held_in(texts: set[str], others: Iterable[str]) -> set[str]:
-    """Those of `texts` that one of `others` quotes."""
-    quotes = Quotes(texts)
-    holders = [other for other in others if quotes.in_text(other)]
-    return {t for t in texts if holders and any(map(Quotes([t]).in_text, holders))}
 
 
 def _every_text(deck: Deck) -> Iterator[str]:

@@ -65,7 +65,7 @@ class Labeller(StrEnum):
 @dataclass(frozen=True)
 class Item:
     id: str
-    """Unique in its audit: t3.2 and p3.1 belong to turn 3, s4 is skip 4, r2.1 of retrieval 2."""
+    """Unique in its audit: t3.2 and p3.1 belong to turn 3, s4 is skip 4, r2.1 is in retrieval 2."""
     kind: Kind
     event_id: str
     memory_id: str | None

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from math import sqrt
 
 from memdeck_core.episodes.model import Message
-from memdeck_core.episodes.prompts import masked_start
 from memdeck_core.search.terms import query_terms
 from memdeck_core.text.display import one_line
+from memdeck_core.text.secrets import masked_start
 
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n")
 _CHARS_READ = 4000
@@ -22,7 +22,7 @@ def extract(messages: Sequence[Message]) -> tuple[str, str]:
     said = [
         (message.role, sentence.strip())
         for message in messages
-        for sentence in _SENTENCE_END.split(masked_start(message.content.strip(), _CHARS_READ))
+        for sentence in _SENTENCE_END.split(masked_start(message.content, _CHARS_READ))
         if sentence.strip()
     ]
     sentences = list(dict.fromkeys(sentence for _, sentence in said)) or ["(nothing was said)"]

@@ -51,9 +51,8 @@ def _related_facts(deck: Deck, episode: Row) -> list[Fact]:
         return []
     found = find_facts(deck, embed_query(deck, episode["text"]), _FACTS_SHOWN, None, **place)
     newest = active.sort_by([("validAt", "descending")])[:_FACTS_SHOWN].to_pylist()
-    facts = list(dict.fromkeys([*(hit.item for hit in found), *map(Fact.of, newest)]))[
-        :_FACTS_SHOWN
-    ]
+    both = dict.fromkeys([*(hit.item for hit in found), *map(Fact.of, newest)])
+    facts = list(both)[:_FACTS_SHOWN]
     guidelines = [fact for fact in facts if fact.category == "guideline"][:_GUIDELINES_FIRST]
     return list(dict.fromkeys([*guidelines, *facts]))
 

@@ -8,12 +8,11 @@ from pydantic import BaseModel, BeforeValidator, Field, WithJsonSchema, create_m
 from memdeck_core.clock import format_time
 from memdeck_core.episodes.model import Message
 from memdeck_core.episodes.vocabulary import SURPRISE, Category, Rating
-from memdeck_core.text.secrets import mask
+from memdeck_core.text.secrets import masked_start
 
 T = TypeVar("T", bound=BaseModel)
 
 _CHARS_OF_MESSAGES = 24_000
-_LONGEST_SECRET = 4000
 
 
 def _one_of(words: Sequence[str], otherwise: str) -> BeforeValidator:
@@ -111,15 +110,10 @@ def shown(messages: Sequence[Message]) -> list[dict[str, Any]]:
             "index": index,
             "time": format_time(message.timestamp),
             "role": message.role,
-            "content": masked_start(message.content, room),
+            "content": masked_start(message.content, room)[:room],
         }
         for index, message in enumerate(messages)
     ]
-
-
-def masked_start(text: str, length: int) -> str:
-    """Masked before it is cut, since half a key is not recognised."""
-    return mask(text[: length + _LONGEST_SECRET])[:length]
 
 
 def _fair_share(lengths: list[int]) -> int:

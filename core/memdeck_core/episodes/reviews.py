@@ -17,6 +17,7 @@ from memdeck_core.models.chat import Chat
 from memdeck_core.store.arrow import is_in
 from memdeck_core.store.spec import Row
 from memdeck_core.store.tables.episodes import EPISODES, RATINGS
+from memdeck_core.text.secrets import masked_start
 
 _EPISODES_AT_A_TIME = 20
 _MESSAGES_SHOWN = 40
@@ -73,7 +74,7 @@ def _ask(
             "memory_id": row["id"],
             "summary": row["text"],
             "queries": [
-                prompts.masked_start(query, _QUERY_CHARS)
+                masked_start(query, _QUERY_CHARS)
                 for query in list(dict.fromkeys(queries[row["id"]]))[:_QUERIES_SHOWN]
             ],
         }

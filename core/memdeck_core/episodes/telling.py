@@ -6,10 +6,10 @@ from typing import Any
 from memdeck_core.clock import format_time
 from memdeck_core.episodes.browsing import EpisodeStory, FactStory
 from memdeck_core.episodes.model import Fact
-from memdeck_core.episodes.prompts import masked_start
 from memdeck_core.episodes.ratings import Rated
 from memdeck_core.episodes.vocabulary import BY_EXTRACTION
 from memdeck_core.text.display import counted
+from memdeck_core.text.secrets import masked_start
 
 Section = tuple[str, list[str]]
 
@@ -71,4 +71,5 @@ def _rating(rated: Rated) -> str:
 
 
 def _shown(line: str) -> str:
-    return masked_start(line, _CHARS_SHOWN) + "…" * (len(line) > _CHARS_SHOWN)
+    start = masked_start(line, _CHARS_SHOWN)
+    return start[:_CHARS_SHOWN] + "…" * (len(start) > _CHARS_SHOWN)

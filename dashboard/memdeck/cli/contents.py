@@ -65,10 +65,10 @@ Serving
   token (serving) Print a token for the user named by --user, signed with MEMDECK_JWT_SECRET.
   tool (tool) Call a tool by the plugin's name for it.
 Episodes and facts
-  backfill (episodes) Read a project's past OpenCode conversations into episodes.
+  backfill (backfill) Read a project's past OpenCode conversations into episodes.
   episodes (episodes) List, label or delete episodes, and see how their queue is doing.
   facts (episodes) List, label, invalidate or delete the facts learned from episodes.
-  worker (episodes) Turn queued messages into episodes and facts, with no server.
+  worker (backfill) Turn queued messages into episodes and facts, with no server.
 Evaluating
   benchmark-ci-gate (benchmark_runs) Exit with status 3 if any benchmark is worse in the candidate than in the base.
   benchmark-compare (benchmark_runs) Compare two runs, case by case.

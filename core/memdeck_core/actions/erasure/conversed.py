@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from memdeck_core.actions.erasure.traces import quoting
+from memdeck_core.actions.erasure.traces import quoted_by, quoting
 from memdeck_core.deck import Deck
 from memdeck_core.replay.transcript import as_object
 from memdeck_core.store.arrow import is_in
@@ -31,11 +31,7 @@ class Conversed:
         said = set(_flat(self.episodes.filter(chosen), "contents"))
         queued = self._queue.filter(pc.invert(is_in(self._queue["id"], self._message_ids(ids))))
         others = [*_flat(self.episodes.filter(pc.invert(chosen)), "contents")] if said else []
-        quotes = Quotes(said)
-        holders = {text for text in (*others, *queued["text"].to_pylist()) if quotes.in_text(text)}
-        return {
-            text for text in said if not (holders and any(map(Quotes([text]).in_text, holders)))
-        }
+        return said - quoted_by(said, (*others, *queued["text"].to_pylist()))
 
     def said_outside(self, scope: str) -> Iterator[str]:
         """The messages of every other scope."""

@@ -1,7 +1,7 @@
 """Walking the registry for every row that has to go."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 
 import pyarrow as pa
@@ -82,6 +82,12 @@ def quoting(spec: TableSpec, table: pa.Table, quotes: Quotes) -> Iterator[tuple[
         found = [text for text in pc.unique(cells).to_pylist() if quotes.in_text(text)]
         if found:
             yield column, set(table[spec.key].filter(is_in(cells, found)).drop_null().to_pylist())
+
+
+def quoted_by(texts: set[str], others: Iterable[str]) -> set[str]:
+    """Those of `texts` that one of `others` quotes."""
+    holders = set(filter(Quotes(texts).in_text, others))
+    return {text for text in texts if holders and any(map(Quotes([text]).in_text, holders))}
 
 
 def _belonging(spec: TableSpec, table: pa.Table, target: Target, events: set[str]) -> set[str]:

@@ -17,7 +17,7 @@ from memdeck.cli.session import Session, pass_session
 def erase(session: Session, ids: tuple[str, ...], phrases: tuple[str, ...]) -> None:
     """Remove a text from the whole store, for good.
 
-    ID is a memory's, a deleted memory's or an event's.
+    ID is a memory's, an episode's or a fact's, even a deleted one, or an event's.
     """
     from memdeck_core.actions.erase import plan_erase
 

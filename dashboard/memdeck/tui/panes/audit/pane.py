@@ -74,14 +74,15 @@ class AuditPane(Pane[AuditData]):
     def empty_message(self, data: AuditData) -> str | None:
         if data.results or data.opened or data.skips is not None:
             return None
-        start = f"Press {key_for(self.app, 'audit.start', 'n')} to judge up to {DEFAULT_SIZE} recent turns"
+        key = key_for(self.app, "audit.start", "n")
+        start = f"Press {key} to judge up to {DEFAULT_SIZE} recent turns"
         of = f" of {self.context.name_of(self.context.scope)}" if self.context.scope else ""
         how = "An audit saves labels, which read-only mode does not allow."
         return (
             f"No audit{of} yet, so the quality of "
             "recall is unknown.\n\nThe hit rate says that something was injected. Only you can "
             "say whether it helped.\n\n"
-            + (how if self.context.read_only else f"{start} and skips. It takes a few minutes.")
+            + (how if self.context.read_only else f"{start} and skips, in a few minutes.")
         )
 
     def show(self, data: AuditData) -> None:
