@@ -14,7 +14,7 @@ from memdeck_core.actions.resolve import Resolver
 from memdeck_core.deck import Deck
 from memdeck_core.errors import MemdeckError, RefusedError
 from memdeck_core.progress import Progress, no_progress
-from memdeck_core.replay.evidence import save_stamps
+from memdeck_core.replay.saved_stamps import save_stamps
 from memdeck_core.store.detect import running_plugins
 from memdeck_core.store.purge import purge
 from memdeck_core.store.spec import TableSpec

@@ -3,7 +3,8 @@
 from memdeck_core.actions.plan import Change, Plan, Report, Reversal, shell_command
 from memdeck_core.deck import Deck
 from memdeck_core.progress import Progress
-from memdeck_core.replay.evidence import save_recalls, save_stamps
+from memdeck_core.replay.evidence import save_recalls
+from memdeck_core.replay.saved_stamps import save_stamps
 from memdeck_core.store import upkeep
 from memdeck_core.store.layout import store_size, table_layout
 from memdeck_core.text.display import counted, format_bytes

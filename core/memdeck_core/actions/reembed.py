@@ -9,7 +9,8 @@ from memdeck_core.models.choose import choose_embedder
 from memdeck_core.models.embedder import Embedder, same_model
 from memdeck_core.models.remote import RemoteEmbedder
 from memdeck_core.progress import Progress, no_progress
-from memdeck_core.replay.evidence import save_recalls, save_stamps
+from memdeck_core.replay.evidence import save_recalls
+from memdeck_core.replay.saved_stamps import save_stamps
 from memdeck_core.text.display import counted
 
 

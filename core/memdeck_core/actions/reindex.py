@@ -5,7 +5,7 @@ from memdeck_core.actions.plan import Change, Plan, Report, Reversal, shell_comm
 from memdeck_core.config.sections.search import Indexing
 from memdeck_core.deck import Deck
 from memdeck_core.progress import Progress
-from memdeck_core.replay.evidence import save_stamps
+from memdeck_core.replay.saved_stamps import save_stamps
 from memdeck_core.store import upkeep
 from memdeck_core.store.layout import store_size
 from memdeck_core.store.tables.plugin import MEMORIES

@@ -1,6 +1,5 @@
 """Saving the evidence of recalls in the store, before a commit can destroy it."""
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -8,23 +7,16 @@ from memdeck_core.deck import Deck
 from memdeck_core.progress import Progress, no_progress
 from memdeck_core.replay.recalls import rebuild
 from memdeck_core.replay.saved import answer_columns, call_columns, saved_recalls
-from memdeck_core.replay.stamps import LONGEST_DELAY, known_stamps
-from memdeck_core.replay.timeline import timeline
+from memdeck_core.replay.saved_stamps import unsaved_stamps
 from memdeck_core.store.arrow import as_table, is_in
 from memdeck_core.store.spec import TableSpec
 from memdeck_core.store.tables.recalls import RECALLS, STAMPS
 
 
-def save_stamps(deck: Deck) -> None:
-    """For before any commit to the memories, which may set off a cleanup. It needs no embedder."""
-    with deck.store.writing():
-        deck.store.table(STAMPS).append(_unsaved_stamps(deck, no_progress))
-
-
 def save_recalls(deck: Deck, progress: Progress = no_progress) -> None:
     """For before old versions are removed. What the embedder's absence leaves out comes later."""
     with deck.store.writing():
-        deck.store.table(STAMPS).append(_unsaved_stamps(deck, progress))
+        deck.store.table(STAMPS).append(unsaved_stamps(deck, progress))
         rows, table = _unsaved_recalls(deck, progress), deck.store.table(RECALLS)
         was_saved = is_in(rows["eventId"], saved_recalls(deck).rows(rows["eventId"].to_pylist()))
         if (better := rows.filter(was_saved)).num_rows:
@@ -34,26 +26,8 @@ def save_recalls(deck: Deck, progress: Progress = no_progress) -> None:
 
 def unsaved_evidence(deck: Deck, progress: Progress = no_progress) -> dict[TableSpec, pa.Table]:
     """The rows that `save_recalls` would write. A key among them replaces that key's rows."""
-    found = {STAMPS: _unsaved_stamps(deck, progress), RECALLS: _unsaved_recalls(deck, progress)}
+    found = {STAMPS: unsaved_stamps(deck, progress), RECALLS: _unsaved_recalls(deck, progress)}
     return {spec: rows for spec, rows in found.items() if rows.num_rows}
-
-
-def _unsaved_stamps(deck: Deck, progress: Progress) -> pa.Table:
-    """Only those that follow a recall: the cache outlives a scope that was decommissioned."""
-    stamps = known_stamps(deck, progress)
-    if not stamps.times.size:
-        return STAMPS.schema.empty_table()
-    recalls, rows = timeline(deck), stamps.rows
-    began = np.append(-np.inf, recalls.times)[recalls.times.searchsorted(stamps.times, "right")]
-    in_use = pc.or_(
-        pc.is_in(rows["scope"], pc.unique(recalls.recalls["scope"])),
-        pc.equal(rows["scope"], "global"),
-    )
-    rows = rows.filter((stamps.times - began <= LONGEST_DELAY) & in_use.to_numpy())
-    keys = pc.binary_join_element_wise(rows["id"], rows["at"].cast(pa.string()), rows["scope"], " ")
-    rows = rows.append_column("stamp", keys).select(STAMPS.schema.names)
-    saved = deck.store.snapshot(STAMPS).read(["stamp"])["stamp"].combine_chunks()
-    return rows.filter(pc.invert(pc.is_in(keys, saved)))
 
 
 def _unsaved_recalls(deck: Deck, progress: Progress) -> pa.Table:
