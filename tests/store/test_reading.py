@@ -4,7 +4,7 @@ import pyarrow as pa
 import pytest
 
 from memdeck_core.errors import BadInputError, NoStoreError, NotFoundError, StoreError
-from memdeck_core.store import scan_cache, upkeep
+from memdeck_core.store import scan, scan_cache, upkeep
 from memdeck_core.store.store import Store
 from memdeck_core.store.tables.plugin import EVENTS, MEMORIES
 from tests.support.stores import OLD_STORES, Fixture, add_memories, fingerprint
@@ -77,6 +77,17 @@ def test_a_refresh_reads_only_what_changed(deck, monkeypatch):
     monkeypatch.setattr(scan_cache, "scan", spy)
     assert deck.memories().rows["text"].to_pylist() == ["b", "c", "d"]
     assert {fragment.fragment_id for fragment in read} == {2}
+
+
+def test_lengths_line_up_with_the_rows_of_large_and_small_fragments(deck, monkeypatch):
+    monkeypatch.setattr(scan, "_VECTORS_AT_A_TIME", 3)
+    table, width = deck.store.table(MEMORIES), deck.memories().snapshot.vector_width
+    for numbers in ([1], [2], range(3, 12), [12, 13], [14, 15]):
+        table.append([{"id": str(n), "vector": [n] + [0] * (width - 1)} for n in numbers])
+    table.delete(["2", "4", "7", "13"])
+    snapshot = table.snapshot()
+
+    assert snapshot.vector_lengths.tolist() == [1, 3, 5, 6, 8, 9, 10, 11, 12, 14, 15]
 
 
 def test_an_older_version_gets_back_the_rows_that_a_delete_took(deck):

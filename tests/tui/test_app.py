@@ -11,7 +11,9 @@ from memdeck.tui.changes import run_change
 from memdeck.tui.context import Context
 from memdeck.tui.flows import run_task, start_flow
 from memdeck.tui.messages import SwitchDeck, tell_dashboard
-from memdeck.tui.registry import PANES
+from memdeck.tui.registry import pane_class
+from memdeck.tui.status import Status, StoreWatcher
+from memdeck.tui.widgets.banner import Banner
 from memdeck.tui.widgets.header import store_label
 from memdeck_core.actions.apply import apply
 from memdeck_core.actions.delete import plan_delete
@@ -131,7 +133,7 @@ def test_a_pane_that_fails_to_load_says_why_and_recovers(deck, monkeypatch, snap
     add_memories(deck, PNPM)
     with dashboard(deck) as ui:
         with monkeypatch.context() as patch:
-            patch.setattr(PANES["scopes"], "load", fail)
+            patch.setattr(pane_class("scopes"), "load", fail)
             ui.press("2", "f5", "h", "d")
             ui.clear_toasts()
             assert ui.picture == snapshot
@@ -144,7 +146,7 @@ def test_a_pane_that_fails_to_draw_says_why_and_the_dashboard_lives(deck, monkey
         raise StoreError("The disk is on fire.", "Put it out.")
 
     add_memories(deck, PNPM)
-    monkeypatch.setattr(PANES["scopes"], "show", fail)
+    monkeypatch.setattr(pane_class("scopes"), "show", fail)
     with dashboard(deck) as ui:
         ui.press("2")
         assert "The disk is on fire." in ui.text
@@ -316,6 +318,28 @@ def test_switching_to_another_users_deck(deck):
         assert "user ada" in ui.text
         assert "Ada's own." in ui.text
         assert PNPM not in ui.text
+
+
+def test_a_look_that_ends_after_a_switch_is_dropped(deck, monkeypatch):
+    release, begun = threading.Event(), threading.Event()
+
+    def look(watcher, *, thorough):
+        is_old = not begun.is_set()
+        begun.set()
+        release.wait()
+        return Status(1, {}, ("Of the store that was left.",) * is_old)
+
+    shown = []
+    with dashboard(deck) as ui:
+        monkeypatch.setattr(StoreWatcher, "look", look)
+        monkeypatch.setattr(Banner, "watch_warnings", lambda _, warnings: shown.extend(warnings))
+        ui.press("f5", settle=False)
+        ui.wait_for(begun.is_set)
+        ui.call(tell_dashboard, ui.app, SwitchDeck(deck.for_user("ada")), settle=False)
+        ui.wait_for("user ada")
+        release.set()
+        ui.settle()
+    assert shown == []
 
 
 def test_cancelling_after_the_commit_does_not_claim_that_nothing_changed(deck):

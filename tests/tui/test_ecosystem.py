@@ -4,7 +4,7 @@ import shlex
 import threading
 
 from memdeck.tui.flows import run_read, start_flow
-from memdeck.tui.registry import PANES
+from memdeck.tui.registry import PANE_KEYS, pane_class
 from tests.support.cli import memdeck
 from tests.support.stores import add_memories
 from tests.support.tui import dashboard
@@ -48,7 +48,7 @@ def test_texts_ids_and_the_shell_command_can_be_copied(deck):
 
 def test_every_tab_has_its_name_at_80_columns_and_its_key_in_less(deck):
     with dashboard(deck) as ui:
-        tabs = " ".join(f"{pane.KEY} {pane.NAME.title()}" for pane in PANES.values())
+        tabs = " ".join(f"{key} {name.title()}" for name, key in PANE_KEYS.items())
         assert tabs in ui.words
         ui.resize(50, 24)
         ui.press("4")
@@ -64,7 +64,7 @@ def test_a_slow_load_shows_its_progress_and_can_be_stopped(deck, monkeypatch):
     with dashboard(deck) as ui:
         ui.press("2")
         with monkeypatch.context() as patch:
-            patch.setattr(PANES["scopes"], "load", endless)
+            patch.setattr(pane_class("scopes"), "load", endless)
             ui.press("f5", settle=False)
             ui.wait_for("Comparing: 3 of 10 (esc stops)")
             assert PNPM in ui.text

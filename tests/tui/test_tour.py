@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from memdeck.tui.registry import PANES
+from memdeck.tui.registry import PANE_KEYS
 from memdeck_core.actions.apply import apply
 from memdeck_core.actions.delete import plan_delete
 from memdeck_core.actions.undo import plan_undo
@@ -27,11 +27,11 @@ LOOKING = ("down", "tab", "down", "tab", "?", "escape")
 
 def tour(ui):
     """Each screen seen on the way."""
-    for pane in PANES.values():
-        for key in (pane.KEY, *LOOKING):
+    for name, its_key in PANE_KEYS.items():
+        for key in (its_key, *LOOKING):
             ui.press(key)
             yield ui.text
-        assert (type(ui.pane), ui.pane.error) == (pane, None)
+        assert (ui.pane.NAME, ui.pane.error) == (name, None)
 
 
 def test_a_tour_changes_no_byte_of_the_store_or_of_opencode(visible, home):
@@ -49,9 +49,9 @@ def test_a_tour_changes_no_byte_of_the_store_or_of_opencode(visible, home):
 @pytest.mark.parametrize("name", OLD_STORES)
 def test_every_pane_opens_on_a_store_from_an_old_plugin(home, name):
     with dashboard(Fixture.old(name, home).deck()) as ui:
-        for pane in PANES.values():
-            ui.press(pane.KEY)
-            assert (type(ui.pane), ui.pane.error) == (pane, None)
+        for pane, key in PANE_KEYS.items():
+            ui.press(key)
+            assert (ui.pane.NAME, ui.pane.error) == (pane, None)
 
 
 def test_hostile_text_stays_text(tmp_path):

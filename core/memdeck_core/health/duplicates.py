@@ -12,7 +12,7 @@ from memdeck_core.health.metrics import Figure
 from memdeck_core.progress import Progress, no_progress
 from memdeck_core.search.pairs import close_pairs
 from memdeck_core.store.arrow import is_in
-from memdeck_core.store.memories import Memories
+from memdeck_core.store.memories import ACTIVE, Memories
 
 MOST_COMPARED = 5000
 """The newest memories. The work grows with the square, and this figure is read at every commit."""
@@ -33,9 +33,11 @@ class Duplicates(Figure):
 def duplicates(deck: Deck, scope: str | None, progress: Progress = no_progress) -> Duplicates:
     memories, scopes = deck.memories(), None if scope is None else (scope,)
     threshold = deck.settings.plugin.dedup.consolidate_threshold
-    rows = memories.within(scopes)
-    newest_first = pc.sort_indices(rows, [("timestamp", "descending")])
-    rows = rows.take(newest_first[:MOST_COMPARED])
+    rows = memories.table
+    wanted = pc.equal(rows["status"], ACTIVE)
+    places = np.flatnonzero(pc.and_(wanted, is_in(rows["scope"], scopes)) if scopes else wanted)
+    newest_first = np.argsort(-rows["timestamp"].to_numpy()[places], kind="stable")
+    rows = rows.take(places[newest_first[:MOST_COMPARED]])
     count = sum(
         _repeats(memories, rows.filter(is_in(rows["scope"], [each])), threshold, progress)
         for each in pc.unique(rows["scope"]).to_pylist()

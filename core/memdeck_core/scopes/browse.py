@@ -2,14 +2,20 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from memdeck_core.clock import DAY
 from memdeck_core.deck import Deck
-from memdeck_core.store.arrow import filtered
-from memdeck_core.store.memories import ACTIVE
+from memdeck_core.store.arrow import is_in
+from memdeck_core.store.memories import ACTIVE, Memories
+from memdeck_core.store.snapshot import Snapshot
 
+Mask = NDArray[np.bool_]
+
+_FEW, _WORDS_KEPT = 0.4, 32
 _COLUMNS = ("id", "text", "scope", "status", "category", "timestamp", "recallCount", "lastRecalled")
 
 
@@ -23,18 +29,32 @@ class Narrowing:
     """Only those neither stored nor recalled in the last `unusedDaysThreshold` days."""
 
 
-def browse(deck: Deck, scope: str | None, narrowing: Narrowing) -> pa.Table:
-    """The memories of a scope, or of all, with the few columns that a list shows."""
-    rows = deck.memories().table.select(_COLUMNS)
+@dataclass(frozen=True)
+class Browsed:
+    rows: pa.Table
+    """Every memory, with the few columns that a list shows. One object for each version."""
+    wanted: Mask
+    """Which of them pass. Filtering the table would copy every text at every key."""
+
+    @property
+    def count(self) -> int:
+        return int(self.wanted.sum())
+
+
+def browse(deck: Deck, scope: str | None, narrowing: Narrowing) -> Browsed:
+    """The memories of a scope, or of all."""
+    listing = deck.memories().snapshot.derive(_Listing)
+    rows = listing.rows
+    wanted = np.ones(rows.num_rows, bool)
     if scope is not None:
-        rows = filtered(rows, pc.equal(rows["scope"], scope))
+        wanted &= np.asarray(is_in(rows["scope"], [scope]))
     if not narrowing.hidden:
-        rows = filtered(rows, pc.equal(rows["status"], ACTIVE))
+        wanted &= np.asarray(pc.equal(rows["status"], ACTIVE))
     if narrowing.unused:
-        rows = filtered(rows, _is_unused(deck, rows))
+        wanted &= np.asarray(_is_unused(deck, rows))
     for word in narrowing.words.encode(errors="replace").decode().split():
-        rows = filtered(rows, _mentions(rows, word))
-    return rows
+        wanted &= listing.mentions(word)
+    return Browsed(rows, wanted)
 
 
 def _is_unused(deck: Deck, rows: pa.Table) -> pa.ChunkedArray:
@@ -43,8 +63,31 @@ def _is_unused(deck: Deck, rows: pa.Table) -> pa.ChunkedArray:
     return pc.less(pc.max_element_wise(rows["lastRecalled"], rows["timestamp"]), cutoff)
 
 
-def _mentions(rows: pa.Table, word: str) -> pa.ChunkedArray:
-    folded = word.lower()
-    labelled = pc.or_(pc.equal(rows["category"], folded), pc.equal(rows["status"], folded))
-    found = pc.match_substring(rows["text"], word, ignore_case=True)
-    return pc.or_(pc.or_(found, labelled), pc.starts_with(rows["id"], word))
+class _Listing:
+    """A word is typed a letter at a time, so the last few answers are kept to build on."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.rows = snapshot.derive(Memories).table.select(_COLUMNS)
+        self._found: dict[str, Mask] = {}
+
+    def mentions(self, word: str) -> Mask:
+        rows, folded = self.rows, word.lower()
+        labelled = pc.or_(pc.equal(rows["category"], folded), pc.equal(rows["status"], folded))
+        named: Mask = np.asarray(pc.or_(labelled, pc.starts_with(rows["id"], word)))
+        return named | self._in_text(word)
+
+    def _in_text(self, word: str) -> Mask:
+        known = self._found
+        if (found := known.get(word)) is None:
+            texts, shorter = self.rows["text"], known.get(word[:-1])
+            if shorter is not None and shorter.sum() < _FEW * len(shorter):
+                found = shorter.copy()
+                found[shorter] = _holding(texts.filter(shorter), word)
+            else:
+                found = _holding(texts, word)
+            self._found = dict([*known.items(), (word, found)][-_WORDS_KEPT:])
+        return found
+
+
+def _holding(texts: pa.ChunkedArray, word: str) -> Mask:
+    return np.asarray(pc.match_substring(texts, word, ignore_case=True), bool)

@@ -1,6 +1,6 @@
 """Reading columns from some of a table's fragments."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import lance
 import numpy as np
@@ -17,7 +17,7 @@ LENGTH = "_vectorLength"
 """A column that no table stores: the length of each row's vector."""
 
 _ROWS_IN_A_BATCH = 131_072
-_VECTORS_IN_A_BATCH, _BYTES_READ_AHEAD = 1024, 16 << 20
+_VECTORS_AT_A_TIME = 2048
 _MOST_ADDRESSES_IN_A_FILTER = 500
 
 Signatures = dict[int, tuple[object, ...]]
@@ -78,19 +78,27 @@ def fetch(
 
 def scan_lengths(dataset: lance.LanceDataset, fragments: Sequence[lance.LanceFragment]) -> pa.Table:
     """As `scan` of the one column `LENGTH`. Few vectors are in memory at any time."""
-    schema = pa.schema({LENGTH: pa.float64(), ADDRESS: pa.uint64()})
-    if not fragments:
-        return schema.empty_table()
-    batches = dataset.to_batches(
-        [VECTOR],
-        fragments=fragments,
-        with_row_address=True,
-        batch_size=_VECTORS_IN_A_BATCH,
-        batch_readahead=2,
-        io_buffer_size=_BYTES_READ_AHEAD,
-    )
-    measured = (
-        pa.record_batch([lengths_of(to_matrix(pa.chunked_array([b[VECTOR]]))), b[ADDRESS]], schema)
-        for b in batches
-    )
-    return pa.Table.from_batches(measured, schema)
+    lengths = [lengths_of(to_matrix(part[VECTOR])) for part in _vector_parts(dataset, fragments)]
+    addresses = scan(dataset, [], fragments)[ADDRESS]
+    return pa.table({LENGTH: np.concatenate([np.zeros(0), *lengths]), ADDRESS: addresses})
+
+
+def _vector_parts(
+    dataset: lance.LanceDataset, fragments: Sequence[lance.LanceFragment]
+) -> Iterator[pa.Table]:
+    """A scan reads far ahead of its reader, so a large fragment is taken a piece at a time."""
+    waiting: list[lance.LanceFragment] = []
+    rows = 0
+    for fragment in fragments:
+        count = fragment.metadata.num_rows
+        if waiting and rows + count > _VECTORS_AT_A_TIME:
+            yield scan(dataset, [VECTOR], waiting)
+            waiting, rows = [], 0
+        if count <= _VECTORS_AT_A_TIME:
+            waiting.append(fragment)
+            rows += count
+            continue
+        for start in range(0, count, _VECTORS_AT_A_TIME):
+            yield fragment.take(list(range(count)[start : start + _VECTORS_AT_A_TIME]), [VECTOR])
+    if waiting:
+        yield scan(dataset, [VECTOR], waiting)

@@ -86,6 +86,8 @@ class Snapshot:
     ) -> pa.Table:
         """As `select`, with each row's address."""
         names = [n for n in dict.fromkeys(columns or self.schema.names) if n in self.schema.names]
+        if column not in self.schema.names:
+            return self._scan(names, np.zeros(0, np.uint64))
         keys = self._cached([column])
         keys = filtered(keys, is_in(keys[column], values))
         if names == [column]:

@@ -15,7 +15,7 @@ from memdeck.tui.keys import key_for, keys_on
 from memdeck.tui.messages import Jump, Target, tell_dashboard
 from memdeck.tui.pane import Pane
 from memdeck.tui.pickers import pick_scope
-from memdeck.tui.registry import COMMANDS, PANES
+from memdeck.tui.registry import COMMANDS, PANE_KEYS, pane_class
 
 
 def errands(screen: Screen[Any], on: Invocation) -> Iterator[SystemCommand]:
@@ -25,10 +25,10 @@ def errands(screen: Screen[Any], on: Invocation) -> Iterator[SystemCommand]:
         if command.id not in at_hand and not command.obstacle(replace(on, scope="any")):
             run = partial(start_flow, on.app, partial(_run_on_a_scope, command, on))
             yield SystemCommand(command.about, "", run)
-    for pane in PANES.values():
+    for pane in map(pane_class, PANE_KEYS):
         for binding in _errands_of(pane, on):
             if binding.id and binding.id not in at_hand:
-                way = [(f"pane.{pane.NAME}", pane.KEY), (binding.id, binding.key)]
+                way = [(f"pane.{pane.NAME}", PANE_KEYS[pane.NAME]), (binding.id, binding.key)]
                 keys = " ".join(key_for(on.app, *step) for step in way)
                 go = partial(tell_dashboard, on.app, Jump(pane.NAME, Target(action=binding.action)))
                 yield SystemCommand(f"{binding.tooltip} ({keys})", "", go)

@@ -39,7 +39,7 @@ class _Loading:
 class Pane(Widget, Generic[T]):
     """Reads a `T` from the store in a thread, and shows it.
 
-    A subclass sets `NAME`, `KEY` and `HELP`, and implements `compose`, `load` and `show`.
+    A subclass sets `NAME` and `HELP`, and implements `compose`, `load` and `show`.
     It is mounted when it is first opened, and while open it loads again whenever the store,
     the scope or the time window changes. For its stylesheet, it has the classes `-wide` and
     `-tall` when there is room for more than 80x24.
@@ -48,8 +48,7 @@ class Pane(Widget, Generic[T]):
     DEFAULT_CSS = stylesheet(__file__)
 
     NAME: ClassVar[str] = ""
-    """In lower case. It is the tab's label, and what `Jump` calls the pane."""
-    KEY: ClassVar[str] = ""
+    """In lower case. Its module's name, its tab's label, and what `Jump` calls the pane."""
     FOCUS: ClassVar[str] = "*"
     """A selector for the widget that has the focus when the pane is opened."""
     CHANGES: ClassVar[frozenset[str]] = frozenset()

@@ -34,7 +34,9 @@ _FOR_FIGURES = {
     "effectiveness_events": [*COLUMNS, "metadataJson"],
 }
 _FOR_ADVICE = {"memories": None, "effectiveness_events": None}
+_ANY_FRAME = r"\x1b\[\d+;\d+H"
 _DOWN, _PAGE_DOWN, _BACKSPACE = "\x1b[B", "\x1b[6~", "\x7f"
+_SCROLLING, _TYPING = [*[_DOWN] * 9, _PAGE_DOWN] * 4, [*"stale", *[_BACKSPACE] * 5] * 4
 
 
 @dataclass(frozen=True)
@@ -95,36 +97,38 @@ def overview(homes):
     )
 
 
-def browse(home, filtering):
-    """The 95th percentile from a key to the next frame, and the peak memory by the end."""
+def browse(home, keys=_TYPING, until=_ANY_FRAME):
+    """The 95th percentile from a key to a frame, and the peak memory by the end."""
     with terminal(home, MEMDECK) as screen:
         screen.until(_ADVICE)
         screen.press("2")
         screen.until(r"1 of \d")
-        keys = ([_DOWN] * 10 + [_PAGE_DOWN] * 2) * 5
-        if filtering:
+        if keys is _TYPING:
             screen.press("/")
-            keys = [*"stale", *[_BACKSPACE] * 5] * 6
         costs = []
         for key in keys:
-            screen.settle(0.15)
+            screen.settle(0.2)
             screen.press(key)
-            costs.append(screen.until(r"\x1b\[\d+;\d+H"))
+            costs.append(screen.until(until))
     return Cost(np.percentile([cost.seconds for cost in costs], 95), costs[-1].megabytes)
 
 
 def browsing(homes):
     many, few = homes["100,000 rows"], homes["300 rows"]
-    for name, filtering in (("scrolling", False), ("filtering", True)):
-        sides = (partial(browse, home, filtering) for home in (many, few))
-        yield Measure(f"Key to frame, {name}, 100,000 rows / 300", *sides, target=2, rounds=3)
+    for name, *how in (
+        ("frame, scrolling", _SCROLLING),
+        ("frame, filtering", _TYPING),
+        ("the filtered list", _TYPING, r"\d memor(y|ies)"),
+    ):
+        sides = (partial(browse, home, *how) for home in (many, few))
+        yield Measure(f"Key to {name}, 100,000 rows / 300", *sides, target=2, rounds=3)
     for name, floor in (
         ("an empty app", partial(first_sight, few, _A_FRAME, *_EMPTY_APP)),
-        ("memdeck at 300 rows", partial(browse, few, True)),
+        ("memdeck at 300 rows", partial(browse, few)),
     ):
         yield Measure(
             f"Memory at 100,000 rows, above {name} / their vectors",
-            lambda floor=floor: Cost(0, browse(many, True).megabytes - floor().megabytes),
+            lambda floor=floor: Cost(0, browse(many).megabytes - floor().megabytes),
             lambda: Cost(0, 100_000 * stores.WIDTH * 4 / 1e6),
             target=0.5,
             rounds=1,

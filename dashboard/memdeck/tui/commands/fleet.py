@@ -1,13 +1,14 @@
 """Looking over several stores, and going to another."""
 
 from memdeck.tui.command import Command, Invocation
-from memdeck.tui.dialogs.fleet import FleetDialog
 from memdeck.tui.flows import run_task
 from memdeck.tui.messages import SwitchDeck, tell_dashboard
-from memdeck_core.health.fleet.members import fleet_of, open_member
 
 
 async def _show_fleet(on: Invocation) -> None:
+    from memdeck.tui.dialogs.fleet import FleetDialog
+    from memdeck_core.health.fleet.members import fleet_of, open_member
+
     deck = on.context.deck
     store = await on.app.push_screen_wait(FleetDialog(on.context, fleet_of(deck)))
     if store and store != deck.settings.store:

@@ -2,17 +2,19 @@
 
 import asyncio
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from textual import on, work
-from textual.app import ComposeResult
+from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, VerticalScroll
 from textual.content import Content
 from textual.widgets import Button
 
+from memdeck.tui.changes import run_change
 from memdeck.tui.context import Context
 from memdeck.tui.dialogs.dialog import Dialog
+from memdeck.tui.flows import run_read
 from memdeck.tui.stylesheet import stylesheet
 from memdeck.tui.widgets.diff import marked_differences
 from memdeck.tui.widgets.text import SafeText, safe
@@ -119,3 +121,12 @@ class ReviewDialog(Dialog[None]):
             )
             box.query_one(SafeText).show(text)
             box.scroll_home(animate=False)
+
+
+async def review_pairs(app: App[Any], context: Context, pairs: Sequence[ClosePair]) -> None:
+    """Ask about each pair, then plan, confirm and apply the answers. Await it in a flow."""
+    review = await run_read(app, "Reading the pairs", lambda _: Review(context.deck, pairs))
+    if review.pairs:
+        await app.push_screen_wait(ReviewDialog(context, review))
+    if review.decided:
+        await run_change(app, context.deck, lambda _: review.plan())

@@ -55,7 +55,6 @@ _ROWS = (
 
 class HistoryPane(Pane[list[Action]]):
     NAME = "history"
-    KEY = "6"
     HELP = """
     **History** lists every change that memdeck made to this store, in any scope, from here or
     from a shell. Undo writes the rows back as they were, even after a restart, and undoing an

@@ -24,7 +24,7 @@ from memdeck.tui.palette import errands
 from memdeck.tui.pane import Pane
 from memdeck.tui.pickers import scope_choices
 from memdeck.tui.preferences import Preferences
-from memdeck.tui.registry import COMMANDS, PANES
+from memdeck.tui.registry import COMMANDS, PANE_KEYS, pane_class
 from memdeck.tui.screens.opening import OpeningScreen
 from memdeck.tui.status import Status, StoreWatcher
 from memdeck.tui.widgets.banner import Banner
@@ -33,10 +33,12 @@ from memdeck.tui.widgets.key_bar import KeyBar
 from memdeck.tui.widgets.monitor import Monitor
 from memdeck_core.text.display import counted
 
+_SECONDS_FOR_THE_FIRST_PANE = 3
 
-def _pane_binding(pane: type[Pane[Any]]) -> Binding:
-    action, about = f"open_pane({pane.NAME!r})", f"Go to {pane.NAME.title()}"
-    return Binding(pane.KEY, action, id=f"pane.{pane.NAME}", tooltip=about)
+
+def _pane_binding(name: str) -> Binding:
+    action, about = f"open_pane({name!r})", f"Go to {name.title()}"
+    return Binding(PANE_KEYS[name], action, id=f"pane.{name}", tooltip=about)
 
 
 class DashboardScreen(Screen[None]):
@@ -50,7 +52,7 @@ class DashboardScreen(Screen[None]):
         Binding("f5,ctrl+r", "refresh", id="view.refresh", tooltip="Read the store again"),
         Binding("exclamation_mark", "warnings", id="view.warnings", tooltip="Read the warnings"),
         Binding("escape", "stop_loading", id="view.stop", tooltip="Stop reading the store"),
-        *map(_pane_binding, PANES.values()),
+        *map(_pane_binding, PANE_KEYS),
     ]
 
     context: var[Context] = var[Context](None, init=False)  # type: ignore[arg-type]
@@ -68,7 +70,7 @@ class DashboardScreen(Screen[None]):
         self._command: Worker[None] | None = None
 
     def compose(self) -> ComposeResult:
-        yield Header(PANES.values(), demo=self._opened.demo).data_bind(DashboardScreen.context)
+        yield Header(PANE_KEYS, demo=self._opened.demo).data_bind(DashboardScreen.context)
         yield Banner()
         yield Container(id="panes")
         yield KeyBar()
@@ -76,8 +78,9 @@ class DashboardScreen(Screen[None]):
 
     async def on_mount(self) -> None:
         self._show_status(self._opened.status)
-        await self._open(next(iter(PANES)))
+        await self._open(next(iter(PANE_KEYS)))
         self._check_keymap()
+        self.set_timer(_SECONDS_FOR_THE_FIRST_PANE, self._import_panes)
 
     def watch_context(self, context: Context) -> None:
         if self.pane:
@@ -170,7 +173,7 @@ class DashboardScreen(Screen[None]):
 
     @on(Jump)
     async def _jump(self, jump: Jump) -> None:
-        if jump.pane in PANES:
+        if jump.pane in PANE_KEYS:
             await self._open(jump.pane, jump.target)
 
     async def _open(self, name: str, target: Target | None = None) -> None:
@@ -179,13 +182,19 @@ class DashboardScreen(Screen[None]):
         if target and target.scope is not None:
             self.context = replace(self.context, scope=target.scope)
         if (pane := self._panes.get(name)) is None:
-            pane = self._panes[name] = PANES[name](self.context)
+            pane = self._panes[name] = pane_class(name)(self.context)
             await self.query_one("#panes").mount(pane)
         pane.display, pane.context, self.pane = True, self.context, pane
         if target:
             pane.reload(target)
         pane.focus_content()
         self.query_one(Header).active = name
+
+    @work(thread=True)
+    def _import_panes(self) -> None:
+        """So that opening one does not wait for its imports."""
+        for name in PANE_KEYS:
+            pane_class(name)
 
     @work
     async def _check_keymap(self) -> None:

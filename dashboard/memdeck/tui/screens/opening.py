@@ -90,11 +90,16 @@ class OpeningScreen(Screen[None]):
 
     @work(thread=True)
     def _open(self, open_deck: Callable[[], "Deck"], demo: bool) -> None:
-        from memdeck.tui.screens import dashboard  # noqa: F401 - here, it cannot block the screen
-        from memdeck.tui.status import first_status, starting_scope
+        from memdeck_core.store.read_ahead import read_first_look
 
         try:
             deck = open_deck()
+            read_first_look(deck.store)
+            # Here the imports cannot block the screen, and Lance reads meanwhile.
+            from memdeck.tui.panes import overview  # noqa: F401
+            from memdeck.tui.screens import dashboard  # noqa: F401
+            from memdeck.tui.status import first_status, starting_scope
+
             status = first_status(deck)
             self.post_message(self.Opened(deck, status, starting_scope(deck, status), demo))
         except Exception as error:  # noqa: BLE001 - the demo and a retry are still on offer

@@ -1,8 +1,7 @@
 """The two lines at the top: what is being looked at, and the tabs."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
 
 from textual.content import Content
 from textual.reactive import reactive
@@ -11,7 +10,6 @@ from textual.widget import Widget
 
 from memdeck.tui.context import Context
 from memdeck.tui.keys import key_for
-from memdeck.tui.pane import Pane
 from memdeck.tui.stylesheet import stylesheet
 from memdeck_core.config.sections.fleet import FleetSettings
 from memdeck_core.store.spec import DEFAULT_USER
@@ -33,10 +31,10 @@ class Header(Widget):
     active: reactive[str] = reactive("")
     plugin_running = reactive(False)
 
-    def __init__(self, panes: Iterable[type[Pane[Any]]], *, demo: bool) -> None:
+    def __init__(self, panes: Mapping[str, str], *, demo: bool) -> None:
         super().__init__()
         self.auto_links = False
-        self._panes = list(panes)
+        self._panes = panes
         self._demo = demo
 
     def render(self) -> Content:
@@ -74,20 +72,20 @@ class Header(Widget):
         """Roomy if that fits; else close together; else only the open pane has its name."""
         for gap, all_named in ((" ", True), ("", True), ("", False)):
             tabs = Content()
-            for pane in self._panes:
-                tabs = self._with_tab(tabs, pane, named=all_named, gap=gap)
+            for name in self._panes:
+                tabs = self._with_tab(tabs, name, named=all_named, gap=gap)
             if tabs.cell_length <= self.size.width:
                 break
         return tabs
 
-    def _with_tab(self, tabs: Content, pane: type[Pane[Any]], *, named: bool, gap: str) -> Content:
-        is_open = self.active == pane.NAME
-        key = key_for(self.app, f"pane.{pane.NAME}", pane.KEY)
-        label = f"{key} {pane.NAME.title()}" if named or is_open else key
+    def _with_tab(self, tabs: Content, name: str, *, named: bool, gap: str) -> Content:
+        is_open = self.active == name
+        key = key_for(self.app, f"pane.{name}", self._panes[name])
+        label = f"{key} {name.title()}" if named or is_open else key
         before = " " if gap or not tabs else ""
-        tab = _clickable(Content(f"{before}{label} "), f"screen.open_pane({pane.NAME!r})")
+        tab = _clickable(Content(f"{before}{label} "), f"screen.open_pane({name!r})")
         if not is_open:
-            return tabs + tab.stylize("$text-muted")
+            return tabs + tab.stylize("$text-muted").stylize("bold $accent", 0, len(before + key))
         # Close together, two tabs share a space, and the open one is lit on both sides.
         return (tabs + tab).stylize("bold reverse $primary", len(tabs) - (not before))
 

@@ -7,6 +7,7 @@ from typing import ClassVar
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 from textual import events
 from textual.binding import Binding, BindingType
 from textual.cache import LRUCache
@@ -23,7 +24,16 @@ from memdeck.tui.stylesheet import stylesheet
 from memdeck.tui.widgets.columns import GAP, Column, Row, share_width
 from memdeck.tui.widgets.text import safe
 
+Mask = NDArray[np.bool_]
+
 _GUTTER = 2
+
+
+def _in_order(rows: pa.Table, sort: tuple[str, bool] | None) -> NDArray[np.intp]:
+    if not (sort and rows.num_rows):
+        return np.arange(rows.num_rows)
+    direction = "descending" if sort[1] else "ascending"
+    return np.asarray(pc.sort_indices(rows, [(sort[0], direction)]), np.intp)
 
 
 class ArrowTable(ScrollView, can_focus=True, inherit_bindings=False):
@@ -87,7 +97,9 @@ class ArrowTable(ScrollView, can_focus=True, inherit_bindings=False):
         self.empty = empty
         """What is said when there are no rows."""
         self._rows = pa.table({key: pa.array([], pa.string())})
+        self._only: Mask | None = None
         self._order = np.arange(0)
+        self._sorted = (sort, self._order)
         self._marks: dict[str, None] = {}
         self._converted: LRUCache[int, Row] = LRUCache(512)
 
@@ -108,17 +120,17 @@ class ArrowTable(ScrollView, can_focus=True, inherit_bindings=False):
         """The keys of the marked rows, or else that of the row under the cursor."""
         return self.marked or ([row[self.key]] if (row := self.current) else [])
 
-    def set_rows(self, rows: pa.Table | Sequence[Row]) -> None:
-        """Show these rows. Marks on rows that are gone are dropped."""
+    def set_rows(self, rows: pa.Table | Sequence[Row], only: Mask | None = None) -> None:
+        """Show these rows, or `only` some of them. Marks on rows that are gone are dropped."""
         previous = self.current
         if not isinstance(rows, pa.Table):
             rows = pa.Table.from_pylist(rows) if rows else self._rows.slice(0, 0)
-        self._rows, self._order = rows, np.arange(rows.num_rows)
-        if self.sort and rows.num_rows:
-            direction = "descending" if self.sort[1] else "ascending"
-            self._order = pc.sort_indices(rows, [(self.sort[0], direction)]).to_numpy()
+        if rows is not self._rows or self._sorted[0] != self.sort:
+            self._rows, self._sorted = rows, (self.sort, _in_order(rows, self.sort))
+        order = self._sorted[1]
+        self._only, self._order = only, order if only is None else order[only[order]]
         if self._marks:
-            keys = rows[self.key]
+            keys = self._keys_shown()
             kept = keys.filter(pc.is_in(keys, pa.array(self.marked, keys.type)))
             self._marks = dict.fromkeys(kept.to_pylist())
         self._converted.clear()
@@ -130,9 +142,9 @@ class ArrowTable(ScrollView, can_focus=True, inherit_bindings=False):
     def move_to(self, key: str) -> bool:
         """Put the cursor on the row with this key, if there is one."""
         found = pc.index(self._rows[self.key], key).as_py() if self.row_count else -1
-        if found >= 0:
-            self.cursor = int(np.argmax(self._order == found))
-        return bool(found >= 0)
+        if (places := np.flatnonzero(self._order == found)).size:
+            self.cursor = int(places[0])
+        return bool(places.size)
 
     def drop_marks(self) -> None:
         self._marks = {}
@@ -187,7 +199,7 @@ class ArrowTable(ScrollView, can_focus=True, inherit_bindings=False):
         self.action_step(1)
 
     def action_mark_all(self) -> None:
-        self._marks = {} if self._marks else dict.fromkeys(self._rows[self.key].to_pylist())
+        self._marks = {} if self._marks else dict.fromkeys(self._keys_shown().to_pylist())
         self._announce()
 
     def action_sort(self) -> None:
@@ -218,6 +230,10 @@ class ArrowTable(ScrollView, can_focus=True, inherit_bindings=False):
     @property
     def _layout_now(self) -> list[tuple[Column, int]]:
         return share_width(self.columns, self.scrollable_content_region.width - _GUTTER - 1)
+
+    def _keys_shown(self) -> pa.ChunkedArray:
+        keys = self._rows[self.key]
+        return keys if self._only is None else keys.filter(self._only)
 
     def _row_at(self, place: int) -> Row:
         if (row := self._converted.get(place)) is None:
@@ -269,7 +285,7 @@ class ArrowTable(ScrollView, can_focus=True, inherit_bindings=False):
             return
         if key in self._rows.column_names or not self.row_count:
             self.sort = (key, descending)
-            self.set_rows(self._rows)
+            self.set_rows(self._rows, self._only)
 
     def _announce(self) -> None:
         self.refresh()

@@ -27,7 +27,6 @@ from memdeck_core.audit.send import plan_send
 
 class AuditPane(Pane[AuditData]):
     NAME = "audit"
-    KEY = "3"
     HELP = """
     An **audit** draws recent turns and skipped captures of one project, for you to judge.
 

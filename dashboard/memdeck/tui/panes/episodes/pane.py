@@ -43,7 +43,6 @@ class Listing:
 
 class EpisodesPane(Pane[Listing]):
     NAME = "episodes"
-    KEY = "8"
     FOCUS = "ArrowTable"
     HELP = """
     An **episode** is a stretch of conversation. It fades, and *Recall* is how much of its score

@@ -40,7 +40,6 @@ class Evals:
 
 class EvalsPane(Pane[Evals]):
     NAME = "evals"
-    KEY = "7"
     HELP = """
     **Evals** measures recall on *packs* of cases with known answers. Run a pack, change
     something, run it again, and compare the two runs case by case. The trend is the share of

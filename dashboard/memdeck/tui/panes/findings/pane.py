@@ -9,9 +9,9 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 
 from memdeck.tui.changes import run_change
-from memdeck.tui.commands.consolidate import review_pairs
 from memdeck.tui.context import Context
 from memdeck.tui.dialogs.choice import Choice, ChoiceDialog
+from memdeck.tui.dialogs.review import review_pairs
 from memdeck.tui.flows import flow
 from memdeck.tui.keys import binding_in, key_for
 from memdeck.tui.messages import Jump, Target, tell_dashboard
@@ -33,7 +33,6 @@ _key = partial(binding_in, "findings")
 
 class FindingsPane(Pane[Findings]):
     NAME = "findings"
-    KEY = "4"
     FOCUS = "#list"
     HELP = """
     **Findings** ranks what is wrong with what is stored: secrets, injections, contradictions,
@@ -181,7 +180,7 @@ class FindingsPane(Pane[Findings]):
     async def _open_memory(self) -> None:
         finding = self._current
         held = [e for e in finding.evidence if e.id in finding.memory_ids] if finding else []
-        choices = [Choice(e.id, e.id[:8], one_line(masked_start(e.text, 200))) for e in held]
+        choices = [Choice(e.id, e.id[:8], one_line(masked_start(e.text, 1000))) for e in held]
         if not choices:
             self._evidence.focus()
         elif choice := (

@@ -37,6 +37,7 @@ from memdeck_core.store.layout import TableLayout, layouts
 from memdeck_core.store.tables.plugin import MEMORIES
 from memdeck_core.text.display import format_bytes
 
+_UNREADABLE = "unreadable memories"
 _COLUMNS = (
     Column("name", "Table"),
     Column("rows", "Rows", 7, lambda row: facts.short_count(row["rows"]), right=True),
@@ -60,7 +61,6 @@ class Survey:
 
 class IndexPane(Pane[Survey]):
     NAME = "index"
-    KEY = "5"
     FOCUS = "#tables"
     HELP = """
     **Index** shows the whole store as it lies on disk, whatever the scope.
@@ -138,6 +138,8 @@ class IndexPane(Pane[Survey]):
             for table in data.tables
             if table.damage
         }
+        if isinstance(data.health, StoreError) and not entries:
+            entries[_UNREADABLE] = _entry(Verdict.WARNING, data.health.cause, "Run the doctor.")
         entries |= {p.kind: _entry(p.verdict, p.summary, p.remedy) for p in self._found.values()}
         self._problems.border_subtitle = "⏎ goes to the remedy" if entries else ""
         self._problems.set_entries(entries, "✔ No damage, no bad vectors and no broken rows.")
@@ -209,6 +211,8 @@ class IndexPane(Pane[Survey]):
     def _mend_highlighted(self) -> None:
         if problem := self._found.get(self._problems.current or ""):
             self._mend(problem)
+        elif self._problems.current == _UNREADABLE:
+            self.action_doctor()
         else:
             self.action_repair()
 

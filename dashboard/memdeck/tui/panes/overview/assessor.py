@@ -1,6 +1,9 @@
 """The slow half of the Overview, worked out behind the metrics that are already on screen."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from textual import on, work
 from textual.message import Message
@@ -9,7 +12,9 @@ from textual.worker import get_current_worker
 
 from memdeck.tui.context import Context
 from memdeck_core.errors import CancelledError
-from memdeck_core.health.assessment import Assessment, stream_assessment
+
+if TYPE_CHECKING:
+    from memdeck_core.health.assessment import Assessment
 
 
 def view_of(context: Context) -> object:
@@ -44,6 +49,8 @@ class Assessor(Widget):
 
     @work(thread=True, group="assess")
     def _assess(self, context: Context) -> None:
+        from memdeck_core.health.assessment import stream_assessment
+
         def progress(stage: str, done: int, total: int) -> None:
             if get_current_worker().is_cancelled or not self._is_wanted(context):
                 raise CancelledError

@@ -1,8 +1,10 @@
-"""The Overview pane."""
+"""The Overview pane. It is the first, so it imports little until its figures are on screen."""
+
+from __future__ import annotations
 
 import importlib
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from textual import events, on
 from textual.app import ComposeResult
@@ -11,7 +13,6 @@ from textual.containers import Horizontal, Vertical
 from textual.content import Content
 
 from memdeck.tui.context import Context
-from memdeck.tui.dialogs.doctor import open_doctor
 from memdeck.tui.dialogs.notice import NoticeDialog
 from memdeck.tui.flows import flow
 from memdeck.tui.messages import Jump, Target, tell_dashboard
@@ -20,15 +21,16 @@ from memdeck.tui.panes.overview import wording
 from memdeck.tui.panes.overview.assessor import Assessor, view_of
 from memdeck.tui.panes.overview.cards import MetricCard
 from memdeck.tui.panes.overview.charts import SkipChart, TrendChart
-from memdeck.tui.panes.overview.turns import dialog_for
 from memdeck.tui.stylesheet import stylesheet
 from memdeck.tui.widgets.action_list import ActionList
 from memdeck.tui.widgets.text import SafeText, explain, safe
-from memdeck_core.health.assessment import Assessment
 from memdeck_core.health.metrics import SystemHealth, system_health
 from memdeck_core.health.ranges import CAPTURE_SUCCESS, GAUGES, HIT_RATE, Gauge
 from memdeck_core.health.steps import Fix, Place, Step
 from memdeck_core.health.trend import Trend, trend
+
+if TYPE_CHECKING:
+    from memdeck_core.health.assessment import Assessment
 
 _ROWS_FOR_TWO_LINE_STEPS = 30
 
@@ -45,7 +47,6 @@ class Glance:
 
 class OverviewPane(Pane[Glance]):
     NAME = "overview"
-    KEY = "1"
     FOCUS = "#steps"
     HELP = """
     **Overview** says whether memory is working, and what to fix first.
@@ -129,7 +130,7 @@ class OverviewPane(Pane[Glance]):
         self._trend.trend, self._skips.reasons = data.trend, data.system.skip_reasons
         self._follow(self._trend.gauge)
         self._show_outcome()
-        self._assessor.request(data.context)
+        self.call_after_refresh(self._assessor.request, data.context)
 
     def action_card(self, step: int) -> None:
         place = GAUGES.index(self._trend.gauge) + step * self._cards_have_focus
@@ -144,7 +145,7 @@ class OverviewPane(Pane[Glance]):
 
     @property
     def _assessment(self) -> Assessment | None:
-        return self._outcome if isinstance(self._outcome, Assessment) else None
+        return None if isinstance(self._outcome, Exception) else self._outcome
 
     @on(events.DescendantFocus)
     def _follow_focus(self, event: events.DescendantFocus) -> None:
@@ -208,6 +209,8 @@ class OverviewPane(Pane[Glance]):
 
     @on(ActionList.OptionSelected, "#quality")
     def _open_figure(self) -> None:
+        from memdeck.tui.panes.overview.turns import dialog_for
+
         name, found = self._quality.current, self._assessment
         if found is None:
             return
@@ -224,6 +227,8 @@ class OverviewPane(Pane[Glance]):
 
     @flow
     async def _go(self, fix: Fix) -> None:
+        from memdeck.tui.dialogs.doctor import open_doctor
+
         if fix.place is Place.DOCTOR:
             await open_doctor(self.app, self.context.deck)
         else:

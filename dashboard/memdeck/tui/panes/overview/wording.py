@@ -1,12 +1,14 @@
 """The Overview's figures, put into lines."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from textual.content import Content
 
 from memdeck.tui.widgets.text import safe
 from memdeck.tui.widgets.verdicts import VERDICT_STYLES
-from memdeck_core.health.assessment import Assessment
 from memdeck_core.health.metrics import SKIP_REASONS, Figure, Metric, SystemHealth, percent
-from memdeck_core.health.proxies.proxy import Proxy
 from memdeck_core.health.ranges import (
     CAPTURE_SUCCESS,
     HIT_RATE,
@@ -16,6 +18,10 @@ from memdeck_core.health.ranges import (
 )
 from memdeck_core.health.steps import Step
 from memdeck_core.text.display import one_line
+
+if TYPE_CHECKING:
+    from memdeck_core.health.assessment import Assessment
+    from memdeck_core.health.proxies.proxy import Proxy
 
 FEEDBACK, DUPLICATES = "feedback", "duplicates"
 _VALUES_END = 27

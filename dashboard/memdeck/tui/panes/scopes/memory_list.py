@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-import pyarrow as pa
 from rich.cells import cell_len
 from textual.content import Content
 from textual.geometry import clamp
@@ -12,7 +11,7 @@ from memdeck.tui.keys import key_for
 from memdeck.tui.widgets.columns import Column, Row
 from memdeck.tui.widgets.table import ArrowTable
 from memdeck_core.clock import format_time
-from memdeck_core.scopes.browse import Narrowing
+from memdeck_core.scopes.browse import Browsed, Narrowing
 from memdeck_core.store.memories import ACTIVE
 
 
@@ -45,7 +44,7 @@ class MemoryList(ArrowTable):
     def __init__(self) -> None:
         super().__init__([_TEXT, *_REST], sort=("timestamp", True), markable=True, id="memory-list")
 
-    def show(self, memories: pa.Table, narrowing: Narrowing, context: Context) -> None:
+    def show(self, memories: Browsed, narrowing: Narrowing, context: Context) -> None:
         self.columns = [
             _TEXT,
             *([_scope_column(context)] if context.scope is None else []),
@@ -53,7 +52,7 @@ class MemoryList(ArrowTable):
             *_REST,
         ]
         self.empty = self._why_empty(narrowing)
-        self.set_rows(memories)
+        self.set_rows(memories.rows, only=memories.wanted)
 
     def _why_empty(self, narrowing: Narrowing) -> str:
         if narrowing.words.strip():

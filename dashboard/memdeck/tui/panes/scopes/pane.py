@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
-import pyarrow as pa
 from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
@@ -24,7 +23,7 @@ from memdeck.tui.widgets.table import ArrowTable
 from memdeck.tui.widgets.text import SafeText, safe
 from memdeck_core.actions.promote import global_warning
 from memdeck_core.config.scope_ids import GLOBAL
-from memdeck_core.scopes.browse import Narrowing, browse
+from memdeck_core.scopes.browse import Browsed, Narrowing, browse
 from memdeck_core.scopes.catalog import ScopeInfo, list_scopes
 from memdeck_core.text.display import counted
 
@@ -33,7 +32,7 @@ from memdeck_core.text.display import counted
 class Listing:
     scopes: list[ScopeInfo]
     narrowing: Narrowing
-    memories: pa.Table
+    memories: Browsed
 
 
 class _Filter(Input):
@@ -44,7 +43,6 @@ class _Filter(Input):
 
 class ScopesPane(Pane[Listing]):
     NAME = "scopes"
-    KEY = "2"
     FOCUS = "#memory-list"
     HELP = """
     **Scopes** shows what the agent remembers. Each project has a scope, and `global` is shared
@@ -201,7 +199,7 @@ class ScopesPane(Pane[Listing]):
         days = self.context.deck.settings.plugin.unused_days_threshold
         parts = [
             f"{self.context.name_of(self.context.scope)}: "
-            + counted(data.memories.num_rows, "memory"),
+            + counted(data.memories.count, "memory"),
             *(["filtered"] if data.narrowing.words.strip() else []),
             *(["hidden ones too"] if data.narrowing.hidden else []),
             *([f"unused for {counted(days, 'day')}"] if data.narrowing.unused else []),
