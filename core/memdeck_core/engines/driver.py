@@ -62,8 +62,8 @@ class _Driver:
                 if task:
                     reference = self._running[number] = submit(*task)
                     reference.future().add_done_callback(partial(self._finished, number))
-                elif (reference := self._running.get(number)) is not None:
-                    ray.cancel(reference)
+                elif (unwanted := self._running.get(number)) is not None:
+                    ray.cancel(unwanted)
         if address:
             ray.shutdown()
 
