@@ -34,6 +34,13 @@ def test_prints_safely_warns_and_explains(deck):
     assert "words alone" in result.stderr
 
 
+def test_finding_nothing_says_where_it_looked(deck):
+    add_memories(deck, "alpha")
+    words = ("search", "alpha", *flags(deck), "--embedder", "none")
+    assert "no project" in " ".join(memdeck(*words).stdout.split())
+    assert "matches in global" in memdeck(*words, "--scope", "global").stdout
+
+
 def test_wrong_usage_and_bad_files(deck, tmp_path):
     (file := tmp_path / "queries").write_bytes(b"fine\ncaf\xe9")
     assert "Line 2" in memdeck("search", "--queries", file, *flags(deck), exit_code=1).stderr

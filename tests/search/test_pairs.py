@@ -13,9 +13,10 @@ def _as_set(batches):
 @pytest.mark.parametrize("count", [300, 4200])
 def test_it_finds_what_comparing_every_pair_finds(count):
     random = np.random.default_rng(1)
-    centres = random.normal(size=(count // 3, 32))
+    centres = random.normal(size=(count // 3, 128))
     vectors = centres[random.integers(len(centres), size=count)]
     vectors = (vectors + random.normal(scale=0.3, size=vectors.shape)).astype(np.float32)
+    vectors /= np.arange(8, 136)  # Most of the spread lies on few axes, so the bound is used.
     unit = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
     cosines = unit @ unit.T
 

@@ -8,10 +8,9 @@ from tests.support.stores import add_memories
 
 def held_as_stored(memories):
     places = np.arange(memories.rows.num_rows)[::-1]
-    stored = memories.snapshot.derive(StoredVectors)
+    held = memories.snapshot.derive(StoredVectors).hold(places)
     lengths = np.linalg.norm(memories.vectors[places], axis=1)
-    np.testing.assert_allclose(stored.lengths(places), lengths, rtol=1e-5)
-    held = stored.hold(places)
+    np.testing.assert_allclose(held.lengths, lengths, rtol=1e-5)
     np.testing.assert_array_equal(held.take(np.arange(len(places))), memories.vectors[places])
     return held
 

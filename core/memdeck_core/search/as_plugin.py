@@ -11,7 +11,7 @@ from memdeck_core.search.plugin_injection import injected
 from memdeck_core.search.plugin_ranking import PluginHit, PluginQuery, PluginRanking, rank_as_plugin
 from memdeck_core.search.query import Query
 from memdeck_core.search.results import INDEXES, Found, Mode
-from memdeck_core.search.space import comparable
+from memdeck_core.search.space import Space
 from memdeck_core.search.votes import feedback_events
 from memdeck_core.store.memories import Memories
 from memdeck_core.store.tables.plugin import EVENTS
@@ -94,7 +94,7 @@ def _faults(memories: Memories, ranking: PluginRanking, query: Query) -> list[st
     if ranking.corpus.ids and not len(ranking.places):
         return [f"The plugin finds nothing: no vector is as wide as {query.model}'s. {remedy}"]
     rows = memories.rows.take(ranking.corpus.rows["row"])
-    if others := int((~comparable(memories, rows, query.model)).sum()):
+    if others := Space(memories, rows, query.model).geometry.left_out:
         cause = f"{counted(others, 'row')} with no whole vector from {query.model}"
         return [f"The plugin's scores mean little for {cause}. {remedy}"]
     return []

@@ -9,8 +9,8 @@ from memdeck_core.models.builtin import BUILTIN_MODEL
 from memdeck_core.models.embedder import MINILM, canonical_model
 from memdeck_core.search.filters import Mask
 from memdeck_core.search.postings import Places, Scores
-from memdeck_core.search.tiles import sound
-from memdeck_core.store.arrow import Matrix
+from memdeck_core.store.arrow import Matrix, lengths_of
+from memdeck_core.store.vectors import have_a_direction
 
 _CENTRED_MODELS = (MINILM, BUILTIN_MODEL)
 """Known to give unrelated texts a cosine near 0. Many models give them 0.4 or 0.7."""
@@ -48,7 +48,7 @@ class Geometry:
         """How much more alike these pairs of rows are than any two: 0 if no more, at most 1."""
         both = spread(np.flatnonzero(self.usable[first] & self.usable[second]), _PAIRS_SAMPLED)
         ones, others = self._vectors_at(first[both]), self._vectors_at(second[both])
-        if (kept := sound(ones) & sound(others)).sum() < _FEWEST_PAIRS:
+        if (kept := _sound(ones) & _sound(others)).sum() < _FEWEST_PAIRS:
             return 0.0
         ones, others = (unit(unit(side[kept]) - self.centre) for side in (ones, others))
         return float(np.einsum("ij,ij->i", ones, others).mean())
@@ -63,7 +63,7 @@ class Geometry:
     @cached_property
     def _sample(self) -> Matrix:
         vectors = self._vectors_at(spread(np.flatnonzero(self.usable), _SAMPLE))
-        return unit(vectors[sound(vectors)])
+        return unit(vectors[_sound(vectors)])
 
     @cached_property
     def _sample_cosines(self) -> Scores:
@@ -76,6 +76,10 @@ def unit(vectors: Matrix) -> Matrix:
     lengths = np.sqrt(np.einsum("...i,...i->...", vectors, vectors))
     scaled: Matrix = vectors / np.maximum(lengths, 1e-12)[..., None]
     return scaled
+
+
+def _sound(vectors: Matrix) -> Mask:
+    return have_a_direction(lengths_of(vectors))
 
 
 def spread(places: Places, most: int) -> Places:

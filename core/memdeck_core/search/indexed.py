@@ -22,7 +22,7 @@ from memdeck_core.store.indexes import Among, Indexes
 from memdeck_core.store.memories import Memories
 from memdeck_core.store.vectors import StoredVectors
 
-ROWS_COMPARED = 100_000
+ROWS_COMPARED = 400_000
 """The vector index looks into the nearest cells that hold about so many of the wanted rows."""
 
 _SAMPLE = 1024

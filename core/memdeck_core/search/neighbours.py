@@ -1,7 +1,7 @@
 """Memories written one after another, where an answer often lacks the words of its question."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -17,26 +17,41 @@ _PAUSE_THAT_ENDS_A_SITTING = 30 * MINUTE
 _UNRELATED, _ONE_THREAD = 0.1, 0.15
 
 
-class Sessions(NamedTuple):
-    """The places of (earlier, later) rows of one session."""
+@dataclass(frozen=True)
+class Sessions:
+    """Of so many rows, the places of (earlier, later) ones of one session."""
 
+    rows: int
     adjacent: tuple[Places, Places]
     one_between: tuple[Places, Places]
 
+    @cached_property
+    def next(self) -> Places:
+        """For each row, the place of the one after it, or -1."""
+        return self._links(*self.adjacent)
+
+    @cached_property
+    def previous(self) -> Places:
+        return self._links(*self.adjacent[::-1])
+
     def around(self, places: Places) -> Places:
-        """The rows that are paired with any of these."""
-        sides = [side for pair in self for side in (pair, pair[::-1])]
-        return np.concatenate([other[np.isin(one, places, kind="table")] for one, other in sides])
+        """The rows up to two steps from any of these."""
+        found = [*_two_steps(self.next, places), *_two_steps(self.previous, places)]
+        return np.setdiff1d(found, [-1])
 
     def among(self, places: Places) -> "Sessions":
         """The pairs that lie within `places`, which are in order, as places in those."""
 
-        def kept(earlier: Places, later: Places) -> tuple[Places, Places]:
-            both = np.flatnonzero(np.isin(earlier, places, kind="table"))
-            both = both[np.isin(later[both], places)]
-            return np.searchsorted(places, earlier[both]), np.searchsorted(places, later[both])
+        def kept(later: Places) -> tuple[Places, Places]:
+            both = np.flatnonzero(np.isin(later, places, kind="sort"))
+            return both, np.searchsorted(places, later[both])
 
-        return Sessions(kept(*self.adjacent), kept(*self.one_between))
+        return Sessions(len(places), *map(kept, _two_steps(self.next, places)))
+
+    def _links(self, sources: Places, targets: Places) -> Places:
+        links = np.full(self.rows, -1)
+        links[sources] = targets
+        return links
 
 
 @dataclass(frozen=True)
@@ -75,7 +90,13 @@ def pairs_in_sessions(rows: pa.Table) -> Sessions:
     paused = unnamed & (np.diff(times[order]) > _PAUSE_THAT_ENDS_A_SITTING)
     joined = (np.diff(threads[order]) == 0) & ~paused
     twice = joined[1:] & joined[:-1]
-    return Sessions((order[:-1][joined], order[1:][joined]), (order[:-2][twice], order[2:][twice]))
+    adjacent = order[:-1][joined], order[1:][joined]
+    return Sessions(rows.num_rows, adjacent, (order[:-2][twice], order[2:][twice]))
+
+
+def _two_steps(links: Places, places: Places) -> tuple[Places, Places]:
+    first = links[places]
+    return first, np.where(first < 0, -1, links[first])
 
 
 def _codes(column: pa.ChunkedArray) -> Places:

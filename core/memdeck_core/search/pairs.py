@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from memdeck_core.models.embedder import same_model
 from memdeck_core.progress import Progress, no_progress
-from memdeck_core.search.tiles import COMPARING, Pairs, pairs_above, pairs_between, sound
+from memdeck_core.search.tiles import COMPARING, Pairs, pairs_above, pairs_between
 from memdeck_core.store.arrow import Matrix, lengths_of
 from memdeck_core.store.excerpts import Places, vector_batches
 from memdeck_core.store.indexes import Indexes, UnreadableIndexError
@@ -25,7 +25,6 @@ __all__ = [
     "comparable_sets",
     "pairs_above",
     "pairs_between",
-    "sound",
 ]
 
 INDEXED_FROM = 100_000

@@ -114,7 +114,9 @@ class WordIndex:
 
     def holding(self, term: str) -> Places:
         """The rows that hold the term."""
-        return np.flatnonzero(np.isin(self._slots, self._postings(term)[0]))
+        holds = np.zeros(len(self._copies), np.bool_)
+        holds[self._postings(term)[0]] = True
+        return np.flatnonzero(holds[self._slots])
 
     def _postings(self, term: str) -> tuple[Places, NDArray[np.int32]]:
         slots, counts, offset = [], [], 0

@@ -80,5 +80,5 @@ class Shortlist(Corpus):
         here = self.words.holding(term)
         if (holders := self._holders.get(term)) is None:
             return round(float(self.stands_for[here].sum()))
-        counted_here = int(np.isin(holders.places, self.places).sum())
+        counted_here = int(np.isin(holders.places, self.places, kind="table").sum())
         return holders.count - counted_here + len(here)

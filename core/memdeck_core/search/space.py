@@ -30,9 +30,8 @@ def claimed_by(memories: Memories, rows: pa.Table, model: str) -> Mask:
 
 def comparable(memories: Memories, rows: pa.Table, model: str) -> Mask:
     """Those of `rows` whose vector is this model's, and is not cut, padded, missing or zero."""
-    mask = claimed_by(memories, rows, model)
-    lengths = memories.snapshot.derive(StoredVectors).lengths(rows["row"].to_numpy()[mask])
-    mask[mask] = have_a_direction(lengths)
+    if (mask := claimed_by(memories, rows, model)).any():
+        mask &= have_a_direction(memories.snapshot.vector_lengths[rows["row"].to_numpy()])
     return mask
 
 

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from memdeck_core.progress import Progress, no_progress
 from memdeck_core.store.arrow import Matrix, lengths_of
-from memdeck_core.store.vectors import have_a_direction
 
 COMPARING = "Comparing memories"
 
@@ -17,6 +16,9 @@ _ROUNDING = 1e-6
 """How far under a threshold single precision can put a pair that is really on it."""
 _BOUND_ROUNDING = 1e-4
 _ROWS_WORTH_A_BOUND = 4096
+_AXES_TRIED = (15, 31, 47, 63, 95, 127, 159, 191, 255)
+_GATHERING = 0.1
+"""What picking a tile's rows out of the matrix costs, as a share of multiplying them."""
 
 
 class Pairs(NamedTuple):
@@ -25,11 +27,6 @@ class Pairs(NamedTuple):
     first: NDArray[np.intp]
     second: NDArray[np.intp]
     cosine: Matrix
-
-
-def sound(vectors: Matrix) -> NDArray[np.bool_]:
-    """Which are neither missing nor zero."""
-    return have_a_direction(lengths_of(vectors))
 
 
 def pairs_above(
@@ -52,8 +49,8 @@ def _pairs(
     rows = _unit(one)
     columns = rows if other is None else _unit(other)
     floor, bounds = threshold - _ROUNDING, None
-    if min(len(rows), len(columns)) >= _ROWS_WORTH_A_BOUND:
-        axes = _main_axes(rows)
+    is_large = min(len(rows), len(columns)) >= _ROWS_WORTH_A_BOUND
+    if is_large and (axes := _cheapest_axes(rows, columns, floor)) is not None:
         bound = _bounding_vectors(rows, axes)
         bounds = bound, bound if other is None else _bounding_vectors(columns, axes)
     for top in range(0, len(rows), _TILE):
@@ -84,11 +81,31 @@ def _unit(vectors: Matrix) -> Matrix:
     return scaled
 
 
-def _main_axes(unit: Matrix) -> Matrix:
-    """At right angles to each other, and roughly those along which the rows differ most."""
-    size = min(max(unit.shape[1] // 4, 1), 192)
+def _cheapest_axes(rows: Matrix, columns: Matrix, floor: float) -> Matrix | None:
+    """As many of the main axes as do best on a sample tile, if any beat comparing outright.
+
+    Each axis makes the bound dearer, and leaves fewer rows to be compared in full.
+    """
+    width = rows.shape[1]
+    axes = _main_axes(rows, min(width // 2, _AXES_TRIED[-1]))
+    step = 2 * max(min(len(rows), len(columns)) // (2 * _TILE), 1)
+    one, other = rows[::step][:_TILE], columns[step // 2 :: step][:_TILE]
+    best, least = None, float(width)
+    for count in _AXES_TRIED:
+        if count > axes.shape[1] or count >= least:
+            break
+        tried = np.ascontiguousarray(axes[:, :count])
+        left = _bounding_vectors(one, tried) @ _bounding_vectors(other, tried).T >= floor
+        shares = left.any(axis=1).mean(), left.any(axis=0).mean()
+        if (cost := count + width * (shares[0] * shares[1] + _GATHERING * sum(shares))) < least:
+            best, least = tried, cost
+    return best
+
+
+def _main_axes(unit: Matrix, count: int) -> Matrix:
+    """At right angles to each other, and roughly in order of how much of the rows they hold."""
     sample = unit[:: max(len(unit) // 2048, 1)]
-    axes = sample[:size].T
+    axes = sample[:count].T
     for _ in range(2):
         axes, _ = np.linalg.qr((sample.T @ (sample @ axes)).astype(np.float64))
         axes = axes.astype(np.float32)

@@ -35,12 +35,9 @@ _COUNTED = {
 class Traits:
     def __init__(self, rows: pa.Table, sessions: Sessions) -> None:
         self._rows = rows
-        size = rows.num_rows
-        earlier, later = sessions.adjacent
-        self.previous: Places = np.full(size, -1)
+        self.previous = sessions.previous
         """The place of the row before, in the same session, or -1."""
-        self.next: Places = np.full(size, -1)
-        self.previous[later], self.next[earlier] = earlier, later
+        self.next = sessions.next
 
     @cached_property
     def session(self) -> Places:

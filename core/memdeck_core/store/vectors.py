@@ -72,19 +72,6 @@ class StoredVectors:
             slots = buffer.slots_of(addresses)
             return Held(buffer.matrix[: buffer.size], slots, buffer.lengths[slots])
 
-    def lengths(self, places: Places) -> Lengths:
-        """As `hold(places).lengths`, but what has to be read is not kept."""
-        lengths, missing = np.empty(len(places)), np.arange(len(places))
-        if self._snapshot.vector_width and len(places):
-            with self._shelf.lock:
-                buffer = self._buffer()
-                slots = buffer.slots_of(self._addresses[places])
-                lengths[slots >= 0] = buffer.lengths[slots[slots >= 0]]
-            missing = np.flatnonzero(slots < 0)
-        for span, vectors in vector_batches(self._snapshot, places[missing]):
-            lengths[missing[span]] = lengths_of(vectors)
-        return lengths
-
     @cached_property
     def _addresses(self) -> NDArray[np.uint64]:
         return self._snapshot.addresses

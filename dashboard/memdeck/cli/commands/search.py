@@ -73,7 +73,9 @@ def search(
             answers.append(_answer(session, text, reach, ranking, why, options))
     for notice in dict.fromkeys(notice for answer in answers for notice in answer["notices"]):
         output.warn(notice)
-    session.show(answers if queries else answers[0], lambda: _print(answers, bool(queries)))
+    session.show(
+        answers if queries else answers[0], lambda: _print(session, reach, answers, bool(queries))
+    )
 
 
 @click.command()
@@ -129,12 +131,15 @@ def _answer(
         theirs = search_as_plugin(deck, query, scope, options["limit"])
         answer, reason = theirs.to_json(), memory and explain_as_plugin(theirs, memory).to_json()
     else:
+        options = {**options, "including": [memory.id] if memory else []}
         ours = engine.search(deck, text, scope, **options)
         answer, reason = ours.to_json(), memory and explain(ours, memory).to_json()
     return {**answer, "why": reason} if reason else answer
 
 
-def _print(answers: list[dict[str, Any]], with_headings: bool) -> None:
+def _print(
+    session: Session, scope: str | None, answers: list[dict[str, Any]], with_headings: bool
+) -> None:
     for answer in answers:
         if with_headings:
             output.say(f"\n{answer['query']}")
@@ -142,10 +147,23 @@ def _print(answers: list[dict[str, Any]], with_headings: bool) -> None:
             rows = ((f"{r['score']:.3f}", _verdict(r), r["id"][:8], r["text"]) for r in results)
             output.table(("SCORE", "RELEVANT", "ID", "TEXT"), rows)
         else:
-            output.say("No memory matches.")
+            output.say(_nothing_found(session, scope))
         if why := answer.get("why"):
             output.say(f"\n{why['reason']}")
             output.fields((name, f"{value:.3f}") for name, value in why["factors"].items())
+
+
+def _nothing_found(session: Session, scope: str | None) -> str:
+    from memdeck_core.scopes.catalog import scope_names
+
+    if scope is None:
+        return "No memory matches."
+    if name := scope_names(session.deck()).get(scope):
+        return f"No memory matches in {name}. --all-scopes searches the whole store."
+    return (
+        "No memory matches, and this folder is no project that the store knows. "
+        "Add --all-scopes, or --scope with a name from `memdeck scopes`."
+    )
 
 
 def _verdict(result: dict[str, Any]) -> str:
