@@ -4,7 +4,7 @@ from itertools import islice
 import pytest
 
 from memdeck_core.errors import NotFoundError
-from memdeck_core.replay.calls import recent_turns, turn_of
+from memdeck_core.replay.calls import Calls, recent_turns
 from memdeck_core.replay.log import recall_rows, report_reply, write_recalls
 from memdeck_core.replay.recalls import rebuild, rebuild_recalls
 from memdeck_core.store import history
@@ -60,7 +60,7 @@ def test_a_skip_is_placed_in_its_turn(visible):
         (turn.query, asked[skip["turn"]])
         for skip in visible.expected["skips"]
         if skip["text"]
-        and (turn := turn_of(deck, skip["session_id"], skip["timestamp"]))
+        and (turn := Calls(deck).turn_at(skip["session_id"], skip["timestamp"]))
         and turn.query
     ]
     assert len(found) > 50

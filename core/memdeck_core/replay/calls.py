@@ -64,8 +64,3 @@ class Calls:
 def recent_turns(deck: Deck, scope: str | None = None, since: int | None = None) -> Iterator[Call]:
     """Each turn's first chat step, newest first. Taking a few reads only their sessions."""
     return Calls(deck).turns(scope, since)
-
-
-def turn_of(deck: Deck, session_id: str, timestamp: int) -> Call | None:
-    """The turn that an event of that session and time belongs to, such as a skipped capture."""
-    return Calls(deck).turn_at(session_id, timestamp)
