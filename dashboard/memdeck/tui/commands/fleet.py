@@ -1,7 +1,7 @@
 """Looking over several stores, and going to another."""
 
 from memdeck.tui.command import Command, Invocation
-from memdeck.tui.flows import run_task
+from memdeck.tui.flows import run_read
 from memdeck.tui.messages import SwitchDeck, tell_dashboard
 
 
@@ -13,7 +13,7 @@ async def _show_fleet(on: Invocation) -> None:
     store = await on.app.push_screen_wait(FleetDialog(on.context, fleet_of(deck)))
     if store and store != deck.settings.store:
         member = open_member(deck, store)
-        await run_task(on.app, "Opening the store", lambda _: member.store.check())
+        await run_read(on.app, "Opening the store", lambda _: member.store.check())
         tell_dashboard(on.app, SwitchDeck(member))
 
 

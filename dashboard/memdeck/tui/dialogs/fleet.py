@@ -13,7 +13,7 @@ from textual.message import Message
 from textual.worker import Worker, get_current_worker
 
 from memdeck.tui.context import Context
-from memdeck.tui.dialogs.dialog import Dialog
+from memdeck.tui.dialogs.dialog import CLOSE, SCROLL, Dialog
 from memdeck.tui.stylesheet import stylesheet
 from memdeck.tui.widgets.columns import Column, Row
 from memdeck.tui.widgets.table import ArrowTable
@@ -78,8 +78,8 @@ class FleetDialog(Dialog[str]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "open", "open", priority=True, id="fleet.open", tooltip="Open the store"),
         Binding("r", "again", "again", id="fleet.again", tooltip="Ask the stores again"),
-        Binding("tab", "app.focus_next", "scroll", id="fleet.scroll", tooltip="Scroll the text"),
-        Binding("escape,q", "cancel", "close", id="fleet.close"),
+        SCROLL,
+        CLOSE,
     ]
 
     @dataclass

@@ -18,7 +18,7 @@ _RESTARTS = 3
 _A_BREAK = 8 * HOUR
 """No event marks a start of OpenCode, so one is assumed after a break this long."""
 _REINDEX = (
-    "Run `memdeck reindex`: the plugin leaves its indexes alone. Search uses none either way."
+    "Run `memdeck reindex`: the plugin leaves its indexes alone. Its search uses none either way."
 )
 
 
