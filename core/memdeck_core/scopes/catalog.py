@@ -204,7 +204,7 @@ def _tally(memories: pa.Table, events: pa.Table) -> pa.Table:
         "total": pa.repeat(1, memories.num_rows),
         "time": pc.max_element_wise(memories["timestamp"], memories["lastRecalled"]),
     }
-    times = pc.if_else(pc.is_finite(events["timestamp"]), events["timestamp"], 0.0)
+    times = pc.if_else(pc.is_finite(events["timestamp"]).fill_null(False), events["timestamp"], 0.0)
     latest = with_column(events, "timestamp", times).group_by("scope")
     events = latest.aggregate([("timestamp", "max")])
     none, times = pa.repeat(0, events.num_rows), events["timestamp_max"]

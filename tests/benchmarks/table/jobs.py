@@ -18,6 +18,7 @@ from memdeck_core.actions.delete import plan_delete
 from memdeck_core.audit.sampling import draw
 from memdeck_core.config.settings import load_settings
 from memdeck_core.deck import Deck
+from memdeck_core.health.findings.scan import scan
 from memdeck_core.health.metrics import system_health
 from memdeck_core.health.trend import trend
 from memdeck_core.scopes.catalog import list_scopes
@@ -72,6 +73,10 @@ def consolidation(deck):
     merged = {change.id for change in plans[0].changes if "into" in change.detail}
     assert len(merged) == deck.memories().snapshot.count() // 20, "a planted pair was missed"
     return seconds
+
+
+def findings(deck):
+    return timed(lambda: scan(deck))
 
 
 def numpy_pairs(deck):

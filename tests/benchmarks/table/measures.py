@@ -33,6 +33,17 @@ _FOR_FIGURES = {
     "memories": ["id", "scope", "status", "metadataJson", "timestamp", "lastRecalled"],
     "effectiveness_events": [*COLUMNS, "metadataJson"],
 }
+_SCAN_IN_AN_APP = f"""
+from textual.app import App
+from textual.widgets import Static
+class Floor(App):
+    def on_ready(self):
+        import lance
+        for table, columns in {_FOR_FIGURES}.items():
+            lance.dataset(f"{stores.STORE}/{{table}}.lance").to_table(columns)
+        self.mount(Static("scanned"))
+Floor().run()
+"""
 _FOR_ADVICE = {"memories": None, "effectiveness_events": None}
 _ANY_FRAME = r"\x1b\[\d+;\d+H"
 _DOWN, _PAGE_DOWN, _BACKSPACE = "\x1b[B", "\x1b[6~", "\x7f"
@@ -88,6 +99,12 @@ def overview(homes):
                 partial(scan, name, columns),
                 target=1.2 if name == "fragmented" else 1.5,
             )
+    yield Measure(
+        "An empty app that then scans, usual / a scan",
+        lambda: first_sight(homes["usual"], "scanned", *_PYTHON, _SCAN_IN_AN_APP),
+        partial(scan, "usual", _FOR_FIGURES),
+        target=None,
+    )
     yield Measure(
         "Refresh after a write, fragmented / the first look",
         lambda: job(homes.copy_of("fragmented"), "refresh"),
@@ -163,6 +180,25 @@ def sampling(homes):
         )
 
 
+def growing(homes):
+    """Ten times the rows are ten times the work, and a hundred times the pairs."""
+    for title, name, target in (
+        ("The Overview's figures", "first_look", 10),
+        ("Warm search", "warm_search", 10),
+        ("Findings", "findings", 100),
+        ("Consolidation plan", "consolidation", 100),
+        ("Delete", "delete", 10),
+        ("Clear", "clear", 10),
+    ):
+        yield Measure(
+            f"{title}, large / usual",
+            lambda name=name: job(homes.copy_of("large"), name),
+            lambda name=name: job(homes.copy_of("usual"), name),
+            target,
+            rounds=1,
+        )
+
+
 def against_the_plugin(homes, plugin):
     def theirs(name, task):
         """The store gets the indexes that the plugin looks for, or it would build its own."""
@@ -196,5 +232,6 @@ def against_the_plugin(homes, plugin):
 
 
 GROUPS = {
-    group.__name__: group for group in (starting, overview, browsing, searching, changing, sampling)
+    group.__name__: group
+    for group in (starting, overview, browsing, searching, changing, sampling, growing)
 }

@@ -106,11 +106,20 @@ def recalled(store, random, versions):
     logged = events(random, 3 * (versions // (2 * _INJECTED)))
     times = system_clock() - (system_clock() - logged["timestamp"].to_numpy()) * 13 / 60
     store.table(EVENTS).append(with_column(logged, "timestamp", pa.array(times)))
+    moved = {}
     for moment in times[::3]:
         for lag, place in enumerate(random.choice(rows.num_rows, _INJECTED, replace=False), 1):
             row = with_column(rows.slice(place, 1), "lastRecalled", [[moment // 1 + 20.0 * lag]])
-            dataset.delete(f"id = '{row['id'][0]}'")
-            dataset = lance.write_dataset(row, dataset, mode="append")
+            dataset = lance.write_dataset(row, _without(dataset, place, moved), mode="append")
+            moved[place] = dataset.get_fragments()[-1].fragment_id
+
+
+def _without(dataset, place, moved):
+    """The commit of a delete by id, without its scan of every fragment."""
+    rest = None if place in moved else dataset.get_fragment(0).delete_rows([int(place)])
+    thinned, emptied = ([rest], []) if rest else ([], [moved.get(place, 0)])
+    delete = lance.LanceOperation.Delete(thinned, emptied, "id = '…'")
+    return lance.LanceDataset.commit(dataset, delete, read_version=dataset.version)
 
 
 RECIPES = {
