@@ -9,6 +9,7 @@ import pytest
 from memdeck.cli import confirm
 from tests.support import outside
 from tests.support.cli import PROGRAM, flags, memdeck, memdeck_json
+from tests.support.credentials import FAKE_KEY
 from tests.support.stores import HOSTILE_TEXTS, SCOPE, add_memories, fingerprint
 
 
@@ -107,3 +108,9 @@ def test_stored_text_stays_text(deck):
     assert not set("".join(printed)) & set("\x1b\x07\x9b\u202e")
     assert all(text in printed[0] for text in ("[/x]", "␛[31m", "<U+202E>", HOSTILE_TEXTS[2]))
     assert {row["text"] for row in json.loads(printed[1])} == set(HOSTILE_TEXTS)
+
+
+def test_show_masks_a_secret_in_the_metadata_too(deck):
+    [id_] = add_memories(deck, "one", metadataJson=json.dumps({"note": f"use {FAKE_KEY}"}))
+    assert FAKE_KEY not in memdeck("show", id_, *flags(deck)).stdout
+    assert FAKE_KEY in memdeck("show", id_, "--reveal", *flags(deck)).stdout

@@ -172,9 +172,10 @@ class Driver:
         await self._pilot._wait_for_screen()
 
     async def _until(self, holds, rounds):
-        deadline, streak = time.monotonic() + _PATIENCE_SECONDS, 0
+        deadline, streak, delay = time.monotonic() + _PATIENCE_SECONDS, 0, 0.005
         while streak < rounds and not self.app._exit:
-            await self._pilot.pause(0 if streak else 0.005)
+            await self._pilot.pause(0 if streak else delay)
+            delay = min(delay * 1.5, 0.1)  # Looking often would slow the threads that it waits for.
             if self.app._exception:
                 raise self.app._exception
             if self.app._exit:

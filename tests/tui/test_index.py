@@ -1,6 +1,7 @@
 import pytest
 
 from memdeck_core.clock import DAY
+from memdeck_core.errors import StoreError
 from memdeck_core.health.index import index_health
 from memdeck_core.store.damage import manifests
 from memdeck_core.store.layout import table_layout
@@ -128,3 +129,13 @@ def test_read_only_mode_keeps_the_doctor_and_backup_alone(used):
         ui.press("escape", "D")
         assert "Doctor: " in ui.text
     assert fingerprint(used.settings.store) == before
+
+
+def test_memories_that_cannot_be_read_are_a_problem(used, monkeypatch):
+    def fail(_):
+        raise StoreError("The disk is on fire.", "Put it out.")
+
+    monkeypatch.setattr("memdeck.tui.panes.index.pane.index_health", fail)
+    with dashboard(used) as ui:
+        ui.press("5")
+        assert "✖ The disk is on fire. Run the doctor." in ui.text

@@ -1,12 +1,13 @@
 """The keys that work on a screen at this moment, for the key bar, the help and the palette."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol, runtime_checkable
 
 from textual.app import App
 from textual.binding import Binding
 from textual.dom import DOMNode
+from textual.keys import format_key
 from textual.screen import Screen
 
 
@@ -41,13 +42,20 @@ def keys_on(screen: Screen[Any]) -> list[KeyAction]:
     """From the focused widget outwards, with the operator's keymap applied."""
     actions: dict[tuple[DOMNode, str], KeyAction] = {}
     for node, binding, enabled, _ in screen.active_bindings.values():
-        if not binding.system:
+        if not (binding.system or _is_typed_as_text(screen, binding.key)):
             action = KeyAction(node, binding, enabled, [])
             action = actions.setdefault((node, binding.id or binding.action), action)
-            action.keys.append(screen.app.get_key_display(binding))
+            action.keys.append(screen.app.get_key_display(replace(binding, key_display=None)))
     # A keymap moves the bindings that it changes to the end, where the key bar would drop them.
     nodes = [node for node, _ in actions]
     return sorted(actions.values(), key=lambda a: (nodes.index(a.node), _declared_place(a)))
+
+
+def _is_typed_as_text(screen: Screen[Any], key: str) -> bool:
+    """Textual leaves such keys out by itself, but for a few, such as `slash`."""
+    sign = format_key(key)
+    is_sign = len(sign) == 1 and sign.isascii()
+    return is_sign and screen.focused is not None and screen.focused.check_consume_key(key, sign)
 
 
 def _declared_place(action: KeyAction) -> int:

@@ -1,11 +1,18 @@
-"""Choosing a scope."""
+"""Asking for a scope, or for a path."""
 
 from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+from textual.app import App
 
 from memdeck.tui.command import Invocation
 from memdeck.tui.context import Context
 from memdeck.tui.dialogs.choice import Choice, ChoiceDialog
+from memdeck.tui.dialogs.prompt import PromptDialog
+from memdeck_core.clock import to_datetime
 from memdeck_core.config.scope_ids import GLOBAL
+from memdeck_core.deck import Deck
 from memdeck_core.errors import NotFoundError
 
 
@@ -24,3 +31,12 @@ async def pick_scope(on: Invocation, heading: str, without: Collection[str] = ()
         raise NotFoundError("The store has no other scope to choose.")
     chosen = await on.app.push_screen_wait(ChoiceDialog(heading, choices))
     return chosen.value if chosen else None
+
+
+async def pick_path(
+    app: App[Any], deck: Deck, heading: str, hint: str = "", suggested: str = ""
+) -> Path | None:
+    """`{now}` in the suggested name stands for the time. None if the operator cancels."""
+    value = suggested.format(now=f"{to_datetime(deck.now()):%Y%m%d-%H%M%S}")
+    typed = await app.push_screen_wait(PromptDialog(heading, hint, value=value))
+    return deck.settings.places.expand(typed) if typed else None

@@ -1,6 +1,5 @@
 """Trying memdeck on a sample store."""
 
-import os
 import shlex
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -32,7 +31,9 @@ def demo(session: Session, into: Path | None) -> None:
     if into is None:
         _show(clock, session.read_only)
     else:
-        _write(session, Path(os.path.expanduser(into)).absolute(), clock())
+        from memdeck_core.config.settings import load_settings
+
+        _write(session, load_settings().places.expand(str(into)), clock())
 
 
 def _write(session: Session, folder: Path, now: int) -> None:

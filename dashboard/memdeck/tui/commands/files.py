@@ -1,14 +1,11 @@
 """Backing up, restoring, exporting and importing."""
 
-from pathlib import Path
-
 from memdeck.tui.changes import run_change
 from memdeck.tui.command import Command, Invocation
 from memdeck.tui.dialogs.choice import Choice, ChoiceDialog
 from memdeck.tui.dialogs.notice import NoticeDialog
-from memdeck.tui.dialogs.prompt import PromptDialog
 from memdeck.tui.flows import run_task
-from memdeck_core.clock import to_datetime
+from memdeck.tui.pickers import pick_path
 from memdeck_core.text.display import counted
 
 
@@ -27,18 +24,11 @@ async def _files(on: Invocation) -> None:
         await chosen.value(on)
 
 
-async def _ask_for_path(on: Invocation, heading: str, hint: str, suffix: str = "") -> Path | None:
-    deck = on.context.deck
-    suggested = suffix and f"~/memdeck-{to_datetime(deck.now()):%Y%m%d-%H%M%S}{suffix}"
-    typed = await on.app.push_screen_wait(PromptDialog(heading, hint, value=suggested))
-    return deck.settings.places.expand(typed) if typed else None
-
-
 async def _back_up(on: Invocation) -> None:
     from memdeck_core.transfer.backup import plan_backup
 
-    deck = on.context.deck
-    if path := await _ask_for_path(on, "Back up to", "OpenCode may stay open.", ".backup"):
+    deck, hint = on.context.deck, "OpenCode may stay open."
+    if path := await pick_path(on.app, deck, "Back up to", hint, "~/memdeck-{now}.backup"):
         await run_change(on.app, deck, lambda _: plan_backup(deck, path))
 
 
@@ -46,7 +36,7 @@ async def _restore(on: Invocation) -> None:
     from memdeck_core.transfer.restore import plan_restore
 
     deck, hint = on.context.deck, "A backup, or the folder that an earlier restore left."
-    if path := await _ask_for_path(on, "Restore from", hint):
+    if path := await pick_path(on.app, deck, "Restore from", hint):
         await run_change(on.app, deck, lambda progress: plan_restore(deck, path, progress))
 
 
@@ -55,7 +45,7 @@ async def _export(on: Invocation) -> None:
 
     deck, scope = on.context.deck, on.context.scope
     hint = "The name ends in .jsonl, .json, .csv, .tsv, .parquet or .md."
-    if path := await _ask_for_path(on, "Export to", hint, ".jsonl"):
+    if path := await pick_path(on.app, deck, "Export to", hint, "~/memdeck-{now}.jsonl"):
         done = await run_task(
             on.app, "Exporting", lambda _: export(deck, path, scope, replace=False)
         )
@@ -69,7 +59,7 @@ async def _import(on: Invocation) -> None:
 
     deck, scope = on.context.deck, on.context.scope
     where = on.context.name_of(scope) if scope else "the scopes that they name"
-    if path := await _ask_for_path(on, "Import from", f"Its rows go to {where}."):
+    if path := await pick_path(on.app, deck, "Import from", f"Its rows go to {where}."):
         await run_change(
             on.app, deck, lambda progress: plan_import(deck, Source(path), scope, progress=progress)
         )

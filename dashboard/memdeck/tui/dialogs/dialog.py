@@ -14,6 +14,11 @@ from memdeck_core.text.display import one_line
 
 T = TypeVar("T")
 
+CLOSE = Binding("escape,q", "cancel", "close", id="dialog.close")
+"""For a dialog that asks nothing."""
+SCROLL = Binding("tab", "app.focus_next", "scroll", id="dialog.scroll", tooltip="Scroll the text")
+"""For a dialog with a text below its table."""
+
 
 class Dialog(ModalScreen[T | None]):
     """A titled box around `compose_body`, with its keys below. Escape answers None.

@@ -9,7 +9,7 @@ from textual.containers import VerticalScroll
 from textual.content import Content
 
 from memdeck.tui.changes import run_change
-from memdeck.tui.dialogs.dialog import Dialog
+from memdeck.tui.dialogs.dialog import CLOSE, SCROLL, Dialog
 from memdeck.tui.flows import flow, run_read
 from memdeck.tui.stylesheet import stylesheet
 from memdeck.tui.widgets.columns import Column, Row
@@ -52,8 +52,8 @@ class DoctorDialog(Dialog[None]):
         Binding("f", "fix", "fix", id="doctor.fix", tooltip="Plan this check's remedy"),
         Binding("y", "copy", "copy", id="doctor.copy", tooltip="Copy the remedy"),
         Binding("r", "again", "again", id="doctor.again", tooltip="Run the checks again"),
-        Binding("tab", "app.focus_next", "scroll", id="doctor.scroll", tooltip="Scroll the text"),
-        Binding("escape,q", "cancel", "close", id="doctor.close"),
+        SCROLL,
+        CLOSE,
     ]
 
     def __init__(self, deck: Deck, checks: list[Check]) -> None:

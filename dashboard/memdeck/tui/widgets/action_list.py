@@ -3,7 +3,10 @@
 from collections.abc import Mapping
 from typing import ClassVar
 
+from rich.segment import Segment
+from rich.style import Style
 from textual.binding import Binding, BindingType
+from textual.strip import Strip
 from textual.visual import VisualType
 from textual.widgets import OptionList
 from textual.widgets.option_list import Option
@@ -12,7 +15,7 @@ from memdeck.tui.stylesheet import stylesheet
 
 
 class ActionList(OptionList):
-    """Entries have keys, so the cursor stays on its entry when the list is filled again."""
+    """Filled again, it keeps the cursor on its entry, or else at the top, if it was there."""
 
     DEFAULT_CSS = stylesheet(__file__)
     BINDING_GROUP_TITLE = "List"
@@ -29,12 +32,20 @@ class ActionList(OptionList):
 
     def set_entries(self, entries: Mapping[str, VisualType], empty: VisualType = "") -> None:
         """Prompts must be safe already. With no entries, `empty` is shown."""
-        key, keys = self.current, list(entries)
+        key, keys = self.current if self.highlighted else None, list(entries)
         options = [Option(prompt, id=each) for each, prompt in entries.items()]
         self.set_options(options or [Option(empty, disabled=True)])
         if keys:
             self.highlighted = keys.index(key) if key in keys else 0
         self.refresh_bindings()
+
+    def render_line(self, y: int) -> Strip:
+        """An entry's own colours may be unreadable on the cursor's."""
+        line = super().render_line(y)
+        cursor = self.get_visual_style("option-list--option-highlighted").rich_style
+        if self.has_focus and any(s.style and s.style.bgcolor == cursor.bgcolor for s in line):
+            return Strip(Segment.apply_style(line, post_style=Style(color=cursor.color)))
+        return line
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "select" or self.current is not None

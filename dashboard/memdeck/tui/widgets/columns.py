@@ -12,6 +12,8 @@ from memdeck_core.text.secrets import masked_start
 Row = dict[str, Any]
 
 GAP = 2
+_LONGEST_PROSE = 1000
+"""More than any column shows, since runs of white space shrink to one."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ class Column:
         value = self.format(row) if self.format else row[self.key]
         if not isinstance(value, Content):
             text = "" if value is None else str(value)
-            text = text if self.width else masked_start(text, width)
+            text = text if self.width else masked_start(text, _LONGEST_PROSE)
             value = Content(one_line(text, width + 1))
         return self.fit(value, width)
 

@@ -35,7 +35,8 @@ class KeyBar(Widget):
         self.app.simulate_key(key)
 
     def _label(self, key: KeyAction) -> Content:
-        label = Content.assemble((key.keys[0], "bold $accent"), " ", key.binding.description)
+        shown = key.binding.key_display or key.keys[0]
+        label = Content.assemble((shown, "bold $accent"), " ", key.binding.description)
         if not key.enabled:
             return label.stylize("dim")
         return label.stylize(Style.from_meta({"@click": f"press({key.binding.key!r})"}))

@@ -15,6 +15,7 @@ class Monitor(Widget):
 
     @dataclass
     class Looked(Message):
+        watcher: StoreWatcher
         status: Status
 
     def __init__(self, watcher: StoreWatcher, every_seconds: float) -> None:
@@ -34,7 +35,7 @@ class Monitor(Widget):
             self._look_again |= thorough
         else:
             self._looking, self._look_again = True, False
-            self._look(thorough)
+            self._look(self.watcher, thorough)
 
     def _tick(self) -> None:
         """The dashboard's own change, seen half-way, would be reported as an unfinished one."""
@@ -42,11 +43,13 @@ class Monitor(Widget):
             self.look()
 
     @work(thread=True)
-    def _look(self, thorough: bool) -> None:
-        self.post_message(self.Looked(self.watcher.look(thorough=thorough)))
+    def _look(self, watcher: StoreWatcher, thorough: bool) -> None:
+        self.post_message(self.Looked(watcher, watcher.look(thorough=thorough)))
 
     @on(Looked)
     def _looked(self, looked: Looked) -> None:
         self._looking = False
+        if looked.watcher is not self.watcher:  # It is about the store or the user that was left.
+            looked.stop()
         if self._look_again or looked.status.reapplied:
             self.look(thorough=True)

@@ -9,6 +9,7 @@ from memdeck.tui.changes import run_change
 from memdeck.tui.dialogs.notice import NoticeDialog
 from memdeck.tui.dialogs.prompt import PromptDialog
 from memdeck.tui.flows import run_task
+from memdeck.tui.pickers import pick_path
 from memdeck_core.actions.use_ranker import plan_use_ranker
 from memdeck_core.deck import Deck
 from memdeck_core.errors import BadInputError
@@ -72,9 +73,8 @@ async def make_labels_pack(app: App[Any], deck: Deck) -> str:
 
 
 async def ask_and_import(app: App[Any], deck: Deck) -> str | None:
-    asking = PromptDialog("Import a pack", "The path of a manifest.json, or of its folder.")
-    if not (typed := await app.push_screen_wait(asking)):
+    hint = "The path of a manifest.json, or of its folder."
+    if (source := await pick_path(app, deck, "Import a pack", hint)) is None:
         return None
-    source = deck.settings.places.expand(typed)
     saved = await run_task(app, "Importing", lambda _: import_pack(EvalStore.of(deck), source))
     return str(saved["benchmarkId"])

@@ -7,9 +7,9 @@ from typing import ClassVar
 
 from textual import on
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import BindingType
 
-from memdeck.tui.dialogs.dialog import Dialog
+from memdeck.tui.dialogs.dialog import CLOSE, Dialog
 from memdeck.tui.stylesheet import stylesheet
 from memdeck.tui.widgets.columns import Column, Row
 from memdeck.tui.widgets.table import ArrowTable
@@ -33,9 +33,7 @@ class Listing(Dialog[None]):
 
     DEFAULT_CSS = stylesheet(__file__)
     DEFAULT_CLASSES = "-large"
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("escape,q", "cancel", "close", id="evals.close"),
-    ]
+    BINDINGS: ClassVar[list[BindingType]] = [CLOSE]
 
     def __init__(
         self, heading: str, summary: str, columns: Sequence[Column], rows: list[Row], empty: str
@@ -142,7 +140,7 @@ def _first(label: str, result: CaseResult | None, texts: Mapping[str, str]) -> s
 
 
 def _quote(text: str) -> str:
-    return one_line(masked_start(text, _LONGEST_QUOTE), _LONGEST_QUOTE)
+    return one_line(masked_start(text, _LONGEST_DETAIL), _LONGEST_QUOTE)
 
 
 def _gained_and_lost(record: Shadow, memories: Memories) -> str:

@@ -10,12 +10,11 @@ from memdeck.tui.command import Invocation
 from memdeck.tui.context import Context
 from memdeck.tui.dialogs.choice import Choice, ChoiceDialog
 from memdeck.tui.dialogs.prompt import PromptDialog
-from memdeck.tui.pickers import pick_scope
+from memdeck.tui.pickers import pick_path, pick_scope
 from memdeck_core.actions.compact import plan_compact
 from memdeck_core.actions.history_length import plan_history_length
 from memdeck_core.actions.reembed import plan_reembed
 from memdeck_core.actions.retention import plan_retention
-from memdeck_core.clock import to_datetime
 from memdeck_core.deck import Deck
 from memdeck_core.errors import BadInputError
 from memdeck_core.text.display import one_line
@@ -65,9 +64,7 @@ async def expire_events(app: App[Any], context: Context) -> None:
     why = f"Older events of {context.name_of(scope)} move out of the store, into a file."
     if (days := await _ask_for_days(app, "Days of events to keep", why)) is None:
         return
-    suggested = f"~/memdeck-events-{to_datetime(deck.now()):%Y%m%d-%H%M%S}.jsonl"
-    if typed := await app.push_screen_wait(PromptDialog("Archive to", value=suggested)):
-        archive = deck.settings.places.expand(typed)
+    if archive := await pick_path(app, deck, "Archive to", "", "~/memdeck-events-{now}.jsonl"):
         await run_change(app, deck, lambda _: plan_retention(deck, scope, days, archive))
 
 

@@ -4,12 +4,12 @@ from typing import ClassVar
 
 from textual import on
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import BindingType
 from textual.containers import VerticalScroll
 from textual.content import Content
 
 from memdeck.tui.context import Context
-from memdeck.tui.dialogs.dialog import Dialog
+from memdeck.tui.dialogs.dialog import CLOSE, SCROLL, Dialog
 from memdeck.tui.dialogs.notice import NoticeDialog
 from memdeck.tui.stylesheet import stylesheet
 from memdeck.tui.widgets.columns import Column
@@ -32,10 +32,7 @@ def dialog_for(context: Context, proxy: Proxy) -> Dialog[None]:
 class TurnsDialog(Dialog[None]):
     DEFAULT_CSS = stylesheet(__file__)
     DEFAULT_CLASSES = "-large"
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("tab", "app.focus_next", "scroll", id="turns.scroll", tooltip="Scroll the turn"),
-        Binding("escape,q", "cancel", "close", id="turns.close"),
-    ]
+    BINDINGS: ClassVar[list[BindingType]] = [SCROLL, CLOSE]
 
     def __init__(self, context: Context, proxy: Proxy) -> None:
         super().__init__(_heading(proxy))
