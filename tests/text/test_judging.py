@@ -1,7 +1,11 @@
+import json
+from pathlib import Path
+
 import pytest
 
 from memdeck_core.text.disagreement import disagreement
 from memdeck_core.text.injection import HIDDEN, injection_signs, without_hidden
+from memdeck_core.text.injection_rules import RULES
 from memdeck_core.text.junk import junk_reason
 
 
@@ -81,3 +85,14 @@ def test_junk(text, sort):
 )
 def test_disagreement(first, second, how):
     assert disagreement(first, second) == disagreement(second, first) == how
+
+
+def test_no_cue_hides_a_match_of_its_rule():
+    lines = (Path(__file__).parents[1] / "benchmarks/findings/texts.jsonl").read_text("utf-8")
+    texts = [json.loads(line)["text"].lower() for line in lines.splitlines()]
+    rules = [rule for group in RULES.values() for rule in group]
+    found = [
+        (rule, match[0]) for rule in rules for match in map(rule.pattern.search, texts) if match
+    ]
+    assert len(found) > 10
+    assert [quote for rule, quote in found if not any(cue in quote for cue in rule.cues)] == []
