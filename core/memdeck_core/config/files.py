@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from memdeck_core.config.options import Layer, Notice
-from memdeck_core.text.jsontext import without_extras
+from memdeck_core.text.jsontext import compact, without_extras
 
 MAX_BYTES = 1_000_000
 
@@ -54,6 +54,8 @@ def _parse(text: str, *, lenient: bool) -> dict[str, Any]:
     if lenient:
         text = without_extras(text.replace("\r\n", "\n").replace("\r", "\n")).rstrip() or "{}"
     values = json.loads(text)
+    if lenient:
+        compact(values).encode()  # JSON can spell half a character, which nothing else takes.
     if not isinstance(values, dict):
         raise ValueError("its top level is not an object")
     return values

@@ -9,6 +9,8 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 DEFAULT_ORIGIN = "default"
+_LARGEST = 1e12
+"""As good as no limit, yet within what NumPy, Arrow and timeouts take."""
 _BOOLEANS = {
     **dict.fromkeys(("1", "true", "yes", "on"), True),
     **dict.fromkeys(("0", "false", "no", "off"), False),
@@ -42,7 +44,7 @@ class Option:
                 return _BOOLEANS.get(raw.strip().lower())
             return raw if isinstance(raw, bool) else None
         if isinstance(self.default, str):
-            text = raw.strip() if isinstance(raw, str) else ""
+            text = raw.strip() if isinstance(raw, str) and "\0" not in raw else ""
             return text if text and (not self.choices or text in self.choices) else None
         if isinstance(self.default, tuple):
             return _parse_list(raw)
@@ -57,7 +59,7 @@ class Option:
             return None
         if not math.isfinite(number):
             return None
-        number = min(max(number, self.low), self.high)
+        number = min(max(number, self.low, -_LARGEST), self.high, _LARGEST)
         return math.floor(number) if isinstance(self.default, int) else float(number)
 
 
@@ -66,7 +68,8 @@ def _parse_list(raw: object) -> tuple[str, ...] | None:
     items = raw.split(",") if isinstance(raw, str) else raw
     if not isinstance(items, list) or not all(isinstance(item, str) for item in items):
         return None
-    return tuple(item.strip() for item in items if item.strip())
+    texts = tuple(item.strip() for item in items if item.strip())
+    return None if any("\0" in text for text in texts) else texts
 
 
 def option(

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -87,7 +88,8 @@ def find_ranker(store: EvalStore, reference: str) -> Ranker:
         Path(reference, RANKER_FILE),
         Path(reference),
     )
-    if (path := next((place for place in places if place.is_file()), None)) is None:
+    # Unlike `Path.is_file`, this does not raise for a name that is too long.
+    if (path := next(filter(os.path.isfile, places), None)) is None:
         raise NotFoundError(
             f"No tuning or file is called '{one_line(reference, 80)}'.",
             f"Give a folder's name in {store.tunings}, a {RANKER_FILE}, or `untuned`.",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -36,6 +37,6 @@ def open_evals(session: Session, chosen: Path | None) -> tuple[Deck, EvalStore]:
 
     deck = session.deck(checked=False)
     store = EvalStore.of(deck, chosen)
-    if store.root.is_file():
+    if os.path.isfile(store.root):  # noqa: PTH113  (never raises)
         raise BadInputError(f"{store.root} is a file.", "An eval store is a folder.")
     return deck, store
