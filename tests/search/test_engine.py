@@ -4,6 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from memdeck_core.clock import DAY
+from memdeck_core.errors import CancelledError
 from memdeck_core.search.as_plugin import search_as_plugin
 from memdeck_core.search.attributes import attribute_row
 from memdeck_core.search.engine import search
@@ -208,3 +209,16 @@ def test_says_why_a_memory_was_not_returned(deck):
         assert their_reason in explain_as_plugin(theirs, memory).reason
     narrowed = search(deck, query, SCOPE, filters=Filters(kinds=["fact"]))
     assert "kind filter" in explain(narrowed, deck.memories().get(oldest)).reason
+
+
+def test_indexing_many_words_shows_progress_and_can_be_cancelled(deck, monkeypatch):
+    monkeypatch.setattr("memdeck_core.search.postings._TEXTS_IN_A_STEP", 2)
+    wanted, *_ = add_memories(deck, "alpha", "beta", "gamma")
+
+    def cancel(stage, done, total):
+        if stage == "Indexing words":
+            raise CancelledError
+
+    with pytest.raises(CancelledError):
+        search(deck, "alpha", SCOPE, progress=cancel)
+    assert search(deck, "alpha", SCOPE).hits[0].id == wanted

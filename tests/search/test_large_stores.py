@@ -18,7 +18,7 @@ from memdeck_core.search.engine import search
 from memdeck_core.search.expand import expand_memories
 from memdeck_core.search.explain import explain
 from memdeck_core.search.filters import Filters
-from memdeck_core.search.query import embed_query
+from memdeck_core.search.query import Query, embed_query
 from memdeck_core.search.ranker import Ranker
 from memdeck_core.search.results import INDEXES
 from memdeck_core.store import upkeep
@@ -125,6 +125,19 @@ def test_identifiers_and_chinese_are_found_by_words_alone(store, query):
     assert found.stages == (INDEXES,)
     assert found.hits[0].memory.text == RARE[not query.isascii()]
     assert found.hits[0].relevant
+
+
+def test_odd_queries_and_filters_do_not_upset_the_indexes(store):
+    large, exact = decks(store)
+    late = add_memories(large, *(f"late {n}" for n in range(60)), category="entity")
+    zero = Query("bamk", np.zeros(256, np.float32), large.embedder().model)
+    for query in ("!!!", "the", "' OR \"", "a\0b \udcff the", " ".join(WORDS), zero):
+        found = search(large, query, SCOPE)
+        assert (found.stages, found.notices) == ((INDEXES,), ())
+        assert bool(found.hits) == bool(search(exact, query, SCOPE).hits)
+    found = search(large, "the late 7", SCOPE, filters=Filters(kinds=["entity"]))
+    assert (ids(found)[0], found.notices) == (late[7], ())
+    assert len(search(large, QUERIES[0], SCOPE, limit=5000).hits) == 1262
 
 
 def test_changes_since_the_indexes_were_built_count(store):

@@ -68,10 +68,11 @@ def _promising(
     words, known = _word_estimate(len(reach), terms, holders)
     words *= wanted
     chosen = [_best(words, count // 4)]
-    if any(term not in holders or not len(holders[term].places) for term in terms):
-        chosen.append(reach.best_matches(query.text, terms, wanted, count // 4))
+    spelled = {term: word for term, word in spellings(query.text).items() if term in holders}
+    if any(not len(holders[term].places) for term in spelled):  # The estimate leaves those out.
+        chosen.append(reach.best_matches(spelled, wanted, count // 4))
     for code in identifiers(query.text) & holders.keys():
-        chosen.append(_best(words * np.isin(np.arange(len(reach)), holders[code].places), limit))
+        chosen.append(holders[code].places[_best(words[holders[code].places], limit)])
     if query.vector is None:
         return np.concatenate([*chosen, _best(words, count)])
     geometry = reach.geometry(query.model)

@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import pyarrow.compute as pc
+
 from memdeck_core.clock import parse_since
 from memdeck_core.config.sections.search import Stages
 from memdeck_core.deck import Deck
@@ -54,9 +56,9 @@ def look_up(deck: Deck, typed: str) -> list[Memory]:
     """Memories of any scope and status, by the start of their id or else by their words."""
     memories = deck.memories()
     if len(typed) >= _SHORTEST_ID:
-        ids = [id_ for id_ in memories.table["id"].to_pylist() if id_.startswith(typed)]
-        if ids:
-            return [memories.find(id_) for id_ in ids[:_CANDIDATES]]
+        begins = pc.starts_with(memories.table["id"], typed.encode(errors="replace").decode())
+        if rows := memories.table.filter(begins)[:_CANDIDATES].to_pylist():
+            return list(map(Memory.from_row, rows))
     anything = Filters(statuses=())
     found = search(deck, Query(typed), None, limit=_CANDIDATES, filters=anything, stages=Stages())
     return [hit.memory for hit in found.hits]

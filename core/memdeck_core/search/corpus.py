@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from memdeck_core.config.sections.search import Indexing
 from memdeck_core.deck import Deck
+from memdeck_core.progress import Progress, no_progress
 from memdeck_core.search.filters import Mask
 from memdeck_core.search.geometry import Geometry
 from memdeck_core.search.indexed import IndexedReach
@@ -27,14 +28,18 @@ class Corpus(Reach):
     ) -> None:
         super().__init__(memories, scopes, rows, earlier)
         self._spaces: dict[str, Space] = {}
+        self._words: WordIndex | None = None
+        self._indexing = threading.Lock()
 
-    @cached_property
-    def words(self) -> WordIndex:
-        self.last_words = WordIndex(self.rows["text"], self.last_words)
-        return self.last_words
+    def words(self, progress: Progress = no_progress) -> WordIndex:
+        with self._indexing:
+            if self._words is None:
+                self._words = WordIndex(self.rows["text"], self.last_words, progress)
+                self.last_words = self._words
+            return self._words
 
     def match(self, terms: list[str], identifiers: set[str]) -> WordMatch:
-        return self.words.match(terms, identifiers)
+        return self.words().match(terms, identifiers)
 
     def space(self, model: str) -> Space:
         if model not in self._spaces:

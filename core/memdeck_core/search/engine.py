@@ -153,6 +153,7 @@ def _first_pass(
         corpus = shortlist(reach, queries, wanted, limit, weights).with_ids(ids)
         passing = corpus.narrowed(passing)
     assert isinstance(corpus, Corpus)
+    corpus.words(progress)
     space = None if query.vector is None else corpus.space(query.model)
     expansions = expansions_for(deck, corpus, space) if space and stages.expansions else None
     now, feedback = deck.now(), deck.store.snapshot(EVENTS).derive(feedback_events)

@@ -88,5 +88,6 @@ def _rows(embedder: Embedder, key: tuple[str, str], questions: list[str]) -> lis
 def _save(deck: Deck, rows: list[Row]) -> None:
     if rows:
         with deck.store.writing():  # A memory erased while the model wrote must leave no trace.
-            present = set(deck.memories().table["id"].to_pylist())
+            ids = deck.memories().table["id"]
+            present = set(ids.filter(is_in(ids, (row["id"] for row in rows))).to_pylist())
             deck.store.table(EXPANSIONS).append([row for row in rows if row["id"] in present])

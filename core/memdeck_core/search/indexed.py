@@ -96,8 +96,9 @@ class IndexedReach(Reach):
         """Rough cosines of at least the `count` closest of the wanted rows; NaN for the rest."""
         wanted = wanted & self.geometry(model).usable
         cosines = np.full(len(self), np.nan)
-        stored, found = self.indexes.nearest(vector, count, self._among(wanted), ROWS_COMPARED)
-        cosines[self._place_of_stored[stored]] = found
+        if (among := self._among(wanted)).count and 0 < np.abs(vector).max() < np.inf:
+            stored, found = self.indexes.nearest(vector, count, among, ROWS_COMPARED)
+            cosines[self._place_of_stored[stored]] = found
         if model not in self._late_spaces:
             self._late_spaces[model] = Space(self.memories, self.rows.take(self._late), model)
         late = self._late_spaces[model].cosines(vector)
@@ -115,10 +116,10 @@ class IndexedReach(Reach):
                 found[piece] = stored, np.ones(len(stored))
         return {term: self._holders(term, sampled[term], found.get(term)) for term in spelled}
 
-    def best_matches(self, text: str, terms: list[str], wanted: Mask, count: int) -> Places:
+    def best_matches(self, spelled: Mapping[str, str], wanted: Mask, count: int) -> Places:
         """The best of the wanted rows by Lance's BM25, and of the late ones by search's."""
-        stored = self.indexes.best_matches(text, count, self._among(wanted))
-        late = self._late_words.match(terms, set()).bm25 * wanted[self._late]
+        stored = self.indexes.best_matches(" ".join(spelled.values()), count, self._among(wanted))
+        late = self._late_words.match(list(spelled), set()).bm25 * wanted[self._late]
         best = np.argsort(-late)[: min(count, np.count_nonzero(late))]
         return np.concatenate([self._place_of_stored[stored], self._late[best]])
 

@@ -10,11 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import ArrayLike, NDArray
 
+from memdeck_core.search.postings import Scores
 from memdeck_core.store.excerpts import take_vectors
 from memdeck_core.store.memories import Memories
 from memdeck_core.store.snapshot import Snapshot
-
-Scores = NDArray[np.float64]
 
 ROWS_IN_REACH = 1000
 """Of one scope. The plugin never searches the older ones."""

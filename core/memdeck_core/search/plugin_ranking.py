@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from memdeck_core.clock import DAY, HOUR
 from memdeck_core.config.plugin import PluginSettings, Retrieval
-from memdeck_core.search.plugin_corpus import PluginCorpus, Scores, plugin_tokens
+from memdeck_core.search.plugin_corpus import PluginCorpus, plugin_tokens
+from memdeck_core.search.postings import Scores
 from memdeck_core.search.votes import Votes, count_votes
 from memdeck_core.store.memories import Memories
 

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from memdeck_core.progress import Progress, no_progress
 from memdeck_core.search.terms import terms, words_in
 
 Scores = NDArray[np.float64]
@@ -20,16 +21,19 @@ Places = NDArray[np.intp]
 K1 = 0.9
 _B = 0.15  # Memories are short, and a longer one tends to say more rather than to ramble.
 _MOST_SEGMENTS = 8
+_TEXTS_IN_A_STEP = 2048
 
 
 class Segment:
     """The postings of some distinct texts. It never changes."""
 
-    def __init__(self, texts: pa.Array) -> None:
+    def __init__(self, texts: pa.Array, progress: Progress) -> None:
         self.texts = texts
         numbers: dict[str, int] = defaultdict(count().__next__)
         flat, ends = array("q"), [0]
-        for text in texts.to_pylist():
+        for done, text in enumerate(texts.to_pylist(), 1):
+            if done % _TEXTS_IN_A_STEP == 0:
+                progress("Indexing words", done, len(texts))
             flat.extend(map(numbers.__getitem__, terms(text)))
             ends.append(len(flat))
         self.lengths = np.diff(ends)
@@ -71,7 +75,12 @@ class Population:
 
 
 class WordIndex:
-    def __init__(self, texts: pa.ChunkedArray, earlier: "WordIndex | None" = None) -> None:
+    def __init__(
+        self,
+        texts: pa.ChunkedArray,
+        earlier: "WordIndex | None" = None,
+        progress: Progress = no_progress,
+    ) -> None:
         """Index a column, with what can be used of an index over much the same texts."""
         segments = earlier._segments if earlier else []
         if len(segments) >= _MOST_SEGMENTS:
@@ -80,7 +89,7 @@ class WordIndex:
         slots = _slots(texts, segments)
         if len(new := pc.unique(texts.filter(pc.is_null(slots)))) or not segments:
             offset = sum(len(segment.texts) for segment in segments)
-            segments = [*segments, Segment(new)]
+            segments = [*segments, Segment(new, progress)]
             slots = pc.coalesce(slots, pc.add(pc.index_in(texts, new), offset))
         self._segments: list[Segment] = segments
         self._slots: Places = np.asarray(slots, np.intp)

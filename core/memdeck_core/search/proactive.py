@@ -15,6 +15,7 @@ from memdeck_core.search.engine import Options, search
 from memdeck_core.search.query import Query, embed_query
 from memdeck_core.search.ranker import Surfacing, applied_ranker
 from memdeck_core.search.results import Found, Hit, Mode
+from memdeck_core.search.scoring import MEANING_OF_ALL_THE_WORDS
 from memdeck_core.store.arrow import is_in
 from memdeck_core.store.tables.edges import EDGES
 
@@ -24,7 +25,6 @@ PRESSING = frozenset({"health", "allergy", "medication", "deadline", "scheduling
 _CANDIDATES = 20
 _LINKS = ("contradicts", "causes")
 _FEWEST_FOR_A_BACKGROUND, _MOST_BACKGROUND = 8, 0.3
-_MEANING_OF_ALL_THE_WORDS = 0.6
 # Syntax, since keywords such as "for", "while" and "class" are everyday words too.
 _SIGNS_OF_CODE = re.compile(
     r"(```)|(\w\()|([;{}]\s*$)|(=>|->|::)|([=!]==?|\+=|&&)|(\w = )|(\w\[\w)|(^ {4}\S|^\t)", re.M
@@ -106,7 +106,7 @@ def look_around(
 
 
 def _meanings(found: Found, model: str) -> list[float]:
-    guessed = np.array([_MEANING_OF_ALL_THE_WORDS * hit.coverage for hit in found.hits])
+    guessed = np.array([MEANING_OF_ALL_THE_WORDS * hit.coverage for hit in found.hits])
     if found.mode is Mode.HYBRID and found.hits:
         corpus, cosines = found.ranking.corpus, found.ranking.scored.cosines
         similarity = corpus.geometry(model).similarity

@@ -22,7 +22,7 @@ from memdeck_core.store.arrow import is_in
 _AGE_THAT_HALVES_RECENCY = 30 * DAY
 _CROWDING = (0.15, 0.45)
 _WORDS_WHEN_UNSPACED = 0.7
-_MEANING_OF_ALL_THE_WORDS = 0.6
+MEANING_OF_ALL_THE_WORDS = 0.6
 """The similarity assumed for a row with no vector, if it holds the whole query."""
 _MOST_BACKGROUND, _FEWEST_FOR_A_BACKGROUND = 0.08, 8
 _EVIDENCE_OF_WORDS, _EVIDENCE_OF_IDENTIFIERS = 0.1, 0.15
@@ -78,7 +78,7 @@ def score(
         similarity = meaning.similarity.clip(max=1)
         if same_model(meaning.space.model, MINILM):  # To it, most of these characters are one.
             similarity = similarity * (1 - 0.7 * unspaced)
-        guessed = _MEANING_OF_ALL_THE_WORDS * words.coverage
+        guessed = MEANING_OF_ALL_THE_WORDS * words.coverage
         factors = {"meaning": weights.meaning * np.where(compared, similarity, guessed), **factors}
         match = sum(factors.values(), np.zeros(len(corpus)))
         factors["neighbours"] = corpus.neighbours(meaning.space.model).lent(match, weights)

@@ -54,7 +54,7 @@ class Shortlist(Corpus):
     def match(self, terms: list[str], identifiers: set[str]) -> WordMatch:
         holding = {term: self._rows_holding(term) for term in terms}
         population = Population(len(self.reach), self.reach.sample_words.usual_length, holding)
-        return self.words.match(terms, identifiers, population)
+        return self.words().match(terms, identifiers, population)
 
     @cached_property
     def sessions(self) -> Sessions:
@@ -77,7 +77,7 @@ class Shortlist(Corpus):
 
     def _rows_holding(self, term: str) -> int:
         """The index's count, put right for the rows whose texts are at hand."""
-        here = self.words.holding(term)
+        here = self.words().holding(term)
         if (holders := self._holders.get(term)) is None:
             return round(float(self.stands_for[here].sum()))
         counted_here = int(np.isin(holders.places, self.places, kind="table").sum())
