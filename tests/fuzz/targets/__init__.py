@@ -1,0 +1,1 @@
+"""Every `Target` in this package is fuzzed."""
