@@ -3,11 +3,15 @@ import uuid
 
 import pytest
 
+from memdeck.tui.registry import PANE_KEYS
 from memdeck_core.config.settings import load_settings
 from memdeck_core.deck import Deck
 from tests.support.cli import PROGRAM, memdeck, memdeck_json
+from tests.support.model_server import ModelServer
 from tests.support.s3 import BUCKET, s3_server
 from tests.support.stores import NOW, SCOPE, Fixture, add_memories
+from tests.support.surface import runnable
+from tests.support.tour import touring, write_start
 from tests.support.tui import dashboard
 
 
@@ -54,34 +58,70 @@ def test_looking_gives_what_the_folder_gives_and_writes_nothing(s3, prefix, home
         ["search", "tests", "--scope", scope],
     ):
         assert memdeck_json(*words, *same, "--store", uri) == memdeck_json(*words, *same), words
-    assert memdeck_json("doctor", *same, "--store", uri)
-    with dashboard(Deck(load_settings(store=uri, embedder="none"), clock=lambda: NOW)) as ui:
-        for key in "1234567":
-            ui.press(key)
-            assert "Could not" not in ui.text
     assert s3.objects(prefix) == before
 
 
-def test_changes_work_and_erasure_reaches_every_object(remote, s3, prefix, tmp_path):
-    secret, other, _ = add_memories(remote, "The vault word is zanzibarquux.", "Twice.", "Twice.")
-    for words in (
-        ["consolidate", "--all"],
-        ["delete", secret],
-        ["undo"],
-        ["edit", secret, "--text", "Reworded."],
-        ["reindex"],
-        ["backup", tmp_path / "backup"],
-        ["compact"],
-    ):
+def test_every_command_works_or_says_that_it_needs_local_files(s3, prefix, tmp_path, monkeypatch):
+    folder, conversations = write_start(tmp_path)
+    with touring(s3.upload(folder, prefix), conversations, monkeypatch) as tour:
+        for leg in tour.legs:
+            leg()
+        for words in (["restore", "store.backup"], ["repair"]):
+            assert "works on local files" in tour.refusal(*words, "--yes")
+        for words in (["demo", "--into"], ["backup", "--yes"], ["export"], ["import", "--yes"]):
+            assert "works on local files" in tour.refusal(*words, f"s3://{BUCKET}/file.jsonl")
+    assert runnable().keys() - tour.visited == set(), "Add these to tests/support/tour.py."
+
+
+def test_every_pane_shows_what_the_folder_shows_and_keys_change_the_store(s3, prefix, tmp_path):
+    folder, conversations = write_start(tmp_path)
+    uri = s3.upload(folder, prefix)
+    before = s3.objects(prefix)
+
+    def deck(store):
+        settings = load_settings(store=store, opencode_data=conversations, embedder="builtin")
+        return Deck(settings, clock=lambda: NOW)
+
+    def pictures(ui):
+        for key in PANE_KEYS.values():
+            ui.press(key)
+            yield ui.picture.replace(uri, "STORE")
+
+    with dashboard(deck(folder)) as ui:
+        expected = list(pictures(ui))
+    with dashboard(deck(uri)) as ui:
+        assert list(pictures(ui)) == expected
+        assert s3.objects(prefix) == before
+        count = len(memdeck_json("list", "--store", uri))
+        ui.press("2", "d", "y")
+        assert len(memdeck_json("list", "--store", uri)) == count - 1
+        ui.press("u", "y")
+        assert len(memdeck_json("list", "--store", uri)) == count
+
+
+def test_erasure_reaches_every_object(remote, s3, prefix):
+    secret, _ = add_memories(remote, "The vault word is zanzibarquux.", "Another.")
+    for words in (["edit", secret, "--text", "Reworded."], ["reindex"], ["erase", secret]):
         assert memdeck_json(*words, "--yes")["applied"], words
-    assert memdeck_json("erase", secret, "--yes")["receipt"]["files_checked"] > 5
     assert not any(b"zanzibarquux" in content for content in s3.objects(prefix).values())
-    memdeck("decommission", SCOPE, "--archive", tmp_path / "archive.jsonl", "--yes")
-    assert memdeck_json("list", "--all") == []
-    memdeck("import", tmp_path / "archive.jsonl", "--yes")
-    assert other in [row["id"] for row in memdeck_json("list", "--all")]
-    for words in (["restore", tmp_path / "backup"], ["repair"]):
-        assert "works on local files" in memdeck(*words, "--yes", exit_code=1).stderr
+
+
+def test_the_vectors_can_change_width(remote, monkeypatch):
+    add_memories(remote, "a", "b")
+    with ModelServer(width=8) as models:
+        models.serve_embeddings(monkeypatch)
+        memdeck("reembed", "--yes", "--embedder", "ollama")
+    assert remote.memories().snapshot.vector_width == 8
+
+
+def test_a_fleet_mixes_buckets_and_folders(remote, deck):
+    missing = "s3://no-such-bucket/store"
+    rows = memdeck_json("fleet", deck.settings.store, remote.settings.store, missing)
+    assert [(row["store"], row["verdict"]) for row in rows] == [
+        (missing, "unavailable"),
+        (deck.settings.store, "no-data"),
+        (remote.settings.store, "no-data"),
+    ]
 
 
 def test_writers_on_different_machines_lose_nothing(remote):
