@@ -10,6 +10,7 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from importlib.metadata import version
 from itertools import count, islice
+from typing import Any
 
 from memdeck_core.engines import surroundings
 from memdeck_core.engines.address import is_loopback, require_reachable
@@ -20,6 +21,8 @@ from memdeck_core.progress import Progress, no_progress
 from memdeck_core.text.display import one_line
 
 _SECONDS_TO_START = 240
+_LOCAL_STARTS = 3
+"""Ray gives its processes a fixed time to come up, which a cold or busy machine can miss."""
 _TASKS_FOR_A_PROCESSOR, _FEWEST_TASKS = 4, 16
 """How many may be under way. The results of those that finish out of turn wait in memory."""
 
@@ -31,18 +34,32 @@ def ray_engine(address: str | None = None, progress: Progress = no_progress) -> 
     address = None if address in ("", "local") else address
     if address:
         require_reachable(address)
+    for tries_left in reversed(range(1 if address else _LOCAL_STARTS)):
+        with _driver(address) as link:
+            state, value = _first_reply(link, address, progress)
+            if state == "done":
+                yield _RayEngine(link, processors=value)
+                return
+        if state == "missing":
+            raise _missing_extra()
+        if not tries_left:
+            raise _start_failure(address, value)
+
+
+@contextmanager
+def _driver(address: str | None) -> Iterator[Link]:
     with ExitStack() as stack:
         folder = surroundings.private_folder()
         stack.callback(shutil.rmtree, folder, ignore_errors=True)
         environ = surroundings.driver_environ()
         if not address:
-            environ |= surroundings.confined(folder)
+            environ |= surroundings.confined(folder) | surroundings.PATIENT
         elif is_loopback(address):
             environ |= surroundings.LOOPBACK_ONLY
         link = Link(folder, environ)
         stack.callback(link.close, politely=bool(address))
         link.send((address, {} if address else surroundings.real_home()))
-        yield _RayEngine(link, _processors(link, address, progress))
+        yield link
 
 
 class _RayEngine:
@@ -89,8 +106,8 @@ def _missing_extra() -> EngineError:
     )
 
 
-def _processors(link: Link, address: str | None, progress: Progress) -> int:
-    """How many the cluster has, once the driver has joined it."""
+def _first_reply(link: Link, address: str | None, progress: Progress) -> tuple[str, Any]:
+    """How many processors the cluster has, once the driver has joined it, or else why not."""
     deadline = time.monotonic() + _SECONDS_TO_START
 
     def meanwhile() -> None:
@@ -98,10 +115,7 @@ def _processors(link: Link, address: str | None, progress: Progress) -> int:
         if time.monotonic() > deadline:
             raise _start_failure(address, f"it did not answer within {_SECONDS_TO_START} s")
 
-    state, value = link.reply(0, meanwhile)
-    if state != "done":
-        raise _missing_extra() if state == "missing" else _start_failure(address, value)
-    return int(value)
+    return link.reply(0, meanwhile)
 
 
 def _start_failure(address: str | None, why: str) -> EngineError:
@@ -122,5 +136,5 @@ def _task_failure(state: str, why: str) -> EngineError:
         )
     return EngineError(
         f"Ray could not finish a task: {one_line(why, 300)}.",
-        "Nothing was lost. Check the cluster and its memory, and run this again.",
+        "Check the cluster and its memory, and run this again.",
     )

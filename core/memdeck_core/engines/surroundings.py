@@ -13,6 +13,13 @@ _LONGEST_PARENT = 20
 LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
 """On any system, Ray then takes 127.0.0.1 for its address, and seeks no route to 8.8.8.8."""
 
+PATIENT = {
+    "RAY_gcs_server_port_wait_time_s": "120",
+    "RAY_health_check_failure_threshold": "60",
+    "RAY_worker_register_timeout_seconds": "300",
+}
+"""A cluster's only node is not given up for dead because the machine is busy."""
+
 
 def private_folder() -> Path:
     """For Ray's logs, sockets and spilled objects. Only this user can enter it."""
