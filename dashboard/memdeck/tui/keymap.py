@@ -56,12 +56,13 @@ class Keymap:
         return Notice(str(self.path), f"no key has the id {binding_id}.", remedy)
 
     def _clashes(self, group: list[Binding]) -> Iterator[tuple[str, tuple[str, ...]]]:
-        for one, other in permutations(group, 2):
+        defaults = {binding.id: binding.key for binding in group if binding.id}
+        for one, other in permutations(defaults, 2):
             # Bindings that share a default key are made to apply at different times.
-            if one.id in self.keys and not _spelled(one.key) & _spelled(other.key):
-                others = _spelled(self.keys.get(other.id or "", other.key))
-                for key in _spelled(self.keys[one.id]) & others:
-                    yield key, tuple(sorted((one.id, other.id or "")))
+            if one in self.keys and not _spelled(defaults[one]) & _spelled(defaults[other]):
+                others = _spelled(self.keys.get(other, defaults[other]))
+                for key in _spelled(self.keys[one]) & others:
+                    yield key, tuple(sorted((one, other)))
 
 
 def declared_bindings() -> Iterator[list[Binding]]:
