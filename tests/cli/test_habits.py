@@ -10,6 +10,7 @@ from importlib.metadata import version
 
 import pytest
 from click.shell_completion import ShellComplete
+from click.testing import CliRunner
 
 from memdeck.cli.main import cli
 from tests.support.cli import PROGRAM, flags, memdeck
@@ -63,6 +64,14 @@ def test_the_script_works_in_bash(home):
 def test_the_version_and_a_mistyped_command():
     assert version("memdeck") in memdeck("--version").stdout
     assert "Did you mean findings?" in memdeck("finding", exit_code=2).stderr
+
+
+def test_a_bug_is_one_message_and_its_traceback_is_in_the_log(deck, monkeypatch):
+    monkeypatch.setattr("memdeck_core.scopes.catalog.list_scopes", lambda _: 1 / 0)
+    result = CliRunner().invoke(cli, ["scopes", *map(str, flags(deck))], catch_exceptions=False)
+    assert result.exit_code == 1
+    assert "did not expect this: ZeroDivisionError" in result.stderr
+    assert "in scopes" in deck.settings.places.log_file.read_text()
 
 
 def test_a_closed_pipe_ends_the_command_quietly(deck):

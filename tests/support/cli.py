@@ -12,8 +12,9 @@ PROGRAM = (sys.executable, "-m", "memdeck")
 
 
 def memdeck(*words, exit_code=0, **options):
-    """Run a command in this process, and check its exit status. A traceback fails the test."""
+    """Run a command in this process, and check its exit status. A bug fails the test."""
     result = CliRunner().invoke(cli, [str(w) for w in words], catch_exceptions=False, **options)
+    assert "memdeck did not expect this" not in result.stderr, result.output
     assert result.exit_code == exit_code, result.output
     return result
 

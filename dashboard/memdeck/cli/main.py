@@ -82,11 +82,16 @@ class Root(click.Group):
                 raise
         except MemdeckError as error:
             raise click.ClickException(printable(str(error))) from None
-        except BrokenPipeError:
+        except (BrokenPipeError, click.ClickException, click.Abort, click.exceptions.Exit):
             raise
         except OSError as error:
             where = f"{error.filename}: " if error.filename else ""
             raise click.ClickException(printable(f"{where}{error.strerror or error}.")) from None
+        except Exception as error:  # noqa: BLE001 - the traceback goes to the log
+            from memdeck_core.config.logfile import log_failure
+
+            cause = f"memdeck did not expect this: {type(error).__name__}: {error}."
+            raise click.ClickException(printable(f"{cause} {log_failure(error)}")) from None
 
 
 @click.group(
