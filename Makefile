@@ -3,7 +3,7 @@ VENV   ?= .venv
 BIN    := $(VENV)/bin
 CLIENT := tests/plugin_client
 
-.PHONY: run test lint
+.PHONY: run test lint install-check fuzz
 
 run: $(VENV)/.run
 	@$(BIN)/memdeck $(ARGS)
@@ -17,8 +17,14 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
+install-check: $(VENV)/.dev
+	PATH="$$PATH:$(abspath $(BIN))" PYTHON=$(PYTHON) .ci/install
+
+fuzz: $(VENV)/.dev
+	nice $(BIN)/python -m tests.fuzz.run $(ARGS)
+
 $(BIN)/pip:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "memdeck needs Python 3.11 or later. Name one: make PYTHON=python3.12")'
+	@$(PYTHON) -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 15) and "memdeck needs Python 3.11 to 3.14. Name one: make PYTHON=python3.12")'
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.run: pyproject.toml | $(BIN)/pip
