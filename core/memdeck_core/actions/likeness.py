@@ -78,4 +78,5 @@ class Likeness:
         firsts: Places = np.unique(self._wording, return_index=True)[1]
         for group in same_groups([self.texts[place] for place in firsts.tolist()], progress):
             firsts[group] = firsts[group[0]]
-        return firsts.take(self._wording)
+        survivors: Places = firsts[self._wording]
+        return survivors

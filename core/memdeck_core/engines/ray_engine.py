@@ -54,8 +54,9 @@ def _driver(address: str | None) -> Iterator[Link]:
         environ = surroundings.driver_environ()
         if not address:
             environ |= surroundings.confined(folder) | surroundings.PATIENT
-        elif is_loopback(address):
-            environ |= surroundings.LOOPBACK_ONLY
+        else:
+            environ = surroundings.ONE_TRY | environ
+            environ |= surroundings.LOOPBACK_ONLY if is_loopback(address) else {}
         link = Link(folder, environ)
         stack.callback(link.close, politely=bool(address))
         link.send((address, {} if address else surroundings.real_home()))

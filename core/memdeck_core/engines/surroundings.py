@@ -20,6 +20,9 @@ PATIENT = {
 }
 """A cluster's only node is not given up for dead because the machine is busy."""
 
+ONE_TRY = {"RAY_NUM_REDIS_GET_RETRIES": "1"}
+"""At a port that answers but is not Ray's, each of its twenty tries takes most of a minute."""
+
 
 def private_folder() -> Path:
     """For Ray's logs, sockets and spilled objects. Only this user can enter it."""
