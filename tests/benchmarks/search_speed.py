@@ -2,7 +2,7 @@
 
     python -m tests.benchmarks.search_speed [--rows 30000]
 
-Embedding the query is left out on both sides. The two alternate, so that load hits both alike.
+Embedding the query is left out on both sides. The two alternate, and times are processor time.
 """
 
 import argparse
@@ -45,9 +45,9 @@ def rows(random, count, first):
 
 
 def timed(call, *arguments):
-    start = time.perf_counter()
+    start = time.process_time()
     call(*arguments)
-    return (time.perf_counter() - start) * 1000
+    return (time.process_time() - start) * 1000
 
 
 def measure(folder, count):

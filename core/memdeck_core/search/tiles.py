@@ -87,9 +87,10 @@ def _cheapest_axes(rows: Matrix, columns: Matrix, floor: float) -> Matrix | None
     Each axis makes the bound dearer, and leaves fewer rows to be compared in full.
     """
     width = rows.shape[1]
-    axes = _main_axes(rows, min(width // 2, _AXES_TRIED[-1]))
-    step = 2 * max(min(len(rows), len(columns)) // (2 * _TILE), 1)
-    one, other = rows[::step][:_TILE], columns[step // 2 :: step][:_TILE]
+    # Fitted to even rows and tried on odd ones, or too few axes would seem to do.
+    axes = _main_axes(rows[::2], min(width // 2, _AXES_TRIED[-1]))
+    step = 4 * max(min(len(rows), len(columns)) // (4 * _TILE), 1)
+    one, other = rows[1::step][:_TILE], columns[3::step][:_TILE]
     best, least = None, float(width)
     for count in _AXES_TRIED:
         if count > axes.shape[1] or count >= least:
