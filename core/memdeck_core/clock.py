@@ -36,6 +36,11 @@ def format_time(millis: float) -> str:
     return f"{to_datetime(millis):%Y-%m-%d %H:%M}" if millis > 0 else "never"
 
 
+def as_millis(number: float) -> float:
+    """A time since the epoch, in either unit. Both are unmistakable from March 1973 on."""
+    return round(number * 1000) if 1e8 <= number < 1e11 else number
+
+
 def parse_instant(text: str) -> int:
     """Read ISO 8601, or milliseconds since the epoch."""
     text = text.strip()

@@ -95,4 +95,4 @@ def test_a_missing_extra_is_one_message(monkeypatch, command):
         monkeypatch.delitem(sys.modules, name)
     for name in ("jwt", "mcp.server.stdio"):
         monkeypatch.setitem(sys.modules, name, None)
-    assert "memdeck[serve]" in memdeck(*command, exit_code=1).stderr
+    assert "`serve` extra" in memdeck(*command, exit_code=1).stderr

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from memdeck_core.clock import as_millis
 from memdeck_core.evals.fields import (
     Amount,
     Count,
@@ -84,7 +85,7 @@ class PackMemory(Record):
     id: Text
     text: Text
     scope: Text = "benchmark"
-    timestamp: Annotated[Count, Field(le=2**43)] = 0
+    timestamp: Annotated[Count, AfterValidator(as_millis), Field(le=2**43)] = 0
     session: MaybeText = None
     status: Literal["active", "disabled"] = "active"
     kind: MaybeText = None

@@ -33,7 +33,7 @@ def count_quoting(holders: pa.ChunkedArray, texts: pa.ChunkedArray) -> int:
     holds = np.zeros(len(holders), bool)
     if spans := list(Quotes(texts.to_pylist()).spans_in(data.data)):
         starts, ends = np.array(spans).T
-        places = offsets.searchsorted(starts, "right") - 1
+        places = np.asarray(offsets.searchsorted(starts, "right")) - 1
         holds[places[ends <= offsets[places + 1]]] = True
     if len(short := texts.filter(pc.less(pc.binary_length(texts), _SPAN))):
         holds |= np.asarray(pc.is_in(pc.utf8_trim_whitespace(holders), short))

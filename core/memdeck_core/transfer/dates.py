@@ -8,7 +8,7 @@ from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
 
 from dateutil import parser
 
-from memdeck_core.clock import DAY, to_millis
+from memdeck_core.clock import DAY, as_millis, to_millis
 from memdeck_core.transfer.records import UnusableError
 from memdeck_core.transfer.values import shown
 
@@ -21,7 +21,7 @@ _NAMED_OFFSET = re.compile(r"\b(?:GMT|UTC) ?([+-]\d[\d:]*)(?: \(.*\))?$")
 _LONGEST = 100
 _SPREADSHEET_DAYS = (25_569, 73_051)
 """1970 and 2100, as spreadsheets count."""
-_FIRST_SECOND, _FIRST_MILLISECOND, _LAST_MILLISECOND = 1e8, 1e11, 1e14
+_LAST_MILLISECOND = 1e14
 """The first two are one moment in 1973, so a number's size tells its unit."""
 
 
@@ -60,7 +60,7 @@ def _from_number(number: float, text: str) -> Moment:
         raise ValueError(text)
     if 19_700_101 <= number <= 21_001_231:
         return _settled(text, datetime.strptime(f"{number:.0f}", "%Y%m%d"))
-    millis = round(number * 1000) if _FIRST_SECOND <= number < _FIRST_MILLISECOND else number
+    millis = as_millis(number)
     return Moment(text, millis, millis)
 
 
