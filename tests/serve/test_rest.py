@@ -113,3 +113,14 @@ def test_a_read_only_server_recalls_and_refuses(deck):
     with serving(make_deck(deck.settings.store, read_only=True)) as served:
         assert served.client().get("/recall", params=ASKED).json()["recall_id"] is None
         assert served.client().post("/ingest", json={"text": RULE}).status_code == 409
+
+
+def test_a_fault_in_memdeck_is_a_500_that_quotes_nothing(deck, monkeypatch):
+    def faulty(caller, question):
+        raise KeyError("another user's text")
+
+    monkeypatch.setattr("memdeck.serve.routes.memories.recall", faulty)
+    with serving(deck) as served:
+        reply = served.client().get("/recall", params={"q": "anything"})
+    assert (reply.status_code, "(KeyError)" in reply.json()["detail"]) == (500, True)
+    assert "another" not in reply.text + deck.settings.places.log_file.read_text()

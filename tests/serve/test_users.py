@@ -125,7 +125,7 @@ def test_a_second_user_reaches_nothing_of_the_first(deck, owner):
 
 def test_the_dashboard_and_the_command_line_filter_by_user(deck):
     with serving(deck) as served:
-        served.client("ada").post("/ingest", json={"text": "Zanzibar is ada's."})
+        served.client("ada").post("/ingest", json={"text": "Zanzibar is ada's."}).raise_for_status()
     assert memdeck_json(*flags(deck), "list") == []
     assert len(memdeck_json(*flags(deck), "list", "--user", "ada")) == 1
     with dashboard(deck, size=(120, 30)) as ui:

@@ -34,6 +34,8 @@ from memdeck_core.text.secrets import masked_start
 
 _HINT = "Ask, then Enter. Filters: kind: label: status: since: until:"
 _EXCERPT = 300
+_CHARS_READ = 2000
+"""More than is shown, since runs of white space shrink."""
 
 
 def _key(key: str, action: str, label: str, about: str) -> Binding:
@@ -130,7 +132,7 @@ in the query filter memdeck's side. An empty query lists the newest memories.
         choices = [
             Choice(
                 memory,
-                one_line(masked_start(memory.text, 60), 60),
+                one_line(masked_start(memory.text, _CHARS_READ), 60),
                 self._about.name_of(memory.scope),
             )
             for memory in memories
@@ -193,7 +195,7 @@ in the query filter memdeck's side. An empty query lists the newest memories.
     def _explain(self, memory: Memory | None) -> None:
         self._subject, line = memory, ""
         if memory:
-            text = one_line(masked_start(memory.text, _EXCERPT), _EXCERPT)
+            text = one_line(masked_start(memory.text, _CHARS_READ), _EXCERPT)
             line = f"{one_line(memory.id[:8])} ({self._about.name_of(memory.scope)}) {text}"
         self.query_one("#subject", SafeText).show(line)
         for side in self._sides:

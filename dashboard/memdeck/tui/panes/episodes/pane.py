@@ -58,7 +58,7 @@ class EpisodesPane(Pane[Listing]):
     BINDINGS: ClassVar[list[BindingType]] = [
         _key("escape", "reset", "Drop the marks, then the search", "reset"),
         _key("f", "other", "Go from episodes to facts, or back", "episodes/facts"),
-        _key("slash", "search", "Search them", "search"),
+        _key("slash", "search", "Search them", "filter"),
         _key("d", "delete", "Delete them", "delete"),
         _key("x", "validity", "Invalidate the facts, or reinstate them", "invalidate"),
         _key("r", "relevant", "Label as relevant", "relevant", "label('relevant')"),
