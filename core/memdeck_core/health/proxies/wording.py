@@ -6,7 +6,7 @@ from functools import lru_cache
 
 _LONGEST = 6000
 """Of a message's start and of its end. What lies between is a pasted log or file."""
-_CODE = re.compile(r"```.*?(?:```|\Z)|^\s*>.*?$", re.DOTALL | re.MULTILINE)
+_CODE = re.compile(r"```.*?(?:```|\Z)|^[ \t]*>.*?$", re.DOTALL | re.MULTILINE)
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n+")
 
 
