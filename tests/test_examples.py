@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
+import memdeck_core
 from memdeck.cli.main import cli
 from memdeck.cli.session import EXIT_CHECK
 from tests.support.cli import memdeck, memdeck_json
@@ -161,6 +162,13 @@ def test_the_python_of_a_page_runs(page):
     names = {}
     for block in blocks(page, "python"):
         exec(compile(block, page.name, "exec"), names)
+
+
+@pages_with("py")
+def test_a_fragment_of_python_compiles_and_uses_only_public_names(page):
+    for block in blocks(page, "py"):
+        compile(block, page.name, "exec")
+        assert set(re.findall(r"memdeck_core\.(\w+)", block)) <= set(memdeck_core.__all__)
 
 
 @pages_with("json", "toml")
