@@ -1,6 +1,6 @@
 """Telling that a table has had no commit, without opening it."""
 
-from pathlib import Path
+import os
 
 from memdeck_core.store.damage import manifest_names
 from memdeck_core.store.location import Location
@@ -13,16 +13,18 @@ def fingerprint(location: Location, table: str, version: int) -> object:
     """
     if location.folder is None:
         return None
-    versions = Path(location.folder, f"{table}.lance", "_versions")
-    if any(_state(versions / name) for name in manifest_names(version + 1)):
+    versions = f"{location.table_uri(table)}/_versions"
+    if not version:
+        return "absent" if _state(location.table_uri(table)) is None else None
+    if any(_state(f"{versions}/{name}") for name in manifest_names(version + 1)):
         return None
-    own = [_state(versions / name) for name in manifest_names(version)]
+    own = [_state(f"{versions}/{name}") for name in manifest_names(version)]
     return (_state(versions), own) if any(own) else None
 
 
-def _state(path: Path) -> tuple[int, ...] | None:
+def _state(path: str) -> tuple[int, ...] | None:
     try:
-        found = path.stat()
+        found = os.stat(path)  # noqa: PTH116 - making paths took a fifth of a warm search
     except OSError:
         return None
     return found.st_ino, found.st_size, found.st_mtime_ns

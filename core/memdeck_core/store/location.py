@@ -35,7 +35,7 @@ class Location:
 
     uri: str
 
-    @property
+    @cached_property
     def folder(self) -> Path | None:
         """None for a store that is not on this machine's disk."""
         return None if "://" in self.uri else Path(self.uri)
