@@ -106,6 +106,11 @@ def clear(deck):
     return seconds
 
 
+def confirmed_clear(deck):
+    plan = plan_clear(deck, SCOPE)
+    return timed(lambda: apply(deck, plan))
+
+
 def bare_clear(deck):
     def read_copy_delete():
         dataset, where = _dataset(deck), f"scope = '{SCOPE}'"

@@ -162,12 +162,13 @@ def searching(homes):
 def changing(homes):
     sides = (partial(job, homes["large"], side) for side in ("consolidation", "numpy_pairs"))
     yield Measure("Consolidation plan, large / blocked NumPy", *sides, target=1 / 2, rounds=3)
-    yield Measure(
-        "Clear, large / a read, copy and delete",
-        lambda: job(homes.copy_of("large"), "clear"),
-        lambda: job(homes.copy_of("large"), "bare_clear"),
-        target=1.5,
-    )
+    for name, side in (("with its preview", "clear"), ("once confirmed", "confirmed_clear")):
+        yield Measure(
+            f"Clear {name}, large / a read, copy and delete",
+            lambda side=side: job(homes.copy_of("large"), side),
+            lambda: job(homes.copy_of("large"), "bare_clear"),
+            target=1.5,
+        )
 
 
 def sampling(homes):

@@ -33,6 +33,7 @@ def environment(home):
         "MEMDECK_DATA_DIR": str(home / "data"),
         "MEMDECK_EMBEDDER": "none",
         "LANCE_LOG": "error",
+        "LANCEDB_LOG": "error",
         "TERM": "xterm-256color",
         "LANG": "C.UTF-8",
     }
