@@ -48,10 +48,17 @@ def manifests(location: Location, table: str) -> dict[int, str]:
     return dict(sorted(found.items()))
 
 
-def open_last_good(location: Location, table: str) -> tuple[lance.LanceDataset | None, Damage]:
-    """The newest version that opens, or None if the table has no version at all."""
+def open_last_good(
+    location: Location, table: str, *, expected: bool = False
+) -> tuple[lance.LanceDataset | None, Damage]:
+    """The newest version that opens, or None if the table has no version at all.
+
+    One that is `expected` is not looked for first, which on object storage saves a request.
+    """
     folder = location.folder
-    if not ((folder / f"{table}.lance").exists() if folder else table in location.tables()):
+    if not (
+        (folder / f"{table}.lance").exists() if folder else expected or table in location.tables()
+    ):
         return None, Damage()
     try:
         return location.open(table), Damage()

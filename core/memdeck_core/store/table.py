@@ -66,7 +66,8 @@ class Table:
             found = last and fingerprint(self.location, self.name, last.version)
             if last and found and found == self._fingerprint:
                 return last
-            dataset, damage = open_last_good(self.location, self.name)
+            expected = last is not None and last.exists
+            dataset, damage = open_last_good(self.location, self.name, expected=expected)
             # A restored table can be at the same version number as the one that it replaced.
             identity = dataset is not None and (dataset.get_version(), len(damage.manifests))
             if self.last_seen is None or identity != self._identity:
