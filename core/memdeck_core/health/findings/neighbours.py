@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
+from memdeck_core.actions import journal
 from memdeck_core.actions.comparing import Comparer
 from memdeck_core.actions.consolidate import UNPROVEN, ClosePair
 from memdeck_core.actions.edges import kept_apart
@@ -48,7 +49,9 @@ def neighbourhoods(survey: Survey) -> list[Neighbourhood]:
     """Get them with `survey.derive(neighbourhoods)`. Only the scopes that changed are compared."""
     apart = frozenset(kept_apart(survey.deck, survey.memories))
     scopes = dict(by_scope(survey.memories, survey.scopes))
-    inputs = {scope: (_content(rows), apart) for scope, rows in scopes.items()}
+    # Embedding again can mend a vector and leave every other column as it was.
+    embedded = [action.id for action in journal.history(survey.deck) if action.kind == "reembed"]
+    inputs = {scope: (_content(rows), apart, embedded) for scope, rows in scopes.items()}
     kept = survey.kept(Neighbourhood)
     known = {s: last[1] for s in scopes if (last := kept.get(s)) and last[0] == inputs[s]}
     changed = [scope for scope in scopes if scope not in known]
