@@ -50,15 +50,15 @@ class Calls:
 
     def _place(self, session: str) -> dict[str, Call]:
         events = self.timeline.recalls_of(session)
-        calls = {event.id: unplaced(event) for event in events}
+        placed: list[Call] = []
         if session:
             transcript = self.conversations.transcript(session)
-            placed = list(place_in_transcript(events, transcript)) if transcript else []
+            placed += place_in_transcript(events, transcript) if transcript else ()
             if len(placed) < len(events):
                 idles = self.timeline.idles_of(session)
                 placed = [*place_between_captures(events, idles, self.timeline.text_of), *placed]
-            calls.update((call.event_id, call) for call in placed)
-        return calls
+        calls = {call.event_id: call for call in placed}
+        return {event.id: calls.get(event.id) or unplaced(event) for event in events}
 
 
 def recent_turns(deck: Deck, scope: str | None = None, since: int | None = None) -> Iterator[Call]:

@@ -1,10 +1,10 @@
 """Placing a session's recall events among its turns. An event says only when it happened."""
 
-import dataclasses
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from itertools import pairwise
+from typing import Any
 
 from memdeck_core.replay.recall import Call, Purpose, Source
 from memdeck_core.replay.timeline import Event
@@ -16,14 +16,14 @@ _TITLE_LAG = 5000
 """How long after a short first turn the call for the title may still come."""
 
 
-def unplaced(event: Event) -> Call:
+def unplaced(event: Event, **known: Any) -> Call:
     return Call(
         event_id=event.id,
         scope=event.scope,
         session_id=event.session,
         timestamp=event.at,
         count=event.count,
-        searched_at=event.at,
+        **{"searched_at": event.at, **known},
     )
 
 
@@ -46,8 +46,8 @@ def place_in_transcript(events: list[Event], transcript: Transcript) -> Iterator
             step = 0 if event is title else turn.step_at(event.at)
             began = turn.steps[step].created if turn.steps else turn.user.created
             query = transcript.query_at(event.at)
-            yield dataclasses.replace(
-                unplaced(event),
+            yield unplaced(
+                event,
                 searched_at=min(event.at, began + _FROM_CALL_TO_SEARCH),
                 turn=number,
                 step=step,
@@ -68,12 +68,12 @@ def place_between_captures(
     ends, opened = [idle.at for idle in idles], set()
     for event in events:
         place = bisect_right(ends, event.at)
-        call = dataclasses.replace(unplaced(event), turn=place + 1, opens_turn=place not in opened)
+        opens = place not in opened
         opened.add(place)
         # A capture holds the whole turn's text, which is the reply only to its first call.
-        if call.opens_turn and place < len(idles) and (reply := text_of(idles[place])):
-            call = dataclasses.replace(call, reply=reply, reply_source=Source.CAPTURE)
-        yield call
+        reply = text_of(idles[place]) if opens and place < len(idles) else ""
+        replied = {"reply": reply, "reply_source": Source.CAPTURE} if reply else {}
+        yield unplaced(event, turn=place + 1, opens_turn=opens, **replied)
 
 
 def _was_over(turn: Turn, event: Event) -> bool:

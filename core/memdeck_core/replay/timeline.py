@@ -1,7 +1,7 @@
 """The recall and capture events in order of time, to look up by session or by moment."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from itertools import pairwise
 
@@ -121,7 +121,8 @@ class _BySession:
 
 
 def as_events(rows: pa.Table) -> list[Event]:
-    return [Event(**row) for row in rows.to_pylist()]
+    columns = (rows[field.name].to_pylist() for field in fields(Event))
+    return list(map(Event, *columns))
 
 
 def _whole(column: pa.ChunkedArray, most: int) -> NDArray[np.int64]:

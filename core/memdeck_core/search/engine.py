@@ -24,7 +24,7 @@ from memdeck_core.search.reach import Reach, Scopes
 from memdeck_core.search.results import INDEXES, Found, Mode, Ranking
 from memdeck_core.search.scoring import Scored, tie_breakers
 from memdeck_core.search.stages import Searcher, ask_chat
-from memdeck_core.search.votes import count_votes, feedback_events, under_full_ids
+from memdeck_core.search.votes import VotesSoFar, under_full_ids
 from memdeck_core.search.weights import Weights
 from memdeck_core.store.indexes import UnreadableIndexError
 from memdeck_core.store.memories import Memories
@@ -156,8 +156,8 @@ def _first_pass(
     corpus.words(progress)
     space = None if query.vector is None else corpus.space(query.model)
     expansions = expansions_for(deck, corpus, space) if space and stages.expansions else None
-    now, feedback = deck.now(), deck.store.snapshot(EVENTS).derive(feedback_events)
-    votes = under_full_ids(count_votes(feedback, corpus.scopes, 0, now), corpus.rows["id"])
+    now, feedback = deck.now(), deck.store.snapshot(EVENTS).derive(VotesSoFar)
+    votes = under_full_ids(feedback.of(corpus.scopes, now), corpus.rows["id"])
     nudges = tie_breakers(corpus.rows, votes, now, weights)
     searcher = Searcher(deck, query, corpus, space, expansions, nudges, weights, ranker, progress)
     return searcher, Ranking(corpus, searcher.first_pass(), passing)

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import lru_cache, partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -13,6 +14,7 @@ from memdeck_core.store.snapshot import Snapshot
 
 _COLUMNS = ["type", "scope", "timestamp", "memoryId", "feedbackType", "helpful"]
 _PREFIX_LENGTHS = range(8, 36)
+_SCOPES_KEPT = 16
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,20 @@ def count_votes(
         elif row["feedbackType"] == "useful" and row["helpful"] in (0, 1):
             counts[row["memoryId"]]["helpful" if row["helpful"] else "unhelpful"] += 1
     return {memory_id: Votes(**count) for memory_id, count in counts.items() if memory_id}
+
+
+class VotesSoFar:
+    """Get it with `snapshot.derive` on the events. Every search asks for them."""
+
+    def __init__(self, events: Snapshot) -> None:
+        self._feedback = events.derive(feedback_events)
+        self._latest = pc.max(self._feedback["timestamp"]).as_py() or 0
+        self._counted = lru_cache(_SCOPES_KEPT)(partial(count_votes, self._feedback))
+
+    def of(self, scopes: Collection[str] | None, now: float) -> dict[str, Votes]:
+        """Do not change the result."""
+        reach = None if scopes is None else frozenset(scopes)
+        return self._counted(reach, 0, min(now, self._latest))
 
 
 def under_full_ids(votes: dict[str, Votes], ids: pa.ChunkedArray) -> dict[str, Votes]:

@@ -49,6 +49,13 @@ class ScanCache:
             found = {name: self._columns[name][1] for name in columns}
             return pa.table({**found, ADDRESS: self._latest.addresses})
 
+    def held(self, current: Signatures) -> set[str]:
+        """The columns that `read` would give without a scan."""
+        with self._lock:
+            if not (latest := self._latest) or latest.signatures != current:
+                return set()
+            return {name for name, (layout, _) in self._columns.items() if layout is latest}
+
     def _outdated(
         self, schema: pa.Schema, columns: Sequence[str]
     ) -> dict[_Layout | None, list[str]]:

@@ -8,6 +8,7 @@ from typing import Any, TypeVar, cast
 import lance
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from memdeck_core.errors import StoreError
@@ -88,11 +89,17 @@ class Snapshot:
         names = [n for n in dict.fromkeys(columns or self.schema.names) if n in self.schema.names]
         if column not in self.schema.names:
             return self._scan(names, np.zeros(0, np.uint64))
-        keys = self._cached([column])
-        keys = filtered(keys, is_in(keys[column], values))
-        if names == [column]:
-            return keys
-        return self._scan(names, keys[ADDRESS].to_numpy())
+        held = {column, *self._cache.held(self._signatures)}
+        rows = self._cached([column, *(name for name in names if name in held - {column})])
+        rows = filtered(rows, is_in(rows[column], values))
+        if others := [name for name in names if name not in held]:
+            rest = self._scan(others, rows[ADDRESS].to_numpy())
+            if rest.num_rows < rows.num_rows:  # The scan has just found a file to be damaged.
+                rows = rows.filter(pc.is_in(rows[ADDRESS], rest[ADDRESS].combine_chunks()))
+            for name in others:
+                rows = rows.append_column(name, rest[name])
+        fields = [*map(self.schema.field, names), pa.field(ADDRESS, pa.uint64())]
+        return pa.table([rows[field.name] for field in fields], pa.schema(fields))
 
     def derive(self, build: Callable[["Snapshot"], T]) -> T:
         """`build(self)`, worked out once for this version."""

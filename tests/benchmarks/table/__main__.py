@@ -21,7 +21,7 @@ def row(measure):
         Cost(*map(statistics.median, zip(*side, strict=True))) for side in zip(*rounds, strict=True)
     )
     target = measure.target
-    verdict = "" if target is None else f"{target:.2g}, {'met' if ratio <= target else 'missed'}"
+    verdict = "" if target is None else f"{target:g}, {'met' if ratio <= target else 'missed'}"
     return f"| {measure.name} | {' | '.join(map(spelled, sides))} | {ratio:.3g} | {verdict} |"
 
 
