@@ -29,3 +29,10 @@ def test_help_loads_no_command():
 
     assert "Delete every memory of a scope." in printed
     assert "memdeck.cli.commands" not in printed
+
+
+def test_no_command_has_an_option_twice():
+    for group in all_commands().values():
+        for command in (group, *getattr(group, "commands", {}).values()):
+            names = [name for param in command.params for name in param.opts]
+            assert len(names) == len(set(names)), command.name

@@ -27,7 +27,8 @@ def load_command(name: str) -> click.Command:
     nested = [sub for group in found for sub in getattr(group, "commands", {}).values()]
     command = next(c for c in found if c.name == name and c not in nested)
     for each in (command, *getattr(command, "commands", {}).values()):
-        each.params.extend(global_options(root=False))
+        taken = {param.name for param in each.params}  # Two groups may share a subcommand.
+        each.params.extend(o for o in global_options(root=False) if o.name not in taken)
     return command
 
 
