@@ -89,7 +89,7 @@ class PluginCorpus:
     @cached_property
     def _vectors(self) -> tuple[NDArray[np.float32], Scores, NDArray[np.bool_]]:
         memories, places = self._memories, self.rows["row"].to_numpy()
-        is_large = memories.rows.num_rows > _MOST_ROWS_READ_WHOLE
+        is_large = memories.snapshot.count() > _MOST_ROWS_READ_WHOLE
         matrix = (
             take_vectors(memories.snapshot, places).copy()
             if is_large
