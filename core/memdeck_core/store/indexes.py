@@ -18,6 +18,7 @@ from memdeck_core.errors import StoreError
 from memdeck_core.store.arrow import Matrix
 from memdeck_core.store.excerpts import Places
 from memdeck_core.store.failures import LANCE_ERRORS, describe
+from memdeck_core.store.scan import fragment_ids
 from memdeck_core.store.snapshot import Snapshot
 from memdeck_core.store.spec import VECTOR
 
@@ -54,8 +55,7 @@ class Indexes:
     @cached_property
     def covered(self) -> NDArray[np.bool_]:
         """For each row, whether it was there when both indexes were built."""
-        fragments = self._snapshot.addresses >> np.uint64(32)
-        return np.isin(fragments, list(self._fragments))
+        return np.isin(fragment_ids(self._snapshot.addresses), list(self._fragments))
 
     @cached_property
     def centres(self) -> Matrix:

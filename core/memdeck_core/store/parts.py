@@ -16,7 +16,6 @@ from memdeck_core.store.damage import Damage
 from memdeck_core.store.excerpts import Places, take, take_vectors
 from memdeck_core.store.failures import LANCE_ERRORS, describe
 from memdeck_core.store.location import Location
-from memdeck_core.store.scan import signatures
 from memdeck_core.store.snapshot import Snapshot
 from memdeck_core.store.spec import TableSpec
 from memdeck_core.store.store import Store
@@ -160,7 +159,7 @@ def _unreadable(at: _Reference, why: str) -> StoreError:
 
 
 def _digest(snapshot: Snapshot) -> str:
-    return hashlib.sha256(repr(signatures(snapshot.fragments)).encode()).hexdigest()
+    return hashlib.sha256(repr(snapshot.signatures).encode()).hexdigest()
 
 
 def _spans(ends: Places, most: int) -> Iterator[tuple[int, int]]:

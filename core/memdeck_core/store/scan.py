@@ -23,8 +23,7 @@ _MOST_ADDRESSES_IN_A_FILTER = 500
 Signatures = dict[int, tuple[object, ...]]
 
 
-def fragment_ids(rows: pa.Table) -> NDArray[np.uint64]:
-    addresses: NDArray[np.uint64] = rows[ADDRESS].to_numpy()
+def fragment_ids(addresses: NDArray[np.uint64]) -> NDArray[np.uint64]:
     return addresses >> np.uint64(32)
 
 
@@ -62,7 +61,7 @@ def fetch(
     addresses: NDArray[np.uint64],
 ) -> pa.Table:
     """As `scan`, of the rows at those addresses only. Other fragments are not opened."""
-    holding = set(np.unique(addresses >> np.uint64(32)).tolist())
+    holding = set(np.unique(fragment_ids(addresses)).tolist())
     fragments = [fragment for fragment in fragments if fragment.fragment_id in holding]
     if fragments and len(addresses) <= _MOST_ADDRESSES_IN_A_FILTER:
         listed = ", ".join(map(str, addresses.tolist()))

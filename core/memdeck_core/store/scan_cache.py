@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from memdeck_core.store.scan import ADDRESS, LENGTH, Signatures, scan, scan_lengths
+from memdeck_core.store.scan import ADDRESS, LENGTH, Signatures, fragment_ids, scan, scan_lengths
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,7 +102,7 @@ def _still_there(
         return set(), np.zeros(0, bool)
     before, addresses = last.signatures, last.addresses.to_numpy()
     known = {id_ for id_, now in current.items() if before.get(id_) == now}
-    kept = np.isin(addresses >> np.uint64(32), np.fromiter(known, np.uint64))
+    kept = np.isin(fragment_ids(addresses), np.fromiter(known, np.uint64))
     thinned = [
         fragment
         for fragment in fragments

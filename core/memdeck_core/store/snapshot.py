@@ -89,7 +89,7 @@ class Snapshot:
         names = [n for n in dict.fromkeys(columns or self.schema.names) if n in self.schema.names]
         if column not in self.schema.names:
             return self._scan(names, np.zeros(0, np.uint64))
-        held = {column, *self._cache.held(self._signatures)}
+        held = {column, *self._cache.held(self.signatures)}
         rows = self._cached([column, *(name for name in names if name in held - {column})])
         rows = filtered(rows, is_in(rows[column], values))
         if others := [name for name in names if name not in held]:
@@ -120,6 +120,10 @@ class Snapshot:
     def fragments(self) -> list[lance.LanceFragment]:
         return [] if self.dataset is None else self.dataset.get_fragments()
 
+    @cached_property
+    def signatures(self) -> Signatures:
+        return signatures(self.fragments)
+
     @property
     def addresses(self) -> NDArray[np.uint64]:
         """The `ADDRESS` of each row of `read`."""
@@ -138,10 +142,6 @@ class Snapshot:
     def _count(self) -> int:
         return 0 if self.dataset is None else self.dataset.count_rows()
 
-    @cached_property
-    def _signatures(self) -> Signatures:
-        return signatures(self.fragments)
-
     def _field(self, name: str) -> pa.Field:
         as_stored = name not in self.spec.schema.names or (name == VECTOR and self.vector_width)
         return (self.schema if as_stored else self.spec.schema).field(name)
@@ -152,7 +152,7 @@ class Snapshot:
             return self._scan(present)
 
         def read(fragments: list[lance.LanceFragment]) -> pa.Table:
-            current = self._signatures
+            current = self.signatures
             if self.damage.fragments:
                 current = {f.fragment_id: current[f.fragment_id] for f in fragments}
             return self._cache.read(dataset, present, fragments, current, self._along(present))

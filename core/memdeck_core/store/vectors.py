@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from memdeck_core.store.arrow import Matrix, lengths_of
 from memdeck_core.store.excerpts import Places, take_vectors, vector_batches
 from memdeck_core.store.memories import Memories
+from memdeck_core.store.scan import Signatures
 from memdeck_core.store.snapshot import Snapshot
 
 Lengths = NDArray[np.float64]
@@ -77,9 +78,9 @@ class StoredVectors:
         return self._snapshot.addresses
 
     @cached_property
-    def _files(self) -> dict[int, str]:
-        described = (fragment.metadata for fragment in self._snapshot.fragments)
-        return {each.id: " ".join(file.path for file in each.files) for each in described}
+    def _files(self) -> Signatures:
+        """Without the deletions, which move no row."""
+        return {id_: signature[:-1] for id_, signature in self._snapshot.signatures.items()}
 
     def _buffer(self) -> "_Buffer":
         """The table's, unless its addresses now mean other rows, or most of its rows are gone."""
@@ -99,12 +100,12 @@ class _Buffer:
         self.size = 0
         self.matrix: Matrix = np.empty((0, width), np.float32)
         self.lengths: Lengths = np.empty(0)
-        self.files: dict[int, str] = {}
+        self.files: Signatures = {}
         self.checked: object = None
         self._addresses = np.empty(0, np.uint64)  # In order.
         self._slots: Places = np.empty(0, np.intp)
 
-    def suits(self, files: dict[int, str], addresses: NDArray[np.uint64], width: int) -> bool:
+    def suits(self, files: Signatures, addresses: NDArray[np.uint64], width: int) -> bool:
         same = all(self.files.get(id_, names) == names for id_, names in files.items())
         gone = self.size - np.count_nonzero(self.slots_of(addresses) >= 0)
         return same and width == self.matrix.shape[1] and bool(gone <= self.size // 3)
