@@ -3,18 +3,18 @@
 from typing import Any, ClassVar
 
 from textual import on
-from textual.app import App, ComposeResult
+from textual.app import App
 from textual.binding import Binding, BindingType
-from textual.containers import VerticalScroll
 from textual.content import Content
 
 from memdeck.tui.changes import run_change
-from memdeck.tui.dialogs.dialog import CLOSE, SCROLL, Dialog
+from memdeck.tui.dialogs.dialog import CLOSE, SCROLL
+from memdeck.tui.dialogs.table_dialog import TableDialog
 from memdeck.tui.flows import flow, run_read
 from memdeck.tui.stylesheet import stylesheet
 from memdeck.tui.widgets.columns import Column, Row
 from memdeck.tui.widgets.table import ArrowTable
-from memdeck.tui.widgets.text import SafeText, safe
+from memdeck.tui.widgets.text import safe
 from memdeck_core.deck import Deck
 from memdeck_core.health.doctor.check import Check, Status
 from memdeck_core.health.doctor.run import run_checks
@@ -44,9 +44,8 @@ async def _examine(app: App[Any], deck: Deck) -> list[Check]:
     return await run_read(app, "Doctor", lambda progress: run_checks(deck, progress))
 
 
-class DoctorDialog(Dialog[None]):
+class DoctorDialog(TableDialog[None]):
     DEFAULT_CSS = stylesheet(__file__)
-    DEFAULT_CLASSES = "-large"
     BINDING_GROUP_TITLE = "Doctor"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("f", "fix", "fix", id="doctor.fix", tooltip="Plan this check's remedy"),
@@ -57,16 +56,9 @@ class DoctorDialog(Dialog[None]):
     ]
 
     def __init__(self, deck: Deck, checks: list[Check]) -> None:
-        super().__init__("Doctor")
+        super().__init__("Doctor", ArrowTable(_COLUMNS, key="name"))
         self._deck = deck
         self._checks = checks
-        self._table = ArrowTable(_COLUMNS, key="name")
-        self._text = SafeText()
-        self._detail = VerticalScroll(self._text)
-
-    def compose_body(self) -> ComposeResult:
-        yield self._table
-        yield self._detail
 
     def on_mount(self) -> None:
         self._show()

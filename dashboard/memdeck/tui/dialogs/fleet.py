@@ -5,19 +5,18 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from textual import on, work
-from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import VerticalScroll
 from textual.content import Content
 from textual.message import Message
 from textual.worker import Worker, get_current_worker
 
 from memdeck.tui.context import Context
-from memdeck.tui.dialogs.dialog import CLOSE, SCROLL, Dialog
+from memdeck.tui.dialogs.dialog import CLOSE, SCROLL
+from memdeck.tui.dialogs.table_dialog import TableDialog
 from memdeck.tui.stylesheet import stylesheet
 from memdeck.tui.widgets.columns import Column, Row
 from memdeck.tui.widgets.table import ArrowTable
-from memdeck.tui.widgets.text import SafeText, safe
+from memdeck.tui.widgets.text import safe
 from memdeck.tui.widgets.verdicts import VERDICT_STYLES
 from memdeck_core.clock import format_time
 from memdeck_core.errors import CancelledError
@@ -64,7 +63,7 @@ _COLUMNS = (
 )
 
 
-class FleetDialog(Dialog[str]):
+class FleetDialog(TableDialog[str]):
     """Answers with the store to open."""
 
     HELP = """
@@ -73,7 +72,6 @@ class FleetDialog(Dialog[str]):
     Overview has one under Do next. Enter opens a store in the dashboard.
     """
     DEFAULT_CSS = stylesheet(__file__)
-    DEFAULT_CLASSES = "-large"
     BINDING_GROUP_TITLE = "Fleet"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "open", "open", priority=True, id="fleet.open", tooltip="Open the store"),
@@ -88,18 +86,11 @@ class FleetDialog(Dialog[str]):
         standing: Standing
 
     def __init__(self, context: Context, stores: list[str]) -> None:
-        super().__init__("Fleet")
+        super().__init__("Fleet", ArrowTable(_COLUMNS, key="store"))
         self._viewed = context
         self._names = short_names(stores, context.deck.settings.places.home.resolve())
         self._standings: dict[str, Standing] = {}
         self._follows_worst = True
-        self._table = ArrowTable(_COLUMNS, key="store")
-        self._text = SafeText()
-        self._detail = VerticalScroll(self._text)
-
-    def compose_body(self) -> ComposeResult:
-        yield self._table
-        yield self._detail
 
     def on_mount(self) -> None:
         self.action_again()
