@@ -1,6 +1,7 @@
 """The Episodes pane: a list of episodes or of facts, and below it the highlighted one in full."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import ClassVar
 
 import pyarrow as pa
@@ -15,6 +16,7 @@ from memdeck.tui.commands.erase import ERASE
 from memdeck.tui.context import Context
 from memdeck.tui.dialogs.prompt import PromptDialog
 from memdeck.tui.flows import flow, run_write
+from memdeck.tui.keys import binding_in
 from memdeck.tui.messages import Target
 from memdeck.tui.pane import Pane
 from memdeck.tui.panes.episodes.listing import episode_columns, fact_columns
@@ -29,9 +31,11 @@ from memdeck_core.text.display import counted, one_line
 
 _NO_FACTS = "None. Facts are learned from episodes once MEMDECK_CHAT_MODEL is set."
 
+_key = partial(binding_in, "episodes")
 
-def _key(key: str, name: str, about: str, label: str = "", action: str = "") -> Binding:
-    return Binding(key, action or name, label, bool(label), id=f"episodes.{name}", tooltip=about)
+
+def _label_key(key: str, label: str) -> Binding:
+    return replace(_key(key, label, label, f"Label as {label}"), action=f"label('{label}')")
 
 
 @dataclass(frozen=True)
@@ -56,15 +60,15 @@ class EpisodesPane(Pane[Listing]):
     DEFAULT_CSS = stylesheet(__file__)
     BINDING_GROUP_TITLE = "Episodes and facts"
     BINDINGS: ClassVar[list[BindingType]] = [
-        _key("escape", "reset", "Drop the marks, then the search", "reset"),
-        _key("f", "other", "Go from episodes to facts, or back", "episodes/facts"),
-        _key("slash", "search", "Search them", "filter"),
-        _key("d", "delete", "Delete them", "delete"),
-        _key("x", "validity", "Invalidate the facts, or reinstate them", "invalidate"),
-        _key("r", "relevant", "Label as relevant", "relevant", "label('relevant')"),
-        _key("n", "noise", "Label as noise", "noise", "label('noise')"),
-        _key("m", "misleading", "Label as misleading", "misleading", "label('misleading')"),
-        _key("E", "erase", "Erase them and every copy, for good", "erase"),
+        _key("escape", "reset", "reset", "Drop the marks, then the search"),
+        _key("f", "other", "episodes/facts", "Go from episodes to facts, or back"),
+        _key("slash", "search", "filter", "Search them"),
+        _key("d", "delete", "delete", "Delete them"),
+        _key("x", "validity", "invalidate", "Invalidate the facts, or reinstate them"),
+        _label_key("r", "relevant"),
+        _label_key("n", "noise"),
+        _label_key("m", "misleading"),
+        _key("E", "erase", "erase", "Erase them and every copy, for good"),
     ]
     CHANGES = frozenset({"label", "delete", "validity", "erase"})
 
