@@ -83,7 +83,7 @@ def standing_of(deck: Deck, since: int | None = None, progress: Progress = no_pr
     system = system_health(deck, None, since)
     steps = next_steps(deck, system, None, since, progress)
     memories = deck.memories().within().num_rows
-    last_event = pc.max(deck.events().rows["timestamp"]).as_py()
+    last_event = pc.max(deck.events().read(["timestamp"])["timestamp"]).as_py()
     if damage := deck.store.damage():  # A file of the right size can still be unreadable.
         return Standing(store, Condition.DAMAGED, damage[0].cause, damage[0].remedy)
     verdict, cause, remedy = _judge(memories, system.metrics, steps)

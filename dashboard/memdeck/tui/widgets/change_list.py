@@ -19,6 +19,7 @@ class ChangeList(ArrowTable):
     """Enter shows one line in full."""
 
     def __init__(self, changes: Sequence[Change]) -> None:
+        changes = list(changes)  # A plan's are made anew each time they are read.
         verbs = [short_ids(_verb(change)) for change in changes]
         ids = [short_ids(change.id) for change in changes]
         columns = [_fitted("change", "Change", verbs), _fitted("id", "Id", ids)]
