@@ -22,7 +22,6 @@ _LONGEST = 100
 _SPREADSHEET_DAYS = (25_569, 73_051)
 """1970 and 2100, as spreadsheets count."""
 _LAST_MILLISECOND = 1e14
-"""The first two are one moment in 1973, so a number's size tells its unit."""
 
 
 @dataclass(frozen=True)
