@@ -116,7 +116,7 @@ def test_hostile_text_stays_text_and_read_only_offers_no_change(deck):
         assert "Forgetting curve" in ui.words
         ui.press("G", "d", "r", "E")
         assert HOSTILE_TEXTS[0] in ui.words
-        assert not any(text in ui.text for text in (KEY, "\x1b", "d delete", "Refused"))
+        assert not any(text in ui.text for text in (KEY, "\x1b", "delete", "Refused"))
 
 
 def test_the_dashboards_search_finds_them_and_goes_there(talked, snapshot):
