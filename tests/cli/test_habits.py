@@ -1,6 +1,7 @@
 """What a shell's user expects: completion, progress on a terminal, and quiet in a pipe."""
 
 import os
+import select
 import shlex
 import shutil
 import signal
@@ -13,17 +14,21 @@ from click.shell_completion import ShellComplete
 from click.testing import CliRunner
 
 from memdeck.cli.main import cli
-from tests.support.cli import PROGRAM, flags, memdeck
+from tests.support.cli import PROGRAM, flags, interruptible, memdeck
 from tests.support.stores import add_memories
+from tests.support.waiting import PATIENCE, wait_for
 
-SLOW_COMMAND = """
-import signal, threading
+# Any thread may be handed the signal, and Python acts on it only when the main one next runs.
+# So this works in steps, as real commands do: one endless wait would now and then sleep through it.
+ENDLESS_SCOPES = """
+import time
 from memdeck_core.scopes import catalog
-from memdeck.cli.main import main
 
-signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
-catalog.list_scopes = lambda deck: threading.Event().wait()
-main()
+def endless(deck):
+    while True:
+        time.sleep(0.05)
+
+catalog.list_scopes = endless
 """
 
 
@@ -87,16 +92,29 @@ def test_a_closed_pipe_ends_the_command_quietly(deck):
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
 def test_any_slow_command_says_so_on_a_terminal_and_ctrl_c_stops_it(deck):
     ours, theirs = os.openpty()
-    command = [sys.executable, "-c", SLOW_COMMAND, "scopes", *map(str, flags(deck))]
+    command = [*interruptible(ENDLESS_SCOPES), "scopes", *map(str, flags(deck))]
     environment = {**os.environ, "TERM": "xterm", "COLUMNS": "80"}
     with subprocess.Popen(command, stdout=theirs, stderr=theirs, env=environment) as process:
         os.close(theirs)
-        seen = b""
-        while b"Ctrl-C stops" not in seen:
-            seen += os.read(ours, 4096)
-        process.send_signal(signal.SIGINT)
-        while b"Aborted!" not in seen:
-            seen += os.read(ours, 4096)
-    os.close(ours)
-    assert process.returncode == 1
+        try:
+            seen = read_until(ours, b"Ctrl-C stops")
+            process.send_signal(signal.SIGINT)
+            seen += read_until(ours, b"Aborted!")
+            assert process.wait(PATIENCE) == 1
+        finally:
+            process.kill()
+            os.close(ours)
     assert b"Traceback" not in seen
+
+
+def read_until(terminal, words):
+    seen = b""
+
+    def have_come():
+        nonlocal seen
+        if select.select([terminal], [], [], 0)[0]:
+            seen += os.read(terminal, 1 << 16)
+        return words in seen
+
+    wait_for(have_come)
+    return seen

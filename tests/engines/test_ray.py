@@ -6,7 +6,6 @@ import signal
 import socket
 import subprocess
 import sys
-import time
 from contextlib import suppress
 from importlib.util import find_spec
 from ipaddress import ip_address
@@ -27,10 +26,11 @@ from memdeck_core.errors import CancelledError, ModelError, StoreError
 from memdeck_core.health.findings.scan import scan_all
 from memdeck_core.progress import no_progress
 from memdeck_core.store.tables.plugin import MEMORIES
-from tests.support.cli import PROGRAM, flags, memdeck_json
+from tests.support.cli import flags, interruptible, memdeck_json
 from tests.support.model_server import AS_USUAL, HANG, ModelServer, Reply
 from tests.support.s3 import s3_server
 from tests.support.stores import add_memories, fingerprint, make_deck
+from tests.support.waiting import wait_for
 
 pytestmark = pytest.mark.skipif(not find_spec("ray"), reason="needs the ray extra")
 
@@ -176,7 +176,7 @@ def test_a_local_cluster_keeps_to_itself_and_ctrl_c_leaves_nothing(deck, server,
     server.serve_embeddings(monkeypatch, provider="openai")
     monkeypatch.setenv("LANCEDB_OPENCODE_PRO_OPENAI_API_KEY", key := "key-for-this-test")
     server.script += [AS_USUAL, AS_USUAL, HANG]
-    words = (*PROGRAM, "reembed", "--store", deck.settings.store, "--embedder", "openai")
+    words = (*interruptible(), "reembed", "--store", deck.settings.store, "--embedder", "openai")
     with socket.create_server(("127.0.0.1", 0)) as proxy:
         # Whatever Ray asked of the web would come here instead.
         address = f"http://127.0.0.1:{proxy.getsockname()[1]}"
@@ -185,9 +185,8 @@ def test_a_local_cluster_keeps_to_itself_and_ctrl_c_leaves_nothing(deck, server,
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "env": environ}
         with psutil.Popen([*words, "--engine", "ray", "--json", "--yes"], **pipes) as program:
             try:
-                while server.script:
-                    assert program.poll() is None, program.stderr.read()
-                    time.sleep(0.05)
+                wait_for(lambda: not server.script or program.poll() is not None)
+                assert program.poll() is None, program.stderr.read()
                 folder, processes = Path(driver_of(program).cwd()), program.children(recursive=True)
                 written = b"".join(p.read_bytes() for p in folder.rglob("*") if p.is_file())
                 sockets = [each for process in processes for each in sockets_of(process)]
@@ -204,7 +203,7 @@ def test_a_local_cluster_keeps_to_itself_and_ctrl_c_leaves_nothing(deck, server,
     assert any(each.status == psutil.CONN_LISTEN for each in sockets)
     ends = {end.ip.removeprefix("::ffff:") for s in sockets for end in (s.laddr, s.raddr) if end}
     assert all(ip_address(end).is_loopback for end in ends)
-    assert program.returncode
+    assert (program.returncode, said.split()[-1]) == (1, b"Aborted!")
     assert not printed
     assert b"Traceback" not in said
     assert not folder.exists()

@@ -1,6 +1,5 @@
 import itertools
 import threading
-import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -13,8 +12,9 @@ from memdeck_core.episodes.status import status
 from tests.support.episodes import CAT, CORRECTION, MOVING, TALK, episodes, queued, scripted
 from tests.support.llama import llama_server
 from tests.support.model_server import HANG, Reply
-from tests.support.serving import PATIENCE, server_process, serving
+from tests.support.serving import server_process, serving
 from tests.support.stores import NOW, make_deck
+from tests.support.waiting import PATIENCE, wait_for
 
 
 class Client:
@@ -37,13 +37,6 @@ class Client:
             assert (reply.status_code, reply.content) == (200, b"")
         assert self.post("benchmark/flush").json() == {"enqueued": True}
         wait_for(lambda: self.status()["done"], patience)
-
-
-def wait_for(condition, patience=PATIENCE):
-    deadline = time.monotonic() + patience
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.1)
 
 
 def test_from_messages_to_a_corrected_fact_and_a_stronger_episode(chatty):
@@ -73,6 +66,7 @@ def test_from_messages_to_a_corrected_fact_and_a_stronger_episode(chatty):
             assert stranger.post("recent_memory/raw").json() == []
 
 
+@pytest.mark.timeout(2100)
 def test_the_same_path_with_a_real_model(tmp_path, monkeypatch):
     """A model this small shows that the plumbing works, and says nothing of quality."""
     with llama_server() as url:

@@ -5,8 +5,9 @@ from contextlib import suppress
 import httpx
 
 from memdeck_core.capture.rows import provenance_of
-from tests.support.serving import PATIENCE, server_process
+from tests.support.serving import server_process
 from tests.support.stores import make_deck
+from tests.support.waiting import PATIENCE
 
 WRITERS, WRITES_BEFORE_THE_KILL = 6, 40
 

@@ -13,8 +13,9 @@ from mcp.client.streamable_http import streamable_http_client
 
 from memdeck_core.tools.registry import all_tools
 from tests.support.cli import memdeck, memdeck_json
-from tests.support.serving import PATIENCE, bearer, serving
+from tests.support.serving import bearer, serving
 from tests.support.stores import make_deck
+from tests.support.waiting import PATIENCE
 
 NOTE = "Releases are cut from main on Tuesdays, and the changelog is written before the tag is."
 

@@ -10,6 +10,20 @@ from memdeck.cli.main import cli
 PROGRAM = (sys.executable, "-m", "memdeck")
 """For the tests that need a real process."""
 
+_INTERRUPTIBLE = """
+import signal
+from memdeck.cli.main import main
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+{prelude}
+main()
+"""
+
+
+def interruptible(prelude=""):
+    """As `PROGRAM`, but Ctrl-C reaches it even from a background job, which would ignore it."""
+    return (sys.executable, "-c", _INTERRUPTIBLE.format(prelude=prelude))
+
 
 def memdeck(*words, exit_code=0, **options):
     """Run a command in this process, and check its exit status. A bug fails the test."""

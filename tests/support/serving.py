@@ -11,10 +11,10 @@ from memdeck.serve.app import create_app
 from memdeck.serve.listen import address_of, bind, http_server
 from memdeck.serve.tokens import SECRET_VARIABLE, Identity, Tokens
 from tests.support.cli import PROGRAM
+from tests.support.waiting import PATIENCE
 
 SECRET = "only-for-tests-0123456789-abcdefghijklmnopqrstuvwxyz-0123456789-ABCDEF"
 TOKENS = Tokens({SECRET_VARIABLE: SECRET})
-PATIENCE = 120
 
 
 def bearer(user="default", *, operator=False):
