@@ -203,7 +203,8 @@ def test_a_local_cluster_keeps_to_itself_and_ctrl_c_leaves_nothing(deck, server,
     assert any(each.status == psutil.CONN_LISTEN for each in sockets)
     ends = {end.ip.removeprefix("::ffff:") for s in sockets for end in (s.laddr, s.raddr) if end}
     assert all(ip_address(end).is_loopback for end in ends)
-    assert (program.returncode, said.split()[-1]) == (1, b"Aborted!")
+    assert program.returncode == 1
+    assert b"Interrupted." in said
     assert not printed
     assert b"Traceback" not in said
     assert not folder.exists()
