@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from memdeck_core.deck import Deck
 from memdeck_core.errors import ModelError
 from memdeck_core.models.embedder import canonical_model, same_model
+from memdeck_core.search.geometry import unit
 from memdeck_core.search.query import Query
 from memdeck_core.store.arrow import Matrix, is_in, to_matrix
 from memdeck_core.store.spec import VECTOR, VECTOR_TYPE, Row, TableSpec
@@ -20,7 +21,7 @@ def unit_vectors(deck: Deck, texts: Sequence[str]) -> Matrix | None:
     """None if there is no embedder, or it fails."""
     try:
         embedder = deck.embedder()
-        return _unit(embedder.embed(texts)) if embedder and texts else None
+        return unit(embedder.embed(texts)) if embedder and texts else None
     except ModelError:
         return None
 
@@ -49,7 +50,7 @@ def embed_lacking(deck: Deck, spec: TableSpec) -> None:
     """Raises `ModelError` while the embedder is down."""
     if not (rows := lacking_vectors(deck, spec)) or (embedder := deck.embedder()) is None:
         return
-    vectors = _unit(embedder.embed([row["text"] for row in rows]))
+    vectors = unit(embedder.embed([row["text"] for row in rows]))
     by_id = {row["id"]: vector for row, vector in zip(rows, vectors, strict=True)}
 
     def embedded(found: pa.Table) -> pa.Table:
@@ -73,8 +74,3 @@ def cosines(rows: pa.Table, query: Query) -> Matrix:
     if usable.any():
         found[usable] = to_matrix(rows[VECTOR].filter(usable)) @ query.vector
     return found
-
-
-def _unit(vectors: Matrix) -> Matrix:
-    unit: Matrix = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
-    return unit

@@ -4,7 +4,6 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from enum import IntEnum, auto
-from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -12,8 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from memdeck_core.deck import Deck
-from memdeck_core.store.arrow import is_in
-from memdeck_core.store.events import CAPTURE, FEEDBACK, MANUAL_SEARCH, RECALL
+from memdeck_core.store.events import CAPTURE, FEEDBACK, MANUAL_SEARCH, RECALL, within
 from memdeck_core.store.snapshot import Snapshot
 from memdeck_core.store.tables.plugin import EVENTS
 
@@ -122,20 +120,6 @@ class EventKinds:
 
 def event_kinds(deck: Deck) -> EventKinds:
     return deck.store.snapshot(EVENTS).derive(EventKinds)
-
-
-def within(
-    rows: pa.Table, scopes: Collection[str] | None, since: int | None, until: int | None = None
-) -> pa.Table:
-    """The rows of those scopes, from `since` on and before `until`."""
-    tests = []
-    if scopes is not None:
-        tests.append(is_in(rows["scope"], scopes))
-    if since is not None:
-        tests.append(pc.greater_equal(rows["timestamp"], float(since)))
-    if until is not None:
-        tests.append(pc.less(rows["timestamp"], float(until)))
-    return rows.filter(reduce(pc.and_, tests)) if tests else rows
 
 
 def _classify(events: pa.Table) -> pa.Table:

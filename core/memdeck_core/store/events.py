@@ -38,6 +38,27 @@ def typed_forms(memory_ids: Iterable[str]) -> set[str]:
     return forms.union(id_[:length] for id_ in uuids for length in range(8, 36))
 
 
+def within(
+    rows: pa.Table,
+    scopes: Collection[str] | None,
+    since: int | None,
+    until: int | None = None,
+    *,
+    kind: str | None = None,
+) -> pa.Table:
+    """The rows of those scopes and that kind, from `since` on and before `until`."""
+    tests = []
+    if scopes is not None:
+        tests.append(is_in(rows["scope"], scopes))
+    if kind is not None:
+        tests.append(pc.equal(rows["type"], kind))
+    if since is not None:
+        tests.append(pc.greater_equal(rows["timestamp"], float(since)))
+    if until is not None:
+        tests.append(pc.less(rows["timestamp"], float(until)))
+    return filtered(rows, reduce(pc.and_, tests)) if tests else rows
+
+
 class Events:
     """A view of one version of the table. Get it with `snapshot.derive(Events)`."""
 
@@ -65,14 +86,7 @@ class Events:
         since: int | None = None,
         text: bool = False,
     ) -> pa.Table:
-        rows, tests = self.with_text if text else self.rows, []
-        if scopes is not None:
-            tests.append(is_in(rows["scope"], scopes))
-        if kind is not None:
-            tests.append(pc.equal(rows["type"], kind))
-        if since is not None:
-            tests.append(pc.greater_equal(rows["timestamp"], float(since)))
-        return filtered(rows, reduce(pc.and_, tests)) if tests else rows
+        return within(self.with_text if text else self.rows, scopes, since, kind=kind)
 
     def read(self, columns: Sequence[str]) -> pa.Table:
         """Some columns of `with_text`. No other is read."""
