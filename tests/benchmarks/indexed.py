@@ -11,7 +11,6 @@ Times are processor time, which other work on the machine disturbs less.
 
 import argparse
 import multiprocessing
-import resource
 import statistics
 import tempfile
 import time
@@ -40,6 +39,7 @@ from tests.benchmarks.indexed_stores import (
     fill,
     open_deck,
 )
+from tests.benchmarks.table.processes import peak_megabytes
 
 NEVER, MILLION = 10**12, 1_000_000
 VECTORS_ALONE = Weights(
@@ -157,13 +157,6 @@ def in_a_process(folder, size, queries):
         again.append(timed(search, deck, query, None)[0])
         table.delete(["late"])
     return first, warm, statistics.median(again), peak_megabytes()
-
-
-def peak_megabytes():
-    """On Linux `getrusage` counts the parent's peak as well."""
-    if (status := Path("/proc/self/status")).exists():
-        return int(status.read_text().partition("VmHWM:")[2].split()[0]) / 1000
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
 
 
 if __name__ == "__main__":
