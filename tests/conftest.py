@@ -2,12 +2,11 @@ import os
 
 import pytest
 
+from tests.support.isolation import forget_outside_settings
 from tests.support.stores import Fixture, make_deck
 
 # Read before any test replaces the home folder: downloaded models are kept between runs.
 os.environ.setdefault("HF_HOME", os.fspath(Fixture.root.parents[1] / ".models_cache"))
-
-_OUTSIDE_SETTINGS = ("MEMDECK_", "LANCEDB_OPENCODE_PRO_", "OPENCODE_", "XDG_", "OLLAMA_", "OPENAI_")
 
 
 @pytest.fixture(autouse=True)
@@ -15,9 +14,7 @@ def home(tmp_path, monkeypatch):
     """An empty home folder and working directory, and none of the user's settings."""
     folder = tmp_path / "home"
     folder.mkdir()
-    for name in [name for name in os.environ if name.startswith(_OUTSIDE_SETTINGS)]:
-        monkeypatch.delenv(name)
-    monkeypatch.delenv("NO_COLOR", raising=False)
+    forget_outside_settings(monkeypatch)
     monkeypatch.setenv("HOME", str(folder))
     monkeypatch.setenv("USERPROFILE", str(folder))
     monkeypatch.setenv("MEMDECK_CONFIG_DIR", str(folder / "memdeck-config"))

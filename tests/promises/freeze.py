@@ -19,6 +19,7 @@ from tests.promises import frozen, names
 from tests.support.cli import memdeck
 from tests.support.episodes import TALK
 from tests.support.examples import ROOT
+from tests.support.isolation import forget_outside_settings
 from tests.support.model_server import AS_USUAL, ModelServer, Reply
 from tests.support.stores import NOW
 from tests.support.tour import PROJECT, touring, write_start
@@ -47,10 +48,7 @@ def freeze(names_only, replace):
 
 
 def _isolate(folder, monkeypatch):
-    for name in [
-        n for n in os.environ if n.startswith(("MEMDECK_", "LANCEDB_", "OPENCODE_", "XDG_"))
-    ]:
-        monkeypatch.delenv(name)
+    forget_outside_settings(monkeypatch)
     (folder / "files").mkdir()
     monkeypatch.chdir(folder / "files")
     monkeypatch.setenv("LOGNAME", "operator")
