@@ -5,6 +5,7 @@ import json
 import os
 import pty
 import re
+import resource
 import select
 import struct
 import subprocess
@@ -40,7 +41,10 @@ def environment(home):
 
 
 def peak_megabytes(pid="self"):
+    """`getrusage` is only for systems without /proc: on Linux it counts the parent's peak too."""
     status = Path(f"/proc/{pid}/status")
+    if pid == "self" and not status.exists():
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
     found = status.exists() and re.search(r"VmHWM:\s*(\d+)", status.read_text())
     return int(found[1]) * 1024 / 1e6 if found else 0
 
