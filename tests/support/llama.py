@@ -5,13 +5,14 @@ import os
 import shutil
 import socket
 import subprocess
-import time
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 import httpx
 import numpy as np
 import pytest
+
+from tests.support.waiting import wait_for
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 _SECONDS_TO_START = 300
@@ -31,20 +32,19 @@ def llama_server():
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     with subprocess.Popen([program, "--model", model, *options], **quiet) as server:
         try:
-            _wait_until_ready(server, f"http://127.0.0.1:{port}/health")
+            health = f"http://127.0.0.1:{port}/health"
+            wait_for(lambda: _is_ready(server, health), _SECONDS_TO_START)
             yield f"http://127.0.0.1:{port}/v1"
         finally:
             server.kill()
 
 
-def _wait_until_ready(server, url):
-    deadline = time.monotonic() + _SECONDS_TO_START
-    while server.poll() is None and time.monotonic() < deadline:
-        with suppress(httpx.TransportError):
-            if httpx.get(url, trust_env=False).is_success:
-                return
-        time.sleep(0.1)
-    pytest.fail(f"llama-server did not start (exit status {server.poll()})")
+def _is_ready(server, url):
+    assert server.poll() is None, f"llama-server did not start (exit status {server.poll()})"
+    try:
+        return httpx.get(url, trust_env=False).is_success
+    except httpx.TransportError:
+        return False
 
 
 def _convert(target):
