@@ -9,6 +9,7 @@ from memdeck_core.health.findings.survey import Survey
 from memdeck_core.models.embedder import same_model
 from memdeck_core.replay.stamps import known_stamps
 from memdeck_core.reporting import reporting
+from memdeck_core.search.geometry import unit
 from memdeck_core.store.arrow import Matrix
 from memdeck_core.store.spec import Row
 from memdeck_core.store.vectors import StoredVectors
@@ -57,8 +58,7 @@ def _could_echo(capture: Row, source: Row) -> bool:
 
 def _closest(survey: Survey, rows: list[Row], vectors: Matrix) -> Link | None:
     capture, *sources = rows
-    vectors = np.nan_to_num(vectors)
-    vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
+    vectors = unit(np.nan_to_num(vectors))
     cosines = vectors[1:] @ vectors[0]
     best = int(np.argmax(cosines))
     if cosines[best] < CLOSE:
