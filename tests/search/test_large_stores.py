@@ -127,6 +127,21 @@ def test_identifiers_and_chinese_are_found_by_words_alone(store, query):
     assert found.hits[0].relevant
 
 
+@pytest.mark.parametrize("word", ["widgets", "oauth", "between"])
+def test_words_alone_find_a_part_of_a_name_and_a_word_that_lance_would_drop(store, word):
+    large, exact = decks(store)
+    texts = ("Call renderWidgetTree first", "It raises `GitHubOauthError`.", "Wait between tries")
+    add_memories(large, *texts, *WORDS)
+    add_memories(large, *texts, scope="other")
+    apply(large, plan_reindex(large))
+    large.store.table(MEMORIES).delete(large.memories().rows["id"][:1].to_pylist())
+    add_memories(large, *(f"{text}, since the indexes" for text in texts), *WORDS)
+    found, truth = (search(deck, Query(word), SCOPE) for deck in (large, exact))
+    assert found.stages == (INDEXES,)
+    assert len(truth.hits) == 2
+    assert ids(found) == ids(truth)
+
+
 def test_odd_queries_and_filters_do_not_upset_the_indexes(store):
     large, exact = decks(store)
     late = add_memories(large, *(f"late {n}" for n in range(60)), category="entity")

@@ -52,7 +52,9 @@ def _looked_up(reach: IndexedReach, queries: Sequence[Query]) -> dict[str, Holde
     """Of a long query, the terms that are rarest in the sample."""
     spelled = {term: word for query in queries for term, word in spellings(query.text).items()}
     rarest = sorted(spelled, key=lambda term: len(reach.sample_words.holding(term)))
-    return reach.holders({term: spelled[term] for term in rarest[:_MOST_TERMS_LOOKED_UP]})
+    chosen = {term: spelled[term] for term in rarest[:_MOST_TERMS_LOOKED_UP]}
+    # A vector finds the memory that has a word only inside a name, and costs no pass over texts.
+    return reach.holders(chosen, in_names=any(query.vector is None for query in queries))
 
 
 def _promising(

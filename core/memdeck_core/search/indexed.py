@@ -15,7 +15,7 @@ from memdeck_core.search.geometry import Geometry, spread
 from memdeck_core.search.postings import Places, Scores, WordIndex
 from memdeck_core.search.reach import Reach, Scopes
 from memdeck_core.search.space import Space, claimed_by
-from memdeck_core.search.terms import is_unspaced
+from memdeck_core.search.terms import HAS_A_HUMP, is_unspaced
 from memdeck_core.store.arrow import Matrix
 from memdeck_core.store.excerpts import take_vectors, with_texts
 from memdeck_core.store.indexes import Among, Indexes
@@ -105,12 +105,17 @@ class IndexedReach(Reach):
         cosines[self._late] = np.where(wanted[self._late], late, np.nan)
         return cosines
 
-    def holders(self, spelled: Mapping[str, str]) -> dict[str, Holders]:
-        """For each term, given a word that spells it."""
+    def holders(self, spelled: Mapping[str, str], *, in_names: bool) -> dict[str, Holders]:
+        """For each term, given a word that spells it.
+
+        `in_names` also looks inside `camelCase`, for which every text passes by once a version.
+        """
         most = _COMMON * len(self.sample.places)
         sampled = {term: len(self.sample_words.holding(term)) for term in spelled}
         telling = [term for term in spelled if sampled[term] < most]
         found = {t: self.indexes.holding(spelled[t]) for t in telling if not is_unspaced(t)}
+        if in_names:
+            found = {term: self._with_names(term, *each) for term, each in found.items()}
         if pieces := [term for term in telling if is_unspaced(term)]:
             for piece, stored in zip(pieces, self.indexes.containing(pieces), strict=True):
                 found[piece] = stored, np.ones(len(stored))
@@ -136,6 +141,17 @@ class IndexedReach(Reach):
         # Lance's BM25 minds a text's length far more than search's does.
         strength = (1 + scores / np.median(scores)) / 2 if len(scores) else scores
         return Holders(count, np.r_[places, late], np.r_[strength, np.ones(len(late))])
+
+    def _with_names(self, term: str, stored: Places, scores: Scores) -> tuple[Places, Scores]:
+        owners, names = self._names
+        more = np.setdiff1d(owners[names.holding(term)], stored)
+        usual = np.median(scores) if len(scores) else 1.0
+        return np.r_[stored, more], np.r_[scores, np.full(len(more), usual)]
+
+    @cached_property
+    def _names(self) -> tuple[Places, WordIndex]:
+        owners, names = self.indexes.words_matching(HAS_A_HUMP)
+        return owners, WordIndex(names)
 
     @cached_property
     def _late_words(self) -> WordIndex:

@@ -22,6 +22,8 @@ _PIECE = re.compile(rf"([{_UNSPACED}]+)|({_LETTER}+(?:(?:[-./:@]|_+|::){_LETTER}
 _UNSPACED_START = re.compile(f"[{_UNSPACED}]")
 _JOINT = re.compile(r"[-./:@_+#]+")
 _HUMP = re.compile(r"(?<=[a-z\d])(?=[A-Z][a-z])|(?<=[a-z]{2})(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+HAS_A_HUMP = r"[a-z\d][A-Z][a-z]|[a-z]{2}[A-Z]|[A-Z]{2}[a-z]{2}"
+"""Found wherever `_HUMP` is, in a form that Arrow can run."""
 _ACCENT = re.compile("[\u0300-\u036f]")
 _CLITIC = re.compile(r"(?<=\w)['’](?:s|re|ve|ll|d|m|t)\b", re.IGNORECASE)
 _CODE = re.compile(r"[^\W\d_].*\d|\d.*[^\W\d_]{3}|\w_+\w|[a-z]{2}[A-Z]|\w\w[.:]+\w\w|^[A-Z]{6,}$")

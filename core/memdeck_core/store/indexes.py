@@ -1,14 +1,15 @@
 """Asking Lance's vector and text indexes on the memories."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import lance
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 from lance._dataset.scanner import serialize_row_addrs
 from lance.query import FullTextOperator, MatchQuery
@@ -100,15 +101,34 @@ class Indexes:
         This is for scripts without spaces, of which the text index knows only whole runs.
         """
         found: list[list[Places]] = [[np.empty(0, np.intp)] for _ in pieces]
+        for places, texts in self._texts(lambda texts: pc.invert(pc.string_is_ascii(texts))):
+            for holders, piece in zip(found, pieces, strict=True):
+                holders.append(places[np.asarray(pc.match_substring(texts, piece), np.bool_)])
+        return list(map(np.concatenate, found))
+
+    def words_matching(self, pattern: str) -> tuple[Places, pa.ChunkedArray]:
+        """Each run between spaces in which the pattern is found, and its row. Only those are kept.
+
+        This is for words whose parts the text index does not know.
+        """
+        owners, found = [np.empty(0, np.intp)], []
+        matches = partial(pc.match_substring_regex, pattern=pattern)
+        for places, texts in self._texts(matches):
+            split = pc.utf8_split_whitespace(texts)
+            kept = matches(words := pc.list_flatten(split))
+            owners.append(places[np.asarray(pc.list_parent_indices(split).filter(kept))])
+            found.append(words.filter(kept).cast(pa.string()))
+        return np.concatenate(owners), pa.chunked_array(found, pa.string())
+
+    def _texts(self, wanted: Callable[[pa.Array], pa.Array]) -> Iterator[tuple[Places, pa.Array]]:
+        """Those of the covered rows that pass a test, a batch at a time."""
         start = 0
         with self._asking() as dataset:
             for batch in dataset.to_batches(columns=[_TEXT], scan_in_order=True):
-                foreign = pc.indices_nonzero(pc.invert(pc.string_is_ascii(batch[_TEXT])))
-                texts, places = batch[_TEXT].take(foreign), np.asarray(foreign, np.intp) + start
-                for holders, piece in zip(found, pieces, strict=True):
-                    holders.append(places[np.asarray(pc.match_substring(texts, piece), np.bool_)])
+                rows = np.asarray(pc.indices_nonzero(wanted(batch[_TEXT])), np.intp)
+                rows = rows[self.covered[rows + start]]
+                yield rows + start, batch[_TEXT].take(rows)
                 start += batch.num_rows
-        return [places[self.covered[places]] for places in map(np.concatenate, found)]
 
     def _ask(self, measure: str, **question: Any) -> tuple[Places, NDArray[np.float64]]:
         with self._asking() as dataset:

@@ -68,7 +68,10 @@ def index_memories(table: Table) -> None:
     def attempt() -> None:
         dataset = table.open()
         # The plugin's Lance does not list an index with a newer tokenizer, such as ICU's.
-        dataset.create_scalar_index("text", "INVERTED", name="text", base_tokenizer="simple")
+        # Lance's stop words include some that search counts, such as "between" and "not".
+        dataset.create_scalar_index(
+            "text", "INVERTED", name="text", base_tokenizer="simple", remove_stop_words=False
+        )
         if table.snapshot().vector_width:  # Lance indexes only vectors of a fixed width.
             dataset.create_index(
                 VECTOR,
