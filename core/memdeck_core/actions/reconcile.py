@@ -76,15 +76,17 @@ def unreadable_tags(memories: Memories) -> list[str]:
     """Ids whose `tags` is not JSON. One such row stops the plugin from reading its whole scope."""
     rows = memories.rows.select(["id", "tags"])
     tagged = rows.filter(pc.not_equal(rows["tags"], "")).to_pylist()
-    return sorted({row["id"] for row in tagged if not _is_json(row["tags"])})
+    return sorted({row["id"] for row in tagged if not plugin_can_parse(row["tags"])})
 
 
-def _is_json(text: str) -> bool:
+def plugin_can_parse(text: str) -> bool:
+    """Return whether JavaScript's JSON.parse accepts the text. Unlike Python, it refuses NaN."""
+
     def refuse(constant: str) -> None:
         raise ValueError(constant)
 
     try:
-        json.loads(text, parse_constant=refuse)
+        json.loads(text, parse_constant=refuse, parse_int=str)
     except (ValueError, RecursionError):
         return False
     return True
