@@ -16,8 +16,7 @@ from memdeck_core.config.settings import load_settings
 from memdeck_core.deck import Deck
 from memdeck_core.models.embedder import MINILM
 from memdeck_core.search.query import Query
-from memdeck_core.search.space import unit
-from memdeck_core.store.arrow import from_matrix
+from memdeck_core.store.arrow import from_matrix, normalize
 from memdeck_core.store.tables.plugin import MEMORIES
 
 WIDTH, START, LARGE_SCOPE = 384, 1_700_000_000_000, "team"
@@ -46,7 +45,7 @@ class Language:
         size = COMMON_WORDS + AREAS * WORDS_OF_AN_AREA
         syllables = [a + b for a in "bdfgklmnprtvz" for b in "aiou"]
         self.words = pa.array("".join(p) + "k" for p in islice(product(syllables, repeat=3), size))
-        self.spread = unit(np.arange(8, WIDTH + 8, dtype=np.float32) ** -0.5)
+        self.spread = normalize(np.arange(8, WIDTH + 8, dtype=np.float32) ** -0.5)
         self.axes = np.linalg.qr(random.normal(size=(WIDTH, WIDTH)))[0].astype(np.float32)
         self.meanings = self._noise(random, size) + 0.1 * self._noise(random, 1)
         self.meanings[COMMON_WORDS:] += 0.4 * self._noise(random, AREAS).repeat(WORDS_OF_AN_AREA, 0)
@@ -68,7 +67,7 @@ class Language:
         lengths = random.integers(shortest, longest + 1, len(topics))
         used = np.arange(longest) < lengths[:, None]
         vectors = sum(self.meanings[words[:, n]] * used[:, n, None] for n in range(longest))
-        vectors = unit(unit(vectors) + 0.3 * self._noise(random, len(topics))) @ self.axes
+        vectors = normalize(normalize(vectors) + 0.3 * self._noise(random, len(topics))) @ self.axes
         lists = pa.ListArray.from_arrays(np.r_[0, lengths.cumsum()], self.words.take(words[used]))
         return pc.binary_join(lists, " "), vectors
 
@@ -83,7 +82,7 @@ class Language:
             copies, originals = random.choice(size, (2, size // 100), replace=False)
             drift = random.uniform(0.05, 0.4, (len(copies), 1)).astype(np.float32)
             noise = self._noise(random, len(copies)) @ self.axes
-            vectors[copies] = unit(vectors[originals] + drift * noise)
+            vectors[copies] = normalize(vectors[originals] + drift * noise)
             yield _rows(random, first, texts, vectors, self.model)
 
     def queries(self, count, seed):

@@ -1,6 +1,7 @@
 import numpy as np
 
-from memdeck_core.store import upkeep, vectors
+from memdeck_core.store import upkeep
+from memdeck_core.store.arrow import to_matrix
 from memdeck_core.store.tables.plugin import MEMORIES
 from memdeck_core.store.vectors import StoredVectors
 from tests.support.stores import add_memories
@@ -8,10 +9,11 @@ from tests.support.stores import add_memories
 
 def held_as_stored(memories):
     places = np.arange(memories.rows.num_rows)[::-1]
-    held = memories.snapshot.derive(StoredVectors).hold(places)
-    lengths = np.linalg.norm(memories.vectors[places], axis=1)
+    held = memories.snapshot.vectors.hold(places)
+    stored = to_matrix(memories.snapshot.read_all()["vector"])[places]
+    lengths = np.linalg.norm(stored, axis=1)
     np.testing.assert_allclose(held.lengths, lengths, rtol=1e-5)
-    np.testing.assert_array_equal(held.take(np.arange(len(places))), memories.vectors[places])
+    np.testing.assert_array_equal(held.take(np.arange(len(places))), stored)
     return held
 
 
@@ -21,10 +23,10 @@ def test_after_a_commit_only_new_vectors_are_read_and_none_is_moved(deck, monkey
     first = held_as_stored(earlier)
     table.delete(ids[3:5])
     add_memories(deck, "new", vector=None)
-    asked, read = [], vectors.vector_batches
+    asked, read = [], StoredVectors.read
     with monkeypatch.context() as patch:
-        patch.setattr(vectors, "vector_batches", lambda s, at: asked.extend(at) or read(s, at))
-        second = deck.memories().snapshot.derive(StoredVectors).hold(np.arange(19))
+        patch.setattr(StoredVectors, "read", lambda s, at: asked.extend(at) or read(s, at))
+        second = deck.memories().snapshot.vectors.hold(np.arange(19))
     assert asked == [18]
     assert np.shares_memory(first.matrix, second.matrix)
     held_as_stored(deck.memories())

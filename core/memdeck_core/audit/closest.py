@@ -13,7 +13,7 @@ from memdeck_core.audit.model import BY_MEANING, BY_WORDS
 from memdeck_core.deck import Deck
 from memdeck_core.errors import ModelError
 from memdeck_core.models.embedder import same_model
-from memdeck_core.store.arrow import Matrix
+from memdeck_core.store.arrow import Matrix, normalize
 
 _LONGEST_TEXT = 4000
 _MOST_TERMS = 64
@@ -71,7 +71,7 @@ def _embedded(deck: Deck, texts: list[str]) -> Matrix | None:
 
 def _cosines(vector: Matrix, matrix: Matrix) -> NDArray[np.float64]:
     with np.errstate(all="ignore"):
-        scores = matrix @ vector / (np.linalg.norm(matrix, axis=1) * np.linalg.norm(vector))
+        scores = normalize(matrix) @ normalize(vector)
     return np.where(np.isfinite(scores), scores, 0.0)
 
 

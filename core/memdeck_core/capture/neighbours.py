@@ -8,8 +8,8 @@ import pyarrow.compute as pc
 
 from memdeck_core.capture.screening import words_of
 from memdeck_core.search.postings import Scores
-from memdeck_core.search.space import Space, unit
-from memdeck_core.store.arrow import is_in
+from memdeck_core.search.space import Space
+from memdeck_core.store.arrow import is_in, normalize
 from memdeck_core.store.memories import Memories
 from memdeck_core.store.spec import VECTOR, Row
 
@@ -50,7 +50,7 @@ class Neighbourhood:
         if not vector.any():
             return []
         found = [
-            Neighbour(row["id"], row["text"], float(unit(row[VECTOR]) @ unit(vector)))
+            Neighbour(row["id"], row["text"], float(normalize(row[VECTOR]) @ normalize(vector)))
             for row in self._joining()
             if row["embeddingModel"] == model
         ]

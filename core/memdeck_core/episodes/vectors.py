@@ -9,9 +9,8 @@ import pyarrow.compute as pc
 from memdeck_core.deck import Deck
 from memdeck_core.errors import ModelError
 from memdeck_core.models.embedder import canonical_model, same_model
-from memdeck_core.search.geometry import unit
 from memdeck_core.search.query import Query
-from memdeck_core.store.arrow import Matrix, is_in, to_matrix
+from memdeck_core.store.arrow import Matrix, is_in, normalize, to_matrix
 from memdeck_core.store.spec import VECTOR, VECTOR_TYPE, Row, TableSpec
 
 _ROWS_AT_A_TIME = 64
@@ -21,7 +20,7 @@ def unit_vectors(deck: Deck, texts: Sequence[str]) -> Matrix | None:
     """None if there is no embedder, or it fails."""
     try:
         embedder = deck.embedder()
-        return unit(embedder.embed(texts)) if embedder and texts else None
+        return normalize(embedder.embed(texts)) if embedder and texts else None
     except ModelError:
         return None
 
@@ -50,7 +49,7 @@ def embed_lacking(deck: Deck, spec: TableSpec) -> None:
     """Raises `ModelError` while the embedder is down."""
     if not (rows := lacking_vectors(deck, spec)) or (embedder := deck.embedder()) is None:
         return
-    vectors = unit(embedder.embed([row["text"] for row in rows]))
+    vectors = normalize(embedder.embed([row["text"] for row in rows]))
     by_id = {row["id"]: vector for row, vector in zip(rows, vectors, strict=True)}
 
     def embedded(found: pa.Table) -> pa.Table:

@@ -54,11 +54,13 @@ class Replayer:
     def version(self, call: Call) -> Memories | None:
         """The table as the plugin read it, scan order and doubled rows included."""
         snapshot = self._versions.at(call.searched_at)
+        if snapshot is None:
+            return None
         try:
-            view = snapshot and Memories(snapshot)
-            return view if view and view.vectors.size and not view.snapshot.damage else None
+            has_rows = snapshot.vector_lengths.size > 0  # This read finds any missing files.
         except StoreError:
             return None
+        return Memories(snapshot) if has_rows and not snapshot.damage else None
 
     def rank(
         self, call: Call, view: Memories, settings: PluginSettings, *, by_words: bool = False

@@ -16,11 +16,10 @@ from numpy.typing import NDArray
 
 from memdeck_core.deck import Deck
 from memdeck_core.replay.stamps import Stamps
-from memdeck_core.store.arrow import Matrix, is_in, to_matrix, with_column
+from memdeck_core.store.arrow import Matrix, is_in, with_column
 from memdeck_core.store.events import FEEDBACK
 from memdeck_core.store.memories import ACTIVE, Memories
 from memdeck_core.store.snapshot import Snapshot
-from memdeck_core.store.spec import VECTOR
 from memdeck_core.store.tables.journal import ACTION, LOG, SIDE, images_of
 from memdeck_core.store.tables.plugin import MEMORIES
 from memdeck_core.text.jsontext import parse_object
@@ -133,12 +132,11 @@ class Rewind:
         width = self._today.snapshot.vector_width or 1
         vectors = np.full((len(places), width), np.nan, np.float32)
         if (own >= 0).any():
-            vectors[own >= 0] = self._today.vectors[own[own >= 0]]
-        if (lacking := np.flatnonzero(own < 0)).size:
+            vectors[own >= 0] = self._today.snapshot.vectors.hold(own[own >= 0]).to_matrix()
+        lacking = np.flatnonzero(own < 0)
+        if lacking.size:
             images = self._journalled[places[lacking] - self._today.table.num_rows]
-            stored = self._images.snapshot.read([VECTOR])[VECTOR].take(images)
-            fits = pc.fill_null(pc.equal(pc.list_value_length(stored), width), False)
-            vectors[lacking[fits.to_numpy()]] = to_matrix(stored.filter(fits))
+            vectors[lacking] = self._images.snapshot.vectors.read_with_width(images, width)
         return vectors
 
     @cached_property

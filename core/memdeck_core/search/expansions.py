@@ -12,8 +12,8 @@ from memdeck_core.deck import Deck
 from memdeck_core.search.corpus import Corpus
 from memdeck_core.search.filters import Mask
 from memdeck_core.search.postings import Places, Scores
-from memdeck_core.search.space import Space, labelled_as, unit
-from memdeck_core.store.arrow import Matrix, to_matrix
+from memdeck_core.search.space import Space, labelled_as
+from memdeck_core.store.arrow import Matrix, normalize, to_matrix
 from memdeck_core.store.snapshot import Snapshot
 from memdeck_core.store.spec import VECTOR
 from memdeck_core.store.tables.search import EXPANSIONS
@@ -35,7 +35,7 @@ class Expansions:
     def best_cosines(self, vector: Matrix, own: Scores) -> Scores:
         """For each row, the better of its own cosine and its questions'."""
         best = own.copy()
-        np.fmax.at(best, self.owners, self.vectors @ unit(vector))
+        np.fmax.at(best, self.owners, self.vectors @ normalize(vector))
         return best
 
 
@@ -60,7 +60,7 @@ def best_expanded(
     rows = rows.filter(pc.and_(fits, pc.is_in(rows["id"], expanded)))
     if not (rows := rows.filter(labelled_as(rows, model))).num_rows:
         return []
-    closest = np.argsort(-(unit(to_matrix(rows[VECTOR])) @ vector))[:_QUESTIONS_FOLLOWED]
+    closest = np.argsort(-(normalize(to_matrix(rows[VECTOR])) @ vector))[:_QUESTIONS_FOLLOWED]
     return list(rows["id"].take(closest).to_pylist())
 
 
@@ -79,4 +79,4 @@ def _matched(rows: pa.Table, corpus: Corpus, space: Space) -> Expansions | None:
     current = (digests[each] == rows["textDigest"].to_numpy()) & labelled_as(rows, space.model)
     if not current.any():
         return None
-    return Expansions(owners[each][current], unit(to_matrix(rows.filter(current)[VECTOR])))
+    return Expansions(owners[each][current], normalize(to_matrix(rows.filter(current)[VECTOR])))

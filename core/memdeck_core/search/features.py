@@ -8,9 +8,10 @@ from memdeck_core.search.corpus import Corpus
 from memdeck_core.search.dates import nearness
 from memdeck_core.search.postings import Places, Scores
 from memdeck_core.search.scoring import Scored
-from memdeck_core.search.space import Space, unit
+from memdeck_core.search.space import Space
 from memdeck_core.search.terms import query_terms
 from memdeck_core.search.traits import Traits, traits_of
+from memdeck_core.store.arrow import normalize
 
 UNTUNED = "untuned"
 """The feature that is the score which search would give without a ranker."""
@@ -111,7 +112,7 @@ def _like_the_leaders(corpus: Corpus, space: Space | None, match: Scores) -> Sco
     leaders = usable[np.argsort(-match[usable], kind="stable")[:_LEADERS]]
     typical = usable[corpus.typical[usable]] if corpus.typical[usable].any() else usable
     others = typical[:: max(1, len(typical) // 200)]
-    ours, usual = (unit(space.vectors_at(places)).mean(axis=0) for places in (leaders, others))
+    ours, usual = (normalize(space.vectors_at(places)).mean(axis=0) for places in (leaders, others))
     return _standard(np.nan_to_num(space.cosines(ours - usual)), corpus.stands_for)
 
 

@@ -1,4 +1,4 @@
-"""How some rows' vectors lie among themselves under one model, judged from samples."""
+"""How alike the vectors of some rows usually are under one model, estimated from samples."""
 
 from collections.abc import Callable
 from functools import cached_property
@@ -9,16 +9,20 @@ from memdeck_core.models.builtin import BUILTIN_MODEL
 from memdeck_core.models.embedder import MINILM, canonical_model
 from memdeck_core.search.filters import Mask
 from memdeck_core.search.postings import Places, Scores
-from memdeck_core.store.arrow import Matrix, lengths_of
+from memdeck_core.store.arrow import Matrix, lengths_of, normalize
 from memdeck_core.store.vectors import have_a_direction
 
 _CENTRED_MODELS = (MINILM, BUILTIN_MODEL)
-"""Known to give unrelated texts a cosine near 0. Many models give them 0.4 or 0.7."""
-_SAMPLE, _PAIRS_SAMPLED = 256, 1024
-_FEWEST_FOR_A_BASELINE, _FEWEST_PAIRS = 6, 20
+"""These models give unrelated texts a cosine near 0. Many others give them 0.4 or 0.7."""
+_ROWS_SAMPLED = 256
+_PAIRS_SAMPLED = 1024
+_FEWEST_FOR_A_BASELINE = 6
+_FEWEST_PAIRS = 20
 
 
 class Geometry:
+    """Statistics of one model's vectors, which make its cosines comparable with any other's."""
+
     def __init__(
         self, model: str, usable: Mask, width: int, vectors_at: Callable[[Places], Matrix]
     ) -> None:
@@ -30,58 +34,61 @@ class Geometry:
         self._vectors_at = vectors_at
 
     def similarity(self, cosines: Scores) -> Scores:
-        """On a scale where, for any model, 0 is unrelated and 1 is the same."""
-        return (cosines - self._baseline) / (1 - self._baseline) if self._baseline else cosines
+        """Rescale cosines so that, for any model, 0 means unrelated and 1 means the same."""
+        if not self._baseline:
+            return cosines
+        return (cosines - self._baseline) / (1 - self._baseline)
 
     @cached_property
     def crowding(self) -> float:
-        """The usual similarity of two rows. The higher, the less vectors tell rows apart."""
-        pairs = self._sample_cosines
-        return float(self.similarity(pairs).mean()) if len(pairs) else 0.0
+        """Return the usual similarity of two rows. If it is high, vectors tell rows apart badly."""
+        cosines = self._sample_cosines
+        return float(self.similarity(cosines).mean()) if len(cosines) else 0.0
 
     @cached_property
     def centre(self) -> Matrix:
+        """Return the mean of the sampled vectors."""
         centre: Matrix = self._sample.sum(axis=0) / max(len(self._sample), 1)
         return centre
 
     def coherence(self, first: Places, second: Places) -> float:
-        """How much more alike these pairs of rows are than any two: 0 if no more, at most 1."""
-        both = spread(np.flatnonzero(self.usable[first] & self.usable[second]), _PAIRS_SAMPLED)
-        ones, others = self._vectors_at(first[both]), self._vectors_at(second[both])
-        if (kept := _sound(ones) & _sound(others)).sum() < _FEWEST_PAIRS:
+        """Return how much more alike these pairs are than any two rows: 0 if no more, at most 1."""
+        usable_pairs = np.flatnonzero(self.usable[first] & self.usable[second])
+        sampled = spread(usable_pairs, _PAIRS_SAMPLED)
+        first_vectors = self._vectors_at(first[sampled])
+        second_vectors = self._vectors_at(second[sampled])
+        kept = _are_comparable(first_vectors) & _are_comparable(second_vectors)
+        if kept.sum() < _FEWEST_PAIRS:
             return 0.0
-        ones, others = (unit(unit(side[kept]) - self.centre) for side in (ones, others))
-        return float(np.einsum("ij,ij->i", ones, others).mean())
+        first_centred = normalize(normalize(first_vectors[kept]) - self.centre)
+        second_centred = normalize(normalize(second_vectors[kept]) - self.centre)
+        return float(np.einsum("ij,ij->i", first_centred, second_centred).mean())
 
     @cached_property
     def _baseline(self) -> float:
-        centred = canonical_model(self.model) in _CENTRED_MODELS
-        if centred or len(self._sample) < _FEWEST_FOR_A_BASELINE:
+        """Estimate the cosine that the model gives to unrelated texts."""
+        is_centred = canonical_model(self.model) in _CENTRED_MODELS
+        if is_centred or len(self._sample) < _FEWEST_FOR_A_BASELINE:
             return 0.0
         return float(np.percentile(self._sample_cosines, 10).clip(0, 0.8))
 
     @cached_property
     def _sample(self) -> Matrix:
-        vectors = self._vectors_at(spread(np.flatnonzero(self.usable), _SAMPLE))
-        return unit(vectors[_sound(vectors)])
+        vectors = self._vectors_at(spread(np.flatnonzero(self.usable), _ROWS_SAMPLED))
+        return normalize(vectors[_are_comparable(vectors)])
 
     @cached_property
     def _sample_cosines(self) -> Scores:
-        sample = self._sample
-        return (sample @ sample.T)[np.triu_indices(len(sample), 1)].astype(np.float64)
-
-
-def unit(vectors: Matrix) -> Matrix:
-    """One vector, or each row of a matrix, at length 1."""
-    lengths = np.sqrt(np.einsum("...i,...i->...", vectors, vectors))
-    scaled: Matrix = vectors / np.maximum(lengths, 1e-12)[..., None]
-    return scaled
-
-
-def _sound(vectors: Matrix) -> Mask:
-    return have_a_direction(lengths_of(vectors))
+        """Return the cosine of each pair of sampled rows."""
+        cosines = self._sample @ self._sample.T
+        return cosines[np.triu_indices(len(self._sample), 1)].astype(np.float64)
 
 
 def spread(places: Places, most: int) -> Places:
-    """A sample at even steps."""
-    return places[np.linspace(0, len(places) - 1, min(most, len(places))).astype(np.intp)]
+    """Return up to `most` of the places, taken at even steps."""
+    positions = np.linspace(0, len(places) - 1, min(most, len(places)))
+    return places[positions.astype(np.intp)]
+
+
+def _are_comparable(vectors: Matrix) -> Mask:
+    return have_a_direction(lengths_of(vectors))

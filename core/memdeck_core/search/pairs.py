@@ -10,11 +10,10 @@ from numpy.typing import NDArray
 from memdeck_core.models.embedder import same_model
 from memdeck_core.progress import Progress, no_progress
 from memdeck_core.search.tiles import COMPARING, Pairs, pairs_above, pairs_between
-from memdeck_core.store.arrow import Matrix, lengths_of
-from memdeck_core.store.excerpts import Places, vector_batches
+from memdeck_core.store.arrow import Matrix, Places, lengths_of, normalize
 from memdeck_core.store.indexes import Indexes, UnreadableIndexError
 from memdeck_core.store.memories import Memories
-from memdeck_core.store.vectors import StoredVectors, have_a_direction
+from memdeck_core.store.vectors import have_a_direction
 
 __all__ = [
     "Block",
@@ -48,7 +47,7 @@ def close_pairs(
     """
     if rows.num_rows < 2:
         return
-    held = memories.snapshot.derive(StoredVectors).hold(rows["row"].to_numpy())
+    held = memories.snapshot.vectors.hold(rows["row"].to_numpy())
     for places in comparable_sets(memories, rows):
         work = list(blocks(memories, rows, places, progress))
         within = progress if len(work) == 1 else no_progress
@@ -80,7 +79,7 @@ def comparable_sets(
 
     Told which of them are `sound`, it reads no vector.
     """
-    stored = memories.snapshot.derive(StoredVectors)
+    stored = memories.snapshot.vectors
     if sound is None:
         sound = have_a_direction(stored.hold(rows["row"].to_numpy()).lengths)
     whole = sound & np.isin(rows["vectorDim"].to_numpy(), (0, stored.width))
@@ -121,9 +120,9 @@ def _nearest_cells(
     """For each row its own cell, then those that it visits: a close pair can straddle a border."""
     cells, order = np.empty((len(stored), _CELLS_OF_A_ROW), np.intp), np.argsort(stored)
     handicaps = (lengths_of(centres) ** 2 / 2).astype(np.float32)
-    for span, vectors in vector_batches(memories.snapshot, stored[order]):
+    for span, vectors in memories.snapshot.vectors.read_in_batches(stored[order]):
         progress("Sorting memories into the index's cells", span.start, len(stored))
-        nearness = vectors / lengths_of(vectors).astype(np.float32)[:, None] @ centres.T
+        nearness = normalize(vectors) @ centres.T
         nearness -= handicaps
         for rank in range(_CELLS_OF_A_ROW):
             cells[order[span], rank] = best = nearness.argmax(axis=1)

@@ -11,15 +11,12 @@ import pyarrow.compute as pc
 from numpy.typing import ArrayLike, NDArray
 
 from memdeck_core.search.postings import Scores
-from memdeck_core.store.excerpts import take_vectors
 from memdeck_core.store.memories import Memories
 from memdeck_core.store.snapshot import Snapshot
 
 ROWS_IN_REACH = 1000
 """Of one scope. The plugin never searches the older ones."""
 
-_MOST_ROWS_READ_WHOLE = 20 * ROWS_IN_REACH
-"""A small table's vectors are kept from version to version, which a replay gains by."""
 _TOKEN = re.compile(r"[\w-]+")
 _K1, _B, _ASSUMED_LENGTH = 1.2, 0.75, 120
 _LAST_SINGLE_UNIT = "\uffff"
@@ -88,13 +85,7 @@ class PluginCorpus:
 
     @cached_property
     def _vectors(self) -> tuple[NDArray[np.float32], Scores, NDArray[np.bool_]]:
-        memories, places = self._memories, self.rows["row"].to_numpy()
-        is_large = memories.snapshot.count() > _MOST_ROWS_READ_WHOLE
-        matrix = (
-            take_vectors(memories.snapshot, places).copy()
-            if is_large
-            else memories.vectors_of(self.rows)
-        )
+        matrix = self._memories.vectors_of(self.rows)
         known = np.isfinite(matrix)
         matrix[~known] = 0
         norms = np.sqrt(np.einsum("ij,ij->i", matrix, matrix, dtype=np.float64))

@@ -6,13 +6,11 @@ import pyarrow.compute as pc
 
 from memdeck_core.models.embedder import same_model
 from memdeck_core.search.filters import Mask
-from memdeck_core.search.geometry import Geometry, unit
+from memdeck_core.search.geometry import Geometry
 from memdeck_core.search.postings import Scores
-from memdeck_core.store.arrow import Matrix, is_in
+from memdeck_core.store.arrow import Matrix, is_in, normalize
 from memdeck_core.store.memories import Memories
-from memdeck_core.store.vectors import Held, StoredVectors, have_a_direction
-
-__all__ = ["Space", "claimed_by", "comparable", "labelled_as", "unit"]
+from memdeck_core.store.vectors import Held, have_a_direction
 
 
 def labelled_as(rows: pa.Table, model: str) -> Mask:
@@ -24,7 +22,7 @@ def labelled_as(rows: pa.Table, model: str) -> Mask:
 
 def claimed_by(memories: Memories, rows: pa.Table, model: str) -> Mask:
     """Those of `rows` that say their vector is this model's, and was not cut or padded."""
-    width = memories.snapshot.derive(StoredVectors).width
+    width = memories.snapshot.vectors.width
     return labelled_as(rows, model) & np.isin(rows["vectorDim"].to_numpy(), (0, width))
 
 
@@ -47,7 +45,7 @@ class Space:
         geometry: Geometry | None = None,
     ) -> None:
         """Rows picked from many come with their vectors, and with the geometry of the many."""
-        stored = memories.snapshot.derive(StoredVectors)
+        stored = memories.snapshot.vectors
         self.model = model
         self.width = stored.width
         self.usable = claimed_by(memories, rows, model)
@@ -65,6 +63,6 @@ class Space:
         if len(self._unusable) == len(self.usable):
             return np.full(len(self.usable), np.nan)
         # Rounded, since a product's last bits depend on where in the matrix the row is.
-        cosines = self._held.cosines(unit(vector)).round(6)
+        cosines = self._held.cosines(normalize(vector)).round(6)
         cosines[self._unusable] = np.nan
         return cosines

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memdeck_core.progress import Progress, no_progress
-from memdeck_core.store.arrow import Matrix, lengths_of
+from memdeck_core.store.arrow import Matrix, normalize
 
 COMPARING = "Comparing memories"
 
@@ -46,8 +46,8 @@ def pairs_between(
 def _pairs(
     one: Matrix, other: Matrix | None, threshold: float, progress: Progress
 ) -> Iterator[Pairs]:
-    rows = _unit(one)
-    columns = rows if other is None else _unit(other)
+    rows = normalize(one)
+    columns = rows if other is None else normalize(other)
     floor, bounds = threshold - _ROUNDING, None
     is_large = min(len(rows), len(columns)) >= _ROWS_WORTH_A_BOUND
     if is_large and (axes := _cheapest_axes(rows, columns, floor)) is not None:
@@ -74,11 +74,6 @@ def _pairs(
                 i, j = i[upper], j[upper]
             if i.size:
                 yield Pairs(down[i], across[j], np.minimum(cosines[i, j], 1))
-
-
-def _unit(vectors: Matrix) -> Matrix:
-    scaled: Matrix = vectors / lengths_of(vectors).astype(np.float32)[:, None]
-    return scaled
 
 
 def _cheapest_axes(rows: Matrix, columns: Matrix, floor: float) -> Matrix | None:

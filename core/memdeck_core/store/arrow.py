@@ -12,6 +12,8 @@ from memdeck_core.errors import BadInputError
 from memdeck_core.store.spec import VECTOR, VECTOR_TYPE, Row, TableSpec
 
 Matrix = NDArray[np.float32]
+Places = NDArray[np.intp]
+"""Positions of rows, counted from 0."""
 Rows: TypeAlias = pa.Table | Sequence[Row]
 
 
@@ -79,6 +81,13 @@ def lengths_of(vectors: Matrix) -> NDArray[np.float64]:
         np.einsum("ij,ij->i", vectors, vectors), dtype=np.float64
     )
     return lengths
+
+
+def normalize(vectors: Matrix) -> Matrix:
+    """Scale one vector, or each row of a matrix, to length 1. A zero vector stays zero."""
+    lengths = np.sqrt(np.einsum("...i,...i->...", vectors, vectors))[..., None]
+    scaled: Matrix = vectors / np.where(lengths == 0, 1, lengths)
+    return scaled
 
 
 def from_matrix(matrix: Matrix) -> pa.Array:

@@ -1,47 +1,54 @@
-"""Asking Lance's vector and text indexes on the memories."""
+"""Searching the vector index and the text index of the memories with LanceDB.
+
+`upkeep.index_memories` builds them. Importing LanceDB takes about two seconds, so only the
+functions that use it import it.
+"""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any
+from typing import TYPE_CHECKING, NamedTuple
 
 import lance
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from lance._dataset.scanner import serialize_row_addrs
-from lance.query import FullTextOperator, MatchQuery
 from numpy.typing import NDArray
 
 from memdeck_core.errors import StoreError
-from memdeck_core.store.arrow import Matrix
-from memdeck_core.store.excerpts import Places
+from memdeck_core.store.arrow import Matrix, Places
 from memdeck_core.store.failures import LANCE_ERRORS, describe
+from memdeck_core.store.location import Location
 from memdeck_core.store.scan import fragment_ids
 from memdeck_core.store.snapshot import Snapshot
 from memdeck_core.store.spec import VECTOR
 
+if TYPE_CHECKING:
+    import lancedb
+    from lancedb.query import LanceQueryBuilder
+
 _TEXT = "text"
+_MOST_ROWS_IN_A_FILTER = 20_000
+"""A filter that lists more rows than this is slower than asking for extra results."""
 
 
 class UnreadableIndexError(StoreError):
-    """The rows may well be whole, so a caller can do without the index."""
+    """An index could not be read. The rows may be whole, so a caller can do without it."""
 
 
-@dataclass(frozen=True)
-class Among:
-    """The rows that a question to an index is confined to, before any cut."""
+class IndexMatches(NamedTuple):
+    """The rows that an index found, and a score for each. A higher score is a better match."""
 
-    count: int
-    options: dict[str, bytes]
+    places: Places
+    scores: NDArray[np.float64]
 
 
 class Indexes:
-    """Those that `reindex` built, in one version. Get it with `snapshot.derive(Indexes)`.
+    """The indexes of one version of the memories. Get them with `snapshot.derive(Indexes)`.
 
-    Answers are places, as in `Snapshot.read`, and only ever those of `covered` rows.
+    Rows are named by their places, which are their positions in `Snapshot.read`. Results hold
+    only `covered` rows, so the caller has to search the newer rows itself.
     """
 
     def __init__(self, snapshot: Snapshot) -> None:
@@ -50,136 +57,214 @@ class Indexes:
 
     @property
     def usable(self) -> bool:
-        """The plugin's own are not: they measure another distance, and come and go."""
-        return bool(self._fragments) and not (self._failed or self._snapshot.damage)
+        """Tell whether the table has both indexes of `reindex`, and they can be read."""
+        if self._failed or self._snapshot.damage:
+            return False
+        return bool(self._indexed_fragments)
 
     @cached_property
     def covered(self) -> NDArray[np.bool_]:
-        """For each row, whether it was there when both indexes were built."""
-        return np.isin(fragment_ids(self._snapshot.addresses), list(self._fragments))
+        """Tell for each row whether it is in both indexes."""
+        fragments = fragment_ids(self._snapshot.addresses)
+        return np.isin(fragments, list(self._indexed_fragments))
 
     @cached_property
     def centres(self) -> Matrix:
-        """Of the vector index's cells."""
-        with self._asking() as dataset:
-            centres = dataset.centroids(index_name=VECTOR)
+        """Return the centre of each cell of the vector index. Only pylance can read these."""
+        with self._reading():
+            centres = self._dataset.centroids(index_name=VECTOR)
         return np.asarray(centres.flatten(), np.float32).reshape(len(centres), -1)
 
-    def among(self, places: Places) -> Among:
-        wanted = np.zeros(len(self.covered), np.bool_)
-        wanted[places] = True
-        wanted &= self.covered
-        count = int(wanted.sum())
-        name, listed = "row_addr_allowlist", wanted
-        if 2 * count > len(wanted):
-            name, listed = "row_addr_blocklist", ~wanted
-        return Among(count, {name: serialize_row_addrs(self._row_ids[listed].tolist())})
-
     def nearest(
-        self, vector: Matrix, count: int, among: Among, rows_to_compare: int
-    ) -> tuple[Places, NDArray[np.float64]]:
-        """The closest rows and their rough cosines, from cells that hold about so many rows."""
-        cells = len(self.centres)
-        probes = min(cells, math.ceil(cells * rows_to_compare / max(among.count, 1)))
-        nearest = {"column": VECTOR, "q": vector, "k": count, "nprobes": probes}
-        places, distances = self._ask("_distance", nearest=nearest, **among.options)
-        return places, 1 - distances
+        self, vector: Matrix, count: int, among: Places, rows_to_compare: int
+    ) -> IndexMatches:
+        """Return the `count` rows of `among` that are closest to a vector, with rough cosines.
 
-    def holding(self, words: str) -> tuple[Places, NDArray[np.float64]]:
-        """Every row that holds all these words, as Lance cuts and stems them, and its BM25."""
-        query = MatchQuery(words, _TEXT, operator=FullTextOperator.AND)
-        return self._ask("_score", full_text_query=query)
+        The search looks into as many cells as hold about `rows_to_compare` of those rows.
+        """
+        among = among[self.covered[among]]
+        cell_count = len(self.centres)
+        share_to_compare = min(1, rows_to_compare / max(len(among), 1))
 
-    def best_matches(self, words: str, count: int, among: Among) -> Places:
-        """By Lance's BM25, of the rows that hold any of these words."""
-        query = MatchQuery(words, _TEXT)
-        return self._ask("_score", full_text_query=query, limit=count, **among.options)[0]
+        def new_query() -> "LanceQueryBuilder":
+            from lancedb.query import LanceVectorQueryBuilder
+
+            query = LanceVectorQueryBuilder(self._table, vector, VECTOR, fast_search=True)
+            query = query.distance_type("cosine")
+            query = query.nprobes(math.ceil(cell_count * share_to_compare))
+            return query.select(["_distance"])
+
+        return self._best_among(new_query, count, among)
+
+    def with_all_words(self, words: str) -> IndexMatches:
+        """Return every row that holds all these words or their stems, with its BM25 score."""
+        with self._reading():
+            query = self._text_query(words, require_all=True)
+            found = query.limit(len(self.covered)).with_row_id(True).to_arrow()
+        matches = self._matches_in(found)
+        is_covered = self.covered[matches.places]
+        return IndexMatches(matches.places[is_covered], matches.scores[is_covered])
+
+    def with_any_word(self, words: str, count: int, among: Places) -> IndexMatches:
+        """Return the `count` rows of `among` that match any of these words best, by BM25."""
+        new_query = partial(self._text_query, words, require_all=False)
+        return self._best_among(new_query, count, among[self.covered[among]])
 
     def containing(self, pieces: Sequence[str]) -> list[Places]:
-        """For each piece of text, the rows that contain it. The texts pass by, and none is kept.
+        """Return, for each piece of non-ASCII text, the rows that contain it.
 
-        This is for scripts without spaces, of which the text index knows only whole runs.
+        The text index cannot split scripts that have no spaces, so this scans the texts.
         """
         found: list[list[Places]] = [[np.empty(0, np.intp)] for _ in pieces]
-        for places, texts in self._texts(lambda texts: pc.invert(pc.string_is_ascii(texts))):
-            for holders, piece in zip(found, pieces, strict=True):
-                holders.append(places[np.asarray(pc.match_substring(texts, piece), np.bool_)])
-        return list(map(np.concatenate, found))
+        for places, texts in self._scan_texts(_is_not_ascii):
+            for piece, batches in zip(pieces, found, strict=True):
+                has_piece = np.asarray(pc.match_substring(texts, piece), np.bool_)
+                batches.append(places[has_piece])
+        return [np.concatenate(batches) for batches in found]
 
     def words_matching(self, pattern: str) -> tuple[Places, pa.ChunkedArray]:
-        """Each run between spaces in which the pattern is found, and its row. Only those are kept.
+        """Return the row of each word in which a regular expression is found, and those words.
 
-        This is for words whose parts the text index does not know.
+        The text index cannot split names such as `loadWidget`, so this scans the texts.
         """
-        owners, found = [np.empty(0, np.intp)], []
-        matches = partial(pc.match_substring_regex, pattern=pattern)
-        for places, texts in self._texts(matches):
-            split = pc.utf8_split_whitespace(texts)
-            kept = matches(words := pc.list_flatten(split))
-            owners.append(places[np.asarray(pc.list_parent_indices(split).filter(kept))])
-            found.append(words.filter(kept).cast(pa.string()))
-        return np.concatenate(owners), pa.chunked_array(found, pa.string())
+        has_pattern = partial(pc.match_substring_regex, pattern=pattern)
+        found_places = [np.empty(0, np.intp)]
+        found_words = []
+        for places, texts in self._scan_texts(has_pattern):
+            words_by_text = pc.utf8_split_whitespace(texts)
+            words = pc.list_flatten(words_by_text)
+            is_match = has_pattern(words)
+            text_numbers = pc.list_parent_indices(words_by_text).filter(is_match)
+            found_places.append(places[np.asarray(text_numbers)])
+            found_words.append(words.filter(is_match).cast(pa.string()))
+        return np.concatenate(found_places), pa.chunked_array(found_words, pa.string())
 
-    def _texts(self, wanted: Callable[[pa.Array], pa.Array]) -> Iterator[tuple[Places, pa.Array]]:
-        """Those of the covered rows that pass a test, a batch at a time."""
+    def _text_query(self, words: str, *, require_all: bool) -> "LanceQueryBuilder":
+        from lancedb.query import FullTextOperator, MatchQuery
+
+        operator = FullTextOperator.AND if require_all else FullTextOperator.OR
+        match = MatchQuery(words, _TEXT, operator=operator)
+        return self._table.search(match, query_type="fts", fast_search=True).select(["_score"])
+
+    def _best_among(
+        self, new_query: Callable[[], "LanceQueryBuilder"], count: int, among: Places
+    ) -> IndexMatches:
+        """Return the best `count` results of a query that are among the given rows.
+
+        A few rows are listed in a filter. For many rows, the query runs on the whole table,
+        with a limit that grows until enough of the results are wanted ones.
+        """
+        if not len(among):
+            return IndexMatches(among, np.empty(0))
+        is_wanted = np.zeros(len(self.covered), np.bool_)
+        is_wanted[among] = True
+        row_filter = None
+        if len(among) <= _MOST_ROWS_IN_A_FILTER:
+            row_ids = ",".join(map(str, self._row_ids[among].tolist()))
+            row_filter = f"_rowid IN ({row_ids})"
+            limit = count
+        else:
+            limit = math.ceil(1.5 * count * len(is_wanted) / len(among))
+        while True:
+            with self._reading():
+                query = new_query().limit(limit).with_row_id(True)
+                if row_filter:
+                    query = query.where(row_filter, prefilter=True)
+                found = query.to_arrow()
+            matches = self._matches_in(found)
+            wanted = np.flatnonzero(is_wanted[matches.places])
+            if len(wanted) >= count or found.num_rows < limit:
+                break
+            limit *= 4
+        best_first = np.argsort(-matches.scores[wanted], kind="stable")
+        best = wanted[best_first[:count]]
+        return IndexMatches(matches.places[best], matches.scores[best])
+
+    def _matches_in(self, found: pa.Table) -> IndexMatches:
+        """Turn the row ids of LanceDB's results into places, and its distances into cosines."""
+        found = found.sort_by("_rowid")
+        row_ids = found["_rowid"].to_numpy()
+        if "_distance" in found.column_names:
+            scores = 1 - np.asarray(found["_distance"], np.float64)
+        else:
+            scores = np.asarray(found["_score"], np.float64)
+        positions = np.searchsorted(self._row_ids, row_ids, sorter=self._places_by_row_id)
+        places = self._places_by_row_id.take(positions, mode="clip")
+        is_known = self._row_ids[places] == row_ids  # A restore may have replaced the table.
+        return IndexMatches(places[is_known], scores[is_known])
+
+    def _scan_texts(
+        self, is_wanted: Callable[[pa.Array], pa.Array]
+    ) -> Iterator[tuple[Places, pa.Array]]:
+        """Yield, in batches, the places and texts of the covered rows whose text passes a test."""
         start = 0
-        with self._asking() as dataset:
-            for batch in dataset.to_batches(columns=[_TEXT], scan_in_order=True):
-                rows = np.asarray(pc.indices_nonzero(wanted(batch[_TEXT])), np.intp)
-                rows = rows[self.covered[rows + start]]
-                yield rows + start, batch[_TEXT].take(rows)
+        with self._reading():
+            for batch in self._dataset.to_batches(columns=[_TEXT], scan_in_order=True):
+                offsets = np.asarray(pc.indices_nonzero(is_wanted(batch[_TEXT])), np.intp)
+                offsets = offsets[self.covered[start + offsets]]
+                yield start + offsets, batch[_TEXT].take(offsets)
                 start += batch.num_rows
 
-    def _ask(self, measure: str, **question: Any) -> tuple[Places, NDArray[np.float64]]:
-        with self._asking() as dataset:
-            found = dataset.scanner(
-                columns=[measure], with_row_id=True, prefilter=True, fast_search=True, **question
-            ).to_table()
-        ids = found["_rowid"].to_numpy()
-        order = np.argsort(ids)
-        places = self._by_row_id[np.searchsorted(self._row_ids_in_order, ids[order])]
-        kept = self.covered[places]
-        return places[kept], np.asarray(found[measure], np.float64)[order][kept]
+    @property
+    def _dataset(self) -> lance.LanceDataset:
+        assert self._snapshot.dataset is not None
+        return self._snapshot.dataset
+
+    @cached_property
+    def _table(self) -> "lancedb.table.Table":
+        """Open the snapshot's version of the table with LanceDB."""
+        store_uri, _, folder_name = self._dataset.uri.rpartition("/")
+        table_name = folder_name.removesuffix(".lance")
+        return Location(store_uri).open_with_lancedb(table_name, self._snapshot.version)
 
     @cached_property
     def _row_ids(self) -> NDArray[np.uint64]:
-        """Addresses, unless another tool gave the table stable row ids."""
-        with self._asking() as dataset:
-            if not dataset.has_stable_row_ids:
+        """Return Lance's id of each row: its address, unless another tool made the ids stable."""
+        with self._reading():
+            if not self._dataset.has_stable_row_ids:
                 return self._snapshot.addresses
-            return np.asarray(dataset.to_table(columns=[], with_row_id=True)["_rowid"])
+            return np.asarray(self._dataset.to_table(columns=[], with_row_id=True)["_rowid"])
 
     @cached_property
-    def _by_row_id(self) -> Places:
+    def _places_by_row_id(self) -> Places:
         return np.argsort(self._row_ids, kind="stable")
 
     @cached_property
-    def _row_ids_in_order(self) -> NDArray[np.uint64]:
-        return self._row_ids[self._by_row_id]
+    def _indexed_fragments(self) -> set[int]:
+        """Return the ids of the fragments that are in both indexes.
 
-    @cached_property
-    def _fragments(self) -> set[int]:
-        if (dataset := self._snapshot.dataset) is None:
+        This asks pylance, so that the doctor and the planners need not import LanceDB. The
+        plugin's own indexes do not count: they measure another distance, and come and go.
+        """
+        if not self._snapshot.exists:
             return set()
         try:
-            described = {index.name: index for index in dataset.describe_indices()}
+            indexes = {index.name: index for index in self._dataset.describe_indices()}
         except LANCE_ERRORS:
             return set()
-        vector, text = described.get(VECTOR), described.get(_TEXT)
-        if not (vector and text and text.index_type == "Inverted"):
+        vector_index = indexes.get(VECTOR)
+        text_index = indexes.get(_TEXT)
+        if text_index is None or text_index.index_type != "Inverted":
             return set()
-        if vector.index_type != "IVF_SQ" or vector.details.get("metric_type") != "COSINE":
+        if vector_index is None or vector_index.index_type != "IVF_SQ":
             return set()
-        one, other = ({f for part in i.segments for f in part.fragment_ids} for i in (vector, text))
-        return one & other
+        if vector_index.details.get("metric_type") != "COSINE":
+            return set()
+        with_vectors = {id_ for segment in vector_index.segments for id_ in segment.fragment_ids}
+        with_texts = {id_ for segment in text_index.segments for id_ in segment.fragment_ids}
+        return with_vectors & with_texts
 
     @contextmanager
-    def _asking(self) -> Iterator[lance.LanceDataset]:
-        assert self._snapshot.dataset is not None
+    def _reading(self) -> Iterator[None]:
+        """Turn a failure of Lance into `UnreadableIndexError`, and mark the indexes unusable."""
         try:
-            yield self._snapshot.dataset
+            yield
         except LANCE_ERRORS as error:
             self._failed = True
             raise UnreadableIndexError(
                 f"An index could not be read: {describe(error)}.", "Run `memdeck reindex`."
             ) from error
+
+
+def _is_not_ascii(texts: pa.Array) -> pa.Array:
+    return pc.invert(pc.string_is_ascii(texts))

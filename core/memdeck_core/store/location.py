@@ -7,13 +7,16 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import lance
 from lance.file import LanceFileSession
 
 from memdeck_core.errors import BadInputError, RefusedError, StoreError
 from memdeck_core.store.failures import LANCE_ERRORS, describe
+
+if TYPE_CHECKING:
+    import lancedb
 
 _SCHEME = re.compile(r"[a-z][a-z0-9+]+:")
 _ENDPOINT_VARIABLES = ("AWS_ENDPOINT_URL", "AWS_ENDPOINT")
@@ -63,6 +66,15 @@ class Location:
 
     def open(self, table: str, version: int | None = None) -> lance.LanceDataset:
         return lance.dataset(self.table_uri(table), version=version, **self.access)
+
+    def open_with_lancedb(self, table: str, version: int | None = None) -> "lancedb.table.Table":
+        """Open a table to build or search its indexes. The first call imports LanceDB."""
+        # `lancedb.connect` would refuse a bucket with a dot in its name, which pylance accepts.
+        from lancedb.db import LanceDBConnection
+
+        options = self.access.get("storage_options")
+        database = LanceDBConnection(self.folder or self.uri, storage_options=options)
+        return database.open_table(table, version=version)
 
     def tables(self) -> list[str]:
         """The name of every Lance table here, whoever made it."""

@@ -11,9 +11,9 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from memdeck_core.errors import BadInputError, NotFoundError
-from memdeck_core.store.arrow import Matrix, filtered, is_in, to_matrix, with_column
+from memdeck_core.store.arrow import Matrix, filtered, is_in, with_column
 from memdeck_core.store.snapshot import Snapshot
-from memdeck_core.store.spec import VECTOR, Row
+from memdeck_core.store.spec import Row
 from memdeck_core.store.tables.plugin import MEMORIES
 from memdeck_core.text.display import one_line
 from memdeck_core.text.jsontext import parse_object
@@ -147,10 +147,10 @@ class Memories:
         """`table`, with only the columns of `MEMORIES.brief`. It reads no text."""
         return _one_each(_tidied(self.snapshot.read(MEMORIES.brief)))
 
-    @cached_property
+    @property
     def vectors(self) -> Matrix:
-        """The vector of each of `rows`, as stored, with NaN for what is missing."""
-        return to_matrix(self.snapshot.read([VECTOR])[VECTOR])
+        """Return a copy of the vector of each of `rows`, with NaN for what is missing."""
+        return self.vectors_of(self.rows)
 
     @cached_property
     def model(self) -> str | None:
@@ -178,9 +178,8 @@ class Memories:
         return view
 
     def vectors_of(self, rows: pa.Table) -> Matrix:
-        """The vectors of some of `rows` or `table`."""
-        places: NDArray[np.int64] = rows["row"].to_numpy()
-        return self.vectors[places]
+        """Return a copy of the vectors of some of `rows` or `table`."""
+        return self.snapshot.vectors.hold(rows["row"].to_numpy()).to_matrix()
 
     def get(self, memory_id: str) -> Memory | None:
         """The memory with exactly this id, in any status."""

@@ -11,15 +11,14 @@ import numpy as np
 import pyarrow as pa
 
 from memdeck_core.errors import StoreError
-from memdeck_core.store.arrow import Matrix
+from memdeck_core.store.arrow import Matrix, Places
 from memdeck_core.store.damage import Damage
-from memdeck_core.store.excerpts import Places, take, take_vectors
 from memdeck_core.store.failures import LANCE_ERRORS, describe
 from memdeck_core.store.location import Location
 from memdeck_core.store.snapshot import Snapshot
 from memdeck_core.store.spec import TableSpec
 from memdeck_core.store.store import Store
-from memdeck_core.store.vectors import Held, Lengths, StoredVectors
+from memdeck_core.store.vectors import Held, Lengths
 
 _ACCESS_VARIABLES = "AWS_"
 
@@ -41,7 +40,7 @@ class Part:
         return [text or "" for text in texts]
 
     def vectors(self) -> Matrix:
-        return self._held().take(np.arange(len(self)))
+        return self._held().to_matrix()
 
     def lengths(self) -> Lengths:
         """Of the vectors."""
@@ -87,7 +86,7 @@ class Pinned:
         return self._rows[column].take(self._slots[rows])
 
     def hold(self, rows: Places) -> Held:
-        return self.snapshot.derive(StoredVectors).hold(rows)
+        return self.snapshot.vectors.hold(rows)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _Reference, self._reference
@@ -126,10 +125,10 @@ class _Reference:
         return _opened(self)
 
     def cells(self, rows: Places, column: str) -> pa.ChunkedArray:
-        return take(self.snapshot, rows, column)
+        return self.snapshot.take(rows, column)
 
     def hold(self, rows: Places) -> Held:
-        return Held.of(take_vectors(self.snapshot, rows))
+        return Held.of(self.snapshot.vectors.read(rows))
 
 
 @lru_cache(maxsize=8)

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, TypeVar, cast
 
@@ -12,12 +13,13 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from memdeck_core.errors import StoreError
-from memdeck_core.store.arrow import conform, filtered, is_in, lengths_of, to_matrix
+from memdeck_core.store.arrow import Places, conform, filtered, is_in, lengths_of
 from memdeck_core.store.damage import Damage, unreadable_fragments
 from memdeck_core.store.failures import LANCE_ERRORS, describe
 from memdeck_core.store.scan import ADDRESS, LENGTH, Signatures, fetch, scan, signatures
 from memdeck_core.store.scan_cache import ScanCache
 from memdeck_core.store.spec import VECTOR, TableSpec
+from memdeck_core.store.vectors import StoredVectors
 
 T = TypeVar("T")
 
@@ -71,6 +73,21 @@ class Snapshot:
         names = list(columns or (name for name in self.spec.schema.names if name != VECTOR))
         wanted = pa.schema([self._field(name) for name in names])
         return conform(self._cached(names), wanted, self.spec.defaults)
+
+    def take(self, places: Places, column: str) -> pa.ChunkedArray:
+        """Read one column of the rows at these positions in `read`, without keeping it."""
+        if not len(places):
+            return pa.chunked_array([], self.schema.field(column).type)
+        if self.dataset is not None and not self.damage.fragments:
+            # If this fails, the whole read below finds the damage and saves what it can.
+            with suppress(*LANCE_ERRORS):
+                return self.dataset.take(pa.array(places), [column])[column]
+        return self.read([column])[column].take(places)
+
+    @cached_property
+    def vectors(self) -> StoredVectors:
+        """Return the reader of this version's vectors."""
+        return StoredVectors(self)
 
     def select(
         self, column: str, values: Collection[str], columns: Sequence[str] | None = None
@@ -134,7 +151,7 @@ class Snapshot:
     def vector_lengths(self) -> NDArray[np.float64]:
         """Of each row of `read`; not finite where a value is missing. No vector is kept."""
         if not self.vector_width or self.dataset is None:
-            return lengths_of(to_matrix(self.read([VECTOR])[VECTOR]))
+            return lengths_of(self.vectors.read(np.arange(len(self.addresses))))
         lengths: NDArray[np.float64] = self._cached([LENGTH])[LENGTH].to_numpy()
         return lengths
 

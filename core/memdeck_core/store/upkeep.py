@@ -12,6 +12,7 @@ from memdeck_core.store.table import Table
 _HISTORY_KEY = "lance.auto_cleanup.older_than"
 _INTERVAL_KEY = "lance.auto_cleanup.interval"
 _ROWS_IN_A_CELL = 1024
+"""The vector index groups similar vectors into cells of about this size."""
 _PLUGIN_INDEX_NAMES = ("vector_idx", "text_idx")
 
 
@@ -59,31 +60,26 @@ def remove_old_versions(table: Table) -> None:
 
 
 def index_memories(table: Table) -> None:
-    """Build the indexes under the names that the plugin looks for.
+    """Build both indexes of a memories table, and remove those that the plugin built.
 
-    It looks for `vector` and `text` but names its own `vector_idx` and `text_idx`, so left to
-    itself it builds both again at every start.
+    The plugin looks for indexes named `vector` and `text`, but names its own `vector_idx` and
+    `text_idx`. Left to itself, it builds both again at every start.
     """
+    from lancedb.index import FTS, IvfSq  # Slow to import.
 
     def attempt() -> None:
-        dataset = table.open()
-        # The plugin's Lance does not list an index with a newer tokenizer, such as ICU's.
-        # Lance's stop words include some that search counts, such as "between" and "not".
-        dataset.create_scalar_index(
-            "text", "INVERTED", name="text", base_tokenizer="simple", remove_stop_words=False
-        )
-        if table.snapshot().vector_width:  # Lance indexes only vectors of a fixed width.
-            dataset.create_index(
-                VECTOR,
-                "IVF_SQ",
-                name="vector",
-                metric="cosine",
-                num_partitions=1 + dataset.count_rows() // _ROWS_IN_A_CELL,
-                replace=True,
-            )
-        for index in dataset.describe_indices():
+        memories = table.location.open_with_lancedb(table.name)
+        # The plugin does not see an index that uses a newer tokenizer, such as "icu" or "code".
+        # LanceDB's stop words include some that search counts, such as "between" and "not".
+        text_index = FTS(base_tokenizer="simple", remove_stop_words=False)
+        memories.create_index("text", config=text_index, name="text", replace=True)
+        if table.snapshot().vector_width:  # Only vectors of a fixed width can be indexed.
+            cell_count = 1 + memories.count_rows() // _ROWS_IN_A_CELL
+            vector_index = IvfSq(distance_type="cosine", num_partitions=cell_count)
+            memories.create_index(VECTOR, config=vector_index, name=VECTOR, replace=True)
+        for index in table.open().describe_indices():
             if index.name in _PLUGIN_INDEX_NAMES:
-                dataset.drop_index(index.name)
+                memories.drop_index(index.name)
 
     table.commit(attempt)
 

@@ -1,142 +1,203 @@
-"""Vectors in memory: each is read when it is first wanted, and stays through later commits."""
+"""Reading the vectors of a table. Every reader goes through `snapshot.vectors`."""
 
 import threading
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from memdeck_core.store.arrow import Matrix, lengths_of
-from memdeck_core.store.excerpts import Places, take_vectors, vector_batches
-from memdeck_core.store.memories import Memories
+from memdeck_core.store.arrow import Matrix, Places, lengths_of, to_matrix
 from memdeck_core.store.scan import Signatures
-from memdeck_core.store.snapshot import Snapshot
+from memdeck_core.store.spec import VECTOR
+
+if TYPE_CHECKING:
+    from memdeck_core.store.snapshot import Snapshot
 
 Lengths = NDArray[np.float64]
+Addresses = NDArray[np.uint64]
 
+_ROWS_IN_A_BATCH = 16_384
 _SPARE_ROWS = 1024
 
 
 def have_a_direction(lengths: Lengths) -> NDArray[np.bool_]:
+    """Tell, from their lengths, which vectors are neither missing nor zero."""
     return np.isfinite(lengths) & (lengths > 0)
 
 
 @dataclass(frozen=True)
 class Held:
-    """The vectors of some rows, as stored, in a matrix that may hold others too."""
+    """The vectors of some rows, in a matrix that may hold the vectors of other rows too."""
 
     matrix: Matrix
     slots: Places
-    """Where in the matrix each row's is."""
+    """The line of the matrix that holds each row's vector."""
     lengths: Lengths
 
     @classmethod
     def of(cls, vectors: Matrix) -> "Held":
+        """Wrap a matrix that has exactly one line for each row."""
         return cls(vectors, np.arange(len(vectors)), lengths_of(vectors))
 
     def take(self, places: Places) -> Matrix:
+        """Return a copy of the vectors at these positions among the held rows."""
         return self.matrix[self.slots[places]]
 
+    def to_matrix(self) -> Matrix:
+        """Return a copy of the vectors of all the held rows."""
+        return self.matrix[self.slots]
+
     def cosines(self, direction: Matrix) -> Lengths:
-        """With a vector of length 1. Not finite for a row whose vector is missing or zero."""
-        matrix, slots = self.matrix, self.slots
+        """Return each row's cosine with a vector of length 1.
+
+        The cosine is not finite for a row whose vector is missing or zero.
+        """
         with np.errstate(all="ignore"):
-            few = len(slots) * 4 < len(matrix)
-            return (
-                matrix[slots] @ direction if few else (matrix @ direction)[slots]
-            ) / self.lengths
+            # Copying lines out of the matrix pays only if most of its lines are not wanted.
+            if len(self.slots) * 4 < len(self.matrix):
+                products = self.to_matrix() @ direction
+            else:
+                products = (self.matrix @ direction)[self.slots]
+            return products / self.lengths
 
 
 class StoredVectors:
-    """Those of one version of the memories. Get it with `snapshot.derive(StoredVectors)`."""
+    """The vectors of one version of a table, as stored. A missing vector reads as NaN.
 
-    def __init__(self, snapshot: Snapshot) -> None:
+    Rows are named by their places, which are their positions in `Snapshot.read`. Use `hold` for
+    vectors that will be wanted again, and `read` for those that should not stay in memory.
+    """
+
+    def __init__(self, snapshot: "Snapshot") -> None:
         self._snapshot = snapshot
-        self._shelf = snapshot.lasting(_Shelf)
+        self._shared = snapshot.lasting(_SharedBuffer)
 
     @cached_property
     def width(self) -> int:
-        snapshot = self._snapshot
-        return snapshot.vector_width or int(snapshot.derive(Memories).vectors.shape[1])
+        """Return the number of dimensions of the table's vectors."""
+        return self._snapshot.vector_width or int(self._unsized_vectors.shape[1])
+
+    def read(self, places: Places) -> Matrix:
+        """Read the vectors of some rows, without keeping them. The result may be read-only."""
+        if self._snapshot.vector_width is None:
+            return self._unsized_vectors[places]
+        return to_matrix(self._snapshot.take(places, VECTOR))
+
+    def read_in_batches(self, places: Places) -> Iterator[tuple[slice, Matrix]]:
+        """Yield one span of `places` at a time, together with the vectors of those rows."""
+        for start in range(0, len(places), _ROWS_IN_A_BATCH):
+            span = slice(start, min(start + _ROWS_IN_A_BATCH, len(places)))
+            yield span, self.read(places[span])
+
+    def read_with_width(self, places: Places, width: int) -> Matrix:
+        """Read vectors from a table that mixes widths. One of another width reads as missing."""
+        stored = self._snapshot.read([VECTOR])[VECTOR].take(places)
+        fits = pc.fill_null(pc.equal(pc.list_value_length(stored), width), False)
+        vectors = np.full((len(places), width), np.nan, np.float32)
+        vectors[fits.to_numpy()] = to_matrix(stored.filter(fits))
+        return vectors
 
     def hold(self, places: Places) -> Held:
-        """Read the vectors of those rows that are not in memory yet, and keep them."""
+        """Return the vectors of some rows, and keep them in memory through later commits."""
         if self._snapshot.vector_width is None or not len(places):
-            return Held.of(take_vectors(self._snapshot, places))
-        with self._shelf.lock:
-            buffer, addresses = self._buffer(), self._addresses[places]
-            if len(missing := np.unique(places[buffer.slots_of(addresses) < 0])):
-                buffer.reserve(len(missing))
-                for span, vectors in vector_batches(self._snapshot, missing):
-                    buffer.add(self._addresses[missing[span]], vectors)
+            return Held.of(self.read(places))
+        with self._shared.lock:
+            buffer = self._current_buffer()
+            addresses = self._addresses[places]
+            missing = np.unique(places[buffer.slots_of(addresses) < 0])
+            buffer.reserve(len(missing))
+            for span, vectors in self.read_in_batches(missing):
+                buffer.add(self._addresses[missing[span]], vectors)
             slots = buffer.slots_of(addresses)
             return Held(buffer.matrix[: buffer.size], slots, buffer.lengths[slots])
 
     @cached_property
-    def _addresses(self) -> NDArray[np.uint64]:
+    def _unsized_vectors(self) -> Matrix:
+        """Read every vector of a table that declares no width, since only they can tell it."""
+        return to_matrix(self._snapshot.read([VECTOR])[VECTOR])
+
+    @cached_property
+    def _addresses(self) -> Addresses:
         return self._snapshot.addresses
 
     @cached_property
     def _files(self) -> Signatures:
-        """Without the deletions, which move no row."""
+        """Return the data files of each fragment. Deletions are left out, as they move no row."""
         return {id_: signature[:-1] for id_, signature in self._snapshot.signatures.items()}
 
-    def _buffer(self) -> "_Buffer":
-        """The table's, unless its addresses now mean other rows, or most of its rows are gone."""
-        buffer = self._shelf.buffer
-        if buffer is None or buffer.checked is not self._files:
-            if buffer is None or not buffer.suits(self._files, self._addresses, self.width):
-                buffer = self._shelf.buffer = _Buffer(self.width)
-            buffer.files.update(self._files)
-            buffer.checked = self._files
+    def _current_buffer(self) -> "_Buffer":
+        """Return the table's buffer, after replacing it if it does not suit this version."""
+        buffer = self._shared.buffer
+        if buffer is not None and buffer.checked_against is self._files:
+            return buffer
+        if buffer is None or not buffer.suits(self._files, self._addresses, self.width):
+            buffer = _Buffer(self.width)
+            self._shared.buffer = buffer
+        buffer.files.update(self._files)
+        buffer.checked_against = self._files
         return buffer
 
 
 class _Buffer:
-    """It only grows, so a `Held` of an earlier version stays true."""
+    """Vectors by row address. It only grows, so a `Held` of an earlier version stays right."""
 
     def __init__(self, width: int) -> None:
         self.size = 0
         self.matrix: Matrix = np.empty((0, width), np.float32)
         self.lengths: Lengths = np.empty(0)
         self.files: Signatures = {}
-        self.checked: object = None
-        self._addresses = np.empty(0, np.uint64)  # In order.
+        self.checked_against: Signatures | None = None
+        self._sorted_addresses = np.empty(0, np.uint64)
         self._slots: Places = np.empty(0, np.intp)
 
-    def suits(self, files: Signatures, addresses: NDArray[np.uint64], width: int) -> bool:
-        same = all(self.files.get(id_, names) == names for id_, names in files.items())
-        gone = self.size - np.count_nonzero(self.slots_of(addresses) >= 0)
-        return same and width == self.matrix.shape[1] and bool(gone <= self.size // 3)
+    def suits(self, files: Signatures, addresses: Addresses, width: int) -> bool:
+        """Tell whether its addresses mean the same rows in a version, and most still exist."""
+        if width != self.matrix.shape[1]:
+            return False
+        if any(self.files.get(id_, names) != names for id_, names in files.items()):
+            return False
+        gone_count = self.size - np.count_nonzero(self.slots_of(addresses) >= 0)
+        return bool(gone_count <= self.size // 3)
 
-    def slots_of(self, addresses: NDArray[np.uint64]) -> Places:
-        """-1 for a row that is not here."""
+    def slots_of(self, addresses: Addresses) -> Places:
+        """Return the line of the matrix for each address, or -1 if the row is not here."""
         if not self.size:
             return np.full(len(addresses), -1)
-        at = np.searchsorted(self._addresses, addresses).clip(max=self.size - 1)
-        return np.where(self._addresses[at] == addresses, self._slots[at], -1)
+        positions = np.searchsorted(self._sorted_addresses, addresses).clip(max=self.size - 1)
+        is_here = self._sorted_addresses[positions] == addresses
+        return np.where(is_here, self._slots[positions], -1)
 
-    def reserve(self, rows: int) -> None:
-        """Spare room costs no memory until it is written to."""
-        if (needed := self.size + rows) > len(self.matrix):
-            room = needed + needed // 2 + _SPARE_ROWS
-            matrix, lengths = np.empty((room, self.matrix.shape[1]), np.float32), np.empty(room)
-            matrix[: self.size] = self.matrix[: self.size]
-            lengths[: self.size] = self.lengths[: self.size]
-            self.matrix, self.lengths = matrix, lengths
+    def reserve(self, row_count: int) -> None:
+        """Make room for more rows. Spare room costs no memory until it is written to."""
+        needed = self.size + row_count
+        if needed <= len(self.matrix):
+            return
+        capacity = needed + needed // 2 + _SPARE_ROWS
+        matrix = np.empty((capacity, self.matrix.shape[1]), np.float32)
+        matrix[: self.size] = self.matrix[: self.size]
+        self.matrix = matrix
+        lengths = np.empty(capacity)
+        lengths[: self.size] = self.lengths[: self.size]
+        self.lengths = lengths
 
-    def add(self, addresses: NDArray[np.uint64], vectors: Matrix) -> None:
-        start, end = self.size, self.size + len(vectors)
-        self.matrix[start:end], self.lengths[start:end] = vectors, lengths_of(vectors)
-        at = np.searchsorted(self._addresses, addresses)
-        self._addresses = np.insert(self._addresses, at, addresses)
-        self._slots = np.insert(self._slots, at, np.arange(start, end))
+    def add(self, addresses: Addresses, vectors: Matrix) -> None:
+        """Add vectors to the reserved room. Their addresses must be new, and in order."""
+        start = self.size
+        end = start + len(vectors)
+        self.matrix[start:end] = vectors
+        self.lengths[start:end] = lengths_of(vectors)
+        positions = np.searchsorted(self._sorted_addresses, addresses)
+        self._sorted_addresses = np.insert(self._sorted_addresses, positions, addresses)
+        self._slots = np.insert(self._slots, positions, np.arange(start, end))
         self.size = end
 
 
-class _Shelf:
-    """What the versions of one table share."""
+class _SharedBuffer:
+    """The buffer that all versions of one table share, and the lock that guards it."""
 
     def __init__(self) -> None:
         self.buffer: _Buffer | None = None

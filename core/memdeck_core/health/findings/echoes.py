@@ -9,10 +9,8 @@ from memdeck_core.health.findings.survey import Survey
 from memdeck_core.models.embedder import same_model
 from memdeck_core.replay.stamps import known_stamps
 from memdeck_core.reporting import reporting
-from memdeck_core.search.geometry import unit
-from memdeck_core.store.arrow import Matrix
+from memdeck_core.store.arrow import Matrix, normalize
 from memdeck_core.store.spec import Row
-from memdeck_core.store.vectors import StoredVectors
 from memdeck_core.text.disagreement import disagreement
 
 _STAGE = "Looking for echoes"
@@ -40,7 +38,7 @@ def echoes(survey: Survey) -> list[Link]:
         if rivals := [source for source in shown if _could_echo(capture, source)]:
             suspects.append([capture, *rivals])
     places = np.unique(np.fromiter((row["row"] for each in suspects for row in each), np.intp))
-    held = survey.memories.snapshot.derive(StoredVectors).hold(places)
+    held = survey.memories.snapshot.vectors.hold(places)
     links = (
         _closest(survey, each, held.take(places.searchsorted([row["row"] for row in each])))
         for each in reporting(suspects, _STAGE, survey.progress)
@@ -58,7 +56,7 @@ def _could_echo(capture: Row, source: Row) -> bool:
 
 def _closest(survey: Survey, rows: list[Row], vectors: Matrix) -> Link | None:
     capture, *sources = rows
-    vectors = unit(np.nan_to_num(vectors))
+    vectors = normalize(np.nan_to_num(vectors))
     cosines = vectors[1:] @ vectors[0]
     best = int(np.argmax(cosines))
     if cosines[best] < CLOSE:

@@ -1,12 +1,11 @@
 """Whether the stored vectors and the model that searches them belong together."""
 
-import numpy as np
-
 from memdeck_core.deck import Deck
 from memdeck_core.health.doctor.check import Examination, Result
 from memdeck_core.health.doctor.probe import try_embedding
 from memdeck_core.health.index import index_health
 from memdeck_core.progress import Progress
+from memdeck_core.store.arrow import normalize
 
 _SAME_MODEL = 0.9
 """The cosine of one text embedded twice by one model is higher, however it was quantised."""
@@ -42,7 +41,7 @@ def _unlike_the_embedder(deck: Deck, width: int | None) -> str | None:
     if short is None:
         return None
     stored = memories.vectors_of(newest.slice(short, 1))[0]
-    cosine = float(fresh @ stored / max(np.linalg.norm(fresh) * np.linalg.norm(stored), 1e-12))
+    cosine = float(normalize(fresh) @ normalize(stored))
     if cosine < _SAME_MODEL:
         return f"A memory embedded again is unlike its stored vector (cosine {cosine:.2f})."
     return None

@@ -26,7 +26,6 @@ from memdeck_core.models.embedder import same_model
 from memdeck_core.replay.calls import recent_turns
 from memdeck_core.search.pairs import comparable_sets
 from memdeck_core.store.arrow import Matrix, is_in
-from memdeck_core.store.vectors import StoredVectors
 from memdeck_core.text.display import counted
 
 _YOUNGEST = 7 * DAY
@@ -108,7 +107,7 @@ def _wanted(survey: Survey, scope: str, rows: pa.Table) -> tuple[dict[str, str],
     rivals = survey.memories.within() if scope == GLOBAL else rows
     sets = (rivals.take(places) for places in comparable_sets(survey.memories, rivals))
     usable = next((s for s in sets if same_model(s["embeddingModel"][0].as_py(), model)), None)
-    stored = survey.memories.snapshot.derive(StoredVectors)
+    stored = survey.memories.snapshot.vectors
     if usable is None or queries.shape[1] != stored.width:
         raise ModelError(f"The memories were not embedded with {model}.")
     held = stored.hold(usable["row"].to_numpy())
