@@ -1,7 +1,13 @@
 """Entry points for programs that use memdeck as a library."""
 
+from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
+from typing import Concatenate, ParamSpec
 
+from memdeck_core.actions import demote, move, promote, reconcile, remember, undo
+from memdeck_core.actions.crash_line import with_crash_note
+from memdeck_core.actions.plan import Plan
 from memdeck_core.clock import Clock, system_clock
 from memdeck_core.config.settings import load_settings
 from memdeck_core.deck import Deck
@@ -9,6 +15,8 @@ from memdeck_core.errors import NoStoreError
 from memdeck_core.search.engine import search as search_memories
 
 __all__ = ["open_deck", "search_memories"]
+
+P = ParamSpec("P")
 
 
 def open_deck(
@@ -31,3 +39,23 @@ def open_deck(
         if must_exist:
             raise
     return deck
+
+
+def _noting_crashes(
+    make_plan: Callable[Concatenate[Deck, P], Plan],
+) -> Callable[Concatenate[Deck, P], Plan]:
+    """Make a function's plans warn of a crash of the plugin, as the commands' plans do."""
+
+    @wraps(make_plan)
+    def make_noted_plan(deck: Deck, *args: P.args, **kwargs: P.kwargs) -> Plan:
+        return with_crash_note(deck, make_plan(deck, *args, **kwargs))
+
+    return make_noted_plan
+
+
+plan_demote = _noting_crashes(demote.plan_demote)
+plan_move = _noting_crashes(move.plan_move)
+plan_promote = _noting_crashes(promote.plan_promote)
+plan_reconcile = _noting_crashes(reconcile.plan_reconcile)
+plan_remember = _noting_crashes(remember.plan_remember)
+plan_undo = _noting_crashes(undo.plan_undo)

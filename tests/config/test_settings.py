@@ -26,9 +26,6 @@ def test_each_source_beats_the_ones_before_it(home, monkeypatch):
     (project / ".git").mkdir(parents=True)
     (project / "src").mkdir()
     monkeypatch.chdir(project / "src")
-    legacy = '{"memory": {"minCaptureChars": 40, /* a comment */}}'
-    write(home / ".config/opencode/opencode.jsonc", legacy)
-    assert load_settings().plugin.min_capture_chars == 40
     monkeypatch.setenv(PREFIX + "CONFIG_PATH", "~/named.json")
     folders = (home / ".opencode", home / ".config/opencode", project / ".opencode")
     for value, path in enumerate([*(f / SIDECAR for f in folders), home / "named.json"], 41):
@@ -37,7 +34,7 @@ def test_each_source_beats_the_ones_before_it(home, monkeypatch):
         assert settings.plugin.min_capture_chars == value
         assert origin(settings, "minCaptureChars") == str(path)
     monkeypatch.setenv(PREFIX + "SKIP_SIDECAR", "true")
-    assert load_settings().plugin.min_capture_chars == 40
+    assert load_settings().plugin.min_capture_chars == 80
     monkeypatch.setenv(PREFIX + "MIN_CAPTURE_CHARS", "99")
     assert load_settings().plugin.min_capture_chars == 99
 

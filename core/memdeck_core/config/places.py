@@ -19,10 +19,15 @@ class Places:
         return Path(self.environ.get("HOME") or Path.home())
 
     @property
+    def checkout(self) -> Path | None:
+        """The root of the git checkout around the working directory, or None outside one."""
+        folders = (self.cwd, *self.cwd.parents)
+        return next((folder for folder in folders if (folder / ".git").exists()), None)
+
+    @property
     def worktree(self) -> Path:
-        """The root of the checkout around the working directory, else that directory."""
-        roots = (folder for folder in (self.cwd, *self.cwd.parents) if (folder / ".git").exists())
-        return next(roots, self.cwd)
+        """The folder that OpenCode gives the plugin as the project. Outside git it is `/`."""
+        return self.checkout or Path("/")
 
     @property
     def opencode_config(self) -> Path:

@@ -9,12 +9,14 @@ from memdeck_core.config.places import Places
 from memdeck_core.config.plugin_files import (
     PLUGIN_NAME,
     PREFIX,
-    opencode_config_paths,
+    lists_plugin,
+    opencode_configs,
+    plugin_scripts,
     sidecar_paths,
 )
+from memdeck_core.text.display import one_line
 
 _REPLACED_WHOLE = ("embedding.retry", "retention")
-_TOO_LATE_IN_OPENCODE_CONFIG = ("dbPath", "retention")
 _RETENTION = Option("retention.effectivenessEventsDays", ("RETENTION_EVENTS_DAYS",), 90)
 
 
@@ -24,44 +26,53 @@ class LoadedPlugin:
     effective: tuple[Effective, ...]
     notices: tuple[Notice, ...]
     configured: bool
-    """Whether OpenCode lists the plugin, or any file or variable configures it."""
+    """Whether OpenCode loads the plugin, or any file or variable configures it."""
 
 
 def load_plugin_settings(places: Places) -> LoadedPlugin:
     notices: list[Notice] = []
-    opencode = [layer for p in opencode_config_paths(places) if (layer := read_layer(p, notices))]
-    layers = [*_legacy_layers(opencode, notices), *_sidecar_layers(places, notices)]
+    opencode = opencode_configs(places, notices)
+    notices += _memory_block_notices(opencode)
+    layers = _sidecar_layers(places, notices)
     resolver = Resolver(layers, places.environ, PREFIX, _REPLACED_WHOLE)
+    variables_only = Resolver([], places.environ, PREFIX)
     settings = resolver.section(
         plugin.PluginSettings,
         retention_days=_retention_days(resolver),
-        embedding=_embedding(resolver, Resolver([], places.environ, PREFIX)),
-        retrieval=resolver.section(plugin.Retrieval),
+        embedding=_embedding(resolver, variables_only),
+        retrieval=_retrieval(resolver),
         dedup=resolver.section(plugin.Dedup),
         injection=resolver.section(plugin.Injection, profiles=_profiles(resolver)),
     )
     configured = (
         bool(layers)
         or any(name.startswith(PREFIX) for name in places.environ)
-        or any(PLUGIN_NAME in str(layer.lookup("plugin")) for layer in opencode)
+        or any(lists_plugin(places, config) for config in opencode)
+        or bool(plugin_scripts(places))
     )
     effective = tuple(resolver.effective[key] for key in sorted(resolver.effective))
-    return LoadedPlugin(settings, effective, (*notices, *resolver.notices), configured)
+    notices += [*resolver.notices, *variables_only.notices]
+    return LoadedPlugin(settings, effective, tuple(dict.fromkeys(notices)), configured)
 
 
-def _legacy_layers(opencode: list[Layer], notices: list[Notice]) -> list[Layer]:
-    """The `memory` blocks, less the keys that the plugin has used before it reads them."""
-    layers = []
-    for layer in opencode:
-        if not isinstance(block := layer.lookup("memory"), dict):
+def _memory_block_notices(opencode: list[Layer]) -> list[Notice]:
+    """Report each `memory` block in OpenCode's config. OpenCode never passes one to the plugin."""
+    notices = []
+    for config in opencode:
+        block = config.lookup("memory")
+        if not isinstance(block, dict):
             continue
-        for key in _TOO_LATE_IN_OPENCODE_CONFIG:
-            if key in block:
-                cause = f"the plugin ignores memory.{key} here, and so does memdeck."
-                notices.append(Notice(layer.origin, cause, f"Move it to {PLUGIN_NAME}.json."))
-        kept = {k: v for k, v in block.items() if k not in _TOO_LATE_IN_OPENCODE_CONFIG}
-        layers.append(Layer(layer.origin, kept))
-    return layers
+        keys = one_line(", ".join(f"memory.{key}" for key in block), 200) or "it"
+        cause = (
+            f'OpenCode does not pass on the "memory" block, so the plugin ignores {keys}, '
+            "and so does memdeck."
+        )
+        remedy = (
+            f"Delete the block. To put a setting into effect, move it to {PLUGIN_NAME}.json; "
+            "a new dbPath or embedding model there changes the store or its vectors."
+        )
+        notices.append(Notice(config.origin, cause, remedy))
+    return notices
 
 
 def _sidecar_layers(places: Places, notices: list[Notice]) -> list[Layer]:
@@ -89,7 +100,21 @@ def _retention_days(resolver: Resolver) -> int | None:
     if usable and resolver.effective[_RETENTION.key].origin == DEFAULT_ORIGIN:
         resolver.effective[_RETENTION.key] = Effective(_RETENTION.key, None, DEFAULT_ORIGIN)
         return None
-    return days if days >= 0 else _RETENTION.default
+    if days >= 0:
+        return days
+    origin = resolver.effective[_RETENTION.key].origin
+    cause = f"{_RETENTION.key} is negative, so the plugin uses {_RETENTION.default}."
+    resolver.notices.append(Notice(origin, cause, "Set it to 0 to keep events for ever."))
+    return int(_RETENTION.default)
+
+
+def _retrieval(resolver: Resolver) -> plugin.Retrieval:
+    retrieval = resolver.section(plugin.Retrieval)
+    if retrieval.vector_weight == retrieval.bm25_weight == 0:
+        origin = resolver.effective["retrieval.vectorWeight"].origin
+        cause = "vectorWeight and bm25Weight are both 0, so the plugin uses 0.7 and 0.3."
+        resolver.notices.append(Notice(origin, cause, "Set one of them above 0."))
+    return retrieval
 
 
 def _profiles(resolver: Resolver) -> dict[str, plugin.Profile]:

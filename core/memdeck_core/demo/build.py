@@ -36,13 +36,12 @@ def write_demo(folder: Path, now: int) -> None:
             f"{folder} is not an empty folder, so the demo was not written there.",
             "Name a folder that is empty, or does not exist yet.",
         )
-    (folder / CONVERSATIONS).mkdir(parents=True)
-    with (
-        TemporaryDirectory() as home,
-        closing(sqlite3.connect(folder / CONVERSATIONS / "opencode.db")) as database,
-    ):
+    with TemporaryDirectory() as home:
         deck = _deck(folder, Path(home), lambda: now, read_only=False)
-        with deck.store.writing(), database:
+        deck.store.require_writable()  # It accepts the folder only while that is still empty.
+        (folder / CONVERSATIONS).mkdir(parents=True)
+        database = sqlite3.connect(folder / CONVERSATIONS / "opencode.db")
+        with closing(database), deck.store.writing(), database:
             plugin, transcripts = StandInPlugin(deck), Transcripts(database)
             for session in script:
                 plugin.time = now - session.days_ago * DAY - 2 * HOUR

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from memdeck_core.config.places import Places
-from memdeck_core.config.scope_ids import GLOBAL, scope_of_folder
+from memdeck_core.config.scope_ids import GLOBAL, local_scope, scope_of_folder
 from memdeck_core.deck import Deck
 from memdeck_core.errors import BadInputError, NotFoundError, StoreError
 from memdeck_core.replay.conversations import Conversations, conversations
@@ -110,14 +110,21 @@ def _by_folder(places: Places, scopes: list[ScopeInfo], typed: str, allow_new: b
     recorded = [info.scope for info in scopes if info.directory in (str(path), typed)]
     if not is_folder(path):
         return recorded
-    root = Places(places.environ, path.resolve()).worktree
+    there = Places(places.environ, path.resolve())
     # A bare word is too easily a subfolder's name by chance to stand for the whole project.
-    if not (_is_path(typed) or os.sep in typed or ((root / ".git").exists() and root == path)):
+    if not (_is_path(typed) or os.sep in typed or there.checkout == path):
         return recorded
-    present = scope_of_folder(root)
-    if allow_new or any(info.scope == present for info in scopes):
+    present = scope_of_folder(there.worktree)
+    if allow_new:
         return [present]
-    return recorded or [i.scope for i in scopes if i.directory == str(root)] or [present]
+    known = {info.scope for info in scopes}
+    if there.checkout is None:
+        # The plugin captures under the folder's own id, and recalls from one that all share.
+        own = local_scope(there.cwd)
+        return recorded or [own if own in known else present]
+    if present in known:
+        return [present]
+    return recorded or [i.scope for i in scopes if i.directory == str(there.checkout)] or [present]
 
 
 def _is_path(typed: str) -> bool:

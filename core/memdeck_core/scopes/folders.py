@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from memdeck_core.config.scope_ids import local_scope, scope_of_folder
 from memdeck_core.deck import Deck
-from memdeck_core.replay.transcript import Session
+from memdeck_core.replay.transcript import NO_REPOSITORY, Session
 from memdeck_core.store.arrow import is_in
 from memdeck_core.store.events import CAPTURE, MANUAL_SEARCH, RECALL, Events
 
@@ -44,7 +44,7 @@ def project_folders(
     wanted = {scope for scope in scopes if scope.startswith(PROJECT_PREFIX)}
     places, present = deck.settings.places, deck.shared(FolderScopes)
     here = str(places.worktree)
-    paths = [here, str(places.cwd)]
+    paths = [here, str(places.cwd), NO_REPOSITORY]
     for session in sessions.values():
         paths += [session.directory, session.worktree]
     found = {local_scope(path): path for path in set(paths) if path}

@@ -14,9 +14,25 @@ from memdeck_core.store.snapshot import Snapshot
 from memdeck_core.store.spec import DEFAULT_USER, USER_KEY, TableSpec
 from memdeck_core.store.table import Table, damaged
 from memdeck_core.store.tables.plugin import EVENTS, MEMORIES, TASKS
+from memdeck_core.text.display import one_line
 
 _USER_PREFIX = re.compile(r"memdeck_user_[0-9a-f]{32}_")
 _COLUMNS_SINCE_THE_FIRST_VERSION = ("id", "text", "vector", "scope", "timestamp", "metadataJson")
+_PLUGIN_TABLES = (MEMORIES.name, EVENTS.name, TASKS.name)
+_OWN_FILE = re.compile(r"memdeck\.(lock|unfinished)|memdeck_set_aside")
+_PLACEHOLDERS = (
+    ".DS_Store",
+    ".gitignore",
+    ".gitkeep",
+    ".keep",
+    "Thumbs.db",
+    "__manifest",
+    "desktop.ini",
+    "lost+found",
+)
+"""Names that a system, git or LanceDB puts in a folder which its owner thinks of as empty."""
+_NAME_A_STORE = "Name the plugin's folder with --store, or try `memdeck demo`."
+_NAME_ANOTHER_FOLDER = "Give --store the folder of a memory store, or a new or empty folder."
 
 
 class Store:
@@ -40,6 +56,7 @@ class Store:
         self._lease: Lease = beside._lease if beside else Lease(self.location)
         self._tables: dict[str, Table] = {}
         self._lock = threading.Lock()
+        self._is_own_folder: bool = beside._is_own_folder if beside else False
 
     def table(self, spec: TableSpec) -> Table:
         with self._lock:
@@ -65,25 +82,40 @@ class Store:
         return [DEFAULT_USER, *sorted(users.values())]
 
     def check(self) -> None:
-        """Raise an error that names the cause, unless the plugin's memories table is here."""
-        uri, folder = self.location.uri, self.location.folder
-        remedy = "Name the plugin's folder with --store, or try `memdeck demo`."
+        """Raise an error that names the cause, unless the plugin's memories table is here.
+
+        The error is a `NoStoreError` only where a store may be created.
+        """
+        uri = self.location.uri
+        folder = self.location.folder
         if folder and not folder.exists():
-            raise NoStoreError(f"There is no store at {uri}: the folder does not exist.", remedy)
-        if folder and not folder.is_dir():
-            raise StoreError(f"{uri} is a file, not a store's folder.", remedy)
+            cause = f"There is no store at {uri}: the folder does not exist."
+            raise NoStoreError(cause, _NAME_A_STORE)
+        self._require_folder()
         owner = self if self.user == DEFAULT_USER else self.for_user(DEFAULT_USER)
         memories = owner.snapshot(MEMORIES)
-        if not memories.exists:
-            raise self._no_memories_table(remedy)
-        if lacking := [
-            c for c in _COLUMNS_SINCE_THE_FIRST_VERSION if c not in memories.schema.names
-        ]:
-            raise StoreError(
-                f"The memories table in {uri} was made by another tool, not by "
-                f"lancedb-opencode-pro: it has no column {', '.join(lacking)}.",
-                remedy,
-            )
+        if memories.exists:
+            self._require_plugin_columns(memories.schema.names)
+            return
+        self._require_nothing_else()
+        state = "it has no memories table" if self.location.files("") else "the folder is empty"
+        raise NoStoreError(f"{uri} is not a memory store: {state}.", _NAME_A_STORE)
+
+    def require_own_or_empty(self) -> None:
+        """Raise a `StoreError` if the folder holds something other than a memory store.
+
+        A missing or empty folder passes, and so does a store that is too damaged to read.
+        """
+        self._require_folder()
+        if MEMORIES.name not in self.location.tables():
+            self._require_nothing_else()
+            return
+        try:
+            dataset, _ = open_last_good(self.location, MEMORIES.name)
+        except StoreError:
+            return
+        if dataset is not None:
+            self._require_plugin_columns(dataset.schema.names)
 
     def create(self, vector_width: int) -> None:
         """Make the tables that the plugin expects, where they are missing."""
@@ -106,11 +138,15 @@ class Store:
                 raise damaged(snapshot)
 
     def require_writable(self) -> None:
+        """Raise in read-only mode, and in a folder that holds something other than a store."""
         if self.read_only:
             raise RefusedError(
                 "memdeck is in read-only mode, so nothing was changed.",
                 "Run it without --read-only and MEMDECK_READ_ONLY.",
             )
+        if not self._is_own_folder:
+            self.require_own_or_empty()
+            self._is_own_folder = True
 
     @contextmanager
     def writing(self) -> Iterator[None]:
@@ -131,16 +167,46 @@ class Store:
         digest = hashlib.sha256(self.user.encode(errors="surrogatepass")).hexdigest()[:32]
         return f"memdeck_user_{digest}_{spec.name.removeprefix('memdeck_')}"
 
-    def _no_memories_table(self, remedy: str) -> StoreError:
-        uri, tables = self.location.uri, self.location.tables()
-        ours = (MEMORIES.name, EVENTS.name, TASKS.name)
-        if uri.endswith(".lance") and self.location.files("_versions"):
-            return StoreError(f"{uri} is one table.", "Give --store the folder that holds it.")
-        if foreign := [name for name in tables if name not in ours and "memdeck_" not in name]:
-            return StoreError(
-                f"{uri} holds another tool's LanceDB tables ({', '.join(foreign[:5])}), "
-                "and no memories table.",
-                remedy,
+    def _require_folder(self) -> None:
+        folder = self.location.folder
+        if folder and folder.exists() and not folder.is_dir():
+            raise StoreError(f"{folder} is a file, not a store's folder.", _NAME_A_STORE)
+
+    def _require_plugin_columns(self, columns: list[str]) -> None:
+        lacking = [name for name in _COLUMNS_SINCE_THE_FIRST_VERSION if name not in columns]
+        if lacking:
+            raise StoreError(
+                f"The memories table in {self.location.uri} was made by another tool, not by "
+                f"lancedb-opencode-pro: it has no column {', '.join(lacking)}.",
+                _NAME_ANOTHER_FOLDER,
             )
-        state = "it has no memories table" if self.location.files("") else "the folder is empty"
-        return NoStoreError(f"{uri} is not a memory store: {state}.", remedy)
+
+    def _require_nothing_else(self) -> None:
+        """Refuse a folder with no memories table, unless it is empty or the rest of a store."""
+        uri = self.location.uri
+        if uri.endswith(".lance") and self.location.files("_versions"):
+            raise StoreError(f"{uri} is one table.", "Give --store the folder that holds it.")
+        tables = self.location.tables()
+        foreign = [name for name in tables if not _is_store_table(name)]
+        if foreign:
+            raise StoreError(
+                f"{uri} holds another tool's LanceDB tables ({_some_of(foreign)}), "
+                "and no memories table.",
+                _NAME_ANOTHER_FOLDER,
+            )
+        names = sorted(self.location.files(""))
+        others = [n for n in names if n not in _PLACEHOLDERS and not _OWN_FILE.fullmatch(n)]
+        if others and not any(name.endswith(".lance") for name in names):
+            raise StoreError(
+                f"{uri} is not a memory store: it has no memories table, and holds other files "
+                f"({_some_of(others)}).",
+                _NAME_ANOTHER_FOLDER,
+            )
+
+
+def _is_store_table(name: str) -> bool:
+    return name in _PLUGIN_TABLES or name.startswith("memdeck_")
+
+
+def _some_of(names: list[str]) -> str:
+    return ", ".join(one_line(name, 40) for name in names[:5])

@@ -13,6 +13,7 @@ from memdeck.tui.flows import run_read, run_write
 from memdeck.tui.keys import key_for
 from memdeck_core.actions import journal
 from memdeck_core.actions.apply import apply, check_allowed, plugin_warning
+from memdeck_core.actions.crash_line import with_crash_note
 from memdeck_core.actions.plan import Outcome, Plan, Reversal
 from memdeck_core.deck import Deck
 from memdeck_core.errors import CancelledError, MemdeckError
@@ -31,7 +32,7 @@ async def run_change(
     """
 
     def preview(progress: Progress) -> tuple[Plan, str | None]:
-        plan = make_plan(progress)
+        plan = with_crash_note(deck, make_plan(progress))
         check_allowed(deck, plan)
         return plan, plugin_warning(deck, plan)
 

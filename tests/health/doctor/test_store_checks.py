@@ -173,7 +173,7 @@ def test_scopes_near_the_plugin_s_limits(deck, monkeypatch):
     assert found(deck, "scope-size").status == "ok"
     add_memories(deck, *map(str, range(60)), scope="global")
     result = found(deck, "scope-size")
-    assert (result.status, "possible, not certain" in result.detail) == ("advice", True)
+    assert (result.status, "covers 660 rows" in result.detail) == ("problem", True)
     add_memories(deck, *map(str, range(401)))
     assert "only the newest 1,000" in found(deck, "scope-size").detail
     monkeypatch.setenv("LANCEDB_OPENCODE_PRO_MAX_ENTRIES_PER_SCOPE", "50")

@@ -1,7 +1,11 @@
 """How to take the plugin out of OpenCode. The procedure in its guide disables nothing."""
 
-from memdeck_core.config.files import read_layer
-from memdeck_core.config.plugin_files import PLUGIN_NAME, opencode_config_paths
+from memdeck_core.config.plugin_files import (
+    PLUGIN_NAME,
+    lists_plugin,
+    opencode_configs,
+    plugin_scripts,
+)
 from memdeck_core.config.settings import Settings
 
 ROLL_BACK = "If that does not cure it, roll back: `memdeck doctor rollback` gives the steps."
@@ -10,14 +14,9 @@ ROLL_BACK = "If that does not cure it, roll back: `memdeck doctor rollback` give
 def rollback_steps(settings: Settings) -> list[str]:
     """With the files of this machine that load the plugin."""
     places = settings.places
-    layers = (read_layer(path, []) for path in dict.fromkeys(opencode_config_paths(places)))
-    listing = [each.origin for each in layers if each and PLUGIN_NAME in str(each.lookup("plugin"))]
-    linked = [
-        path
-        for folder in dict.fromkeys((places.opencode_config, places.worktree / ".opencode"))
-        for name in ("plugin", "plugins")
-        for path in sorted((folder / name).glob(f"*{PLUGIN_NAME}*"))
-    ]
+    configs = opencode_configs(places, [])
+    listing = [config.origin for config in configs if lists_plugin(places, config)]
+    linked = plugin_scripts(places)
     remove = [f'Remove {PLUGIN_NAME} from the "plugin" list in {file}.' for file in listing]
     remove += [f"Move {path} out of that folder, from which OpenCode loads it." for path in linked]
     elsewhere = (

@@ -39,7 +39,7 @@ def _run(deck: Deck, progress: Progress) -> Result:
     ]
     detail = "A search for a stored text has results, by the plugin's ranking."
     here = current_scope(deck)
-    if (deck.settings.places.worktree / ".git").exists() and not any(
+    if deck.settings.places.checkout and not any(
         info.scope == here and info.active for info in scopes
     ):
         detail += f"\nThis folder's scope, {here}, is empty: only global memories are found here."
@@ -49,7 +49,8 @@ def _run(deck: Deck, progress: Progress) -> Result:
 def _stranded(deck: Deck, scopes: list[ScopeInfo]) -> Iterator[Fault]:
     """Memories under an id that the plugin does not search from their folder."""
     present = {info.directory: info.scope for info in sorted(scopes, key=lambda i: i.last_activity)}
-    present[str(deck.settings.places.worktree)] = current_scope(deck)
+    places = deck.settings.places
+    present[str(places.checkout or places.cwd)] = current_scope(deck)
     searched = {info.scope: present[info.directory] for info in scopes if info.directory}
     searched |= _written_but_never_read(deck)
     for info in scopes:

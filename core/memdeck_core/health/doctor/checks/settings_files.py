@@ -60,6 +60,8 @@ def _misplaced(settings: Settings, read: list[Path]) -> Iterator[Notice]:
         places.opencode_config,
         places.worktree / ".opencode",
         places.worktree,
+        places.cwd / ".opencode",
+        places.cwd,
     )
     paths = (folder / f"{PLUGIN_NAME}{end}" for folder in folders for end in (".json", ".jsonc"))
     for path in dict.fromkeys(paths):
@@ -67,6 +69,10 @@ def _misplaced(settings: Settings, read: list[Path]) -> Iterator[Notice]:
             continue
         if places.environ.get(PREFIX + "SKIP_SIDECAR") == "true":
             yield Notice(str(path), f"is ignored, as {PREFIX}SKIP_SIDECAR is set.", "Unset that.")
+        elif places.checkout is None and path == places.cwd / ".opencode" / f"{PLUGIN_NAME}.json":
+            cause = "is ignored: the plugin reads a project's settings only in a git repository."
+            remedy = f"Run `git init` here, or move its settings to {usual / PLUGIN_NAME}.json."
+            yield Notice(str(path), cause, remedy)
         else:
             remedy = f"Move its settings to {usual / PLUGIN_NAME}.json."
             yield Notice(str(path), "is ignored: the plugin does not look there.", remedy)
