@@ -91,9 +91,10 @@ def test_an_id_reaches_hidden_rows_but_not_other_projects(deck):
 def test_feedback_by_prefix_is_logged_under_the_full_id(deck):
     (id_,) = add_memories(deck, "Use pnpm.")
     call(deck, "memory_feedback_useful", id=id_[:8], helpful=True)
+    assert deck.events().rows["memoryId"].to_pylist() == [id_]
     call(deck, "memory_feedback_wrong", id=id_[:8], reason="It is yarn.")
     call(deck, "memory_feedback_missing", text="The port.", labels=["infra"])
-    assert deck.events().rows["memoryId"].to_pylist() == [id_, id_, ""]
+    assert deck.events().rows["memoryId"].to_pylist() == [id_, ""]
     with pytest.raises(BadInputError, match="at least 8"):
         call(deck, "memory_feedback_useful", id=id_[:4], helpful=True)
 

@@ -8,6 +8,7 @@ from memdeck_core.actions.new_rows import embed_texts
 from memdeck_core.actions.plan import Change, Plan
 from memdeck_core.actions.steps import Update
 from memdeck_core.deck import Deck
+from memdeck_core.search.withholding import EVENT_TEXTS, MEMORY_TEXTS
 from memdeck_core.store.arrow import is_in
 from memdeck_core.store.spec import Row, TableSpec
 from memdeck_core.store.tables.plugin import EVENTS, MEMORIES
@@ -15,7 +16,8 @@ from memdeck_core.text import secrets
 from memdeck_core.text.display import counted
 from memdeck_core.text.injection import without_hidden
 
-EVENT_PROSE = ("text", "reason", "context")
+Rewrite = Callable[[str, str], str]
+"""It takes a text and the name of the JSON field that holds it, if any."""
 
 _LEFTOVERS = (
     "Rotate the credential: it may have been sent to a model. The journal and old table versions "
@@ -24,10 +26,13 @@ _LEFTOVERS = (
 
 
 def plan_redact(deck: Deck, ids: Collection[str], values: Collection[str] = ()) -> Plan:
-    """Of these memories and events. `values` also go wherever no rule would know them."""
+    """Plan to cut the secrets out of every text value of these memories and events.
 
-    def redacted(text: str) -> str:
-        text = secrets.redact(text)
+    Each of `values` is cut out too, even where no rule would recognise it.
+    """
+
+    def redacted(text: str, name: str) -> str:
+        text = secrets.redact(text, name)
         for value in sorted(values, key=len, reverse=True):
             text = text.replace(value, secrets.REDACTED)
         return text
@@ -36,27 +41,29 @@ def plan_redact(deck: Deck, ids: Collection[str], values: Collection[str] = ()) 
 
 
 def plan_clean(deck: Deck, ids: Collection[str]) -> Plan:
-    return _plan_rewriting(deck, "clean", ids, without_hidden, ["The visible text stays as it is."])
+    """Plan to remove the hidden characters from these memories."""
+    notes = ["The visible text stays as it is."]
+    return _plan_rewriting(deck, "clean", ids, lambda text, _: without_hidden(text), notes)
 
 
 def _plan_rewriting(
-    deck: Deck, verb: str, ids: Collection[str], rewrite: Callable[[str], str], notes: list[str]
+    deck: Deck, verb: str, ids: Collection[str], rewrite: Rewrite, notes: list[str]
 ) -> Plan:
     memories = deck.memories()
-    texts = _rewritten(memories.table, ids, ("text",), rewrite)
-    events = _rewritten(deck.events().with_text, ids, EVENT_PROSE, rewrite)
-    embedded = embed_texts(deck, [values["text"] for values in texts.values()])
-    for values, columns in zip(texts.values(), embedded.columns, strict=True):
+    texts = _rewritten(memories.table, ids, MEMORY_TEXTS, rewrite)
+    events = _rewritten(deck.events().with_text, ids, EVENT_TEXTS, rewrite)
+    changes = [Change(id_, verb, " ".join(new.values())) for id_, new in texts.items()]
+    changes += [Change(id_, f"{verb}-event", " ".join(new.values())) for id_, new in events.items()]
+    reworded = [values for values in texts.values() if "text" in values]
+    embedded = embed_texts(deck, [values["text"] for values in reworded])
+    for values, columns in zip(reworded, embedded.columns, strict=True):
         values.update(columns)
     updates: dict[TableSpec, dict[str, Row]] = {MEMORIES: texts, EVENTS: events}
     also = f" and {counted(len(events), 'event')}" if events else ""
     return Plan(
         kind=verb,
         title=f"{verb.capitalize()} {counted(len(texts), 'memory')}{also}",
-        changes=[
-            *(Change(id_, verb, new["text"]) for id_, new in texts.items()),
-            *(Change(id_, f"{verb}-event", " ".join(new.values())) for id_, new in events.items()),
-        ],
+        changes=changes,
         steps=[Update(spec, values) for spec, values in updates.items() if values],
         basis=memories,
         notes=[*notes, *embedded.notes],
@@ -64,11 +71,14 @@ def _plan_rewriting(
 
 
 def _rewritten(
-    rows: pa.Table, ids: Collection[str], columns: tuple[str, ...], rewrite: Callable[[str], str]
+    rows: pa.Table, ids: Collection[str], columns: tuple[str, ...], rewrite: Rewrite
 ) -> dict[str, Row]:
     found: dict[str, Row] = {}
     for row in rows.filter(is_in(rows["id"], ids)).select(["id", *columns]).to_pylist():
         for name in columns:
-            if row[name] and (new := rewrite(row[name])) != row[name]:
+            old = row[name] or ""
+            is_json = secrets.is_json_column(name)
+            new = secrets.rewrite_json(old, rewrite) if is_json else rewrite(old, "")
+            if new != old:
                 found.setdefault(row["id"], {})[name] = new
     return found

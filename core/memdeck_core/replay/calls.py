@@ -1,5 +1,6 @@
 """Recalls with their turn, query and reply. That needs neither stamps nor an embedder."""
 
+import dataclasses
 from collections.abc import Iterator
 
 from memdeck_core.deck import Deck
@@ -22,7 +23,9 @@ class Calls:
         self._sessions: dict[str, dict[str, Call]] = {}
 
     def of(self, event: Event) -> Call:
-        return self.of_session(event.session)[event.id]
+        call = self.of_session(event.session)[event.id]
+        withheld = self.timeline.withheld_by(event)
+        return dataclasses.replace(call, withheld_ids=withheld) if withheld else call
 
     def of_session(self, session: str) -> dict[str, Call]:
         """By event id, oldest first."""

@@ -25,14 +25,18 @@ def recall_rows(
     *,
     session_id: str = "",
     manual: bool = False,
+    withheld: Sequence[str] = (),
 ) -> tuple[Row, Row]:
     """The plugin's event, and the row that holds the query and each (id, score) beside it."""
     source, now = MANUAL_SEARCH if manual else AUTOMATIC_RECALL, deck.now()
+    metadata: dict[str, object] = {"source": source}
+    if withheld:
+        metadata["withheld"] = list(withheld)
     event = new_event(
         RECALL,
         scope,
         now,
-        {"source": source},
+        metadata,
         source=source,
         sessionID=session_id,
         resultCount=len(results),

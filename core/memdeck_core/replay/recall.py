@@ -77,6 +77,8 @@ class Call:
     """The assistant's text from this call to the end of the turn."""
     query_source: Source = Source.NONE
     reply_source: Source = Source.NONE
+    withheld_ids: tuple[str, ...] = ()
+    """The injections that memdeck kept out of one of its own recalls."""
     turn_text: str = field(default="", kw_only=True, repr=False, compare=False)
     """All that the assistant wrote in the turn, if known. `reply` is its end."""
 
@@ -123,6 +125,7 @@ class Recall(Call):
             "timestamp": self.timestamp,
             "query": self.query,
             "injected_ids": list(self.injected_ids),
+            "withheld_ids": list(self.withheld_ids),
             "next_reply": self.reply,
             "evidence": self.evidence.value,
             "session_id": self.session_id,

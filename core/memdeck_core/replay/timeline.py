@@ -18,6 +18,7 @@ from memdeck_core.store.history import LAST_STAMP
 from memdeck_core.store.memories import one_row_each
 from memdeck_core.store.snapshot import Snapshot
 from memdeck_core.store.tables.plugin import EVENTS
+from memdeck_core.text.jsontext import parse_object
 
 _MOST_RESULTS = 10_000
 _IN_ORDER = [("at", "ascending"), ("id", "ascending")]
@@ -90,6 +91,12 @@ class Timeline:
 
     def text_of(self, event: Event) -> str:
         return str(self._texts[event.row].as_py() or "")
+
+    def withheld_by(self, event: Event) -> tuple[str, ...]:
+        """Return the ids of the injections that the recall's event says were withheld."""
+        stored = self._snapshot.derive(Events).rows["metadataJson"][event.row].as_py()
+        ids = (parse_object(stored) or {}).get("withheld")
+        return tuple(map(str, ids)) if isinstance(ids, list) else ()
 
     def bursts(self, moments: Collection[int]) -> Iterator[list[Event]]:
         """The runs of recalls around those moments. No stamp of one run can be another's."""

@@ -1,7 +1,7 @@
 """Given what is going on, and no question: the memories worth mentioning, if any."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Unpack
 
@@ -16,6 +16,7 @@ from memdeck_core.search.query import Query, embed_query
 from memdeck_core.search.ranker import Surfacing, applied_ranker
 from memdeck_core.search.results import Found, Hit, Mode
 from memdeck_core.search.scoring import MEANING_OF_ALL_THE_WORDS
+from memdeck_core.search.withholding import is_withheld
 from memdeck_core.store.arrow import is_in
 from memdeck_core.store.tables.edges import EDGES
 
@@ -85,6 +86,12 @@ def surface(deck: Deck, context: str, scope: str | None, limit: int) -> tuple[Mo
     if not context.strip():
         raise BadInputError("The context is empty.", "Say what is going on.")
     situation = look_around(deck, embed_query(deck, context), scope, limit=limit)
+    safe = [
+        candidate
+        for candidate in situation.candidates
+        if not is_withheld(deck, candidate.hit.memory.scope, candidate.hit.memory.text)
+    ]
+    situation = replace(situation, candidates=safe)
     return situation.found.mode, situation.worth_mentioning(applied_ranker(deck).surfacing, limit)
 
 

@@ -1,7 +1,9 @@
 """Who is calling a tool, and what their words refer to."""
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -9,10 +11,11 @@ import pyarrow.compute as pc
 from memdeck_core.actions.apply import apply
 from memdeck_core.actions.plan import Outcome, Plan
 from memdeck_core.deck import Deck
-from memdeck_core.errors import NotFoundError, RefusedError
+from memdeck_core.errors import MemdeckError, NotFoundError, RefusedError
 from memdeck_core.scopes.catalog import current_scope, resolve_scope
 from memdeck_core.store.memories import Memory, resolve_id
 from memdeck_core.text.display import one_line
+from memdeck_core.text.secrets import mask
 from memdeck_core.tools.errors import ArgumentsError, ForbiddenError
 
 PERSONAL = "personal"
@@ -59,9 +62,40 @@ class Caller:
             raise RefusedError("It was changed by someone else in the meantime.", "Look again.")
         return outcome
 
+    def without_store_paths(self, text: str) -> str:
+        """Return the text, for a remote caller without the paths of the store and its files."""
+        if not self.remote:
+            return text
+        settings = self.deck.settings
+        folders = (settings.store, settings.opencode_data, settings.places.own_data)
+        return _without_paths(text, folders)
+
+    def censor(self, error: MemdeckError) -> None:
+        """Mask the secrets in an error's message, and keep our paths from a remote caller."""
+        message = self.without_store_paths(str(error))
+        if self.remote:
+            places = self.deck.settings.places
+            message = _without_paths(message, (places.own_config, places.home, places.cwd))
+        error.args = (mask(message),)
+
     def require_operator(self, what: str) -> None:
         if not self.operator:
             raise ForbiddenError(what)
+
+
+def _without_paths(message: str, folders: Collection[str | Path]) -> str:
+    """Replace each path in the message that lies in one of these folders."""
+    spellings = set()
+    for folder in map(str, folders):
+        # Lance's errors leave out a location's scheme, or its first slash.
+        bare = folder.rpartition("://")[2].lstrip("/")
+        spellings.add(folder)
+        if "/" in bare:
+            spellings.add(bare)
+    longest_first = sorted(spellings - {"/"}, key=len, reverse=True)
+    any_folder = "|".join(map(re.escape, longest_first))
+    path = rf"(?<![\w/])(?:{any_folder})(?![\w-])(?:[\w./-]*[\w/])?"
+    return re.sub(path, "(a path on the server)", message)
 
 
 def full_id(reference: str, ids: pa.ChunkedArray) -> str | None:

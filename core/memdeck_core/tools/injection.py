@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from memdeck_core.config.plugin import Injection
+from memdeck_core.deck import Deck
 from memdeck_core.search.plugin_injection import estimate_tokens
 from memdeck_core.search.results import Hit
+from memdeck_core.search.withholding import is_withheld, masked_hits
 from memdeck_core.tools.fence import fenced
 from memdeck_core.tools.lines import entry
 from memdeck_core.tools.recalled import Question
@@ -19,9 +21,21 @@ SPARE_CANDIDATES = 10
 _HEADER = "[Memory Recall - optional historical context]"
 
 
-def chosen(hits: Sequence[Hit], question: Question, injection: Injection) -> list[Hit]:
+def chosen(deck: Deck, hits: Sequence[Hit], question: Question) -> tuple[list[Hit], list[str]]:
+    """Return the hits to give, masked, and the ids of the injections withheld from them."""
+    injection = deck.settings.plugin.injection
+    wanted = [hit for hit in hits if hit.relevant or question.weak]
+    withheld = {hit.id for hit in wanted if is_withheld(deck, hit.memory.scope, hit.memory.text)}
+    masked = masked_hits(deck, wanted)
+    best = _best(masked, question, injection)
+    missed = [hit.id for hit in best if hit.id in withheld]
+    if withheld:
+        best = _best([hit for hit in masked if hit.id not in withheld], question, injection)
+    return best, missed
+
+
+def _best(kept: list[Hit], question: Question, injection: Injection) -> list[Hit]:
     """A question with a budget is for a prompt, and only there do the plugin's settings apply."""
-    kept = [hit for hit in hits if hit.relevant or question.weak]
     if question.budget_tokens is not None:
         if injection.mode == "adaptive":
             kept = _before_the_drop(kept, injection)

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from memdeck_core.clock import DAY
 from memdeck_core.deck import Deck
 from memdeck_core.health.effectiveness import effectiveness
+from memdeck_core.search.withholding import masker
 
 Figures = dict[str, Any]
 
@@ -38,7 +39,7 @@ def compare_periods(deck: Deck, scope: str, days: int) -> Figures:
             for name, rate in _rates(current).items()
         },
         "insights": _insights(current),
-        "recentMemories": {"total": recent.num_rows, "byCategory": by_category(recent)},
+        "recentMemories": {"total": recent.num_rows, "byCategory": by_category(deck, recent)},
     }
 
 
@@ -49,11 +50,14 @@ def stored_since(deck: Deck, scopes: Collection[str], since: int) -> pa.Table:
     return rows.sort_by([("timestamp", "descending")])
 
 
-def by_category(rows: pa.Table) -> dict[str, Figures]:
+def by_category(deck: Deck, rows: pa.Table) -> dict[str, Figures]:
+    hiding = masker(deck)
     found = {}
     for group in pc.value_counts(rows["category"]).to_pylist():
         texts = rows["text"].filter(pc.equal(rows["category"], group["values"]))[:_SAMPLES]
-        samples = [text[:_SAMPLE_LENGTH] for text in texts.to_pylist()]
+        samples = [
+            hiding.start(text, _SAMPLE_LENGTH)[:_SAMPLE_LENGTH] for text in texts.to_pylist()
+        ]
         found[group["values"]] = {"count": group["counts"], "samples": samples}
     return found
 

@@ -27,6 +27,7 @@ class Question:
 class Recalled:
     question: Question
     hits: tuple[Hit, ...]
+    """The secrets in their texts are masked."""
     attributes: tuple[Attributes | None, ...]
     """Those of each hit."""
     mode: str
@@ -34,6 +35,8 @@ class Recalled:
     """None on a read-only store, where nothing is logged."""
     timestamp: int
     duration_ms: float
+    withheld: tuple[str, ...] = ()
+    """The ids of the injections that would have been among the hits."""
 
 
 @dataclass(frozen=True)

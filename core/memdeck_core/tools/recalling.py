@@ -52,6 +52,7 @@ def recalled_json(recalled: Recalled) -> dict[str, Any]:
             described(hit.memory, known) | {"score": hit.score, "relevant": hit.relevant}
             for hit, known in zip(recalled.hits, recalled.attributes, strict=True)
         ],
+        "withheld": list(recalled.withheld),
     }
 
 
@@ -72,10 +73,12 @@ def _stages(deck: Deck, question: Question) -> Iterator[Recalled]:
     filters = Filters(kinds=with_categories(question.kinds), labels=question.labels)
     limit = question.limit + SPARE_CANDIDATES
     for found in stream_search(deck, question.query, question.scope, limit=limit, filters=filters):
-        best = tuple(chosen(found.hits, question, deck.settings.plugin.injection))
+        best, withheld = chosen(deck, found.hits, question)
         spent = 1000 * (time.perf_counter() - began)
         known = tuple(attributes(deck).get(hit.id) for hit in best)
-        yield Recalled(question, best, known, found.mode.value, None, now, spent)
+        yield Recalled(
+            question, tuple(best), known, found.mode.value, None, now, spent, tuple(withheld)
+        )
 
 
 def _logged(caller: Caller, recalled: Recalled) -> Recalled:
@@ -89,6 +92,7 @@ def _logged(caller: Caller, recalled: Recalled) -> Recalled:
         [(hit.id, hit.score) for hit in recalled.hits],
         session_id=question.session,
         manual=question.manual,
+        withheld=recalled.withheld,
     )
     logged = dataclasses.replace(recalled, event_id=event["id"], timestamp=event["timestamp"])
     deck.shared(Ledger).add(logged, (event, row), defer=caller.remote)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic import ValidationError
 
 from memdeck_core.discovery import members
-from memdeck_core.errors import NotFoundError
+from memdeck_core.errors import MemdeckError, NotFoundError
 from memdeck_core.text.display import one_line
 from memdeck_core.tools import catalog
 from memdeck_core.tools.errors import ArgumentsError
@@ -47,11 +47,23 @@ def call_tool(caller: Caller, name: str, arguments: Mapping[str, Any]) -> Reply:
 
 
 def run_tool(caller: Caller, tool: Tool[A], arguments: A) -> Reply:
-    """As `call_tool`, with arguments that are already checked."""
+    """As `call_tool`, with arguments that are already checked.
+
+    Every tool's reply and error passes through here, and loses what the caller may not see.
+    """
+    from memdeck_core.search.withholding import masker
     from memdeck_core.tools.ledger import Ledger
 
     if tool.needs_operator:
         caller.require_operator(tool.name)
-    if tool.impact in (Impact.READS, Impact.DESTROYS):
-        caller.deck.shared(Ledger).settle()  # So that it sees the recalls that came before it.
-    return tool.run(caller, arguments)
+    try:
+        if tool.impact in (Impact.READS, Impact.DESTROYS):
+            caller.deck.shared(Ledger).settle()  # So that it sees the recalls that came before it.
+        reply = tool.run(caller, arguments)
+    except MemdeckError as error:
+        caller.censor(error)
+        raise
+    if caller.remote and tool.impact in (Impact.ADDS, Impact.DESTROYS):
+        # These report what was done, in notes and receipts that can name the server's files.
+        reply = reply.rewritten(caller.without_store_paths)
+    return reply.masked(masker(caller.deck))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import json
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
@@ -13,6 +13,7 @@ from pydantic import BaseModel, ConfigDict
 from pydantic.alias_generators import to_camel
 
 if TYPE_CHECKING:
+    from memdeck_core.text.secrets import Masker
     from memdeck_core.tools.caller import Caller
 
 
@@ -50,6 +51,20 @@ class Reply:
     def of_json(cls, data: Mapping[str, Any]) -> Reply:
         return cls(json.dumps(data, indent=2, ensure_ascii=False), data, is_json=True)
 
+    def masked(self, masker: Masker) -> Reply:
+        """Return the reply with the secrets in its text and its data masked."""
+        data = masker.values(self.data)
+        if self.is_json:
+            return Reply.of_json(data)
+        return replace(self, text=masker.text(self.text), data=data)
+
+    def rewritten(self, rewrite: Callable[[str], str]) -> Reply:
+        """Return the reply with `rewrite` applied to its text and to each string in its data."""
+        data = _rewritten(self.data, rewrite)
+        if self.is_json:
+            return Reply.of_json(data)
+        return replace(self, text=rewrite(self.text), data=data)
+
     @property
     def for_model(self) -> str:
         from memdeck_core.tools.fence import fenced
@@ -58,6 +73,16 @@ class Reply:
 
     def to_json(self) -> dict[str, Any]:
         return dict(self.data) if self.is_json else {"text": self.text, **self.data}
+
+
+def _rewritten(value: Any, rewrite: Callable[[str], str]) -> Any:
+    if isinstance(value, str):
+        return rewrite(value)
+    if isinstance(value, Mapping):
+        return {key: _rewritten(item, rewrite) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_rewritten(item, rewrite) for item in value]
+    return value
 
 
 @dataclass(frozen=True)

@@ -43,6 +43,13 @@ def _no_such_command(name: str) -> str:
     return f"No such command {name!r}." + (f" Did you mean {' or '.join(close)}?" if close else "")
 
 
+def _fit_to_print(message: str) -> str:
+    from memdeck_core.text.display import printable
+    from memdeck_core.text.secrets import mask
+
+    return printable(mask(message))
+
+
 class Root(click.Group):
     """Loads a command when asked for it, and turns a failure into one message."""
 
@@ -73,8 +80,6 @@ class Root(click.Group):
                 formatter.write_dl([(name, CONTENTS[name].summary) for name in names])
 
     def invoke(self, ctx: click.Context) -> Any:
-        from memdeck_core.text.display import printable
-
         try:
             try:
                 return super().invoke(ctx)
@@ -82,17 +87,19 @@ class Root(click.Group):
                 ctx.ensure_object(Session).warn_of_trouble()
                 raise
         except MemdeckError as error:
-            raise click.ClickException(printable(str(error))) from None
+            raise click.ClickException(_fit_to_print(str(error))) from None
         except (BrokenPipeError, click.ClickException, click.Abort, click.exceptions.Exit):
             raise
         except OSError as error:
             where = f"{error.filename}: " if error.filename else ""
-            raise click.ClickException(printable(f"{where}{error.strerror or error}.")) from None
+            raise click.ClickException(
+                _fit_to_print(f"{where}{error.strerror or error}.")
+            ) from None
         except Exception as error:  # noqa: BLE001 - the traceback goes to the log
             from memdeck_core.config.logfile import log_failure
 
             cause = f"memdeck did not expect this: {type(error).__name__}: {error}."
-            raise click.ClickException(printable(f"{cause} {log_failure(error)}")) from None
+            raise click.ClickException(_fit_to_print(f"{cause} {log_failure(error)}")) from None
 
 
 @click.group(
@@ -128,6 +135,7 @@ def _after_a_command(session: Session, /, result: object) -> None:
 
 def main() -> None:
     os.environ.setdefault("LANCE_LOG", "error")  # Its warnings would draw over the dashboard.
+    os.environ.setdefault("LANCEDB_LOG", "error")
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

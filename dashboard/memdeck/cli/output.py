@@ -1,4 +1,6 @@
-"""Printing. Everything here passes through `printable`, since stored text is untrusted."""
+"""Printing. Stored text is untrusted, so everything here is made printable and masked."""
+
+from __future__ import annotations
 
 import json
 import math
@@ -6,17 +8,52 @@ import shutil
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from memdeck.cli.activity import activity
 from memdeck_core.progress import Progress
 
+if TYPE_CHECKING:
+    from memdeck_core.deck import Deck
+    from memdeck_core.text.secrets import Masker
+
 _EXCERPT_CHARS = 400
+_CELL_CHARS = 2000
+_MASKER = "memdeck.masker"
+_PRINT_CREDENTIALS = ("token", "mcp-config")
+"""These commands exist to print a credential, and show nothing that is stored."""
+
+
+def mask_for(deck: Deck) -> None:
+    """From here on, spare the secrets whose findings are dismissed in this deck's store."""
+    from memdeck_core.search.withholding import masker
+
+    context = click.get_current_context(silent=True)
+    if context is not None:
+        context.meta[_MASKER] = masker(deck)
+
+
+def masker() -> Masker:
+    """Return the masker of the running command. After its --reveal, it hides nothing."""
+    from memdeck_core.text.secrets import Masker
+
+    context = click.get_current_context(silent=True)
+    if context is None:
+        return Masker()
+    if context.params.get("reveal") or context.command.name in _PRINT_CREDENTIALS:
+        return Masker(is_released=lambda value: True)
+    of_the_store: Masker | None = context.meta.get(_MASKER)
+    return of_the_store or Masker()
 
 
 def say(text: str = "", *, err: bool = False) -> None:
+    say_masked(masker().text(text), err=err)
+
+
+def say_masked(text: str, *, err: bool = False) -> None:
+    """Print a text whose parts are masked already. Side by side, they could pass for a secret."""
     from memdeck_core.text.display import printable
 
     write(printable(text) + "\n", err=err)
@@ -34,7 +71,8 @@ def warn(text: str) -> None:
 
 def print_json(data: Any) -> None:
     """In ASCII, so that no stored control character reaches a terminal."""
-    write(json.dumps(_finite(data), indent=2).replace("\x7f", "\\u007f") + "\n")
+    masked = masker().values(data)
+    write(json.dumps(_finite(masked), indent=2).replace("\x7f", "\\u007f") + "\n")
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[object]], *, err: bool = False) -> None:
@@ -44,7 +82,11 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[object]], *, err: bool
     from memdeck_core.text.display import one_line
     from memdeck_core.text.ids import short_ids
 
-    lines = [list(headers), *([one_line(str(cell), 2000) for cell in row] for row in rows)]
+    hiding = masker()
+    lines = [list(headers)]
+    for row in rows:
+        masked = (hiding.start(str(cell), 4 * _CELL_CHARS) for cell in row)
+        lines.append([one_line(cell, _CELL_CHARS) for cell in masked])
     on_terminal = (sys.stderr if err else sys.stdout).isatty()
     if on_terminal:
         lines = [[*map(short_ids, cells), last] for *cells, last in lines]
@@ -56,14 +98,12 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[object]], *, err: bool
             last = set_cell_size(last, room - 1) + "…"
         padded = (set_cell_size(cell, width) for cell, width in zip(cells, widths, strict=True))
         printed.append("  ".join((*padded, last)).rstrip())
-    say("\n".join(printed), err=err)
+    say_masked("\n".join(printed), err=err)
 
 
 def excerpt(text: str) -> str:
     """The start of a stored text, for a table, with any secret in it masked."""
-    from memdeck_core.text.secrets import masked_start
-
-    return masked_start(text, _EXCERPT_CHARS)
+    return masker().start(text, _EXCERPT_CHARS)
 
 
 def fields(pairs: Iterable[tuple[str, object]]) -> None:
@@ -71,7 +111,7 @@ def fields(pairs: Iterable[tuple[str, object]]) -> None:
     listed = list(pairs)
     width = max((len(label) for label, _ in listed), default=0)
     for label, value in listed:
-        say(f"{label:<{width}}  {value}")
+        say_masked(f"{masker().text(label):<{width}}  {masker().text(str(value))}")
 
 
 @contextmanager

@@ -64,6 +64,7 @@ class Session:
                 if must_exist:
                     raise
             self._deck = deck
+            output.mask_for(deck)
         return self._deck
 
     def scope(self, reference: str | None, *, allow_new: bool = False) -> str:

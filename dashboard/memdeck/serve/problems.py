@@ -9,6 +9,7 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
+from memdeck.serve.callers import caller_of
 from memdeck.serve.failures import unexpected
 from memdeck.serve.tokens import TokenError
 from memdeck_core.errors import BadInputError, MemdeckError, NotFoundError, RefusedError
@@ -73,6 +74,8 @@ def problem_of(error: MemdeckError) -> JSONResponse:
 def answer_with_problems(app: FastAPI) -> None:
     @app.exception_handler(MemdeckError)
     async def _refused(request: Request, error: MemdeckError) -> JSONResponse:
+        caller = await caller_of(request)
+        caller.censor(error)
         return problem_of(error)
 
     @app.exception_handler(RequestValidationError)

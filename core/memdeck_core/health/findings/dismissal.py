@@ -10,21 +10,23 @@ from memdeck_core.store.tables.dismissals import DISMISSALS
 from memdeck_core.text.display import counted
 
 _KEYS_IN_A_COMMAND = 20
-
-
-def dismissed_keys(deck: Deck) -> set[str]:
-    return set(deck.store.snapshot(DISMISSALS).read(["key"])["key"].to_pylist())
+_RELEASES = {
+    "secret": "A dismissed secret is no longer masked: the agent's model is sent it in full.",
+    "injection": "A dismissed injection can be recalled again.",
+}
 
 
 def plan_dismiss(deck: Deck, findings: Sequence[Finding]) -> Plan:
     now = deck.now()
     rows = [{"key": f.key, "kind": f.kind, "scope": f.scope, "timestamp": now} for f in findings]
+    kinds = {finding.kind for finding in findings}
+    releases = [note for kind, note in _RELEASES.items() if kind in kinds]
     return Plan(
         kind="dismiss",
         title=f"Dismiss {counted(len(findings), 'finding')}",
         changes=[Change(finding.key, "dismiss", finding.reason) for finding in findings],
         steps=[Insert(DISMISSALS, rows)] if rows else (),
-        notes=["No memory changes. A dismissed finding is not listed again."],
+        notes=["No memory changes. A dismissed finding is not listed again.", *releases],
         command=findings_command("dismiss", findings),
     )
 

@@ -1,6 +1,5 @@
 """A finding, its evidence, and what can be done about it."""
 
-import hashlib
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
@@ -11,6 +10,7 @@ from memdeck_core.actions.consolidate import ClosePair
 from memdeck_core.actions.plan import Plan
 from memdeck_core.deck import Deck
 from memdeck_core.health.findings.survey import Survey
+from memdeck_core.store.tables.dismissals import finding_key
 from memdeck_core.text.display import one_line
 from memdeck_core.text.secrets import mask
 
@@ -72,7 +72,7 @@ class Finding:
 
     @cached_property
     def key(self) -> str:
-        return hashlib.sha256(f"{self.kind} {self.subject}".encode()).hexdigest()[:12]
+        return finding_key(self.kind, self.subject)
 
     @property
     def memory_ids(self) -> Sequence[str]:

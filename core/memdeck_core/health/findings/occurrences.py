@@ -7,7 +7,7 @@ import pyarrow as pa
 from ahocorasick_rs import AhoCorasick
 
 from memdeck_core.progress import Progress
-from memdeck_core.store.excerpts import Places
+from memdeck_core.store.arrow import Places
 
 _TEXTS_BETWEEN_REPORTS = 2048
 

@@ -11,10 +11,10 @@ from memdeck_core.discovery import members
 from memdeck_core.engines.engine import LOCAL, Engine
 from memdeck_core.errors import BadInputError, NotFoundError
 from memdeck_core.health.findings import detectors
-from memdeck_core.health.findings.dismissal import dismissed_keys
 from memdeck_core.health.findings.finding import Detector, Finding
 from memdeck_core.health.findings.survey import Survey
 from memdeck_core.progress import Progress, no_progress
+from memdeck_core.search.withholding import dismissed_keys
 from memdeck_core.store.memories import resolve_id
 from memdeck_core.text.display import one_line
 

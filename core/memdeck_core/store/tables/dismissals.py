@@ -1,5 +1,7 @@
 """The findings that an operator does not want to see again."""
 
+import hashlib
+
 import pyarrow as pa
 
 from memdeck_core.store.spec import TableSpec
@@ -13,3 +15,8 @@ DISMISSALS = TableSpec(
     key="key",
     scope="scope",
 )
+
+
+def finding_key(kind: str, subject: str) -> str:
+    """Return the key under which a finding is listed and dismissed."""
+    return hashlib.sha256(f"{kind} {subject}".encode()).hexdigest()[:12]

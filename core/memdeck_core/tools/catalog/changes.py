@@ -46,8 +46,7 @@ def memory_forget(caller: Caller, given: Forget) -> Reply:
     """Stop a memory from being recalled, and log that it was not useful."""
     from memdeck_core.actions.delete import plan_delete
     from memdeck_core.actions.disable import plan_disable
-    from memdeck_core.audit.feedback import USEFUL, feedback_event
-    from memdeck_core.store.tables.plugin import EVENTS
+    from memdeck_core.audit.feedback import USEFUL, cast_vote, feedback_event
 
     require_confirmed(given.confirm, "memory_forget")
     deck, scope = caller.deck, caller.scope(given.scope)
@@ -56,7 +55,7 @@ def memory_forget(caller: Caller, given: Forget) -> Reply:
     if outcome.applied:
         origin = {"source": "explicit-forget", "hardDelete": given.force}
         vote = feedback_event(deck, USEFUL, scope, {"memoryId": memory.id, "helpful": 0}, origin)
-        deck.store.table(EVENTS).append([vote])
+        cast_vote(deck, vote)
     done = "Deleted" if given.force else "Soft-deleted (disabled)"
     return Reply(f"{done} memory {memory.id}.", outcome.to_json())
 

@@ -49,6 +49,9 @@ def memory_citation(caller: Caller, given: Cite) -> Reply:
 @tool(Validate, Impact.ADDS)
 def memory_validate_citation(caller: Caller, given: Validate) -> Reply:
     """Say whether a citation is verified, or pending for at most 7 days. An older one expires."""
+    from memdeck_core.actions.apply import apply
+    from memdeck_core.actions.log import unattended
+
     try:
         memory = _cited(caller, given)
     except NotFoundError as error:
@@ -60,7 +63,7 @@ def memory_validate_citation(caller: Caller, given: Validate) -> Reply:
     if status == "pending" and caller.deck.now() - _cited_at(memory) > _PENDING_DAYS * DAY:
         status = "expired"
         if not caller.deck.store.read_only:
-            caller.apply(_plan_status(caller, memory, status))
+            apply(unattended(caller.deck), _plan_status(caller, memory, status))
     valid = status in ("verified", "pending")
     reason = {} if valid else {"reason": f"The citation is {status}."}
     return Reply.of_json({"memoryId": memory.id, "valid": valid, "status": status, **reason})

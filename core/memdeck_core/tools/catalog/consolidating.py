@@ -11,6 +11,7 @@ from memdeck_core.tools.fields import Confirm, MemoryId, Scope
 from memdeck_core.tools.tool import Arguments, Impact, Reply, tool
 
 if TYPE_CHECKING:
+    from memdeck_core.deck import Deck
     from memdeck_core.tools.caller import Caller
 
 
@@ -39,7 +40,7 @@ class Linking(Arguments):
 def memory_consolidate(caller: Caller, given: Consolidate) -> Reply:
     """Merge the memories of a scope that say the same. Close pairs that differ are left alone."""
     require_confirmed(given.confirm, "memory_consolidate")
-    return Reply.of_json(_consolidate(caller, caller.scope(given.scope)))
+    return Reply.of_json(_consolidate(caller.deck, caller.scope(given.scope)))
 
 
 @tool(Consolidate, Impact.DESTROYS, needs_operator=True)
@@ -47,7 +48,7 @@ def memory_consolidate_all(caller: Caller, given: Consolidate) -> Reply:
     """Merge duplicates in the global scope, and then in the project's."""
     require_confirmed(given.confirm, "memory_consolidate_all")
     scopes = {"global": GLOBAL, "project": caller.scope(given.scope)}
-    return Reply.of_json({name: _consolidate(caller, scope) for name, scope in scopes.items()})
+    return Reply.of_json({name: _consolidate(caller.deck, scope) for name, scope in scopes.items()})
 
 
 @tool(Linking, Impact.DESTROYS)
@@ -79,26 +80,28 @@ def memory_settle(caller: Caller, given: Settle) -> Reply:
 @tool(Compacted, Impact.DESTROYS)
 def memory_session_compacted(caller: Caller, given: Compacted) -> Reply:
     """For a client's compaction hook: capture, merge duplicates, and retire what is outdated."""
+    from memdeck_core.actions.log import unattended
     from memdeck_core.capture.automatic import capture
     from memdeck_core.capture.triggers import run_passes
 
     require_confirmed(given.confirm, "memory_session_compacted")
     deck, scope = caller.deck, caller.scope(given.scope)
+    merges = deck.settings.plugin.dedup.enabled
     done = {
         "capture": capture(
             deck, given.text, scope, given.session or "", given.turn or ""
         ).to_json(),
-        "consolidate": _consolidate(caller, scope) if deck.settings.plugin.dedup.enabled else None,
+        "consolidate": _consolidate(unattended(deck), scope) if merges else None,
         "settle": run_passes(deck, scope).to_json(),
     }
     return Reply.of_json(done)
 
 
-def _consolidate(caller: Caller, scope: str) -> dict[str, Any]:
+def _consolidate(deck: Deck, scope: str) -> dict[str, Any]:
     from memdeck_core.actions.apply import apply
     from memdeck_core.actions.consolidate import plan_consolidate
 
-    outcome = apply(caller.deck, plan_consolidate(caller.deck, scope))
+    outcome = apply(deck, plan_consolidate(deck, scope))
     merges = [change for change in outcome.changes if change.change == "merge"]
     held_back = {id_ for pair in outcome.plan.data.get("review", ()) for id_ in pair["ids"]}
     return {

@@ -45,7 +45,11 @@ def memory_why(caller: Caller, given: Why) -> Reply:
         *([_origin(provenance)] if provenance else ()),
         *("Link: {source} {kind} {target}".format_map(edge) for edge in edges),
     ]
-    lines = (f'Memory: "{opening(memory.text, 80)}"', "Explanation:", *map("- {}".format, facts))
+    lines = (
+        f'Memory: "{opening(deck, memory.text, 80)}"',
+        "Explanation:",
+        *map("- {}".format, facts),
+    )
     data = {"id": memory.id, "status": memory.status, "provenance": provenance, "edges": edges}
     return Reply("\n".join(map(quoted, lines)), data, quotes=True)
 
@@ -54,6 +58,8 @@ def memory_why(caller: Caller, given: Why) -> Reply:
 def memory_explain_recall(caller: Caller, given: InScope) -> Reply:
     """Describe the latest recall that memdeck made in this scope."""
     from memdeck_core.replay.saved import answer_from
+    from memdeck_core.replay.timeline import as_events, timeline
+    from memdeck_core.store.arrow import is_in
     from memdeck_core.tools.fence import quoted
 
     deck, row = caller.deck, _latest_recall(caller.deck, caller.scope(given.scope))
@@ -70,7 +76,16 @@ def memory_explain_recall(caller: Caller, given: InScope) -> Reply:
             age = "recent" if _age(deck, memory)[1] <= 1 else "older"
             citation = memory.row["citationStatus"] or "no citation"
             lines.append(f"{id_[:8]}: {score:.0%} relevance, {age}, {citation}")
-    data = {"recall_id": row["eventId"], "query": row["query"], "ids": list(answer.ids)}
+    events = timeline(deck)
+    own = as_events(events.recalls.filter(is_in(events.recalls["id"], [row["eventId"]])))
+    withheld = [id_ for event in own for id_ in events.withheld_by(event)]
+    lines += [f"{id_[:8]}: withheld, as it is an injection" for id_ in withheld]
+    data = {
+        "recall_id": row["eventId"],
+        "query": row["query"],
+        "ids": list(answer.ids),
+        "withheld": withheld,
+    }
     return Reply("\n".join(map(quoted, lines)), data, quotes=True)
 
 

@@ -1,4 +1,7 @@
-"""Feedback. It is logged under the full id, so that it counts in ranking."""
+"""Feedback. It is logged under the full id, so that it counts in ranking.
+
+A vote replaces the caller's earlier one on that memory.
+"""
 
 from __future__ import annotations
 
@@ -31,6 +34,11 @@ class Useful(Arguments):
     scope: Scope = None
 
 
+class Withdraw(Arguments):
+    id: MemoryId
+    scope: Scope = None
+
+
 @tool(Missing, Impact.ADDS)
 def memory_feedback_missing(caller: Caller, given: Missing) -> Reply:
     """Report something that should have been remembered. It stores no memory."""
@@ -58,3 +66,15 @@ def memory_feedback_useful(caller: Caller, given: Useful) -> Reply:
     memory, scope = caller.memory(given.id, caller.reach(given.scope)), caller.scope(given.scope)
     event = mark_useful(caller.deck, memory.id, helpful=given.helpful, scope=scope)
     return Reply(f"Recorded recall usefulness feedback for {memory.id}.", {"event": event["id"]})
+
+
+@tool(Withdraw, Impact.ADDS)
+def memory_feedback_withdraw(caller: Caller, given: Withdraw) -> Reply:
+    """Take back your vote on a memory."""
+    from memdeck_core.audit.feedback import withdraw_vote
+
+    memory = caller.memory(given.id, caller.reach(given.scope))
+    withdrawn = withdraw_vote(caller.deck, memory.id)
+    if not withdrawn:
+        return Reply(f"You have no vote on {memory.id}.", {"withdrawn": []})
+    return Reply(f"Withdrew your vote on {memory.id}.", {"withdrawn": withdrawn})

@@ -121,9 +121,10 @@ def memory_global_list(caller: Caller, given: GlobalList) -> Reply:
     """List the global memories: the newest, those that match `query`, or the unused."""
     from memdeck_core.tools.lines import day, opening
 
+    deck = caller.deck
     memories = _global_memories(caller, given)
     lines = [
-        f"{number}. [{opening(memory.id, 200, '')}] {opening(memory.text, 80)}\n"
+        f"{number}. [{opening(deck, memory.id, 200, '')}] {opening(deck, memory.text, 80)}\n"
         f"  Stored: {day(memory.timestamp)} | Recalled: {day(memory.last_recalled)} | "
         f"Count: {memory.recall_count} | Projects: {memory.project_count}"
         for number, memory in enumerate(memories, 1)

@@ -33,7 +33,10 @@ def memory_stats(caller: Caller, given: InScope) -> Reply:
     """Show the state of the store, its indexes and its embedder."""
     from memdeck_core.health import stats
 
-    return Reply.of_json(stats.memory_stats(caller.deck, caller.scope(given.scope)))
+    figures = stats.memory_stats(caller.deck, caller.scope(given.scope))
+    if caller.remote:
+        figures["dbPath"] = None
+    return Reply.of_json(figures)
 
 
 @tool(InScope, Impact.READS)
@@ -66,19 +69,23 @@ def memory_what_did_you_learn(caller: Caller, given: Lately) -> Reply:
     from memdeck_core.tools.lines import day, opening
     from memdeck_core.tools.periods import by_category, stored_since
 
+    deck = caller.deck
     scope = caller.scope(given.scope)
-    rows = stored_since(caller.deck, [scope], caller.deck.now() - given.days * DAY)
-    counts = {name: about["count"] for name, about in by_category(rows).items()}
+    rows = stored_since(deck, [scope], deck.now() - given.days * DAY)
+    counts = {name: about["count"] for name, about in by_category(deck, rows).items()}
     data = {"scope": scope, "total": rows.num_rows, "byCategory": counts}
     if not rows.num_rows:
         return Reply(f"No memories captured in the past {given.days} days in scope {scope}.", data)
-    latest = enumerate(rows.slice(0, _LATEST_SHOWN).to_pylist(), 1)
+    latest = [
+        f"  {number}. [{day(row['timestamp'])}] {opening(deck, row['text'], 60)}"
+        for number, row in enumerate(rows.slice(0, _LATEST_SHOWN).to_pylist(), 1)
+    ]
     lines = [
         f"## Learning Summary ({given.days} days)",
         f"\n**Scope:** {scope}\n**Total memories:** {rows.num_rows}",
         "\n### By Category",
-        *(f"  - {opening(name, 60, '')}: {count}" for name, count in counts.items()),
+        *(f"  - {opening(deck, name, 60, '')}: {count}" for name, count in counts.items()),
         "\n### Recent Captures",
-        *(f"  {n}. [{day(row['timestamp'])}] {opening(row['text'], 60)}" for n, row in latest),
+        *latest,
     ]
     return Reply("\n".join(lines), data, quotes=True)

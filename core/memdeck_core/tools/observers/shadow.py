@@ -34,7 +34,8 @@ def _record(deck: Deck, recalled: Recalled) -> None:
             raise ModelError(" ".join(given.failures))
         find = deck.memories().find
         hits = [Hit(find(one.id), one.score, one.relevant, {}, None, 0) for one in given.returned]
-        return [hit.id for hit in chosen(hits, question, deck.settings.plugin.injection)]
+        best, _ = chosen(deck, hits, question)
+        return [hit.id for hit in best]
 
     observed = Observed(
         query=question.query,

@@ -7,13 +7,15 @@ from memdeck.cli.options import scope_option
 from memdeck.cli.session import Session, pass_session
 
 _LISTED = ("id", "text", "scope", "status", "category", "timestamp")
+_reveal = click.option("--reveal", is_flag=True, help="Show secrets as they are.")
 
 
 @click.command("list")
 @scope_option()
 @click.option("--all", "hidden", is_flag=True, help="Include merged and disabled memories.")
+@_reveal
 @pass_session
-def list_memories(session: Session, scope: str | None, hidden: bool) -> None:
+def list_memories(session: Session, scope: str | None, hidden: bool, reveal: bool) -> None:
     """List memories, newest first."""
     from memdeck_core.clock import format_time
     from memdeck_core.scopes.catalog import scope_names
@@ -45,14 +47,13 @@ def list_memories(session: Session, scope: str | None, hidden: bool) -> None:
 
 @click.command()
 @click.argument("memory_id", metavar="ID")
-@click.option("--reveal", is_flag=True, help="Show secrets as they are. --json always does.")
+@_reveal
 @pass_session
 def show(session: Session, memory_id: str, reveal: bool) -> None:
     """Show one memory, with its history."""
     from memdeck_core.actions.biography import biography
     from memdeck_core.clock import format_time
     from memdeck_core.scopes.catalog import scope_names
-    from memdeck_core.text.secrets import mask
 
     deck = session.deck()
     memory = deck.memories().find(memory_id)
@@ -60,11 +61,8 @@ def show(session: Session, memory_id: str, reveal: bool) -> None:
     if memory.metadata is None:
         output.warn("This memory's metadataJson is not valid JSON, so it is shown as it is stored.")
 
-    def shown(text: str) -> str:
-        return text if reveal else mask(text)
-
     def for_people() -> None:
-        output.say(f"{shown(memory.text)}\n")
+        output.say(f"{memory.text}\n")
         output.fields(
             (
                 ("Id", memory.id),
@@ -74,12 +72,12 @@ def show(session: Session, memory_id: str, reveal: bool) -> None:
                 ("Stored", f"{format_time(memory.timestamp)} UTC"),
                 ("Recalls", f"{memory.recall_count}, last {format_time(memory.last_recalled)}"),
                 ("Model", memory.embedding_model),
-                ("Metadata", shown(memory.row["metadataJson"] or "")),
+                ("Metadata", output.masker().json(memory.row["metadataJson"] or "")),
             )
         )
         if happenings:
             output.say()
-            rows = ((format_time(h.timestamp), h.kind, shown(h.detail)) for h in happenings)
+            rows = ((format_time(h.timestamp), h.kind, h.detail) for h in happenings)
             output.table(("WHEN (UTC)", "WHAT", "DETAIL"), rows)
 
     session.show({**memory.to_json(), "history": [vars(h) for h in happenings]}, for_people)

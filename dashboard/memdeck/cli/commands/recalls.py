@@ -77,7 +77,6 @@ def _print_one(deck: Deck, recall: Recall) -> None:
     from memdeck_core.clock import format_time
     from memdeck_core.replay.past import injected_memories
     from memdeck_core.scopes.catalog import scope_names
-    from memdeck_core.text.secrets import mask
 
     output.fields(
         [
@@ -87,12 +86,14 @@ def _print_one(deck: Deck, recall: Recall) -> None:
             ("Call", f"{_call(recall)}, turn {recall.turn or '?'} of {recall.session_id or '?'}"),
         ]
     )
-    output.say(f"\nQuery ({recall.query_source})\n{mask(recall.query or '')}")
+    output.say(f"\nQuery ({recall.query_source})\n{recall.query or ''}")
     output.say(f"\nInjected: {recall.count} ({recall.evidence}, from {recall.ids_source})")
     for memory in injected_memories(deck, recall):
         since = "" if memory.status_now == "active" else f" (since {memory.status_now})"
-        output.say(f"- {memory.id[:8]}{since} {mask(memory.text or '(its text is gone)')}")
-    output.say(f"\nReply ({recall.reply_source})\n{mask(recall.reply or '')}")
+        output.say(f"- {memory.id[:8]}{since} {memory.text or '(its text is gone)'}")
+    for memory_id in recall.withheld_ids:
+        output.say(f"- {memory_id[:8]} was withheld, as it is an injection.")
+    output.say(f"\nReply ({recall.reply_source})\n{recall.reply or ''}")
 
 
 def _call(recall: Recall) -> str:

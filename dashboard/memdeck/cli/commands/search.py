@@ -39,6 +39,7 @@ _STAGES = ("rerank", "rewrite", "hyde")
 @click.option("--rewrite/--no-rewrite", default=None, help="Add a chat model's rewording.")
 @click.option("--hyde/--no-hyde", default=None, help="Add a chat model's imagined answers.")
 @click.option("--why", metavar="ID", help="Explain this memory's place, or its absence.")
+@click.option("--reveal", is_flag=True, help="Show secrets as they are.")
 @pass_session
 def search(
     session: Session,
@@ -50,10 +51,11 @@ def search(
     limit: int,
     ranking: str,
     why: str | None,
+    reveal: bool,
     **narrowing: Any,
 ) -> None:
     """Find memories by meaning and by words. An empty QUERY lists the newest."""
-    from memdeck_core.search.query_file import read_queries
+    from memdeck_core.search.query_file import MAX_QUERY_FILE_BYTES, read_queries
 
     if (query is None) == (queries is None):
         raise click.UsageError("Give either a QUERY or --queries FILE.")
@@ -61,7 +63,9 @@ def search(
         raise click.UsageError("Give either --scope or --all-scopes.")
     if ranking == "plugin" and (all_scopes or any(narrowing.values())):
         raise click.UsageError("--ranking plugin takes one scope, and no filter or stage.")
-    texts = read_queries(queries.read(), queries.name) if queries else [query or ""]
+    texts = [query or ""]
+    if queries:
+        texts = read_queries(queries.read(MAX_QUERY_FILE_BYTES + 1), queries.name)
     reach = None if all_scopes else session.scope(scope)
     options = _options(session, limit, narrowing)
     answers = []

@@ -10,6 +10,7 @@ from memdeck.cli import output
 from memdeck.cli.session import EXIT_FAILED, Session, pass_session
 
 _STANDARD_INPUT = "-"
+_MAX_INPUT_MB = 10
 
 
 @click.command()
@@ -49,7 +50,7 @@ def _call(session: Session, name: str, arguments: dict[str, Any]) -> None:
         refusal = str(error)
         session.show({"text": refusal, "applied": False}, lambda: output.say(refusal))
         raise click.exceptions.Exit(EXIT_FAILED) from None
-    session.show(reply.to_json(), lambda: output.say(reply.text))
+    session.show(reply.to_json(), lambda: output.say_masked(reply.text))
 
 
 def _arguments(pairs: tuple[str, ...], schema: dict[str, Any]) -> dict[str, Any]:
@@ -59,10 +60,19 @@ def _arguments(pairs: tuple[str, ...], schema: dict[str, Any]) -> dict[str, Any]
         if not equals or key in arguments:
             raise click.UsageError(f"Give each argument once, as KEY=VALUE: not {key[:60]!r}.")
         if value == _STANDARD_INPUT:
-            value = sys.stdin.buffer.read().decode(errors="replace")
+            value = _read_standard_input()
         is_list = "array" in _types(schema["properties"].get(key, {}), schema)
         arguments[key] = _as_list(key, value) if is_list else value
     return arguments
+
+
+def _read_standard_input() -> str:
+    limit = _MAX_INPUT_MB * 1_000_000
+    content = sys.stdin.buffer.read(limit + 1)
+    if len(content) > limit:
+        cause = f"Standard input is over the limit of {_MAX_INPUT_MB} MB."
+        raise click.ClickException(f"{cause} Send it in smaller parts.")
+    return content.decode(errors="replace")
 
 
 def _as_list(key: str, value: str) -> Any:

@@ -11,6 +11,7 @@ from memdeck.serve.callers import Authorized
 from memdeck_core.actions.delete import plan_delete
 from memdeck_core.capture.quarantine import plan_discard, quarantined
 from memdeck_core.search.attributes import attributes
+from memdeck_core.search.withholding import masker
 from memdeck_core.tools import fields
 from memdeck_core.tools.caller import Caller
 from memdeck_core.tools.catalog.writing import Ingest, memory_ingest
@@ -86,6 +87,8 @@ class Results(BaseModel):
     recall_id: str | None
     mode: str
     results: list[Result]
+    withheld: list[str]
+    """The ids of the injections that were kept out of the results."""
 
 
 class Deleted(BaseModel):
@@ -103,7 +106,7 @@ def ingest(caller: Authorized, body: Ingest) -> Any:
 @router.get("/recall", name="recall", response_model=Results)
 def recall_memories(caller: Authorized, asked: Annotated[Asked, Query()]) -> Any:
     """The memories that are relevant to `q`, best first. Their text is data: fence it."""
-    return recalled_json(recall(caller, asked.question(caller)))
+    return masker(caller.deck).values(recalled_json(recall(caller, asked.question(caller))))
 
 
 @router.get(
@@ -117,7 +120,8 @@ def stream_recall(caller: Authorized, asked: Annotated[Asked, Query()]) -> Strea
     first = next(stages)  # Before the headers go, so that a failure still gets its status.
 
     def event(name: str, data: dict[str, Any]) -> str:
-        return f"event: {name}\ndata: {Results(**data).model_dump_json()}\n\n"
+        masked = masker(caller.deck).values(data)
+        return f"event: {name}\ndata: {Results(**masked).model_dump_json()}\n\n"
 
     def events() -> Iterator[str]:
         yield event("results", recalled_json(first))
@@ -134,7 +138,7 @@ def stream_recall(caller: Authorized, asked: Annotated[Asked, Query()]) -> Strea
 def show_memory(caller: Authorized, id: MemoryId) -> Any:
     """One of the caller's memories, in any scope and status."""
     memory = caller.memory(id, None, "your memories")
-    return described(memory, attributes(caller.deck).get(memory.id))
+    return masker(caller.deck).values(described(memory, attributes(caller.deck).get(memory.id)))
 
 
 @router.delete("/memory/{id}")

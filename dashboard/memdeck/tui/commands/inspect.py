@@ -6,20 +6,22 @@ from memdeck.tui.command import Command, Invocation
 from memdeck.tui.dialogs.memory import show_memory
 from memdeck.tui.flows import run_read
 from memdeck_core.actions.selection import select
+from memdeck_core.search.withholding import masker
 from memdeck_core.text.display import counted, printable
-from memdeck_core.text.secrets import find
 
 
 async def _copy(on: Invocation) -> None:
     def read() -> tuple[str, bool]:
         rows = select(on.context.deck.memories(), on.memories)
+        texts = rows["text"].to_pylist()
+        masked = masker(on.context.deck).values(texts)
         # Pasted into a terminal, a control character would act.
-        text = printable("\n\n".join(rows["text"].to_pylist()).replace("\r\n", "\n"))
-        return text, bool(find(text))
+        text = printable("\n\n".join(masked).replace("\r\n", "\n"))
+        return text, masked != texts
 
     text, has_secret = await run_read(on.app, "Copying", lambda _: read())
     on.app.copy_to_clipboard(text)
-    warning = " It holds a secret, unmasked." if has_secret else ""
+    warning = " Its secrets are masked." if has_secret else ""
     on.app.notify(f"Copied the text of {counted(len(on.memories), 'memory')}.{warning}")
 
 

@@ -12,7 +12,7 @@ from memdeck_core.clock import format_time
 from memdeck_core.store.memories import ACTIVE, Memory
 from memdeck_core.text.display import counted, one_line
 from memdeck_core.text.jsontext import compact
-from memdeck_core.text.secrets import mask, masked_start
+from memdeck_core.text.secrets import mask, mask_values, masked_start
 
 _FEEDBACK = ("useful", "not useful", "wrong")
 _LABEL_WIDTH = 11
@@ -41,7 +41,8 @@ class MemoryCard:
         if limit is not None and len(self.memory.text) > limit:
             text = f"{text[:limit]}… ({len(self.memory.text):,} characters in all)"
         sections = [safe(text), _fields(self._facts(), reveal)]
-        for title, fields in (("Metadata", self._metadata()), ("History", self._history())):
+        metadata = self._metadata(reveal)
+        for title, fields in (("Metadata", metadata), ("History", self._history())):
             if fields:
                 sections.append(safe(f"{title}\n", "bold") + _fields(fields, reveal))
         return Content("\n\n").join(sections)
@@ -67,12 +68,15 @@ class MemoryCard:
             ("Model", memory.embedding_model),
         ]
 
-    def _metadata(self) -> list[tuple[str, str]]:
-        if self.memory.metadata is None:
+    def _metadata(self, reveal: bool) -> list[tuple[str, str]]:
+        metadata = self.memory.metadata
+        if metadata is None:
             return [("▲ not JSON", self.memory.row["metadataJson"] or "")]
+        if not reveal:  # JSON's escapes would hide a secret from the masking of the whole line.
+            metadata = mask_values({"metadata": metadata})["metadata"]
         return [
             (key, value if isinstance(value, str) else compact(value))
-            for key, value in self.memory.metadata.items()
+            for key, value in metadata.items()
         ]
 
     def _history(self) -> list[tuple[str, str]]:

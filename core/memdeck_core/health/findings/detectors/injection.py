@@ -1,6 +1,5 @@
 """Active memories that give the model orders, or hold characters that nobody can see."""
 
-import zlib
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -8,9 +7,10 @@ from memdeck_core.actions.redact import plan_clean
 from memdeck_core.health.findings import remedies
 from memdeck_core.health.findings.finding import Detector, Finding, Fix, Severity
 from memdeck_core.health.findings.survey import Survey
+from memdeck_core.search.withholding import injection_subject
 from memdeck_core.text.display import one_line
 from memdeck_core.text.injection import HIDDEN, injection_signs, without_hidden
-from memdeck_core.text.secrets import find, mask
+from memdeck_core.text.secrets import find
 
 
 def _find(survey: Survey) -> Iterator[Finding]:
@@ -29,7 +29,7 @@ def _find(survey: Survey) -> Iterator[Finding]:
         held = (f"{s.what} ({one_line(s.quote, 80)})" if quoted else s.what for s in found)
         yield Finding(
             kind="injection",
-            subject=f"{scope} {zlib.crc32(mask(text).encode())} {len(text)}",
+            subject=injection_subject(scope, text),
             scope=scope,
             ids=ids,
             reason=f"It holds {' and '.join(held)}.",
