@@ -68,7 +68,7 @@ def test_importing_twice_adds_nothing_and_undo_takes_it_back(deck, lines):
     apply(deck, plan_undo(deck))
     assert every_row(deck) == original
     assert len(import_file(deck, path, SCOPE).changes) == 3
-    assert journal.tombstones(deck) == {}
+    assert journal.tombstones(deck).keys().isdisjoint(column(deck, "id"))
 
 
 def test_a_held_id_is_left_as_it_is_and_a_repeated_one_is_refused(deck, lines):
@@ -151,7 +151,7 @@ def test_a_store_that_cannot_hide_a_memory_does_not_get_it(tmp_path, lines):
     assert deck.memories().snapshot.schema == schema
 
 
-def test_it_says_first_that_an_erased_memory_would_come_back(deck, tmp_path):
+def test_it_says_first_that_an_erased_memory_is_left_out(deck, tmp_path):
     erased, deleted = add_memories(deck, "the secret is swordfish", "merely deleted")
     export(deck, tmp_path / "old.jsonl")
     apply(deck, plan_erase(deck, [erased]))
@@ -159,8 +159,10 @@ def test_it_says_first_that_an_erased_memory_would_come_back(deck, tmp_path):
 
     plan = memdeck_json("import", tmp_path / "old.jsonl", "--dry-run", *flags(deck))
     assert plan["erased"] == [erased]
-    assert "1 erased memory" in plan["notes"][0]
+    assert "since been erased: 1 memory" in plan["notes"][0]
     assert erased in memdeck("import", tmp_path / "old.jsonl", "--yes", *flags(deck)).stderr
+    assert column(deck, "id") == [deleted]
+    memdeck("import", tmp_path / "old.jsonl", "--yes", "--with-erased", *flags(deck))
     assert journal.tombstones(deck) == {}
 
 
@@ -180,7 +182,7 @@ def test_a_decommissioned_scope_comes_back_whole_once_and_undoably(tmp_path):
     assert all(len(after) < len(before) for after, before in zip(emptied, whole, strict=True))
 
     outcome = import_file(deck, path)
-    assert "erased" in outcome.plan.notes[0]
+    assert outcome.plan.data["left_out"] == {}
     assert contents() == whole
     assert not import_file(deck, path).applied
     apply(deck, plan_undo(deck))

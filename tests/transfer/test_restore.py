@@ -104,8 +104,11 @@ def test_erasures_are_announced_first_and_remembered_across_restores(deck, tmp_p
     assert not apply(deck, plan_restore(deck, without)).plan.data["warnings"]
     plan = plan_restore(deck, holding)
     assert plan.data["erased"] == sorted([live, deleted])
-    assert "2 erased memories" in plan.notes[0]
+    assert "Left out, as their text has since been erased: 2 memories" in plan.notes[0]
     assert live in memdeck("restore", holding, "--yes", *flags(deck)).stderr
+    assert texts(deck) == ["kept"]
+    assert live in memdeck("restore", holding, "--yes", "--with-erased", *flags(deck)).stderr
+    assert texts(deck) == ["kept", "the secret is swordfish"]
     assert live not in journal.tombstones(deck)
 
 
@@ -181,7 +184,7 @@ def test_it_is_refused_beside_the_plugin_when_read_only_and_in_a_strangers_folde
 ):
     (tmp_path / "photos").mkdir()
     saved(tmp_path / "photos" / "cat.jpg", "cat")
-    with pytest.raises(RefusedError, match="neither a memory store nor empty"):
+    with pytest.raises(StoreError, match="holds other files"):
         plan_restore(deck_without_store(tmp_path / "photos"), backup)
 
     before = fingerprint(deck.settings.store)

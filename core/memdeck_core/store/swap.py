@@ -15,6 +15,7 @@ from memdeck_core.store.failures import writing
 from memdeck_core.store.lease import LOCK_FILE
 from memdeck_core.store.location import Location
 from memdeck_core.store.output import sync
+from memdeck_core.store.store import Store
 
 _REPLACED = ".replaced-"
 _UNFINISHED = "memdeck.unfinished"
@@ -36,23 +37,23 @@ def replaced_stores(location: Location) -> list[Path]:
     return []
 
 
+def is_replaced_by(uri: str, location: Location) -> bool:
+    """Tell whether `uri` names a folder that a restore of this store kept, or once kept."""
+    return uri.startswith(location.uri + _REPLACED)
+
+
 def is_unfinished(folder: Path) -> bool:
     """Whether it is the half-built store of a restore that was killed."""
     return _REPLACED in folder.name and (folder / _UNFINISHED).exists()
 
 
-def check_replaceable(location: Location) -> Path:
+def check_replaceable(store: Store) -> Path:
     """The store's folder, unless it cannot or must not be swapped for another."""
-    folder = location.require_folder("Restoring")
+    folder = store.location.require_folder("Restoring")
+    store.require_own_or_empty()
     remedy = "Restore into a new folder with --store."
-    if folder.exists() and not folder.is_dir():
-        raise RefusedError(f"{folder} is a file, not a store's folder.", remedy)
     if os.path.ismount(folder) or (folder.exists() and not os.access(folder.parent, os.W_OK)):
         raise RefusedError(f"The folder {folder} cannot be renamed, as restoring needs.", remedy)
-    names = location.files("")
-    known = ("memories.lance", "effectiveness_events.lance", "episodic_tasks.lance", "memdeck")
-    if any(not n.startswith(".") for n in names) and not any(n.startswith(known) for n in names):
-        raise RefusedError(f"{folder} is neither a memory store nor empty.", remedy)
     return folder
 
 

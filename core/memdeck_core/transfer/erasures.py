@@ -1,89 +1,479 @@
-"""What was erased from this store, and which of it a file would bring back."""
+"""Leaving out of a file's rows whatever has been erased since the file was made."""
 
+import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
+from enum import Enum
+from typing import Any, NamedTuple
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from memdeck_core.actions import journal
 from memdeck_core.actions.effects import Op
+from memdeck_core.actions.erasure import record
+from memdeck_core.actions.erasure.record import Entry
 from memdeck_core.deck import Deck
 from memdeck_core.errors import StoreError
 from memdeck_core.store.arrow import conform, is_in
-from memdeck_core.store.dump import Dump
-from memdeck_core.store.registry import declared_tables
-from memdeck_core.store.spec import Row, TableSpec
-from memdeck_core.store.tables.journal import LOG, images_of
-from memdeck_core.store.tables.plugin import MEMORIES
+from memdeck_core.store.events import typed_forms
+from memdeck_core.store.memories import NOT_EMBEDDED
+from memdeck_core.store.registry import all_tables
+from memdeck_core.store.spec import VECTOR, Row, TableSpec
+from memdeck_core.store.store import Store
+from memdeck_core.store.swap import is_replaced_by
+from memdeck_core.store.tables.journal import ACTION, LOG, SIDE, STEP, images_of
+from memdeck_core.store.tables.plugin import EMBEDDING_COLUMNS, EVENTS, MEMORIES
 from memdeck_core.text.display import counted, one_line
+from memdeck_core.text.jsontext import compact, parse_object
 from memdeck_core.text.quotes import REDACTED
 
 _IDS_NAMED = 10
+_RANDOM_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[0-9a-f]{4}-[0-9a-f]{12}")
+_MERGE_MARKS = ("status", "mergedInto", "mergedFrom")
+_UNREADABLE_JOURNAL = (
+    "This store's journal cannot be read, so only the record in the data folder says what was "
+    "erased."
+)
 
 
-def erasure_warning(returning: Mapping[TableSpec, Collection[str]]) -> list[str]:
-    """One note, or none if no erased key of any table would return."""
-    ids = sorted(returning.get(MEMORIES, ()))
-    others = sum(len(keys) for spec, keys in returning.items() if spec is not MEMORIES)
+class Origin(Enum):
+    """The kind of file that the rows are from."""
+
+    BACKUP = "backup"
+    EXPORT = "export"
+    ARCHIVE = "archive"
+
+
+class _Step(NamedTuple):
+    """One step of one action, as far as it concerns one row."""
+
+    key: str
+    action: str
+    number: int
+
+
+class _Place(NamedTuple):
+    """Where the journal keeps one copy of a row."""
+
+    step: _Step
+    side: str
+
+
+def _keys_by_table() -> dict[TableSpec, set[str]]:
+    return defaultdict(set)
+
+
+@dataclass
+class Tally:
+    """The rows of a file that hold erased text, as keys by table."""
+
+    left_out: dict[TableSpec, set[str]] = field(default_factory=_keys_by_table)
+    reworded: dict[TableSpec, set[str]] = field(default_factory=_keys_by_table)
+    """The rows that keep their present wording."""
+    doubts: list[str] = field(default_factory=list)
+    """Sentences on each part of the record that could not be read."""
+
+    def warnings(self, *, with_erased: bool) -> list[str]:
+        """Say what is left out, or with `with_erased` what comes back."""
+        gone = _described(self.left_out)
+        cut = _described(self.reworded)
+        sentences = []
+        if with_erased:
+            if gone:
+                sentences.append(f"This brings back what was erased, text included: {gone}.")
+            if cut:
+                sentences.append(f"This brings back the words that were erased from {cut}.")
+        elif gone or cut:
+            if gone:
+                sentences.append(f"Left out, as their text has since been erased: {gone}.")
+            if cut:
+                sentences.append(f"Kept in their present wording, as words were erased: {cut}.")
+            sentences.append("--with-erased brings the erased text back.")
+        summary = [" ".join(sentences)] if sentences else []
+        return [*summary, *dict.fromkeys(self.doubts)]
+
+    def to_json(self, *, with_erased: bool) -> dict[str, Any]:
+        """Return the keys that a plan adds to its JSON."""
+        return {
+            "erased": sorted(self.left_out[MEMORIES] | self.reworded[MEMORIES]),
+            "left_out": {} if with_erased else _counts(self.left_out),
+            "reworded": {} if with_erased else _counts(self.reworded),
+            "warnings": self.warnings(with_erased=with_erased),
+        }
+
+
+class Sieve:
+    """Sets one user's rows from a file against the record of erasures.
+
+    A row that an erasure reached takes the wording that the store has for it now. If the store has
+    none, the row is left out. Sift memories first and events next, as other rows follow them.
+    """
+
+    def __init__(
+        self, deck: Deck, tally: Tally, origin: Origin, before_file: Collection[str] = ()
+    ) -> None:
+        """`before_file` names the erasures that are known to be older than the file."""
+        self._deck = deck
+        self._tally = tally
+        self._tombstones: dict[tuple[str, TableSpec], dict[str, Op]] = {}
+        self._erased: dict[str, set[str]] = defaultdict(set)
+        self._outlines: dict[str, dict[str, str]] = defaultdict(dict)
+        self._others: dict[str, list[Entry]] = {}
+        self._hashed: set[str] = set()
+        self._memory_texts: dict[str, str] = {}
+        self._origin = origin
+        self.gone: dict[TableSpec, set[str]] = defaultdict(set)
+        """The keys that were erased whole, and that the store has not taken back since."""
+        self.entries = self._read_record()
+        """This store's record, whether or not the file is older."""
+        for entry in sorted(self.entries, key=_age):
+            is_meant_back = origin is Origin.ARCHIVE and entry.kind == record.DECOMMISSION
+            if entry.id not in before_file and not is_meant_back:
+                self._take_in(entry, [*entry.erased, *entry.cut])
+        self._take_in_other_stores(before_file)
+        for spec in (MEMORIES, EVENTS):
+            erased = self._erased[spec.name]
+            self.gone[spec] = erased - self._wordings(deck, spec, erased).keys()
+
+    def keys_reached(self, spec: TableSpec) -> set[str]:
+        """Return the keys of every row of this table that lost text since the file was made."""
+        hashed = self._hashed if spec is MEMORIES else set()
+        return self._erased[spec.name] | self._outlines[spec.name].keys() | hashed
+
+    def other_entries(self) -> list[Entry]:
+        """Return the entries of other stores that reached a row of the file."""
+        found = []
+        for entries in self._others.values():
+            for entry in entries:
+                spec = all_tables()[entry.table]
+                reached = self._tally.left_out[spec] | self._tally.reworded[spec]
+                if not reached.isdisjoint([*entry.erased, *entry.cut]):
+                    found.append(entry)
+        return found
+
+    def recognise_hashed_ids(self, memories: Iterable[Row]) -> None:
+        """Find the erased memories whose ids the record may not keep, by their stand-ins."""
+        journalled = set() if self._origin is Origin.ARCHIVE else self._erased_in_journal()
+        stand_ins = self._erased[MEMORIES.name]
+        found = set()
+        for row in memories:
+            if not record.is_hashed_id(row["id"] or ""):
+                continue
+            if row["id"] in journalled or record.stand_in(row) in stand_ins:
+                found.add(row["id"])
+        self._hashed |= found
+        self.gone[MEMORIES] |= found - self._wordings(self._deck, MEMORIES, found).keys()
+
+    def sift_memories(self, rows: list[Row]) -> list[Row]:
+        """Return the memories that stay, each in its present wording."""
+        self.recognise_hashed_ids(rows)
+        sifted = self._sifted(MEMORIES, rows)
+        return [row for row in sifted if row is not None]
+
+    def sift(self, spec: TableSpec, rows: pa.Table) -> pa.Table:
+        """Return the rows that stay, each in its present wording, and in the same order."""
+        rows = self._without(spec, rows, self._followers(spec, rows))
+        reached = is_in(rows[spec.key], self.keys_reached(spec))
+        return _with_rows_replaced(rows, reached, lambda some: self._sifted(spec, some))
+
+    def sift_images(self, spec: TableSpec, rows: pa.Table) -> pa.Table:
+        """Return the journal's copies of rows of `spec`, as the store's own journal has them."""
+        gone = self.gone[spec] | self._followers(spec, rows)
+        rows = self._without(spec, rows, gone.intersection(rows[spec.key].to_pylist()))
+        reached = is_in(rows[spec.key], self.keys_reached(spec))
+        return _with_rows_replaced(rows, reached, lambda some: self._sifted_images(spec, some))
+
+    def new_ids(self, memories: Iterable[Row]) -> dict[str, str]:
+        """Return, for each memory that lost its hashed id when it was cut, the id it has now."""
+        rows = list(memories)
+        cut = self._outlines[MEMORIES.name].keys() - {row["id"] for row in rows}
+        successors = defaultdict(list)
+        for present in self._present_wordings(MEMORIES, cut).values():
+            successors[present["timestamp"]].append(present)
+        unknown = self._hashed & self.gone[MEMORIES]
+        new_ids: dict[str, str] = {}
+        for is_successor in (_is_cut_from, _shares_scope):  # The surer test goes first.
+            for row in rows:
+                if row["id"] not in unknown or row["id"] in new_ids:
+                    continue
+                candidates = successors[row["timestamp"]]
+                for present in candidates:
+                    if is_successor(present, row):
+                        new_ids[row["id"]] = present["id"]
+                        candidates.remove(present)
+                        break
+        return new_ids
+
+    def _sifted_images(self, spec: TableSpec, rows: list[Row]) -> list[Row | None]:
+        holder = images_of(spec)
+        present = {}
+        with suppress(StoreError):
+            keys = {row[spec.key] for row in rows}
+            for image in self._deck.store.snapshot(holder).select(spec.key, keys).to_pylist():
+                present[_place_in_journal(spec, image)] = image
+        # A step's two sides stay or go together.
+        places = [_place_in_journal(spec, row) for row in rows]
+        dropped = {place.step for place in places if place not in present}
+        if spec is MEMORIES:
+            dropped |= self._edits_taken_back(present)
+        sifted: list[Row | None] = []
+        for row, place in zip(rows, places, strict=True):
+            if place.step in dropped:
+                self._tally.left_out[holder].add(row[spec.key])
+                sifted.append(None)
+            else:
+                sifted.append(self._reworded(holder, row, present[place]))
+        return sifted
+
+    def _edits_taken_back(self, images: dict[_Place, Row]) -> set[_Step]:
+        """Return the edits away from a memory's present wording, which `reconcile` would redo."""
+        steps = set()
+        for place, before in images.items():
+            after = images.get(_Place(place.step, "after"))
+            is_edit = after is not None and after["text"] != before["text"]
+            if is_edit and before["text"] == self._memory_texts.get(before["id"]):
+                steps.add(place.step)
+        return steps
+
+    def _without(self, spec: TableSpec, rows: pa.Table, keys: set[str]) -> pa.Table:
+        if not keys:
+            return rows
+        self._tally.left_out[spec] |= keys
+        self.gone[spec] |= keys
+        return rows.filter(pc.invert(is_in(rows[spec.key], keys)))
+
+    def _followers(self, spec: TableSpec, rows: pa.Table) -> set[str]:
+        """Return the keys of the rows that are about a memory or an event which is gone."""
+        memories = self.gone[MEMORIES]
+        if spec is EVENTS:
+            memories = set(typed_forms(memories))
+        if "textDigest" in spec.schema.names:  # Such a row was worked out from an old wording.
+            memories = memories | self._tally.reworded[MEMORIES]
+        references = [(column, memories) for column in spec.memory_refs]
+        references += [(column, self.gone[EVENTS]) for column in spec.event_refs]
+        keys: set[str] = set()
+        for column, ids in references:
+            if ids and column in rows.column_names:
+                is_about = is_in(rows[column].cast(pa.string()), ids)
+                keys.update(rows[spec.key].filter(is_about).drop_null().to_pylist())
+        return keys
+
+    def _sifted(self, spec: TableSpec, rows: list[Row]) -> list[Row | None]:
+        """Return each row as it may be stored, or None in place of one that is left out."""
+        keys = self.keys_reached(spec).intersection(row[spec.key] for row in rows)
+        wordings = self._present_wordings(spec, keys)
+        if spec is MEMORIES:
+            self._memory_texts.update({key: row["text"] for key, row in wordings.items()})
+        sifted: list[Row | None] = []
+        for row in rows:
+            key = row[spec.key]
+            if key in wordings:
+                sifted.append(self._reworded(spec, row, wordings[key]))
+            elif key not in keys or self._was_already_cut(spec, row):
+                sifted.append(row)
+            else:
+                self._tally.left_out[spec].add(key)
+                sifted.append(None)
+        return sifted
+
+    def _was_already_cut(self, spec: TableSpec, row: Row) -> bool:
+        key = row[spec.key]
+        after_the_cut = self._outlines[spec.name].get(key)
+        if key in self._erased[spec.name] or not after_the_cut:
+            return False
+        return record.outline(spec, row) == after_the_cut
+
+    def _reworded(self, spec: TableSpec, row: Row, present: Row) -> Row:
+        """Return the row with its present texts, and the vector that goes with them."""
+        texts = {name: present.get(name) for name in spec.text if row.get(name)}
+        if spec is MEMORIES and "metadataJson" in texts:
+            texts["metadataJson"] = _with_merge_marks(texts["metadataJson"], row["metadataJson"])
+        if all(row[name] == text for name, text in texts.items()):
+            return row
+        self._tally.reworded[spec].add(row[spec.key])
+        reworded = {**row, **texts}
+        if row.get(VECTOR) is not None and reworded.get("text") != row.get("text"):
+            reworded.update(_embedding(row, present))
+        return reworded
+
+    def _present_wordings(self, spec: TableSpec, keys: set[str]) -> dict[str, Row]:
+        """Return each row as this store has it, or else as another has it that cut it too."""
+        wordings = self._wordings(self._deck, spec, keys)
+        for uri in sorted(self._others, reverse=True):  # The newest kept folder goes first.
+            entries = self._others[uri]
+            usable = {key for entry in entries if entry.table == spec.name for key in entry.cut}
+            if not is_replaced_by(uri, self._deck.store.location):
+                # That store still has the words of an erasure which it never saw.
+                seen = {entry.id for entry in entries}
+                for entry in self.entries:
+                    if entry.id not in seen:
+                        usable -= {*entry.erased, *entry.cut}
+            lacking = (keys & usable) - wordings.keys()
+            wordings.update(self._wordings(self._deck_on(uri), spec, lacking))
+        return wordings
+
+    def _wordings(self, deck: Deck, spec: TableSpec, keys: set[str]) -> dict[str, Row]:
+        """Return each row as that store has it now, or had it when it was merely deleted."""
+        found: dict[str, Row] = {}
+        if not keys:
+            return found
+        with suppress(StoreError, pa.ArrowException):  # A damaged store gives what it can.
+            tombstones = self._tombstones_of(deck, spec)
+            deleted = {key for key in keys if tombstones.get(key) is Op.REMOVE}
+            images = deck.store.snapshot(images_of(spec)).select(spec.key, deleted).to_pylist()
+            for image in sorted(images, key=lambda image: int(image[ACTION])):
+                if image[SIDE] == "before":
+                    found[image[spec.key]] = image
+            # The plugin can write an erased memory back, which does not make it wanted.
+            live = deck.store.snapshot(spec).select(spec.key, keys - tombstones.keys())
+            for row in conform(live, spec.schema, spec.defaults).to_pylist():
+                found[row[spec.key]] = row
+        return found
+
+    def _tombstones_of(self, deck: Deck, spec: TableSpec) -> dict[str, Op]:
+        place = (deck.store.location.uri, spec)
+        if place not in self._tombstones:
+            self._tombstones[place] = {}
+            with suppress(StoreError):
+                self._tombstones[place] = journal.tombstones(deck, spec)
+        return self._tombstones[place]
+
+    def _erased_in_journal(self) -> set[str]:
+        tombstones = self._tombstones_of(self._deck, MEMORIES)
+        return {key for key, op in tombstones.items() if op is Op.ERASE}
+
+    def _read_record(self) -> list[Entry]:
+        """Return this store's entries, and note those of the other stores."""
+        store = self._deck.store
+        entries = []
+        try:
+            entries = record.entries_in_store(self._deck)
+            if store.snapshot(LOG).damage:
+                self._tally.doubts.append(_UNREADABLE_JOURNAL)
+        except StoreError:
+            self._tally.doubts.append(_UNREADABLE_JOURNAL)
+        copies, unreadable = record.read_copies(self._deck)
+        for path in unreadable:
+            self._tally.doubts.append(f"The record of erasures in {path} cannot be read.")
+        for copy in copies:
+            theirs = [e for e in copy.users.get(store.user, []) if e.table in all_tables()]
+            if copy.store == store.location.uri:
+                entries += theirs
+            else:
+                self._others[copy.store] = theirs
+        return record.without_repeats(entries)
+
+    def _take_in(self, entry: Entry, keys: Collection[str]) -> None:
+        wanted = set(keys)
+        self._erased[entry.table] |= wanted.intersection(entry.erased)
+        for key, outline in zip(entry.cut, entry.outlines, strict=False):
+            if key in wanted:
+                self._outlines[entry.table][key] = outline
+
+    def _take_in_other_stores(self, before_file: Collection[str]) -> None:
+        """Heed what other stores erased, since a lost store may be restored to another folder.
+
+        That counts only for rows of which this store knows nothing. An id that someone typed can
+        name different rows in two stores, and a decommissioned scope may be moving to this one.
+        """
+        own = {(entry.table, key) for entry in self.entries for key in (*entry.erased, *entry.cut)}
+        for uri, entries in self._others.items():
+            is_same_store = is_replaced_by(uri, self._deck.store.location)
+            is_export_of_another = self._origin is Origin.EXPORT and not is_same_store
+            may_be_moving = self._origin is Origin.ARCHIVE or is_export_of_another
+            for entry in sorted(entries, key=_age):
+                is_meant_back = may_be_moving and entry.kind == record.DECOMMISSION
+                if entry.id in before_file or is_meant_back:
+                    continue
+                keys = {key for key in (*entry.erased, *entry.cut) if (entry.table, key) not in own}
+                if not is_same_store:
+                    keys = set(filter(_is_same_in_any_store, keys))
+                    keys -= self._wordings(self._deck, all_tables()[entry.table], keys).keys()
+                self._take_in(entry, keys)
+
+    def _deck_on(self, uri: str) -> Deck:
+        """Open another store, unless it is on object storage: nobody asked to contact that."""
+        if "://" in uri:
+            return self._deck
+        store = Store(uri, read_only=True, user=self._deck.store.user)
+        return Deck(self._deck.settings, store=store)
+
+
+def _with_rows_replaced(
+    rows: pa.Table, chosen: pa.ChunkedArray, change: Callable[[list[Row]], list[Row | None]]
+) -> pa.Table:
+    """Put the chosen rows through `change`, which gives None for one that goes."""
+    if not pc.any(chosen).as_py():
+        return rows
+    places = pc.indices_nonzero(chosen).to_pylist()
+    order = pc.indices_nonzero(pc.invert(chosen)).to_pylist()
+    kept = []
+    for place, row in zip(places, change(rows.take(places).to_pylist()), strict=True):
+        if row is not None:
+            order.append(place)
+            kept.append(row)
+    untouched = rows.filter(pc.invert(chosen))
+    both = pa.concat_tables([untouched, pa.Table.from_pylist(kept, rows.schema)])
+    return both.take(pc.sort_indices(pa.array(order, pa.int64())))
+
+
+def _place_in_journal(spec: TableSpec, image: Row) -> _Place:
+    return _Place(_Step(image[spec.key], image[ACTION], image[STEP]), image[SIDE])
+
+
+def _is_same_in_any_store(key: str) -> bool:
+    return bool(_RANDOM_ID.fullmatch(key)) or key.startswith(record.STAND_IN_PREFIX)
+
+
+def _is_cut_from(present: Row, earlier: Row) -> bool:
+    pieces = (present["text"] or "").split(REDACTED)
+    return all(piece in (earlier["text"] or "") for piece in pieces)
+
+
+def _shares_scope(present: Row, earlier: Row) -> bool:
+    return bool(present["scope"] == earlier["scope"])
+
+
+def _age(entry: Entry) -> tuple[int, ...]:
+    return tuple(int(number) for number in re.findall(r"\d{1,20}", entry.id))
+
+
+def _embedding(row: Row, present: Row) -> Row:
+    """Return the present vector, or zeros if the store has since changed to another model."""
+    width = len(row[VECTOR])
+    same_model = present.get("embeddingModel") == row.get("embeddingModel")
+    if same_model and len(present.get(VECTOR) or ()) == width:
+        return {name: present.get(name) for name in EMBEDDING_COLUMNS if name in row}
+    return {VECTOR: [0.0] * width, "embeddingModel": NOT_EMBEDDED}
+
+
+def _with_merge_marks(present: str | None, earlier: str) -> str | None:
+    """Return the present metadata, merged or not as in the file, which holds the other memory."""
+    now = parse_object(present)
+    then = parse_object(earlier)
+    if now is None or then is None or all(now.get(m) == then.get(m) for m in _MERGE_MARKS):
+        return present
+    unmarked = {name: value for name, value in now.items() if name not in _MERGE_MARKS}
+    marks = {name: then[name] for name in _MERGE_MARKS if name in then}
+    return compact({**unmarked, **marks})
+
+
+def _counts(keys_by_table: dict[TableSpec, set[str]]) -> dict[str, int]:
+    return {spec.name: len(keys) for spec, keys in keys_by_table.items() if keys}
+
+
+def _described(keys_by_table: dict[TableSpec, set[str]]) -> str:
+    """Count the memories, with their first few ids, and the other rows."""
+    ids = sorted(keys_by_table[MEMORIES])
+    others = sum(len(keys) for spec, keys in keys_by_table.items() if spec is not MEMORIES)
     parts = []
     if ids:
         listed = ", ".join(one_line(id_, 40) for id_ in ids[:_IDS_NAMED])
         more = ", …" if len(ids) > _IDS_NAMED else ""
-        parts.append(f"{counted(len(ids), 'erased memory')} ({listed}{more})")
+        parts.append(f"{counted(len(ids), 'memory')} ({listed}{more})")
     if others:
-        parts.append(counted(others, "erased event or other row", "erased events or other rows"))
-    return [f"This brings back {' and '.join(parts)}, text included."] if parts else []
-
-
-@dataclass
-class Erasures:
-    """This store's erasures, set against a backup."""
-
-    returning: dict[TableSpec, set[str]] = field(default_factory=lambda: defaultdict(set))
-    """Keys, of any user, whose erased text the backup holds."""
-    staying: dict[str, dict[TableSpec, set[str]]] = field(default_factory=dict)
-    """For each user, the erased keys that the backup does not hold either."""
-    known: bool = True
-    """False if a journal could not be read."""
-
-
-def compare_erasures(deck: Deck, tables: Dump) -> Erasures:
-    found = Erasures()
-    try:
-        for user in deck.store.users():
-            theirs = deck.for_user(user)
-            staying = found.staying[user] = {}
-            for spec in declared_tables():
-                erased = journal.erased(theirs, spec)
-                held = _held(theirs, tables, spec, erased)
-                found.returning[spec] |= held | _uncut(theirs, tables, spec)
-                staying[spec] = erased - held
-            found.known &= not theirs.store.snapshot(LOG).damage
-    except StoreError:
-        found.known = False
-    return found
-
-
-def _held(deck: Deck, tables: Dump, spec: TableSpec, keys: set[str]) -> set[str]:
-    """Those of the keys that the backup has, in their table or in its journal."""
-    return keys.intersection(row[spec.key] for row in _rows(deck, tables, spec, keys))
-
-
-def _uncut(deck: Deck, tables: Dump, spec: TableSpec) -> set[str]:
-    """Rows that stayed when erased text was cut out of them, and that the backup has whole."""
-    cuts = [
-        effect
-        for action, _, effect in journal.effects_on(deck, spec)
-        if effect.op is Op.REDACT or (effect.op is Op.UPDATE and action.kind == "erase")
-    ]
-    rows = _rows(deck, tables, spec, {key for effect in cuts for key in effect.keys})
-    return {r[spec.key] for r in rows if not any(REDACTED in str(r[name]) for name in spec.text)}
-
-
-def _rows(deck: Deck, tables: Dump, spec: TableSpec, keys: set[str]) -> Iterator[Row]:
-    wanted = pa.schema([spec.schema.field(name) for name in {spec.key, *spec.text}])
-    for holder in (spec, images_of(spec)):
-        if keys and (table := tables.get(deck.store.table(holder).name)):
-            rows = conform(table.rows, wanted, {})
-            yield from rows.filter(is_in(rows[spec.key], keys)).to_pylist()
+        parts.append(counted(others, "event or other row", "events or other rows"))
+    return " and ".join(parts)

@@ -3,15 +3,13 @@
 import unicodedata
 import uuid
 from collections import Counter
+from collections.abc import Sequence
 
 from memdeck_core.deck import Deck
 from memdeck_core.scopes.catalog import current_scope, scope_names
 from memdeck_core.store.spec import Row
 from memdeck_core.text.display import counted, one_line
-from memdeck_core.text.jsontext import compact
 from memdeck_core.transfer.reading import Draft, Reading
-
-_NAMESPACE = uuid.uuid5(uuid.NAMESPACE_URL, "memdeck:import")
 
 
 def assign_scopes(deck: Deck, reading: Reading, scope: str | None) -> None:
@@ -39,17 +37,33 @@ def assign_scopes(deck: Deck, reading: Reading, scope: str | None) -> None:
         note(f"No known project has these scopes, so nothing recalls them unasked: {listed}.")
 
 
+def repeated_rows(deck: Deck, rows: Sequence[Row], given_ids: set[str]) -> set[str]:
+    """Return the new ids of the rows that came with none, and whose text their scope holds.
+
+    Each stored memory answers for one row, so a file that says a thing twice stores it twice.
+    """
+    unnamed = [row for row in rows if row["id"] not in given_ids]
+    if not unnamed:
+        return set()
+    stored = deck.memories().table.select(["id", "scope", "text"]).to_pylist()
+    unmatched = Counter(_content(row) for row in stored if row["id"] not in given_ids)
+    repeated = set()
+    for row in unnamed:
+        content = _content(row)
+        if unmatched[content]:
+            unmatched[content] -= 1
+            repeated.add(row["id"])
+    return repeated
+
+
 def assign_ids(deck: Deck, reading: Reading) -> None:
-    """A row with no id gets one that follows from its content, so a second import finds it."""
-    alike = Counter[str]()
+    """Give a random id to each row that has none, and refuse a row that repeats an id."""
     first: dict[str, Draft] = {}
     kept = []
     for draft in reading.drafts:
         row = draft.row
         if "id" not in row:
-            content = _content(row)
-            alike[content] += 1
-            row["id"] = str(uuid.uuid5(_NAMESPACE, f"{content} {alike[content]}"))
+            row["id"] = str(uuid.uuid4())
         row.setdefault("timestamp", deck.now())
         earlier = first.setdefault(row["id"], draft)
         # The plugin itself keeps several rows of one id, and a round trip keeps them all.
@@ -60,10 +74,10 @@ def assign_ids(deck: Deck, reading: Reading) -> None:
     reading.drafts = kept
 
 
-def _content(row: Row) -> str:
-    """What makes a row itself, less what an editor may change in saving the file again."""
-    text, time = unicodedata.normalize("NFC", row["text"]).split(), row.get("timestamp")
-    return compact([row["scope"], text, row.get("category"), time and int(time)])
+def _content(row: Row) -> tuple[str, str]:
+    """Return the scope and the text, less what an editor may change in saving the file again."""
+    words = unicodedata.normalize("NFC", row["text"] or "").split()
+    return row["scope"], " ".join(words)
 
 
 def _folded(name: str) -> str:

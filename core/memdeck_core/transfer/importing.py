@@ -1,5 +1,7 @@
 """Importing a file of memories, or an archive."""
 
+from collections.abc import Collection
+
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -13,7 +15,7 @@ from memdeck_core.store.spec import VECTOR, Row, TableSpec
 from memdeck_core.store.tables.plugin import MEMORIES
 from memdeck_core.text.display import counted
 from memdeck_core.transfer.additions import Additions, is_hidden_by_status
-from memdeck_core.transfer.identity import assign_ids, assign_scopes
+from memdeck_core.transfer.identity import assign_ids, assign_scopes, repeated_rows
 from memdeck_core.transfer.reading import Reading, read_memories
 from memdeck_core.transfer.records import UnusableError
 from memdeck_core.transfer.rows import split_fields, stored_row
@@ -28,25 +30,47 @@ def plan_import(
     scope: str | None = None,
     *,
     strict: bool = False,
+    with_erased: bool = False,
     progress: Progress = no_progress,
 ) -> Plan:
-    """Add every row whose id the store does not hold. With `strict`, one bad row stops it all."""
+    """Plan to add every row that the store does not hold.
+
+    With `strict`, one bad row stops it all. Text that has been erased since the file was made
+    stays out, unless `with_erased` is set.
+    """
     source.check()
-    command = shell_command("import", str(source.path), *(("--scope", scope) if scope else ()))
+    deck.store.require_own_or_empty()
+    options = ["--scope", scope] if scope else []
+    if with_erased:
+        options.append("--with-erased")
+    command = shell_command("import", str(source.path), *options)
     if is_archive(source.path):
-        return _plan_archive(deck, source, scope, command)
+        return _plan_archive(deck, source, scope, command, with_erased)
     reading = read_memories(source, progress)
     assign_scopes(deck, reading, scope)
+    given_ids = {draft.row["id"] for draft in reading.drafts if "id" in draft.row}
     assign_ids(deck, reading)
     _refuse_hidden_rows(deck, reading)
     if not reading.drafts:
         raise reading.failure("holds no memory that can be stored")
     if strict and reading.refused:
         raise reading.failure(f"has {counted(len(reading.refused), 'row')} that cannot be stored")
-    new, held, notes = _not_yet_held(deck, [draft.row for draft in reading.drafts])
+    rows = [draft.row for draft in reading.drafts]
+    repeated = repeated_rows(deck, rows, given_ids)
+    new, held, notes = _not_yet_held(deck, rows, repeated)
     refused = [vars(each) for each in sorted(reading.refused, key=lambda each: each.line)]
     notes = [*reading.reasons(), *source.notes, *notes]
-    return Additions(new).plan(deck, command, notes, {"refused": refused, "already_held": held})
+
+    def require_no_new_repeats(deck: Deck) -> None:
+        if repeated_rows(deck, rows, given_ids) != repeated:
+            raise RefusedError(
+                "Some of the file's texts were stored or removed since the preview, so nothing "
+                "was imported.",
+                "Run it again.",
+            )
+
+    additions = Additions(new, with_erased=with_erased, recheck=require_no_new_repeats)
+    return additions.plan(deck, command, notes, {"refused": refused, "already_held": held})
 
 
 def _refuse_hidden_rows(deck: Deck, reading: Reading) -> None:
@@ -61,19 +85,24 @@ def _can_hide(deck: Deck) -> bool:
     return "status" in deck.memories().snapshot.schema.names
 
 
-def _not_yet_held(deck: Deck, rows: list[Row]) -> tuple[list[Row], int, list[str]]:
-    """The rows to add, how many ids the store holds already, and a note on those."""
+def _not_yet_held(
+    deck: Deck, rows: list[Row], repeated: Collection[str] = ()
+) -> tuple[list[Row], int, list[str]]:
+    """Return the rows to add, how many the store holds already, and a note on those."""
     stored = deck.memories().rows
     stored = stored.filter(is_in(stored["id"], {row["id"] for row in rows}))
     ids, texts, scopes = (stored[name].to_pylist() for name in ("id", "text", "scope"))
     held, contents = set(ids), set(zip(ids, texts, scopes, strict=True))
     differing = held & {r["id"] for r in rows if (r["id"], r["text"], r["scope"]) not in contents}
+    held.update(repeated)
     note = f"Already in the store, and left as they are: {counted(len(held), 'memory')}"
     note += f", {len(differing):,} of them with another text or scope." if differing else "."
     return [row for row in rows if row["id"] not in held], len(held), [note] if held else []
 
 
-def _plan_archive(deck: Deck, source: Source, scope: str | None, command: str) -> Plan:
+def _plan_archive(
+    deck: Deck, source: Source, scope: str | None, command: str, with_erased: bool
+) -> Plan:
     tables = read_archive(source.lines(), source.name)
     try:
         tables = {spec: _in_todays_types(spec, rows) for spec, rows in tables.items()}
@@ -97,7 +126,8 @@ def _plan_archive(deck: Deck, source: Source, scope: str | None, command: str) -
     absent = {spec: _absent(deck, spec, rows) for spec, rows in tables.items()}
     others = {spec: rows for spec, rows in absent.items() if rows.num_rows}
     data = {"refused": [], "already_held": held}
-    return Additions(new, others, is_archive=True).plan(deck, command, notes, data)
+    additions = Additions(new, others, is_archive=True, with_erased=with_erased)
+    return additions.plan(deck, command, notes, data)
 
 
 def _in_todays_types(spec: TableSpec, rows: pa.Table) -> pa.Table:

@@ -1,17 +1,21 @@
-"""Checking that a backup's tables make a store, before any of them is written."""
+"""Checking that a backup's tables make a store, and taking erased text out of them."""
 
 import dataclasses
 import json
+import uuid
+from contextlib import suppress
 
 import pyarrow as pa
 
 from memdeck_core.actions.effects import Effect, Op
+from memdeck_core.actions.erasure import record
 from memdeck_core.actions.log import State
 from memdeck_core.actions.plan import Reversal
-from memdeck_core.errors import BadInputError
+from memdeck_core.deck import Deck
+from memdeck_core.errors import BadInputError, StoreError
 from memdeck_core.store.arrow import conform, with_column
 from memdeck_core.store.dump import Dump
-from memdeck_core.store.registry import all_tables
+from memdeck_core.store.registry import all_tables, declared_tables
 from memdeck_core.store.spec import (
     DEFAULT_USER,
     FORMAT_KEY,
@@ -22,13 +26,26 @@ from memdeck_core.store.spec import (
     TableSpec,
 )
 from memdeck_core.store.store import Store
-from memdeck_core.store.tables.journal import LOG
-from memdeck_core.store.tables.plugin import MEMORIES
+from memdeck_core.store.tables.erasures import ERASURES
+from memdeck_core.store.tables.journal import LOG, images_of
+from memdeck_core.store.tables.plugin import EVENTS, MEMORIES
 from memdeck_core.text.display import one_line
 from memdeck_core.text.jsontext import compact
+from memdeck_core.transfer.erasures import Origin, Sieve, Tally
 
 _NEEDED = {"id", "text", VECTOR, "scope", "timestamp", "metadataJson"}
+_RECOGNISED_BY = pa.schema(map(MEMORIES.schema.field, ("id", "text", "scope", "timestamp")))
 _MALFORMED = (ValueError, KeyError, TypeError, RecursionError, pa.ArrowException)
+
+
+@dataclasses.dataclass(frozen=True)
+class SiftedBackup:
+    """A backup's tables without the text that has been erased since."""
+
+    tables: Dump
+    tally: Tally
+    records: dict[str, list[record.Entry]]
+    """For each user, the record of erasures that the restored store is to have."""
 
 
 def restorable(store: Store, tables: Dump, name: str) -> Dump:
@@ -54,6 +71,56 @@ def restorable(store: Store, tables: Dump, name: str) -> Dump:
     return tables
 
 
+def sift_backup(deck: Deck, tables: Dump) -> SiftedBackup:
+    """Take what has been erased since out of every table of every user."""
+    sifted = SiftedBackup(dict(tables), Tally(), {})
+    users = _users(tables)
+    with suppress(StoreError):  # The store may be damaged.
+        users.update(deck.store.users())
+    for user in sorted(users):
+        theirs = deck.for_user(user)
+        sifted.records[user] = _sift_users_tables(theirs, sifted.tables, sifted.tally)
+    return sifted
+
+
+def _sift_users_tables(deck: Deck, tables: Dump, tally: Tally) -> list[record.Entry]:
+    """Replace one user's tables with sifted ones, and return that user's record of erasures."""
+    names = {spec: deck.store.table(spec).name for spec in all_tables().values()}
+    held = {spec: tables[name].rows for spec, name in names.items() if name in tables}
+    sieve = Sieve(deck, tally, Origin.BACKUP, _erasures_before(held))
+    memories = []
+    for spec in (MEMORIES, images_of(MEMORIES)):
+        if spec in held:
+            memories += conform(held[spec], _RECOGNISED_BY, {}).to_pylist()
+    sieve.recognise_hashed_ids(memories)
+    renamed = sieve.new_ids(memories)
+    held = {spec: record.with_ids_replaced(rows, renamed) for spec, rows in held.items()}
+    for spec in dict.fromkeys([MEMORIES, EVENTS, *declared_tables()]):
+        if spec in held:
+            held[spec] = sieve.sift(spec, held[spec])
+        if images_of(spec) in held:
+            held[images_of(spec)] = sieve.sift_images(spec, held[images_of(spec)])
+    new_ids = {id_: str(uuid.uuid4()) for id_ in sieve.gone[MEMORIES] if record.is_hashed_id(id_)}
+    for spec, rows in held.items():
+        rows = record.with_ids_replaced(rows, new_ids)
+        tables[names[spec]] = dataclasses.replace(tables[names[spec]], rows=rows)
+    return [*sieve.entries, *sieve.other_entries()]
+
+
+def _erasures_before(held: dict[TableSpec, pa.Table]) -> set[str]:
+    """Name the erasures that had been made when the backup was taken."""
+    names: set[str] = set()
+    if ERASURES in held:
+        names.update(held[ERASURES]["id"].to_pylist())
+    if LOG in held:
+        entries = conform(held[LOG], LOG.schema, {}).to_pylist()
+        ended = {e["action"] for e in entries if e["state"] in (State.PURGING, State.DONE)}
+        for entry in entries:
+            if entry["kind"] in record.KINDS and entry["action"] in ended:
+                names.add(record.erasure_id(entry["timestamp"], entry["action"], _effects(entry)))
+    return names
+
+
 def _users(tables: Dump) -> set[str]:
     own = (t.rows.schema.metadata or {} for n, t in tables.items() if n.startswith("memdeck_user_"))
     return {DEFAULT_USER, *(metadata[USER_KEY].decode() for metadata in own)}
@@ -76,8 +143,9 @@ def _steps(entry: Row) -> str | None:
         raise ValueError("its journal has an entry that makes no sense")
     if not is_opening:
         return None
+    return compact([vars(effect) for effect in _effects(entry)])
+
+
+def _effects(entry: Row) -> list[Effect]:
     steps = json.loads(entry["stepsJson"])
-    effects = (
-        Effect(Op(e["op"]), e["table"], tuple(e["keys"]), tuple(e["columns"])) for e in steps
-    )
-    return compact([vars(effect) for effect in effects])
+    return [Effect(Op(e["op"]), e["table"], tuple(e["keys"]), tuple(e["columns"])) for e in steps]

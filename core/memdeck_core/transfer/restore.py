@@ -5,8 +5,10 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from memdeck_core.actions import journal, log
+from memdeck_core.actions import log
+from memdeck_core.actions.crash_line import crash_notes_for_replacing
 from memdeck_core.actions.effects import Effect, Op
+from memdeck_core.actions.erasure.record import Entry, entries_in_store, keep_record
 from memdeck_core.actions.log import State
 from memdeck_core.actions.plan import Change, Plan, Report, Reversal, shell_command
 from memdeck_core.actions.recovery import recover
@@ -17,48 +19,60 @@ from memdeck_core.errors import RefusedError, StoreError
 from memdeck_core.progress import Progress, no_progress
 from memdeck_core.store.arrow import conform
 from memdeck_core.store.dump import Dump, write_table
+from memdeck_core.store.layout import layouts
+from memdeck_core.store.location import Location
 from memdeck_core.store.memories import status_of
+from memdeck_core.store.registry import all_tables
+from memdeck_core.store.store import Store
 from memdeck_core.store.swap import check_replaceable, is_unfinished, replace_store
+from memdeck_core.store.tables.journal import images_of
 from memdeck_core.store.tables.plugin import MEMORIES
 from memdeck_core.text.display import counted, one_line
 from memdeck_core.transfer.backup import take_backup
 from memdeck_core.transfer.backup_file import Backup, read_backup
-from memdeck_core.transfer.erasures import Erasures, compare_erasures, erasure_warning
-from memdeck_core.transfer.restorable import restorable
+from memdeck_core.transfer.restorable import SiftedBackup, restorable, sift_backup
 
 _COMPARED = pa.schema({n: pa.string() for n in ("id", "text", "scope", "status", "metadataJson")})
-_UNKNOWN_ERASURES = (
-    "This store's journal cannot be read, so memdeck cannot tell whether the backup holds "
-    "anything that was erased since."
-)
 
 
-def plan_restore(deck: Deck, path: Path, progress: Progress = no_progress) -> Plan:
-    """`path` is a backup, or the folder of a store, such as one that a restore replaced."""
-    folder = check_replaceable(deck.store.location)
+def plan_restore(
+    deck: Deck, path: Path, progress: Progress = no_progress, *, with_erased: bool = False
+) -> Plan:
+    """Plan to replace the store with a backup, or with a folder that a restore kept.
+
+    Text that has been erased since stays out, unless `with_erased` is set.
+    """
+    folder = check_replaceable(deck.store)
     backup = _from_folder(deck, path, progress) if path.is_dir() else read_backup(path)
-    tables = restorable(deck.store, backup.tables, one_line(path.name))
-    erasures = compare_erasures(deck, tables)
-    warnings = erasure_warning(erasures.returning) + ([] if erasures.known else [_UNKNOWN_ERASURES])
+    whole = restorable(deck.store, backup.tables, one_line(path.name))
+    previewed = sift_backup(deck, whole)
+    tables = whole if with_erased else previewed.tables
     changes = _changes(deck, tables)
 
     def procedure(deck: Deck, progress: Progress) -> Report:
-        if compare_erasures(deck, tables) != erasures:
+        sifted = sift_backup(deck, whole)  # Again, for the wordings as they are under the lease.
+        if sifted.records != previewed.records:
             raise RefusedError("Something was erased since this was planned.", "Run it again.")
+        if with_erased:
+            sifted = dataclasses.replace(sifted, tables=whole)
         stamp = f"{to_datetime(deck.now()):%Y%m%d-%H%M%S}"
         old = replace_store(
-            deck.store.location, stamp, lambda new: _fill(deck, new, tables, erasures, progress)
+            deck.store.location, stamp, lambda new: _fill(deck, new, sifted, progress)
         )
-        return _report(old)
+        return _report(deck, old)
 
     return Plan(
         kind="restore",
         title=f"Restore the backup of {format_time(backup.created)} UTC",
         changes=changes,
         steps=[Revived(MEMORIES, [change.id for change in changes if change.change == "restore"])],
-        notes=[*warnings, *_notes(deck, folder, tables)],
-        command=shell_command("restore", str(path)),
-        data={"erased": sorted(erasures.returning.get(MEMORIES, ())), "warnings": warnings},
+        notes=[
+            *crash_notes_for_replacing(deck, tables[MEMORIES.name].rows),
+            *previewed.tally.warnings(with_erased=with_erased),
+            *_notes(deck, folder, tables),
+        ],
+        command=shell_command("restore", str(path), *(["--with-erased"] if with_erased else [])),
+        data=previewed.tally.to_json(with_erased=with_erased),
         reversal=Reversal.FINAL,
         needs_closed=True,
         procedure=procedure,
@@ -79,25 +93,37 @@ def _from_folder(deck: Deck, folder: Path, progress: Progress) -> Backup:
     return take_backup(source, progress)
 
 
-def _fill(deck: Deck, folder: Path, tables: Dump, erasures: Erasures, progress: Progress) -> None:
-    for done, (name, table) in enumerate(tables.items()):
-        progress("Writing the tables", done, len(tables))
+def _fill(deck: Deck, folder: Path, sifted: SiftedBackup, progress: Progress) -> None:
+    for done, (name, table) in enumerate(sifted.tables.items()):
+        progress("Writing the tables", done, len(sifted.tables))
         write_table(folder, name, table)
-    restored = _deck_on(deck, folder)
+    # It keeps the store's settings, by which its record of erasures is filed in the data folder.
+    restored = Deck(deck.settings, clock=deck.now, actor=deck.actor, store=Store(str(folder)))
     restored.store.check()
-    for user in dict.fromkeys([*restored.store.users(), *erasures.staying]):
+    for user, entries in sifted.records.items():
         theirs = restored if user == restored.store.user else restored.for_user(user)
         recover(theirs, progress)
-        # Forgotten, they could come back from a later file with no warning.
-        effects = [
-            Effect(Op.ERASE, spec.name, tuple(sorted(unknown)))
-            for spec, keys in erasures.staying.get(user, {}).items()
-            if (unknown := keys - journal.erased(theirs, spec))
-        ]
-        if effects:
-            title = "Keep what was erased after the backup erased"
-            record = Plan("erase", title, reversal=Reversal.HOUSEKEEPING)
-            log.begin(theirs, record, effects, State.DONE)
+        _carry_over_erasures(theirs, entries)
+
+
+def _carry_over_erasures(deck: Deck, entries: list[Entry]) -> None:
+    """Give the restored store the erasures that came after its backup."""
+    known = {entry.id for entry in entries_in_store(deck)}
+    effects = []
+    for entry in entries:
+        if entry.id in known:
+            continue
+        spec = all_tables()[entry.table]
+        absent = set(entry.erased)
+        for holder in (spec, images_of(spec)):
+            held = deck.store.snapshot(holder).select(spec.key, absent, [spec.key])
+            absent.difference_update(held[spec.key].to_pylist())
+        effects.append(Effect(Op.ERASE, spec.name, tuple(sorted(absent))))
+    keep_record(deck, entries)
+    if effects:
+        # `reconcile` and the backfill of conversations go by the journal.
+        title = "Keep what was erased after the backup erased"
+        log.begin(deck, Plan("erase", title, reversal=Reversal.HOUSEKEEPING), effects, State.DONE)
 
 
 def _changes(deck: Deck, tables: Dump) -> list[Change]:
@@ -139,11 +165,23 @@ def _notes(deck: Deck, folder: Path, tables: Dump) -> list[str]:
     ]
 
 
-def _report(old: Path | None) -> Report:
+def _way_back(deck: Deck, old: Path) -> list[str]:
+    """Say how to go back to the folder that was replaced, if it is a store to go back to."""
+    location = Location(str(old))
+    if MEMORIES.name not in location.tables():
+        return []
+    command = shell_command("restore", str(old), "--store", deck.store.location.uri)
+    if any(table.damage for table in layouts(location)):
+        repair = shell_command("repair", "--store", str(old))
+        return [f"It is damaged. To go back to it: {repair}, and then {command}"]
+    return [f"To go back to it: {command}"]
+
+
+def _report(deck: Deck, old: Path | None) -> Report:
     lines = ["A backup holds no indexes: `memdeck reindex` builds them."]
     if old:
         lines[:0] = [
             f"The store as it was is in {old}. Delete that folder once you are content.",
-            f"To go back to it: {shell_command('restore', str(old))}",
+            *_way_back(deck, old),
         ]
     return Report(lines, {"replaced": old and str(old)})

@@ -8,7 +8,7 @@ from which a guess at an erased text could be confirmed.
 import dataclasses
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,20 +17,27 @@ import pyarrow as pa
 from pydantic import BaseModel, ValidationError
 
 from memdeck_core.actions import journal
-from memdeck_core.actions.effects import Op
+from memdeck_core.actions.effects import Effect, Op
 from memdeck_core.actions.log import Action
 from memdeck_core.actions.plan import Reversal
 from memdeck_core.deck import Deck
 from memdeck_core.errors import MemdeckError
+from memdeck_core.store.location import Location
 from memdeck_core.store.output import whole_file
 from memdeck_core.store.registry import declared_tables
 from memdeck_core.store.spec import Row, TableSpec
+from memdeck_core.store.store import Store
+from memdeck_core.store.swap import replaced_stores
+from memdeck_core.store.tables.episodes import BARRED
 from memdeck_core.store.tables.erasures import ERASURES
 from memdeck_core.store.tables.journal import images_of
-from memdeck_core.store.tables.plugin import MEMORIES
+from memdeck_core.store.tables.plugin import EVENTS, MEMORIES
 from memdeck_core.text import quotes, secrets
 
 DECOMMISSION = "decommission"
+KINDS = ("erase", DECOMMISSION)
+"""The kinds of action that erase text."""
+STAND_IN_PREFIX = "imported-"
 
 _HASHED_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-5[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}")
 _MARK = re.compile(f"{re.escape(quotes.REDACTED)}|{re.escape(secrets.REDACTED)}")
@@ -62,7 +69,8 @@ class Copy(BaseModel):
 def keep_record(deck: Deck, inherited: Iterable[Entry] = ()) -> None:
     """Add the journal's erasures to both copies of the record. The caller holds the lease."""
     stored = _stored_entries(deck)
-    entries = without_repeats([*stored, *inherited, *_journalled_entries(deck, stored)])
+    own = [*stored, *inherited, *_journalled_entries(deck, stored)]
+    entries = without_repeats([*own, *_entries_of_replaced(deck, own)])
     new = [dataclasses.asdict(entry) for entry in entries if entry not in stored]
     if new:
         deck.store.table(ERASURES).append(new)
@@ -98,9 +106,13 @@ def without_repeats(entries: Iterable[Entry]) -> list[Entry]:
     return list(first.values())
 
 
-def erasure_id(timestamp: int, action: str) -> str:
-    """Name an erasure by its time and its number in the journal."""
-    return f"{timestamp}-{action}"
+def erasure_id(timestamp: int, action: str, effects: Iterable[Effect]) -> str:
+    """Name an erasure by its time, its number, and the random key of its row of barred messages.
+
+    The first two can recur, as a restore turns the numbers back and `--now` stops the clock.
+    """
+    keys = [key for effect in effects if effect.table == BARRED.name for key in effect.keys]
+    return "-".join([str(timestamp), action, *keys[:1]])
 
 
 def outline(spec: TableSpec, row: Row) -> str:
@@ -125,7 +137,7 @@ def is_hashed_id(id_: str) -> bool:
 
 def stand_in(row: Row) -> str:
     """Name a memory by its time and its length, in place of an id that is a hash of its text."""
-    return f"imported-{row['timestamp'] or 0:.0f}-{len(row['text'] or '')}"
+    return f"{STAND_IN_PREFIX}{row.get('timestamp') or 0:.0f}-{len(row['text'] or '')}"
 
 
 def stand_ins(deck: Deck, ids: Collection[str]) -> list[str]:
@@ -138,13 +150,23 @@ def stand_ins(deck: Deck, ids: Collection[str]) -> list[str]:
     return sorted(found)
 
 
-def entries_of(rows: pa.Table) -> list[Entry]:
-    """Read the rows of the record's table."""
-    return [Entry(**row) for row in rows.select(ERASURES.schema.names).to_pylist()]
+def with_ids_replaced(rows: pa.Table, new_ids: Mapping[str, str]) -> pa.Table:
+    """Put the new ids in place of hashed ones, wherever they stand in a column of text."""
+
+    def replaced(cell: str | None) -> str | None:
+        return cell and _HASHED_ID.sub(lambda found: new_ids.get(found[0], found[0]), cell)
+
+    if not new_ids:
+        return rows
+    for place, field in enumerate(rows.schema):
+        if pa.types.is_string(field.type):
+            cells = [replaced(cell) for cell in rows[field.name].to_pylist()]
+            rows = rows.set_column(place, field, pa.array(cells, field.type))
+    return rows
 
 
 def _stored_entries(deck: Deck) -> list[Entry]:
-    return entries_of(deck.store.snapshot(ERASURES).read())
+    return [Entry(**row) for row in deck.store.snapshot(ERASURES).read().to_pylist()]
 
 
 def _journalled_entries(deck: Deck, stored: list[Entry]) -> list[Entry]:
@@ -152,17 +174,42 @@ def _journalled_entries(deck: Deck, stored: list[Entry]) -> list[Entry]:
     recorded = {entry.id for entry in stored}
     entries = []
     for action in journal.history(deck):
-        is_erasure = action.kind in ("erase", DECOMMISSION) and action.reversal is Reversal.FINAL
-        if is_erasure and erasure_id(action.timestamp, action.id) not in recorded:
+        is_erasure = action.kind in KINDS and action.reversal is Reversal.FINAL
+        if is_erasure and _name_of(action) not in recorded:
             entries += _entries_of_action(deck, action)
     return entries
+
+
+def _entries_of_replaced(deck: Deck, own: list[Entry]) -> list[Entry]:
+    """Return the entries of the folders that restores kept, which hold rows that the store lacks.
+
+    There a decommission is journalled as an erasure, which must not keep its archive out.
+    """
+    archived: dict[str, set[str]] = defaultdict(set)
+    for entry in own:
+        if entry.kind == DECOMMISSION:
+            archived[entry.table].update(entry.erased)
+    entries = []
+    for folder in replaced_stores(deck.store.location):
+        store = Store(str(folder), read_only=True, user=deck.store.user)
+        with suppress(MemdeckError):  # A damaged folder must not keep an erasure from finishing.
+            for entry in entries_in_store(Deck(deck.settings, store=store)):
+                erased = [key for key in entry.erased if key not in archived[entry.table]]
+                entries.append(dataclasses.replace(entry, erased=erased))
+    return entries
+
+
+def _name_of(action: Action) -> str:
+    return erasure_id(action.timestamp, action.id, action.effects)
 
 
 def _entries_of_action(deck: Deck, action: Action) -> list[Entry]:
     removed: dict[str, set[str]] = defaultdict(set)
     touched: dict[str, set[str]] = defaultdict(set)
     for effect in action.effects:
-        keys = {key for key in effect.keys if not _HASHED_ID.search(key)}
+        keys = set(effect.keys)
+        if effect.table not in (EVENTS.name, images_of(EVENTS).name):  # No event's id hashes text.
+            keys = {key for key in keys if not _HASHED_ID.search(key)}
         if effect.op is Op.ERASE:
             removed[effect.table] |= keys
         if effect.op is not Op.INSERT:
@@ -173,7 +220,7 @@ def _entries_of_action(deck: Deck, action: Action) -> list[Entry]:
         # A row whose earlier wording left the journal has that wording in an older file.
         cut = sorted((touched[spec.name] | touched[images_of(spec).name]) - erased)
         if erased or cut:
-            name = erasure_id(action.timestamp, action.id)
+            name = _name_of(action)
             outlines = _outlines(deck, spec, cut)
             entries.append(Entry(name, action.kind, spec.name, sorted(erased), cut, outlines))
     return entries
@@ -191,7 +238,7 @@ def _copy_path(deck: Deck) -> Path:
 
 def _write_copy(deck: Deck, entries: list[Entry]) -> None:
     path = _copy_path(deck)
-    copy = Copy(store=deck.store.location.uri)
+    copy = Copy(store=Location(deck.settings.store).uri)
     with suppress(FileNotFoundError, ValidationError):
         copy = Copy.model_validate_json(path.read_bytes())
     user = deck.store.user

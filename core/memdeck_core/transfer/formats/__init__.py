@@ -33,6 +33,12 @@ FORMATS = (
 )
 
 
+def is_export(path: Path) -> bool:
+    """Tell whether a file is laid out as memdeck writes an export, in any of the formats."""
+    tests = (jsondoc.is_export, delimited.is_export, parquet.is_export, markdown.is_export)
+    return any(test(path) for test in tests)
+
+
 def format_of(path: Path, name: str | None = None) -> Format:
     """The format of that name, or else the one that the file's extension stands for."""
     for format_ in FORMATS:

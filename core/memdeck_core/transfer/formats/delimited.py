@@ -6,10 +6,12 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
+from pathlib import Path
 from typing import Any, BinaryIO
 
 from memdeck_core.clock import to_datetime
 from memdeck_core.errors import BadInputError
+from memdeck_core.store.output import first_bytes
 from memdeck_core.store.tables.plugin import EMBEDDING_COLUMNS, MEMORIES
 from memdeck_core.text.display import counted, one_line
 from memdeck_core.transfer.dates import TIME_COLUMNS
@@ -39,6 +41,12 @@ def write_csv(selection: Selection, file: BinaryIO) -> None:
 
 def write_tsv(selection: Selection, file: BinaryIO) -> None:
     _write(selection, file, "\t")
+
+
+def is_export(path: Path) -> bool:
+    """Tell whether the file begins with the very header of a CSV or TSV export."""
+    headers = [f"{separator.join(_EXPORTED)}\r\n".encode("utf-8-sig") for separator in ",\t"]
+    return first_bytes(path, len(headers[0])) in headers
 
 
 def as_text_cell(text: str) -> str:

@@ -3,12 +3,15 @@
 import json
 import re
 from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
 from typing import Any, BinaryIO
 
 from memdeck_core.errors import BadInputError
 from memdeck_core.store.jsonrows import json_objects
+from memdeck_core.store.tables.plugin import MEMORIES
 from memdeck_core.text.jsontext import without_extras
-from memdeck_core.transfer.limits import MAX_DOCUMENT_BYTES, MAX_NESTING
+from memdeck_core.transfer.limits import MAX_DOCUMENT_BYTES, MAX_LINE_CHARS, MAX_NESTING
 from memdeck_core.transfer.records import Record, Refusal, column_names
 from memdeck_core.transfer.selection import Selection
 from memdeck_core.transfer.source import Source
@@ -23,6 +26,21 @@ def write(selection: Selection, file: BinaryIO) -> None:
     for place, row in enumerate(json_objects(selection.stored)):
         file.write(f"{',' if place else ''}\n{row}".encode())
     file.write(b"\n]\n")
+
+
+def is_export(path: Path) -> bool:
+    """Tell whether the file is a JSON or JSON Lines export: a whole stored row on every line."""
+    with path.open("rb") as file:
+        for line in iter(partial(file.readline, MAX_LINE_CHARS), b""):
+            if line in (b"[\n", b"]\n"):
+                continue
+            try:
+                row = json.loads(line.rstrip(b",\n"))
+            except (ValueError, RecursionError):
+                return False
+            if not isinstance(row, dict) or not row.keys() >= set(MEMORIES.schema.names):
+                return False
+    return True
 
 
 def read(source: Source) -> Iterator[Record | Refusal]:

@@ -3,20 +3,28 @@
 import re
 from collections.abc import Iterator
 from itertools import groupby
+from pathlib import Path
 from typing import BinaryIO
 
 from memdeck_core.clock import format_time
 from memdeck_core.store.memories import ACTIVE
+from memdeck_core.store.output import first_bytes
 from memdeck_core.store.spec import Row
 from memdeck_core.text.display import counted, one_line, printable
 from memdeck_core.transfer.selection import Selection
 
 _SHOWN = ["id", "text", "scope", "category", "status", "timestamp"]
+_OPENING = re.compile(rb"# Memories\n\n[\d,]+ memor(y|ies)\. Times are in UTC\.\n")
 _BACKTICKS = re.compile("`+")
 
 
 def write(selection: Selection, file: BinaryIO) -> None:
     file.writelines(f"{block}\n\n".encode() for block in _blocks(selection))
+
+
+def is_export(path: Path) -> bool:
+    """Tell whether the file begins with an export's heading and count."""
+    return _OPENING.match(first_bytes(path, 100)) is not None
 
 
 def _blocks(selection: Selection) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """Parquet: the rows as stored, compactly."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, BinaryIO
 
 import pyarrow as pa
@@ -8,6 +9,7 @@ import pyarrow.parquet as pq
 
 from memdeck_core.errors import BadInputError
 from memdeck_core.store.spec import VECTOR
+from memdeck_core.store.tables.plugin import MEMORIES
 from memdeck_core.text.display import format_bytes, one_line
 from memdeck_core.transfer.limits import MAX_COLUMNS, MAX_FILE_BYTES, MAX_ROWS, over_limit
 from memdeck_core.transfer.records import Record, column_names
@@ -22,6 +24,16 @@ def write(selection: Selection, file: BinaryIO) -> None:
     pq.write_table(
         selection.stored, file, _GROUP_ROWS, compression="zstd", write_page_checksum=True
     )
+
+
+def is_export(path: Path) -> bool:
+    """Tell whether the file is Parquet with every column of the memories table."""
+    try:
+        with path.open("rb") as file:
+            columns = pq.read_schema(file).names
+    except (pa.ArrowException, OSError, ValueError):
+        return False
+    return set(columns) >= set(MEMORIES.schema.names)
 
 
 def read(source: Source) -> Iterator[Record]:
