@@ -1,0 +1,113 @@
+"""LanceDB builds and searches the indexes, and is imported for nothing else."""
+
+import os
+import subprocess
+import sys
+
+import lance
+import numpy as np
+import pytest
+
+from memdeck_core.config.settings import load_settings
+from memdeck_core.deck import Deck
+from memdeck_core.store import indexes, upkeep
+from memdeck_core.store.arrow import normalize
+from memdeck_core.store.indexes import Indexes
+from memdeck_core.store.tables.plugin import MEMORIES
+from tests.support.cli import flags
+from tests.support.s3 import s3_server
+from tests.support.stores import add_memories, make_deck
+
+APPLES = [f"apple pie number {n}" for n in range(200)]
+BOATS = [f"an apple fell off sailing boat {n} in the harbour" for n in range(100)]
+
+
+def index(deck):
+    upkeep.index_memories(deck.store.table(MEMORIES))
+    return deck.store.snapshot(MEMORIES).derive(Indexes)
+
+
+def imports_lancedb(*words, **environ):
+    """Run a command in a new process, and tell whether it imported LanceDB."""
+    script = (
+        "import sys; from memdeck.cli.main import cli;"
+        "code = cli(sys.argv[1:], standalone_mode=False);"
+        "print('lancedb' in sys.modules); sys.exit(code)"
+    )
+    command = [sys.executable, "-c", script, *map(str, words)]
+    output = subprocess.check_output(command, text=True, env={**os.environ, **environ})
+    return {"True": True, "False": False}[output.split()[-1]]
+
+
+def test_only_indexing_and_the_search_of_a_large_store_import_lancedb(deck):
+    add_memories(deck, *APPLES)
+    search = ("search", "apple", "--all-scopes", *flags(deck))
+    assert not imports_lancedb("--help")
+    assert imports_lancedb("reindex", "--yes", *flags(deck))
+    assert not imports_lancedb(*search)
+    assert imports_lancedb("search", "7", *search[2:], MEMDECK_SEARCH_INDEXED_FROM="100")
+
+
+@pytest.mark.parametrize("most_in_a_filter", [0, 1000])
+def test_wanted_rows_are_found_though_all_the_others_match_better(
+    deck, monkeypatch, most_in_a_filter
+):
+    monkeypatch.setattr(indexes, "_MOST_ROWS_IN_A_FILTER", most_in_a_filter)
+    add_memories(deck, *APPLES, *BOATS)
+    built = index(deck)
+    boats = np.arange(200, 300)
+    [vector] = deck.embedder().embed(["apple pie"])
+    cosines = normalize(deck.memories().vectors) @ vector
+
+    nearest = built.nearest(vector, 5, boats, rows_to_compare=1000)
+    assert len(nearest.places) == 5
+    assert set(nearest.places) <= set(boats)
+    assert cosines[nearest.places] == pytest.approx(np.sort(cosines[boats])[::-1][:5], abs=0.02)
+
+    by_words = built.with_any_word("apple pie", 5, boats)
+    assert len(by_words.places) == 5
+    assert set(by_words.places) <= set(boats)
+    assert sorted(built.with_any_word("apple", 500, boats).places) == list(boats)
+    assert not len(built.with_any_word("pie", 5, boats).places)
+
+
+def test_an_earlier_version_is_searched_as_it_was(deck):
+    ids = add_memories(deck, *BOATS, *APPLES)
+    earlier = index(deck)
+    deck.store.table(MEMORIES).delete(ids[:50])
+    upkeep.compact(deck.store.table(MEMORIES))
+    assert list(earlier.with_all_words("sailing boats").places) == list(range(100))
+    assert list(index(deck).with_all_words("sailing boats").places) == list(range(50))
+
+
+def test_a_table_with_stable_row_ids(deck, tmp_path):
+    ids = add_memories(deck, *APPLES, *BOATS)
+    lance.write_dataset(
+        deck.store.snapshot(MEMORIES).read_all(),
+        tmp_path / "stable" / "memories.lance",
+        enable_stable_row_ids=True,
+        max_rows_per_file=70,
+    )
+    stable = make_deck(tmp_path / "stable")
+    stable.store.table(MEMORIES).delete(ids[:10])
+    found = index(stable).with_any_word("boat", 10, np.array([5, 195, 289]))
+    assert sorted(found.places) == [195, 289]
+
+
+@pytest.mark.parametrize("name", ["記憶 [a]", "100%41 #1", "what?a=b"])
+def test_a_folder_whose_name_would_mean_something_in_a_uri(tmp_path, name):
+    deck = make_deck(tmp_path / "stores" / name)
+    add_memories(deck, "apple", "boat")
+    assert list(index(deck).with_all_words("boat").places) == [1]
+    assert [folder.name for folder in (tmp_path / "stores").iterdir()] == [name]
+
+
+def test_a_bucket_with_a_dot_in_its_name(deck, monkeypatch):
+    monkeypatch.setattr("tests.support.s3.BUCKET", "team.memories")
+    add_memories(deck, "apple", "boat")
+    with s3_server() as s3:
+        for name, value in s3.environ.items():
+            monkeypatch.setenv(name, value)
+        uri = s3.upload(deck.store.location.folder, "store")
+        remote = Deck(load_settings(store=uri, embedder="builtin"))
+        assert list(index(remote).with_all_words("boat").places) == [1]
