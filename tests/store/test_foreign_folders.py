@@ -1,5 +1,8 @@
 """A store is never made in a folder that holds something else."""
 
+import subprocess
+import sys
+
 import lance
 import pyarrow as pa
 import pytest
@@ -42,6 +45,15 @@ def test_no_command_writes_there(foreign, deck, tmp_path):
         refusal = memdeck(*words, "--store", foreign, "--embedder", "builtin", exit_code=1)
         assert "folder" in refusal.stderr, words
         assert fingerprint(foreign) == before, words
+
+
+def test_the_mcp_server_refuses_it(foreign):
+    before = fingerprint(foreign)
+    command = [sys.executable, "-m", "memdeck", "mcp", "--store", foreign, "--embedder", "builtin"]
+    result = subprocess.run(command, input="", capture_output=True, text=True, check=False)
+    assert result.returncode == 1
+    assert "new or empty folder" in result.stderr
+    assert fingerprint(foreign) == before
 
 
 def test_python_cannot_write_there(foreign):

@@ -27,9 +27,15 @@ _SECONDS_FOR_THE_HANDSHAKE = 0.5
 
 
 def serve_stdio(open_deck: Callable[[], Deck]) -> None:
-    """Serve until standard input ends. Listing the tools does not wait for the store."""
+    """Serve until standard input ends. Listing the tools does not wait for the store.
+
+    While the store is refused, each call answers with the reason. If it is still refused at the
+    end, that error is raised.
+    """
     with ExitStack() as running:
-        anyio.run(_serve, _Opener(open_deck, running))
+        opener = _Opener(open_deck, running)
+        anyio.run(_serve, opener)
+        opener.caller()
 
 
 class _Opener:
