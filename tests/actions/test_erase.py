@@ -102,10 +102,12 @@ def test_the_registry_names_only_real_columns():
 
 
 def test_copies_and_earlier_wordings_go_and_a_quoting_memory_keeps_the_rest(deck):
-    id_, twin, quoting, other = add_memories(deck, SECRET, SECRET, f"Use TLS. {SECRET}", "other")
+    id_, twin, quoting, other = add_memories(
+        deck, f"At first, {WORD}.", SECRET, f"Use TLS. {SECRET}", "other"
+    )
     merged = f'{{"status":"merged","mergedInto":"{twin}"}}'
     add_memories(deck, f"In other words, {WORD}.", status="merged", metadataJson=merged)
-    apply(deck, plan_edit(deck, id_, "Now harmless."))
+    apply(deck, plan_edit(deck, id_, SECRET))
     assert_gone(deck, apply(deck, plan_erase(deck, [id_])))
     texts = {row["id"]: row["text"] for row in outside.contents(deck)}
     assert texts == {quoting: "Use TLS. [erased]", other: "other"}
@@ -206,4 +208,4 @@ def test_the_receipt_passes_over_opencodes_folder_inside_the_store(tmp_path):
     add_session(inside / "opencode.db", "s1", [("The door code is marmalade, as it always was.",)])
     done = memdeck_json("erase", *ids, "--yes", "--opencode-data", inside, *flags(deck))
     assert done["receipt"]["verified"]
-    assert "eval folders named only by --eval-store" in done["receipt"]["beyond_reach"]
+    assert done["receipt"]["sessions"] == ["s1"]

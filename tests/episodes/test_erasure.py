@@ -68,7 +68,9 @@ def test_erasing_a_memory_reaches_episodes_and_the_queue_and_says_so(chatty):
     plan = plan_erase(chatty, [memory])
     assert episodes(chatty)[0]["id"] in [change.id for change in plan.changes]
     assert apply(chatty, plan).report.ok
-    assert (queued(chatty), files_holding(chatty.settings.store, "Biscuit")) == (["Unrelated."], [])
+    assert queued(chatty) == ["Again, [erased]", "Unrelated."]
+    assert episodes(chatty)[0]["contents"] == ["[erased]", *CAT[1:]]
+    assert files_holding(chatty.settings.store, CAT[0]) == []
 
 
 def test_what_is_erased_while_the_model_reads_it_is_not_stored(chatty, model):
@@ -79,8 +81,23 @@ def test_what_is_erased_while_the_model_reads_it_is_not_stored(chatty, model):
 
     model.chat = erasing
     converse(chatty, *MOVING)
-    assert [row["contents"] for row in episodes(chatty)] == [[MOVING[1]]]
+    cut = MOVING[0].replace("Lisbon", "[erased]")
+    assert [row["contents"] for row in episodes(chatty)] == [[cut, MOVING[1]]]
     assert files_holding(chatty.settings.store, "Lisbon") == []
+
+
+def test_a_phrase_is_cut_out_of_episodes_and_facts_unless_they_are_to_go_whole(chatty):
+    fill(chatty)
+    converse(chatty, *CAT)
+    assert apply(chatty, plan_erase(chatty, [], ["Lisbon"])).report.ok
+    work(chatty)
+    assert len(episodes(chatty)) == 2
+    assert "The user lives in [erased]." in facts(chatty)
+    assert files_holding(chatty.settings.store, "Lisbon") == []
+
+    assert apply(chatty, plan_erase(chatty, [], ["Biscuit"], whole=True)).report.ok
+    assert [row["contents"][1] for row in episodes(chatty)] == [MOVING[1]]
+    assert files_holding(chatty.settings.store, "Biscuit") == []
 
 
 def test_an_erased_episode_does_not_come_back_from_what_a_crash_left_queued(deck):

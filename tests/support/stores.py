@@ -71,7 +71,7 @@ def add_memories(deck, *texts, **columns):
     first = deck.store.snapshot(MEMORIES).count()
     rows = [
         {
-            "id": str(uuid.uuid5(uuid.NAMESPACE_OID, f"{first + place} {text}")),
+            "id": _repeatable_id(f"{first + place} {text}"),
             "text": text,
             "vector": vector,
             "scope": SCOPE,
@@ -93,6 +93,11 @@ def fingerprint(folder):
         for path in sorted(Path(folder).rglob("*"))
         if path.is_file() and not path.name.endswith(("-wal", "-shm"))
     }
+
+
+def _repeatable_id(seed):
+    """Return an id that looks as random as the plugin's, since erasure replaces a hashed one."""
+    return str(uuid.UUID(bytes=uuid.uuid5(uuid.NAMESPACE_OID, seed).bytes, version=4))
 
 
 def _unpack(archive, into):

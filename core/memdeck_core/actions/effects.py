@@ -6,13 +6,15 @@ from enum import StrEnum
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from memdeck_core.actions.images import Images, assign
+from memdeck_core.actions.images import Images, assign, replace_earlier
 from memdeck_core.deck import Deck
 from memdeck_core.errors import StoreError
 from memdeck_core.store.arrow import conform, is_in, widest
+from memdeck_core.store.files import replace_ids_in_files
 from memdeck_core.store.memories import one_row_each, status_of
 from memdeck_core.store.registry import all_tables
-from memdeck_core.store.spec import VECTOR, TableSpec
+from memdeck_core.store.renaming import replace_ids
+from memdeck_core.store.spec import VECTOR, Row, TableSpec
 from memdeck_core.store.tables.plugin import MEMORIES
 from memdeck_core.text.quotes import REDACTED
 
@@ -25,11 +27,14 @@ class Op(StrEnum):
     ERASE = "erase"
     REDACT = "redact"
     FORGET = "forget"
+    CUT = "cut"
+    CUT_JOURNAL = "cut-journal"
+    RENAME = "rename"
     PURGE = "purge"
     REVIVED = "revived"
 
 
-KEEPS_IMAGES = (Op.REMOVE, Op.UPDATE, Op.INSERT, Op.COLLAPSE)
+KEEPS_IMAGES = (Op.REMOVE, Op.UPDATE, Op.INSERT, Op.COLLAPSE, Op.CUT, Op.CUT_JOURNAL)
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,7 @@ class Effect:
     table: str = ""
     keys: tuple[str, ...] = ()
     columns: tuple[str, ...] = ()
+    """The columns that change. For a renaming, the new id of each key."""
     version: int = 0
     """The table's version before the action."""
 
@@ -66,6 +72,15 @@ def carry_out(deck: Deck, effect: Effect, images: Images) -> None:
             mark = REDACTED if effect.op is Op.REDACT else None
             blank = dict.fromkeys(effect.keys, dict.fromkeys(effect.columns, mark))
             table.rewrite(effect.keys, lambda rows: assign(rows, key, blank))
+        case Op.CUT:
+            cut = _values_by_key(images.after, key, effect.columns)
+            table.rewrite(cut.keys(), lambda rows: assign(rows, key, cut))
+        case Op.CUT_JOURNAL:
+            replace_earlier(deck, effect.spec, images.before)
+        case Op.RENAME if effect.keys != effect.columns:  # It ends by rewriting its own keys.
+            new_ids = dict(zip(effect.keys, effect.columns, strict=True))
+            replace_ids_in_files(deck.settings, new_ids)
+            replace_ids(deck.store, new_ids)
         case Op.COLLAPSE:
             table.rewrite(effect.keys, _collapsed)
         case Op.INSERT:
@@ -96,6 +111,13 @@ def has_landed(deck: Deck, effect: Effect, images: Images) -> bool:
             )
         case _:
             return deck.store.snapshot(spec).version > effect.version
+
+
+def _values_by_key(rows: pa.Table, key: str, columns: tuple[str, ...]) -> dict[str, list[Row]]:
+    values: dict[str, list[Row]] = {}
+    for value, row in zip(rows[key].to_pylist(), rows.select(columns).to_pylist(), strict=True):
+        values.setdefault(value, []).append(row)
+    return values
 
 
 def _held(deck: Deck, effect: Effect) -> set[str]:

@@ -74,6 +74,31 @@ def discard(deck: Deck, action: str, spec: TableSpec) -> None:
     table.rewrite([action], lambda rows: rows.slice(0, 0), by=ACTION, columns=[ACTION])
 
 
+def in_fixed_order(rows: pa.Table, key: str) -> pa.Table:
+    """Sort the journal's rows in an order that does not depend on its files."""
+    return rows.sort_by([(name, "ascending") for name in (key, ACTION, STEP, SIDE)])
+
+
+def replace_earlier(deck: Deck, spec: TableSpec, new_rows: pa.Table) -> None:
+    """Put rows that the latest action saved in place of the earlier images of their keys.
+
+    The action saved them as its "before" side, in fixed order. The same commit removes them from
+    there, so after a crash they are either still waiting or in place.
+    """
+
+    def replaced(rows: pa.Table) -> pa.Table:
+        numbers = rows[ACTION].cast(pa.int64())
+        is_latest = pc.equal(numbers, pc.max(numbers))
+        earlier = in_fixed_order(rows.filter(pc.invert(is_latest)), spec.key)
+        labelled = new_rows
+        for name in (ACTION, STEP, SIDE):
+            labelled = labelled.append_column(name, earlier[name])
+        staying = rows.filter(pc.and_(is_latest, pc.equal(rows[SIDE], "after")))
+        return pa.concat_tables([labelled.select(rows.column_names), staying])
+
+    deck.store.table(images_of(spec)).rewrite(set(new_rows[spec.key].to_pylist()), replaced)
+
+
 def assign(rows: pa.Table, key: str, values: Mapping[str, Row | Sequence[Row]]) -> pa.Table:
     """`rows` with the values set. Columns that the table lacks are passed over."""
     keys: list[str] = rows[key].to_pylist()

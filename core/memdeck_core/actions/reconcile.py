@@ -6,7 +6,9 @@ from collections.abc import Iterable
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from memdeck_core.actions import journal
 from memdeck_core.actions.effects import Op
+from memdeck_core.actions.log import State
 from memdeck_core.actions.overwritten import find_overwritten
 from memdeck_core.actions.plan import Change, Plan, Reversal, shell_command
 from memdeck_core.actions.selection import changes_for
@@ -26,6 +28,8 @@ def plan_reconcile(deck: Deck, mend: bool = True) -> Plan:
         [id_ for id_, how in overwritten.returned.items() if how is op]
         for op in (Op.REMOVE, Op.ERASE)
     )
+    if erased:
+        erased = sorted(set(erased) - _being_erased(deck))
     staying = set(memories.table["id"].to_pylist()) - overwritten.returned.keys() if mend else ()
     bad_tags = [id_ for id_ in unreadable_tags(memories) if id_ in staying]
     doubled = [id_ for id_ in duplicate_ids(memories) if id_ in staying]
@@ -90,6 +94,18 @@ def plugin_can_parse(text: str) -> bool:
     except (ValueError, RecursionError):
         return False
     return True
+
+
+def _being_erased(deck: Deck) -> set[str]:
+    """Return the ids that an interrupted erasure removes when it is finished.
+
+    They were not written back, and naming them again would return a hashed id to the journal.
+    """
+    ids: set[str] = set()
+    for action, _, effect in journal.effects_on(deck, MEMORIES):
+        if action.state is State.BEGUN and effect.op is Op.ERASE:
+            ids.update(effect.keys)
+    return ids
 
 
 def _changes(memories: Memories, ids: Iterable[str], verb: str) -> list[Change]:

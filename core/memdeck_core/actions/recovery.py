@@ -1,16 +1,21 @@
 """Carrying a journalled action through to its end, at once or after a crash."""
 
+import dataclasses
 from collections.abc import Sequence
+from contextlib import suppress
 
 from memdeck_core.actions import images, journal, log
 from memdeck_core.actions.effects import KEEPS_IMAGES, Effect, Op, carry_out
+from memdeck_core.actions.erasure.record import keep_record
 from memdeck_core.actions.images import Images
 from memdeck_core.actions.log import Action, State
 from memdeck_core.actions.resolve import NO_IMAGES
 from memdeck_core.deck import Deck
+from memdeck_core.errors import MemdeckError
 from memdeck_core.progress import Progress, no_progress
 from memdeck_core.store.detect import running_plugins
 from memdeck_core.store.purge import purge
+from memdeck_core.store.swap import replaced_stores
 
 
 def recover(deck: Deck, progress: Progress = no_progress) -> list[Action]:
@@ -29,12 +34,30 @@ def recover(deck: Deck, progress: Progress = no_progress) -> list[Action]:
     return finished
 
 
+def replaced_decks(deck: Deck) -> list[Deck]:
+    """Open each store that a restore replaced and kept beside this one, oldest first."""
+    decks = []
+    for folder in replaced_stores(deck.store.location):
+        settings = dataclasses.replace(deck.settings, store=str(folder))
+        decks.append(Deck(settings, clock=deck.now, actor=deck.actor).for_user(deck.store.user))
+    return decks
+
+
+def recover_replaced(deck: Deck, progress: Progress = no_progress) -> None:
+    """Finish any erasure that a crash cut short in a store that a restore replaced."""
+    for old in replaced_decks(deck):
+        with suppress(MemdeckError):  # A damaged folder must not stop work on the store itself.
+            if any(action.kind == "erase" for action in journal.unfinished(old)):
+                recover(old, progress)
+
+
 def change_rows(deck: Deck, action: Action, resolved: Sequence[tuple[Effect, Images]]) -> bool:
     """Carry out every effect on rows. Returns whether a purge has to follow."""
     for effect, pictures in resolved:
         if effect.op is not Op.PURGE:
             carry_out(deck, effect, pictures)
     if purges := any(effect.op is Op.PURGE for effect, _ in resolved):
+        keep_record(deck)
         log.mark(deck, action, State.PURGING)
     return purges
 

@@ -56,6 +56,20 @@ class Resolver:
             op, before = Op.UPDATE, self._rows(spec, step.keys)
             images = Images(before, assign(before, spec.key, step.values))
             keys, columns = before[spec.key].to_pylist(), _columns_of(step, before.column_names)
+        elif isinstance(step, steps.Cut):
+            op = Op.CUT
+            images = Images(step.rows.slice(0, 0), step.rows)
+            keys = step.rows[spec.key].to_pylist()
+            columns = tuple(step.columns)
+        elif isinstance(step, steps.CutJournal):
+            op = Op.CUT_JOURNAL
+            images = Images(step.rows, step.rows.slice(0, 0))
+            keys = step.rows[spec.key].to_pylist()
+        elif isinstance(step, steps.Rename):
+            op = Op.RENAME
+            images = NO_IMAGES
+            keys = list(step.new_ids)
+            columns = tuple(step.new_ids.values())
         elif isinstance(step, steps.Remove | steps.Collapse):
             op, before = _OPS[type(step)], self._rows(spec, step.keys)
             images, keys = Images(before, before.slice(0, 0)), before[spec.key].to_pylist()

@@ -3,6 +3,8 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
+import pyarrow as pa
+
 from memdeck_core.store.arrow import Rows
 from memdeck_core.store.spec import Row, TableSpec
 
@@ -66,6 +68,31 @@ class Forget(Redact):
 
 
 @dataclass(frozen=True)
+class Cut:
+    """Set these columns to what they are in `rows`, and keep no copy of what they held."""
+
+    spec: TableSpec
+    rows: pa.Table
+    columns: Sequence[str]
+
+
+@dataclass(frozen=True)
+class CutJournal:
+    """Replace all that the journal keeps of some keys with `rows`, in `images.in_fixed_order`."""
+
+    spec: TableSpec
+    rows: pa.Table
+
+
+@dataclass(frozen=True)
+class Rename:
+    """Replace these ids wherever they stand, the journal included. It takes a commit a table."""
+
+    spec: TableSpec
+    new_ids: Mapping[str, str]
+
+
+@dataclass(frozen=True)
 class Purge:
     """Rewrite every table and drop its old versions, so that no file holds what was erased."""
 
@@ -78,4 +105,16 @@ class Revived:
     keys: Collection[str]
 
 
-Step = Remove | Update | Insert | Collapse | Erase | Redact | Purge | Revived
+Step = (
+    Remove
+    | Update
+    | Insert
+    | Collapse
+    | Erase
+    | Redact
+    | Cut
+    | CutJournal
+    | Rename
+    | Purge
+    | Revived
+)

@@ -18,7 +18,7 @@ from memdeck_core.actions.steps import Insert
 from memdeck_core.deck import Deck
 from memdeck_core.progress import Progress
 from memdeck_core.replay.conversations import conversations
-from memdeck_core.replay.transcript import Transcript, Turn
+from memdeck_core.replay.transcript import Session, Transcript, Turn
 from memdeck_core.scopes.sessions import sessions_of
 from memdeck_core.store.arrow import is_in
 from memdeck_core.store.tables.episodes import BARRED
@@ -52,7 +52,23 @@ def bar_turns(deck: Deck, target: Target, found: Collection[Traces], progress: P
             checked.append(digest(id_))
             turns = transcript.turns if id_ in whole else _turns(transcript, quotes, moments[id_])
             barred += [digest(id_, m.id) for turn in turns for m in (turn.user, *turn.steps)]
+    return barring_record(checked, barred)
+
+
+def barring_record(checked: list[str], barred: list[str]) -> Insert:
+    """Return the step that records the digests of the checked sessions and barred messages."""
     return Insert(BARRED, [{"id": str(uuid.uuid4()), "sessions": checked, "messages": barred}])
+
+
+def sessions_holding(deck: Deck, quotes: Quotes) -> list[Session]:
+    """Return OpenCode's sessions in which the text stands, those of sub-agents included."""
+    talks = conversations(deck)
+    holding = []
+    for session in talks.sessions.values():
+        transcript = talks.transcript(session.id)
+        if transcript and any(_holds(turn, quotes) for turn in transcript.turns):
+            holding.append(session)
+    return sorted(holding, key=lambda session: session.created)
 
 
 class Bars:
@@ -89,6 +105,7 @@ def _moments(deck: Deck, found: Collection[Traces]) -> dict[str, list[int]]:
     """By session, when each event was that goes, or whose saved message or reply does."""
     ids = {id_ for traces in found for id_ in traces.rows.get(EVENTS, ())}
     for traces in found:
+        ids.update(traces.cuts.get(EVENTS, ()))
         ids.update(*(keys for (spec, _), keys in traces.cells.items() if spec is RECALLS))
     events, moments = deck.events().rows, defaultdict(list)
     events = events.filter(pc.and_(is_in(events["id"], ids), pc.is_finite(events["timestamp"])))
@@ -108,6 +125,8 @@ def _holds(turn: Turn, quotes: Quotes) -> bool:
     texts = (
         *(message.text for message in (turn.user, *turn.steps)),
         turn.reply(),
-        *(text for tool in tools for text in (compact(tool.arguments), tool.output)),
+        *(tool.output for tool in tools),
     )
-    return any(map(quotes.in_text, texts))
+    if any(quotes.in_text(text) for text in texts):
+        return True
+    return any(quotes.in_cell(compact(tool.arguments), "argumentsJson") for tool in tools)

@@ -29,7 +29,7 @@ class Conversed:
         """Of these episodes. One that was said elsewhere too, such as "Go ahead", is not theirs."""
         chosen = is_in(self.episodes["id"], ids)
         said = set(_flat(self.episodes.filter(chosen), "contents"))
-        queued = self._queue.filter(pc.invert(is_in(self._queue["id"], self._message_ids(ids))))
+        queued = self._queue.filter(pc.invert(is_in(self._queue["id"], self.message_ids(ids))))
         others = [*_flat(self.episodes.filter(pc.invert(chosen)), "contents")] if said else []
         return said - quoted_by(said, (*others, *queued["text"].to_pylist()))
 
@@ -41,14 +41,18 @@ class Conversed:
         yield from _flat(episodes, "contents")
         yield from queue["text"].drop_null().to_pylist()
 
-    def followers(self, going: Collection[str], quotes: Quotes) -> dict[str, str]:
+    def holding(self, quotes: Quotes) -> set[str]:
+        """Return the ids of the episodes, facts and queued messages that hold a quotation."""
+        tables = ((EPISODES, self.episodes), (FACTS, self.facts), (QUEUE, self._queue))
+        return {
+            id_ for spec, rows in tables for _, ids in quoting(spec, rows, quotes) for id_ in ids
+        }
+
+    def followers(self, going: Collection[str]) -> dict[str, str]:
         """What goes along, each with why. Its own text is not erased from other places."""
         found = dict.fromkeys(self._learned_only_from(set(going)), "learned from it")
-        for spec, rows in ((EPISODES, self.episodes), (FACTS, self.facts)):
-            for _, ids in quoting(spec, rows, quotes):
-                found |= dict.fromkeys(ids, "quotes it")
         # A worker that died has left these in the queue, to become an episode again.
-        left = is_in(self._queue["id"], self._message_ids({*going, *found}))
+        left = is_in(self._queue["id"], self.message_ids({*going, *found}))
         return found | dict.fromkeys(self._queue["id"].filter(left).to_pylist(), "still queued")
 
     def _learned_only_from(self, episodes: set[str]) -> Iterator[str]:
@@ -63,7 +67,8 @@ class Conversed:
             if not episodes.isdisjoint(sources) and staying.isdisjoint(sources):
                 yield id_
 
-    def _message_ids(self, episodes: Collection[str]) -> list[str]:
+    def message_ids(self, episodes: Collection[str]) -> list[str]:
+        """Return the ids that these episodes' messages had in the queue."""
         return _flat(self.episodes.filter(is_in(self.episodes["id"], episodes)), "messageIds")
 
 

@@ -15,6 +15,14 @@ _COPIES = (RECALLS, RETRIEVALS, RATINGS)
 _WORD = re.compile(r"[^\W_\u3040-\u9fff]{4,}")
 _UNSPACED = re.compile(r"(?=([\u3040-\u9fff]{3}))")
 _UNMISTAKABLE = re.compile(r"(?=.*\d)(?=.*[^\W\d]).{12,}", re.DOTALL)
+_SHORTEST_MIXED_SECRET = 8
+_SHORTEST_PLAIN_SECRET = 20
+
+
+def could_be_a_word(secret: str) -> bool:
+    """Tell whether a secret could stand elsewhere by chance, as "postgres" or "4821" could."""
+    is_mixed = any(map(str.isdigit, secret)) and any(map(str.isalpha, secret))
+    return len(secret) < (_SHORTEST_MIXED_SECRET if is_mixed else _SHORTEST_PLAIN_SECRET)
 
 
 def credentials_in(texts: Iterable[str]) -> set[str]:

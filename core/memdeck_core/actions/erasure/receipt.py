@@ -1,18 +1,30 @@
 """Checking that erased text is gone, and saying what is beyond reach."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from memdeck_core.actions.erasure.barring import sessions_holding
 from memdeck_core.actions.erasure.traces import quoting
 from memdeck_core.actions.plan import Report
 from memdeck_core.deck import Deck
+from memdeck_core.replay.transcript import Session
 from memdeck_core.store import upkeep
 from memdeck_core.store.damage import manifests
-from memdeck_core.store.files import kept
+from memdeck_core.store.files import file_holds, kept
 from memdeck_core.store.location import Location
+from memdeck_core.store.registry import all_tables
+from memdeck_core.store.spec import TableSpec
 from memdeck_core.store.swap import replaced_stores
-from memdeck_core.text.display import counted
+from memdeck_core.store.table_files import decode_data_file
+from memdeck_core.text.display import counted, one_line
 from memdeck_core.text.quotes import Quotes
+
+_USER_PREFIX = re.compile(r"^memdeck_user_[0-9a-f]{32}_")
 
 HISTORY_NOTE = (
     "Every old version of the store is removed too. Past recalls are rebuilt and saved first, "
@@ -21,9 +33,14 @@ HISTORY_NOTE = (
 
 
 def verify(
-    deck: Deck, quotes: Quotes, removed: Mapping[str, int], also: Sequence[str] = ()
+    deck: Deck,
+    quotes: Quotes,
+    removed: Mapping[str, int],
+    also: Sequence[str] = (),
+    cut: Mapping[str, int] | None = None,
 ) -> Report:
-    """Decode every table, search every file's bytes, and write the receipt."""
+    """Decode every table, search every file, and write the receipt."""
+    cut = cut or {}
     tables = upkeep.own_tables(deck.store)
     left = [
         f"{table.name}, column {column}"
@@ -36,13 +53,15 @@ def verify(
         if len(manifests(table.location, table.name)) > 1
     ]
     others = {f"{t.name}.lance" for t in upkeep.every_table(deck.store) if t not in tables}
-    files = {n: read for n, read in _files(deck).items() if others.isdisjoint(n.split("/"))}
-    left += [name for name, read in files.items() if quotes.in_bytes(read())]
-    beyond = _beyond_reach(deck, has_other_users=bool(others))
+    files = {n: holds for n, holds in _files(deck).items() if others.isdisjoint(n.split("/"))}
+    left += [name for name, holds in files.items() if holds(quotes)]
+    sessions = sessions_holding(deck, quotes)
+    beyond = _beyond_reach(deck, sessions, has_other_users=bool(others))
     searched = f"{counted(len(tables), 'table')} decoded, {counted(len(files), 'file')} searched"
     lines = [
         "Receipt",
         *(f"  Removed from {name}: {counted(count, 'row')}" for name, count in removed.items()),
+        *(f"  Cut out of {name}: {counted(count, 'row')}" for name, count in cut.items()),
         f"  NOT verified ({searched}). The text is still in: {'; '.join(left[:10])}."
         if left
         else f"  Verified ({searched}): none holds the text.",
@@ -52,40 +71,90 @@ def verify(
     ]
     receipt = {
         "removed": dict(removed),
+        "cut": dict(cut),
         "verified": not left,
         "still_in": left,
         "tables_checked": len(tables),
         "files_checked": len(files),
         "notes": list(also),
         "beyond_reach": beyond,
+        "sessions": [session.id for session in sessions],
     }
     return Report(lines, {"receipt": receipt}, ok=not left)
 
 
 def any_file_holds(deck: Deck, quotes: Quotes) -> bool:
-    return any(quotes.in_bytes(read()) for read in _files(deck).values())
+    return any(holds(quotes) for holds in _files(deck).values())
 
 
-def _beyond_reach(deck: Deck, *, has_other_users: bool) -> list[str]:
+def _beyond_reach(deck: Deck, sessions: list[Session], *, has_other_users: bool) -> list[str]:
     return [
         f"OpenCode's conversations, in {deck.settings.opencode_data}",
+        *(_session_advice(session) for session in sessions),
         "backups, exports, archives and reports made earlier",
-        "eval folders named only by --eval-store",
         "disk blocks that were freed, and snapshots of the disk or bucket",
         *(["other users' memories in this store"] if has_other_users else []),
     ]
 
 
-def _files(deck: Deck) -> dict[str, Callable[[], bytes]]:
-    """How to read each file of the store, of the stores that it replaced, and kept elsewhere."""
+def _session_advice(session: Session) -> str:
+    name = one_line(session.id, 60)
+    folder = one_line(session.directory, 200)
+    return f"OpenCode's session {name}, in {folder}, holds the text: delete it in OpenCode"
+
+
+def _files(deck: Deck) -> dict[str, Callable[[Quotes], bool]]:
+    """How to search each file of the store, of the stores that it replaced, and kept elsewhere."""
     here = deck.store.location
     stores = [here, *(Location(str(folder)) for folder in replaced_stores(here))]
-    own = {f"{s.uri}/{path}": partial(s.read, path) for s in stores for path in s.walk()}
+    own = {
+        f"{s.uri}/{path}": partial(_store_file_holds, s, path) for s in stores for path in s.walk()
+    }
     theirs = deck.settings.opencode_data.resolve()
     if here.folder and here.folder.resolve() in theirs.parents:  # Named as beyond reach.
         inside = f"{here.uri}/{theirs.relative_to(here.folder.resolve()).as_posix()}"
         own = {n: r for n, r in own.items() if not (n == inside or n.startswith(f"{inside}/"))}
     return {
         **own,
-        **{str(path): path.read_bytes for _, path in kept(deck.settings)},
+        **{str(path): partial(_kept_file_holds, path) for _, path in kept(deck.settings)},
     }
+
+
+def _kept_file_holds(path: Path, quotes: Quotes) -> bool:
+    return file_holds(path.name, path.read_bytes(), quotes)
+
+
+def _store_file_holds(store: Location, path: str, quotes: Quotes) -> bool:
+    """Tell whether a file of a store holds the text, and not just an id or a number like it."""
+    content = store.read(path)
+    if not quotes.may_be_in(content):
+        return False
+    folder, _, inside = path.partition("/")
+    spec = _spec_of(folder)
+    if spec is None:
+        return file_holds(path, content, quotes)
+    if not inside.startswith("data/"):
+        return quotes.only_long().in_bytes(content)
+    rows = decode_data_file(store, path)
+    if rows is None:
+        return quotes.in_bytes(content)
+    # Another tool may have added a column of text to one of the plugin's tables.
+    added = [
+        f.name for f in rows.schema if f.type == pa.string() and f.name not in spec.schema.names
+    ]
+    for column in (*spec.text, *added):
+        if column in rows.column_names and _column_holds(rows, column, quotes):
+            return True
+    return False
+
+
+def _spec_of(folder: str) -> TableSpec | None:
+    """Return the table that a folder of a store holds, whichever user it belongs to."""
+    name = folder.removesuffix(".lance")
+    unprefixed = _USER_PREFIX.sub("", name)
+    return all_tables().get(unprefixed) or all_tables().get(f"memdeck_{unprefixed}")
+
+
+def _column_holds(rows: pa.Table, column: str, quotes: Quotes) -> bool:
+    cells = pc.list_flatten(rows[column]) if pa.types.is_list(rows[column].type) else rows[column]
+    return any(isinstance(cell, str) and quotes.in_cell(cell, column) for cell in cells.to_pylist())

@@ -1,6 +1,6 @@
 """Working out which memories and which texts an erasure is about."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -8,10 +8,12 @@ import pyarrow.compute as pc
 
 from memdeck_core.actions import journal
 from memdeck_core.actions.erasure.conversed import Conversed
+from memdeck_core.actions.erasure.traces import quoting
 from memdeck_core.deck import Deck
 from memdeck_core.store.arrow import conform, is_in
 from memdeck_core.store.memories import MERGED, resolve_id, status_of
 from memdeck_core.store.registry import all_tables
+from memdeck_core.store.tables.journal import ACTION, SIDE, STEP
 from memdeck_core.store.tables.plugin import MEMORIES
 from memdeck_core.text.jsontext import parse_object
 from memdeck_core.text.quotes import Quotes
@@ -23,20 +25,21 @@ _COLUMNS = ["id", "text", "scope", "status", "metadataJson"]
 class Subjects:
     memories: dict[str, str]
     """For each memory, episode or fact that goes, why: "named", "merged copy" and so on."""
-    events: set[str]
+    present_texts: dict[str, str]
+    """The latest wording of every memory that is known."""
     texts: set[str]
+    """The wordings to erase wherever they stand."""
+    spared: set[str]
+    """The memories that stay whole, though their text is an earlier wording of one that goes."""
 
 
 class Known:
     """Every memory that the store still knows anything about, episodes and facts included."""
 
     def __init__(self, deck: Deck) -> None:
+        self.deck = deck
         self.live = deck.store.snapshot(MEMORIES).read().select(_COLUMNS)
-        # Every table that is shaped like the memories table, such as the journal's images of it.
-        alike = (s for s in all_tables().values() if set(_COLUMNS) <= set(s.schema.names))
-        others = (
-            deck.store.snapshot(s).read().select(_COLUMNS) for s in alike if s is not MEMORIES
-        )
+        others = _rows_like_memories(deck)
         self.conversed = Conversed(deck)
         learned = (
             conform(rows, self.live.schema, MEMORIES.defaults)
@@ -57,41 +60,120 @@ class Known:
                 texts[row[key]].append(row["text"] or "")
         return texts
 
-
-def find_subjects(
-    deck: Deck, known: Known, references: Sequence[str], phrases: Sequence[str]
-) -> Subjects:
-    named, events = _resolve(deck, known, references)
-    named_events = known.events.filter(is_in(known.events["id"], events))
-    texts = {text for name in ("text", "reason") for text in named_events[name].to_pylist()}
-    texts |= known.conversed.own_messages(named)
-    memories = dict.fromkeys(named, "named")
-    wanted = Quotes(phrases=phrases)
-    # An old wording of a live memory goes from the journal, but does not take the memory along.
-    deleted = known.copies.filter(pc.invert(is_in(known.copies["id"], known.live_ids)))
-    rows = pa.concat_tables([known.live, deleted]).select(["id", "text"]).to_pylist()
-    memories = {r["id"]: "holds phrase" for r in rows if wanted.in_text(r["text"])} | memories
-    while True:
-        texts.update(text for each in known.texts_of(memories).values() for text in each)
-        same = Quotes(texts)
-        found = {row["id"]: "same text" for row in rows if same.is_one(row["text"] or "")}
-        found |= dict.fromkeys(_merged_into(known, memories), "merged copy")
-        if found.keys() <= memories.keys():
-            along = known.conversed.followers(memories, Quotes(texts, phrases))
-            memories |= {id_: why for id_, why in along.items() if id_ not in memories}
-            return Subjects(memories, events, texts - {""})
-        memories = found | memories
+    def latest_texts(self) -> dict[str, str]:
+        """Return the text that each memory has now, or had when it was deleted."""
+        latest = {}
+        for table, key in ((self.stored, "memoryId"), (self.copies, "id")):
+            for row in table.select([key, "text"]).to_pylist():
+                if row[key]:
+                    latest[row[key]] = row["text"] or ""
+        return latest
 
 
-def _resolve(deck: Deck, known: Known, references: Sequence[str]) -> tuple[set[str], set[str]]:
-    memory_ids = {
-        *known.copies["id"].to_pylist(),
-        *known.stored["memoryId"].to_pylist(),
-        *journal.tombstones(deck),
-    } - {"", None}
-    every_id = pa.chunked_array([pa.array(memory_ids, pa.string()), *known.events["id"].chunks])
+def resolve_ids(stores: Sequence[Known], references: Sequence[str]) -> tuple[set[str], set[str]]:
+    """Return the ids of the memories, and of the events, that the references name."""
+    memory_ids: set[str] = set()
+    event_ids: set[str] = set()
+    for known in stores if references else ():
+        memory_ids.update(known.copies["id"].to_pylist(), known.stored["memoryId"].to_pylist())
+        memory_ids.update(journal.tombstones(known.deck))
+        event_ids.update(known.events["id"].to_pylist())
+    every_id = pa.chunked_array([list((memory_ids | event_ids) - {"", None})], pa.string())
     ids = {resolve_id(reference, every_id, "memory or event") for reference in references}
     return ids & memory_ids, ids - memory_ids
+
+
+def find_subjects(
+    stores: Sequence[Known], named: set[str], events: set[str], phrases: Sequence[str]
+) -> Subjects:
+    """Work out what goes whole: what was named or holds one of `phrases`, and its copies.
+
+    Where the stores disagree about a memory's present text, the last of them decides.
+    """
+    present: dict[str, str] = {}
+    for known in stores:
+        present.update(known.latest_texts())
+    memories = dict.fromkeys(_holding(stores, present, Quotes(phrases=phrases)), "holds phrase")
+    memories.update(dict.fromkeys(sorted(named), "named"))
+    texts = {present[id_] for id_ in memories if id_ in present}
+    for known in stores:
+        named_events = known.events.filter(is_in(known.events["id"], events))
+        texts.update(named_events["text"].to_pylist(), named_events["reason"].to_pylist())
+        texts.update(known.conversed.own_messages(named))
+    texts -= {"", None}
+    same = Quotes(texts)
+    for id_, text in present.items():
+        if same.is_one(text):
+            memories.setdefault(id_, "same text")
+    _add_merged_copies(stores, memories)
+    earlier, spared = _earlier_wordings(stores, memories, same)
+    for known in stores:
+        for id_, why in known.conversed.followers(memories).items():
+            memories.setdefault(id_, why)
+    return Subjects(memories, present, texts | earlier, spared)
+
+
+def _holding(stores: Sequence[Known], present: dict[str, str], phrases: Quotes) -> list[str]:
+    """Return the ids of whatever holds a phrase now. An earlier wording does not count."""
+    if not phrases:
+        return []
+    ids = {id_ for id_, text in present.items() if phrases.in_text(text)}
+    here = stores[-1]
+    for _, keys in quoting(MEMORIES, here.deck.store.snapshot(MEMORIES).read(), phrases):
+        ids.update(keys)
+    for known in stores:
+        ids.update(known.conversed.holding(phrases))
+    return sorted(ids)
+
+
+def _add_merged_copies(stores: Sequence[Known], memories: dict[str, str]) -> None:
+    """Add the hidden rows that were merged into these memories, however indirectly."""
+    decided: set[str] = set()
+    for known in reversed(stores):
+        copies = _merged_into(known, memories) - decided - memories.keys()
+        while copies:
+            memories.update(dict.fromkeys(sorted(copies), "merged copy"))
+            copies = _merged_into(known, memories) - decided - memories.keys()
+        decided.update(known.copies["id"].to_pylist())
+
+
+def _earlier_wordings(
+    stores: Sequence[Known], going: Collection[str], present: Quotes
+) -> tuple[set[str], set[str]]:
+    """Return the other wordings to erase, and the memories that keep one as their own text."""
+    wordings = set()
+    for known in stores:
+        for texts in known.texts_of(going).values():
+            wordings.update(text.strip() for text in texts if not present.is_one(text))
+    wordings.discard("")
+    shared = set()
+    owners = set()
+    for known in stores if wordings else ():
+        for row in known.copies.select(["id", "text"]).to_pylist():
+            text = (row["text"] or "").strip()
+            if text in wordings and row["id"] not in going:
+                shared.add(text)
+                owners.add(row["id"])
+    return wordings - shared, owners
+
+
+def _rows_like_memories(deck: Deck) -> list[pa.Table]:
+    """Read the other tables that are shaped like the memories table, the journal oldest first."""
+    journalled = []
+    current = []
+    for spec in all_tables().values():
+        if spec is MEMORIES or not set(_COLUMNS) <= set(spec.schema.names):
+            continue
+        rows = deck.store.snapshot(spec).read()
+        if ACTION in rows.column_names:
+            journalled.append(rows.select([*_COLUMNS, ACTION, STEP, SIDE]))
+        else:
+            current.append(rows.select(_COLUMNS))
+    images = pa.concat_tables(journalled)
+    images = images.append_column("number", images[ACTION].cast(pa.int64()))
+    # In descending order, "before" comes ahead of "after".
+    images = images.sort_by([("number", "ascending"), (STEP, "ascending"), (SIDE, "descending")])
+    return [images.select(_COLUMNS), *current]
 
 
 def _merged_into(known: Known, survivors: Iterable[str]) -> set[str]:

@@ -11,19 +11,23 @@ from memdeck.cli.session import Session, pass_session
 
 @click.command()
 @click.argument("ids", metavar="[ID]...", nargs=-1)
-@click.option("--phrase", "phrases", multiple=True, help="Erase whatever holds this exact text.")
+@click.option("--phrase", "phrases", multiple=True, help="Cut this exact text out everywhere.")
+@click.option("--whole", is_flag=True, help="Erase the memories that hold the phrase.")
 @changing
 @pass_session
-def erase(session: Session, ids: tuple[str, ...], phrases: tuple[str, ...]) -> None:
+def erase(session: Session, ids: tuple[str, ...], phrases: tuple[str, ...], whole: bool) -> None:
     """Remove a text from the whole store, for good.
 
     ID is a memory's, an episode's or a fact's, even a deleted one, or an event's.
+    Anything else that holds the text loses just those words.
     """
     from memdeck_core.actions.erase import plan_erase
 
     if not (ids or phrases):
         raise click.UsageError("Give an ID, or --phrase.")
-    confirm.run(session, plan_erase(session.deck(), ids, phrases))
+    if whole and not phrases:
+        raise click.UsageError("--whole needs --phrase. A memory named by ID always goes whole.")
+    confirm.run(session, plan_erase(session.deck(), ids, phrases, whole=whole))
 
 
 @click.command()

@@ -21,8 +21,9 @@ async def _erase(on: Invocation) -> None:
 
 async def _erase_phrase(on: Invocation) -> None:
     deck = on.context.deck
-    explanation = "Text often survives only in events. Give it exactly, upper case and all."
-    if phrase := await on.app.push_screen_wait(PromptDialog("Erase a phrase", explanation)):
+    explanation = "It is cut out, and the rest stays. Give it exactly, upper case and all."
+    phrase = await on.app.push_screen_wait(PromptDialog("Erase a phrase", explanation))
+    if phrase:
         await run_change(on.app, deck, lambda _: _plan(deck, [], [phrase]))
 
 
