@@ -101,7 +101,8 @@ def test_ending_a_fact_is_in_the_history_and_can_be_undone(learn, chatty):
     [action] = memdeck_json("history", *flags(chatty))
     assert (action["kind"], action["actor"], action["can_undo"]) == ("correct", "worker", True)
     assert recap(chatty, journal.history(chatty)[0])["text"].to_pylist() == [moved, PORT]
-    memdeck("undo", "--yes", *flags(chatty))
+    assert "by itself" in memdeck("undo", "--yes", *flags(chatty), exit_code=1).stderr
+    memdeck("undo", action["action"], "--yes", *flags(chatty))
     work(chatty)
     assert (facts(chatty).keys(), facts(chatty)[PORT]) == ({PORT, "Tea."}, before)
 

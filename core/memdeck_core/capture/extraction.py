@@ -12,11 +12,12 @@ from memdeck_core.capture.gate import admit
 from memdeck_core.capture.screening import faults_of
 from memdeck_core.deck import Deck
 from memdeck_core.errors import ModelError
-from memdeck_core.models.chat import Chat, require_chat
+from memdeck_core.models.chat import Chat, TooLongError, require_chat
 
 LONGEST_FACT = 500
 
 _MOST_FACTS = 20
+_SHORTEST_TO_SPLIT = 400
 _INSTRUCTIONS = (
     "From these numbered turns, list the facts that will still be worth knowing in a later "
     "conversation. Each is one sentence that stands alone, and keeps names and numbers exact. "
@@ -62,10 +63,31 @@ def ingest_facts(deck: Deck, turns: Sequence[Candidate]) -> list[Verdict]:
 
 
 def _facts(chat: Chat, turns: Sequence[Candidate]) -> list[Candidate]:
+    """Return the facts of the turns, reading them in halves if they do not fit the context."""
     numbered = [{"turn": number, "text": turn.text} for number, turn in enumerate(turns, 1)]
     data = {"from": turns[0].origin.value, "turns": numbered}
-    facts = chat.ask(_INSTRUCTIONS, data, Facts, max_tokens=2048).value.facts[:_MOST_FACTS]
+    try:
+        facts = chat.ask(_INSTRUCTIONS, data, Facts, max_tokens=2048).value.facts[:_MOST_FACTS]
+    except TooLongError:
+        if len(turns) == 1 and len(turns[0].text) < _SHORTEST_TO_SPLIT:
+            raise
+        return [fact for half in _halves(turns) for fact in _facts(chat, half)]
     return [_candidate(fact, turns) for fact in facts if fact.text.strip()]
+
+
+def _halves(turns: Sequence[Candidate]) -> list[Sequence[Candidate]]:
+    """Divide the turns in two. A single turn is divided after a sentence, or else a word."""
+    if len(turns) > 1:
+        middle = len(turns) // 2
+        return [turns[:middle], turns[middle:]]
+    text = turns[0].text
+    middle = len(text) // 2
+    for separator in ("\n", ". ", " "):
+        place = text.rfind(separator, middle // 2, middle)
+        if place >= 0:
+            middle = place + len(separator)
+            break
+    return [[dataclasses.replace(turns[0], text=half)] for half in (text[:middle], text[middle:])]
 
 
 def _candidate(fact: Fact, turns: Sequence[Candidate]) -> Candidate:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -23,6 +24,7 @@ _CHARS_EMBEDDED = 1000
 _DIP = 0.65
 """A topic ends where likeness across the place is under this share of that on either side."""
 _TOKENS_A_MESSAGE = 100
+_CHARS_OF_SUMMARY = 600
 
 
 @dataclass(frozen=True)
@@ -36,11 +38,32 @@ class Cut:
 
 
 def cut_by_model(chat: Chat, messages: Sequence[Message], previous_summary: str) -> list[Cut]:
-    """Whatever counts the model gives, each message is in exactly one cut."""
-    data = {"previous_summary": previous_summary, "messages": prompts.shown(messages)}
-    most = 512 + _TOKENS_A_MESSAGE * len(messages)
-    shape = prompts.at_most(len(messages), prompts.Segmentation)
-    answer = chat.ask(prompts.SEGMENT, data, shape, max_tokens=most).value
+    """Put each message in exactly one cut, asking as often as the model's context requires."""
+    longest = chat.context_tokens // 2  # In characters, so that several messages fit a prompt.
+    shown = [{**each, "content": each["content"][:longest]} for each in prompts.shown(messages)]
+    cuts: list[Cut] = []
+    start = 0
+    while start < len(messages):
+        summary = cuts[-1].summary if cuts else previous_summary
+        answer, count = prompts.ask_about_first(shown[start:], partial(_ask, chat, summary))
+        found = _cuts_in(answer, messages[start : start + count])
+        is_last_part = start + count == len(messages)
+        if not is_last_part and found[-1].count <= count // 2:
+            found.pop()  # That topic may go on, so it opens the next part.
+        cuts += found
+        start += sum(cut.count for cut in found)
+    return cuts
+
+
+def _ask(chat: Chat, previous_summary: str, shown: prompts.Shown) -> prompts.Segmentation:
+    data = {"previous_summary": previous_summary[:_CHARS_OF_SUMMARY], "messages": shown}
+    most = 512 + _TOKENS_A_MESSAGE * len(shown)
+    shape = prompts.at_most(len(shown), prompts.Segmentation)
+    return chat.ask(prompts.SEGMENT, data, shape, max_tokens=most).value
+
+
+def _cuts_in(answer: prompts.Segmentation, messages: Sequence[Message]) -> list[Cut]:
+    """Return cuts that cover the messages, whatever counts the model gave."""
     segments = [segment for segment in answer.segments if segment.num_messages > 0]
     cuts, start = [], 0
     for segment in segments:

@@ -2,6 +2,11 @@
 
 from collections.abc import Iterable, Mapping
 
+import pyarrow as pa
+
+from memdeck_core.actions.apply import apply
+from memdeck_core.actions.plan import Change, Plan
+from memdeck_core.actions.steps import Insert, Update
 from memdeck_core.deck import Deck
 from memdeck_core.episodes.browsing import resolve
 from memdeck_core.episodes.ratings import rating_row
@@ -17,7 +22,7 @@ _RATINGS = {"relevant": "good", "noise": "again", "misleading": "again"}
 
 
 def give_label(deck: Deck, references: Iterable[str], label: Label) -> list[Row]:
-    """Outside any audit. It settles every review that an episode awaits."""
+    """Give a label outside any audit, as one action. It settles the reviews that are awaited."""
     with deck.store.writing():
         subjects = [row for rows in resolve(deck, references).values() for row in rows]
         waiting = awaiting_review(deck)
@@ -27,9 +32,24 @@ def give_label(deck: Deck, references: Iterable[str], label: Label) -> list[Row]
             rating_row(deck, row, _RATINGS[label], label=label, query=last.get(row["id"], ""))
             for row in subjects
         ]
-        deck.store.table(RATINGS).append(rows)
-        end_wait(deck, waiting)
+        plan = Plan(
+            kind="label",
+            title=f"Label {len(rows):,} as {label}",
+            changes=[Change(row["subject"], "label") for row in rows],
+            steps=[Insert(RATINGS, rows), _without_reviews(deck, waiting)],
+        )
+        apply(deck, plan)
     return rows
+
+
+def _without_reviews(deck: Deck, settled: pa.Table) -> Update:
+    """Return the step that stops retrievals waiting for a review of the labelled subjects."""
+    labelled = set(settled["subject"].to_pylist())
+    retrievals = rows_with_ids(deck, RETRIEVALS, settled["id"].to_pylist(), ["id", "waiting"])
+    values = {}
+    for row in retrievals.to_pylist():
+        values[row["id"]] = {"waiting": [id_ for id_ in row["waiting"] if id_ not in labelled]}
+    return Update(RETRIEVALS, values)
 
 
 def rate_retrieved(deck: Deck, labels: Mapping[tuple[str, str], str]) -> None:

@@ -7,7 +7,7 @@ from memdeck_core.episodes import prompts
 from memdeck_core.episodes.model import Fact, messages_of
 from memdeck_core.episodes.retrieval import find_facts, holding
 from memdeck_core.episodes.revising import revise_facts
-from memdeck_core.episodes.rows import all_exist, rows_where
+from memdeck_core.episodes.rows import rows_where, unchanged
 from memdeck_core.episodes.vectors import embedding_columns
 from memdeck_core.models.chat import Chat
 from memdeck_core.search.query import embed_query
@@ -28,8 +28,10 @@ def learn(deck: Deck, chat: Chat, episode_id: str) -> None:
     actions = _ask(chat, episode, known)
     texts = list({action.fact.strip() for action in actions} - {""})
     embeddings = dict(zip(texts, embedding_columns(deck, texts), strict=True))
+    shown_facts = [{"id": fact.id, "text": fact.text} for fact in known]
     with deck.store.writing():
-        if _unlearned(deck, episode_id) and all_exist(deck, FACTS, [fact.id for fact in known]):
+        is_current = unchanged(deck, EPISODES, [episode]) and unchanged(deck, FACTS, shown_facts)
+        if is_current and _unlearned(deck, episode_id):
             revise_facts(deck, episode, actions, embeddings)
             # Cut short here, the job runs again, and what it had learned counts as a repeat.
             deck.store.table(EPISODES).rewrite(
@@ -60,11 +62,19 @@ def _related_facts(deck: Deck, episode: Row) -> list[Fact]:
 def _ask(chat: Chat, episode: Row, known: list[Fact]) -> list[prompts.Action]:
     """With nothing known there is nothing to predict from, and one call does."""
     facts = [{"id": fact.id, "category": fact.category, "fact": fact.text} for fact in known]
+    facts = prompts.first_within(chat.context_tokens // 4, facts)
     data = {"title": episode["title"], "known_facts": facts}
     if known:
         prediction = chat.ask(prompts.PREDICT, data, prompts.Prediction).value.prediction
         data |= {"prediction": prediction}
-    data |= {"summary": episode["text"], "messages": prompts.shown(messages_of(episode))}
+    data |= {"summary": episode["text"]}
     most = min(_ACTIONS_A_MESSAGE * len(episode["contents"]), _MOST_ACTIONS)
     shape = prompts.at_most(most, prompts.Calibration)
-    return chat.ask(prompts.CALIBRATE, data, shape, max_tokens=2048).value.actions
+
+    def ask(messages: prompts.Shown) -> list[prompts.Action]:
+        part = {**data, "messages": messages}
+        return chat.ask(prompts.CALIBRATE, part, shape, max_tokens=2048).value.actions
+
+    answers = list(prompts.ask_in_parts(chat, messages_of(episode), ask))
+    # Of two corrections of one fact the first is taken, so the latest part goes first.
+    return [action for actions in reversed(answers) for action in actions]

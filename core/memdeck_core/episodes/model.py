@@ -7,6 +7,7 @@ from memdeck_core.clock import to_datetime
 from memdeck_core.episodes.fading import Strength
 from memdeck_core.episodes.vocabulary import KEY_MOMENT
 from memdeck_core.store.spec import Row
+from memdeck_core.text import secrets
 
 
 @dataclass(frozen=True)
@@ -106,13 +107,15 @@ class Fact:
         )
 
     def to_json(self) -> dict[str, Any]:
+        # A keyword cut from a secret would not be recognised by itself, so it is left out.
+        hidden = " ".join(self.text[s.start : s.end] for s in secrets.find(self.text)).lower()
         return {
             "id": self.id,
             "conversation_id": self.conversation,
             "scope": self.scope,
             "category": self.category,
             "fact": self.text,
-            "keywords": list(self.keywords),
+            "keywords": [word for word in self.keywords if word.lower() not in hidden],
             "source_episodic_ids": list(self.sources),
             "replaces": list(self.replaces),
             "valid_at": rfc3339(self.valid_at),

@@ -1,6 +1,6 @@
 """What the chat model is asked, and the shapes of its answers."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Annotated, Any, Literal, TypeVar, get_args
 
 from pydantic import BaseModel, BeforeValidator, Field, WithJsonSchema, create_model
@@ -8,9 +8,13 @@ from pydantic import BaseModel, BeforeValidator, Field, WithJsonSchema, create_m
 from memdeck_core.clock import format_time
 from memdeck_core.episodes.model import Message
 from memdeck_core.episodes.vocabulary import SURPRISE, Category, Rating
+from memdeck_core.models.chat import Chat, TooLongError, ask_shortening, estimate_tokens
 from memdeck_core.text.secrets import masked_start
 
 T = TypeVar("T", bound=BaseModel)
+R = TypeVar("R")
+Shown = list[dict[str, Any]]
+"""Messages as a model is given them."""
 
 _CHARS_OF_MESSAGES = 24_000
 
@@ -102,8 +106,8 @@ by its part in the assistant's replies: "again" if it went unused, "hard" if it 
 related, "good" if it shaped them, and "easy" if they depended on it."""
 
 
-def shown(messages: Sequence[Message]) -> list[dict[str, Any]]:
-    """For a model: secrets are masked, and long messages are cut so that all of them fit."""
+def shown(messages: Sequence[Message]) -> Shown:
+    """Return the messages with secrets masked, and the longest cut to bound the work."""
     room = _fair_share([len(message.content) for message in messages])
     return [
         {
@@ -114,6 +118,57 @@ def shown(messages: Sequence[Message]) -> list[dict[str, Any]]:
         }
         for index, message in enumerate(messages)
     ]
+
+
+def ask_about_first(messages: Shown, ask: Callable[[Shown], R]) -> tuple[R, int]:
+    """Ask about as many of the first messages as fit the context. Return the answer and the count.
+
+    A message that does not fit even alone is shown by its beginning.
+    """
+    numbered = [{**message, "index": index} for index, message in enumerate(messages)]
+    count = len(numbered)
+    while count > 1:
+        try:
+            return ask(numbered[:count]), count
+        except TooLongError:
+            count = count * 3 // 4
+    first = numbered[0]
+
+    def ask_about_start(longest: int) -> R:
+        return ask([{**first, "content": first["content"][:longest]}])
+
+    return ask_shortening(ask_about_start, len(first["content"])), 1
+
+
+def ask_in_parts(chat: Chat, messages: Sequence[Message], ask: Callable[[Shown], R]) -> Iterator[R]:
+    """Yield an answer for each part of the messages, in as many parts as the context requires."""
+    left = shown(messages)
+    try:
+        answer = ask(left)
+    except TooLongError:
+        if not left:
+            raise
+    else:
+        yield answer
+        return
+    size = chat.context_tokens // 4
+    left = [
+        {**message, "content": message["content"][start : start + size]}
+        for message in left
+        for start in range(0, len(message["content"]) or 1, size)
+    ]
+    while left:
+        answer, count = ask_about_first(left, ask)
+        yield answer
+        left = left[count:]
+
+
+def first_within(tokens: int, items: list[R]) -> list[R]:
+    """Return the first items that fit so many tokens together, and at least one if there is any."""
+    count = len(items)
+    while count > 1 and estimate_tokens(items[:count]) > tokens:
+        count -= 1
+    return items[:count]
 
 
 def _fair_share(lengths: list[int]) -> int:

@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import partial
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -23,6 +25,7 @@ _EPISODES_AT_A_TIME = 20
 _MESSAGES_SHOWN = 40
 _QUERIES_SHOWN = 5
 _QUERY_CHARS = 500
+_WORST_TO_BEST = ("again", "hard", "good", "easy")
 
 
 def reviewable(deck: Deck, conversation: str | None) -> pa.Table:
@@ -68,19 +71,33 @@ def _due(deck: Deck, ids: Iterable[str]) -> list[Row]:
 def _ask(
     chat: Chat, due: list[Row], queries: dict[str, list[str]], since: pa.Table
 ) -> dict[str, str]:
+    """Return each episode's rating. Where the conversation is read in parts, the best counts."""
     messages = [m for row in since[:_MESSAGES_SHOWN].to_pylist() for m in messages_of(row)]
-    memories = [
-        {
-            "memory_id": row["id"],
-            "summary": row["text"],
-            "queries": [
-                masked_start(query, _QUERY_CHARS)
-                for query in list(dict.fromkeys(queries[row["id"]]))[:_QUERIES_SHOWN]
-            ],
-        }
-        for row in due
-    ]
-    data = {"conversation": prompts.shown(messages[:_MESSAGES_SHOWN]), "memories": memories}
-    shape = prompts.at_most(len(due), prompts.Review)
+    memories = [_shown(chat, row, queries[row["id"]]) for row in due]
+    best: dict[str, str] = {}
+    while memories:
+        group = prompts.first_within(chat.context_tokens // 3, memories)
+        memories = memories[len(group) :]
+        ask = partial(_rate, chat, group)
+        for given in prompts.ask_in_parts(chat, messages[:_MESSAGES_SHOWN], ask):
+            for memory_id, rating in given.items():
+                earlier = best.get(memory_id, rating)
+                best[memory_id] = max(earlier, rating, key=_WORST_TO_BEST.index)
+    return best
+
+
+def _shown(chat: Chat, episode: Row, queries: list[str]) -> dict[str, Any]:
+    distinct = list(dict.fromkeys(queries))[:_QUERIES_SHOWN]
+    masked = [masked_start(query, _QUERY_CHARS) for query in distinct]
+    return {
+        "memory_id": episode["id"],
+        "summary": episode["text"],
+        "queries": prompts.first_within(chat.context_tokens // 4, masked),
+    }
+
+
+def _rate(chat: Chat, memories: list[dict[str, Any]], messages: prompts.Shown) -> dict[str, str]:
+    data = {"conversation": messages, "memories": memories}
+    shape = prompts.at_most(len(memories), prompts.Review)
     answer = chat.ask(prompts.REVIEW, data, shape, max_tokens=2048).value
     return {each.memory_id: each.rating for each in reversed(answer.ratings)}

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from memdeck_core.deck import Deck
 from memdeck_core.store.arrow import is_in
-from memdeck_core.store.spec import TableSpec
+from memdeck_core.store.spec import Row, TableSpec
 
 
 def rows_where(deck: Deck, spec: TableSpec, **wanted: str | None) -> pa.Table:
@@ -29,9 +29,20 @@ def rows_with_ids(
     return rows.filter(is_in(rows["id"], ids))
 
 
-def all_exist(deck: Deck, spec: TableSpec, ids: list[str]) -> bool:
-    """For after a model has answered: what it was shown may have been erased meanwhile."""
-    return set(rows_with_ids(deck, spec, ids, ["id"])["id"].to_pylist()) == set(ids)
+def unchanged(deck: Deck, spec: TableSpec, shown: Sequence[Row]) -> bool:
+    """Return whether these rows still exist with the texts that they had when a model saw them.
+
+    While the model was answering, an erasure may have removed a row or cut words out of it.
+    """
+    stored = rows_with_ids(deck, spec, [row["id"] for row in shown]).to_pylist()
+    by_id = {row["id"]: row for row in stored}
+    for row in shown:
+        present = by_id.get(row["id"])
+        if present is None:
+            return False
+        if any(row[column] != present[column] for column in spec.text if column in row):
+            return False
+    return True
 
 
 def next_sequence() -> int:

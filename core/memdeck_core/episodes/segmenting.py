@@ -8,7 +8,7 @@ from memdeck_core.deck import Deck
 from memdeck_core.episodes import queue
 from memdeck_core.episodes.cuts import Cut, cut_by_likeness, cut_by_model
 from memdeck_core.episodes.model import Message
-from memdeck_core.episodes.rows import all_exist, next_sequence, rows_where
+from memdeck_core.episodes.rows import next_sequence, rows_where, unchanged
 from memdeck_core.episodes.vectors import embedding_columns
 from memdeck_core.models.chat import Chat
 from memdeck_core.store.arrow import is_in
@@ -37,7 +37,7 @@ def segment(deck: Deck, chat: Chat | None, conversation: str) -> None:
     with deck.store.writing():
         # A worker that lost its fence, or was overtaken by an erasure, must save nothing.
         drop_stored(deck)
-        if all_exist(deck, QUEUE, ids) and all_exist(deck, EPISODES, [r["id"] for r in previous]):
+        if unchanged(deck, QUEUE, batch.rows) and unchanged(deck, EPISODES, previous):
             deck.store.table(EPISODES).append(episodes)
             deck.store.table(QUEUE).delete(ids[:taken])
             queue.mark(deck, ids[taken:], "examined")

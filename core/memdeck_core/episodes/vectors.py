@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from memdeck_core.deck import Deck
+from memdeck_core.episodes.rows import unchanged
 from memdeck_core.errors import ModelError
 from memdeck_core.models.embedder import canonical_model, same_model
 from memdeck_core.search.query import Query
@@ -58,7 +59,9 @@ def embed_lacking(deck: Deck, spec: TableSpec) -> None:
         rest = found.drop_columns([VECTOR, "embeddingModel"])
         return rest.append_column(VECTOR, column).append_column("embeddingModel", model)
 
-    deck.store.table(spec).rewrite(by_id, embedded)
+    with deck.store.writing():
+        if unchanged(deck, spec, rows):
+            deck.store.table(spec).rewrite(by_id, embedded)
 
 
 def cosines(rows: pa.Table, query: Query) -> Matrix:

@@ -10,7 +10,7 @@ from memdeck_core.config.settings import Settings
 from memdeck_core.errors import RefusedError
 from memdeck_core.models.embedder import Provider
 from memdeck_core.progress import Progress, no_progress
-from memdeck_core.store.arrow import Matrix
+from memdeck_core.store.arrow import Matrix, normalize
 
 BUILTIN_MODEL = "memdeck-builtin-hash"
 
@@ -32,8 +32,7 @@ class BuiltinEmbedder:
                 for feature in (word, *(word[i : i + 3] for i in range(len(word) - 2))):
                     code = zlib.crc32(feature.encode(errors="replace"))
                     row[code % self.width] += 1.0 if code >> 31 else -1.0
-        matrix /= np.maximum(np.linalg.norm(matrix, axis=1, keepdims=True), 1e-12)
-        return matrix
+        return normalize(matrix)
 
 
 def _make(settings: Settings, store_model: str | None, model: str | None) -> BuiltinEmbedder:

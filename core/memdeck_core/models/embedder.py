@@ -36,7 +36,10 @@ class Provider(NamedTuple):
     make: Callable[[Settings, str | None, str | None], Embedder]
     """From the settings, the store's model and the model that was asked for. It calls nothing."""
     recognises: Callable[[Settings, str], bool] = lambda settings, model: False
-    """Whether a model is surely one of its own, for a store with no embedder named."""
+    """Whether a model is surely one of its own, for a store with no embedder named.
+
+    Only an embedder that keeps the text on this machine may say so.
+    """
 
 
 @lru_cache(maxsize=256)

@@ -13,8 +13,11 @@ from memdeck_core.models.files import ModelFiles
 from memdeck_core.models.lazy import Lazy
 from memdeck_core.models.transformer import Transformer
 from memdeck_core.progress import Progress, no_progress
-from memdeck_core.store.arrow import Matrix
+from memdeck_core.store.arrow import Matrix, normalize
+from memdeck_core.store.output import first_bytes
 from memdeck_core.text.jsontext import parse_object
+
+_MAX_CONFIG_BYTES = 1_000_000
 
 
 class LocalEmbedder:
@@ -34,7 +37,8 @@ class LocalEmbedder:
         if folder := self._files.folder:
             names = [folder.name]
             with suppress(OSError, ValueError):
-                config = parse_object((folder / "config.json").read_text("utf-8")) or {}
+                content = first_bytes(folder / "config.json", _MAX_CONFIG_BYTES)
+                config = parse_object(content.decode()) or {}
                 names.append(str(config.get("_name_or_path")))
         return MINILM if MINILM in map(canonical_model, names) else names[0]
 
@@ -47,7 +51,7 @@ class LocalEmbedder:
             pooled = output if output.ndim == 2 else (output * mask[:, :, None]).sum(axis=1)
             if not done:
                 matrix = np.empty((len(texts), pooled.shape[1]), np.float32)
-            matrix[places] = pooled / np.linalg.norm(pooled, axis=1, keepdims=True).clip(1e-12)
+            matrix[places] = normalize(pooled)
             done += len(places)
             progress("Embedding", done, len(texts))
         return matrix

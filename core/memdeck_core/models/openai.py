@@ -1,5 +1,6 @@
 """Embedding with OpenAI, or with anything that speaks its API."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from memdeck_core.config.plugin import OpenAI
@@ -9,7 +10,7 @@ from memdeck_core.models.remote import RemoteEmbedder, attempts
 from memdeck_core.models.service import Service
 
 OPENAI_MODELS = "text-embedding-"
-"""How their names begin."""
+"""How their names begin. Other vendors use the prefix too, so it never chooses the service."""
 
 
 class OpenAIEmbedder(RemoteEmbedder):
@@ -33,7 +34,7 @@ def _make(settings: Settings, store_model: str | None, model: str | None) -> Ope
     key = openai.api_key
     is_openai_itself = openai.base_url.rstrip("/") == OpenAI.base_url
     if is_openai_itself:  # A checkout's settings can name any address, which must not get this key.
-        key = key or settings.places.environ.get("OPENAI_API_KEY", "").strip()
+        key = key or _general_key(settings.places.environ)
     service = Service(
         "OpenAI",
         openai.base_url,
@@ -42,12 +43,16 @@ def _make(settings: Settings, store_model: str | None, model: str | None) -> Ope
         needs_key=is_openai_itself,
         attempts=attempts(settings),
     )
-    of_store = store_model if store_model and _recognises(settings, store_model) else ""
+    of_store = store_model if store_model and store_model.startswith(OPENAI_MODELS) else ""
     return OpenAIEmbedder(service, model or openai.model or of_store, openai.timeout_ms / 1000)
 
 
-def _recognises(settings: Settings, model: str) -> bool:
-    return model.startswith(OPENAI_MODELS)
+def _general_key(environ: Mapping[str, str]) -> str:
+    """Return `OPENAI_API_KEY`, unless `OPENAI_BASE_URL` shows that it is another vendor's."""
+    address = environ.get("OPENAI_BASE_URL", "").strip().rstrip("/")
+    if address not in ("", OpenAI.base_url):
+        return ""
+    return environ.get("OPENAI_API_KEY", "").strip()
 
 
-PROVIDER = Provider(_make, _recognises)
+PROVIDER = Provider(_make)

@@ -8,11 +8,15 @@ import numpy as np
 
 from memdeck_core.config.settings import Settings
 from memdeck_core.errors import ModelError
-from memdeck_core.models.service import Service
+from memdeck_core.models.service import Service, StatusError
 from memdeck_core.progress import Progress, no_progress
 from memdeck_core.store.arrow import Matrix
+from memdeck_core.text.secrets import mask
 
 BATCH = 32
+_SMALLER_BATCHES = (10, 4, 1)
+"""What is tried next when a server refuses a batch. Several take only 10 texts a request."""
+_REFUSED_AS_SENT = (400, 413, 422)
 _TEXTS_PER_TIMEOUT = 4
 
 
@@ -27,6 +31,7 @@ class RemoteEmbedder(ABC):
         self._service = service
         self._timeout = timeout
         self._width: int | None = None
+        self._batch_size = BATCH
 
     def embed(
         self, texts: Sequence[str], progress: Progress = no_progress, *, hurry: bool = False
@@ -37,11 +42,22 @@ class RemoteEmbedder(ABC):
                 "Set embedding.model in the plugin's settings.",
             )
         batches = []
-        for start in range(0, len(texts), BATCH):
-            progress("Embedding", start, len(texts))
-            batch = [self._sendable(text) for text in texts[start : start + BATCH]]
+        size = self._batch_size
+        done = 0
+        while done < len(texts):
+            progress("Embedding", done, len(texts))
+            batch = [self._sendable(mask(text)) for text in texts[done : done + size]]
             timeout = self._timeout * max(1, len(batch) / _TEXTS_PER_TIMEOUT)
-            batches.append(self._checked(self._request(batch, timeout, hurry), len(batch)))
+            try:
+                vectors = self._request(batch, timeout, hurry)
+            except StatusError as error:
+                if error.status not in _REFUSED_AS_SENT or len(batch) == 1:
+                    raise
+                size = next(smaller for smaller in _SMALLER_BATCHES if smaller < len(batch))
+                continue
+            batches.append(self._checked(vectors, len(batch)))
+            done += len(batch)
+        self._batch_size = size  # Only now is it known that the size was at fault, and no text.
         return np.concatenate(batches) if batches else np.zeros((0, self._width or 0), np.float32)
 
     @abstractmethod

@@ -16,6 +16,8 @@ def is_transient(status: int, body: str) -> bool:
     """A spent quota is a 429 too, but waiting does not cure it."""
     if status == 429:
         return "insufficient_quota" not in body
+    if "response_format" in body:  # Some servers report a field that they lack as a 500.
+        return False
     return status in (408, 409) or (status >= 500 and status != 501)
 
 

@@ -86,8 +86,12 @@ def _rows(embedder: Embedder, key: tuple[str, str], questions: list[str]) -> lis
 
 
 def _save(deck: Deck, rows: list[Row]) -> None:
-    if rows:
-        with deck.store.writing():  # A memory erased while the model wrote must leave no trace.
-            ids = deck.memories().table["id"]
-            present = set(ids.filter(is_in(ids, (row["id"] for row in rows))).to_pylist())
-            deck.store.table(EXPANSIONS).append([row for row in rows if row["id"] in present])
+    """Store the questions, except those about a text that was erased or changed meanwhile."""
+    if not rows:
+        return
+    with deck.store.writing():
+        memories = deck.memories().table.select(["id", "text"])
+        asked = memories.filter(is_in(memories["id"], (row["id"] for row in rows)))
+        present = {(memory["id"], text_digest(memory["text"])) for memory in asked.to_pylist()}
+        current = [row for row in rows if (row["id"], row["textDigest"]) in present]
+        deck.store.table(EXPANSIONS).append(current)

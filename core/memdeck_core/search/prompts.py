@@ -1,9 +1,14 @@
 """What search asks of a chat model."""
 
+from typing import TypeVar
+
 from pydantic import BaseModel, Field
 
 from memdeck_core.errors import ModelError
-from memdeck_core.models.chat import Chat
+from memdeck_core.models.chat import Chat, ask_shortening
+from memdeck_core.text.secrets import masked_start
+
+T = TypeVar("T", bound=BaseModel)
 
 _REWRITE_SECONDS, _HYDE_SECONDS = 10.0, 5.0
 _MOST_CHARS_SENT, _MOST_CHARS_KEPT = 4000, 500
@@ -27,9 +32,8 @@ def rewrite(chat: Chat, query: str) -> str:
         "Rewrite a query for a search of an assistant's stored notes. Keep every name and "
         "identifier, and add the background and the synonyms that it leaves unsaid. One sentence."
     )
-    data = {"query": query[:_MOST_CHARS_SENT]}
-    answer = chat.ask(instructions, data, Rewritten, max_tokens=300, timeout=_REWRITE_SECONDS)
-    return _usable(chat, [answer.value.query], 1)[0]
+    answer = _ask(chat, instructions, {"query": query}, Rewritten, 300, _REWRITE_SECONDS)
+    return _usable(chat, [answer.query], 1)[0]
 
 
 def imagine_answers(chat: Chat, query: str) -> list[str]:
@@ -37,9 +41,8 @@ def imagine_answers(chat: Chat, query: str) -> list[str]:
         f"Write {_IMAGINED} different one-sentence notes that an assistant might have stored, "
         "each of which would answer the query. Invent details where you must."
     )
-    data = {"query": query[:_MOST_CHARS_SENT]}
-    answer = chat.ask(instructions, data, Imagined, max_tokens=400, timeout=_HYDE_SECONDS)
-    return _usable(chat, answer.value.memories, _IMAGINED)
+    answer = _ask(chat, instructions, {"query": query}, Imagined, 400, _HYDE_SECONDS)
+    return _usable(chat, answer.memories, _IMAGINED)
 
 
 def questions_for(chat: Chat, memory: str) -> list[str]:
@@ -47,8 +50,25 @@ def questions_for(chat: Chat, memory: str) -> list[str]:
         f"Write {_QUESTIONS} short, varied questions for which this note would be needed. Use "
         "other words than the note's, and include situations where it matters only indirectly."
     )
-    answer = chat.ask(instructions, {"note": memory[:_MOST_CHARS_SENT]}, Questions)
-    return _usable(chat, answer.value.questions, _QUESTIONS)
+    answer = _ask(chat, instructions, {"note": memory}, Questions, 1024, None)
+    return _usable(chat, answer.questions, _QUESTIONS)
+
+
+def _ask(
+    chat: Chat,
+    instructions: str,
+    texts: dict[str, str],
+    shape: type[T],
+    max_tokens: int,
+    timeout: float | None,
+) -> T:
+    """Ask about as much of the texts as fits the model's context, with secrets masked."""
+
+    def ask(longest: int) -> T:
+        data = {name: masked_start(text, longest)[:longest] for name, text in texts.items()}
+        return chat.ask(instructions, data, shape, max_tokens=max_tokens, timeout=timeout).value
+
+    return ask_shortening(ask, _MOST_CHARS_SENT)
 
 
 def _usable(chat: Chat, texts: list[str], most: int) -> list[str]:

@@ -21,3 +21,5 @@ class ChatSettings:
     base_url: str = option("http://127.0.0.1:11434/v1", "chat.baseUrl", "CHAT_BASE_URL")
     api_key: str = option("", "chat.apiKey", "CHAT_API_KEY", secret=True)
     timeout_ms: int = option(60_000, "chat.timeoutMs", "CHAT_TIMEOUT_MS", low=100)
+    context_tokens: int = option(4096, "chat.contextTokens", "CHAT_CONTEXT_TOKENS", low=2048)
+    """What a prompt and its answer may take together. The default is Ollama's usual context."""
