@@ -10,6 +10,7 @@ from textual.color import Color, ColorParseError
 from textual.theme import Theme
 
 _BUNDLED = Path(__file__).parent
+_MAX_BYTES = 1_000_000
 _COLOURS = (
     *("primary", "secondary", "accent", "success", "warning", "error"),
     *("foreground", "background", "surface", "panel"),
@@ -37,7 +38,10 @@ def load_themes(user_folder: Path) -> tuple[dict[str, Theme], dict[Path, str]]:
 
 
 def _read(path: Path) -> dict[str, Any]:
-    raw = path.read_bytes()
+    with path.open("rb") as file:
+        raw = file.read(_MAX_BYTES + 1)
+    if len(raw) > _MAX_BYTES:
+        raise ValueError("it is over 1 MB")
     values = tomllib.loads(raw.decode(json.detect_encoding(raw)))
     if not isinstance(values.setdefault("variables", {}), dict):
         raise ValueError("variables must be a table")

@@ -50,6 +50,25 @@ class Option:
             return _parse_list(raw)
         return self._parse_number(raw)
 
+    def is_adjusted(self, raw: object) -> bool:
+        """Return whether `parse` gives another number than `raw`, by clamping or rounding it."""
+        if type(self.default) not in (int, float):
+            return False
+        number = self._parse_number(raw)
+        return number is not None and number != float(str(raw))
+
+    @property
+    def wanted(self) -> str:
+        """The values that it takes, in words that follow "Set it to"."""
+        kind = " or ".join(self.choices) or _KINDS[type(self.default)]
+        if type(self.default) not in (int, float):
+            return kind
+        if self.low == -math.inf:
+            return kind
+        if self.high == math.inf:
+            return f"{kind}, at least {self.low:,}"
+        return f"{kind} from {self.low:,} to {self.high:,}"
+
     def _parse_number(self, raw: object) -> float | None:
         if isinstance(raw, bool) or not isinstance(raw, str | int | float):
             return None
@@ -155,6 +174,8 @@ class Resolver:
         for source, raw in self._candidates(spec):
             if (parsed := spec.parse(raw)) is not None:
                 value, origin = parsed, source
+                if spec.is_adjusted(raw):
+                    self._note_adjusted(source, spec, parsed)
             elif isinstance(spec.default, str) and not str(raw).strip():
                 continue
             else:
@@ -175,8 +196,11 @@ class Resolver:
                     yield layer.origin, raw
                 return
 
+    def _note_adjusted(self, origin: str, spec: Option, value: float) -> None:
+        cause = f"{spec.key} cannot have that value, so {value:,} applies in its place."
+        self.notices.append(Notice(origin, cause, f"Set it to {spec.wanted}."))
+
     def _note_unusable(self, origin: str, spec: Option) -> None:
-        wanted = " or ".join(spec.choices) or _KINDS[type(spec.default)]
         default = "none" if spec.default in ("", ()) else spec.default
         cause = f"{spec.key} has an unusable value, so the default ({default}) applies."
-        self.notices.append(Notice(origin, cause, f"Set it to {wanted}."))
+        self.notices.append(Notice(origin, cause, f"Set it to {spec.wanted}."))

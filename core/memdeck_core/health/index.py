@@ -1,6 +1,5 @@
 """The state of what is stored: embedding models, bad vectors, and rows lost to the plugin."""
 
-import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -8,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from memdeck_core.actions.reconcile import plugin_can_parse
 from memdeck_core.deck import Deck
 from memdeck_core.errors import StoreError
 from memdeck_core.health.plugin_model import PluginModel, plugin_model
@@ -232,12 +232,4 @@ def _ids(rows: pa.Table) -> tuple[str, ...]:
 
 def _is_broken_json(column: pa.ChunkedArray) -> pa.ChunkedArray:
     texts = pc.unique(column).to_pylist()
-    return is_in(column, (text for text in texts if text and not _parses(text)))
-
-
-def _parses(text: str) -> bool:
-    try:
-        json.loads(text)
-    except (ValueError, RecursionError):
-        return False
-    return True
+    return is_in(column, (text for text in texts if text and not plugin_can_parse(text)))

@@ -25,7 +25,7 @@ def ranking_options() -> dict[str, Option]:
 
 
 def parse_overrides(pairs: Iterable[str]) -> dict[str, Any]:
-    """From words such as `retrieval.recencyBoost=false`, read and clamped as the plugin would."""
+    """From words such as `retrieval.recencyBoost=false`, read as the plugin would."""
     options, found = ranking_options(), {}
     for pair in pairs:
         key, _, raw = (part.strip() for part in pair.partition("="))
@@ -37,6 +37,9 @@ def parse_overrides(pairs: Iterable[str]) -> dict[str, Any]:
         if (value := options[key].parse(raw)) is None:
             usual = " or ".join(options[key].choices) or json.dumps(options[key].default)
             raise BadInputError(f"{key} cannot be '{one_line(raw, 40)}'.", f"Try {usual}.")
+        if options[key].is_adjusted(raw):
+            cause = f"{key} cannot be {one_line(raw, 40)}, which the plugin would read as {value}."
+            raise BadInputError(cause, f"Give {options[key].wanted}.")
         found[key] = value
     return found
 
