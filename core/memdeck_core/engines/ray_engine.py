@@ -101,7 +101,7 @@ def _require_ray() -> None:
 
 def _missing_extra() -> EngineError:
     return EngineError(
-        "--engine ray needs memdeck's `ray` extra, memdeck[ray].",
+        "--engine ray needs memdeck's `ray` extra.",
         "Install memdeck again with it: `pip install '.[ray]'` in its checkout "
         "(or the same with pipx or uv).",
     )
