@@ -141,7 +141,7 @@ def _earlier_wordings(
     stores: Sequence[Known], going: Collection[str], present: Quotes
 ) -> tuple[set[str], set[str]]:
     """Return the other wordings to erase, and the memories that keep one as their own text."""
-    wordings = set()
+    wordings: set[str] = set()
     for known in stores:
         for texts in known.texts_of(going).values():
             wordings.update(text.strip() for text in texts if not present.is_one(text))
