@@ -5,7 +5,8 @@ import time
 import jwt
 import pytest
 
-from memdeck.serve.tokens import SECRET_VARIABLE
+from memdeck.serve.tokens import SECRET_VARIABLE, Revocations
+from memdeck_core.config.settings import load_settings
 from memdeck_core.store.tables.plugin import MEMORIES
 from memdeck_core.tools.registry import all_tools
 from tests.support.cli import flags, memdeck, memdeck_json
@@ -148,7 +149,7 @@ def test_nothing_starts_without_a_strong_secret(home, secret, command):
 def test_a_token_has_no_operator_rights_unless_asked():
     def identity(*words):
         token = memdeck("token", "--user", "Ada L.", *words, env={SECRET_VARIABLE: SECRET}).stdout
-        return vars(TOKENS.identify(f"Bearer {token}"))
+        return vars(TOKENS.identify(f"Bearer {token}", Revocations(load_settings().places)))
 
     assert identity() == {"user": "Ada L.", "operator": False}
     assert identity("--operator")["operator"]

@@ -15,7 +15,7 @@ from memdeck.serve.callers import caller_of
 from memdeck.serve.guard import OPEN_PATH, Guard
 from memdeck.serve.mcp_server import Context, mcp_server
 from memdeck.serve.problems import DOCUMENTED, answer_with_problems
-from memdeck.serve.tokens import Tokens
+from memdeck.serve.tokens import Revocations, Tokens
 from memdeck.serve.worker import working
 from memdeck_core.config.sections.serving import ServerLimits
 from memdeck_core.deck import Deck
@@ -53,7 +53,8 @@ def create_app(deck: Deck, tokens: Tokens, *, rest: bool = True) -> FastAPI:
         redoc_url=None,
         routes=[Route(MCP_PATH, StreamableHTTPASGIApp(sessions))],
     )
-    app.add_middleware(Guard, tokens=tokens, limits=limits)
+    revocations = Revocations(deck.settings.places)
+    app.add_middleware(Guard, tokens=tokens, revocations=revocations, limits=limits)
     answer_with_problems(app)
     app.get(OPEN_PATH)(healthz)
     for router in members(routes) if rest else ():

@@ -1,6 +1,7 @@
 """What every request passes first. It wraps the whole app, so no route can forget it."""
 
 import math
+import re
 
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
@@ -8,19 +9,24 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from memdeck.serve.problems import problem, problem_of
 from memdeck.serve.rate import RateLimit
-from memdeck.serve.tokens import TokenError, Tokens
+from memdeck.serve.tokens import Revocations, TokenError, Tokens
 from memdeck_core.config.sections.serving import ServerLimits
 
 OPEN_PATH = "/healthz"
+_LOOPBACK_ORIGIN = re.compile(r"https?://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?")
 
 
 class Guard:
-    """Checks the token, the rate and the body's size, and leaves `request.state.identity`."""
+    """Checks the origin, token, rate and body's size, and leaves `request.state.identity`."""
 
-    def __init__(self, app: ASGIApp, tokens: Tokens, limits: ServerLimits) -> None:
+    def __init__(
+        self, app: ASGIApp, tokens: Tokens, revocations: Revocations, limits: ServerLimits
+    ) -> None:
         self._app = app
         self._tokens = tokens
+        self._revocations = revocations
         self._limits = limits
+        self._origins = {origin.lower().rstrip("/") for origin in limits.origins}
         self._rate = RateLimit(limits.burst, limits.per_second)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -38,8 +44,12 @@ class Guard:
             await self._app(scope, _replaying(admitted, receive), send)
 
     def _refusal(self, request: Request) -> Response | None:
+        if not all(self._allows(origin) for origin in request.headers.getlist("origin")):
+            detail = "Requests from that Origin are refused. List it in serve.allowedOrigins."
+            return problem(403, detail)
+        authorization = request.headers.get("authorization", "")
         try:
-            identity = self._tokens.identify(request.headers.get("authorization", ""))
+            identity = self._tokens.identify(authorization, self._revocations)
         except TokenError as error:
             return problem_of(error)
         if wait := self._rate.take(identity.user):
@@ -51,6 +61,11 @@ class Guard:
             return problem(429, detail, headers={"Retry-After": str(math.ceil(wait))})
         request.state.identity = identity
         return None
+
+    def _allows(self, origin: str) -> bool:
+        """Return whether a web page may call. Matching `Host` would let DNS rebinding through."""
+        origin = origin.lower()
+        return origin in self._origins or bool(_LOOPBACK_ORIGIN.fullmatch(origin))
 
     async def _body(self, request: Request) -> bytes | Response:
         body = bytearray()

@@ -1,12 +1,16 @@
 """The tokens that say who is calling."""
 
+import hashlib
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 import jwt
 
-from memdeck_core.errors import BadInputError, RefusedError
+from memdeck_core.config.places import Places
+from memdeck_core.errors import BadInputError, RefusedError, StoreError
+from memdeck_core.store.output import whole_file
 
 SECRET_VARIABLE = "MEMDECK_JWT_SECRET"
 OPERATOR = "operator"
@@ -25,6 +29,39 @@ class TokenError(RefusedError):
 class Identity:
     user: str
     operator: bool = False
+
+
+class Revocations:
+    """When each user's tokens were last revoked: a file for each user, in the data folder.
+
+    They are kept outside the store, so that restoring a backup cannot revive a token.
+    """
+
+    def __init__(self, places: Places) -> None:
+        self.folder = places.own_data / "revoked-tokens"
+
+    def revoke(self, user: str) -> None:
+        """Make every token that was issued to the user until now stop working."""
+        _require_name(user)
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            cause = f"Could not make the folder {self.folder}: {error.strerror}."
+            raise StoreError(cause, "Check its permissions.") from None
+        with whole_file(self._file(user)) as file:
+            file.write(f"{time.time()}\n".encode())
+
+    def covers(self, user: str, issued_at: float) -> bool:
+        """Return whether a token of that age is revoked. The file is read on every call."""
+        try:
+            return issued_at <= float(self._file(user).read_bytes())
+        except (FileNotFoundError, NotADirectoryError):
+            return False
+        except (OSError, ValueError):
+            return True  # A record that cannot be read must not let a revoked token in.
+
+    def _file(self, user: str) -> Path:
+        return self.folder / hashlib.sha256(user.encode()).hexdigest()
 
 
 class Tokens:
@@ -46,16 +83,16 @@ class Tokens:
             ) from None
 
     def issue(self, identity: Identity, seconds: int) -> str:
-        if not _is_name(identity.user):
-            raise BadInputError("That is not a user's name.", "Give some text, in UTF-8.")
+        _require_name(identity.user)
         claims = {
             "sub": identity.user,
+            "iat": time.time(),  # The fraction lets a token made just after a revocation work.
             "exp": int(time.time()) + seconds,
             "roles": [OPERATOR] if identity.operator else [],
         }
         return jwt.encode(claims, self._secret, _ALGORITHM)
 
-    def identify(self, authorization: str) -> Identity:
+    def identify(self, authorization: str, revocations: Revocations) -> Identity:
         """Who the value of an Authorization header stands for."""
         scheme, _, token = authorization.strip().partition(" ")
         if scheme.lower() != "bearer" or not token:
@@ -73,7 +110,17 @@ class Tokens:
         roles = claims.get("roles", [])
         if not (_is_name(claims["sub"]) and isinstance(roles, list)):
             raise TokenError("The token's `sub` is not a name, or its `roles` is not a list.")
+        issued_at = claims.get("iat")
+        if not isinstance(issued_at, int | float):
+            issued_at = 0  # A token of unknown age counts as older than any revocation.
+        if revocations.covers(claims["sub"], issued_at):
+            raise TokenError("The token has been revoked.")
         return Identity(claims["sub"], OPERATOR in roles)
+
+
+def _require_name(user: str) -> None:
+    if not _is_name(user):
+        raise BadInputError("That is not a user's name.", "Give some text, in UTF-8.")
 
 
 def _is_name(user: str) -> bool:

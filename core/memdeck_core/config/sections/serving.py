@@ -10,6 +10,8 @@ class ServerLimits:
     body_bytes: int = option(1_048_576, "serve.maxBodyBytes", "MAX_BODY_BYTES", low=1024)
     burst: int = option(200, "serve.rateBurst", "RATE_BURST", low=1)
     per_second: float = option(100.0, "serve.ratePerSecond", "RATE_PER_SECOND", low=0.001)
+    origins: tuple[str, ...] = option((), "serve.allowedOrigins", "ALLOWED_ORIGINS")
+    """The web pages, besides those of this machine, whose requests are answered."""
 
 
 @dataclass(frozen=True)

@@ -85,17 +85,33 @@ def mcp_config(session: Session, client: str | None, url: str | None) -> None:
 @click.command()
 @click.option("--operator", is_flag=True, help="Allow store-wide operations too.")
 @click.option("--days", type=click.IntRange(1, 3650), default=30, show_default=True)
+@click.option("--revoke", is_flag=True, help="Instead, end every token that the user has so far.")
 @pass_session
-def token(session: Session, operator: bool, days: int) -> None:
+def token(session: Session, operator: bool, days: int, revoke: bool) -> None:
     """Print a token for the user named by --user, signed with MEMDECK_JWT_SECRET."""
     with _serve_extra():
         from memdeck.serve.tokens import Identity, Tokens
 
     if session.user is None:
         raise click.UsageError("Name the token's user with --user. The plugin's is `default`.")
+    if revoke:
+        _revoke(session, session.user)
+        return
     signed = Tokens(os.environ).issue(Identity(session.user, operator), days * _DAY_SECONDS)
     data = {"token": signed, "user": session.user, "operator": operator}
     session.show(data, lambda: output.say(signed))
+
+
+def _revoke(session: Session, user: str) -> None:
+    from memdeck.serve.tokens import Revocations
+
+    revocations = Revocations(session.new_deck().settings.places)
+    revocations.revoke(user)
+    message = (
+        f"Revoked every token that {user} has so far, on each server that uses the data folder "
+        f"{revocations.folder.parent}."
+    )
+    session.show({"user": user, "revoked": True}, lambda: output.say(message))
 
 
 def _serve_http(session: Session, host: str, port: int, *, rest: bool) -> None:
