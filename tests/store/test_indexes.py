@@ -80,6 +80,20 @@ def test_an_earlier_version_is_searched_as_it_was(deck):
     assert list(index(deck).with_all_words("sailing boats").places) == list(range(50))
 
 
+def test_indexes_that_release_0_1_0_built_with_pylance_are_searched(deck):
+    add_memories(deck, *APPLES, *BOATS)
+    dataset = lance.dataset(deck.store.table(MEMORIES).uri)
+    dataset.create_scalar_index(
+        "text", "INVERTED", name="text", base_tokenizer="simple", remove_stop_words=False
+    )
+    dataset.create_index("vector", "IVF_SQ", name="vector", metric="cosine", num_partitions=1)
+    built = deck.store.snapshot(MEMORIES).derive(Indexes)
+    assert built.usable
+    assert list(built.with_all_words("sailing boats").places) == list(range(200, 300))
+    [vector] = deck.embedder().embed([BOATS[7]])
+    assert 207 in built.nearest(vector, 5, np.arange(300), rows_to_compare=1000).places
+
+
 def test_a_table_with_stable_row_ids(deck, tmp_path):
     ids = add_memories(deck, *APPLES, *BOATS)
     lance.write_dataset(

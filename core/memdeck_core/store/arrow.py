@@ -86,8 +86,8 @@ def lengths_of(vectors: Matrix) -> NDArray[np.float64]:
 def normalize(vectors: Matrix) -> Matrix:
     """Scale one vector, or each row of a matrix, to length 1. A zero vector stays zero."""
     lengths = np.sqrt(np.einsum("...i,...i->...", vectors, vectors))[..., None]
-    scaled: Matrix = vectors / np.where(lengths == 0, 1, lengths)
-    return scaled
+    divisors: Matrix = np.where(lengths == 0, 1, lengths)
+    return vectors / divisors
 
 
 def from_matrix(matrix: Matrix) -> pa.Array:

@@ -143,7 +143,8 @@ class Indexes:
         from lancedb.query import FullTextOperator, MatchQuery
 
         operator = FullTextOperator.AND if require_all else FullTextOperator.OR
-        match = MatchQuery(words, _TEXT, operator=operator)
+        # mypy does not see the defaults of the other fields.
+        match = MatchQuery(words, _TEXT, operator=operator)  # type: ignore[call-arg]
         return self._table.search(match, query_type="fts", fast_search=True).select(["_score"])
 
     def _best_among(
