@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
-from typing import Concatenate, ParamSpec
+from typing import Any, TypeVar, cast
 
 from memdeck_core.actions import demote, move, promote, reconcile, remember, undo
 from memdeck_core.actions.crash_line import with_crash_note
@@ -16,7 +16,7 @@ from memdeck_core.search.engine import search as search_memories
 
 __all__ = ["open_deck", "search_memories"]
 
-P = ParamSpec("P")
+Planner = TypeVar("Planner", bound=Callable[..., Plan])
 
 
 def open_deck(
@@ -41,16 +41,14 @@ def open_deck(
     return deck
 
 
-def _noting_crashes(
-    make_plan: Callable[Concatenate[Deck, P], Plan],
-) -> Callable[Concatenate[Deck, P], Plan]:
+def _noting_crashes(make_plan: Planner) -> Planner:
     """Make a function's plans warn of a crash of the plugin, as the commands' plans do."""
 
     @wraps(make_plan)
-    def make_noted_plan(deck: Deck, *args: P.args, **kwargs: P.kwargs) -> Plan:
+    def make_noted_plan(deck: Deck, *args: Any, **kwargs: Any) -> Plan:
         return with_crash_note(deck, make_plan(deck, *args, **kwargs))
 
-    return make_noted_plan
+    return cast(Planner, make_noted_plan)
 
 
 plan_demote = _noting_crashes(demote.plan_demote)

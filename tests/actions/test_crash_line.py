@@ -51,6 +51,25 @@ def test_every_way_past_the_line_is_in_its_plan(full, tmp_path):
     assert_warns(full, "enable", hidden)
 
 
+def test_it_is_said_once_when_yes_skips_the_plan(full, tmp_path):
+    (tmp_path / "in.jsonl").write_text('{"text": "A fact from a file."}')
+    for words in (("import", tmp_path / "in.jsonl"), ("remember", "One more.")):
+        result = memdeck(*words, "--scope", SCOPE, "--yes", *flags(full))
+        assert result.stderr.count(CRASH) == 1, words
+        assert CRASH not in result.stdout, words
+
+
+def test_an_agent_is_told_by_the_write_that_crosses_the_line(full):
+    def ingest(text):
+        words = ("tool", "memory_ingest", f"text={text}", f"scope={SCOPE}")
+        return memdeck(*words, *flags(full)).stdout
+
+    assert f"covers 651 rows in {SCOPE}" in ingest("The ledger closes on Fridays.")
+    later = ingest("Invoices are numbered by year.")
+    assert "Stored memory" in later
+    assert CRASH not in later
+
+
 def test_undo_and_restore_tell_of_it(full, tmp_path):
     [extra] = add_memories(full, "one too many")
     memdeck("backup", tmp_path / "backup", "--yes", *flags(full))

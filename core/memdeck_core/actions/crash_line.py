@@ -47,6 +47,11 @@ def scopes_past_the_line(deck: Deck, sizes: Mapping[str, int]) -> dict[str, int]
     return {scope: count for scope, count in searched.most_common() if count > MOST_SAFE_ROWS}
 
 
+def is_crash_note(note: str) -> bool:
+    """Return whether a plan's note is the one that warns of the crash."""
+    return CRASH in note
+
+
 def with_crash_note(deck: Deck, plan: Plan) -> Plan:
     """Return the plan, with a first note if its steps enlarge a search beyond the safe size.
 
@@ -54,7 +59,7 @@ def with_crash_note(deck: Deck, plan: Plan) -> Plan:
     """
     if not can_crash(deck) or not _may_enlarge_a_scope(plan):
         return plan
-    if any(CRASH in note for note in plan.notes):
+    if any(map(is_crash_note, plan.notes)):
         return plan
     before = _stored_rows(deck)
     notes = _notes(deck, _count_visible(before), _count_visible(_after_steps(before, plan)))
@@ -65,6 +70,21 @@ def crash_notes_for_adding(deck: Deck, rows: Rows) -> list[str]:
     """Return the note for a plan that adds these memories without listing them in its steps."""
     before = scope_sizes(deck)
     return _notes(deck, before, before + _count_visible(_narrowed(rows)))
+
+
+def crash_notes_for_crossing(deck: Deck, rows: Rows) -> list[str]:
+    """Return the note for memories that an agent adds, if they make a safe search unsafe.
+
+    Such a write has no plan. Its answer goes to a model, so the note is not repeated afterwards.
+    """
+    if not can_crash(deck):
+        return []
+    before = scope_sizes(deck)
+    after = before + _count_visible(_narrowed(rows))
+    unsafe = scopes_past_the_line(deck, after)
+    if all(_rows_searched(deck, before, scope) > MOST_SAFE_ROWS for scope in unsafe):
+        return []
+    return _notes(deck, before, after)
 
 
 def crash_notes_for_replacing(deck: Deck, rows: Rows) -> list[str]:

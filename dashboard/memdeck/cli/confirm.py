@@ -25,8 +25,10 @@ _INTERRUPTED = (
 def run(session: Session, plan: Plan, summary: Callable[[Outcome], str] | None = None) -> None:
     """Obey --dry-run and --yes, or ask. `summary` replaces the lines printed on success."""
     from memdeck_core.actions.apply import apply, check_allowed
+    from memdeck_core.actions.crash_line import is_crash_note, with_crash_note
 
     deck = session.deck(must_exist=False)
+    plan = with_crash_note(deck, plan)
     if session.dry_run:
         session.show(plan.to_json(), lambda: _print_plan(session, plan))
         return
@@ -44,6 +46,8 @@ def run(session: Session, plan: Plan, summary: Callable[[Outcome], str] | None =
         raise click.ClickException(_INTERRUPTED) from None
     if session.yes and outcome.applied:
         _warn_of_plugin(session, plan)
+        for note in filter(is_crash_note, plan.notes):
+            output.warn(note)
     session.show(
         outcome.to_json(),
         lambda: output.say(summary(outcome)) if summary else _print_outcome(session, outcome),
@@ -80,7 +84,6 @@ def _print_plan(
     session: Session, plan: Plan, *, err: bool = False, most: int | None = None
 ) -> None:
     from memdeck_core.actions.plan import Reversal
-    from memdeck_core.text.secrets import mask
 
     output.say(f"{plan.title}{': nothing to do.' if plan.is_empty else ''}", err=err)
     shown = plan.changes[:most]
@@ -93,7 +96,7 @@ def _print_plan(
     if more := len(plan.changes) - len(shown):
         output.say(f"… and {more:,} more, which --dry-run lists.", err=err)
     for note in plan.notes:
-        output.say(mask(note), err=err)
+        output.say(note, err=err)
     if plan.reversal is Reversal.FINAL and not plan.is_empty:
         output.say("This cannot be undone.", err=err)
     _warn_of_plugin(session, plan)
@@ -107,6 +110,7 @@ def _warn_of_plugin(session: Session, plan: Plan) -> None:
 
 
 def _print_outcome(session: Session, outcome: Outcome) -> None:
+    from memdeck_core.actions.crash_line import is_crash_note
     from memdeck_core.actions.plan import Reversal
 
     plan = outcome.plan
@@ -120,5 +124,6 @@ def _print_outcome(session: Session, outcome: Outcome) -> None:
         ids = ", ".join(change.id for change in outcome.left_alone[:10])
         output.say(f"Left alone, having changed since the plan: {len(outcome.left_alone)} ({ids}).")
     unread = session.yes or plan.is_empty
-    for line in outcome.report.lines or (plan.notes if unread else ()):
+    notes = [note for note in plan.notes if not is_crash_note(note)]  # `run` warns of that one.
+    for line in outcome.report.lines or (notes if unread else ()):
         output.say(line)
