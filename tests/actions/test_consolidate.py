@@ -28,7 +28,7 @@ def active(deck):
 
 def test_copies_merge_into_the_newest_in_the_plugins_form(deck):
     [broken] = add_memories(deck, FACT, metadataJson="{oops")
-    [older] = add_memories(deck, FACT.lower(), metadataJson='{"source": "x", "half": "\\ud83d"}')
+    [older] = add_memories(deck, f" {FACT}", metadataJson='{"source": "x", "half": "\\ud83d"}')
     [newest] = add_memories(deck, FACT, metadataJson='{"source": "y"}')
     [elsewhere] = add_memories(deck, FACT, scope="global")
     add_memories(deck, FACT, status="disabled")

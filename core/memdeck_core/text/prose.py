@@ -17,11 +17,16 @@ _CHUNK = re.compile(rf"(?:{_QUOTED}|[^ \t\n])+")
 _QUOTATION = re.compile(rf"({_QUOTED})")
 _PLAIN = re.compile(r"[A-Za-z]+(?:-[A-Za-z]+)*(?:'[A-Za-z]{1,2})?")
 _PUNCTUATED = re.compile(r"(.*[\w)\]%`\"'”’」』])([.,;])", re.DOTALL)
-_HOST = re.compile(
-    r"(?:\w+://|[^@]+@)?(?:[\w*-]+\.)+"
-    r"(?!(?:json|ya?ml|toml|ini|cfg|conf|lock|txt|csv|xml|html|css|sql|[jt]sx?|py|md|log)$)[a-z]{2,}",
+_ENDS_NO_VALUE = re.compile(rf"[a-z]+(?:'[a-z]+)?|\d+%?|.*[{HAN}`\"'”’」』]", re.DOTALL)
+"""An ordinary word, a whole number or a closed quotation. A dot after one ends the sentence."""
+_ABOUT_EXACT_VALUES = re.compile(
+    r"pass(?:word|wd|code)|\b(?:pwd?|pass|pins?|secrets?|tokens?|keys?|credentials?|codes?|salt"
+    r"|logins?|(?:log|sign)s? ?(?:in|on)|users?|usernames?|hosts?|hostnames?|domains?|zones?"
+    r"|paths?|prefix|suffix|patterns?|values?|named|called|localhost)\b|[:=]"
+    r"|密[码碼钥鑰]|口令|令牌|主[机機]|域名|路[径徑]",
     re.IGNORECASE,
 )
+"""In a text with one of these, even an ordinary word may be a value that ends in a dot."""
 _SCRIPT_CHANGE = re.compile(rf"(?<=[{HAN}])(?=[A-Za-z0-9])|(?<=[A-Za-z0-9])(?=[{HAN}])")
 _WIDE_MARK = re.compile(rf"[，；。]|(?<=[{HAN}]),(?=[{HAN}])")
 _NARROW = {"，": ", ", "；": "; ", "。": ". ", ",": ", "}
@@ -30,7 +35,7 @@ _CODE_LAYOUT = re.compile(r"[:={}<>|#$\\]")
 _ABOUT_SPELLING = re.compile(
     r"\b(?:(?:white)?spaces?|tabs?|indent\w*|newlines?|separat\w+|delimit\w+|spel[lt]\w*|typos?"
     r"|(?:upper|lower|camel|title)[- ]?case\w*|case[- ](?:in)?sensitive|capitali[sz]\w+|casing"
-    r"|verbatim|literal\w*|exactly|wording|phrase|passphrase|regex\w*|keywords?"
+    r"|verbatim|literal\w*|exactly|wording|phrase|pass(?:phrase|word|code)|regex\w*|keywords?"
     r"|trailing|cname|fqdn|(?:message|error|label|title|text) (?:is|reads|says))\b"
     r"|大小[写寫]|空格|分隔|[逗句分符][号號]|[标標][点點]|[缩縮][进排]",
     re.IGNORECASE,
@@ -44,8 +49,8 @@ class Token(NamedTuple):
     plain: bool = False
     opens: bool = False
     """Whether it began a sentence, where a capital letter says nothing."""
-    rooted: bool | None = None
-    """For what may be a host's name at a sentence's end, whether a dot follows. DNS minds it."""
+    dotted: bool | None = None
+    """For a possible password, host or path that ends a sentence, whether a dot follows it."""
 
 
 Sentence = list[Token]
@@ -75,11 +80,13 @@ def read_prose(text: str) -> list[Sentence] | None:
     pieces[::2] = [_spaced(piece) for piece in pieces[::2]]
     sentences: list[Sentence] = [[]]
     chunks = _CHUNK.findall("".join(pieces))
+    about_values = bool(_ABOUT_EXACT_VALUES.search(outside))
     for number, chunk in enumerate(chunks, 1):
         body, mark = found.groups() if (found := _PUNCTUATED.fullmatch(chunk)) else (chunk, "")
         token = _token(body, opens=not sentences[-1])
-        if (mark == "." or number == len(chunks)) and _HOST.fullmatch(body):
-            token = token._replace(rooted=mark == ".")
+        ends_a_sentence = mark == "." or number == len(chunks)
+        if ends_a_sentence and (about_values or not _ENDS_NO_VALUE.fullmatch(body)):
+            token = token._replace(dotted=mark == ".")
         sentences[-1].append(token)
         if mark == ".":
             sentences.append([])

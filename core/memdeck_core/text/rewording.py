@@ -115,22 +115,14 @@ def _replace(
     sentence: Sentence, before: re.Pattern[str], old: re.Pattern[str], new: str
 ) -> Sentence:
     line = _line(sentence)
-    shouted = all(token.written.isupper() for token in sentence if token.plain)
     for match in reversed(list(old.finditer(line))):
         if before.search(line, 0, match.start()):
             start = line.count(" ", 0, match.start())
             end = start + match[0].count(" ") + 1
-            if not shouted and any(_is_marked(token) for token in sentence[start:end]):
-                continue
             rest = tokens_of(new) + sentence[end:]
             rest[0] = rest[0]._replace(opens=sentence[start].opens)
             sentence = sentence[:start] + rest
     return sentence
-
-
-def _is_marked(token: Token) -> bool:
-    """As GET is, which is then no ordinary word."""
-    return token.written[1:] != token.written[1:].lower()
 
 
 def _chinese(token: Token) -> Token:
@@ -139,4 +131,4 @@ def _chinese(token: Token) -> Token:
     text = _CHINESE_COPULA.sub("是", token.key)
     for old, new in _CHINESE:
         text = old.sub(new, text)
-    return Token(text, text)
+    return token._replace(key=text, written=text)

@@ -12,7 +12,7 @@ from functools import lru_cache
 
 from memdeck_core.progress import Progress, no_progress
 from memdeck_core.reporting import reporting
-from memdeck_core.text.letter_case import same_but_for_style
+from memdeck_core.text.letter_case import has_deliberate_capital, same_but_for_style
 from memdeck_core.text.prose import HAN, Token, keys, read_prose
 from memdeck_core.text.rewording import CHANGEABLE, reworded
 from memdeck_core.text.word_order import reordered
@@ -31,8 +31,9 @@ def says_the_same(first: str, second: str) -> bool:
     one, other = _normal_form(first), _normal_form(second)
     if keys(one) != keys(other):
         return False
-    other_host = any({a.rooted, b.rooted} == {True, False} for a, b in zip(one, other, strict=True))
-    return not other_host and same_but_for_style(one, other)
+    if _differ_in_a_final_dot(one, other):
+        return False
+    return same_but_for_style(one, other)
 
 
 def same_groups(texts: Sequence[str], progress: Progress = no_progress) -> list[list[int]]:
@@ -55,6 +56,12 @@ def same_groups(texts: Sequence[str], progress: Progress = no_progress) -> list[
     return sorted(group for groups in by_form.values() for group in groups if len(group) > 1)
 
 
+def _differ_in_a_final_dot(first: Sequence[Token], second: Sequence[Token]) -> bool:
+    """Return whether a possible value has a dot after it in one text, and ends the other bare."""
+    pairs = zip(first, second, strict=True)
+    return any({one.dotted, other.dotted} == {True, False} for one, other in pairs)
+
+
 def _words(text: str) -> list[str]:
     """Both ways give the same, and the first is several times quicker."""
     return text.translate(_ASCII_WORDS).split() if text.isascii() else _WORD.findall(text.lower())
@@ -66,5 +73,14 @@ def _normal_form(text: str) -> tuple[Token, ...]:
     if sentences is None:
         verbatim = text.strip("\r\n")
         return (Token(verbatim, verbatim),)
-    sentences = reordered([reworded(sentence) for sentence in sentences])
+    # A rule that replaced or dropped a word such as "IS" would hide its capitals.
+    if not any(_is_marked_rule_word(token) for sentence in sentences for token in sentence):
+        sentences = reordered([reworded(sentence) for sentence in sentences])
     return tuple(token for sentence in sentences for token in (*sentence, _FULL_STOP))
+
+
+def _is_marked_rule_word(token: Token) -> bool:
+    """Return whether a rule could replace this word, although it has a deliberate capital."""
+    if not (token.plain and has_deliberate_capital(token)):
+        return False
+    return token.key in _IGNORED or token.key == "or" or "'" in token.key
