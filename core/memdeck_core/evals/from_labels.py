@@ -97,6 +97,7 @@ def save_labels(
             f"No label or feedback says what a turn should, or should not, recall.{reasons}",
             "Label some turns in an audit first.",
         )
+    store.record_use(deck)
     return {**save_pack(store, labelled.pack, force=force), "leftOut": labelled.left_out}
 
 

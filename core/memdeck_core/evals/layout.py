@@ -1,12 +1,15 @@
 """Where things lie in an eval store."""
 
 import hashlib
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
 from memdeck_core.deck import Deck
-from memdeck_core.store.kept_files.evals import eval_folder
+from memdeck_core.evals.files import make_folder
+from memdeck_core.store.kept_files.evals import eval_folder, state_root, used_folder_record
 from memdeck_core.store.location import require_local
+from memdeck_core.store.output import whole_file
 from memdeck_core.store.spec import DEFAULT_USER
 
 
@@ -34,14 +37,21 @@ class EvalStore:
     def tunings(self) -> Path:
         return self.root / "tunings"
 
-    def erasure_warning(self, deck: Deck) -> str | None:
-        """For whatever is about to write stored text here."""
-        if self.root.resolve().is_relative_to(eval_folder(deck.settings).resolve()):
-            return None
-        return (
-            f"{self.root} now holds stored text, and `memdeck erase` will not reach it there "
-            "unless evalStoreDir names it."
-        )
+    def record_use(self, deck: Deck) -> None:
+        """Record memdeck's own parts of this store for erasure. Call it before writing."""
+        for part in (self.benchmarks, self.runs, self.shadow, self.tunings):
+            record_folder(deck, part)
+
+
+def record_folder(deck: Deck, folder: Path) -> None:
+    """Note a folder in the data folder, so that erasure finds it whatever the settings then say."""
+    folder = folder.resolve()
+    record = used_folder_record(deck.settings, folder)
+    if folder.is_relative_to(state_root(deck.settings).resolve()) or record.exists():
+        return
+    make_folder(record.parent)
+    with whole_file(record) as file:
+        file.write(os.fsencode(folder))
 
 
 def folder_for(deck: Deck, chosen: Path | None, configured: Path) -> Path:

@@ -17,7 +17,7 @@ from memdeck_core.errors import RefusedError
 from memdeck_core.evals import fields
 from memdeck_core.evals.fields import Flag, MaybeText, Record, Text, Texts
 from memdeck_core.evals.files import Scan, find, scan, write_json
-from memdeck_core.evals.layout import folder_for
+from memdeck_core.evals.layout import folder_for, record_folder
 from memdeck_core.evals.status import present
 from memdeck_core.search.terms import query_terms, terms
 from memdeck_core.store.kept_files.evals import objective_state_folder
@@ -103,6 +103,7 @@ def record_state(deck: Deck, root: Path, given: Mapping[str, Any]) -> StateSnaps
     path = root / "snapshots" / snapshot.recorded_at[:10] / f"{snapshot.snapshot_id}.json"
     if path.exists():
         raise RefusedError(f"Snapshot {snapshot.snapshot_id} exists.", "Give another snapshotId.")
+    record_folder(deck, root / "snapshots")
     write_json(path, snapshot.to_json())
     return snapshot
 

@@ -67,6 +67,7 @@ def run_pack(
         latency_ms={f"p{p}": round(float(np.percentile(spent, p)), 2) for p in (50, 95) if spent},
         case_results=results,
     )
+    store.record_use(deck)
     write_json(path, run.to_json())
     return run
 

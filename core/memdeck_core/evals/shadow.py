@@ -76,6 +76,7 @@ class ShadowRecorder:
             event_id=seen.event_id,
             candidate=self._candidate(seen),
         )
+        self._store.record_use(self._deck)
         write_json(path, record.to_json())
         if next(self._written) % _RECORDS_BETWEEN_EXPIRIES == 0:
             expire_shadows(self._deck, self._store)

@@ -93,6 +93,7 @@ def tune(
             questions = [case for case in splits.report if not case.proactive]
             own_gains = _report(judge, splits.report, (own, tuned), seed, progress)
             plugin_gains = _report(judge, questions, (plugins, tuned_plugins), seed, progress)
+    store.record_use(deck)
     folder, notes = _free_folder(deck, store), []
     if trainer.miner:
         _export(deck, pack, trainer.miner, tuned.ranker, folder)

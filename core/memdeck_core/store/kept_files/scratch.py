@@ -8,10 +8,10 @@ from memdeck_core.store.location import Location
 from memdeck_core.store.repair import SET_ASIDE
 
 
-def _set_aside(settings: Settings) -> Path | None:
+def _set_aside(settings: Settings) -> list[Path]:
     folder = Location(settings.store).folder
-    return folder and folder / SET_ASIDE
+    return [folder / SET_ASIDE] if folder else []
 
 
-CACHE = KeptFiles("the cache", lambda settings: settings.cache_dir, disposable=True)
+CACHE = KeptFiles("the cache", lambda settings: [settings.cache_dir], disposable=True)
 REPAIRS = KeptFiles("what repairs set aside", _set_aside, disposable=True)

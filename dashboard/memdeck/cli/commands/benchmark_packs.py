@@ -58,6 +58,7 @@ def import_(session: Session, source: Path, force: bool, eval_store: Path | None
 
     deck, store = open_evals(session, eval_store)
     deck.store.require_writable()
+    store.record_use(deck)
     _print(session, import_pack(store, source, force=force))
 
 
@@ -91,6 +92,7 @@ def convert(
         pack = locomo_pack(source, name or kind, conversations)
     else:
         pack = openhas_pack(source, name or kind)
+    store.record_use(deck)
     _print(session, save_pack(store, pack, force=force))
 
 
@@ -114,8 +116,6 @@ def from_labels(
     _print(session, saved)
     for reason, count in saved["leftOut"].items():
         output.warn(f"Left out {count}: {reason}.")
-    if warning := store.erasure_warning(deck):
-        output.warn(warning)
 
 
 def _print(session: Session, pack: dict[str, Any]) -> None:

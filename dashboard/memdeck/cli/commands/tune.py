@@ -54,8 +54,6 @@ def tune(
         reference = tuning.folder if eval_store else tuning.folder.name
         lines.append(f"Nothing was changed. `memdeck tune-apply {reference}` uses the ranker.")
     session.show(tuning.to_json(), lambda: output.say("\n".join(lines)))
-    if pack.memories is None and (warning := store.erasure_warning(deck)):
-        output.warn(warning)
 
 
 @click.command("tune-apply")

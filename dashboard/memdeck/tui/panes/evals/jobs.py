@@ -76,5 +76,11 @@ async def ask_and_import(app: App[Any], deck: Deck) -> str | None:
     hint = "The path of a manifest.json, or of its folder."
     if (source := await pick_path(app, deck, "Import a pack", hint)) is None:
         return None
-    saved = await run_task(app, "Importing", lambda _: import_pack(EvalStore.of(deck), source))
+
+    def import_it(progress: Progress) -> dict[str, Any]:
+        store = EvalStore.of(deck)
+        store.record_use(deck)
+        return import_pack(store, source)
+
+    saved = await run_task(app, "Importing", import_it)
     return str(saved["benchmarkId"])
