@@ -21,6 +21,8 @@ from memdeck_core.deck import Deck
 from memdeck_core.errors import RefusedError
 from memdeck_core.progress import Progress
 from memdeck_core.replay.evidence import save_recalls
+from memdeck_core.replay.recalls import forget_recalls
+from memdeck_core.replay.stamps import forget_stamps
 from memdeck_core.store import upkeep
 from memdeck_core.store.archive import check_archive_path, write_archive
 from memdeck_core.store.arrow import is_in
@@ -66,6 +68,8 @@ def plan_decommission(deck: Deck, scope: str, archive: Path | None = None) -> Pl
         return [*traces.steps(), barring, Purge()]
 
     def receipt(deck: Deck, progress: Progress) -> Report:
+        forget_stamps(deck, scope)
+        forget_recalls(deck, in_scope["id"].to_pylist())
         shared = quoted_by(wordings, _every_text(deck)) - {""}
         gone = Quotes(wordings - shared)
         scrub(deck.settings, gone)

@@ -2,12 +2,15 @@
 
 import os
 import tempfile
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from memdeck_core.deck import Deck
+from memdeck_core.store.arrow import is_in
 from memdeck_core.store.tables.plugin import MEMORIES
 
 
@@ -27,6 +30,13 @@ class CacheFile:
             if rows.schema.equals(self._schema):
                 return rows.drop_null()
         return self._schema.empty_table()
+
+    def drop(self, column: str, values: Collection[str]) -> None:
+        """Remove the rows that have one of these values in that column."""
+        rows = self.read()
+        kept = rows.filter(pc.invert(is_in(rows[column], values)))
+        if kept.num_rows < rows.num_rows:
+            self.write(kept)
 
     def write(self, rows: pa.Table) -> None:
         with suppress(OSError):

@@ -21,7 +21,15 @@ from memdeck_core.store.memories import resolve_id
 from memdeck_core.store.tables.recalls import RECALLS
 from memdeck_core.text.display import counted
 
-__all__ = ["Rebuilt", "Recall", "find_recall", "limitations", "rebuild", "rebuild_recalls"]
+__all__ = [
+    "Rebuilt",
+    "Recall",
+    "find_recall",
+    "forget_recalls",
+    "limitations",
+    "rebuild",
+    "rebuild_recalls",
+]
 
 _CACHED = pa.schema(
     RECALLS.schema.field(name)
@@ -82,6 +90,11 @@ def find_recall(deck: Deck, reference: str) -> str:
         return resolve_id(reference, timeline(deck).select()["id"], "automatic recall")
     except NotFoundError as error:
         raise NotFoundError(error.cause, "`memdeck recalls` lists them.") from None
+
+
+def forget_recalls(deck: Deck, event_ids: Collection[str]) -> None:
+    """Take these recalls out of the cache. Call it when their events are erased."""
+    CacheFile(deck, "recalls", _CACHED).drop("eventId", event_ids)
 
 
 def limitations(deck: Deck) -> list[str]:

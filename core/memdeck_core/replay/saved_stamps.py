@@ -18,7 +18,7 @@ def save_stamps(deck: Deck) -> None:
 
 
 def unsaved_stamps(deck: Deck, progress: Progress) -> pa.Table:
-    """Only those that follow a recall: the cache outlives a scope that was decommissioned."""
+    """Return the stamps that follow a recall and that the store does not hold yet."""
     stamps = known_stamps(deck, progress)
     if not stamps.times.size:
         return STAMPS.schema.empty_table()

@@ -12,10 +12,12 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from memdeck_core.deck import Deck
+from memdeck_core.errors import StoreError
 from memdeck_core.progress import Progress, no_progress
 from memdeck_core.replay.cache import CacheFile
 from memdeck_core.store.history import LAST_STAMP, STAMP_SCHEMA, data_files, read_stamps
 from memdeck_core.store.snapshot import Snapshot
+from memdeck_core.store.tables.journal import LOG
 from memdeck_core.store.tables.plugin import EVENTS, MEMORIES
 from memdeck_core.store.tables.recalls import STAMPS
 
@@ -67,6 +69,11 @@ def known_stamps(deck: Deck, progress: Progress = no_progress) -> Stamps:
     return deck.shared(_Collector).collect(progress)
 
 
+def forget_stamps(deck: Deck, scope: str) -> None:
+    """Take a scope's stamps out of the cache. Call it once the store has lost that scope."""
+    deck.shared(_Collector).forget(scope)
+
+
 class _Collector:
     """The cache lists the files that were read among its stamps, so the two never disagree."""
 
@@ -75,6 +82,7 @@ class _Collector:
         self._file = CacheFile(deck, "stamps", STAMP_SCHEMA)
         self._read: set[str] = set()
         self._saved: Snapshot | None = None
+        self._emptied: dict[str, int] = {}
         self._stamps: Stamps | None = None
         self._lock = threading.Lock()
 
@@ -85,16 +93,39 @@ class _Collector:
             if self._stamps is None:
                 self._stamps = self._load(present)
             found, read = read_stamps(store.table(MEMORIES), present - self._read, progress)
-            if read or saved is not self._saved:
-                parts = [self._stamps.rows, found, saved.read(STAMP_SCHEMA.names).drop_null()]
+            emptied = self._decommissions()
+            outdated = False
+            if read or saved is not self._saved or emptied != self._emptied:
+                seen = pa.concat_tables([self._stamps.rows, found])
+                current = _without_emptied(seen, emptied)
+                outdated = current.num_rows < seen.num_rows
+                self._emptied = emptied
+                parts = [current, saved.read(STAMP_SCHEMA.names).drop_null()]
                 distinct = pa.concat_tables(parts).group_by(STAMP_SCHEMA.names).aggregate([])
                 self._stamps, self._saved = Stamps(distinct), saved
                 self._read = (self._read | read) & present
-            if read:
-                marks = [{"id": name, "scope": "", "at": _FILE_MARK} for name in self._read]
-                files = pa.Table.from_pylist(marks, STAMP_SCHEMA)
-                self._file.write(pa.concat_tables([self._stamps.rows, files]))
+            if read or outdated:
+                self._write(self._stamps)
             return self._stamps
+
+    def forget(self, scope: str) -> None:
+        with self._lock:
+            self._file.drop("scope", [scope])
+            self._stamps = None
+            self._saved = None
+
+    def _decommissions(self) -> dict[str, int]:
+        """Return when each scope was last decommissioned, perhaps by another process."""
+        try:
+            journal = self._deck.store.snapshot(LOG)
+        except StoreError:  # Stamps stay readable while the journal is damaged.
+            return self._emptied
+        return journal.derive(_emptied_scopes)
+
+    def _write(self, stamps: Stamps) -> None:
+        marks = [{"id": name, "scope": "", "at": _FILE_MARK} for name in self._read]
+        files = pa.Table.from_pylist(marks, STAMP_SCHEMA)
+        self._file.write(pa.concat_tables([stamps.rows, files]))
 
     def _load(self, present: set[str]) -> Stamps:
         rows = self._file.read()
@@ -110,3 +141,16 @@ class _Collector:
             pc.any(pc.is_in(store.snapshot(spec).read([name])[name], pc.unique(ids))).as_py()
             for spec, name in ((MEMORIES, "id"), (EVENTS, "memoryId"))
         )
+
+
+def _emptied_scopes(journal: Snapshot) -> dict[str, int]:
+    rows = journal.read(["empties", "timestamp"]).drop_null().sort_by("timestamp")
+    return {row["empties"]: row["timestamp"] for row in rows.to_pylist() if row["empties"]}
+
+
+def _without_emptied(stamps: pa.Table, emptied: dict[str, int]) -> pa.Table:
+    """Drop what a scope had when it was decommissioned: no recall explains those stamps now."""
+    for scope, moment in emptied.items():
+        elsewhere = pc.not_equal(stamps["scope"], scope)
+        stamps = stamps.filter(pc.or_(elsewhere, pc.greater(stamps["at"], moment)))
+    return stamps

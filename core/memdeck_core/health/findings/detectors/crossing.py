@@ -62,12 +62,16 @@ def _by_stamps(survey: Survey, recalls: pa.Table, stamps: pa.Table) -> Iterator[
     """A project's memory was stamped as recalled while only another project was recalling."""
     times, moved = recalls["at"].to_numpy(), _moved(survey, stamps)
     stamps = stamps.filter(pc.invert(is_in(stamps["id"], moved)))
+    expiries = [a.timestamp for a in journal.history(survey.deck) if a.kind == "expire"]
     for owner in set(pc.unique(stamps["scope"]).to_pylist()) - {GLOBAL}:
         own = stamps.filter(pc.equal(stamps["scope"], owner))
         at = own["at"].to_numpy()
         home = times[pc.equal(recalls["scope"], owner).to_numpy()]
         # The margin is generous, since a busy plugin can be late with its stamps.
         at_home = home.searchsorted(at, "right") > home.searchsorted(at - 10 * LONGEST_DELAY)
+        if expiries:
+            # The recall behind a stamp that is older than all that remain may have been archived.
+            at_home |= at < home.min(initial=max(expiries))
         last = times.searchsorted(at, "right") - 1
         for place in np.flatnonzero(~at_home & (last >= 0) & (at - times[last] <= LONGEST_DELAY)):
             event = recalls.slice(int(last[place]), 1).to_pylist()[0]
