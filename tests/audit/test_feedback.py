@@ -13,10 +13,12 @@ def test_a_vote_by_prefix_is_logged_with_the_full_id_in_the_memorys_scope(deck):
     (memory,) = add_memories(deck, "Deploys go through staging.")
 
     mark_useful(deck, memory[:8])
-    mark_useful(deck, memory[:8], helpful=False)
-    mark_wrong(deck, memory[:8], " outdated ")
-
     rows = deck.events().with_text.to_pylist()
+    mark_useful(deck, memory[:8], helpful=False)
+    rows += deck.events().with_text.to_pylist()
+    mark_wrong(deck, memory[:8], " outdated ")
+    rows += deck.events().with_text.to_pylist()
+
     assert {(row["memoryId"], row["scope"]) for row in rows} == {(memory, SCOPE)}
     assert [(row["feedbackType"], row["helpful"], row["reason"]) for row in rows] == [
         ("useful", 1, ""),

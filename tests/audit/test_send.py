@@ -33,7 +33,8 @@ def test_each_memory_gets_one_vote_and_noise_gets_none(deck):
     wanted = [("useful", good), ("useful", shared), ("wrong", bad)]
     assert feedback(deck) == sorted([*wanted, ("missing", "Retries need an idempotency key.")])
     for row in deck.events().within(kind="feedback").to_pylist():
-        assert json.loads(row["metadataJson"]) == {"source": "memdeck-audit", "audit": "a1"}
+        voter = {"voter": "tester"} if row["memoryId"] else {}
+        assert json.loads(row["metadataJson"]) == {"source": "memdeck-audit", "audit": "a1"} | voter
         assert (row["scope"], row["helpful"]) == (
             SCOPE,
             1 if row["feedbackType"] == "useful" else -1,

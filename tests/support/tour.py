@@ -128,6 +128,7 @@ class Tour:
         self.change("audit", "keep", items["skip"]["event_id"], "--text", "Tickets are paged.")
         first, second, *_ = self.ids()
         self.run("feedback", "useful", first)
+        self.run("feedback", "withdraw", first)
         self.run("feedback", "wrong", second)
         self.run("feedback", "missing", "Tags are signed.", "--scope", PROJECT)
 

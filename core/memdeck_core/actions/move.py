@@ -18,7 +18,7 @@ from memdeck_core.store.tables.edges import EDGES
 from memdeck_core.store.tables.episodes import EPISODES, FACTS, QUEUE, RATINGS, RETRIEVALS
 from memdeck_core.store.tables.plugin import EVENTS, MEMORIES, TASKS
 from memdeck_core.store.tables.quarantine import QUARANTINE
-from memdeck_core.text.display import counted
+from memdeck_core.text.display import counted, one_line
 
 _LISTED = (EPISODES, FACTS, QUEUE, QUARANTINE)
 """Their rows move with a scope, and are shown in the plan."""
@@ -59,6 +59,13 @@ def plan_move_memories(deck: Deck, ids: Iterable[str], to: str) -> Plan:
     return rescope(deck, memories, rows, "move", to, command_for("rescope", rows, "--scope", to))
 
 
+def new_scope_note(deck: Deck, scope: str) -> list[str]:
+    """Return a note for a plan that writes to `scope`, if that would start it."""
+    if scope in scope_names(deck):
+        return []
+    return [f"This starts a new scope, {one_line(scope, 80)}."]
+
+
 def rescope(
     deck: Deck,
     memories: Memories,
@@ -80,7 +87,7 @@ def rescope(
         changes=changes_for(rows, kind, {"scope": to}),
         steps=[Update(MEMORIES, {id_: {"scope": to} for id_ in rows["id"].to_pylist()})],
         basis=memories,
-        notes=[*notes, *_over_cap(deck, memories, rows, to)],
+        notes=[*notes, *new_scope_note(deck, to), *_over_cap(deck, memories, rows, to)],
         command=command,
     )
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from memdeck_core.actions.move import new_scope_note
 from memdeck_core.actions.new_rows import checked_text, embed_texts, new_memory
 from memdeck_core.actions.plan import Change, Plan, shell_command
 from memdeck_core.actions.steps import Insert
@@ -33,6 +34,6 @@ def plan_remember(
         title=f"Store 1 memory in {scope_names(deck).get(scope, scope)}",
         changes=[Change(row["id"], "add", text, {"scope": scope})],
         steps=[Insert(MEMORIES, [row])],
-        notes=embedded.notes,
+        notes=[*new_scope_note(deck, scope), *embedded.notes],
         command=shell_command("remember", text, "--scope", scope, *options),
     )

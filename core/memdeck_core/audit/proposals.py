@@ -1,7 +1,7 @@
 """Labels proposed by a chat model. They are kept apart, and never count as the operator's."""
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any, Literal
 
 from pydantic import BaseModel, create_model
@@ -12,7 +12,7 @@ from memdeck_core.audit.records import save_labels
 from memdeck_core.audit.result import audit_json
 from memdeck_core.deck import Deck
 from memdeck_core.errors import ModelError
-from memdeck_core.models.chat import Chat, require_chat
+from memdeck_core.models.chat import Chat, ask_shortening, require_chat
 from memdeck_core.progress import Progress, no_progress
 from memdeck_core.text.display import counted
 
@@ -79,7 +79,7 @@ def propose_labels(
     for done, (step, exhibit) in enumerate(exhibits(deck, audit, steps, progress).items()):
         progress(f"Asking {chat.model}", done, len(steps))
         try:
-            labels = _ask(chat, step, exhibit.masked())
+            labels = ask_shortening(partial(_ask, chat, step, exhibit.masked()), _LONGEST_TEXT)
         except ModelError as error:
             failures.append(error)
             if len(failures) == _FAILURES_IN_A_ROW:
@@ -93,20 +93,20 @@ def propose_labels(
     return Proposed(audit, chat.model, count, sum(len(step.items) for step in steps) - count)
 
 
-def _ask(chat: Chat, step: Step, exhibit: Exhibit) -> dict[str, str]:
+def _ask(chat: Chat, step: Step, exhibit: Exhibit, longest: int) -> dict[str, str]:
     data: dict[str, Any] = {
-        "message": _cut(exhibit.message.text),
-        "reply": _cut(exhibit.reply.text),
+        "message": _cut(exhibit.message.text, longest),
+        "reply": _cut(exhibit.reply.text, longest),
     }
     if step.kind is Kind.SKIP:
         asked = {"reply": step.items[0].id} if exhibit.reply.text else {}
-        data["nearest_memory"] = exhibit.nearest and _cut(exhibit.nearest.text)
+        data["nearest_memory"] = exhibit.nearest and _cut(exhibit.nearest.text, longest)
     else:
         known = [
             item for item, memory in exhibit.memories.items() if memory.text and data["message"]
         ]
         asked = {f"memory_{number}": item for number, item in enumerate(known, 1)}
-        data |= {name: _cut(exhibit.memories[item].text) for name, item in asked.items()}
+        data |= {name: _cut(exhibit.memories[item].text, longest) for name, item in asked.items()}
     if not asked:
         return {}
     answer = chat.ask(_ROLE + _TASKS[step.kind], data, _shape(step.kind, tuple(asked)))
@@ -121,5 +121,5 @@ def _shape(kind: Kind, names: tuple[str, ...]) -> type[BaseModel]:
     return create_model("Labels", **fields)
 
 
-def _cut(text: str | None) -> str | None:
-    return text and text[:_LONGEST_TEXT]
+def _cut(text: str | None, longest: int) -> str | None:
+    return text and text[:longest]

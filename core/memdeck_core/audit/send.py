@@ -1,7 +1,7 @@
 """Sending an audit's labels to the plugin, as feedback.
 
 A label judges a memory for one question, and a vote moves it for every question. So noise is
-never sent, and a memory has one standing vote from audits, however often it was labelled.
+never sent, and the sender has one standing vote on a memory, however often it was labelled.
 """
 
 import uuid
@@ -13,19 +13,21 @@ import pyarrow.compute as pc
 from memdeck_core.actions import journal
 from memdeck_core.actions.plan import Change, Plan, shell_command
 from memdeck_core.actions.steps import Insert, Remove, Step
+from memdeck_core.actions.votes import AUDIT_SOURCE, own_votes
 from memdeck_core.audit.feedback import MISSING, USEFUL, WRONG, feedback_event
 from memdeck_core.audit.model import Audit, Kind, Label
 from memdeck_core.audit.skips import skips_by_id
 from memdeck_core.clock import DAY
 from memdeck_core.config.scope_ids import GLOBAL
 from memdeck_core.deck import Deck
-from memdeck_core.store.events import FEEDBACK
+from memdeck_core.progress import Progress
+from memdeck_core.store.events import FEEDBACK, corrected_form
 from memdeck_core.store.spec import Row
 from memdeck_core.store.tables.plugin import EVENTS, MEMORIES
 from memdeck_core.text.display import counted
 from memdeck_core.text.jsontext import parse_object
 
-SOURCE = "memdeck-audit"
+SOURCE = AUDIT_SOURCE
 _VOTES_LAST = 30 * DAY
 _VOTE = {Label.RELEVANT: USEFUL, Label.SHOULD_RECALL: USEFUL, Label.MISLEADING: WRONG}
 _NOTE = (
@@ -44,16 +46,24 @@ def plan_send(deck: Deck, audit: Audit) -> Plan:
     withdrawn = {
         row["id"]: row for row in sent if row["audit"] == audit.id and row["id"] not in wanted
     }
-    events, changes = [], []
+    standing = _standing_votes(deck, [event["memoryId"] for event, _, _ in planned])
+    events = []
+    changes = []
     for event, subject, text in planned:
-        rivals = [row for row in sent if row["memoryId"] and _ballot(row) == _ballot(event)]
-        kinds = {row["feedbackType"] for row in rivals}
-        if event["id"] in logged or event["feedbackType"] in kinds:
+        rivals = standing[event["memoryId"]]
+        repeated = [row for row in rivals if row["id"] not in withdrawn and _repeats(event, row)]
+        if event["id"] in logged or repeated:
             held_back["already sent"] += 1
         else:
             events.append(event)
             changes.append(Change(subject, event["feedbackType"], text))
             withdrawn |= {row["id"]: row for row in rivals}
+
+    def withdraw_votes_cast_meanwhile(deck: Deck, progress: Progress) -> list[Step]:
+        previewed = logged | wanted
+        votes = own_votes(deck, [event["memoryId"] for event in events if event["memoryId"]])
+        return [Remove(EVENTS, [row["id"] for row in votes if row["id"] not in previewed])]
+
     changes += [_withdrawal(deck, row) for row in withdrawn.values()]
     steps: list[Step] = [Remove(EVENTS, list(withdrawn))] if withdrawn else []
     return Plan(
@@ -64,6 +74,7 @@ def plan_send(deck: Deck, audit: Audit) -> Plan:
         notes=[_NOTE, *(f"Left out, {why}: {count}." for why, count in held_back.items())],
         command=shell_command("audit", "send", audit.id),
         data={"audit": audit.id},
+        prepare=withdraw_votes_cast_meanwhile,
     )
 
 
@@ -110,22 +121,37 @@ def _reports(deck: Deck, audit: Audit) -> Iterator[tuple[Row, str, str]]:
 
 
 def _sent_lately(deck: Deck) -> list[Row]:
-    """The events from audits that the ranking still reads, each with the id of its `audit`."""
+    """Return the events from audits that the ranking still reads, each with its `audit`."""
     rows = deck.events().within(kind=FEEDBACK, since=deck.now() - _VOTES_LAST, text=True)
     ours = rows.filter(pc.match_substring(rows["metadataJson"], f'"source":"{SOURCE}"'))
     return [
         {**row, "audit": (parse_object(row["metadataJson"]) or {}).get("audit")}
         for row in ours.to_pylist()
+        if not row["memoryId"].startswith(corrected_form(""))
     ]
 
 
-def _ballot(event: Row) -> tuple[str, str]:
-    return event["scope"], event["memoryId"]
+def _standing_votes(deck: Deck, memory_ids: list[str]) -> defaultdict[str, list[Row]]:
+    """Return the sender's votes on each of these memories, from audits or cast by hand."""
+    by_memory = defaultdict(list)
+    for row in own_votes(deck, [memory_id for memory_id in memory_ids if memory_id]):
+        by_memory[row["memoryId"]].append(row)
+    return by_memory
+
+
+def _repeats(vote: Row, earlier: Row) -> bool:
+    """Return whether an earlier vote says the same, and still counts where this one would."""
+    return bool(
+        vote["feedbackType"] == earlier["feedbackType"]
+        and vote["helpful"] == earlier["helpful"]
+        and earlier["scope"] in (vote["scope"], GLOBAL)
+        and earlier["timestamp"] >= vote["timestamp"] - _VOTES_LAST
+    )
 
 
 def _withdrawal(deck: Deck, event: Row) -> Change:
     memory = deck.memories().get(event["memoryId"])
-    text = memory.text if memory else event["text"]
+    text = memory.text if memory else event.get("text", "")
     return Change(event["memoryId"] or event["id"], f"withdraw {event['feedbackType']}", text)
 
 

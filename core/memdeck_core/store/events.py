@@ -29,12 +29,25 @@ def new_event(
     return {**EVENTS.defaults, **identity, "metadataJson": compact(metadata), **fields}
 
 
+def corrected_form(memory_id: str) -> str:
+    """Return the `memoryId` of a `wrong` vote whose memory has been corrected since.
+
+    It matches no memory, so no ranking counts the vote.
+    """
+    return f"corrected:{memory_id}"
+
+
 def typed_forms(memory_ids: Iterable[str]) -> set[str]:
-    """The ids, and their prefixes of eight characters or more, which the plugin logs as typed."""
+    """Return every `memoryId` under which an event may refer to these memories.
+
+    These are the ids, their corrected forms, and their prefixes of eight characters or more,
+    which the plugin logs as typed.
+    """
     forms = set(memory_ids)
     uuids = [
         id_ for id_ in forms if id_ and [len(part) for part in id_.split("-")] == [8, 4, 4, 4, 12]
     ]
+    forms.update([corrected_form(id_) for id_ in forms])
     return forms.union(id_[:length] for id_ in uuids for length in range(8, 36))
 
 

@@ -27,7 +27,9 @@ def useful(session: Session, memory_id: str, unhelpful: bool, scope: str | None)
     from memdeck_core.audit.feedback import mark_useful
 
     where = session.optional_scope(scope)
-    event = mark_useful(session.deck(), memory_id, helpful=not unhelpful, scope=where)
+    event = mark_useful(
+        session.deck(), memory_id, helpful=not unhelpful, scope=where, undoable=True
+    )
     _print(session, event, f"Marked {event['memoryId']} as {'not ' * unhelpful}useful.")
 
 
@@ -40,22 +42,43 @@ def wrong(session: Session, memory_id: str, reason: str, scope: str | None) -> N
     """Mark a memory as wrong, which lowers its rank for 30 days."""
     from memdeck_core.audit.feedback import mark_wrong
 
-    event = mark_wrong(session.deck(), memory_id, reason, scope=session.optional_scope(scope))
+    where = session.optional_scope(scope)
+    event = mark_wrong(session.deck(), memory_id, reason, scope=where, undoable=True)
     advice = "It can still be recalled: `memdeck edit` corrects it, `memdeck disable` hides it."
     _print(session, event, f"Marked {event['memoryId']} as wrong. {advice}")
 
 
 @feedback.command()
+@_memory
+@pass_session
+def withdraw(session: Session, memory_id: str) -> None:
+    """Take back your vote on a memory."""
+    from memdeck_core.audit.feedback import withdraw_vote
+
+    deck = session.deck()
+    memory = deck.memories().find(memory_id)
+    withdrawn = withdraw_vote(deck, memory.id, undoable=True)
+    sentence = "Withdrew your vote on" if withdrawn else "You have no vote on"
+    _print(session, {"memoryId": memory.id, "withdrawn": withdrawn}, f"{sentence} {memory.id}.")
+
+
+@feedback.command()
 @click.argument("text")
-@scope_option("Where it was missed. Default: the current folder's scope.")
+@scope_option("Where it was missed. Default: the current project's scope.")
 @click.option("--label", "labels", multiple=True, help="A tag for the report; may be repeated.")
 @pass_session
 def missing(session: Session, text: str, scope: str | None, labels: tuple[str, ...]) -> None:
     """Report something that should have been remembered."""
-    from memdeck_core.audit.feedback import report_missing
+    from memdeck_core.audit.feedback import report_missing, reporting_scope
+    from memdeck_core.scopes.catalog import scope_names
+    from memdeck_core.text.display import one_line
 
-    event = report_missing(session.deck(), text, session.scope(scope, allow_new=True), labels)
-    _print(session, event, "Reported as missing. No memory was stored: `memdeck remember` does so.")
+    deck = session.deck()
+    where = reporting_scope(deck, scope)
+    event = report_missing(deck, text, where, labels, undoable=True)
+    name = one_line(scope_names(deck).get(where, where), 60)
+    advice = "No memory was stored: `memdeck remember` does so."
+    _print(session, event, f"Reported as missing from {name}. {advice}")
 
 
 def _print(session: Session, event: dict[str, Any], sentence: str) -> None:

@@ -1,4 +1,4 @@
-"""The plugin's feedback. Each is one appended event, so there is no plan to confirm."""
+"""The plugin's feedback. It is saved at once, with no plan to confirm, and can be undone."""
 
 from functools import partial
 
@@ -6,24 +6,38 @@ from memdeck.tui.command import Command, Invocation
 from memdeck.tui.dialogs.prompt import PromptDialog
 from memdeck.tui.flows import run_write
 from memdeck.tui.pickers import pick_scope
-from memdeck_core.audit.feedback import mark_useful, mark_wrong, report_missing
+from memdeck_core.audit.feedback import mark_useful, mark_wrong, report_missing, withdraw_vote
 
 _SAVING = "Saving feedback"
 
 
 async def _vote(on: Invocation, *, helpful: bool) -> None:
     deck, memory_id = on.context.deck, on.memories[0]
-    await run_write(on.app, _SAVING, lambda _: mark_useful(deck, memory_id, helpful=helpful))
+    await run_write(
+        on.app, _SAVING, lambda _: mark_useful(deck, memory_id, helpful=helpful, undoable=True)
+    )
     on.app.notify(f"Marked {memory_id[:8]} as {'useful' if helpful else 'not useful'}.")
 
 
 async def _wrong(on: Invocation) -> None:
     deck, memory_id = on.context.deck, on.memories[0]
-    explanation = "The plugin ranks it lower for 30 days. Say why, or just press Enter."
+    explanation = "It ranks lower for 30 days, or until corrected. Say why, or just press Enter."
     dialog = PromptDialog("Mark the memory as wrong", explanation, optional=True)
     if (reason := await on.app.push_screen_wait(dialog)) is not None:
-        await run_write(on.app, _SAVING, lambda _: mark_wrong(deck, memory_id, reason))
+        await run_write(
+            on.app, _SAVING, lambda _: mark_wrong(deck, memory_id, reason, undoable=True)
+        )
         on.app.notify(f"Marked {memory_id[:8]} as wrong.")
+
+
+async def _withdraw(on: Invocation) -> None:
+    deck = on.context.deck
+    memory_id = on.memories[0]
+    withdrawn = await run_write(
+        on.app, _SAVING, lambda _: withdraw_vote(deck, memory_id, undoable=True)
+    )
+    sentence = "Withdrew your vote on" if withdrawn else "You have no vote on"
+    on.app.notify(f"{sentence} {memory_id[:8]}.")
 
 
 async def _missing(on: Invocation) -> None:
@@ -34,7 +48,7 @@ async def _missing(on: Invocation) -> None:
     heading = f"Missing from {on.context.name_of(scope)}"
     explanation = "What should have been remembered? This is feedback: it stores no memory."
     if text := await on.app.push_screen_wait(PromptDialog(heading, explanation)):
-        await run_write(on.app, _SAVING, lambda _: report_missing(deck, text, scope))
+        await run_write(on.app, _SAVING, lambda _: report_missing(deck, text, scope, undoable=True))
         on.app.notify("Reported as missing.")
 
 
@@ -64,6 +78,15 @@ WRONG = Command(
     label="wrong",
     about="Mark the memory as wrong",
     run=_wrong,
+    needs="memory",
+    changes=True,
+)
+WITHDRAW = Command(
+    id="feedback.withdraw",
+    key="V",
+    label="withdraw vote",
+    about="Withdraw your vote on the memory",
+    run=_withdraw,
     needs="memory",
     changes=True,
 )
