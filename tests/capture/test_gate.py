@@ -2,6 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from memdeck_core.actions import journal
 from memdeck_core.actions.apply import apply
 from memdeck_core.actions.erase import plan_erase
 from memdeck_core.actions.undo import plan_undo
@@ -151,7 +152,7 @@ def test_pruning_drops_the_least_valuable_and_can_be_undone(tmp_path, monkeypatc
     new = admit(deck, [candidate("New one.", importance=0), candidate("Second new one.")])
     assert new[-1].pruned == 2
     assert before - set(deck.memories().table["id"].to_pylist()) == {*trivial, *wrong}
-    apply(deck, plan_undo(deck))
+    apply(deck, plan_undo(deck, journal.history(deck)[0].id))
     assert before < set(deck.memories().table["id"].to_pylist())
 
 

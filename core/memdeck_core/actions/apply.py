@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from memdeck_core.actions import images, journal, log
+from memdeck_core.actions.crash_line import with_crash_note
 from memdeck_core.actions.effects import KEEPS_IMAGES, Effect
 from memdeck_core.actions.images import Images
 from memdeck_core.actions.log import Action, State
 from memdeck_core.actions.plan import Change, Outcome, Plan, Report
-from memdeck_core.actions.recovery import change_rows, recover
+from memdeck_core.actions.recovery import change_rows, recover, recover_replaced
 from memdeck_core.actions.resolve import Resolver
 from memdeck_core.deck import Deck
 from memdeck_core.errors import MemdeckError, RefusedError
@@ -25,8 +26,11 @@ from memdeck_core.store.tables.plugin import EVENTS, MEMORIES
 def apply(deck: Deck, plan: Plan, progress: Progress = no_progress) -> Outcome:
     """Journal the rows as they are, change them, and mark the action done."""
     check_allowed(deck, plan)
+    plan = with_crash_note(deck, plan)
     if plan.only_reads and plan.procedure:
         return Outcome(plan, None, plan.changes, (), plan.procedure(deck, progress), applied=True)
+    if plan.kind == "reconcile":
+        recover_replaced(deck, progress)
     if plan.is_empty and not journal.unfinished(deck):
         return Outcome(plan, None, ())
     if plan.beforehand:
@@ -57,9 +61,9 @@ def check_allowed(deck: Deck, plan: Plan) -> None:
         deck.store.require_writable()
     if plan.needs_closed and not plan.is_empty and (found := running_plugins(deck.settings)):
         raise RefusedError(
-            f"OpenCode seems to be running with this store ({found[0]}), and {plan.kind} would "
+            f"OpenCode is running and may be using this store ({found[0]}), and {plan.kind} would "
             "break its plugin: reads would fail, and deleted memories could come back.",
-            "Close OpenCode and try again. If that process is something else, name it in "
+            "Close OpenCode and try again. If that process does not use this store, name it in "
             "MEMDECK_IGNORE_PROCESSES.",
         )
 

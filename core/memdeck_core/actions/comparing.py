@@ -17,7 +17,7 @@ from memdeck_core.engines.engine import Engine
 from memdeck_core.progress import Progress
 from memdeck_core.search.pairs import Pairs, blocks, pairs_above, pairs_between
 from memdeck_core.search.tiles import COMPARING
-from memdeck_core.store.excerpts import Places
+from memdeck_core.store.arrow import Places
 from memdeck_core.store.memories import Memories
 from memdeck_core.store.parts import Part, Pinned
 from memdeck_core.store.vectors import have_a_direction

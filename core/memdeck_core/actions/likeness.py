@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from memdeck_core.progress import Progress
 from memdeck_core.search.pairs import comparable_sets
-from memdeck_core.store.excerpts import Places
+from memdeck_core.store.arrow import Places
 from memdeck_core.store.memories import Memories
 from memdeck_core.text.sameness import same_groups
 

@@ -1,5 +1,6 @@
 """The journal's log. An action appends an entry when it begins and another when it ends."""
 
+import copy
 import dataclasses
 import json
 from dataclasses import dataclass
@@ -13,6 +14,11 @@ from memdeck_core.deck import Deck
 from memdeck_core.store.snapshot import Snapshot
 from memdeck_core.store.tables.journal import LOG
 from memdeck_core.text.jsontext import compact
+
+AUTOMATIC_ACTOR = "memdeck:auto"
+"""The actor of a change that memdeck makes by itself. No login name holds a colon."""
+_AUTOMATIC_KINDS = ("prune", "correct")
+"""Nobody can ask for these, whichever actor the journal names."""
 
 
 class State(StrEnum):
@@ -49,6 +55,11 @@ class Action:
         return self.reversal is Reversal.UNDOABLE and not self.undone
 
     @property
+    def is_automatic(self) -> bool:
+        """Return whether memdeck took this action by itself."""
+        return self.actor == AUTOMATIC_ACTOR or self.kind in _AUTOMATIC_KINDS
+
+    @property
     def standing(self) -> str:
         """In one word, for a list."""
         if self.state is not State.DONE:
@@ -65,10 +76,18 @@ class Action:
             "undone": self.undone,
             "summary": self.summary,
             "actor": self.actor,
+            "automatic": self.is_automatic,
             "can_undo": self.can_undo,
             "undoes": self.undoes,
             "finished": self.state is State.DONE,
         }
+
+
+def unattended(deck: Deck) -> Deck:
+    """Return the same deck, except that the journal records its changes as automatic."""
+    automatic = copy.copy(deck)
+    automatic.actor = AUTOMATIC_ACTOR
+    return automatic
 
 
 def read(deck: Deck) -> list[Action]:

@@ -5,14 +5,16 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from memdeck_core.actions import images, journal
-from memdeck_core.actions.effects import Op
+from memdeck_core.actions.effects import Effect, Op
+from memdeck_core.actions.images import Images
+from memdeck_core.actions.log import Action
 from memdeck_core.actions.plan import Reversal
 from memdeck_core.deck import Deck
 from memdeck_core.store.arrow import is_in
 from memdeck_core.store.memories import ACTIVE, Memories
 from memdeck_core.store.rewrites import HistoryGoneError, copies_since
 from memdeck_core.store.spec import VECTOR, Row
-from memdeck_core.store.tables.journal import ACTION, images_of
+from memdeck_core.store.tables.journal import ACTION, SIDE, STEP, images_of
 from memdeck_core.store.tables.plugin import EMBEDDING_COLUMNS, MEMORIES
 from memdeck_core.text.jsontext import compact, parse_object
 
@@ -59,26 +61,57 @@ def find_overwritten(deck: Deck, memories: Memories) -> Overwritten:
 
 
 def _intents(deck: Deck) -> dict[str, _Intent]:
-    updates = [entry for entry in journal.effects_on(deck, MEMORIES) if entry[2].op is Op.UPDATE]
-    if not updates:
-        return {}
-    kept = deck.store.snapshot(images_of(MEMORIES)).read()
-    intents: dict[str, _Intent] = defaultdict(_Intent)
-    for action, step, effect in updates:
-        pictures = images.split(kept.filter(is_in(kept[ACTION], [action.id])), step)
-        columns = ["id", *{*_WATCHED, *_BOOKKEEPING}]
-        sides = (side.select(columns).to_pylist() for side in (pictures.before, pictures.after))
-        for old, new in zip(*sides, strict=True):
-            intent = intents[new["id"]]
-            intent.written, intent.version = new, effect.version
-            if action.reversal is Reversal.HOUSEKEEPING:
-                continue
-            for name in (name for name in _WATCHED if old[name] != new[name]):
-                intent.wanted[name] = new[name]
-                intent.earlier[name].add(old[name])
-                if name == "text":
-                    intent.edit = (action.id, step)
+    """Replay the journal, and return what each changed memory should hold now."""
+    intents: dict[str, _Intent] = {}
+    for action, step, effect in journal.effects_on(deck, MEMORIES):
+        if effect.op is Op.UPDATE:
+            _note_update(intents, action, step, effect, _images(deck, action, step))
+        elif effect.op is Op.INSERT and not intents.keys().isdisjoint(effect.keys):
+            _note_return(intents, effect, _images(deck, action, step))
     return intents
+
+
+def _images(deck: Deck, action: Action, step: int) -> Images:
+    """Return one step's images, with only the columns that an intent follows."""
+    columns = ["id", *dict.fromkeys((*_WATCHED, *_BOOKKEEPING)), ACTION, STEP, SIDE]
+    kept = deck.store.snapshot(images_of(MEMORIES)).read(columns)
+    return images.split(kept.filter(is_in(kept[ACTION], [action.id])), step)
+
+
+def _note_update(
+    intents: dict[str, _Intent], action: Action, step: int, effect: Effect, pictures: Images
+) -> None:
+    """Record the values that an update set, unless it was housekeeping or has been undone."""
+    for old, new in zip(pictures.before.to_pylist(), pictures.after.to_pylist(), strict=True):
+        intent = intents.setdefault(new["id"], _Intent())
+        intent.written = new
+        intent.version = effect.version
+        if action.undone or action.reversal is Reversal.HOUSEKEEPING:
+            continue
+        for name in _WATCHED:
+            if old[name] == new[name]:
+                continue
+            intent.wanted[name] = new[name]
+            intent.earlier[name].add(old[name])
+            if name == "text":
+                intent.edit = (action.id, step)
+
+
+def _note_return(intents: dict[str, _Intent], effect: Effect, pictures: Images) -> None:
+    """Drop earlier changes that a memory lacked when it was added again, as by an import.
+
+    The operator confirmed the row as it was added, so its older values are no stale copy.
+    """
+    added = {row["id"]: row for row in pictures.after.to_pylist()}
+    for id_ in intents.keys() & set(effect.keys):
+        intent = intents[id_]
+        row = added.get(id_)
+        if row is None:
+            del intents[id_]  # An erasure has removed the image.
+            continue
+        intent.wanted = {name: value for name, value in intent.wanted.items() if row[name] == value}
+        intent.written = row
+        intent.version = effect.version
 
 
 def _to_set_again(deck: Deck, memories: Memories, row: Row, intent: _Intent) -> Row:

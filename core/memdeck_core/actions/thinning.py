@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memdeck_core.search.pairs import Pairs
-from memdeck_core.store.excerpts import Places
+from memdeck_core.store.arrow import Places
 
 Thinning = Callable[[Iterable[Pairs]], Pairs]
 

@@ -1,6 +1,7 @@
 """Reversing an action by writing its rows back. Restoring a version would break the plugin."""
 
 from dataclasses import dataclass, field
+from itertools import product
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -11,7 +12,7 @@ from memdeck_core.actions.images import Images, assign
 from memdeck_core.actions.log import Action
 from memdeck_core.actions.new_rows import embed_texts
 from memdeck_core.actions.plan import Change, Plan, Reversal, shell_command
-from memdeck_core.actions.steps import Insert, Remove, Step, Update
+from memdeck_core.actions.steps import Insert, Remove, Revived, Step, Update
 from memdeck_core.deck import Deck
 from memdeck_core.errors import NotFoundError, RefusedError
 from memdeck_core.store.arrow import is_in
@@ -21,7 +22,7 @@ from memdeck_core.text.display import counted, one_line
 
 
 def plan_undo(deck: Deck, action_id: str | None = None) -> Plan:
-    """By default, of the last action that is not undone, an undo, or mere housekeeping."""
+    """Plan to take back an action, by default the last change that the operator made."""
     history = journal.history(deck)
     action = _choose(history, action_id)
     _require_no_later_change(history, action)
@@ -34,7 +35,7 @@ def plan_undo(deck: Deck, action_id: str | None = None) -> Plan:
         kind="undo",
         title=f"Undo action {action.id} ({action.summary})",
         changes=reverse.changes,
-        steps=reverse.steps,
+        steps=[*reverse.steps, *reverse.revivals],
         basis=basis,
         notes=reverse.notes,
         command=shell_command("undo", action.id),
@@ -45,11 +46,9 @@ def plan_undo(deck: Deck, action_id: str | None = None) -> Plan:
 
 def _choose(history: list[Action], action_id: str | None) -> Action:
     remedy = "`memdeck history` lists the actions, and `memdeck undo ACTION` takes another."
+    action: Action | None
     if action_id is None:
-        open_ones = (a for a in history if not (a.undone or a.undoes))
-        action = next((a for a in open_ones if a.reversal is not Reversal.HOUSEKEEPING), None)
-        if action is None:
-            raise NotFoundError("There is nothing to undo.")
+        action = _last_by_the_operator(history)
     elif not (action := next((a for a in history if a.id == action_id.strip()), None)):
         raise NotFoundError(f"There is no action {one_line(action_id, 40)}.", remedy)
     if action.undone:
@@ -59,16 +58,45 @@ def _choose(history: list[Action], action_id: str | None) -> Action:
     return action
 
 
+def _last_by_the_operator(history: list[Action]) -> Action:
+    """Return the newest action that somebody asked for and that is still in force."""
+    for action in history:
+        is_housekeeping = action.reversal is Reversal.HOUSEKEEPING
+        if not (action.undone or action.undoes or action.is_automatic or is_housekeeping):
+            return action
+    if any(action.is_automatic and action.can_undo for action in history):
+        raise NotFoundError(
+            "There is nothing to undo, except what memdeck did by itself.",
+            "`memdeck history` lists those actions, and `memdeck undo ACTION` takes one back.",
+        )
+    raise NotFoundError("There is nothing to undo.")
+
+
 def _require_no_later_change(history: list[Action], action: Action) -> None:
-    """Undoing out of order would half work, and then count as done."""
-    touched = {(effect.table, key) for effect in action.effects for key in effect.keys}
+    """Refuse an undo that a later action is in the way of: it would half work, yet count."""
+    touched = [(effect, set(effect.keys)) for effect in action.effects]
     for later in history[: history.index(action)]:
         in_force = later.can_undo and not later.undoes
-        if in_force and any((e.table, key) in touched for e in later.effects for key in e.keys):
+        if in_force and _is_in_the_way(later, touched):
             raise RefusedError(
                 f"Action {later.id} ({later.summary}) has changed the same rows since.",
                 f"Undo that first: `memdeck undo {later.id}`.",
             )
+
+
+def _is_in_the_way(later: Action, touched: list[tuple[Effect, set[str]]]) -> bool:
+    """Return whether `later` has to be undone before these effects, each with its keys."""
+    for (effect, keys), later_effect in product(touched, later.effects):
+        if effect.table != later_effect.table or keys.isdisjoint(later_effect.keys):
+            continue
+        if not later.is_automatic or later.kind == "consolidate":
+            return True  # After a merge, other memories rely on the survivor as it stands.
+        # Rows that were added can be taken out, whatever memdeck has done to them since.
+        if effect.op is Op.INSERT:
+            continue
+        if later_effect.op is not Op.UPDATE or set(effect.columns) & set(later_effect.columns):
+            return True
+    return False
 
 
 @dataclass
@@ -78,6 +106,8 @@ class _Reverse:
     deck: Deck
     reembedded: bool
     steps: list[Step] = field(default_factory=list)
+    revivals: list[Revived] = field(default_factory=list)
+    """Deleted rows that the plugin has already written back, and that are now to stay."""
     changes: list[Change] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
@@ -85,10 +115,10 @@ class _Reverse:
         spec = effect.spec
         kept = pictures.after if effect.op is Op.INSERT else pictures.before
         erased = set(effect.keys) - set(kept[spec.key].to_pylist())
-        if erased and effect.op is not Op.INSERT:
+        if erased and effect.op not in (Op.INSERT, Op.REVIVED):
             self.notes.append(f"{counted(len(erased), 'row')} cannot come back: erased since.")
         current = self.deck.store.snapshot(spec).select(spec.key, effect.keys)
-        if effect.op is Op.INSERT:
+        if effect.op in (Op.INSERT, Op.REVIVED):
             self.steps.append(Remove(spec, current[spec.key].to_pylist()))
             self._list(effect, current, "delete")
         elif effect.op is Op.REMOVE:
@@ -96,6 +126,7 @@ class _Reverse:
             rows = kept.filter(pc.invert(held))
             self.steps.append(Insert(spec, self._fitted(rows) if spec is MEMORIES else rows))
             self._list(effect, rows, "restore")
+            self.revivals.append(Revived(spec, kept[spec.key].filter(held).to_pylist()))
         else:
             self._revert(effect, pictures, current)
 

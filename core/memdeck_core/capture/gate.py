@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from memdeck_core.actions.apply import apply
+from memdeck_core.actions.crash_line import crash_notes_for_crossing
+from memdeck_core.actions.log import unattended
 from memdeck_core.actions.new_rows import checked_text, embed_texts
 from memdeck_core.capture.candidate import Candidate, Fate, Fault, Verdict
 from memdeck_core.capture.events import capture_events
@@ -90,12 +92,17 @@ class _Sitting:
             entry.verdict = self._judge(entry)
             events += capture_events(deck, entry.candidate, entry.verdict)
         memories = self._rows.pop(MEMORIES, [])
+        crash_notes = []
         if memories:
             protect_evidence(deck)
+            crash_notes = crash_notes_for_crossing(deck, memories)
         # In this order, a crash leaves no memory without provenance, and no event that is untrue.
         for spec, rows in (*self._rows.items(), (MEMORIES, memories), (EVENTS, events)):
             deck.store.table(spec).append(rows)
         stored = [entry for entry in entries if entry.verdict.outcome is Fate.STORED]
+        if crash_notes:
+            verdict = stored[-1].verdict
+            stored[-1].verdict = dataclasses.replace(verdict, notes=(*verdict.notes, *crash_notes))
         for scope in {entry.candidate.scope for entry in stored}:
             self._make_room(scope, [entry for entry in stored if entry.candidate.scope == scope])
         tidy(deck)
@@ -154,8 +161,9 @@ class _Sitting:
             after_ingest(deck, scope)
             plan = plan_prune(deck, scope, spare=[str(entry.verdict.id) for entry in stored])
             if not plan.is_empty:
-                pruned = len(apply(deck, plan).changes)
+                pruned = len(apply(unattended(deck), plan).changes)
                 last.verdict = dataclasses.replace(last.verdict, pruned=pruned)
         except MemdeckError as error:
             _log.warning("%s", error)
-            last.verdict = dataclasses.replace(last.verdict, notes=(*last.notes, str(error)))
+            notes = (*last.verdict.notes, str(error))
+            last.verdict = dataclasses.replace(last.verdict, notes=notes)

@@ -1,4 +1,4 @@
-"""Keeping a scope within `maxEntriesPerScope`."""
+"""Keeping a scope within `maxEntriesPerScope`, if the operator has set it."""
 
 from collections.abc import Collection
 
@@ -10,6 +10,7 @@ from memdeck_core.actions.plan import Plan
 from memdeck_core.actions.selection import changes_for
 from memdeck_core.actions.steps import Remove
 from memdeck_core.capture.value import values
+from memdeck_core.config.options import DEFAULT_ORIGIN
 from memdeck_core.deck import Deck
 from memdeck_core.store.arrow import is_in
 from memdeck_core.store.memories import ACTIVE, Memories
@@ -25,7 +26,12 @@ def active_in(memories: Memories, scope: str) -> int:
 
 
 def plan_prune(deck: Deck, scope: str, spare: Collection[str] = ()) -> Plan:
-    """Delete the least valuable of the excess, and of equals the oldest, but none of `spare`."""
+    """Delete the least valuable of the excess, and of equals the oldest, but none of `spare`.
+
+    The plan is empty unless the operator has set a cap.
+    """
+    if not _cap_is_set(deck):
+        return Plan("prune", "Prune")
     memories, cap = deck.memories(), deck.settings.plugin.max_entries_per_scope
     if (excess := active_in(memories, scope) - cap) <= 0:
         return Plan("prune", "Prune")
@@ -40,6 +46,12 @@ def plan_prune(deck: Deck, scope: str, spare: Collection[str] = ()) -> Plan:
         steps=[Remove(MEMORIES, going["id"].to_pylist())] if going.num_rows else (),
         basis=memories,
     )
+
+
+def _cap_is_set(deck: Deck) -> bool:
+    """Return whether the cap comes from a settings file or a variable, and is not the default."""
+    origins = {setting.key: setting.origin for setting in deck.settings.plugin_effective}
+    return origins["maxEntriesPerScope"] != DEFAULT_ORIGIN
 
 
 def _repeats(memories: Memories, rows: pa.Table, threshold: float) -> list[str]:

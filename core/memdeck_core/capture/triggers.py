@@ -3,6 +3,7 @@
 import pyarrow.compute as pc
 
 from memdeck_core.actions.apply import apply
+from memdeck_core.actions.log import unattended
 from memdeck_core.actions.plan import Outcome
 from memdeck_core.capture.passes import plan_passes
 from memdeck_core.capture.pruning import active_in
@@ -13,10 +14,10 @@ from memdeck_core.store.tables.plugin import MEMORIES
 
 
 def run_passes(deck: Deck, scope: str) -> Outcome:
-    """One journalled action, or none if nothing is outdated."""
+    """Disable what is outdated in the scope, as one automatic action."""
     guesses = deck.settings.own(PassTriggers).settle_guesses
     with deck.store.writing():
-        return apply(deck, plan_passes(deck, scope, guesses=guesses))
+        return apply(unattended(deck), plan_passes(deck, scope, guesses=guesses))
 
 
 def after_ingest(deck: Deck, scope: str) -> None:

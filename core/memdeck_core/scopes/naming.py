@@ -13,14 +13,17 @@ LONGEST_NAME = 60
 
 
 def name_scope(deck: Deck, scope: str, name: str) -> None:
-    """Call the scope `name` from now on. An empty name gives it back its folder's."""
+    """Store a scope's name without journalling it, for a store that is being built.
+
+    An empty name gives it back its folder's. An operator's change uses `plan_name_scope`.
+    """
     name = " ".join(name.split())
     table = deck.store.table(SCOPE_NAMES)
     with deck.store.writing():
         if not name:
             table.delete([scope])
             return
-        _check(deck, scope, name)
+        check_name(deck, scope, name)
         row = as_table(SCOPE_NAMES, [{"scope": scope, "name": name}])
         if table.snapshot().select("scope", [scope]).num_rows:
             table.rewrite([scope], lambda _: row)
@@ -28,7 +31,8 @@ def name_scope(deck: Deck, scope: str, name: str) -> None:
             table.append(row)
 
 
-def _check(deck: Deck, scope: str, name: str) -> None:
+def check_name(deck: Deck, scope: str, name: str) -> None:
+    """Raise `BadInputError` unless the scope can be given this name."""
     if scope == GLOBAL:
         raise BadInputError("The global scope keeps its name.", "Name a project's scope instead.")
     if len(name) > LONGEST_NAME or not name.isprintable():

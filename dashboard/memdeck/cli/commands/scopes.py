@@ -50,14 +50,17 @@ def scopes(session: Session) -> None:
 @pass_session
 def name_scope(session: Session, scope: str, name: str | None, reset: bool) -> None:
     """Give a scope a name of your own."""
-    from memdeck_core.scopes import catalog, naming
+    from memdeck_core.actions.apply import apply
+    from memdeck_core.actions.name_scope import plan_name_scope
+    from memdeck_core.scopes import catalog
 
     if reset == bool(name and name.strip()):
         raise click.UsageError("Give either a NAME or --reset.")
     deck, chosen = session.deck(), session.scope(scope)
-    naming.name_scope(deck, chosen, name or "")
+    with deck.store.writing():
+        outcome = apply(deck, plan_name_scope(deck, chosen, name or ""))
     now_called = catalog.scope_names(deck).get(chosen, name or chosen)
     session.show(
-        {"scope": chosen, "name": now_called},
+        {"scope": chosen, "name": now_called, "action": outcome.action},
         lambda: output.say(f"{chosen} is now called {now_called}."),
     )

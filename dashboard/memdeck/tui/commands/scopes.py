@@ -5,9 +5,10 @@ from memdeck.tui.command import Command, Invocation
 from memdeck.tui.dialogs.prompt import PromptDialog
 from memdeck.tui.flows import run_write
 from memdeck.tui.pickers import pick_scope
+from memdeck_core.actions.apply import apply
 from memdeck_core.actions.clear import plan_clear
 from memdeck_core.actions.move import plan_move
-from memdeck_core.scopes.naming import name_scope
+from memdeck_core.actions.name_scope import plan_name_scope
 
 
 async def _clear(on: Invocation) -> None:
@@ -26,7 +27,9 @@ async def _name(on: Invocation) -> None:
     )
     name = await on.app.push_screen_wait(dialog)
     if name is not None and name != now:
-        await run_write(on.app, "Naming the scope", lambda _: name_scope(deck, scope, name))
+        await run_write(
+            on.app, "Naming the scope", lambda _: apply(deck, plan_name_scope(deck, scope, name))
+        )
 
 
 async def _join(on: Invocation) -> None:
