@@ -6,6 +6,7 @@ from textual import events, on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, VerticalGroup, VerticalScroll
+from textual.message import Message
 from textual.widgets import Button, Checkbox, Input
 
 from memdeck.tui.dialogs.dialog import Dialog
@@ -31,12 +32,25 @@ class _Name(Input):
         Binding("enter", "submit", "confirm", id="confirm.typed"),
     ]
 
+    class Spaced(Message):
+        """Space was pressed before or after the name, where it cannot be part of it."""
+
+    def __init__(self, expected: str) -> None:
+        super().__init__(id="name", placeholder="type it here", compact=True, select_on_focus=False)
+        self._expected = expected
+
+    def on_key(self, event: events.Key) -> None:
+        if event.key == "space" and self.value in ("", self._expected):
+            event.prevent_default()
+            event.stop()
+            self.post_message(self.Spaced())
+
 
 class ConfirmDialog(Dialog[bool]):
     """Enter alone never confirms: the focus starts on Cancel, or on what must be filled in."""
 
     DEFAULT_CSS = stylesheet(__file__)
-    AUTO_FOCUS = "#closed, #name, #cancel"
+    AUTO_FOCUS = "#closed, #cancel"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("y", "confirm", "confirm", id="confirm.yes"),
         Binding("escape,n", "cancel", "cancel", id="confirm.no"),
@@ -63,6 +77,8 @@ class ConfirmDialog(Dialog[bool]):
         self._warning = warning
         self._room_for_notes = 0
         self._name_to_type = printable(plan.typed_name or "").strip()
+        if plan.typed_name is not None:
+            self.AUTO_FOCUS = "#name"  # type: ignore[misc]
 
     def compose_body(self) -> ComposeResult:
         plan = self._plan
@@ -84,7 +100,7 @@ class ConfirmDialog(Dialog[bool]):
                 yield TickBox("OpenCode is closed everywhere (space ticks it)", id="closed")
             if plan.typed_name is not None:
                 yield SafeText(f"Type {self._name_to_type} and press Enter to go ahead:")
-                yield _Name(id="name", placeholder="type it here", compact=True)
+                yield _Name(self._name_to_type)
             with Horizontal(classes="buttons"):
                 yield Button("Cancel", id="cancel", compact=True)
                 yield Button("Confirm", id="confirm", compact=True, disabled=True)
@@ -116,9 +132,9 @@ class ConfirmDialog(Dialog[bool]):
     def action_confirm(self) -> None:
         if self._ready:
             self.answer(True)
-        elif unticked := [box for box in self.query(Checkbox) if not box.value]:
+        elif self._name_is_typed:
             self.notify("First close OpenCode, and tick the box with space.", severity="warning")
-            unticked[0].focus()
+            self.query_one(Checkbox).focus()
         else:
             self.notify("First type the name exactly as it is shown.", severity="warning")
             self.query_one(Input).focus()
@@ -132,11 +148,28 @@ class ConfirmDialog(Dialog[bool]):
     def action_other_button(self) -> None:
         self.query_one("#confirm" if self.query_one("#cancel").has_focus else "#cancel").focus()
 
+    def on_key(self, event: events.Key) -> None:
+        """Send typing to the name's field, so that an `n` in the name never cancels."""
+        typed = event.character if event.is_printable and event.key != "space" else None
+        if not typed or not isinstance(self.focused, Checkbox | Button):
+            return
+        if not self._name_is_typed:
+            event.prevent_default()
+            event.stop()
+            field = self.query_one(_Name)
+            self.set_focus(field)
+            field.insert_text_at_cursor(typed)
+
+    @on(_Name.Spaced)
+    def _tick(self) -> None:
+        for box in self.query(Checkbox):
+            box.toggle()
+
     @on(Checkbox.Changed)
     def _closed_changed(self, changed: Checkbox.Changed) -> None:
         self._update_button()
         if changed.value:
-            self.focus_next("#name, #cancel")
+            self.set_focus(self.query("#name, #cancel").first())
 
     @on(Input.Changed)
     def _update_button(self) -> None:
@@ -145,7 +178,11 @@ class ConfirmDialog(Dialog[bool]):
     @property
     def _ready(self) -> bool:
         closed = all(box.value for box in self.query(Checkbox))
-        return closed and all(f.value.strip() == self._name_to_type for f in self.query(Input))
+        return closed and self._name_is_typed
+
+    @property
+    def _name_is_typed(self) -> bool:
+        return all(field.value.strip() == self._name_to_type for field in self.query(Input))
 
     def _fit(self) -> None:
         notes = self.query_one("#notes")
