@@ -45,7 +45,7 @@ def test_no_question_about_a_memory_holds_them(chatty, model):
 
 def test_no_vector_is_made_from_them(deck, monkeypatch):
     converse(deck, *MOVING)
-    [episode] = episodes(deck)
+    [episode] = deck.store.snapshot(EPISODES).read().to_pylist()
     assert "Lisbon" in episode["text"]
     deck.store.table(EPISODES).delete([episode["id"]])
     deck.store.table(EPISODES).append([{**episode, "embeddingModel": "an earlier model"}])
@@ -59,6 +59,6 @@ def test_no_vector_is_made_from_them(deck, monkeypatch):
     monkeypatch.setattr(BuiltinEmbedder, "embed", erasing)
     embed_lacking(deck, EPISODES)
     work(deck)
-    [cut] = episodes(deck)
+    [cut] = deck.store.snapshot(EPISODES).read(["text", "vector"]).to_pylist()
     assert "Lisbon" not in cut["text"]
     assert np.allclose(cut["vector"], BuiltinEmbedder().embed([cut["text"]])[0], atol=1e-6)

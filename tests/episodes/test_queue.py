@@ -86,7 +86,7 @@ def test_a_job_that_keeps_failing_waits_visibly_and_loses_nothing(chatty, model)
 def test_a_failure_backs_off_until_the_operator_retries(model, monkeypatch, tmp_path):
     monkeypatch.setenv("MEMDECK_EPISODE_RETRY_SECONDS", "3000")
     deck = make_deck(tmp_path / "store")
-    model.script.append(Reply({"error": "no"}, 400))
+    model.script.append(Reply({"error": "no such model"}, 404))
     converse(deck, *CAT)
     assert (work(deck), len(model.requests)) == (0, 1)
     memdeck("episodes", "retry", *flags(deck))
@@ -150,8 +150,8 @@ def test_an_episode_stored_without_a_vector_gets_one_later(tmp_path):
 def test_the_model_is_shown_no_secret_and_no_endless_message(chatty, model):
     converse(chatty, f"Keys: use {KEY} here", "Keys: " + "long " * 19_000)
     sent = [str(request.body) for request in model.requests]
-    assert len(sent) == 2
-    assert all(KEY not in body and len(body) < 30_000 for body in sent)
+    assert 2 <= len(sent) < 10
+    assert all(KEY not in body and len(body) < 15_000 for body in sent)
 
 
 def test_a_failure_is_seen_and_kept_where_no_model_is_set(chatty, model, monkeypatch):

@@ -170,6 +170,16 @@ def test_a_feature_that_the_server_lacks_is_left_out_from_then_on(lacks, status,
     assert request.body.get("reasoning_effort") == effort
 
 
+def test_a_stray_refusal_does_not_turn_thinking_back_on():
+    answer = chat_reply({"title": "a"})
+    with ModelServer(answer, Reply({"error": "no"}, 400), answer, answer) as server:
+        client = chat(server)
+        for _ in range(3):
+            client.ask("Name it.", {}, Title)
+    efforts = [request.body.get("reasoning_effort") for request in server.requests]
+    assert efforts == ["none", "none", None, "none"]
+
+
 def test_a_server_that_takes_ten_texts_gets_ten(monkeypatch):
     texts = [f"note number {n}" for n in range(35)]
     with ModelServer(Reply({"error": {"message": "At most 10 texts"}}, 400)) as server:

@@ -90,7 +90,7 @@ class Chat:
             api_key=settings.api_key,
             needs_key=self._is_openai,
         )
-        self._dialect = _DIALECTS[0]
+        self._dialect: _Dialect | None = None
         self._lock = threading.Lock()
 
     def ask(
@@ -146,8 +146,12 @@ class Chat:
     def _post(
         self, payload: dict[str, Any], json_schema: dict[str, Any], timeout: float | None
     ) -> dict[str, Any]:
-        """Send the request in the first dialect that the server takes, and remember which."""
-        untried = list(_DIALECTS[_DIALECTS.index(self._dialect) :])
+        """Send the request in the first dialect that the server takes.
+
+        Later requests begin with the dialect that worked first, so that one stray refusal does
+        not turn a feature off for good.
+        """
+        untried = list(_DIALECTS[_DIALECTS.index(self._dialect or _DIALECTS[0]) :])
         while True:
             dialect = untried.pop(0)
             request = {**payload, "response_format": {"type": "json_object"}}
@@ -166,7 +170,7 @@ class Chat:
                 if not (may_be_the_dialect and untried):
                     raise
             else:
-                self._dialect = dialect
+                self._dialect = self._dialect or dialect
                 return reply
 
     def _overflow(self, what: str) -> TooLongError:
