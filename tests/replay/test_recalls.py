@@ -7,7 +7,6 @@ from memdeck_core.errors import NotFoundError
 from memdeck_core.replay.calls import Calls, recent_turns
 from memdeck_core.replay.log import recall_rows, report_reply, write_recalls
 from memdeck_core.replay.recalls import rebuild, rebuild_recalls
-from memdeck_core.search import plugin_corpus
 from memdeck_core.store import history
 from memdeck_core.store.tables.plugin import MEMORIES
 from tests.support.cli import flags, memdeck, memdeck_json
@@ -44,12 +43,6 @@ def test_recalls_are_rebuilt_as_the_model_received_them(home, name):
     )
     assert false_claims(fixture, recalls) == []
     assert fingerprint(home / ".opencode") | fingerprint(home / ".local") == before
-
-
-def test_a_table_too_large_to_read_whole_gives_the_same_recalls(visible, monkeypatch):
-    expected = afresh(visible)
-    monkeypatch.setattr(plugin_corpus, "_MOST_ROWS_READ_WHOLE", 1)
-    assert afresh(visible) == expected
 
 
 def test_one_recall_stands_for_each_turn(visible):

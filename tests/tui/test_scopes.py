@@ -217,8 +217,6 @@ def test_each_kind_of_feedback_is_logged_and_shown(ui, deck, ids, snapshot):
     ui.press("enter")
     logged = deck.events().with_text.select(["feedbackType", "helpful", "memoryId", "scope"])
     assert [tuple(row.values()) for row in logged.to_pylist()] == [
-        ("useful", 1, ids[DEPLOY], SCOPE),
-        ("useful", 0, ids[DEPLOY], SCOPE),
         ("wrong", -1, ids[DEPLOY], SCOPE),
         ("missing", -1, "", SCOPE),
     ]

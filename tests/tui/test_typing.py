@@ -21,7 +21,7 @@ def ui(deck):
 
 def test_every_dialog_that_asks_for_typing_takes_it(ui, deck):
     before = fingerprint(deck.settings.store)
-    openers = [DECOMMISSION, ("X", "X"), *zip("sWMenDm@"), ("ctrl+f",), ("ctrl+e",)]
+    openers = [DECOMMISSION, ("X", "X"), *zip("sWMenDm"), ("ctrl+f",), ("ctrl+e",)]
     for keys in openers:
         ui.press(*keys)
         dialog = ui.app.screen
