@@ -46,7 +46,7 @@ MEMORIES = TableSpec(
         }
     ),
     scope="scope",
-    text=("text", "category", "metadataJson", "tags", "citationChain"),
+    text=("text", "metadataJson", "tags", "citationChain"),
     memory_refs=("id",),
     brief=("id", "scope", "status", "metadataJson", "timestamp", "lastRecalled"),
     defaults={

@@ -150,6 +150,7 @@ def finish(session: Session, reference: str, margin: float) -> None:
 )
 @_margin
 @click.option("--check", is_flag=True, help="Exit with status 3 unless the verdict is go.")
+@click.option("--force", is_flag=True, help="Replace a file even if it is not a report.")
 @pass_session
 def report(
     session: Session,
@@ -158,6 +159,7 @@ def report(
     form: str | None,
     margin: float,
     check: bool,
+    force: bool,
 ) -> None:
     """Write a report: rates, health metrics, findings and a verdict."""
     from memdeck.cli.session import EXIT_CHECK
@@ -168,11 +170,11 @@ def report(
 
     deck = session.deck()
     for path in paths:
-        check_target(deck, path, form)
+        check_target(deck, path, form, force=force)
     with output.progress() as progress:
         built = build_report(deck, find_audit(deck, reference), margin, progress)
     for path in paths:
-        write_report(deck, built, path, form)
+        write_report(deck, built, path, form, force=force)
     if session.json:
         output.print_json({**built.to_json(), "files": [str(path) for path in paths]})
     elif paths:
