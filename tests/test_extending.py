@@ -28,8 +28,8 @@ PROVIDER = Provider(lambda settings, store_model, model: Lengths())
 """
 
 FINDING = """
-from memdeck_core.health.findings import remedies
-from memdeck_core.health.findings.finding import Detector, Finding, Severity
+from memdeck_core.findings import remedies
+from memdeck_core.findings.finding import Detector; from memdeck_core.findings.finding import Finding; from memdeck_core.findings.finding import Severity
 
 
 def _find(survey):

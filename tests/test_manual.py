@@ -7,7 +7,7 @@ import pytest
 
 import memdeck_core
 from memdeck.cli.main import cli
-from memdeck_core.health.doctor.run import examinations
+from memdeck_core.doctor.run import examinations
 from memdeck_core.health.ranges import GAUGES
 from memdeck_core.store.registry import all_tables, declared_tables
 from memdeck_core.tools.registry import all_tools

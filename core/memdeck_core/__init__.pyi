@@ -1,4 +1,3 @@
-from .actions.apply import apply as apply
 from .actions.clear import plan_clear as plan_clear
 from .actions.compact import plan_compact as plan_compact
 from .actions.consolidate import plan_consolidate as plan_consolidate
@@ -6,14 +5,15 @@ from .actions.decommission import plan_decommission as plan_decommission
 from .actions.delete import plan_delete as plan_delete
 from .actions.edit import plan_edit as plan_edit
 from .actions.erase import plan_erase as plan_erase
-from .actions.journal import history as history
-from .actions.plan import Outcome as Outcome
-from .actions.plan import Plan as Plan
 from .deck import Deck as Deck
 from .engines.engine import EngineError as EngineError
 from .engines.ray_engine import ray_engine as ray_engine
 from .errors import MemdeckError as MemdeckError
 from .health.effectiveness import effectiveness as effectiveness
+from .journal.applying import apply as apply
+from .journal.plan import Outcome as Outcome
+from .journal.plan import Plan as Plan
+from .journal.reading import history as history
 from .library import open_deck as open_deck
 from .library import plan_demote as plan_demote
 from .library import plan_move as plan_move
@@ -22,6 +22,6 @@ from .library import plan_reconcile as plan_reconcile
 from .library import plan_remember as plan_remember
 from .library import plan_undo as plan_undo
 from .library import search_memories as search_memories
-from .replay.recalls import rebuild_recalls as rebuild_recalls
+from .recalls.recalls import rebuild_recalls as rebuild_recalls
 from .scopes.catalog import list_scopes as list_scopes
 from .scopes.catalog import resolve_scope as resolve_scope

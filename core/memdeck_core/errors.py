@@ -1,4 +1,17 @@
-"""The errors that front ends show as one message, with no traceback."""
+"""Problems with their remedies, and the errors that front ends show without a traceback."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Something that is wrong, and what the operator can do about it."""
+
+    cause: str
+    remedy: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.cause} {self.remedy}".strip()
 
 
 class MemdeckError(Exception):

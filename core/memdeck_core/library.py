@@ -5,13 +5,14 @@ from functools import wraps
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from memdeck_core.actions import demote, move, promote, reconcile, remember, undo
+from memdeck_core.actions import demote, move, promote, reconcile, remember
 from memdeck_core.actions.crash_line import with_crash_note
-from memdeck_core.actions.plan import Plan
 from memdeck_core.clock import Clock, system_clock
 from memdeck_core.config.settings import load_settings
 from memdeck_core.deck import Deck
 from memdeck_core.errors import NoStoreError
+from memdeck_core.journal import undo
+from memdeck_core.journal.plan import Plan
 from memdeck_core.search.engine import search as search_memories
 
 __all__ = ["open_deck", "search_memories"]

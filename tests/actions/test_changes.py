@@ -1,7 +1,5 @@
 import pytest
 
-from memdeck_core.actions import journal
-from memdeck_core.actions.apply import apply
 from memdeck_core.actions.clear import plan_clear
 from memdeck_core.actions.delete import plan_delete
 from memdeck_core.actions.demote import plan_demote
@@ -11,9 +9,11 @@ from memdeck_core.actions.move import plan_move
 from memdeck_core.actions.promote import plan_promote
 from memdeck_core.actions.reconcile import plan_reconcile
 from memdeck_core.actions.remember import plan_remember
-from memdeck_core.actions.undo import plan_undo
 from memdeck_core.audit.feedback import mark_wrong
 from memdeck_core.errors import BadInputError, NotFoundError, RefusedError
+from memdeck_core.journal import reading
+from memdeck_core.journal.applying import apply
+from memdeck_core.journal.undo import plan_undo
 from memdeck_core.store.tables.journal import LOG
 from memdeck_core.store.tables.plugin import EVENTS
 from tests.support import outside
@@ -118,7 +118,7 @@ def test_undo_goes_by_sequence_whatever_the_clock_says(deck):
     with pytest.raises(NotFoundError, match="nothing to undo"):
         plan_undo(deck)
     apply(deck, plan_undo(deck, "4"))
-    assert [(a.id, a.undone) for a in journal.history(deck)][-2:] == [("2", True), ("1", False)]
+    assert [(a.id, a.undone) for a in reading.history(deck)][-2:] == [("2", True), ("1", False)]
     assert deck.memories().get(first) is None
 
 

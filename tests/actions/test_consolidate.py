@@ -4,13 +4,13 @@ from pathlib import Path
 
 import pytest
 
-from memdeck_core.actions.apply import apply
 from memdeck_core.actions.consolidate import consolidation, plan_consolidate
 from memdeck_core.actions.delete import plan_delete
 from memdeck_core.actions.merge import plan_merge
 from memdeck_core.actions.review import Review, Verdict
-from memdeck_core.actions.undo import plan_undo
 from memdeck_core.errors import RefusedError
+from memdeck_core.journal.applying import apply
+from memdeck_core.journal.undo import plan_undo
 from memdeck_core.store.tables.plugin import MEMORIES
 from tests.support.cli import PROGRAM, flags, memdeck, memdeck_json
 from tests.support.stores import OLD_STORES, SCOPE, Fixture, add_memories, fingerprint, make_deck

@@ -5,13 +5,13 @@ import json
 import pytest
 
 import memdeck_core
-from memdeck_core.actions.apply import apply
 from memdeck_core.actions.crash_line import CRASH, with_crash_note
 from memdeck_core.actions.delete import plan_delete
 from memdeck_core.actions.edit import plan_edit
 from memdeck_core.actions.promote import plan_promote
 from memdeck_core.config.plugin_files import PREFIX
-from memdeck_core.health.doctor.run import run_checks
+from memdeck_core.doctor.run import run_checks
+from memdeck_core.journal.applying import apply
 from tests.support.cli import flags, memdeck
 from tests.support.stores import SCOPE, add_memories, make_deck
 

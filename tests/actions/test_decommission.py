@@ -2,12 +2,12 @@ import re
 
 import pytest
 
-from memdeck_core.actions.apply import apply
 from memdeck_core.actions.decommission import plan_decommission
 from memdeck_core.actions.delete import plan_delete
 from memdeck_core.actions.promote import plan_promote
 from memdeck_core.actions.reconcile import plan_reconcile
 from memdeck_core.errors import MemdeckError, RefusedError
+from memdeck_core.journal.applying import apply
 from memdeck_core.store import upkeep
 from memdeck_core.store.tables.plugin import EVENTS, MEMORIES, TASKS
 from tests.support import outside

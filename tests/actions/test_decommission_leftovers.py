@@ -4,11 +4,11 @@ import shutil
 
 import pytest
 
-from memdeck_core.actions.apply import apply
 from memdeck_core.actions.decommission import plan_decommission
 from memdeck_core.actions.retention import plan_retention
-from memdeck_core.replay.recalls import rebuild_recalls
-from memdeck_core.replay.stamps import known_stamps
+from memdeck_core.journal.applying import apply
+from memdeck_core.recalls.recalls import rebuild_recalls
+from memdeck_core.recalls.stamps import known_stamps
 from memdeck_core.store import upkeep
 from memdeck_core.store.tables.erasures import ERASURES
 from memdeck_core.store.tables.journal import LOG

@@ -3,14 +3,14 @@ import shutil
 import pyarrow as pa
 import pytest
 
-from memdeck_core.actions import journal
-from memdeck_core.actions.apply import apply
 from memdeck_core.actions.delete import plan_delete
 from memdeck_core.actions.edit import plan_edit
 from memdeck_core.actions.erase import plan_erase
 from memdeck_core.actions.reindex import plan_reindex
-from memdeck_core.actions.undo import plan_undo
 from memdeck_core.errors import BadInputError, NotFoundError, RefusedError
+from memdeck_core.journal import reading
+from memdeck_core.journal.applying import apply
+from memdeck_core.journal.undo import plan_undo
 from memdeck_core.store.events import new_event
 from memdeck_core.store.registry import all_tables, declared_tables
 from memdeck_core.store.tables.journal import LOG
@@ -150,7 +150,7 @@ def test_no_undo_brings_erased_text_back(deck):
         plan_undo(deck)
     apply(deck, plan_undo(deck, "1"))
     assert [row["id"] for row in outside.contents(deck)] == [kept]
-    assert journal.erased(deck) == {erased}
+    assert reading.erased(deck) == {erased}
 
 
 def test_a_copy_that_it_cannot_remove_fails_the_receipt(deck):

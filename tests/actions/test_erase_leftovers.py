@@ -6,16 +6,16 @@ import uuid
 
 import pytest
 
-from memdeck_core.actions import journal
-from memdeck_core.actions.apply import apply
 from memdeck_core.actions.delete import plan_delete
 from memdeck_core.actions.edit import plan_edit
 from memdeck_core.actions.erase import plan_erase
-from memdeck_core.actions.plan import Plan
-from memdeck_core.actions.recovery import replaced_decks
-from memdeck_core.actions.steps import Erase, Purge
-from memdeck_core.actions.undo import plan_undo
 from memdeck_core.audit.feedback import mark_wrong
+from memdeck_core.journal import reading
+from memdeck_core.journal.applying import apply
+from memdeck_core.journal.plan import Plan
+from memdeck_core.journal.recovery import replaced_decks
+from memdeck_core.journal.steps import Erase, Purge
+from memdeck_core.journal.undo import plan_undo
 from memdeck_core.store.tables.plugin import EVENTS, MEMORIES
 from tests.support import outside
 from tests.support.cli import flags, memdeck, memdeck_json
@@ -109,7 +109,7 @@ def test_reconcile_finishes_a_killed_erasure_in_a_kept_folder_too(tmp_path):
         memdeck("reconcile", "--yes", *flags(deck))
 
         [kept] = replaced_decks(deck)
-        assert journal.unfinished(deck) == journal.unfinished(kept) == []
+        assert reading.unfinished(deck) == reading.unfinished(kept) == []
         is_finished = SECRET not in texts(deck)
         outcomes.add(is_finished)
         if is_finished:

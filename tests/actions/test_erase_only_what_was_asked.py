@@ -4,12 +4,12 @@ import json
 
 import pytest
 
-from memdeck_core.actions.apply import apply
 from memdeck_core.actions.delete import plan_delete
 from memdeck_core.actions.edit import plan_edit
 from memdeck_core.actions.erase import plan_erase, plan_erase_secrets
-from memdeck_core.actions.undo import plan_undo
 from memdeck_core.errors import NotFoundError, RefusedError
+from memdeck_core.journal.applying import apply
+from memdeck_core.journal.undo import plan_undo
 from memdeck_core.models.builtin import BuiltinEmbedder
 from memdeck_core.store.tables.plugin import EVENTS
 from tests.support import outside

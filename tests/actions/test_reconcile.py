@@ -1,6 +1,5 @@
 import pytest
 
-from memdeck_core.actions.apply import apply
 from memdeck_core.actions.consolidate import plan_consolidate
 from memdeck_core.actions.delete import plan_delete
 from memdeck_core.actions.disable import plan_disable, plan_enable
@@ -9,7 +8,8 @@ from memdeck_core.actions.erase import plan_erase
 from memdeck_core.actions.move import plan_move
 from memdeck_core.actions.promote import plan_promote
 from memdeck_core.actions.reconcile import plan_reconcile
-from memdeck_core.actions.undo import plan_undo
+from memdeck_core.journal.applying import apply
+from memdeck_core.journal.undo import plan_undo
 from tests.support import outside
 from tests.support.cli import flags, memdeck
 from tests.support.stores import SCOPE, add_memories, fingerprint

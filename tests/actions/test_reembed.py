@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 
-from memdeck_core.actions.apply import apply
 from memdeck_core.actions.delete import plan_delete
 from memdeck_core.actions.edit import plan_edit
 from memdeck_core.actions.reembed import plan_reembed
-from memdeck_core.actions.undo import plan_undo
 from memdeck_core.errors import CancelledError, ModelError, RefusedError
+from memdeck_core.journal.applying import apply
+from memdeck_core.journal.undo import plan_undo
 from memdeck_core.search.engine import search
 from memdeck_core.store.tables.plugin import MEMORIES
 from memdeck_core.store.tables.reembedding import NEW_VECTORS
@@ -19,7 +19,7 @@ EMBEDDING = ["vector", "embeddingModel", "vectorDim"]
 
 @pytest.fixture(autouse=True)
 def no_plugin(monkeypatch):
-    monkeypatch.setattr("memdeck_core.actions.apply.running_plugins", lambda settings: [])
+    monkeypatch.setattr("memdeck_core.journal.applying.running_plugins", lambda settings: [])
 
 
 @pytest.fixture

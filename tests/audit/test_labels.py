@@ -1,6 +1,5 @@
 import pytest
 
-from memdeck_core.actions.apply import apply
 from memdeck_core.actions.erase import plan_erase
 from memdeck_core.audit.exhibits import exhibits
 from memdeck_core.audit.judgements import operator_labels
@@ -11,6 +10,7 @@ from memdeck_core.audit.result import audit_result
 from memdeck_core.audit.send import plan_send
 from memdeck_core.audit.sitting import Sitting
 from memdeck_core.errors import BadInputError, NotFoundError, RefusedError
+from memdeck_core.journal.applying import apply
 from memdeck_core.store.tables.audits import AUDIT_LABELS
 from memdeck_core.store.tables.plugin import EVENTS
 from tests.support.audits import add_audit, add_skips

@@ -1,12 +1,12 @@
 import json
 
-from memdeck_core.actions.apply import apply
 from memdeck_core.actions.delete import plan_delete
 from memdeck_core.actions.edit import plan_edit
 from memdeck_core.actions.reconcile import plan_reconcile
-from memdeck_core.actions.undo import plan_undo
 from memdeck_core.audit.records import save_labels
 from memdeck_core.audit.send import plan_send
+from memdeck_core.journal.applying import apply
+from memdeck_core.journal.undo import plan_undo
 from tests.support.audits import add_audit, add_skips
 from tests.support.stores import SCOPE, add_memories
 

@@ -1,8 +1,8 @@
-from memdeck_core.actions.apply import apply
-from memdeck_core.actions.undo import plan_undo
 from memdeck_core.audit.exhibits import skip_exhibits
 from memdeck_core.audit.lasting import ranked_skips
 from memdeck_core.audit.skips import describe_skips, find_skip, plan_keep, skip_rows
+from memdeck_core.journal.applying import apply
+from memdeck_core.journal.undo import plan_undo
 from tests.support.audits import add_audit, add_skips
 from tests.support.stores import add_memories, make_deck
 

@@ -3,17 +3,17 @@
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
-from memdeck_core.actions.apply import apply
 from memdeck_core.actions.biography import biography
 from memdeck_core.actions.disable import plan_disable
 from memdeck_core.actions.edit import plan_edit
 from memdeck_core.actions.erase import plan_erase
 from memdeck_core.actions.remember import plan_remember
-from memdeck_core.actions.undo import plan_undo
 from memdeck_core.audit.feedback import mark_useful, mark_wrong, withdraw_vote
 from memdeck_core.audit.send import plan_send
 from memdeck_core.deck import Deck
 from memdeck_core.health.effectiveness import effectiveness
+from memdeck_core.journal.applying import apply
+from memdeck_core.journal.undo import plan_undo
 from memdeck_core.scopes.catalog import current_scope, list_scopes
 from memdeck_core.search.votes import Votes, count_votes
 from memdeck_core.store.events import new_event

@@ -20,8 +20,8 @@ from unittest.mock import patch
 
 import numpy as np
 
-from memdeck_core.actions.apply import apply
 from memdeck_core.actions.reindex import plan_reindex
+from memdeck_core.journal.applying import apply
 from memdeck_core.search import indexed, pairs
 from memdeck_core.search.engine import search
 from memdeck_core.search.filters import Filters

@@ -1,12 +1,12 @@
 import pytest
 
-from memdeck_core.actions.apply import apply
 from memdeck_core.actions.edges import edge_row
-from memdeck_core.actions.undo import plan_undo
 from memdeck_core.capture.candidate import Origin, Permanence
 from memdeck_core.capture.passes import plan_passes
 from memdeck_core.capture.triggers import Timer
 from memdeck_core.clock import DAY, MINUTE
+from memdeck_core.journal.applying import apply
+from memdeck_core.journal.undo import plan_undo
 from memdeck_core.store.snapshot import Snapshot
 from memdeck_core.store.tables.edges import EDGES
 from memdeck_core.store.tables.plugin import MEMORIES

@@ -1,6 +1,6 @@
-from memdeck_core.actions.apply import apply
 from memdeck_core.actions.delete import plan_delete
 from memdeck_core.capture.views import Views
+from memdeck_core.journal.applying import apply
 from tests.support.stores import SCOPE, add_memories, make_deck
 from tests.support.tools import active_texts
 

@@ -7,8 +7,8 @@ import pytest
 from memdeck_core.config.plugin_files import PLUGIN_NAME, PREFIX
 from memdeck_core.config.scope_ids import local_scope
 from memdeck_core.config.settings import load_settings
-from memdeck_core.health.doctor.rollback import rollback_steps
-from memdeck_core.health.doctor.run import run_checks
+from memdeck_core.doctor.rollback import rollback_steps
+from memdeck_core.doctor.run import run_checks
 from memdeck_core.models.choose import choose_embedder
 from memdeck_core.scopes.catalog import resolve_scope, scope_names
 from tests.support.cli import flags, memdeck

@@ -15,7 +15,6 @@ from typing import NamedTuple
 import psutil
 import pytest
 
-from memdeck_core.actions.apply import apply
 from memdeck_core.actions.comparing import Comparer
 from memdeck_core.actions.consolidate import plan_consolidate
 from memdeck_core.actions.delete import plan_delete
@@ -23,7 +22,8 @@ from memdeck_core.actions.reembed import plan_reembed
 from memdeck_core.engines.engine import LOCAL
 from memdeck_core.engines.ray_engine import ray_engine
 from memdeck_core.errors import CancelledError, ModelError, StoreError
-from memdeck_core.health.findings.scan import scan_all
+from memdeck_core.findings.scan import scan_all
+from memdeck_core.journal.applying import apply
 from memdeck_core.progress import no_progress
 from memdeck_core.store.tables.plugin import MEMORIES
 from tests.support.cli import flags, interruptible, memdeck_json
@@ -53,7 +53,7 @@ def cluster(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def no_plugin(monkeypatch):
-    monkeypatch.setattr("memdeck_core.actions.apply.running_plugins", lambda settings: [])
+    monkeypatch.setattr("memdeck_core.journal.applying.running_plugins", lambda settings: [])
 
 
 @pytest.fixture

@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 
 from memdeck_core.actions import thinning
-from memdeck_core.actions.apply import apply
 from memdeck_core.actions.consolidate import plan_consolidate
 from memdeck_core.actions.delete import plan_delete
 from memdeck_core.engines.driver import _task
-from memdeck_core.search.pairs import Pairs
+from memdeck_core.journal.applying import apply
+from memdeck_core.search.tiles import Pairs
 from memdeck_core.store.parts import Pinned
 from tests.support.cli import flags, memdeck
 from tests.support.stores import add_memories, make_deck

@@ -1,6 +1,5 @@
 import pytest
 
-from memdeck_core.actions.apply import apply
 from memdeck_core.actions.erase import plan_erase
 from memdeck_core.audit.judgements import operator_labels
 from memdeck_core.audit.records import find_audit, save_labels
@@ -12,6 +11,7 @@ from memdeck_core.episodes.changes import plan_delete
 from memdeck_core.episodes.retrieval_log import log_retrieval
 from memdeck_core.episodes.status import status
 from memdeck_core.errors import NotFoundError
+from memdeck_core.journal.applying import apply
 from tests.support.audits import add_project
 from tests.support.cli import flags, memdeck, memdeck_json
 from tests.support.episodes import CAT, MOVING, TALK, converse, episodes, say

@@ -1,9 +1,9 @@
-from memdeck_core.actions.apply import apply
 from memdeck_core.actions.decommission import plan_decommission
 from memdeck_core.actions.erase import plan_erase
 from memdeck_core.config.scope_ids import local_scope
 from memdeck_core.episodes.backfill import enqueue, find_unread
-from memdeck_core.replay.conversations import conversations
+from memdeck_core.journal.applying import apply
+from memdeck_core.recalls.conversations import conversations
 from tests.support.cli import flags, memdeck, memdeck_json
 from tests.support.conversations import add_session, database
 from tests.support.episodes import episodes, queued

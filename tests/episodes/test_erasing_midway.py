@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from memdeck_core.actions.apply import apply
 from memdeck_core.actions.erase import plan_erase
 from memdeck_core.episodes.vectors import embed_lacking
 from memdeck_core.episodes.worker import work
+from memdeck_core.journal.applying import apply
 from memdeck_core.models.builtin import BuiltinEmbedder
 from memdeck_core.search.expand import expand_memories
 from memdeck_core.store.tables.episodes import EPISODES

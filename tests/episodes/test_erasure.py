@@ -1,13 +1,13 @@
 import lance
 import pyarrow as pa
 
-from memdeck_core.actions.apply import apply
 from memdeck_core.actions.decommission import plan_decommission
 from memdeck_core.actions.erase import plan_erase
 from memdeck_core.episodes.changes import plan_delete
 from memdeck_core.episodes.labels import give_label
 from memdeck_core.episodes.retrieval_log import log_retrieval
 from memdeck_core.episodes.worker import work
+from memdeck_core.journal.applying import apply
 from memdeck_core.store.registry import all_tables
 from memdeck_core.store.tables.episodes import QUEUE
 from tests.support.cli import flags, memdeck, memdeck_json

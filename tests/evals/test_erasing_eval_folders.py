@@ -3,10 +3,10 @@
 import json
 import shutil
 
-from memdeck_core.actions.apply import apply
 from memdeck_core.actions.erase import plan_erase
 from memdeck_core.evals.layout import EvalStore
 from memdeck_core.evals.objective_state import record_state, state_folder
+from memdeck_core.journal.applying import apply
 from tests.support import outside
 from tests.support.cli import flags, memdeck
 from tests.support.evals import add_pack, configure

@@ -1,4 +1,3 @@
-from memdeck_core.actions.apply import apply
 from memdeck_core.actions.decommission import plan_decommission
 from memdeck_core.actions.erase import plan_erase
 from memdeck_core.audit.feedback import mark_useful, mark_wrong
@@ -7,7 +6,8 @@ from memdeck_core.audit.records import save_labels
 from memdeck_core.evals.from_labels import pack_from_labels
 from memdeck_core.evals.layout import EvalStore
 from memdeck_core.evals.packs import find_pack
-from memdeck_core.replay.log import recall_rows, write_recalls
+from memdeck_core.journal.applying import apply
+from memdeck_core.recalls.log import recall_rows, write_recalls
 from tests.support.audits import add_drawn_audit, add_project
 from tests.support.cli import flags, memdeck, memdeck_json
 from tests.support.evals import add_pack

@@ -2,7 +2,6 @@ import json
 
 import pytest
 
-from memdeck_core.actions.apply import apply
 from memdeck_core.actions.delete import plan_delete
 from memdeck_core.errors import CancelledError
 from memdeck_core.evals.answers import Returned
@@ -14,6 +13,7 @@ from memdeck_core.evals.layout import EvalStore
 from memdeck_core.evals.runner import run_pack
 from memdeck_core.evals.scoring import averages, mark
 from memdeck_core.evals.setups import Setup
+from memdeck_core.journal.applying import apply
 from tests.support.cli import flags, memdeck, memdeck_json
 from tests.support.evals import add_pack, outside_data, write
 from tests.support.stores import NOW, add_memories, fingerprint

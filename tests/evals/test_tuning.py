@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from memdeck_core.doctor.overrides import parse_overrides
 from memdeck_core.errors import RefusedError
 from memdeck_core.evals.bench import open_bench
 from memdeck_core.evals.formats import Case, CaseResult
@@ -15,7 +16,6 @@ from memdeck_core.evals.tuning.gains import gains
 from memdeck_core.evals.tuning.loop import improve
 from memdeck_core.evals.tuning.splits import split
 from memdeck_core.evals.tuning.tune import Trainer, tune
-from memdeck_core.health.doctor.overrides import parse_overrides
 from memdeck_core.progress import no_progress
 from memdeck_core.search.engine import search
 from memdeck_core.search.ranker import Ranker, applied_ranker

@@ -16,8 +16,8 @@ import traceback
 from contextlib import contextmanager
 from pathlib import Path
 
-from tests.conftest import _OUTSIDE_SETTINGS
 from tests.fuzz.harness import Bench, all_targets, fuzz, may_refuse
+from tests.support.isolation import _OUTSIDE_SETTINGS
 
 _MEMORY = 3 << 30
 _CASE_SECONDS = 5

@@ -13,7 +13,7 @@ from memdeck.cli.main import cli
 from memdeck.serve.app import MCP_PATH, create_app
 from memdeck_core.config.settings import load_settings
 from memdeck_core.deck import Deck
-from memdeck_core.health.doctor.run import examinations
+from memdeck_core.doctor.run import examinations
 from memdeck_core.store.registry import declared_tables
 from memdeck_core.tools.registry import all_tools
 from tests.support.examples import ROOT

@@ -4,10 +4,10 @@ from contextlib import closing
 
 import pytest
 
-from memdeck_core.actions.apply import apply
 from memdeck_core.actions.clear import plan_clear
 from memdeck_core.config.scope_ids import local_scope, remote_scope
 from memdeck_core.errors import BadInputError, NotFoundError
+from memdeck_core.journal.applying import apply
 from memdeck_core.scopes.catalog import current_scope, list_scopes, resolve_scope, scope_names
 from memdeck_core.scopes.naming import name_scope
 from tests.support.cli import flags, memdeck, memdeck_json

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from memdeck_core.search import pairs, tiles
-from memdeck_core.search.pairs import close_pairs, pairs_above
+from memdeck_core.search.pairs import close_pairs
+from memdeck_core.search.tiles import pairs_above
 from tests.support.stores import add_memories
 
 

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from memdeck.serve.rate import RateLimit
-from memdeck_core.actions.journal import history
-from memdeck_core.replay.recalls import rebuild_recalls
+from memdeck_core.journal.reading import history
+from memdeck_core.recalls.recalls import rebuild_recalls
 from tests.support.model_server import ModelServer
 from tests.support.serving import serving
 from tests.support.stores import make_deck

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import lance
 
-from memdeck_core.replay.recalls import rebuild_recalls
+from memdeck_core.recalls.recalls import rebuild_recalls
 
 
 def afresh(fixture, embedder="local", **options):

@@ -3,11 +3,11 @@ import re
 
 import pytest
 
-from memdeck_core.actions.apply import apply
-from memdeck_core.actions.journal import history
-from memdeck_core.actions.undo import plan_undo
 from memdeck_core.clock import DAY
 from memdeck_core.errors import BadInputError, NotFoundError
+from memdeck_core.journal.applying import apply
+from memdeck_core.journal.reading import history
+from memdeck_core.journal.undo import plan_undo
 from memdeck_core.store.events import new_event
 from memdeck_core.store.tables.plugin import EVENTS, MEMORIES, TASKS
 from memdeck_core.tools.errors import UnconfirmedError

@@ -1,10 +1,10 @@
 import pytest
 
-from memdeck_core.actions.apply import apply
 from memdeck_core.actions.delete import plan_delete
-from memdeck_core.health.findings.dismissal import plan_dismiss
-from memdeck_core.health.findings.scan import scan_all
-from memdeck_core.replay.recalls import rebuild_recalls
+from memdeck_core.findings.dismissal import plan_dismiss
+from memdeck_core.findings.scan import scan_all
+from memdeck_core.journal.applying import apply
+from memdeck_core.recalls.recalls import rebuild_recalls
 from memdeck_core.search.plugin_injection import estimate_tokens
 from memdeck_core.store.tables.plugin import EVENTS, MEMORIES
 from memdeck_core.store.tables.recalls import RECALLS

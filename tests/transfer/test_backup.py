@@ -4,11 +4,11 @@ import lance
 import pyarrow as pa
 import pytest
 
-from memdeck_core.actions.apply import apply
 from memdeck_core.actions.delete import plan_delete
 from memdeck_core.errors import RefusedError, StoreError
+from memdeck_core.journal.applying import apply
 from memdeck_core.progress import no_progress
-from memdeck_core.replay.recalls import rebuild_recalls
+from memdeck_core.recalls.recalls import rebuild_recalls
 from memdeck_core.store import inflight
 from memdeck_core.store.dump import dump_store
 from memdeck_core.store.tables.plugin import EVENTS, MEMORIES

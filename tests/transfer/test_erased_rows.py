@@ -7,15 +7,15 @@ from pathlib import Path
 
 import pytest
 
-from memdeck_core.actions.apply import apply
 from memdeck_core.actions.decommission import plan_decommission
 from memdeck_core.actions.delete import plan_delete
 from memdeck_core.actions.edit import plan_edit
 from memdeck_core.actions.erase import plan_erase
 from memdeck_core.actions.reconcile import plan_reconcile
 from memdeck_core.actions.redact import plan_redact
-from memdeck_core.actions.undo import plan_undo
 from memdeck_core.errors import RefusedError
+from memdeck_core.journal.applying import apply
+from memdeck_core.journal.undo import plan_undo
 from memdeck_core.store.tables.episodes import FACTS
 from memdeck_core.store.tables.plugin import EVENTS, MEMORIES
 from memdeck_core.store.tables.recalls import RECALLS

@@ -7,8 +7,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from memdeck_core.actions.apply import apply
 from memdeck_core.errors import RefusedError, StoreError
+from memdeck_core.journal.applying import apply
 from memdeck_core.transfer.backup import plan_backup
 from memdeck_core.transfer.exporting import export
 from memdeck_core.transfer.restore import plan_restore

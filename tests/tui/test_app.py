@@ -15,11 +15,11 @@ from memdeck.tui.registry import pane_class
 from memdeck.tui.status import Status, StoreWatcher
 from memdeck.tui.widgets.banner import Banner
 from memdeck.tui.widgets.header import store_label
-from memdeck_core.actions.apply import apply
 from memdeck_core.actions.delete import plan_delete
 from memdeck_core.config.settings import load_settings
 from memdeck_core.deck import Deck
 from memdeck_core.errors import StoreError
+from memdeck_core.journal.applying import apply
 from memdeck_core.store.damage import manifests
 from memdeck_core.store.detect import PluginProcess
 from memdeck_core.store.tables.plugin import MEMORIES
@@ -31,7 +31,7 @@ PNPM = "Use pnpm, not npm."
 
 def test_nothing_heavy_is_imported_before_the_first_frame():
     script = (
-        "import sys; from memdeck.tui.launch import MemdeckApp; MemdeckApp(None);"
+        "import sys; from memdeck.tui.app import MemdeckApp; MemdeckApp(None);"
         "print(*{'lance', 'pyarrow', 'numpy', 'plotext', 'httpx'} & set(sys.modules))"
     )
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)
@@ -214,7 +214,7 @@ def test_an_interrupted_action_is_reported_and_finished_on_request(deck, monkeyp
     doomed, _ = add_memories(deck, PNPM, "Stored twice.")
     deck.store.table(MEMORIES).append(deck.store.snapshot(MEMORIES).read_all().slice(1))
     with monkeypatch.context() as patch:
-        patch.setattr("memdeck_core.actions.log.mark", crash)
+        patch.setattr("memdeck_core.journal.log.mark", crash)
         with pytest.raises(KeyboardInterrupt):
             apply(deck, plan_delete(deck, [doomed]))
     with dashboard(deck) as ui:
@@ -227,7 +227,7 @@ def test_an_interrupted_action_is_reported_and_finished_on_request(deck, monkeyp
 
 
 def test_a_running_plugin_is_in_the_header_and_in_the_dialog(deck, monkeypatch, snapshot):
-    for module in ("memdeck.tui.status", "memdeck_core.actions.apply"):
+    for module in ("memdeck.tui.status", "memdeck_core.journal.applying"):
         monkeypatch.setattr(f"{module}.running_plugins", lambda _: [PluginProcess(7, "opencode")])
     add_memories(deck, PNPM)
     with dashboard(deck) as ui:

@@ -1,6 +1,6 @@
-from memdeck_core.actions.apply import apply
 from memdeck_core.actions.delete import plan_delete
 from memdeck_core.actions.edit import plan_edit
+from memdeck_core.journal.applying import apply
 from tests.support.stores import add_memories, fingerprint, make_deck
 from tests.support.tui import dashboard
 

@@ -1,8 +1,8 @@
 import pytest
 
 from memdeck.tui.messages import Jump, Target, tell_dashboard
-from memdeck_core.actions import journal
 from memdeck_core.clock import DAY
+from memdeck_core.journal import reading
 from memdeck_core.scopes.catalog import scope_names
 from memdeck_core.scopes.naming import name_scope
 from memdeck_core.store.tables.plugin import MEMORIES
@@ -167,7 +167,7 @@ def test_promoting_demoting_and_moving(ui, deck):
     ui.type("global")
     ui.press("enter", "y")
     assert column(deck, "scope")[DEPLOY] == "global"
-    assert [action.kind for action in journal.history(deck)] == ["move", "demote", "promote"]
+    assert [action.kind for action in reading.history(deck)] == ["move", "demote", "promote"]
 
 
 def test_joining_a_scope_to_another(ui, deck):

@@ -5,10 +5,10 @@ import re
 import pytest
 
 from memdeck.tui.registry import PANE_KEYS
-from memdeck_core.actions.apply import apply
 from memdeck_core.actions.delete import plan_delete
-from memdeck_core.actions.undo import plan_undo
 from memdeck_core.audit.feedback import mark_wrong
+from memdeck_core.journal.applying import apply
+from memdeck_core.journal.undo import plan_undo
 from memdeck_core.store.events import new_event
 from memdeck_core.store.tables.plugin import EVENTS
 from tests.support.stores import (

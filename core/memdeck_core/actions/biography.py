@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import pyarrow.compute as pc
 
-from memdeck_core.actions import journal
 from memdeck_core.deck import Deck
+from memdeck_core.journal import reading
 from memdeck_core.store.arrow import is_in
 from memdeck_core.store.events import FEEDBACK, typed_forms
 from memdeck_core.store.spec import Row
@@ -34,7 +34,7 @@ def biography(deck: Deck, memory_id: str) -> list[Happening]:
         ),
         *(
             Happening(a.timestamp, a.kind, f"{a.summary}, by {a.actor} ({a.standing})", a.id)
-            for a in reversed(journal.actions_on(deck, memory_id))
+            for a in reversed(reading.actions_on(deck, memory_id))
         ),
     ]
     return sorted(happenings, key=lambda happening: happening.timestamp)

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from memdeck_core.actions.clear_episodes import with_episodes
 from memdeck_core.actions.delete import removal
-from memdeck_core.actions.plan import Plan, shell_command
 from memdeck_core.deck import Deck
+from memdeck_core.journal.plan import Plan, shell_command
 from memdeck_core.scopes.catalog import scope_names
 from memdeck_core.store.read_ahead import read_ahead
 from memdeck_core.store.tables.plugin import EVENTS

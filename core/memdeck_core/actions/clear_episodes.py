@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from memdeck_core.actions.plan import Change, Plan
-from memdeck_core.actions.steps import Remove
 from memdeck_core.deck import Deck
+from memdeck_core.journal.plan import Change, Plan
+from memdeck_core.journal.steps import Remove
 from memdeck_core.store.tables.episodes import EPISODES, FACTS, QUEUE
 from memdeck_core.text.display import counted
 

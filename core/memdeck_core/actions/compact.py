@@ -1,10 +1,10 @@
 """Winning back disk space and speed. The plugin writes a file for each row and never tidies up."""
 
-from memdeck_core.actions.plan import Change, Plan, Report, Reversal, shell_command
 from memdeck_core.deck import Deck
+from memdeck_core.journal.plan import Change, Plan, Report, Reversal, shell_command
 from memdeck_core.progress import Progress
-from memdeck_core.replay.evidence import save_recalls
-from memdeck_core.replay.saved_stamps import save_stamps
+from memdeck_core.recalls.evidence import save_recalls
+from memdeck_core.recalls.saved_stamps import save_stamps
 from memdeck_core.store import upkeep
 from memdeck_core.store.layout import store_size, table_layout
 from memdeck_core.text.display import counted, format_bytes

@@ -15,8 +15,8 @@ from memdeck_core.actions.thinning import Thinning
 from memdeck_core.deck import Deck
 from memdeck_core.engines.engine import Engine
 from memdeck_core.progress import Progress
-from memdeck_core.search.pairs import Pairs, blocks, pairs_above, pairs_between
-from memdeck_core.search.tiles import COMPARING
+from memdeck_core.search.pairs import blocks
+from memdeck_core.search.tiles import COMPARING, Pairs, pairs_above, pairs_between
 from memdeck_core.store.arrow import Places
 from memdeck_core.store.memories import Memories
 from memdeck_core.store.parts import Part, Pinned

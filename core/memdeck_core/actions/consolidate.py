@@ -11,14 +11,15 @@ from memdeck_core.actions.comparing import Comparer
 from memdeck_core.actions.edges import kept_apart
 from memdeck_core.actions.likeness import Likeness, by_scope
 from memdeck_core.actions.merge import plan_merge
-from memdeck_core.actions.plan import Plan, shell_command
 from memdeck_core.actions.thinning import first_pairs
 from memdeck_core.deck import Deck
 from memdeck_core.engines.engine import LOCAL, Engine
+from memdeck_core.journal.plan import Plan, shell_command
 from memdeck_core.progress import Progress, no_progress
 from memdeck_core.reporting import reporting
 from memdeck_core.scopes.catalog import scope_names
-from memdeck_core.search.pairs import Pairs, approximation
+from memdeck_core.search.pairs import approximation
+from memdeck_core.search.tiles import Pairs
 from memdeck_core.text.disagreement import disagreement
 from memdeck_core.text.display import counted
 

@@ -7,11 +7,11 @@ from dataclasses import replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from memdeck_core.actions.images import assign
-from memdeck_core.actions.plan import Plan
-from memdeck_core.actions.steps import Erase, Insert, Remove, Update
 from memdeck_core.deck import Deck
 from memdeck_core.errors import StoreError
+from memdeck_core.journal.plan import Plan
+from memdeck_core.journal.row_versions import assign
+from memdeck_core.journal.steps import Erase, Insert, Remove, Update
 from memdeck_core.scopes.catalog import scope_names
 from memdeck_core.search.plugin_corpus import ROWS_IN_REACH
 from memdeck_core.store.arrow import Rows, conform, is_in

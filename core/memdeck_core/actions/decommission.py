@@ -13,16 +13,16 @@ from memdeck_core.actions.erasure.receipt import HISTORY_NOTE, verify
 from memdeck_core.actions.erasure.replaced import erase_in_replaced, replaced_note
 from memdeck_core.actions.erasure.subjects import Known
 from memdeck_core.actions.erasure.traces import Target, Traces, find_traces, quoted_by
-from memdeck_core.actions.plan import Change, Plan, Report, Reversal, shell_command
-from memdeck_core.actions.steps import Purge, Step
 from memdeck_core.actions.survey import survey_scope
 from memdeck_core.clock import to_datetime
 from memdeck_core.deck import Deck
 from memdeck_core.errors import RefusedError
+from memdeck_core.journal.plan import Change, Plan, Report, Reversal, shell_command
+from memdeck_core.journal.steps import Purge, Step
 from memdeck_core.progress import Progress
-from memdeck_core.replay.evidence import save_recalls
-from memdeck_core.replay.recalls import forget_recalls
-from memdeck_core.replay.stamps import forget_stamps
+from memdeck_core.recalls.evidence import save_recalls
+from memdeck_core.recalls.recalls import forget_recalls
+from memdeck_core.recalls.stamps import forget_stamps
 from memdeck_core.store import upkeep
 from memdeck_core.store.archive import check_archive_path, write_archive
 from memdeck_core.store.arrow import is_in

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 
 import pyarrow as pa
 
-from memdeck_core.actions.plan import Plan
 from memdeck_core.actions.selection import changes_for, command_for, select
-from memdeck_core.actions.steps import Remove
 from memdeck_core.deck import Deck
+from memdeck_core.journal.plan import Plan
+from memdeck_core.journal.steps import Remove
 from memdeck_core.store.memories import Memories
 from memdeck_core.store.read_ahead import read_ahead
 from memdeck_core.store.tables.plugin import EVENTS, MEMORIES

@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 
 from memdeck_core.actions.move import rescope
-from memdeck_core.actions.plan import Plan
 from memdeck_core.actions.selection import command_for, select
 from memdeck_core.config.scope_ids import GLOBAL
 from memdeck_core.deck import Deck
 from memdeck_core.errors import BadInputError
+from memdeck_core.journal.plan import Plan
 
 
 def plan_demote(deck: Deck, ids: Iterable[str], scope: str) -> Plan:

@@ -4,11 +4,11 @@ from collections.abc import Iterable
 
 import pyarrow.compute as pc
 
-from memdeck_core.actions.plan import Plan
 from memdeck_core.actions.selection import changes_for, command_for, select
-from memdeck_core.actions.steps import Update
 from memdeck_core.deck import Deck
 from memdeck_core.errors import RefusedError
+from memdeck_core.journal.plan import Plan
+from memdeck_core.journal.steps import Update
 from memdeck_core.store.memories import ACTIVE, DISABLED
 from memdeck_core.store.spec import Row
 from memdeck_core.store.tables.plugin import MEMORIES

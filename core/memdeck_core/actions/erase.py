@@ -23,13 +23,13 @@ from memdeck_core.actions.erasure.record import is_hashed_id
 from memdeck_core.actions.erasure.replaced import erase_in_replaced, replaced_note
 from memdeck_core.actions.erasure.subjects import Known, Subjects, find_subjects, resolve_ids
 from memdeck_core.actions.erasure.traces import Target, Traces, find_traces
-from memdeck_core.actions.plan import Change, Plan, Report, Reversal, shell_command
-from memdeck_core.actions.recovery import replaced_decks
-from memdeck_core.actions.steps import Erase, Forget, Purge, Step
 from memdeck_core.deck import Deck
 from memdeck_core.errors import BadInputError, MemdeckError, NotFoundError, RefusedError
+from memdeck_core.journal.plan import Change, Plan, Report, Reversal, shell_command
+from memdeck_core.journal.recovery import replaced_decks
+from memdeck_core.journal.steps import Erase, Forget, Purge, Step
 from memdeck_core.progress import Progress
-from memdeck_core.replay.evidence import save_recalls
+from memdeck_core.recalls.evidence import save_recalls
 from memdeck_core.store.arrow import is_in
 from memdeck_core.store.files import scrub
 from memdeck_core.store.registry import declared_tables

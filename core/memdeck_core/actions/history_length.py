@@ -1,10 +1,10 @@
 """Setting how long the memories table keeps old versions, from which audits rebuild recalls."""
 
-from memdeck_core.actions.plan import Change, Plan, Report, Reversal, shell_command
 from memdeck_core.deck import Deck
 from memdeck_core.errors import BadInputError
+from memdeck_core.journal.plan import Change, Plan, Report, Reversal, shell_command
 from memdeck_core.progress import Progress
-from memdeck_core.replay.evidence import save_recalls
+from memdeck_core.recalls.evidence import save_recalls
 from memdeck_core.store import upkeep
 from memdeck_core.store.layout import table_layout
 from memdeck_core.store.tables.plugin import MEMORIES

@@ -6,10 +6,10 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from memdeck_core.actions.edges import edge_row
-from memdeck_core.actions.plan import Change, Plan
-from memdeck_core.actions.steps import Insert, Step, Update
 from memdeck_core.deck import Deck
 from memdeck_core.errors import RefusedError
+from memdeck_core.journal.plan import Change, Plan
+from memdeck_core.journal.steps import Insert, Step, Update
 from memdeck_core.store.arrow import is_in
 from memdeck_core.store.memories import ACTIVE, MERGED, Memories
 from memdeck_core.store.spec import Row

@@ -6,11 +6,11 @@ from dataclasses import replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from memdeck_core.actions.plan import Plan, shell_command
 from memdeck_core.actions.selection import changes_for, command_for, select
-from memdeck_core.actions.steps import Update
 from memdeck_core.deck import Deck
 from memdeck_core.errors import BadInputError
+from memdeck_core.journal.plan import Plan, shell_command
+from memdeck_core.journal.steps import Update
 from memdeck_core.scopes.catalog import scope_names
 from memdeck_core.store.events import FEEDBACK
 from memdeck_core.store.memories import ACTIVE, Memories

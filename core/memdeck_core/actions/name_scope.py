@@ -1,8 +1,8 @@
 """Naming a scope, as an action that can be undone."""
 
-from memdeck_core.actions.plan import Change, Plan, shell_command
-from memdeck_core.actions.steps import Insert, Remove, Step, Update
 from memdeck_core.deck import Deck
+from memdeck_core.journal.plan import Change, Plan, shell_command
+from memdeck_core.journal.steps import Insert, Remove, Step, Update
 from memdeck_core.scopes.naming import check_name
 from memdeck_core.store.tables.scope_names import SCOPE_NAMES
 

@@ -4,12 +4,12 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
-from memdeck_core.actions import images, journal
-from memdeck_core.actions.effects import Effect, Op
-from memdeck_core.actions.images import Images
-from memdeck_core.actions.log import Action
-from memdeck_core.actions.plan import Reversal
 from memdeck_core.deck import Deck
+from memdeck_core.journal import reading, row_versions
+from memdeck_core.journal.effects import Effect, Op
+from memdeck_core.journal.log import Action
+from memdeck_core.journal.plan import Reversal
+from memdeck_core.journal.row_versions import Images
 from memdeck_core.store.arrow import is_in
 from memdeck_core.store.memories import ACTIVE, Memories
 from memdeck_core.store.rewrites import HistoryGoneError, copies_since
@@ -48,7 +48,7 @@ class _Intent:
 
 
 def find_overwritten(deck: Deck, memories: Memories) -> Overwritten:
-    gone, intents = journal.tombstones(deck), _intents(deck)
+    gone, intents = reading.tombstones(deck), _intents(deck)
     if not (gone or intents):
         return Overwritten({}, {})
     rows = memories.snapshot.read(["id", *_WATCHED])
@@ -63,7 +63,7 @@ def find_overwritten(deck: Deck, memories: Memories) -> Overwritten:
 def _intents(deck: Deck) -> dict[str, _Intent]:
     """Replay the journal, and return what each changed memory should hold now."""
     intents: dict[str, _Intent] = {}
-    for action, step, effect in journal.effects_on(deck, MEMORIES):
+    for action, step, effect in reading.effects_on(deck, MEMORIES):
         if effect.op is Op.UPDATE:
             _note_update(intents, action, step, effect, _images(deck, action, step))
         elif effect.op is Op.INSERT and not intents.keys().isdisjoint(effect.keys):
@@ -75,7 +75,7 @@ def _images(deck: Deck, action: Action, step: int) -> Images:
     """Return one step's images, with only the columns that an intent follows."""
     columns = ["id", *dict.fromkeys((*_WATCHED, *_BOOKKEEPING)), ACTION, STEP, SIDE]
     kept = deck.store.snapshot(images_of(MEMORIES)).read(columns)
-    return images.split(kept.filter(is_in(kept[ACTION], [action.id])), step)
+    return row_versions.split(kept.filter(is_in(kept[ACTION], [action.id])), step)
 
 
 def _note_update(
@@ -119,7 +119,7 @@ def _to_set_again(deck: Deck, memories: Memories, row: Row, intent: _Intent) -> 
     back = {n for n, v in intent.wanted.items() if row[n] != v and row[n] in intent.earlier[n]}
     values = {}
     if "text" in back:
-        edited = images.load(deck, intent.edit[0], MEMORIES, intent.edit[1]).after
+        edited = row_versions.load(deck, intent.edit[0], MEMORIES, intent.edit[1]).after
         source = next(r for r in edited.to_pylist() if r["id"] == row["id"])
         fits = len(source[VECTOR] or ()) == memories.snapshot.vector_width
         values.update(

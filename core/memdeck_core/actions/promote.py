@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 
 from memdeck_core.actions.move import rescope
-from memdeck_core.actions.plan import Plan
 from memdeck_core.actions.prospects import prospects_as_global
 from memdeck_core.actions.selection import command_for, select
 from memdeck_core.config.scope_ids import GLOBAL
 from memdeck_core.deck import Deck
+from memdeck_core.journal.plan import Plan
 
 
 def plan_promote(deck: Deck, ids: Iterable[str], *, forecast: bool = False) -> Plan:

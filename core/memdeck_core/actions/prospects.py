@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from memdeck_core.config.scope_ids import GLOBAL
 from memdeck_core.deck import Deck
 from memdeck_core.errors import ModelError
-from memdeck_core.replay.calls import recent_turns
+from memdeck_core.recalls.calls import recent_turns
 from memdeck_core.search.plugin_injection import injected
 from memdeck_core.search.plugin_ranking import PluginQuery, rank_as_plugin
 from memdeck_core.search.votes import feedback_events

@@ -2,10 +2,10 @@
 
 import pyarrow as pa
 
-from memdeck_core.actions import images
-from memdeck_core.actions.effects import KEEPS_IMAGES, Effect, Op
-from memdeck_core.actions.log import Action
 from memdeck_core.deck import Deck
+from memdeck_core.journal import row_versions
+from memdeck_core.journal.effects import KEEPS_IMAGES, Effect, Op
+from memdeck_core.journal.log import Action
 from memdeck_core.store.spec import VECTOR
 from memdeck_core.store.tables.episodes import EPISODES, FACTS, QUEUE
 from memdeck_core.store.tables.journal import ACTION, SIDE, STEP, images_of
@@ -24,7 +24,7 @@ def recap(deck: Deck, action: Action) -> pa.Table:
         if effect.op in KEEPS_IMAGES and effect.spec in _TOLD_BY_TEXT:
             kept = deck.store.snapshot(images_of(effect.spec))
             rows = kept.select(ACTION, [action.id], ["id", "text", ACTION, STEP, SIDE])
-            sides = images.split(rows, step)
+            sides = row_versions.split(rows, step)
             for side in (sides.after, sides.before):
                 texts.update(zip(side["id"].to_pylist(), side["text"].to_pylist(), strict=True))
         count = len(effect.keys)

@@ -6,14 +6,14 @@ from collections.abc import Iterable
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from memdeck_core.actions import journal
-from memdeck_core.actions.effects import Op
-from memdeck_core.actions.log import State
 from memdeck_core.actions.overwritten import find_overwritten
-from memdeck_core.actions.plan import Change, Plan, Reversal, shell_command
 from memdeck_core.actions.selection import changes_for
-from memdeck_core.actions.steps import Collapse, Erase, Remove, Step, Update
 from memdeck_core.deck import Deck
+from memdeck_core.journal import reading
+from memdeck_core.journal.effects import Op
+from memdeck_core.journal.log import State
+from memdeck_core.journal.plan import Change, Plan, Reversal, shell_command
+from memdeck_core.journal.steps import Collapse, Erase, Remove, Step, Update
 from memdeck_core.store.arrow import is_in
 from memdeck_core.store.memories import Memories
 from memdeck_core.store.tables.plugin import MEMORIES
@@ -102,7 +102,7 @@ def _being_erased(deck: Deck) -> set[str]:
     They were not written back, and naming them again would return a hashed id to the journal.
     """
     ids: set[str] = set()
-    for action, _, effect in journal.effects_on(deck, MEMORIES):
+    for action, _, effect in reading.effects_on(deck, MEMORIES):
         if action.state is State.BEGUN and effect.op is Op.ERASE:
             ids.update(effect.keys)
     return ids

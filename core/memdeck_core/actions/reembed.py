@@ -1,16 +1,16 @@
 """Moving a store to another embedding model or width, or mending its damaged vectors."""
 
 from memdeck_core.actions.new_vectors import Reembedding
-from memdeck_core.actions.plan import Change, Plan, Report, Reversal, shell_command
 from memdeck_core.deck import Deck
 from memdeck_core.engines.engine import LOCAL, Engine
 from memdeck_core.errors import RefusedError
+from memdeck_core.journal.plan import Change, Plan, Report, Reversal, shell_command
 from memdeck_core.models.choose import choose_embedder
 from memdeck_core.models.embedder import Embedder, same_model
 from memdeck_core.models.remote import RemoteEmbedder
 from memdeck_core.progress import Progress, no_progress
-from memdeck_core.replay.evidence import save_recalls
-from memdeck_core.replay.saved_stamps import save_stamps
+from memdeck_core.recalls.evidence import save_recalls
+from memdeck_core.recalls.saved_stamps import save_stamps
 from memdeck_core.text.display import counted
 
 

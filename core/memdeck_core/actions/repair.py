@@ -4,10 +4,10 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from memdeck_core.actions.plan import Change, Plan, Report, Reversal, shell_command
 from memdeck_core.clock import to_datetime
 from memdeck_core.deck import Deck
 from memdeck_core.errors import StoreError
+from memdeck_core.journal.plan import Change, Plan, Report, Reversal, shell_command
 from memdeck_core.progress import Progress, no_progress
 from memdeck_core.store import upkeep
 from memdeck_core.store.failures import writing

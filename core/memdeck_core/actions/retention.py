@@ -4,11 +4,11 @@ from pathlib import Path
 
 import pyarrow.compute as pc
 
-from memdeck_core.actions.plan import Change, Plan, Reversal, shell_command
-from memdeck_core.actions.steps import Erase, Step
 from memdeck_core.clock import DAY, format_time
 from memdeck_core.deck import Deck
 from memdeck_core.errors import BadInputError
+from memdeck_core.journal.plan import Change, Plan, Reversal, shell_command
+from memdeck_core.journal.steps import Erase, Step
 from memdeck_core.progress import Progress
 from memdeck_core.scopes.catalog import scope_names
 from memdeck_core.store.archive import check_archive_path, write_archive

@@ -5,8 +5,8 @@ from enum import Enum, auto
 
 from memdeck_core.actions.consolidate import ClosePair
 from memdeck_core.actions.merge import plan_merge
-from memdeck_core.actions.plan import Plan
 from memdeck_core.deck import Deck
+from memdeck_core.journal.plan import Plan
 from memdeck_core.store.memories import ACTIVE, Memories, Memory
 
 

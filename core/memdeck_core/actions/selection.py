@@ -6,7 +6,7 @@ from typing import Any, overload
 
 import pyarrow as pa
 
-from memdeck_core.actions.plan import Change, shell_command
+from memdeck_core.journal.plan import Change, shell_command
 from memdeck_core.store.arrow import is_in
 from memdeck_core.store.memories import Memories, resolve_id
 

@@ -6,10 +6,10 @@ from collections.abc import Collection
 from memdeck_core.actions.disable import plan_disable
 from memdeck_core.actions.edges import edge_row
 from memdeck_core.actions.merge import active_rows
-from memdeck_core.actions.plan import Change, Plan
-from memdeck_core.actions.steps import Insert
 from memdeck_core.deck import Deck
 from memdeck_core.errors import RefusedError
+from memdeck_core.journal.plan import Change, Plan
+from memdeck_core.journal.steps import Insert
 from memdeck_core.store.tables.edges import EDGES, SUPERSEDES
 from memdeck_core.text.display import counted
 

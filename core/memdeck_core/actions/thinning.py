@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from memdeck_core.search.pairs import Pairs
+from memdeck_core.search.tiles import Pairs
 from memdeck_core.store.arrow import Places
 
 Thinning = Callable[[Iterable[Pairs]], Pairs]

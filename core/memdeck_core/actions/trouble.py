@@ -1,9 +1,9 @@
 """What every front end should warn of, whatever it was asked to do."""
 
-from memdeck_core.actions import journal
 from memdeck_core.actions.overwritten import find_overwritten
 from memdeck_core.deck import Deck
 from memdeck_core.errors import StoreError
+from memdeck_core.journal import reading
 from memdeck_core.store.tables.plugin import EVENTS, MEMORIES
 from memdeck_core.text.display import counted
 
@@ -20,7 +20,7 @@ def troubles(deck: Deck) -> list[str]:
         found += [
             f"Action {action.id} ({action.kind}) has not finished. Unless another memdeck is "
             "still at it, `memdeck reconcile` finishes it."
-            for action in journal.unfinished(deck)
+            for action in reading.unfinished(deck)
         ]
         if count := len(find_overwritten(deck, deck.memories())):
             found.append(

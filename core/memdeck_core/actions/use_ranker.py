@@ -1,8 +1,8 @@
 """Putting a tuned ranker into effect, or going back to search's own weights."""
 
-from memdeck_core.actions.plan import Change, Plan, shell_command
-from memdeck_core.actions.steps import Insert, Remove, Step, Update
 from memdeck_core.deck import Deck
+from memdeck_core.journal.plan import Change, Plan, shell_command
+from memdeck_core.journal.steps import Insert, Remove, Step, Update
 from memdeck_core.search.ranker import Ranker, applied_ranker
 from memdeck_core.store.tables.rankers import APPLIED, RANKERS
 from memdeck_core.text.jsontext import compact

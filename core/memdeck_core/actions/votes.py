@@ -9,9 +9,9 @@ from dataclasses import replace
 
 import pyarrow.compute as pc
 
-from memdeck_core.actions.plan import Plan
-from memdeck_core.actions.steps import Update
 from memdeck_core.deck import Deck
+from memdeck_core.journal.plan import Plan
+from memdeck_core.journal.steps import Update
 from memdeck_core.store.arrow import is_in
 from memdeck_core.store.events import FEEDBACK, corrected_form, typed_forms
 from memdeck_core.store.spec import Row

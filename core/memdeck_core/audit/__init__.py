@@ -1,1 +1,5 @@
 """Audits of what was recalled and skipped, and the feedback that the plugin ranks by."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

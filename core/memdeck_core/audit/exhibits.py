@@ -12,10 +12,10 @@ from memdeck_core.audit.skips import Skip, skips_by_id
 from memdeck_core.config.scope_ids import GLOBAL
 from memdeck_core.deck import Deck
 from memdeck_core.progress import Progress, no_progress
-from memdeck_core.replay.calls import Calls
-from memdeck_core.replay.past import GONE, PastMemory, injected_memories
-from memdeck_core.replay.recall import Answer, Call, Evidence, Recall, Source
-from memdeck_core.replay.timeline import as_events
+from memdeck_core.recalls.calls import Calls
+from memdeck_core.recalls.past import GONE, PastMemory, injected_memories
+from memdeck_core.recalls.recall import Answer, Call, Evidence, Recall, Source
+from memdeck_core.recalls.timeline import as_events
 from memdeck_core.store.memories import ACTIVE
 from memdeck_core.text.secrets import mask
 

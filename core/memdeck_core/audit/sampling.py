@@ -16,10 +16,10 @@ from memdeck_core.clock import DAY
 from memdeck_core.deck import Deck
 from memdeck_core.errors import BadInputError, NotFoundError
 from memdeck_core.progress import Progress, no_progress
-from memdeck_core.replay.calls import recent_turns
-from memdeck_core.replay.past import memories_then
-from memdeck_core.replay.recall import Call, Recall
-from memdeck_core.replay.recalls import limitations, rebuild_recalls
+from memdeck_core.recalls.calls import recent_turns
+from memdeck_core.recalls.past import memories_then
+from memdeck_core.recalls.recall import Call, Recall
+from memdeck_core.recalls.recalls import limitations, rebuild_recalls
 from memdeck_core.scopes.catalog import scope_names
 from memdeck_core.text.display import counted, one_line
 

@@ -10,16 +10,16 @@ from collections.abc import Iterator
 
 import pyarrow.compute as pc
 
-from memdeck_core.actions import journal
-from memdeck_core.actions.plan import Change, Plan, shell_command
-from memdeck_core.actions.steps import Insert, Remove, Step
-from memdeck_core.actions.votes import AUDIT_SOURCE, own_votes
-from memdeck_core.audit.feedback import MISSING, USEFUL, WRONG, feedback_event
+from memdeck_core.actions.votes import AUDIT_SOURCE, USEFUL, own_votes
+from memdeck_core.audit.feedback import MISSING, WRONG, feedback_event
 from memdeck_core.audit.model import Audit, Kind, Label
 from memdeck_core.audit.skips import skips_by_id
 from memdeck_core.clock import DAY
 from memdeck_core.config.scope_ids import GLOBAL
 from memdeck_core.deck import Deck
+from memdeck_core.journal import reading
+from memdeck_core.journal.plan import Change, Plan, shell_command
+from memdeck_core.journal.steps import Insert, Remove, Step
 from memdeck_core.progress import Progress
 from memdeck_core.store.events import FEEDBACK, corrected_form
 from memdeck_core.store.spec import Row
@@ -158,7 +158,7 @@ def _withdrawal(deck: Deck, event: Row) -> Change:
 def _last_corrections(deck: Deck) -> dict[str, int]:
     """When each memory's text was last rewritten. A label on the old text says nothing of it."""
     times: dict[str, int] = {}
-    for action in journal.history(deck):
+    for action in reading.history(deck):
         for effect in () if action.undone or action.undoes else action.effects:
             if effect.table == MEMORIES.name and "text" in effect.columns:
                 times |= {key: max(action.timestamp, times.get(key, 0)) for key in effect.keys}

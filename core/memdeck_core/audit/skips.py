@@ -7,11 +7,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from memdeck_core.actions.plan import Plan
 from memdeck_core.actions.remember import plan_remember
 from memdeck_core.deck import Deck
 from memdeck_core.errors import NotFoundError
-from memdeck_core.replay.calls import Calls
+from memdeck_core.journal.plan import Plan
+from memdeck_core.recalls.calls import Calls
 from memdeck_core.store.arrow import is_in, with_column
 from memdeck_core.store.events import CAPTURE
 from memdeck_core.store.memories import resolve_id

@@ -1,1 +1,5 @@
 """The write path: what agents and programs ask to have remembered, and what becomes of it."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from memdeck_core.actions.plan import Change, Plan
-from memdeck_core.actions.steps import Insert, Step, Update
 from memdeck_core.capture.candidate import Permanence
 from memdeck_core.capture.kinds import kind_of
 from memdeck_core.capture.screening import faults_of_text
 from memdeck_core.deck import Deck
 from memdeck_core.errors import BadInputError
+from memdeck_core.journal.plan import Change, Plan
+from memdeck_core.journal.steps import Insert, Step, Update
 from memdeck_core.search.attributes import Attributes, attribute_row, attributes
 from memdeck_core.store.memories import Memory
 from memdeck_core.store.spec import Row, TableSpec

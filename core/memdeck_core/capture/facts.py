@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 import pyarrow.compute as pc
 
-from memdeck_core.actions.plan import Change
-from memdeck_core.actions.steps import Insert, Step, Update
 from memdeck_core.capture.candidate import Learned
 from memdeck_core.deck import Deck
+from memdeck_core.journal.plan import Change
+from memdeck_core.journal.steps import Insert, Step, Update
 from memdeck_core.search.terms import query_terms
 from memdeck_core.store.arrow import is_in
 from memdeck_core.store.spec import Row

@@ -7,9 +7,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from memdeck_core.actions.apply import apply
 from memdeck_core.actions.crash_line import crash_notes_for_crossing
-from memdeck_core.actions.log import unattended
 from memdeck_core.actions.new_rows import checked_text, embed_texts
 from memdeck_core.capture.candidate import Candidate, Fate, Fault, Verdict
 from memdeck_core.capture.events import capture_events
@@ -25,6 +23,8 @@ from memdeck_core.capture.views import Views
 from memdeck_core.config.scope_ids import GLOBAL
 from memdeck_core.deck import Deck
 from memdeck_core.errors import MemdeckError
+from memdeck_core.journal.applying import apply
+from memdeck_core.journal.log import unattended
 from memdeck_core.store.spec import Row, TableSpec
 from memdeck_core.store.tables.edges import EDGES
 from memdeck_core.store.tables.plugin import EVENTS, MEMORIES

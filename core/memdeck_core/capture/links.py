@@ -7,11 +7,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from memdeck_core.actions.edges import edge_row
-from memdeck_core.actions.plan import Change, Plan
-from memdeck_core.actions.steps import Insert, Update
 from memdeck_core.actions.supersede import plan_supersede
 from memdeck_core.deck import Deck
 from memdeck_core.errors import BadInputError
+from memdeck_core.journal.plan import Change, Plan
+from memdeck_core.journal.steps import Insert, Update
 from memdeck_core.store.arrow import is_in
 from memdeck_core.store.memories import ACTIVE, Memory
 from memdeck_core.store.spec import Row

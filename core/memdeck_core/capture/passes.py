@@ -5,13 +5,13 @@ from collections.abc import Collection
 import pyarrow as pa
 
 from memdeck_core.actions.edges import edge_row
-from memdeck_core.actions.plan import Change, Plan, shell_command
-from memdeck_core.actions.steps import Insert, Step, Update
 from memdeck_core.capture import value
 from memdeck_core.capture.candidate import Origin, Permanence
 from memdeck_core.capture.links import GUESSED, Link, edges_of_kind
 from memdeck_core.deck import Deck
 from memdeck_core.errors import RefusedError
+from memdeck_core.journal.plan import Change, Plan, shell_command
+from memdeck_core.journal.steps import Insert, Step, Update
 from memdeck_core.store.arrow import conform, is_in, with_column
 from memdeck_core.store.memories import ACTIVE, DISABLED, status_of
 from memdeck_core.store.spec import Row

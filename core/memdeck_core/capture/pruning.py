@@ -6,12 +6,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from memdeck_core.actions.plan import Plan
 from memdeck_core.actions.selection import changes_for
-from memdeck_core.actions.steps import Remove
 from memdeck_core.capture.value import values
 from memdeck_core.config.options import DEFAULT_ORIGIN
 from memdeck_core.deck import Deck
+from memdeck_core.journal.plan import Plan
+from memdeck_core.journal.steps import Remove
 from memdeck_core.store.arrow import is_in
 from memdeck_core.store.memories import ACTIVE, Memories
 from memdeck_core.store.tables.plugin import MEMORIES

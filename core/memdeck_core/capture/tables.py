@@ -7,7 +7,7 @@ from memdeck_core.actions.new_rows import embed_texts
 from memdeck_core.capture.views import Views
 from memdeck_core.deck import Deck
 from memdeck_core.errors import StoreError
-from memdeck_core.replay.saved_stamps import save_stamps
+from memdeck_core.recalls.saved_stamps import save_stamps
 from memdeck_core.store.memories import NOT_EMBEDDED
 from memdeck_core.store.spec import DEFAULT_USER
 from memdeck_core.store.tables.plugin import EVENTS, MEMORIES, TASKS

@@ -2,14 +2,14 @@
 
 import pyarrow.compute as pc
 
-from memdeck_core.actions.apply import apply
-from memdeck_core.actions.log import unattended
-from memdeck_core.actions.plan import Outcome
 from memdeck_core.capture.passes import plan_passes
 from memdeck_core.capture.pruning import active_in
 from memdeck_core.clock import MINUTE
 from memdeck_core.config.sections.serving import PassTriggers
 from memdeck_core.deck import Deck
+from memdeck_core.journal.applying import apply
+from memdeck_core.journal.log import unattended
+from memdeck_core.journal.plan import Outcome
 from memdeck_core.store.tables.plugin import MEMORIES
 
 

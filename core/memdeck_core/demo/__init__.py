@@ -1,5 +1,5 @@
 """A sample store, with conversations to audit and problems to find. Its text is model-written."""
 
-from memdeck_core.demo.build import CONVERSATIONS, open_demo, write_demo
+import lazy_loader
 
-__all__ = ["CONVERSATIONS", "open_demo", "write_demo"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,1 +1,5 @@
 """Where the long jobs run: in this process, or as Ray tasks."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

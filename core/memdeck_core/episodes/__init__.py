@@ -1,1 +1,5 @@
 """Conversations become episodes, which fade, and facts, which do not."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

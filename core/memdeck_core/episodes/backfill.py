@@ -11,8 +11,8 @@ from memdeck_core.episodes.queue import queue_rows
 from memdeck_core.episodes.segmenting import stored_among
 from memdeck_core.errors import NotFoundError
 from memdeck_core.progress import Progress, no_progress
-from memdeck_core.replay.conversations import conversations
-from memdeck_core.replay.transcript import Transcript
+from memdeck_core.recalls.conversations import conversations
+from memdeck_core.recalls.transcript import Transcript
 from memdeck_core.scopes.sessions import sessions_of
 from memdeck_core.store.spec import Row
 from memdeck_core.store.tables.episodes import BACKFILLED, QUEUE

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from memdeck_core.actions.plan import Change, Plan, shell_command
-from memdeck_core.actions.steps import Remove, Update
 from memdeck_core.deck import Deck
 from memdeck_core.episodes.browsing import resolve
 from memdeck_core.errors import BadInputError
+from memdeck_core.journal.plan import Change, Plan, shell_command
+from memdeck_core.journal.steps import Remove, Update
 from memdeck_core.store.tables.episodes import EPISODES, FACTS
 from memdeck_core.text.display import counted
 

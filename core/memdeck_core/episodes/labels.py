@@ -4,15 +4,15 @@ from collections.abc import Iterable, Mapping
 
 import pyarrow as pa
 
-from memdeck_core.actions.apply import apply
-from memdeck_core.actions.plan import Change, Plan
-from memdeck_core.actions.steps import Insert, Update
 from memdeck_core.deck import Deck
 from memdeck_core.episodes.browsing import resolve
 from memdeck_core.episodes.ratings import rating_row
 from memdeck_core.episodes.retrieval_log import awaiting_review, end_wait
 from memdeck_core.episodes.rows import rows_with_ids
 from memdeck_core.episodes.vocabulary import Label
+from memdeck_core.journal.applying import apply
+from memdeck_core.journal.plan import Change, Plan
+from memdeck_core.journal.steps import Insert, Update
 from memdeck_core.store.arrow import is_in
 from memdeck_core.store.spec import Row
 from memdeck_core.store.tables.episodes import EPISODES, FACTS, RATINGS, RETRIEVALS

@@ -3,16 +3,16 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 
-from memdeck_core.actions.apply import apply
-from memdeck_core.actions.images import assign
-from memdeck_core.actions.plan import Plan
-from memdeck_core.actions.recovery import recover
 from memdeck_core.capture.candidate import Candidate, Learned, Origin
 from memdeck_core.capture.facts import Revision, revised
 from memdeck_core.capture.quarantine import hold_fact
 from memdeck_core.capture.screening import faults_of
 from memdeck_core.deck import Deck
 from memdeck_core.episodes.prompts import Action
+from memdeck_core.journal.applying import apply
+from memdeck_core.journal.plan import Plan
+from memdeck_core.journal.recovery import recover
+from memdeck_core.journal.row_versions import assign
 from memdeck_core.store.spec import Row
 from memdeck_core.store.tables.episodes import FACTS
 from memdeck_core.text.display import counted

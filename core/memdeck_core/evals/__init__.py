@@ -1,1 +1,5 @@
 """Measuring recall: benchmark packs, runs, shadow records, the gate and tuning."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

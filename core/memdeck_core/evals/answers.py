@@ -6,8 +6,8 @@ from typing import NamedTuple, Unpack
 import numpy as np
 
 from memdeck_core.deck import Deck
+from memdeck_core.doctor.overrides import overridden
 from memdeck_core.evals.setups import Setup
-from memdeck_core.health.doctor.overrides import overridden
 from memdeck_core.scopes.catalog import current_scope
 from memdeck_core.search.engine import Options, search
 from memdeck_core.search.plugin_ranking import PluginQuery, rank_as_plugin

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from memdeck_core.audit.feedback import USEFUL, WRONG
+from memdeck_core.actions.votes import USEFUL
+from memdeck_core.audit.feedback import WRONG
 from memdeck_core.audit.judgements import operator_labels
 from memdeck_core.audit.model import Label
 from memdeck_core.audit.send import SOURCE as SENT_BY_AN_AUDIT
@@ -18,7 +19,8 @@ from memdeck_core.evals.formats import Case, Manifest
 from memdeck_core.evals.layout import EvalStore
 from memdeck_core.evals.packs import Pack, save_pack
 from memdeck_core.progress import Progress, no_progress
-from memdeck_core.replay.recalls import Recall, rebuild
+from memdeck_core.recalls.recall import Recall
+from memdeck_core.recalls.recalls import rebuild
 from memdeck_core.store.events import FEEDBACK, typed_forms
 from memdeck_core.store.memories import ACTIVE, MERGED, Memories, Memory
 from memdeck_core.store.spec import Row

@@ -10,11 +10,11 @@ from pathlib import Path
 from memdeck_core.config.options import options_of
 from memdeck_core.config.sections.search import Stages
 from memdeck_core.deck import Deck
+from memdeck_core.doctor.overrides import Overrides, parse_overrides, ranking_options
 from memdeck_core.errors import BadInputError, NotFoundError
 from memdeck_core.evals.fields import CORRECT_IT
 from memdeck_core.evals.files import read_json
 from memdeck_core.evals.layout import EvalStore
-from memdeck_core.health.doctor.overrides import Overrides, parse_overrides, ranking_options
 from memdeck_core.search.ranker import Ranker, applied_ranker, changed
 from memdeck_core.text.display import one_line
 

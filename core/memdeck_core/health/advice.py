@@ -8,7 +8,7 @@ from memdeck_core.audit.rates import TURNS_WITH_RELEVANT, pooled_rates
 from memdeck_core.clock import DAY
 from memdeck_core.config.scope_ids import GLOBAL
 from memdeck_core.deck import Deck
-from memdeck_core.health.findings.scan import scan_all
+from memdeck_core.findings.scan import scan_all
 from memdeck_core.health.index import index_health
 from memdeck_core.health.metrics import SystemHealth, measure, percent
 from memdeck_core.health.ranges import (

@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 from memdeck_core.actions.disable import plan_enable
 from memdeck_core.actions.erase import plan_erase
-from memdeck_core.actions.plan import Plan
 from memdeck_core.actions.reconcile import plan_reconcile
 from memdeck_core.actions.reembed import plan_reembed
 from memdeck_core.deck import Deck
 from memdeck_core.health.index import Problem
+from memdeck_core.journal.plan import Plan
 from memdeck_core.progress import Progress
 
 

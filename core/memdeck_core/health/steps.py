@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from memdeck_core.actions.plan import shell_command
 from memdeck_core.health.ranges import Verdict
+from memdeck_core.journal.plan import shell_command
 
 
 class Place(StrEnum):

@@ -1,5 +1,5 @@
 """Embedders, the reranker and chat clients."""
 
-EMBEDDERS = ("ollama", "openai", "local", "builtin")
-"""The values of `--embedder`, each a module here. `--help` reads this file, so it imports none."""
-NO_EMBEDDER = "none"
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -4,11 +4,11 @@ import importlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from memdeck_core import models
 from memdeck_core.config.settings import Settings
 from memdeck_core.errors import BadInputError, ModelError
 from memdeck_core.models.builtin import BUILTIN_MODEL
 from memdeck_core.models.embedder import Embedder, Provider
+from memdeck_core.models.names import EMBEDDERS, NO_EMBEDDER
 from memdeck_core.models.openai import OPENAI_MODELS
 from memdeck_core.progress import Progress, no_progress
 from memdeck_core.store.arrow import Matrix
@@ -44,7 +44,7 @@ def choose_embedder(
     if not is_configured and wanted and wanted.startswith(OPENAI_MODELS):
         return UnconfiguredEmbedder(wanted)
     name = settings.embedder or _unasked(settings, wanted)
-    if name == models.NO_EMBEDDER:
+    if name == NO_EMBEDDER:
         return None
     return _provider(name).make(settings, store_model, model or None)
 
@@ -56,12 +56,12 @@ def _unasked(settings: Settings, model: str | None) -> str:
         return settings.plugin.embedding.provider
     if model is None:
         return "local"
-    return next((n for n in models.EMBEDDERS if _provider(n).recognises(settings, model)), "ollama")
+    return next((n for n in EMBEDDERS if _provider(n).recognises(settings, model)), "ollama")
 
 
 def _provider(name: str) -> Provider:
-    if name not in models.EMBEDDERS:
-        names = ", ".join((*models.EMBEDDERS, models.NO_EMBEDDER))
+    if name not in EMBEDDERS:
+        names = ", ".join((*EMBEDDERS, NO_EMBEDDER))
         raise BadInputError(f"There is no embedder called {name!a}.", f"Use one of {names}.")
-    provider: Provider = importlib.import_module(f"{models.__name__}.{name}").PROVIDER
+    provider: Provider = importlib.import_module(f"memdeck_core.models.{name}").PROVIDER
     return provider

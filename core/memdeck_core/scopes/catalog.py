@@ -14,7 +14,7 @@ from memdeck_core.config.places import Places
 from memdeck_core.config.scope_ids import GLOBAL, local_scope, scope_of_folder
 from memdeck_core.deck import Deck
 from memdeck_core.errors import BadInputError, NotFoundError, StoreError
-from memdeck_core.replay.conversations import Conversations, conversations
+from memdeck_core.recalls.conversations import Conversations, conversations
 from memdeck_core.scopes.folders import is_folder, project_folders
 from memdeck_core.scopes.names import folder_name, unique_names
 from memdeck_core.store.arrow import with_column

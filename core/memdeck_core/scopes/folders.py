@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from memdeck_core.config.scope_ids import local_scope, scope_of_folder
 from memdeck_core.deck import Deck
-from memdeck_core.replay.transcript import NO_REPOSITORY, Session
+from memdeck_core.recalls.transcript import NO_REPOSITORY, Session
 from memdeck_core.store.arrow import is_in
 from memdeck_core.store.events import CAPTURE, MANUAL_SEARCH, RECALL, Events
 

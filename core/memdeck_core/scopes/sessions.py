@@ -2,8 +2,8 @@
 
 from memdeck_core.config.scope_ids import local_scope
 from memdeck_core.deck import Deck
-from memdeck_core.replay.conversations import conversations
-from memdeck_core.replay.transcript import Session
+from memdeck_core.recalls.conversations import conversations
+from memdeck_core.recalls.transcript import Session
 from memdeck_core.scopes.catalog import list_scopes
 from memdeck_core.scopes.folders import FolderScopes
 

@@ -1,1 +1,5 @@
 """Lance tables: their schemas, reads, commits and version history. Only this imports Lance."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -8,10 +8,10 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from memdeck_core.actions.apply import apply
-from memdeck_core.actions.plan import Outcome, Plan
 from memdeck_core.deck import Deck
 from memdeck_core.errors import MemdeckError, NotFoundError, RefusedError
+from memdeck_core.journal.applying import apply
+from memdeck_core.journal.plan import Outcome, Plan
 from memdeck_core.scopes.catalog import current_scope, resolve_scope
 from memdeck_core.store.memories import Memory, resolve_id
 from memdeck_core.text.display import one_line

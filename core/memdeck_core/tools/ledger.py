@@ -9,7 +9,7 @@ from memdeck_core.capture.views import Views
 from memdeck_core.deck import Deck
 from memdeck_core.discovery import members
 from memdeck_core.errors import MemdeckError
-from memdeck_core.replay.log import write_recalls
+from memdeck_core.recalls.log import write_recalls
 from memdeck_core.store.spec import Row
 from memdeck_core.tools import observers
 from memdeck_core.tools.recalled import Recalled, RecallObserver

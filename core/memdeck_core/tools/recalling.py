@@ -9,7 +9,7 @@ from typing import Any
 from memdeck_core.capture.kinds import kind_of, with_categories
 from memdeck_core.capture.views import Views
 from memdeck_core.deck import Deck
-from memdeck_core.replay.log import recall_rows
+from memdeck_core.recalls.log import recall_rows
 from memdeck_core.search.attributes import Attributes, attributes
 from memdeck_core.search.engine import stream_search
 from memdeck_core.search.filters import Filters

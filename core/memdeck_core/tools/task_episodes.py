@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from memdeck_core.actions.erasure.receipt import HISTORY_NOTE
-from memdeck_core.actions.plan import Change, Plan, Reversal
-from memdeck_core.actions.steps import Erase, Purge, Step
 from memdeck_core.clock import DAY
 from memdeck_core.deck import Deck
+from memdeck_core.journal.plan import Change, Plan, Reversal
+from memdeck_core.journal.steps import Erase, Purge, Step
 from memdeck_core.progress import Progress
-from memdeck_core.replay.evidence import save_recalls
+from memdeck_core.recalls.evidence import save_recalls
 from memdeck_core.store.arrow import is_in
 from memdeck_core.store.spec import DEFAULT_USER, Row
 from memdeck_core.store.tables.journal import images_of

@@ -8,10 +8,10 @@ import pyarrow as pa
 
 from memdeck_core.actions.crash_line import crash_notes_for_adding
 from memdeck_core.actions.new_rows import embed_texts
-from memdeck_core.actions.plan import Change, Plan
-from memdeck_core.actions.steps import Insert, Step
 from memdeck_core.deck import Deck
 from memdeck_core.errors import RefusedError
+from memdeck_core.journal.plan import Change, Plan
+from memdeck_core.journal.steps import Insert, Step
 from memdeck_core.progress import Progress
 from memdeck_core.scopes.catalog import scope_names
 from memdeck_core.store.memories import ACTIVE

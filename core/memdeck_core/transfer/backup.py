@@ -6,11 +6,11 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from memdeck_core.actions.plan import Change, Plan, Report, Reversal, shell_command
 from memdeck_core.deck import Deck
 from memdeck_core.errors import RefusedError
+from memdeck_core.journal.plan import Change, Plan, Report, Reversal, shell_command
 from memdeck_core.progress import Progress
-from memdeck_core.replay.evidence import unsaved_evidence
+from memdeck_core.recalls.evidence import unsaved_evidence
 from memdeck_core.store.arrow import conform, is_in
 from memdeck_core.store.dump import Dump, TableDump, dump_store
 from memdeck_core.store.lease import LEASE_TABLE

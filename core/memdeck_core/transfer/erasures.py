@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from memdeck_core.actions import journal
-from memdeck_core.actions.effects import Op
 from memdeck_core.actions.erasure import record
 from memdeck_core.actions.erasure.record import Entry
 from memdeck_core.deck import Deck
 from memdeck_core.errors import StoreError
+from memdeck_core.journal import reading
+from memdeck_core.journal.effects import Op
 from memdeck_core.store.arrow import conform, is_in
 from memdeck_core.store.events import typed_forms
 from memdeck_core.store.memories import NOT_EMBEDDED
@@ -338,7 +338,7 @@ class Sieve:
         if place not in self._tombstones:
             self._tombstones[place] = {}
             with suppress(StoreError):
-                self._tombstones[place] = journal.tombstones(deck, spec)
+                self._tombstones[place] = reading.tombstones(deck, spec)
         return self._tombstones[place]
 
     def _erased_in_journal(self) -> set[str]:

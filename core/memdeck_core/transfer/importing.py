@@ -5,9 +5,9 @@ from collections.abc import Collection
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from memdeck_core.actions.plan import Plan, shell_command
 from memdeck_core.deck import Deck
 from memdeck_core.errors import BadInputError, RefusedError
+from memdeck_core.journal.plan import Plan, shell_command
 from memdeck_core.progress import Progress, no_progress
 from memdeck_core.store.archive import is_archive, read_archive
 from memdeck_core.store.arrow import conform, is_in

@@ -7,12 +7,12 @@ from contextlib import suppress
 
 import pyarrow as pa
 
-from memdeck_core.actions.effects import Effect, Op
 from memdeck_core.actions.erasure import record
-from memdeck_core.actions.log import State
-from memdeck_core.actions.plan import Reversal
 from memdeck_core.deck import Deck
 from memdeck_core.errors import BadInputError, StoreError
+from memdeck_core.journal.effects import Effect, Op
+from memdeck_core.journal.log import State
+from memdeck_core.journal.plan import Reversal
 from memdeck_core.store.arrow import conform, with_column
 from memdeck_core.store.dump import Dump
 from memdeck_core.store.registry import all_tables, declared_tables

@@ -5,17 +5,17 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from memdeck_core.actions import log
 from memdeck_core.actions.crash_line import crash_notes_for_replacing
-from memdeck_core.actions.effects import Effect, Op
 from memdeck_core.actions.erasure.record import Entry, entries_in_store, keep_record
-from memdeck_core.actions.log import State
-from memdeck_core.actions.plan import Change, Plan, Report, Reversal, shell_command
-from memdeck_core.actions.recovery import recover
-from memdeck_core.actions.steps import Revived
 from memdeck_core.clock import format_time, to_datetime
 from memdeck_core.deck import Deck
 from memdeck_core.errors import RefusedError, StoreError
+from memdeck_core.journal import log
+from memdeck_core.journal.effects import Effect, Op
+from memdeck_core.journal.log import State
+from memdeck_core.journal.plan import Change, Plan, Report, Reversal, shell_command
+from memdeck_core.journal.recovery import recover
+from memdeck_core.journal.steps import Revived
 from memdeck_core.progress import Progress, no_progress
 from memdeck_core.store.arrow import conform
 from memdeck_core.store.dump import Dump, write_table

@@ -73,8 +73,7 @@ class Activity:
         from rich.table import Table
         from rich.text import Text
 
-        from memdeck_core.text.display import one_line
-        from memdeck_core.text.stages import progress_text
+        from memdeck_core.text import one_line, progress_text
 
         console = Console(stderr=True)
         spinner = Spinner("dots" if console.encoding.startswith("utf") else "line")

@@ -7,24 +7,41 @@ import pyarrow as pa
 
 from memdeck.cli import output
 from memdeck.cli.session import Session
-from memdeck_core.audit import summary
-from memdeck_core.audit.caveats import of_evidence
-from memdeck_core.audit.exhibits import Exhibit, Passage, ShownMemory, exhibits
-from memdeck_core.audit.model import LABELS, NOUNS, Audit, Item, Kind, Label, Step
-from memdeck_core.audit.rates import audit_rates
-from memdeck_core.audit.result import Result, audit_json
-from memdeck_core.audit.skips import describe_skips
+from memdeck_core.audit import (
+    HEADERS,
+    LABELS,
+    NOUNS,
+    Audit,
+    Exhibit,
+    Item,
+    Kind,
+    Label,
+    Passage,
+    Result,
+    ShownMemory,
+    Step,
+    adding_up,
+    audit_json,
+    audit_rates,
+    describe_skips,
+    of_evidence,
+    of_model,
+    rate_rows,
+    short_draw,
+    step_title,
+)
+from memdeck_core.audit import drawn as summary_drawn
+from memdeck_core.audit.exhibits import exhibits
 from memdeck_core.clock import format_time
-from memdeck_core.replay.recalls import limitations
-from memdeck_core.scopes.catalog import scope_names
-from memdeck_core.text.display import one_line
-from memdeck_core.text.secrets import mask
+from memdeck_core.recalls import limitations
+from memdeck_core.scopes import scope_names
+from memdeck_core.text import mask, one_line
 
 _LONGEST_PASSAGE = 2000
 
 
 def print_drawn(session: Session, audit: Audit) -> None:
-    notes = [*summary.short_draw(audit), *of_evidence(audit), *limitations(session.deck())]
+    notes = [*short_draw(audit), *of_evidence(audit), *limitations(session.deck())]
 
     def listed(*kinds: Kind) -> list[dict[str, Any]]:
         return [item.to_json() for item in audit.items if item.kind in kinds]
@@ -38,7 +55,7 @@ def print_drawn(session: Session, audit: Audit) -> None:
     }
 
     def for_people() -> None:
-        drawn = summary.drawn(audit)
+        drawn = summary_drawn(audit)
         output.say(f"Audit {audit.id}: {drawn} of {_name(session, audit)}, seed {audit.seed}.")
         for note in notes:
             output.say(note)
@@ -72,8 +89,8 @@ def print_audits(session: Session, audits: Sequence[Audit]) -> None:
 
 def print_result(session: Session, result: Result) -> None:
     output.say(f"Audit {result.audit.id} of {_name(session, result.audit)}\n")
-    output.table([header.upper() for header in summary.HEADERS], summary.rate_rows(result))
-    for line in ("", *result.caveats, *summary.adding_up(result), *summary.of_model(result)):
+    output.table([header.upper() for header in HEADERS], rate_rows(result))
+    for line in ("", *result.caveats, *adding_up(result), *of_model(result)):
         output.say(line)
 
 
@@ -156,7 +173,7 @@ def _print_step(audit: Audit, step: Step, data: dict[str, Any]) -> None:
         return text + "".join(f" [{remark}]" for remark in (part or {}).get("remarks", ()))
 
     basis = data["skip_reason"] or data["basis"] or "its event is gone"
-    output.say(f"{summary.step_title(audit, step)}, {format_time(data['timestamp'])} ({basis})")
+    output.say(f"{step_title(audit, step)}, {format_time(data['timestamp'])} ({basis})")
     lines = [("  user", excerpt(data["message"])), ("  reply", excerpt(data["reply"]))]
     if data["nearest"]:
         lines.append(("  nearest", excerpt(data["nearest"])))

@@ -47,7 +47,7 @@ def completing(param: click.Parameter) -> click.Parameter:
 
 def _scope_names(session: Session) -> list[str]:
     """None from object storage, which would keep the shell waiting."""
-    from memdeck_core.scopes.catalog import scope_names
+    from memdeck_core.scopes import scope_names
 
     try:
         deck = session.new_deck()

@@ -13,7 +13,7 @@ from memdeck.cli.activity import activity
 from memdeck.cli.session import EXIT_FAILED, Session
 
 if TYPE_CHECKING:
-    from memdeck_core.actions.plan import Outcome, Plan
+    from memdeck_core.journal import Outcome, Plan
 
 _CHANGES_SHOWN_IN_A_QUESTION = 40
 _INTERRUPTED = (
@@ -24,8 +24,8 @@ _INTERRUPTED = (
 
 def run(session: Session, plan: Plan, summary: Callable[[Outcome], str] | None = None) -> None:
     """Obey --dry-run and --yes, or ask. `summary` replaces the lines printed on success."""
-    from memdeck_core.actions.apply import apply, check_allowed
-    from memdeck_core.actions.crash_line import is_crash_note, with_crash_note
+    from memdeck_core.actions import is_crash_note, with_crash_note
+    from memdeck_core.journal import apply, check_allowed
 
     deck = session.deck(must_exist=False)
     plan = with_crash_note(deck, plan)
@@ -69,7 +69,7 @@ def _ask(session: Session, plan: Plan) -> bool:
 
 
 def _is_confirmed(plan: Plan) -> bool:
-    from memdeck_core.text.display import printable
+    from memdeck_core.text import printable
 
     if plan.needs_closed and not click.confirm("Is OpenCode closed everywhere?", err=True):
         return False
@@ -83,7 +83,7 @@ def _is_confirmed(plan: Plan) -> bool:
 def _print_plan(
     session: Session, plan: Plan, *, err: bool = False, most: int | None = None
 ) -> None:
-    from memdeck_core.actions.plan import Reversal
+    from memdeck_core.journal import Reversal
 
     output.say(f"{plan.title}{': nothing to do.' if plan.is_empty else ''}", err=err)
     shown = plan.changes[:most]
@@ -103,15 +103,15 @@ def _print_plan(
 
 
 def _warn_of_plugin(session: Session, plan: Plan) -> None:
-    from memdeck_core.actions.apply import plugin_warning
+    from memdeck_core.journal import plugin_warning
 
     if warning := plugin_warning(session.deck(must_exist=False), plan):
         output.warn(warning)
 
 
 def _print_outcome(session: Session, outcome: Outcome) -> None:
-    from memdeck_core.actions.crash_line import is_crash_note
-    from memdeck_core.actions.plan import Reversal
+    from memdeck_core.actions import is_crash_note
+    from memdeck_core.journal import Reversal
 
     plan = outcome.plan
     if not outcome.applied:

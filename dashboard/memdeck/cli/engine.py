@@ -11,7 +11,7 @@ from memdeck.cli import output
 from memdeck.cli.options import F
 
 if TYPE_CHECKING:
-    from memdeck_core.engines.engine import Engine
+    from memdeck_core.engines import Engine
 
 _ENGINE, _ADDRESS = "engine", "ray_address"
 _CHOICES = "memdeck.engine"
@@ -40,7 +40,7 @@ def engine_options(command: F) -> F:
 
 def chosen_engine() -> Engine:
     """It lasts until the command ends."""
-    from memdeck_core.engines.engine import LOCAL
+    from memdeck_core.engines import LOCAL
 
     context = click.get_current_context()
     chosen = context.meta.get(_CHOICES, {})

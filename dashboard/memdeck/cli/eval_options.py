@@ -12,7 +12,7 @@ from memdeck.cli.session import Session
 
 if TYPE_CHECKING:
     from memdeck_core.deck import Deck
-    from memdeck_core.evals.layout import EvalStore
+    from memdeck_core.evals import EvalStore
 
 PATH = click.Path(path_type=Path, readable=False)
 
@@ -33,7 +33,7 @@ force_option = click.option("--force", is_flag=True, help="Replace a pack that h
 def open_evals(session: Session, chosen: Path | None) -> tuple[Deck, EvalStore]:
     """Neither the memory store nor the eval store need exist."""
     from memdeck_core.errors import BadInputError
-    from memdeck_core.evals.layout import EvalStore
+    from memdeck_core.evals import EvalStore
 
     deck = session.deck(checked=False)
     store = EvalStore.of(deck, chosen)

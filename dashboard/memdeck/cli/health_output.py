@@ -3,13 +3,10 @@
 from memdeck.cli import output
 from memdeck_core.clock import format_time
 from memdeck_core.deck import Deck
-from memdeck_core.health.assessment import Assessment
-from memdeck_core.health.index import IndexHealth
-from memdeck_core.health.metrics import SystemHealth, percent
-from memdeck_core.health.ranges import Verdict
-from memdeck_core.scopes.catalog import scope_names
-from memdeck_core.store.layout import TableLayout
-from memdeck_core.text.display import counted, format_bytes, one_line
+from memdeck_core.health import Assessment, IndexHealth, SystemHealth, Verdict, percent
+from memdeck_core.scopes import scope_names
+from memdeck_core.store import TableLayout
+from memdeck_core.text import counted, format_bytes, one_line
 
 
 def print_assessment(deck: Deck, found: Assessment) -> None:

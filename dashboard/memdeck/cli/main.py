@@ -44,8 +44,7 @@ def _no_such_command(name: str) -> str:
 
 
 def _fit_to_print(message: str) -> str:
-    from memdeck_core.text.display import printable
-    from memdeck_core.text.secrets import mask
+    from memdeck_core.text import mask, printable
 
     return printable(mask(message))
 
@@ -96,7 +95,7 @@ class Root(click.Group):
                 _fit_to_print(f"{where}{error.strerror or error}.")
             ) from None
         except Exception as error:  # noqa: BLE001 - the traceback goes to the log
-            from memdeck_core.config.logfile import log_failure
+            from memdeck_core.config import log_failure
 
             cause = f"memdeck did not expect this: {type(error).__name__}: {error}."
             raise click.ClickException(_fit_to_print(f"{cause} {log_failure(error)}")) from None

@@ -17,7 +17,7 @@ from memdeck_core.progress import Progress
 
 if TYPE_CHECKING:
     from memdeck_core.deck import Deck
-    from memdeck_core.text.secrets import Masker
+    from memdeck_core.text import Masker
 
 _EXCERPT_CHARS = 400
 _CELL_CHARS = 2000
@@ -28,7 +28,7 @@ _PRINT_CREDENTIALS = ("token", "mcp-config")
 
 def mask_for(deck: Deck) -> None:
     """From here on, spare the secrets whose findings are dismissed in this deck's store."""
-    from memdeck_core.search.withholding import masker
+    from memdeck_core.search import masker
 
     context = click.get_current_context(silent=True)
     if context is not None:
@@ -37,7 +37,7 @@ def mask_for(deck: Deck) -> None:
 
 def masker() -> Masker:
     """Return the masker of the running command. After its --reveal, it hides nothing."""
-    from memdeck_core.text.secrets import Masker
+    from memdeck_core.text import Masker
 
     context = click.get_current_context(silent=True)
     if context is None:
@@ -54,7 +54,7 @@ def say(text: str = "", *, err: bool = False) -> None:
 
 def say_masked(text: str, *, err: bool = False) -> None:
     """Print a text whose parts are masked already. Side by side, they could pass for a secret."""
-    from memdeck_core.text.display import printable
+    from memdeck_core.text import printable
 
     write(printable(text) + "\n", err=err)
 
@@ -79,8 +79,7 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[object]], *, err: bool
     """Aligned columns, one line a row. On a terminal, ids and the last column are cut to fit."""
     from rich.cells import cell_len, set_cell_size
 
-    from memdeck_core.text.display import one_line
-    from memdeck_core.text.ids import short_ids
+    from memdeck_core.text import one_line, short_ids
 
     hiding = masker()
     lines = [list(headers)]

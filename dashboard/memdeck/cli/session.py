@@ -33,7 +33,7 @@ class Session:
     def new_deck(self) -> Deck:
         """A deck for these options. It checks nothing and prints nothing."""
         from memdeck_core.clock import system_clock
-        from memdeck_core.config.settings import load_settings
+        from memdeck_core.config import load_settings
         from memdeck_core.deck import Deck
 
         settings = load_settings(
@@ -69,7 +69,7 @@ class Session:
 
     def scope(self, reference: str | None, *, allow_new: bool = False) -> str:
         """The scope with that id, name or folder; with none, that of the current folder."""
-        from memdeck_core.scopes.catalog import current_scope, resolve_scope
+        from memdeck_core.scopes import current_scope, resolve_scope
 
         deck = self.deck(must_exist=not allow_new)
         if reference is None:
@@ -95,7 +95,7 @@ class Session:
     def warn_of_trouble(self) -> None:
         """Say what is wrong with the store that this run opened, if it opened one."""
         if self._deck is not None:
-            from memdeck_core.actions.trouble import troubles
+            from memdeck_core.actions import troubles
 
             for trouble in troubles(self._deck):
                 output.warn(trouble)

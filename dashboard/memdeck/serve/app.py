@@ -17,11 +17,10 @@ from memdeck.serve.mcp_server import Context, mcp_server
 from memdeck.serve.problems import DOCUMENTED, answer_with_problems
 from memdeck.serve.tokens import Revocations, Tokens
 from memdeck.serve.worker import working
-from memdeck_core.config.sections.serving import ServerLimits
+from memdeck_core.config import ServerLimits
 from memdeck_core.deck import Deck
 from memdeck_core.discovery import members
-from memdeck_core.tools.caller import Caller
-from memdeck_core.tools.users import Users
+from memdeck_core.tools import Caller, Users
 
 MCP_PATH = "/mcp"
 

@@ -6,8 +6,7 @@ from fastapi import Depends, Request
 from fastapi.security import HTTPBearer
 
 from memdeck.serve.tokens import Identity
-from memdeck_core.tools.caller import Caller
-from memdeck_core.tools.users import Users
+from memdeck_core.tools import Caller, Users
 
 _DOCUMENTED_BEARER = Depends(HTTPBearer(bearerFormat="JWT", auto_error=False))
 

@@ -1,6 +1,6 @@
 """What a client is told of a fault in memdeck itself."""
 
-from memdeck_core.config.logfile import log_failure
+from memdeck_core.config import log_failure
 
 
 def unexpected(error: Exception) -> str:

@@ -10,7 +10,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from memdeck.serve.problems import problem, problem_of
 from memdeck.serve.rate import RateLimit
 from memdeck.serve.tokens import Revocations, TokenError, Tokens
-from memdeck_core.config.sections.serving import ServerLimits
+from memdeck_core.config import ServerLimits
 
 OPEN_PATH = "/healthz"
 _LOOPBACK_ORIGIN = re.compile(r"https?://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?")

@@ -13,12 +13,11 @@ from mcp.server.lowlevel import Server
 
 from memdeck.serve.failures import unexpected
 from memdeck_core.errors import MemdeckError
-from memdeck_core.text.display import printable
-from memdeck_core.tools.registry import all_tools, call_tool
-from memdeck_core.tools.tool import Impact, Tool
+from memdeck_core.text import printable
+from memdeck_core.tools import Impact, Tool, all_tools, call_tool
 
 if TYPE_CHECKING:
-    from memdeck_core.tools.caller import Caller
+    from memdeck_core.tools import Caller
 
 Context = ServerRequestContext[Any, Any]
 

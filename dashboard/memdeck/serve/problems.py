@@ -13,8 +13,8 @@ from memdeck.serve.callers import caller_of
 from memdeck.serve.failures import unexpected
 from memdeck.serve.tokens import TokenError
 from memdeck_core.errors import BadInputError, MemdeckError, NotFoundError, RefusedError
-from memdeck_core.text.display import printable
-from memdeck_core.tools.errors import ArgumentsError, ForbiddenError
+from memdeck_core.text import printable
+from memdeck_core.tools import ArgumentsError, ForbiddenError
 
 
 class Fault(BaseModel):

@@ -18,7 +18,7 @@ from memdeck_core.errors import MemdeckError
 
 if TYPE_CHECKING:
     from memdeck_core.deck import Deck
-    from memdeck_core.tools.caller import Caller
+    from memdeck_core.tools import Caller
 
 _log = logging.getLogger(__name__)
 
@@ -48,8 +48,7 @@ class _Opener:
         self._lock = threading.Lock()
 
     def caller(self) -> Caller:
-        from memdeck_core.tools.caller import Caller
-        from memdeck_core.tools.opening import make_ready
+        from memdeck_core.tools import Caller, make_ready
 
         with self._lock:
             if self._caller is None:

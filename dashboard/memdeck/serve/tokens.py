@@ -8,9 +8,9 @@ from pathlib import Path
 
 import jwt
 
-from memdeck_core.config.places import Places
+from memdeck_core.config import Places
 from memdeck_core.errors import BadInputError, RefusedError, StoreError
-from memdeck_core.store.output import whole_file
+from memdeck_core.store import whole_file
 
 SECRET_VARIABLE = "MEMDECK_JWT_SECRET"
 OPERATOR = "operator"

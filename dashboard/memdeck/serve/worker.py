@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from memdeck_core.config.logfile import log_failure
+from memdeck_core.config import log_failure
 from memdeck_core.discovery import members
 from memdeck_core.errors import MemdeckError
 

@@ -19,7 +19,7 @@ from memdeck.tui.no_color import TwoTone
 from memdeck.tui.preferences import load_preferences
 from memdeck.tui.screens.opening import OpeningScreen
 from memdeck.tui.type_ahead import TypeAheadApp
-from memdeck_core.text.display import printable
+from memdeck_core.text import printable
 
 if TYPE_CHECKING:
     from memdeck.tui.screens.dashboard import DashboardScreen
@@ -131,7 +131,7 @@ class MemdeckApp(TypeAheadApp):
         """Textual's own report prints every local variable, and those hold stored text."""
         from rich.traceback import Traceback
 
-        from memdeck_core.config.logfile import log_failure
+        from memdeck_core.config import log_failure
 
         if error := sys.exception():
             log_failure(error.error if isinstance(error, WorkerFailed) else error)

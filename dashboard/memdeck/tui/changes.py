@@ -11,16 +11,21 @@ from memdeck.tui.dialogs.confirm import ConfirmDialog
 from memdeck.tui.dialogs.notice import NoticeDialog
 from memdeck.tui.flows import run_read, run_write
 from memdeck.tui.keys import key_for
-from memdeck_core.actions import journal
-from memdeck_core.actions.apply import apply, check_allowed, plugin_warning
-from memdeck_core.actions.crash_line import with_crash_note
-from memdeck_core.actions.plan import Outcome, Plan, Reversal
+from memdeck_core.actions import with_crash_note
 from memdeck_core.deck import Deck
 from memdeck_core.errors import CancelledError, MemdeckError
+from memdeck_core.journal import (
+    Outcome,
+    Plan,
+    Reversal,
+    apply,
+    check_allowed,
+    history,
+    plugin_warning,
+)
 from memdeck_core.progress import Progress
-from memdeck_core.store.spec import DEFAULT_USER
-from memdeck_core.text.display import counted, printable
-from memdeck_core.text.secrets import mask
+from memdeck_core.store import DEFAULT_USER
+from memdeck_core.text import counted, mask, printable
 
 
 async def run_change(
@@ -59,11 +64,11 @@ def _command_for(deck: Deck, plan: Plan) -> str:
 def _apply(deck: Deck, plan: Plan, progress: Progress) -> Outcome:
     """A change is whole or absent, so past its first commit, cancelling cannot take it back."""
     # A plan that mends may be the remedy for a journal that cannot be read.
-    earlier = None if plan.mends else len(journal.history(deck))
+    earlier = None if plan.mends else len(history(deck))
     try:
         return apply(deck, plan, progress)
     except CancelledError:
-        if earlier is None or len(journal.history(deck)) == earlier:
+        if earlier is None or len(history(deck)) == earlier:
             raise
         raise MemdeckError(
             "It was too late to cancel: the store had already changed.", "History shows how."

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from memdeck_core.clock import DAY
 from memdeck_core.deck import Deck
-from memdeck_core.text.display import one_line
+from memdeck_core.text import one_line
 
 ALL_SCOPES = "all scopes"
 

@@ -13,8 +13,7 @@ from textual.dom import DOMNode
 from textual.keys import Keys, format_key
 
 from memdeck import tui
-from memdeck_core.config.files import read_layer
-from memdeck_core.config.options import Notice
+from memdeck_core.config import Notice, read_layer
 
 _MODIFIERS = frozenset({"ctrl", "shift", "alt", "meta", "super", "hyper"})
 _NAMED_KEYS = frozenset(key.value for key in Keys)

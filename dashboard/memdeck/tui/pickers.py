@@ -11,7 +11,7 @@ from memdeck.tui.context import Context
 from memdeck.tui.dialogs.choice import Choice, ChoiceDialog
 from memdeck.tui.dialogs.prompt import PromptDialog
 from memdeck_core.clock import to_datetime
-from memdeck_core.config.scope_ids import GLOBAL
+from memdeck_core.config import GLOBAL
 from memdeck_core.deck import Deck
 from memdeck_core.errors import NotFoundError
 

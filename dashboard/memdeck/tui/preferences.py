@@ -9,9 +9,7 @@ from textual.theme import Theme
 
 from memdeck.tui import no_color
 from memdeck.tui.keymap import Keymap
-from memdeck_core.config.options import Notice
-from memdeck_core.config.sections.dashboard import DashboardSettings
-from memdeck_core.config.settings import load_settings
+from memdeck_core.config import DashboardSettings, Notice, load_settings
 from memdeck_themes import load_themes
 
 

@@ -6,14 +6,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from memdeck.tui.widgets.text import explain
-from memdeck_core.actions.apply import apply
-from memdeck_core.actions.plan import Outcome
-from memdeck_core.actions.reconcile import plan_reconcile
-from memdeck_core.actions.trouble import troubles
+from memdeck_core.actions import plan_reconcile, troubles
 from memdeck_core.deck import Deck
 from memdeck_core.errors import MemdeckError
-from memdeck_core.scopes.catalog import current_scope, scope_names
-from memdeck_core.store.detect import running_plugins
+from memdeck_core.journal import Outcome, apply
+from memdeck_core.scopes import current_scope, scope_names
+from memdeck_core.store import running_plugins
 from memdeck_core.store.revision import revision
 
 _SECONDS_BETWEEN_PROCESS_SCANS = 5

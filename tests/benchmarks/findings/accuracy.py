@@ -13,7 +13,7 @@ from memdeck_core.actions.consolidate import plan_consolidate
 from memdeck_core.actions.new_rows import embed_texts, new_memory
 from memdeck_core.config.settings import load_settings
 from memdeck_core.deck import Deck
-from memdeck_core.health.findings.scan import scan
+from memdeck_core.findings.scan import scan
 from memdeck_core.scopes.naming import name_scope
 from memdeck_core.store.tables.plugin import MEMORIES
 from tests.support.credentials import filled

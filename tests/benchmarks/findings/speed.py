@@ -13,8 +13,8 @@ from pathlib import Path
 import numpy as np
 
 from memdeck_core.actions.consolidate import plan_consolidate
-from memdeck_core.health.findings.scan import scan
-from memdeck_core.search.pairs import pairs_above
+from memdeck_core.findings.scan import scan
+from memdeck_core.search.tiles import pairs_above
 from tests.support.stores import add_memories, make_deck
 
 

@@ -10,9 +10,9 @@ from pathlib import Path
 import lance
 import numpy as np
 
-from memdeck_core.actions.apply import apply
 from memdeck_core.actions.reindex import plan_reindex
 from memdeck_core.health.tally import COLUMNS
+from memdeck_core.journal.applying import apply
 from tests.benchmarks.table import jobs, stores
 from tests.benchmarks.table.processes import Cost, job, self_timed, terminal, to_the_end
 from tests.support.stores import SCOPE, make_deck

@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from hypothesis import strategies as st
 
-from memdeck_core.actions.apply import apply
 from memdeck_core.errors import MemdeckError
+from memdeck_core.journal.applying import apply
 from memdeck_core.store.archive import write_archive
 from memdeck_core.store.tables.plugin import EVENTS, MEMORIES
 from memdeck_core.transfer.importing import plan_import

@@ -11,14 +11,14 @@ from collections.abc import Collection
 
 import pyarrow.compute as pc
 
-from memdeck_core.actions import journal
 from memdeck_core.actions.erasure.traces import Target, Traces
-from memdeck_core.actions.log import Action
-from memdeck_core.actions.steps import Insert
 from memdeck_core.deck import Deck
+from memdeck_core.journal import reading
+from memdeck_core.journal.log import Action
+from memdeck_core.journal.steps import Insert
 from memdeck_core.progress import Progress
-from memdeck_core.replay.conversations import conversations
-from memdeck_core.replay.transcript import Session, Transcript, Turn
+from memdeck_core.recalls.conversations import conversations
+from memdeck_core.recalls.transcript import Session, Transcript, Turn
 from memdeck_core.scopes.sessions import sessions_of
 from memdeck_core.store.arrow import is_in
 from memdeck_core.store.tables.episodes import BARRED
@@ -81,7 +81,7 @@ class Bars:
         checked = dict(zip(rows["id"].to_pylist(), rows["sessions"].to_pylist(), strict=True))
         self._erasures = [
             (action.timestamp, {s for key in _records(action) for s in checked.get(key) or ()})
-            for action in journal.history(deck)
+            for action in reading.history(deck)
             if _erased_text(action)
         ]
 

@@ -5,10 +5,10 @@ from typing import Any
 
 import pyarrow as pa
 
-from memdeck_core.actions import images
 from memdeck_core.actions.new_rows import embed_texts
-from memdeck_core.actions.steps import Cut, CutJournal, Erase, Step
 from memdeck_core.deck import Deck
+from memdeck_core.journal import row_versions
+from memdeck_core.journal.steps import Cut, CutJournal, Erase, Step
 from memdeck_core.store.arrow import is_in
 from memdeck_core.store.registry import declared_tables
 from memdeck_core.store.spec import VECTOR, Row, TableSpec
@@ -34,7 +34,7 @@ def cut_steps(deck: Deck, holders: Holders, quotes: Quotes) -> list[Step]:
         journal_spec = images_of(spec)
         if journal_spec in holders:
             rows = deck.store.snapshot(journal_spec).select(spec.key, holders[journal_spec])
-            rows = images.in_fixed_order(rows, spec.key).drop_columns([ACTION, STEP, SIDE])
+            rows = row_versions.in_fixed_order(rows, spec.key).drop_columns([ACTION, STEP, SIDE])
             steps.append(CutJournal(spec, _cut_rows(deck, spec, rows, quotes)))
     return [*steps, *_dropping_derived_rows(deck, cut_memories(holders))]
 
@@ -78,7 +78,7 @@ def _cut_rows(deck: Deck, spec: TableSpec, rows: pa.Table, quotes: Quotes) -> pa
     by_key: dict[str, list[Row]] = {}
     for key, cells in zip(rows[spec.key].to_pylist(), new_cells, strict=True):
         by_key.setdefault(key, []).append(cells)
-    return images.assign(rows, spec.key, by_key)
+    return row_versions.assign(rows, spec.key, by_key)
 
 
 def _cut_cells(spec: TableSpec, row: Row, quotes: Quotes) -> Row:

@@ -7,10 +7,10 @@ takes its place everywhere, which keeps whatever referred to the memory consiste
 import uuid
 from collections.abc import Collection, Iterable, Mapping
 
-from memdeck_core.actions import journal
 from memdeck_core.actions.erasure.record import is_hashed_id, stand_ins
-from memdeck_core.actions.steps import Erase, Rename, Step
 from memdeck_core.deck import Deck
+from memdeck_core.journal import reading
+from memdeck_core.journal.steps import Erase, Rename, Step
 from memdeck_core.store.tables.plugin import MEMORIES
 
 
@@ -26,6 +26,6 @@ def dropping_hashed_ids(
 
     The steps must come last before the purge. `chosen` gives new ids that are settled already.
     """
-    new_ids = random_replacements([*ids, *journal.erased(deck)])
+    new_ids = random_replacements([*ids, *reading.erased(deck)])
     new_ids.update(chosen or {})
     return [Erase(MEMORIES, stand_ins(deck, new_ids)), Rename(MEMORIES, new_ids)]

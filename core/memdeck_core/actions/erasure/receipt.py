@@ -10,9 +10,9 @@ import pyarrow.compute as pc
 
 from memdeck_core.actions.erasure.barring import sessions_holding
 from memdeck_core.actions.erasure.traces import quoting
-from memdeck_core.actions.plan import Report
 from memdeck_core.deck import Deck
-from memdeck_core.replay.transcript import Session
+from memdeck_core.journal.plan import Report
+from memdeck_core.recalls.transcript import Session
 from memdeck_core.store import upkeep
 from memdeck_core.store.damage import manifests
 from memdeck_core.store.files import file_holds, kept

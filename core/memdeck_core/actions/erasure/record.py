@@ -16,12 +16,12 @@ from pathlib import Path
 import pyarrow as pa
 from pydantic import BaseModel, ValidationError
 
-from memdeck_core.actions import journal
-from memdeck_core.actions.effects import Effect, Op
-from memdeck_core.actions.log import Action
-from memdeck_core.actions.plan import Reversal
 from memdeck_core.deck import Deck
 from memdeck_core.errors import MemdeckError
+from memdeck_core.journal import reading
+from memdeck_core.journal.effects import Effect, Op
+from memdeck_core.journal.log import Action
+from memdeck_core.journal.plan import Reversal
 from memdeck_core.store.location import Location
 from memdeck_core.store.output import whole_file
 from memdeck_core.store.registry import declared_tables
@@ -173,7 +173,7 @@ def _journalled_entries(deck: Deck, stored: list[Entry]) -> list[Entry]:
     """Return the entries of the journal's erasures that are not among those stored."""
     recorded = {entry.id for entry in stored}
     entries = []
-    for action in journal.history(deck):
+    for action in reading.history(deck):
         is_erasure = action.kind in KINDS and action.reversal is Reversal.FINAL
         if is_erasure and _name_of(action) not in recorded:
             entries += _entries_of_action(deck, action)

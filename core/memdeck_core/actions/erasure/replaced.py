@@ -8,16 +8,16 @@ import dataclasses
 from collections.abc import Mapping
 from contextlib import suppress
 
-from memdeck_core.actions.apply import apply
 from memdeck_core.actions.erasure.barring import barring_record
 from memdeck_core.actions.erasure.cutting import cut_memories, cut_steps
 from memdeck_core.actions.erasure.hashed_ids import dropping_hashed_ids
 from memdeck_core.actions.erasure.traces import Target, find_traces
-from memdeck_core.actions.plan import Plan, Report, Reversal
-from memdeck_core.actions.recovery import replaced_decks
-from memdeck_core.actions.steps import Purge, Step
 from memdeck_core.deck import Deck
 from memdeck_core.errors import MemdeckError
+from memdeck_core.journal.applying import apply
+from memdeck_core.journal.plan import Plan, Report, Reversal
+from memdeck_core.journal.recovery import replaced_decks
+from memdeck_core.journal.steps import Purge, Step
 from memdeck_core.progress import Progress
 from memdeck_core.store.swap import replaced_stores
 

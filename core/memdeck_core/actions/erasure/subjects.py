@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from memdeck_core.actions import journal
 from memdeck_core.actions.erasure.conversed import Conversed
 from memdeck_core.actions.erasure.traces import quoting
 from memdeck_core.deck import Deck
+from memdeck_core.journal import reading
 from memdeck_core.store.arrow import conform, is_in
 from memdeck_core.store.memories import MERGED, resolve_id, status_of
 from memdeck_core.store.registry import all_tables
@@ -76,7 +76,7 @@ def resolve_ids(stores: Sequence[Known], references: Sequence[str]) -> tuple[set
     event_ids: set[str] = set()
     for known in stores if references else ():
         memory_ids.update(known.copies["id"].to_pylist(), known.stored["memoryId"].to_pylist())
-        memory_ids.update(journal.tombstones(known.deck))
+        memory_ids.update(reading.tombstones(known.deck))
         event_ids.update(known.events["id"].to_pylist())
     every_id = pa.chunked_array([list((memory_ids | event_ids) - {"", None})], pa.string())
     ids = {resolve_id(reference, every_id, "memory or event") for reference in references}

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from memdeck_core.actions.steps import Erase, Redact, Step
 from memdeck_core.deck import Deck
+from memdeck_core.journal.steps import Erase, Redact, Step
 from memdeck_core.store.arrow import is_in
 from memdeck_core.store.events import typed_forms
 from memdeck_core.store.registry import all_tables, declared_tables

@@ -5,11 +5,11 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from memdeck_core.doctor.overrides import Overrides, snippet
 from memdeck_core.evals.formats import HEADLINE_METRICS, Case
 from memdeck_core.evals.tuning.gains import Gain
 from memdeck_core.evals.tuning.loop import Cycle
 from memdeck_core.evals.tuning.splits import Splits, conversation_of
-from memdeck_core.health.doctor.overrides import Overrides, snippet
 from memdeck_core.search.ranker import Ranker
 from memdeck_core.text.display import counted
 

@@ -8,8 +8,8 @@ from memdeck_core.audit.model import Kind, Label
 from memdeck_core.audit.rates import TURNS_WITH_RELEVANT, rates_of
 from memdeck_core.deck import Deck
 from memdeck_core.health.proxies.proxy import CountedTurn, Proxy
-from memdeck_core.replay.calls import Calls
-from memdeck_core.replay.timeline import as_events
+from memdeck_core.recalls.calls import Calls
+from memdeck_core.recalls.timeline import as_events
 
 
 def audited_metrics(deck: Deck, calls: Calls, scope: str | None, since: int | None) -> list[Proxy]:

@@ -11,9 +11,9 @@ from memdeck_core.deck import Deck
 from memdeck_core.health.proxies import wording
 from memdeck_core.health.proxies.proxy import CountedTurn, Proxy
 from memdeck_core.health.proxies.restating import Stored
-from memdeck_core.replay.calls import Calls
-from memdeck_core.replay.recall import Call
-from memdeck_core.replay.timeline import as_events
+from memdeck_core.recalls.calls import Calls
+from memdeck_core.recalls.recall import Call
+from memdeck_core.recalls.timeline import as_events
 from memdeck_core.store.events import FEEDBACK
 from memdeck_core.store.spec import Row
 from memdeck_core.text.display import one_line

@@ -6,7 +6,7 @@ from memdeck_core.deck import Deck
 from memdeck_core.health.proxies import from_turns
 from memdeck_core.health.proxies.from_labels import audited_metrics
 from memdeck_core.health.proxies.proxy import Proxy
-from memdeck_core.replay.calls import Calls
+from memdeck_core.recalls.calls import Calls
 
 MOST_TURNS = 2000
 """The newest of the period. More would narrow no interval enough to matter."""

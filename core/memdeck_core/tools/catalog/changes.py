@@ -46,7 +46,8 @@ def memory_forget(caller: Caller, given: Forget) -> Reply:
     """Stop a memory from being recalled, and log that it was not useful."""
     from memdeck_core.actions.delete import plan_delete
     from memdeck_core.actions.disable import plan_disable
-    from memdeck_core.audit.feedback import USEFUL, cast_vote, feedback_event
+    from memdeck_core.actions.votes import USEFUL
+    from memdeck_core.audit.feedback import cast_vote, feedback_event
 
     require_confirmed(given.confirm, "memory_forget")
     deck, scope = caller.deck, caller.scope(given.scope)

@@ -11,7 +11,7 @@ from memdeck_core.tools.fields import MemoryId, Scope
 from memdeck_core.tools.tool import Arguments, Impact, Reply, tool
 
 if TYPE_CHECKING:
-    from memdeck_core.actions.plan import Plan
+    from memdeck_core.journal.plan import Plan
     from memdeck_core.store.memories import Memory
     from memdeck_core.tools.caller import Caller
 
@@ -49,8 +49,8 @@ def memory_citation(caller: Caller, given: Cite) -> Reply:
 @tool(Validate, Impact.ADDS)
 def memory_validate_citation(caller: Caller, given: Validate) -> Reply:
     """Say whether a citation is verified, or pending for at most 7 days. An older one expires."""
-    from memdeck_core.actions.apply import apply
-    from memdeck_core.actions.log import unattended
+    from memdeck_core.journal.applying import apply
+    from memdeck_core.journal.log import unattended
 
     try:
         memory = _cited(caller, given)
@@ -88,8 +88,8 @@ def _chain(stored: str) -> list[Any]:
 
 
 def _plan_status(caller: Caller, memory: Memory, status: str) -> Plan:
-    from memdeck_core.actions.plan import Change, Plan
-    from memdeck_core.actions.steps import Update
+    from memdeck_core.journal.plan import Change, Plan
+    from memdeck_core.journal.steps import Update
     from memdeck_core.store.tables.plugin import MEMORIES
 
     values = {"citationStatus": status}

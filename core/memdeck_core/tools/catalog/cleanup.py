@@ -13,8 +13,8 @@ from memdeck_core.tools.fields import Confirm, Path, Scope
 from memdeck_core.tools.tool import CamelArguments, Impact, Reply, tool
 
 if TYPE_CHECKING:
-    from memdeck_core.actions.plan import Plan
     from memdeck_core.deck import Deck
+    from memdeck_core.journal.plan import Plan
     from memdeck_core.tools.caller import Caller
 
 
@@ -69,8 +69,8 @@ def _expired(deck: Deck, scope: str, days: int) -> list[str]:
 
 
 def _plan_removal(ids: list[str]) -> Plan:
-    from memdeck_core.actions.plan import Change, Plan
-    from memdeck_core.actions.steps import Remove
+    from memdeck_core.journal.plan import Change, Plan
+    from memdeck_core.journal.steps import Remove
     from memdeck_core.store.tables.plugin import EVENTS
 
     return Plan(

@@ -80,9 +80,9 @@ def memory_settle(caller: Caller, given: Settle) -> Reply:
 @tool(Compacted, Impact.DESTROYS)
 def memory_session_compacted(caller: Caller, given: Compacted) -> Reply:
     """For a client's compaction hook: capture, merge duplicates, and retire what is outdated."""
-    from memdeck_core.actions.log import unattended
     from memdeck_core.capture.automatic import capture
     from memdeck_core.capture.triggers import run_passes
+    from memdeck_core.journal.log import unattended
 
     require_confirmed(given.confirm, "memory_session_compacted")
     deck, scope = caller.deck, caller.scope(given.scope)
@@ -98,8 +98,8 @@ def memory_session_compacted(caller: Caller, given: Compacted) -> Reply:
 
 
 def _consolidate(deck: Deck, scope: str) -> dict[str, Any]:
-    from memdeck_core.actions.apply import apply
     from memdeck_core.actions.consolidate import plan_consolidate
+    from memdeck_core.journal.applying import apply
 
     outcome = apply(deck, plan_consolidate(deck, scope))
     merges = [change for change in outcome.changes if change.change == "merge"]

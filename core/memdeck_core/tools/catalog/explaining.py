@@ -57,8 +57,8 @@ def memory_why(caller: Caller, given: Why) -> Reply:
 @tool(InScope, Impact.READS)
 def memory_explain_recall(caller: Caller, given: InScope) -> Reply:
     """Describe the latest recall that memdeck made in this scope."""
-    from memdeck_core.replay.saved import answer_from
-    from memdeck_core.replay.timeline import as_events, timeline
+    from memdeck_core.recalls.saved import answer_from
+    from memdeck_core.recalls.timeline import as_events, timeline
     from memdeck_core.store.arrow import is_in
     from memdeck_core.tools.fence import quoted
 
@@ -102,7 +102,7 @@ def _origin(provenance: Row) -> str:
 
 
 def _latest_recall(deck: Deck, scope: str) -> Row | None:
-    from memdeck_core.replay.recall import Evidence
+    from memdeck_core.recalls.recall import Evidence
     from memdeck_core.store.arrow import is_in
     from memdeck_core.store.tables.recalls import RECALLS
 

@@ -107,7 +107,7 @@ def memory_recall(caller: Caller, given: Recall) -> Reply:
 @tool(Replied, Impact.ADDS)
 def memory_report_reply(caller: Caller, given: Replied) -> Reply:
     """Record what the assistant said after a recall, so that an audit can judge the recall."""
-    from memdeck_core.replay.log import report_reply
+    from memdeck_core.recalls.log import report_reply
     from memdeck_core.text.secrets import redact
     from memdeck_core.tools.ledger import Ledger
 

@@ -43,8 +43,7 @@ def start(
 ) -> None:
     """Draw recent turns, skipped captures, and retrievals of episodes and facts."""
     from memdeck.cli import audit_output
-    from memdeck_core.audit.model import DEFAULT_SIZE
-    from memdeck_core.audit.sampling import start_audit
+    from memdeck_core.audit import DEFAULT_SIZE, start_audit
 
     deck, where, cutoff = session.deck(), session.scope(scope), session.since(since)
     with output.progress() as progress:
@@ -60,7 +59,7 @@ def start(
 def list_(session: Session, scope: str | None) -> None:
     """List the audits, newest first."""
     from memdeck.cli import audit_output
-    from memdeck_core.audit.records import list_audits
+    from memdeck_core.audit import list_audits
 
     audit_output.print_audits(session, list_audits(session.deck(), session.optional_scope(scope)))
 
@@ -72,7 +71,7 @@ def list_(session: Session, scope: str | None) -> None:
 def show(session: Session, reference: str, reveal: bool) -> None:
     """Print every turn and skip, with its items and labels."""
     from memdeck.cli import audit_output
-    from memdeck_core.audit.records import find_audit
+    from memdeck_core.audit import find_audit
 
     found = find_audit(session.deck(), reference)
     audit_output.print_steps(session, found, found.steps, reveal=reveal)
@@ -85,7 +84,7 @@ def show(session: Session, reference: str, reveal: bool) -> None:
 def resume(session: Session, reference: str, reveal: bool) -> None:
     """Print the next turn or skip that lacks a label."""
     from memdeck.cli import audit_output
-    from memdeck_core.audit.records import find_audit
+    from memdeck_core.audit import find_audit
 
     found = find_audit(session.deck(), reference)
     step = found.next_step()
@@ -107,8 +106,7 @@ def label(session: Session, reference: str, items: tuple[str, ...], label_name: 
     An episode or fact (r2.1):  relevant, noise, misleading
     Any item:                   unsure
     """
-    from memdeck_core.audit.records import find_audit, save_labels
-    from memdeck_core.audit.result import audit_json
+    from memdeck_core.audit import audit_json, find_audit, save_labels
 
     deck = session.deck()
     saved = save_labels(deck, find_audit(deck, reference), dict.fromkeys(items, label_name))
@@ -124,8 +122,7 @@ def label(session: Session, reference: str, items: tuple[str, ...], label_name: 
 def finish(session: Session, reference: str, margin: float) -> None:
     """Close an audit, and print its rates."""
     from memdeck.cli import audit_output
-    from memdeck_core.audit.records import find_audit, finish_audit
-    from memdeck_core.audit.result import audit_result
+    from memdeck_core.audit import audit_result, find_audit, finish_audit
 
     deck = session.deck()
     result = audit_result(deck, finish_audit(deck, find_audit(deck, reference)), margin)
@@ -163,10 +160,8 @@ def report(
 ) -> None:
     """Write a report: rates, health metrics, findings and a verdict."""
     from memdeck.cli.session import EXIT_CHECK
-    from memdeck_core.audit.records import find_audit
-    from memdeck_core.health.report.content import build_report
-    from memdeck_core.health.report.formats import check_target, render, write_report
-    from memdeck_core.health.report.verdict import Decision
+    from memdeck_core.audit import find_audit
+    from memdeck_core.reports import Decision, build_report, check_target, render, write_report
 
     deck = session.deck()
     for path in paths:
@@ -191,8 +186,7 @@ def report(
 @pass_session
 def send(session: Session, reference: str) -> None:
     """Send the labels to the plugin, as feedback."""
-    from memdeck_core.audit.records import find_audit
-    from memdeck_core.audit.send import plan_send
+    from memdeck_core.audit import find_audit, plan_send
 
     deck = session.deck()
     confirm.run(session, plan_send(deck, find_audit(deck, reference)))
@@ -204,8 +198,7 @@ def send(session: Session, reference: str) -> None:
 @pass_session
 def propose(session: Session, reference: str, again: bool) -> None:
     """Have a chat model propose labels, which never count as yours."""
-    from memdeck_core.audit.proposals import propose_labels
-    from memdeck_core.audit.records import find_audit
+    from memdeck_core.audit import find_audit, propose_labels
 
     deck = session.deck()
     with output.progress() as progress:
@@ -221,7 +214,7 @@ def propose(session: Session, reference: str, again: bool) -> None:
 def skips(session: Session, scope: str | None, since: str | None, limit: int) -> None:
     """List skipped captures, likeliest lasting knowledge first."""
     from memdeck.cli import audit_output
-    from memdeck_core.audit.lasting import ranked_skips
+    from memdeck_core.audit import ranked_skips
 
     rows = ranked_skips(session.deck(), session.optional_scope(scope), session.since(since))
     audit_output.print_skips(session, rows.slice(0, min(limit or rows.num_rows, rows.num_rows)))
@@ -235,7 +228,7 @@ def skips(session: Session, scope: str | None, since: str | None, limit: int) ->
 @pass_session
 def keep(session: Session, event: str, text: str | None, category: str) -> None:
     """Store a skipped capture as a memory. SKIP is its event's id."""
-    from memdeck_core.audit.skips import find_skip, plan_keep
+    from memdeck_core.audit import find_skip, plan_keep
 
     deck = session.deck()
     confirm.run(session, plan_keep(deck, find_skip(deck, event), text, category))

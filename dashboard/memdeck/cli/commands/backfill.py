@@ -27,11 +27,10 @@ def backfill(
 
     It only adds, so it asks nothing. Run again, it adds only what is new.
     """
-    from memdeck_core.episodes.backfill import enqueue, find_unread
+    from memdeck_core.episodes import enqueue, find_unread, work
     from memdeck_core.episodes.status import status
-    from memdeck_core.episodes.worker import work
-    from memdeck_core.text.display import counted
-    from memdeck_core.tools.opening import make_ready
+    from memdeck_core.text import counted
+    from memdeck_core.tools import make_ready
 
     deck = session.deck(must_exist=False)
     with output.progress() as progress:
@@ -84,10 +83,10 @@ def worker(session: Session, once: bool) -> None:
 
     It works for every user, unless --user names one.
     """
-    from memdeck_core.episodes.worker import work
+    from memdeck_core.episodes import work
     from memdeck_core.errors import MemdeckError
-    from memdeck_core.text.display import counted
-    from memdeck_core.tools.users import Users
+    from memdeck_core.text import counted
+    from memdeck_core.tools import Users
 
     deck = session.deck()
     deck.store.require_writable()

@@ -14,7 +14,7 @@ _source = click.argument("source", metavar="PATH", type=PATH)
 
 
 def _checked_id(ctx: click.Context, param: click.Parameter, value: str | None) -> str | None:
-    from memdeck_core.evals.fields import safe_segment
+    from memdeck_core.evals import safe_segment
 
     try:
         return value if value is None else safe_segment(value.strip())
@@ -42,9 +42,9 @@ _id_option = click.option("--id", "name", callback=_checked_id, help="The new pa
 @pass_session
 def validate(session: Session, source: Path) -> None:
     """Check a pack: a manifest, or the folder that holds one."""
-    from memdeck_core.evals import packs
+    from memdeck_core.evals import validate as packs_validate
 
-    _print(session, packs.validate(source))
+    _print(session, packs_validate(source))
 
 
 @click.command("benchmark-import")
@@ -54,7 +54,7 @@ def validate(session: Session, source: Path) -> None:
 @pass_session
 def import_(session: Session, source: Path, force: bool, eval_store: Path | None) -> None:
     """Check a pack, and copy it into the eval store."""
-    from memdeck_core.evals.packs import import_pack
+    from memdeck_core.evals import import_pack
 
     deck, store = open_evals(session, eval_store)
     deck.store.require_writable()
@@ -80,9 +80,7 @@ def convert(
     eval_store: Path | None,
 ) -> None:
     """Make a pack of LoCoMo's file, or of a file of openHas's cases."""
-    from memdeck_core.evals.converters.locomo import locomo_pack
-    from memdeck_core.evals.converters.openhas import openhas_pack
-    from memdeck_core.evals.packs import save_pack
+    from memdeck_core.evals import locomo_pack, openhas_pack, save_pack
 
     if conversations and kind != "locomo":
         raise click.UsageError("Only LoCoMo has conversations.")
@@ -106,7 +104,7 @@ def from_labels(
     session: Session, name: str | None, scope: str | None, force: bool, eval_store: Path | None
 ) -> None:
     """Make a pack of audit labels and feedback."""
-    from memdeck_core.evals.from_labels import LABELS_PACK, save_labels
+    from memdeck_core.evals import LABELS_PACK, save_labels
 
     session.deck().store.require_writable()
     deck, store = open_evals(session, eval_store)
@@ -119,7 +117,7 @@ def from_labels(
 
 
 def _print(session: Session, pack: dict[str, Any]) -> None:
-    from memdeck_core.text.display import counted, one_line
+    from memdeck_core.text import counted, one_line
 
     fate = f"is now in {pack['targetDir']}" if "targetDir" in pack else "is valid"
     about = f"{one_line(pack['title'], 80)}, {counted(pack['totalCases'], 'case')}"

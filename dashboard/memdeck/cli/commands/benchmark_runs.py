@@ -14,8 +14,7 @@ from memdeck.cli.options import scope_option
 from memdeck.cli.session import EXIT_CHECK, Session, pass_session
 
 if TYPE_CHECKING:
-    from memdeck_core.evals.formats import Run
-    from memdeck_core.evals.status import Status
+    from memdeck_core.evals import Run, Status
 
 
 @click.command("benchmark-status")
@@ -23,7 +22,7 @@ if TYPE_CHECKING:
 @pass_session
 def status(session: Session, eval_store: Path | None) -> None:
     """Sum up the packs, runs and shadow records, and list the invalid files."""
-    from memdeck_core.evals.status import read_status
+    from memdeck_core.evals import read_status
 
     found = read_status(*open_evals(session, eval_store))
     session.show(found.to_json(), lambda: _print_status(found))
@@ -49,9 +48,7 @@ def run(
     eval_store: Path | None,
 ) -> None:
     """Run a pack through memdeck's search, and keep the summary."""
-    from memdeck_core.evals.packs import find_pack
-    from memdeck_core.evals.runner import run_pack
-    from memdeck_core.evals.setups import parse_setup
+    from memdeck_core.evals import find_pack, parse_setup, run_pack
 
     deck, store = open_evals(session, eval_store)
     pack, setup = find_pack(store, name).cut_at(k), parse_setup(deck, store, changes)
@@ -71,7 +68,7 @@ def run(
 @pass_session
 def runs(session: Session, name: str | None, eval_store: Path | None) -> None:
     """List the runs of one pack, or of all, oldest first."""
-    from memdeck_core.evals.status import read_status
+    from memdeck_core.evals import read_status
 
     found = read_status(*open_evals(session, eval_store)).history(name)
     rows = [(r.run_id, r.status, f"{r.passed_cases}/{r.total_cases}", r.setup or "") for r in found]
@@ -88,9 +85,7 @@ def runs(session: Session, name: str | None, eval_store: Path | None) -> None:
 @pass_session
 def compare(session: Session, base: str, candidate: str, eval_store: Path | None) -> None:
     """Compare two runs, case by case."""
-    from memdeck_core.evals.compare import compare_cases, find_run, outcome
-    from memdeck_core.evals.gate import compare_runs
-    from memdeck_core.evals.status import read_status
+    from memdeck_core.evals import compare_cases, compare_runs, find_run, outcome, read_status
 
     found = read_status(*open_evals(session, eval_store))
     pair = find_run(found, base), find_run(found, candidate)
@@ -112,9 +107,8 @@ def compare(session: Session, base: str, candidate: str, eval_store: Path | None
 @pass_session
 def gate(session: Session, base: Path, candidate: Path, tolerance: float | None) -> None:
     """Exit with status 3 if any benchmark is worse in the candidate than in the base."""
-    from memdeck_core.evals.gate import DEFAULT_TOLERANCE, run_gate
-    from memdeck_core.evals.status import read_status
-    from memdeck_core.text.display import counted
+    from memdeck_core.evals import DEFAULT_TOLERANCE, read_status, run_gate
+    from memdeck_core.text import counted
 
     if tolerance is not None and math.isnan(tolerance):
         raise click.BadParameter("give a number from 0 to 1.", param_hint="--tolerance")

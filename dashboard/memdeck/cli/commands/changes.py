@@ -15,7 +15,7 @@ _ids = click.argument("ids", metavar="ID...", nargs=-1, required=True)
 @pass_session
 def delete(session: Session, ids: tuple[str, ...]) -> None:
     """Delete memories, keeping them in the journal."""
-    from memdeck_core.actions.delete import plan_delete
+    from memdeck_core.actions import plan_delete
 
     confirm.run(session, plan_delete(session.deck(), ids))
 
@@ -26,7 +26,7 @@ def delete(session: Session, ids: tuple[str, ...]) -> None:
 @pass_session
 def clear(session: Session, scope: str) -> None:
     """Delete every memory of a scope."""
-    from memdeck_core.actions.clear import plan_clear
+    from memdeck_core.actions import plan_clear
 
     confirm.run(session, plan_clear(session.deck(), session.scope(scope)))
 
@@ -38,7 +38,7 @@ def clear(session: Session, scope: str) -> None:
 @pass_session
 def promote(session: Session, ids: tuple[str, ...], forecast: bool) -> None:
     """Move memories to the global scope."""
-    from memdeck_core.actions.promote import plan_promote
+    from memdeck_core.actions import plan_promote
 
     confirm.run(session, plan_promote(session.deck(), ids, forecast=forecast))
 
@@ -50,7 +50,7 @@ def promote(session: Session, ids: tuple[str, ...], forecast: bool) -> None:
 @pass_session
 def demote(session: Session, ids: tuple[str, ...], scope: str | None) -> None:
     """Move global memories to one project."""
-    from memdeck_core.actions.demote import plan_demote
+    from memdeck_core.actions import plan_demote
 
     confirm.run(session, plan_demote(session.deck(), ids, session.scope(scope, allow_new=True)))
 
@@ -62,7 +62,7 @@ def demote(session: Session, ids: tuple[str, ...], scope: str | None) -> None:
 @pass_session
 def rescope(session: Session, ids: tuple[str, ...], scope: str | None) -> None:
     """Move memories to any other scope."""
-    from memdeck_core.actions.move import plan_move_memories
+    from memdeck_core.actions import plan_move_memories
 
     deck = session.deck()
     confirm.run(session, plan_move_memories(deck, ids, session.scope(scope, allow_new=True)))
@@ -75,7 +75,7 @@ def rescope(session: Session, ids: tuple[str, ...], scope: str | None) -> None:
 @pass_session
 def move(session: Session, scope: str, to: str) -> None:
     """Join a stranded scope to a project's present one."""
-    from memdeck_core.actions.move import plan_move
+    from memdeck_core.actions import plan_move
 
     deck = session.deck()
     confirm.run(session, plan_move(deck, session.scope(scope), session.scope(to, allow_new=True)))
@@ -88,7 +88,7 @@ def move(session: Session, scope: str, to: str) -> None:
 @pass_session
 def edit(session: Session, memory_id: str, text: str) -> None:
     """Correct a memory, and embed it again."""
-    from memdeck_core.actions.edit import plan_edit
+    from memdeck_core.actions import plan_edit
 
     confirm.run(session, plan_edit(session.deck(), memory_id, text))
 
@@ -101,7 +101,7 @@ def edit(session: Session, memory_id: str, text: str) -> None:
 @pass_session
 def remember(session: Session, text: str, scope: str | None, category: str) -> None:
     """Store a memory."""
-    from memdeck_core.actions.remember import plan_remember
+    from memdeck_core.actions import plan_remember
 
     deck = session.deck(must_exist=False)
     confirm.run(session, plan_remember(deck, text, session.scope(scope, allow_new=True), category))
@@ -113,7 +113,7 @@ def remember(session: Session, text: str, scope: str | None, category: str) -> N
 @pass_session
 def disable(session: Session, ids: tuple[str, ...]) -> None:
     """Hide memories from recall."""
-    from memdeck_core.actions.disable import plan_disable
+    from memdeck_core.actions import plan_disable
 
     confirm.run(session, plan_disable(session.deck(), ids))
 
@@ -124,7 +124,7 @@ def disable(session: Session, ids: tuple[str, ...]) -> None:
 @pass_session
 def enable(session: Session, ids: tuple[str, ...]) -> None:
     """Bring back disabled or merged memories."""
-    from memdeck_core.actions.disable import plan_enable
+    from memdeck_core.actions import plan_enable
 
     confirm.run(session, plan_enable(session.deck(), ids))
 
@@ -135,6 +135,6 @@ def enable(session: Session, ids: tuple[str, ...]) -> None:
 @pass_session
 def undo(session: Session, action: str | None) -> None:
     """Take back an action; by default, the last."""
-    from memdeck_core.actions.undo import plan_undo
+    from memdeck_core.journal import plan_undo
 
     confirm.run(session, plan_undo(session.deck(), action))

@@ -12,7 +12,7 @@ from memdeck.cli.options import changing
 from memdeck.cli.session import Session, pass_session
 
 if TYPE_CHECKING:
-    from memdeck_core.actions.plan import Outcome
+    from memdeck_core.journal import Outcome
 
 _PAIRS_SHOWN = 40
 
@@ -25,7 +25,7 @@ _PAIRS_SHOWN = 40
 @pass_session
 def consolidate(session: Session, scope: str | None, every_scope: bool) -> None:
     """Merge the memories that provably say the same."""
-    from memdeck_core.actions.consolidate import consolidation
+    from memdeck_core.actions import consolidation
 
     if every_scope == (scope is not None):
         raise click.UsageError("Give either a scope or --all.")
@@ -47,7 +47,7 @@ def consolidate(session: Session, scope: str | None, every_scope: bool) -> None:
 @pass_session
 def merge(session: Session, ids: tuple[str, ...], into: str | None, never: bool) -> None:
     """Settle a close pair: merge it on your word, or keep it apart."""
-    from memdeck_core.actions.merge import plan_merge
+    from memdeck_core.actions import plan_merge
 
     if never == (into is not None):
         raise click.UsageError("Give either --into or --never.")
@@ -64,7 +64,7 @@ def merge(session: Session, ids: tuple[str, ...], into: str | None, never: bool)
 
 def _summary(outcome: Outcome) -> str:
     """One line, for a log."""
-    from memdeck_core.text.display import counted, one_line
+    from memdeck_core.text import counted, one_line
 
     data = outcome.plan.data
     parts = [

@@ -13,7 +13,7 @@ from memdeck.cli.options import changing, scope_option
 from memdeck.cli.session import EXIT_CHECK, Session, pass_session
 
 if TYPE_CHECKING:
-    from memdeck_core.health.doctor.check import Check
+    from memdeck_core.doctor import Check
 
 
 @click.command()
@@ -24,8 +24,8 @@ if TYPE_CHECKING:
 @pass_session
 def doctor(session: Session, names: tuple[str, ...], gate: bool, repair: bool) -> None:
     """Find what is wrong, with the cause and the remedy. Name CHECKs to run only those."""
-    from memdeck_core.actions.repair import plan_repair
-    from memdeck_core.health.doctor.run import run_checks
+    from memdeck_core.actions import plan_repair
+    from memdeck_core.doctor import run_checks
 
     if repair:
         if names or gate:
@@ -48,22 +48,26 @@ def doctor(session: Session, names: tuple[str, ...], gate: bool, repair: bool) -
 @pass_session
 def try_settings(session: Session, pairs: tuple[str, ...], scope: str | None) -> None:
     """Replay recent turns under other plugin settings, such as retrieval.recencyBoost=false."""
-    from memdeck_core.health.doctor import trial_report
-    from memdeck_core.health.doctor.overrides import parse_overrides
-    from memdeck_core.health.doctor.trials import run_trials
+    from memdeck_core.doctor import (
+        difference_lines,
+        how_to_adopt,
+        parse_overrides,
+        run_trials,
+        score_lines,
+    )
 
     overrides, deck = parse_overrides(pairs), session.deck()
     with output.progress() as progress:
         present, tried = run_trials(deck, [overrides], session.optional_scope(scope), progress)
 
     def for_people() -> None:
-        changed = list(trial_report.difference_lines(present, tried))
+        changed = list(difference_lines(present, tried))
         lines = [
             "What would have been injected (+ gained, - dropped, * closest to the query):",
             *(changed or ["  The same, in every turn."]),
             f"\nOf {len(present.turns)} turns, those whose stored answer is injected:",
-            *trial_report.score_lines([present, tried]),
-            f"\n{trial_report.how_to_adopt(deck.settings, overrides)}",
+            *score_lines([present, tried]),
+            f"\n{how_to_adopt(deck.settings, overrides)}",
         ]
         output.say("\n".join(lines))
 
@@ -71,8 +75,8 @@ def try_settings(session: Session, pairs: tuple[str, ...], scope: str | None) ->
 
 
 def _print(checks: list[Check]) -> None:
-    from memdeck_core.health.doctor.check import Status
-    from memdeck_core.text.display import counted
+    from memdeck_core.doctor import Status
+    from memdeck_core.text import counted
 
     for check in checks:
         result = check.result

@@ -7,7 +7,7 @@ import click
 from memdeck.cli import confirm, output
 from memdeck.cli.options import Instant, changing, scope_option
 from memdeck.cli.session import EXIT_CHECK, Session, pass_session
-from memdeck_core.episodes.vocabulary import Category, Label
+from memdeck_core.episodes import Category, Label
 
 _ids = click.argument("ids", nargs=-1, required=True, metavar="ID...")
 _query = click.argument("query", default="")
@@ -30,11 +30,11 @@ def facts() -> None:
 def list_episodes(session: Session, query: str, scope: str | None) -> None:
     """List them newest first, or search them."""
     from memdeck_core.clock import format_time
-    from memdeck_core.episodes import browsing
+    from memdeck_core.episodes import list_episodes as browsing_list_episodes
     from memdeck_core.episodes.ratings import ratings
 
     deck = session.deck()
-    rows = browsing.list_episodes(deck, query, scope=session.optional_scope(scope)).to_pylist()
+    rows = browsing_list_episodes(deck, query, scope=session.optional_scope(scope)).to_pylist()
     extras, rated = ("retrievability", "label", "waiting"), ratings(deck)
     lines = (
         (
@@ -68,11 +68,11 @@ def list_facts(
 ) -> None:
     """List them newest first, or search them."""
     from memdeck_core.clock import format_time
-    from memdeck_core.episodes import browsing
-    from memdeck_core.episodes.model import Fact
+    from memdeck_core.episodes import Fact
+    from memdeck_core.episodes import list_facts as browsing_list_facts
 
     wanted = {"scope": session.optional_scope(scope), "category": category}
-    rows = browsing.list_facts(
+    rows = browsing_list_facts(
         session.deck(), query, ended=ended, as_of=as_of, **wanted
     ).to_pylist()
     found = list(map(Fact.of, rows))
@@ -96,8 +96,7 @@ def list_facts(
 @pass_session
 def show(session: Session, id_: str) -> None:
     """Show one in full, with where it came from."""
-    from memdeck_core.episodes.browsing import story_of
-    from memdeck_core.episodes.telling import sections, story_json
+    from memdeck_core.episodes import sections, story_json, story_of
 
     deck = session.deck()
     story = story_of(deck, id_)
@@ -111,7 +110,7 @@ def show(session: Session, id_: str) -> None:
 @pass_session
 def label_them(session: Session, ids: tuple[str, ...], label: Label) -> None:
     """Give a label. For an episode it counts as a rating."""
-    from memdeck_core.episodes.labels import give_label
+    from memdeck_core.episodes import give_label
 
     rows = give_label(session.deck(), ids, label)
     data = [{"id": row["subject"], "label": label, "rating": row["rating"]} for row in rows]
@@ -124,7 +123,7 @@ def label_them(session: Session, ids: tuple[str, ...], label: Label) -> None:
 @pass_session
 def delete(session: Session, ids: tuple[str, ...]) -> None:
     """Delete them. It can be undone; `memdeck erase` cannot."""
-    from memdeck_core.episodes.changes import plan_delete
+    from memdeck_core.episodes import plan_delete
 
     confirm.run(session, plan_delete(session.deck(), ids))
 
@@ -140,7 +139,7 @@ for _shared in (show, label_them, delete):
 @pass_session
 def invalidate(session: Session, ids: tuple[str, ...]) -> None:
     """Say that they no longer hold. They stay as history."""
-    from memdeck_core.episodes.changes import plan_validity
+    from memdeck_core.episodes import plan_validity
 
     confirm.run(session, plan_validity(session.deck(), ids, holds=False))
 
@@ -151,7 +150,7 @@ def invalidate(session: Session, ids: tuple[str, ...]) -> None:
 @pass_session
 def reinstate(session: Session, ids: tuple[str, ...]) -> None:
     """Say that they still hold."""
-    from memdeck_core.episodes.changes import plan_validity
+    from memdeck_core.episodes import plan_validity
 
     confirm.run(session, plan_validity(session.deck(), ids, holds=True))
 
@@ -174,7 +173,7 @@ def show_status(session: Session, check: bool) -> None:
 @pass_session
 def retry(session: Session) -> None:
     """Let the worker try the failing jobs again at once."""
-    from memdeck_core.episodes.fence import retry_now
+    from memdeck_core.episodes import retry_now
 
     count = retry_now(session.deck())
     session.show({"jobs": count}, lambda: output.say(f"Jobs that are due again: {count:,}."))

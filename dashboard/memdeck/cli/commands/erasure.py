@@ -21,7 +21,7 @@ def erase(session: Session, ids: tuple[str, ...], phrases: tuple[str, ...], whol
     ID is a memory's, an episode's or a fact's, even a deleted one, or an event's.
     Anything else that holds the text loses just those words.
     """
-    from memdeck_core.actions.erase import plan_erase
+    from memdeck_core.actions import plan_erase
 
     if not (ids or phrases):
         raise click.UsageError("Give an ID, or --phrase.")
@@ -40,6 +40,6 @@ def decommission(session: Session, scope: str, archive: Path | None) -> None:
 
     To keep some of its memories, first use `promote` or `rescope`.
     """
-    from memdeck_core.actions.decommission import plan_decommission
+    from memdeck_core.actions import plan_decommission
 
     confirm.run(session, plan_decommission(session.deck(), session.scope(scope), archive))

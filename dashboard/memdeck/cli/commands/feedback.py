@@ -24,7 +24,7 @@ def feedback() -> None:
 @pass_session
 def useful(session: Session, memory_id: str, unhelpful: bool, scope: str | None) -> None:
     """Raise a memory's rank for 30 days, or with --no lower it."""
-    from memdeck_core.audit.feedback import mark_useful
+    from memdeck_core.audit import mark_useful
 
     where = session.optional_scope(scope)
     event = mark_useful(
@@ -40,7 +40,7 @@ def useful(session: Session, memory_id: str, unhelpful: bool, scope: str | None)
 @pass_session
 def wrong(session: Session, memory_id: str, reason: str, scope: str | None) -> None:
     """Mark a memory as wrong, which lowers its rank for 30 days."""
-    from memdeck_core.audit.feedback import mark_wrong
+    from memdeck_core.audit import mark_wrong
 
     where = session.optional_scope(scope)
     event = mark_wrong(session.deck(), memory_id, reason, scope=where, undoable=True)
@@ -53,7 +53,7 @@ def wrong(session: Session, memory_id: str, reason: str, scope: str | None) -> N
 @pass_session
 def withdraw(session: Session, memory_id: str) -> None:
     """Take back your vote on a memory."""
-    from memdeck_core.audit.feedback import withdraw_vote
+    from memdeck_core.audit import withdraw_vote
 
     deck = session.deck()
     memory = deck.memories().find(memory_id)
@@ -69,9 +69,9 @@ def withdraw(session: Session, memory_id: str) -> None:
 @pass_session
 def missing(session: Session, text: str, scope: str | None, labels: tuple[str, ...]) -> None:
     """Report something that should have been remembered."""
-    from memdeck_core.audit.feedback import report_missing, reporting_scope
-    from memdeck_core.scopes.catalog import scope_names
-    from memdeck_core.text.display import one_line
+    from memdeck_core.audit import report_missing, reporting_scope
+    from memdeck_core.scopes import scope_names
+    from memdeck_core.text import one_line
 
     deck = session.deck()
     where = reporting_scope(deck, scope)

@@ -13,7 +13,7 @@ from memdeck.cli.options import changing, scope_option
 from memdeck.cli.session import EXIT_CHECK, Session, pass_session
 
 if TYPE_CHECKING:
-    from memdeck_core.health.findings.finding import Finding
+    from memdeck_core.findings import Finding
 
 _kinds = click.option("--kind", "kinds", multiple=True, help="Only this kind. May be repeated.")
 _keys = click.argument("keys", metavar="[KEY]...", nargs=-1)
@@ -84,7 +84,7 @@ def fix(
     verb: str | None,
 ) -> None:
     """Fix findings by key, or all of a kind."""
-    from memdeck_core.health.findings.fixing import plan_fix
+    from memdeck_core.findings import plan_fix
 
     chosen = _chosen(session, keys, scope, kinds)
     confirm.run(session, plan_fix(session.deck(), chosen, verb, singly=len(keys) == 1))
@@ -101,7 +101,7 @@ def dismiss(
     session: Session, keys: tuple[str, ...], scope: str | None, kinds: tuple[str, ...]
 ) -> None:
     """Take findings off the list for good."""
-    from memdeck_core.health.findings.dismissal import plan_dismiss
+    from memdeck_core.findings import plan_dismiss
 
     confirm.run(session, plan_dismiss(session.deck(), _chosen(session, keys, scope, kinds)))
 
@@ -114,7 +114,7 @@ def dismiss(
 @pass_session
 def reopen(session: Session, keys: tuple[str, ...], kinds: tuple[str, ...]) -> None:
     """Put dismissed findings back on the list."""
-    from memdeck_core.health.findings.dismissal import plan_reopen
+    from memdeck_core.findings import plan_reopen
 
     confirm.run(session, plan_reopen(_chosen(session, keys, None, kinds, dismissed=True)))
 
@@ -122,7 +122,7 @@ def reopen(session: Session, keys: tuple[str, ...], kinds: tuple[str, ...]) -> N
 def _scan(
     session: Session, scope: str | None, kinds: Sequence[str], *, dismissed: bool
 ) -> list[Finding]:
-    from memdeck_core.health.findings.scan import scan_all
+    from memdeck_core.findings import scan_all
 
     deck, only, engine = session.deck(), session.optional_scope(scope), chosen_engine()
     with output.progress() as progress:
@@ -138,7 +138,7 @@ def _chosen(
     *,
     dismissed: bool = False,
 ) -> list[Finding]:
-    from memdeck_core.health.findings.scan import by_keys
+    from memdeck_core.findings import by_keys
 
     if not (keys or kinds):
         raise click.UsageError("Give the keys of findings, or --kind.")
@@ -147,7 +147,7 @@ def _chosen(
 
 
 def _print_list(session: Session, found: list[Finding]) -> None:
-    from memdeck_core.scopes.catalog import scope_names
+    from memdeck_core.scopes import scope_names
 
     if not found:
         output.say("No findings.")

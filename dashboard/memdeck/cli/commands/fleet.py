@@ -11,7 +11,7 @@ from memdeck.cli.options import since_option
 from memdeck.cli.session import EXIT_CHECK, Session, pass_session
 
 if TYPE_CHECKING:
-    from memdeck_core.health.fleet.standing import Standing
+    from memdeck_core.health import Standing
 
 
 @click.command()
@@ -28,10 +28,8 @@ def fleet(
     A STORE is a folder or an s3:// URI. Default: those in the setting fleet.stores.
     """
     from memdeck_core.clock import parse_since
-    from memdeck_core.config.sections.fleet import FleetSettings
-    from memdeck_core.health.fleet.members import fleet_of
-    from memdeck_core.health.fleet.survey import survey
-    from memdeck_core.health.ranges import Verdict
+    from memdeck_core.config import FleetSettings
+    from memdeck_core.health import Verdict, fleet_of, survey
 
     if not all(store.strip() for store in stores):
         raise click.UsageError("A STORE cannot be empty.")
@@ -51,9 +49,8 @@ def fleet(
 
 
 def _print(found: list[Standing]) -> None:
-    from memdeck_core.health.metrics import percent
-    from memdeck_core.health.ranges import GAUGES, Verdict
-    from memdeck_core.text.display import one_line
+    from memdeck_core.health import GAUGES, Verdict, percent
+    from memdeck_core.text import one_line
 
     def row(standing: Standing) -> list[str]:
         rates = [f"{m.verdict.symbol} {percent(m.value) if m.n else '-'}" for m in standing.metrics]

@@ -17,7 +17,7 @@ _SCOPE = "A scope's id, name or project folder."
 @pass_session
 def stats(session: Session, scope: str | None) -> None:
     """Print what the plugin's memory_stats would."""
-    from memdeck_core.health.stats import memory_stats
+    from memdeck_core.health import memory_stats
 
     found = memory_stats(session.deck(), session.scope(scope))
     session.show(found, lambda: output.fields(_flattened(found)))
@@ -52,9 +52,7 @@ def health(
 ) -> None:
     """Judge the metrics, and say what to do next."""
     from memdeck.cli.health_output import print_assessment
-    from memdeck_core.health.assessment import assess
-    from memdeck_core.health.prometheus import prometheus_text
-    from memdeck_core.health.ranges import Verdict
+    from memdeck_core.health import Verdict, assess, prometheus_text
 
     if prometheus and session.json:
         raise click.UsageError("Give --prometheus or --json, not both.")
@@ -77,8 +75,8 @@ def index(session: Session) -> None:
     from dataclasses import asdict
 
     from memdeck.cli.health_output import print_index
-    from memdeck_core.health.index import index_health
-    from memdeck_core.store.layout import layouts
+    from memdeck_core.health import index_health
+    from memdeck_core.store import layouts
 
     deck = session.deck()
     tables, found = layouts(deck.store.location), index_health(deck)
@@ -87,7 +85,7 @@ def index(session: Session) -> None:
 
 
 def _flattened(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, object]]:
-    from memdeck_core.text.display import one_line
+    from memdeck_core.text import one_line
 
     for key, value in values.items():
         name = prefix + one_line(key, 60)

@@ -18,7 +18,7 @@ _reveal = click.option("--reveal", is_flag=True, help="Show secrets as they are.
 def list_memories(session: Session, scope: str | None, hidden: bool, reveal: bool) -> None:
     """List memories, newest first."""
     from memdeck_core.clock import format_time
-    from memdeck_core.scopes.catalog import scope_names
+    from memdeck_core.scopes import scope_names
 
     deck, chosen = session.deck(), session.optional_scope(scope)
     table = deck.memories().within(None if chosen is None else [chosen], hidden=hidden)
@@ -53,7 +53,7 @@ def show(session: Session, memory_id: str, reveal: bool) -> None:
     """Show one memory, with its history."""
     from memdeck_core.actions.biography import biography
     from memdeck_core.clock import format_time
-    from memdeck_core.scopes.catalog import scope_names
+    from memdeck_core.scopes import scope_names
 
     deck = session.deck()
     memory = deck.memories().find(memory_id)
@@ -87,10 +87,10 @@ def show(session: Session, memory_id: str, reveal: bool) -> None:
 @pass_session
 def history(session: Session) -> None:
     """List the changes that memdeck has made, newest first."""
-    from memdeck_core.actions import journal
     from memdeck_core.clock import format_time
+    from memdeck_core.journal import history as journal_history
 
-    actions = journal.history(session.deck())
+    actions = journal_history(session.deck())
 
     def for_people() -> None:
         if not actions:

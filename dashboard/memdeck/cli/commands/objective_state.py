@@ -18,7 +18,7 @@ _folder = click.option(
 @pass_session
 def status(session: Session, state_store: Path | None) -> None:
     """Sum up the snapshots of what tools did, and list the invalid files."""
-    from memdeck_core.evals.objective_state import state_folder, state_status
+    from memdeck_core.evals import state_folder, state_status
 
     deck = session.deck(checked=False)
     found = state_status(deck, state_folder(deck, state_store))
@@ -50,7 +50,7 @@ def search(
     session: Session, query: str, key: str | None, limit: int, state_store: Path | None
 ) -> None:
     """Find snapshots by their words."""
-    from memdeck_core.evals.objective_state import search_state, state_folder
+    from memdeck_core.evals import search_state, state_folder
 
     deck = session.deck(checked=False)
     matches = search_state(deck, state_folder(deck, state_store), query, key, limit)

@@ -19,7 +19,7 @@ def quarantine() -> None:
 @pass_session
 def list_held(session: Session, scope: str | None) -> None:
     """List them, oldest first, with secrets masked."""
-    from memdeck_core.capture.quarantine import quarantined
+    from memdeck_core.capture import quarantined
 
     scopes = None if scope is None else [session.scope(scope, allow_new=True)]
     held = [each.to_json() for each in quarantined(session.deck(), scopes)]
@@ -40,7 +40,7 @@ def list_held(session: Session, scope: str | None) -> None:
 @pass_session
 def release(session: Session, ids: tuple[str, ...]) -> None:
     """Store them after all, as memories or as a conversation's facts."""
-    from memdeck_core.capture.quarantine import plan_release
+    from memdeck_core.capture import plan_release
 
     confirm.run(session, plan_release(session.deck(), ids))
 
@@ -51,6 +51,6 @@ def release(session: Session, ids: tuple[str, ...]) -> None:
 @pass_session
 def discard(session: Session, ids: tuple[str, ...]) -> None:
     """Drop them. It can be undone."""
-    from memdeck_core.capture.quarantine import plan_discard
+    from memdeck_core.capture import plan_discard
 
     confirm.run(session, plan_discard(session.deck(), ids))

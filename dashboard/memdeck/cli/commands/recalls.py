@@ -13,7 +13,7 @@ from memdeck.cli.session import Session, pass_session
 
 if TYPE_CHECKING:
     from memdeck_core.deck import Deck
-    from memdeck_core.replay.recall import Recall
+    from memdeck_core.recalls import Recall
 
 
 @click.command()
@@ -26,7 +26,8 @@ def recalls(
     session: Session, event: str | None, scope: str | None, since: str | None, turns: bool
 ) -> None:
     """List automatic recalls with their query, memories and reply, or show one EVENT."""
-    from memdeck_core.replay.recalls import find_recall, rebuild
+    from memdeck_core.recalls import find_recall
+    from memdeck_core.recalls.recalls import rebuild
 
     deck = session.deck()
     chosen = None if event is None else [find_recall(deck, event)]
@@ -45,9 +46,9 @@ def recalls(
 
 def _print_all(deck: Deck, found: list[Recall]) -> None:
     from memdeck_core.clock import format_time
-    from memdeck_core.replay.recall import Evidence
-    from memdeck_core.scopes.catalog import scope_names
-    from memdeck_core.text.display import counted
+    from memdeck_core.recalls import Evidence
+    from memdeck_core.scopes import scope_names
+    from memdeck_core.text import counted
 
     if not found:
         output.say("No automatic recall was logged there. `memdeck scopes` lists the projects.")
@@ -75,8 +76,8 @@ def _print_all(deck: Deck, found: list[Recall]) -> None:
 
 def _print_one(deck: Deck, recall: Recall) -> None:
     from memdeck_core.clock import format_time
-    from memdeck_core.replay.past import injected_memories
-    from memdeck_core.scopes.catalog import scope_names
+    from memdeck_core.recalls import injected_memories
+    from memdeck_core.scopes import scope_names
 
     output.fields(
         [

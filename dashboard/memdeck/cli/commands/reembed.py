@@ -17,7 +17,7 @@ from memdeck.cli.session import Session, pass_session
 @pass_session
 def reembed(session: Session, model: str | None, damaged: bool, everything: bool) -> None:
     """Move the store to the embedder's model, or mend its damaged vectors."""
-    from memdeck_core.actions.reembed import plan_reembed
+    from memdeck_core.actions import plan_reembed
 
     if damaged and (everything or model):
         raise click.UsageError("--damaged goes with neither --all nor --model.")

@@ -11,9 +11,8 @@ from memdeck.cli.session import Session, pass_session
 def scopes(session: Session) -> None:
     """List every scope with its project, counts and last activity."""
     from memdeck_core.clock import format_time
-    from memdeck_core.replay.conversations import conversations
-    from memdeck_core.scopes.catalog import list_scopes
-    from memdeck_core.scopes.folders import PROJECT_PREFIX
+    from memdeck_core.recalls.conversations import conversations
+    from memdeck_core.scopes import PROJECT_PREFIX, list_scopes
 
     deck = session.deck()
     found = list_scopes(deck)
@@ -50,16 +49,16 @@ def scopes(session: Session) -> None:
 @pass_session
 def name_scope(session: Session, scope: str, name: str | None, reset: bool) -> None:
     """Give a scope a name of your own."""
-    from memdeck_core.actions.apply import apply
-    from memdeck_core.actions.name_scope import plan_name_scope
-    from memdeck_core.scopes import catalog
+    from memdeck_core.actions import plan_name_scope
+    from memdeck_core.journal import apply
+    from memdeck_core.scopes import scope_names
 
     if reset == bool(name and name.strip()):
         raise click.UsageError("Give either a NAME or --reset.")
     deck, chosen = session.deck(), session.scope(scope)
     with deck.store.writing():
         outcome = apply(deck, plan_name_scope(deck, chosen, name or ""))
-    now_called = catalog.scope_names(deck).get(chosen, name or chosen)
+    now_called = scope_names(deck).get(chosen, name or chosen)
     session.show(
         {"scope": chosen, "name": now_called, "action": outcome.action},
         lambda: output.say(f"{chosen} is now called {now_called}."),

@@ -11,7 +11,7 @@ from memdeck.cli.options import scope_option, since_option
 from memdeck.cli.session import Session, pass_session
 
 if TYPE_CHECKING:
-    from memdeck_core.search.engine import Options
+    from memdeck_core.search import Options
 
 _STATUSES = ("active", "disabled", "merged")
 _STAGES = ("rerank", "rewrite", "hyde")
@@ -55,7 +55,7 @@ def search(
     **narrowing: Any,
 ) -> None:
     """Find memories by meaning and by words. An empty QUERY lists the newest."""
-    from memdeck_core.search.query_file import MAX_QUERY_FILE_BYTES, read_queries
+    from memdeck_core.search import MAX_QUERY_FILE_BYTES, read_queries
 
     if (query is None) == (queries is None):
         raise click.UsageError("Give either a QUERY or --queries FILE.")
@@ -87,7 +87,7 @@ def search(
 @pass_session
 def expand(session: Session, scope: str | None) -> None:
     """Have a chat model write questions by which each memory can be found."""
-    from memdeck_core.search.expand import expand_memories
+    from memdeck_core.search import expand_memories
 
     deck, only = session.deck(), session.optional_scope(scope)
     ids = deck.memories().within([only] if only else None)["id"].to_pylist()
@@ -104,8 +104,8 @@ def expand(session: Session, scope: str | None) -> None:
 def _options(session: Session, limit: int, given: dict[str, Any]) -> Options:
     from dataclasses import replace
 
-    from memdeck_core.config.sections.search import Stages
-    from memdeck_core.search.filters import Filters
+    from memdeck_core.config import Stages
+    from memdeck_core.search import Filters
 
     filters = Filters(
         kinds=given["kind"],
@@ -123,10 +123,9 @@ def _options(session: Session, limit: int, given: dict[str, Any]) -> Options:
 def _answer(
     session: Session, text: str, scope: str | None, ranking: str, why: str | None, options: Options
 ) -> dict[str, Any]:
-    from memdeck_core.search import engine
-    from memdeck_core.search.as_plugin import search_as_plugin
-    from memdeck_core.search.explain import explain, explain_as_plugin
-    from memdeck_core.search.query import embed_query
+    from memdeck_core.search import embed_query, explain_as_plugin, search_as_plugin
+    from memdeck_core.search import search as engine_search
+    from memdeck_core.search.explain import explain
 
     deck = session.deck()
     memory = None if why is None else deck.memories().find(why)
@@ -136,7 +135,7 @@ def _answer(
         answer, reason = theirs.to_json(), memory and explain_as_plugin(theirs, memory).to_json()
     else:
         options = {**options, "including": [memory.id] if memory else []}
-        ours = engine.search(deck, text, scope, **options)
+        ours = engine_search(deck, text, scope, **options)
         answer, reason = ours.to_json(), memory and explain(ours, memory).to_json()
     return {**answer, "why": reason} if reason else answer
 
@@ -158,7 +157,7 @@ def _print(
 
 
 def _nothing_found(session: Session, scope: str | None) -> str:
-    from memdeck_core.scopes.catalog import scope_names
+    from memdeck_core.scopes import scope_names
 
     if scope is None:
         return "No memory matches."

@@ -123,7 +123,7 @@ def _serve_http(session: Session, host: str, port: int, *, rest: bool) -> None:
         tokens = Tokens(os.environ)
         from memdeck.serve.app import MCP_PATH, create_app
         from memdeck.serve.listen import address_of, bind, http_server
-    from memdeck_core.tools.opening import make_ready
+    from memdeck_core.tools import make_ready
 
     deck = session.deck(must_exist=False)
     make_ready(deck)

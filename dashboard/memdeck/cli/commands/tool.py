@@ -23,7 +23,7 @@ def tool(session: Session, name: str | None, pairs: tuple[str, ...], describe: b
 
     A list is JSON, or words with commas between. A value of - is read from standard input.
     """
-    from memdeck_core.tools.registry import all_tools, find_tool
+    from memdeck_core.tools import all_tools, find_tool
 
     if name is None:
         tools = all_tools().values()
@@ -39,9 +39,7 @@ def tool(session: Session, name: str | None, pairs: tuple[str, ...], describe: b
 
 
 def _call(session: Session, name: str, arguments: dict[str, Any]) -> None:
-    from memdeck_core.tools.caller import Caller
-    from memdeck_core.tools.errors import UnconfirmedError
-    from memdeck_core.tools.registry import call_tool
+    from memdeck_core.tools import Caller, UnconfirmedError, call_tool
 
     try:
         reply = call_tool(Caller(session.deck()), name, arguments)

@@ -12,7 +12,7 @@ from memdeck.cli.options import changing, scope_option
 from memdeck.cli.session import Session, pass_session
 
 if TYPE_CHECKING:
-    from memdeck_core.actions.plan import Plan
+    from memdeck_core.journal import Plan
 
 _READABLE = ("jsonl", "json", "csv", "tsv", "parquet")
 
@@ -51,8 +51,7 @@ def import_(
     **reading: Any,
 ) -> None:
     """Add the memories in a file, or bring back an archive."""
-    from memdeck_core.transfer.importing import plan_import
-    from memdeck_core.transfer.source import Source
+    from memdeck_core.transfer import Source, plan_import
 
     deck = session.deck(must_exist=False)
     target = None if scope is None else session.scope(scope, allow_new=True)
@@ -89,11 +88,11 @@ def export(
     force: bool,
 ) -> None:
     """Write memories to JSON Lines, JSON, CSV, Parquet or Markdown."""
-    from memdeck_core.text.display import counted, format_bytes
-    from memdeck_core.transfer import exporting
+    from memdeck_core.text import counted, format_bytes
+    from memdeck_core.transfer import export as exporting_export
 
     deck, chosen = session.deck(), session.optional_scope(scope)
-    done = exporting.export(
+    done = exporting_export(
         deck, file, chosen, format_name=format_name, hidden=not active, force=force
     )
     summary = f"Wrote {counted(done.memories, 'memory')} to {file} ({format_bytes(done.bytes)})."
@@ -106,7 +105,7 @@ def export(
 @pass_session
 def backup(session: Session, file: Path) -> None:
     """Write every table to one verified file. OpenCode may stay open."""
-    from memdeck_core.transfer.backup import plan_backup
+    from memdeck_core.transfer import plan_backup
 
     confirm.run(session, plan_backup(session.deck(), file))
 
@@ -118,7 +117,7 @@ def backup(session: Session, file: Path) -> None:
 @pass_session
 def restore(session: Session, file: Path, with_erased: bool) -> None:
     """Replace the store with a backup, keeping the old one beside it."""
-    from memdeck_core.transfer.restore import plan_restore
+    from memdeck_core.transfer import plan_restore
 
     deck = session.deck(must_exist=False, checked=False)
     with output.progress() as progress:

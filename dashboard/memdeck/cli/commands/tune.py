@@ -30,10 +30,8 @@ def tune(
     eval_store: Path | None,
 ) -> None:
     """Propose a ranker, and settings for the plugin, from a pack or from your labels."""
-    from memdeck_core.evals.from_labels import pack_from_labels
-    from memdeck_core.evals.packs import find_pack
-    from memdeck_core.evals.setups import parse_setup
-    from memdeck_core.evals.tuning import tune as tuner
+    from memdeck_core.evals import find_pack, pack_from_labels, parse_setup
+    from memdeck_core.evals import tune as tuner_tune
 
     if name and scope:
         raise click.UsageError("--scope chooses among labels, and a pack is used whole.")
@@ -48,7 +46,7 @@ def tune(
             pack = pack_from_labels(
                 deck, scope=session.optional_scope(scope), progress=progress
             ).pack
-        tuning = tuner.tune(deck, store, pack, setup, progress, seed=seed, report_on=held_out)
+        tuning = tuner_tune(deck, store, pack, setup, progress, seed=seed, report_on=held_out)
     lines = list(tuning.lines())
     if tuning.ranker:
         reference = tuning.folder if eval_store else tuning.folder.name
@@ -63,8 +61,8 @@ def tune(
 @pass_session
 def tune_apply(session: Session, reference: str, eval_store: Path | None) -> None:
     """Search with a ranker: a tuning's id, a ranker's file, or `untuned`. It can be undone."""
-    from memdeck_core.actions.use_ranker import plan_use_ranker
-    from memdeck_core.evals.setups import find_ranker
+    from memdeck_core.actions import plan_use_ranker
+    from memdeck_core.evals import find_ranker
 
     deck = session.deck()
     ranker = find_ranker(open_evals(session, eval_store)[1], reference)

@@ -18,7 +18,7 @@ def reconcile(session: Session) -> None:
     It also finishes an action that a crash cut short, drops duplicate rows of one id, and clears
     tags that the plugin can no longer read.
     """
-    from memdeck_core.actions.reconcile import plan_reconcile
+    from memdeck_core.actions import plan_reconcile
 
     confirm.run(session, plan_reconcile(session.deck()))
 
@@ -29,7 +29,7 @@ def reconcile(session: Session) -> None:
 @pass_session
 def compact(session: Session, keep_history: bool) -> None:
     """Join the store's files and remove old versions."""
-    from memdeck_core.actions.compact import plan_compact
+    from memdeck_core.actions import plan_compact
 
     confirm.run(session, plan_compact(session.deck(), keep_history))
 
@@ -39,7 +39,7 @@ def compact(session: Session, keep_history: bool) -> None:
 @pass_session
 def reindex(session: Session) -> None:
     """Build the indexes that the plugin looks for."""
-    from memdeck_core.actions.reindex import plan_reindex
+    from memdeck_core.actions import plan_reindex
 
     confirm.run(session, plan_reindex(session.deck()))
 
@@ -49,7 +49,7 @@ def reindex(session: Session) -> None:
 @pass_session
 def repair(session: Session) -> None:
     """Make a damaged store writable again."""
-    from memdeck_core.actions.repair import plan_repair
+    from memdeck_core.actions import plan_repair
 
     with output.progress() as progress:
         plan = plan_repair(session.deck(), progress)
@@ -62,7 +62,7 @@ def repair(session: Session) -> None:
 @pass_session
 def keep_history(session: Session, days: int) -> None:
     """Set how far back audits can rebuild recalls."""
-    from memdeck_core.actions.history_length import plan_history_length
+    from memdeck_core.actions import plan_history_length
 
     confirm.run(session, plan_history_length(session.deck(), days))
 
@@ -77,6 +77,6 @@ def keep_history(session: Session, days: int) -> None:
 @pass_session
 def expire(session: Session, scope: str, days: int, archive: Path) -> None:
     """Move one scope's old events to an archive."""
-    from memdeck_core.actions.retention import plan_retention
+    from memdeck_core.actions import plan_retention
 
     confirm.run(session, plan_retention(session.deck(), session.scope(scope), days, archive))

@@ -13,10 +13,24 @@ from pydantic import BaseModel
 
 from memdeck.serve.callers import Authorized
 from memdeck_core.errors import BadInputError
-from memdeck_core.text.display import printable
-from memdeck_core.tools.catalog import episodes as tools
-from memdeck_core.tools.errors import ArgumentsError
-from memdeck_core.tools.registry import run_tool
+from memdeck_core.text import printable
+from memdeck_core.tools import (
+    AddMessage,
+    AddMessages,
+    ArgumentsError,
+    Conversation,
+    PreRetrieve,
+    Recent,
+    Retrieve,
+    benchmark_add_messages,
+    benchmark_flush,
+    benchmark_job_status,
+    run_tool,
+)
+from memdeck_core.tools import add_message as tools_add_message
+from memdeck_core.tools import context_pre_retrieve as tools_context_pre_retrieve
+from memdeck_core.tools import recent_memory as tools_recent_memory
+from memdeck_core.tools import retrieve_memory as tools_retrieve_memory
 
 
 class _PlainBadInput(APIRoute):
@@ -115,49 +129,49 @@ router = APIRouter(
 
 
 @router.post("/add_message", response_class=Response)
-def add_message(caller: Authorized, body: tools.AddMessage) -> None:
+def add_message(caller: Authorized, body: AddMessage) -> None:
     """The message is on disk when this answers. It waits for no model."""
-    run_tool(caller, tools.add_message, body)
+    run_tool(caller, tools_add_message, body)
 
 
 @router.post("/retrieve_memory", response_class=Markdown)
-def retrieve_memory(caller: Authorized, body: tools.Retrieve) -> str:
+def retrieve_memory(caller: Authorized, body: Retrieve) -> str:
     """Facts and episodes. The text is data: fence it before it goes to a model."""
-    return run_tool(caller, tools.retrieve_memory, body).text
+    return run_tool(caller, tools_retrieve_memory, body).text
 
 
 @router.post("/retrieve_memory/raw", response_model=Retrieved)
-def retrieve_memory_raw(caller: Authorized, body: tools.Retrieve) -> Any:
-    return run_tool(caller, tools.retrieve_memory, body).data
+def retrieve_memory_raw(caller: Authorized, body: Retrieve) -> Any:
+    return run_tool(caller, tools_retrieve_memory, body).data
 
 
 @router.post("/context_pre_retrieve", response_class=Markdown)
-def context_pre_retrieve(caller: Authorized, body: tools.PreRetrieve) -> str:
+def context_pre_retrieve(caller: Authorized, body: PreRetrieve) -> str:
     """Facts alone. It queues no review."""
-    return run_tool(caller, tools.context_pre_retrieve, body).text
+    return run_tool(caller, tools_context_pre_retrieve, body).text
 
 
 @router.post("/recent_memory", response_class=Markdown)
-def recent_memory(caller: Authorized, body: tools.Recent) -> str:
-    return run_tool(caller, tools.recent_memory, body).text
+def recent_memory(caller: Authorized, body: Recent) -> str:
+    return run_tool(caller, tools_recent_memory, body).text
 
 
 @router.post("/recent_memory/raw", response_model=list[Episode])
-def recent_memory_raw(caller: Authorized, body: tools.Recent) -> Any:
-    return run_tool(caller, tools.recent_memory, body).data["episodic"]
+def recent_memory_raw(caller: Authorized, body: Recent) -> Any:
+    return run_tool(caller, tools_recent_memory, body).data["episodic"]
 
 
 @router.post("/benchmark/add_messages", response_model=Accepted)
-def add_messages(caller: Authorized, body: tools.AddMessages) -> Any:
-    return run_tool(caller, tools.benchmark_add_messages, body).data
+def add_messages(caller: Authorized, body: AddMessages) -> Any:
+    return run_tool(caller, benchmark_add_messages, body).data
 
 
 @router.post("/benchmark/flush", response_model=Flushed)
-def flush(caller: Authorized, body: tools.Conversation) -> Any:
-    return run_tool(caller, tools.benchmark_flush, body).data
+def flush(caller: Authorized, body: Conversation) -> Any:
+    return run_tool(caller, benchmark_flush, body).data
 
 
 @router.get("/benchmark/job_status", response_model=JobStatus)
 def job_status(caller: Authorized, conversation_id: UUID) -> Any:
-    given = tools.Conversation(conversation_id=conversation_id)
-    return run_tool(caller, tools.benchmark_job_status, given).data
+    given = Conversation(conversation_id=conversation_id)
+    return run_tool(caller, benchmark_job_status, given).data

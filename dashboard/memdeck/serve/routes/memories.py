@@ -8,20 +8,32 @@ from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, BeforeValidator, Field
 
 from memdeck.serve.callers import Authorized
-from memdeck_core.actions.delete import plan_delete
-from memdeck_core.capture.quarantine import plan_discard, quarantined
+from memdeck_core.actions import plan_delete
+from memdeck_core.capture import plan_discard, quarantined
+from memdeck_core.search import masker
 from memdeck_core.search.attributes import attributes
-from memdeck_core.search.withholding import masker
-from memdeck_core.tools import fields
-from memdeck_core.tools.caller import Caller
-from memdeck_core.tools.catalog.writing import Ingest, memory_ingest
-from memdeck_core.tools.recalled import Question
-from memdeck_core.tools.recalling import described, recall, recall_in_stages, recalled_json
-from memdeck_core.tools.registry import run_tool
+from memdeck_core.tools import (
+    MOST_RESULTS,
+    Caller,
+    Ingest,
+    Kinds,
+    Labels,
+    Question,
+    Scope,
+    Session,
+    described,
+    memory_ingest,
+    recall,
+    recall_in_stages,
+    recalled_json,
+    run_tool,
+)
+from memdeck_core.tools import MemoryId as fields_MemoryId
+from memdeck_core.tools import Query as fields_Query
 
 router = APIRouter(tags=["memories"])
 
-MemoryId = Annotated[fields.MemoryId, Path()]
+MemoryId = Annotated[fields_MemoryId, Path()]
 
 
 def _split_at_commas(values: list[str]) -> list[str]:
@@ -29,12 +41,12 @@ def _split_at_commas(values: list[str]) -> list[str]:
 
 
 class Asked(BaseModel):
-    q: fields.Query
-    top_k: int = Field(5, ge=1, le=fields.MOST_RESULTS)
-    kinds: Annotated[fields.Kinds, BeforeValidator(_split_at_commas)] = Field([])
-    labels: Annotated[fields.Labels, BeforeValidator(_split_at_commas)] = Field([])
-    scope: fields.Scope = None
-    session: fields.Session = None
+    q: fields_Query
+    top_k: int = Field(5, ge=1, le=MOST_RESULTS)
+    kinds: Annotated[Kinds, BeforeValidator(_split_at_commas)] = Field([])
+    labels: Annotated[Labels, BeforeValidator(_split_at_commas)] = Field([])
+    scope: Scope = None
+    session: Session = None
     weak: bool = Field(False, description="Also give results that are not relevant enough.")
     manual: bool = Field(False, description="Log it as a search, not as an injection.")
 

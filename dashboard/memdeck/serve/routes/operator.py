@@ -6,13 +6,9 @@ from fastapi import APIRouter, Depends
 from pydantic import BaseModel
 
 from memdeck.serve.callers import Authorized, users_of
-from memdeck_core.actions.compact import plan_compact
-from memdeck_core.store.spec import DEFAULT_USER
-from memdeck_core.tools.caller import Caller
-from memdeck_core.tools.errors import require_confirmed
-from memdeck_core.tools.fields import Confirm
-from memdeck_core.tools.tool import Arguments
-from memdeck_core.tools.users import Users
+from memdeck_core.actions import plan_compact
+from memdeck_core.store import DEFAULT_USER
+from memdeck_core.tools import Arguments, Caller, Confirm, Users, require_confirmed
 
 router = APIRouter(prefix="/store", tags=["operator"])
 

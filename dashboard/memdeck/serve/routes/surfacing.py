@@ -6,8 +6,7 @@ from fastapi import APIRouter
 from pydantic import BaseModel
 
 from memdeck.serve.callers import Authorized
-from memdeck_core.tools.catalog.surfacing import Ambient, memory_surface
-from memdeck_core.tools.registry import run_tool
+from memdeck_core.tools import Ambient, memory_surface, run_tool
 
 router = APIRouter(tags=["memories"])
 

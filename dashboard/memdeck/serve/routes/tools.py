@@ -6,8 +6,7 @@ from fastapi import APIRouter, Body
 from pydantic import BaseModel
 
 from memdeck.serve.callers import Authorized
-from memdeck_core.tools.registry import all_tools, run_tool
-from memdeck_core.tools.tool import Tool
+from memdeck_core.tools import Tool, all_tools, run_tool
 
 router = APIRouter(prefix="/tools", tags=["tools"])
 

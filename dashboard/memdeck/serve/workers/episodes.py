@@ -3,7 +3,7 @@
 from functools import partial
 
 from memdeck.serve.worker import Worker
-from memdeck_core.episodes.worker import work
+from memdeck_core.episodes import work
 
 _SECONDS_FOR_EACH_USER = 5
 

@@ -7,7 +7,7 @@ from memdeck.tui.flows import run_read
 
 async def _consolidate(on: Invocation, scope: str | None) -> None:
     from memdeck.tui.dialogs.review import review_pairs
-    from memdeck_core.actions.consolidate import consolidation
+    from memdeck_core.actions import consolidation
 
     deck = on.context.deck
     found = await run_read(on.app, "Comparing memories", lambda p: consolidation(deck, scope, p))

@@ -6,10 +6,14 @@ from memdeck.tui.dialogs.decommission import DecommissionDialog, Next
 from memdeck.tui.dialogs.prompt import PromptDialog
 from memdeck.tui.flows import run_read
 from memdeck.tui.pickers import pick_scope
-from memdeck_core.actions.decommission import plan_decommission, suggested_archive
-from memdeck_core.actions.move import plan_move_memories
-from memdeck_core.actions.promote import plan_promote
-from memdeck_core.actions.survey import Survey, survey_scope
+from memdeck_core.actions import (
+    Survey,
+    plan_decommission,
+    plan_move_memories,
+    plan_promote,
+    suggested_archive,
+    survey_scope,
+)
 
 
 async def _decommission(on: Invocation) -> None:

@@ -3,13 +3,13 @@
 from memdeck.tui.changes import run_change
 from memdeck.tui.command import Command, Invocation
 from memdeck.tui.dialogs.prompt import PromptDialog
-from memdeck_core.actions.plan import Plan
 from memdeck_core.deck import Deck
+from memdeck_core.journal import Plan
 
 
 def _plan(deck: Deck, ids: list[str], phrases: list[str]) -> Plan:
     # It brings in the replay of recalls, which opening the dashboard has no need of.
-    from memdeck_core.actions.erase import plan_erase
+    from memdeck_core.actions import plan_erase
 
     return plan_erase(deck, ids, phrases)
 

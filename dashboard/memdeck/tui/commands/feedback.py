@@ -6,7 +6,7 @@ from memdeck.tui.command import Command, Invocation
 from memdeck.tui.dialogs.prompt import PromptDialog
 from memdeck.tui.flows import run_write
 from memdeck.tui.pickers import pick_scope
-from memdeck_core.audit.feedback import mark_useful, mark_wrong, report_missing, withdraw_vote
+from memdeck_core.audit import mark_useful, mark_wrong, report_missing, withdraw_vote
 
 _SAVING = "Saving feedback"
 

@@ -6,7 +6,7 @@ from memdeck.tui.dialogs.choice import Choice, ChoiceDialog
 from memdeck.tui.dialogs.notice import NoticeDialog
 from memdeck.tui.flows import run_task
 from memdeck.tui.pickers import pick_path
-from memdeck_core.text.display import counted
+from memdeck_core.text import counted
 
 
 async def _files(on: Invocation) -> None:
@@ -25,7 +25,7 @@ async def _files(on: Invocation) -> None:
 
 
 async def _back_up(on: Invocation) -> None:
-    from memdeck_core.transfer.backup import plan_backup
+    from memdeck_core.transfer import plan_backup
 
     deck, hint = on.context.deck, "OpenCode may stay open."
     if path := await pick_path(on.app, deck, "Back up to", hint, "~/memdeck-{now}.backup"):
@@ -33,7 +33,7 @@ async def _back_up(on: Invocation) -> None:
 
 
 async def _restore(on: Invocation) -> None:
-    from memdeck_core.transfer.restore import plan_restore
+    from memdeck_core.transfer import plan_restore
 
     deck, hint = on.context.deck, "A backup, or the folder that an earlier restore left."
     if path := await pick_path(on.app, deck, "Restore from", hint):
@@ -41,7 +41,7 @@ async def _restore(on: Invocation) -> None:
 
 
 async def _export(on: Invocation) -> None:
-    from memdeck_core.transfer.exporting import export
+    from memdeck_core.transfer import export
 
     deck, scope = on.context.deck, on.context.scope
     hint = "The name ends in .jsonl, .json, .csv, .tsv, .parquet or .md."
@@ -54,8 +54,7 @@ async def _export(on: Invocation) -> None:
 
 
 async def _import(on: Invocation) -> None:
-    from memdeck_core.transfer.importing import plan_import
-    from memdeck_core.transfer.source import Source
+    from memdeck_core.transfer import Source, plan_import
 
     deck, scope = on.context.deck, on.context.scope
     where = on.context.name_of(scope) if scope else "the scopes that they name"

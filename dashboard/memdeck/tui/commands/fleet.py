@@ -7,7 +7,7 @@ from memdeck.tui.messages import SwitchDeck, tell_dashboard
 
 async def _show_fleet(on: Invocation) -> None:
     from memdeck.tui.dialogs.fleet import FleetDialog
-    from memdeck_core.health.fleet.members import fleet_of, open_member
+    from memdeck_core.health import fleet_of, open_member
 
     deck = on.context.deck
     store = await on.app.push_screen_wait(FleetDialog(on.context, fleet_of(deck)))

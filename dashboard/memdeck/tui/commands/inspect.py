@@ -5,9 +5,9 @@ import shlex
 from memdeck.tui.command import Command, Invocation
 from memdeck.tui.dialogs.memory import show_memory
 from memdeck.tui.flows import run_read
-from memdeck_core.actions.selection import select
-from memdeck_core.search.withholding import masker
-from memdeck_core.text.display import counted, printable
+from memdeck_core.actions import select
+from memdeck_core.search import masker
+from memdeck_core.text import counted, printable
 
 
 async def _copy(on: Invocation) -> None:

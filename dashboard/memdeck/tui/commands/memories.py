@@ -7,16 +7,19 @@ from memdeck.tui.command import Command, Invocation
 from memdeck.tui.dialogs.prompt import EditorDialog
 from memdeck.tui.flows import run_read, show_failure
 from memdeck.tui.pickers import pick_scope
-from memdeck_core.actions.delete import plan_delete
-from memdeck_core.actions.demote import plan_demote
-from memdeck_core.actions.disable import plan_disable, plan_enable
-from memdeck_core.actions.edit import plan_edit
-from memdeck_core.actions.move import plan_move_memories
-from memdeck_core.actions.plan import Plan
-from memdeck_core.actions.promote import plan_promote
-from memdeck_core.actions.selection import select
-from memdeck_core.config.scope_ids import GLOBAL
+from memdeck_core.actions import (
+    plan_delete,
+    plan_demote,
+    plan_disable,
+    plan_edit,
+    plan_enable,
+    plan_move_memories,
+    plan_promote,
+    select,
+)
+from memdeck_core.config import GLOBAL
 from memdeck_core.errors import MemdeckError
+from memdeck_core.journal import Plan
 
 
 async def _delete(on: Invocation) -> None:

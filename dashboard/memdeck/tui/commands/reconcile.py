@@ -3,15 +3,13 @@
 from memdeck.tui.changes import run_change
 from memdeck.tui.command import Command, Invocation
 from memdeck.tui.flows import run_read, run_write
-from memdeck_core.actions import journal
-from memdeck_core.actions.apply import apply
-from memdeck_core.actions.plan import Plan
-from memdeck_core.actions.reconcile import plan_reconcile
+from memdeck_core.actions import plan_reconcile
+from memdeck_core.journal import Plan, apply, unfinished
 
 
 async def _reconcile(on: Invocation) -> None:
     deck = on.context.deck
-    if await run_read(on.app, "Reading the journal", lambda _: journal.unfinished(deck)):
+    if await run_read(on.app, "Reading the journal", lambda _: unfinished(deck)):
         # They were confirmed already, and any plan, even an empty one, first finishes them.
         nothing = Plan("reconcile", "Finish interrupted actions")
         await run_write(on.app, nothing.title, lambda progress: apply(deck, nothing, progress))

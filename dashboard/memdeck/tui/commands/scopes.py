@@ -5,10 +5,8 @@ from memdeck.tui.command import Command, Invocation
 from memdeck.tui.dialogs.prompt import PromptDialog
 from memdeck.tui.flows import run_write
 from memdeck.tui.pickers import pick_scope
-from memdeck_core.actions.apply import apply
-from memdeck_core.actions.clear import plan_clear
-from memdeck_core.actions.move import plan_move
-from memdeck_core.actions.name_scope import plan_name_scope
+from memdeck_core.actions import plan_clear, plan_move, plan_name_scope
+from memdeck_core.journal import apply
 
 
 async def _clear(on: Invocation) -> None:

@@ -2,7 +2,7 @@
 
 from memdeck.tui.changes import run_change
 from memdeck.tui.command import Command, Invocation
-from memdeck_core.actions.undo import plan_undo
+from memdeck_core.journal import plan_undo
 
 
 async def _undo(on: Invocation) -> None:

@@ -5,8 +5,8 @@ from memdeck.tui.dialogs.choice import Choice, ChoiceDialog
 from memdeck.tui.flows import run_read
 from memdeck.tui.messages import SwitchDeck, tell_dashboard
 from memdeck_core.deck import Deck
-from memdeck_core.store.spec import DEFAULT_USER
-from memdeck_core.text.display import counted, one_line
+from memdeck_core.store import DEFAULT_USER
+from memdeck_core.text import counted, one_line
 
 
 def _choices(deck: Deck) -> list[Choice[str]]:

@@ -12,7 +12,7 @@ from textual.widgets import Input, OptionList
 from memdeck.tui.dialogs.dialog import Dialog
 from memdeck.tui.stylesheet import stylesheet
 from memdeck.tui.widgets.text import SafeText, safe
-from memdeck_core.text.display import one_line
+from memdeck_core.text import one_line
 
 T = TypeVar("T")
 

@@ -15,9 +15,8 @@ from memdeck.tui.stylesheet import stylesheet
 from memdeck.tui.widgets.change_list import ChangeList
 from memdeck.tui.widgets.text import SafeText
 from memdeck.tui.widgets.tick_box import TickBox
-from memdeck_core.actions.plan import Plan, Reversal
-from memdeck_core.text.display import counted, printable
-from memdeck_core.text.secrets import mask
+from memdeck_core.journal import Plan, Reversal
+from memdeck_core.text import counted, mask, printable
 
 _LONGEST_COMMAND = 600
 _FRAME_LINES = 5

@@ -15,7 +15,7 @@ from memdeck.tui.stylesheet import stylesheet
 from memdeck.tui.widgets.columns import Column
 from memdeck.tui.widgets.table import ArrowTable
 from memdeck.tui.widgets.text import SafeText
-from memdeck_core.actions.survey import Survey
+from memdeck_core.actions import Survey
 
 _COLUMNS = (
     Column("recallCount", "Recalls", 9, lambda row: f"{row['recallCount']:.0f}", right=True),

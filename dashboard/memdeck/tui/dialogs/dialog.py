@@ -10,7 +10,7 @@ from textual.screen import ModalScreen
 from memdeck.tui.stylesheet import stylesheet
 from memdeck.tui.widgets.key_bar import KeyBar
 from memdeck.tui.widgets.text import safe
-from memdeck_core.text.display import one_line
+from memdeck_core.text import one_line
 
 T = TypeVar("T")
 

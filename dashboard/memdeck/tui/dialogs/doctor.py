@@ -16,9 +16,8 @@ from memdeck.tui.widgets.columns import Column, Row
 from memdeck.tui.widgets.table import ArrowTable
 from memdeck.tui.widgets.text import safe
 from memdeck_core.deck import Deck
-from memdeck_core.health.doctor.check import Check, Status
-from memdeck_core.health.doctor.run import run_checks
-from memdeck_core.text.display import counted
+from memdeck_core.doctor import Check, Status, run_checks
+from memdeck_core.text import counted
 
 _STYLES = {Status.PROBLEM: "$error", Status.ADVICE: "$warning", Status.OK: "$success"}
 

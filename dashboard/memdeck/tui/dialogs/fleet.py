@@ -20,12 +20,17 @@ from memdeck.tui.widgets.text import safe
 from memdeck.tui.widgets.verdicts import VERDICT_STYLES
 from memdeck_core.clock import format_time
 from memdeck_core.errors import CancelledError
-from memdeck_core.health.fleet.members import short_names
-from memdeck_core.health.fleet.standing import Condition, Standing
-from memdeck_core.health.fleet.survey import survey
-from memdeck_core.health.metrics import percent
-from memdeck_core.health.ranges import GAUGES, Gauge, Verdict
-from memdeck_core.text.display import counted, one_line
+from memdeck_core.health import (
+    GAUGES,
+    Condition,
+    Gauge,
+    Standing,
+    Verdict,
+    percent,
+    short_names,
+    survey,
+)
+from memdeck_core.text import counted, one_line
 
 _CONDITIONS = list(Condition)
 

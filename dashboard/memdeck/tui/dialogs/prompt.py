@@ -9,7 +9,7 @@ from textual.widgets import Input, TextArea
 
 from memdeck.tui.dialogs.dialog import Dialog
 from memdeck.tui.widgets.text import SafeText
-from memdeck_core.text.display import printable
+from memdeck_core.text import printable
 
 
 class PromptDialog(Dialog[str]):

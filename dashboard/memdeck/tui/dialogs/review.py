@@ -18,11 +18,10 @@ from memdeck.tui.flows import run_read
 from memdeck.tui.stylesheet import stylesheet
 from memdeck.tui.widgets.diff import marked_differences
 from memdeck.tui.widgets.text import SafeText, safe
-from memdeck_core.actions.consolidate import ClosePair
-from memdeck_core.actions.review import Review, Verdict
+from memdeck_core.actions import ClosePair, Review, Verdict
 from memdeck_core.clock import format_time
-from memdeck_core.store.memories import Memory
-from memdeck_core.text.display import counted, one_line
+from memdeck_core.store import Memory
+from memdeck_core.text import counted, one_line
 
 _BUTTONS = {
     Verdict.KEEP_OLDER: "Keep older",

@@ -16,14 +16,12 @@ from memdeck.tui.stylesheet import stylesheet
 from memdeck.tui.widgets.columns import Column, Row
 from memdeck.tui.widgets.table import ArrowTable
 from memdeck.tui.widgets.text import safe
-from memdeck_core.actions import journal
-from memdeck_core.actions.log import Action
 from memdeck_core.actions.recap import recap
-from memdeck_core.actions.undo import plan_undo
 from memdeck_core.clock import format_time
 from memdeck_core.errors import MemdeckError
-from memdeck_core.store.tables.plugin import MEMORIES
-from memdeck_core.text.display import counted
+from memdeck_core.journal import Action, history, plan_undo
+from memdeck_core.store import MEMORIES
+from memdeck_core.text import counted
 
 _STATE_STYLES = {"unfinished": "$warning", "undone": "$text-muted", "final": "$text-muted"}
 
@@ -78,7 +76,7 @@ class HistoryPane(Pane[list[Action]]):
         yield self._rows
 
     def load(self, context: Context) -> list[Action]:
-        return journal.history(context.deck)
+        return history(context.deck)
 
     def empty_message(self, data: list[Action]) -> str | None:
         if data:

@@ -31,7 +31,7 @@ from memdeck.tui.widgets.banner import Banner
 from memdeck.tui.widgets.header import Header
 from memdeck.tui.widgets.key_bar import KeyBar
 from memdeck.tui.widgets.monitor import Monitor
-from memdeck_core.text.display import counted
+from memdeck_core.text import counted
 
 _SECONDS_FOR_THE_FIRST_PANE = 3
 

@@ -90,7 +90,7 @@ class OpeningScreen(Screen[None]):
 
     @work(thread=True)
     def _open(self, open_deck: Callable[[], "Deck"], demo: bool) -> None:
-        from memdeck_core.store.read_ahead import read_first_look
+        from memdeck_core.store import read_first_look
 
         try:
             deck = open_deck()

@@ -6,7 +6,7 @@ from textual.widget import Widget
 
 from memdeck.tui.keys import key_for
 from memdeck.tui.stylesheet import stylesheet
-from memdeck_core.text.display import one_line
+from memdeck_core.text import one_line
 
 
 class Banner(Widget):

@@ -7,10 +7,8 @@ import pyarrow as pa
 from memdeck.tui.dialogs.notice import NoticeDialog
 from memdeck.tui.widgets.columns import Column
 from memdeck.tui.widgets.table import ArrowTable
-from memdeck_core.actions.plan import Change
-from memdeck_core.text.display import counted
-from memdeck_core.text.ids import short_ids
-from memdeck_core.text.secrets import mask
+from memdeck_core.journal import Change
+from memdeck_core.text import counted, mask, short_ids
 
 _WIDEST = 24
 

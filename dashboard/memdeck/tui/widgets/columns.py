@@ -6,8 +6,7 @@ from typing import Any
 
 from textual.content import Content
 
-from memdeck_core.text.display import one_line
-from memdeck_core.text.secrets import masked_start
+from memdeck_core.text import masked_start, one_line
 
 Row = dict[str, Any]
 

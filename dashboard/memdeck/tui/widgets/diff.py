@@ -5,8 +5,8 @@ import unicodedata
 from textual.content import Content
 
 from memdeck.tui.widgets.text import safe
-from memdeck_core.text.secrets import find, mask
-from memdeck_core.text.word_diff import Run, word_diff
+from memdeck_core.text import Run, find, mask
+from memdeck_core.text.word_diff import word_diff
 
 _KEPT_AROUND_A_CHANGE = 300
 _LONGEST_CHANGE = 2000

@@ -11,9 +11,9 @@ from textual.widget import Widget
 from memdeck.tui.context import Context
 from memdeck.tui.keys import key_for
 from memdeck.tui.stylesheet import stylesheet
-from memdeck_core.config.sections.fleet import FleetSettings
-from memdeck_core.store.spec import DEFAULT_USER
-from memdeck_core.text.display import one_line
+from memdeck_core.config import FleetSettings
+from memdeck_core.store import DEFAULT_USER
+from memdeck_core.text import one_line
 
 _GAP = Content("  ")
 _SHORTEST_PATH = 12

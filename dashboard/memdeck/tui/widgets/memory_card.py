@@ -7,12 +7,11 @@ from textual.content import Content
 
 from memdeck.tui.context import Context
 from memdeck.tui.widgets.text import safe
-from memdeck_core.actions.biography import Happening, biography
+from memdeck_core.actions import Happening
+from memdeck_core.actions.biography import biography
 from memdeck_core.clock import format_time
-from memdeck_core.store.memories import ACTIVE, Memory
-from memdeck_core.text.display import counted, one_line
-from memdeck_core.text.jsontext import compact
-from memdeck_core.text.secrets import mask, mask_values, masked_start
+from memdeck_core.store import ACTIVE, Memory
+from memdeck_core.text import compact, counted, mask, mask_values, masked_start, one_line
 
 _FEEDBACK = ("useful", "not useful", "wrong")
 _LABEL_WIDTH = 11

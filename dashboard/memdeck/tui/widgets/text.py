@@ -4,7 +4,7 @@ from textual.content import Content
 from textual.widgets import Static
 
 from memdeck_core.errors import MemdeckError
-from memdeck_core.text.display import printable
+from memdeck_core.text import printable
 
 _logged: dict[str, str] = {}
 """A failure that comes back with every refresh is logged once."""
@@ -19,7 +19,7 @@ def explain(error: Exception) -> str:
     """The sentence to show. An error that is memdeck's own fault also goes to the log."""
     if isinstance(error, MemdeckError | OSError):
         return str(error)
-    from memdeck_core.config.logfile import log_failure
+    from memdeck_core.config import log_failure
 
     cause = f"{type(error).__name__}: {error}"
     if cause not in _logged:

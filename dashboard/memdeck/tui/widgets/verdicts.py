@@ -1,6 +1,6 @@
 """The colour of each verdict."""
 
-from memdeck_core.health.ranges import Verdict
+from memdeck_core.health import Verdict
 
 VERDICT_STYLES = {
     Verdict.WARNING: "$error",

@@ -11,9 +11,9 @@ from memdeck.tui.keys import key_for
 from memdeck.tui.widgets.columns import Column, Row
 from memdeck.tui.widgets.table import ArrowTable
 from memdeck.tui.widgets.text import SafeText, safe
-from memdeck_core.search.compare import Comparison
-from memdeck_core.search.explain import explain, explain_as_plugin
-from memdeck_core.store.memories import Memory
+from memdeck_core.search import Comparison, explain_as_plugin
+from memdeck_core.search.explain import explain
+from memdeck_core.store import Memory
 
 
 def _score(row: Row) -> Content:

@@ -23,14 +23,13 @@ from memdeck.tui.pickers import scope_choices
 from memdeck.tui.stylesheet import stylesheet
 from memdeck.tui.widgets.table import ArrowTable
 from memdeck.tui.widgets.text import SafeText, explain, safe
-from memdeck_core.config.sections.search import Stages
-from memdeck_core.episodes.browsing import search_both
+from memdeck_core.config import Stages
+from memdeck_core.episodes import search_both
 from memdeck_core.errors import CancelledError, NotFoundError
-from memdeck_core.search.compare import LIMIT, Comparison, compare, look_up
-from memdeck_core.store.memories import ACTIVE, Memory
-from memdeck_core.store.spec import Row
-from memdeck_core.text.display import one_line
-from memdeck_core.text.secrets import masked_start
+from memdeck_core.search import LIMIT, Comparison, look_up
+from memdeck_core.search.compare import compare
+from memdeck_core.store import ACTIVE, Memory, Row
+from memdeck_core.text import masked_start, one_line
 
 _HINT = "Ask, then Enter. Filters: kind: label: status: since: until:"
 _EXCERPT = 300

@@ -12,9 +12,8 @@ from textual.widget import Widget
 
 from memdeck.tui.stylesheet import stylesheet
 from memdeck.tui.widgets.text import safe
-from memdeck_core.audit.exhibits import ShownMemory
-from memdeck_core.audit.model import Label
-from memdeck_core.text.display import one_line
+from memdeck_core.audit import Label, ShownMemory
+from memdeck_core.text import one_line
 
 _LONGEST = 3000
 _BADGE_WIDTH = 11

@@ -7,7 +7,7 @@ from textual.widgets import TextArea
 
 from memdeck.tui.changes import run_change
 from memdeck.tui.dialogs.prompt import EditorDialog
-from memdeck_core.audit.skips import Skip, plan_keep
+from memdeck_core.audit import Skip, plan_keep
 from memdeck_core.deck import Deck
 
 

@@ -17,10 +17,7 @@ from memdeck.tui.panes.audit.cards import Cards
 from memdeck.tui.panes.audit.keeping import keep_skip
 from memdeck.tui.panes.audit.passages import whole_step
 from memdeck.tui.panes.audit.step_view import DIRECT_KEYS, StepView
-from memdeck_core.audit.exhibits import Exhibit
-from memdeck_core.audit.model import LABELS, USUAL, Audit, Kind, Label, Step
-from memdeck_core.audit.sitting import Sitting
-from memdeck_core.audit.summary import step_title
+from memdeck_core.audit import LABELS, USUAL, Audit, Exhibit, Kind, Label, Sitting, Step, step_title
 from memdeck_core.deck import Deck
 from memdeck_core.errors import MemdeckError
 

@@ -6,13 +6,10 @@ import pyarrow as pa
 
 from memdeck.tui.context import Context
 from memdeck.tui.panes.audit.labelling import Opened
+from memdeck_core.audit import Audit, Result, audit_results, list_audits, ranked_skips
 from memdeck_core.audit.exhibits import exhibits
-from memdeck_core.audit.lasting import ranked_skips
-from memdeck_core.audit.model import Audit
-from memdeck_core.audit.records import list_audits
-from memdeck_core.audit.result import Result, audit_results
 from memdeck_core.progress import Progress
-from memdeck_core.store.tables.episodes import EPISODES, FACTS
+from memdeck_core.store import EPISODES, FACTS
 
 
 @dataclass(frozen=True)

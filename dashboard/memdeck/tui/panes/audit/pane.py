@@ -20,9 +20,7 @@ from memdeck.tui.panes.audit.results import Results
 from memdeck.tui.panes.audit.skip_list import SkipList
 from memdeck.tui.stylesheet import stylesheet
 from memdeck.tui.widgets.table import ArrowTable
-from memdeck_core.audit.model import DEFAULT_SIZE, Audit
-from memdeck_core.audit.records import finish_audit
-from memdeck_core.audit.send import plan_send
+from memdeck_core.audit import DEFAULT_SIZE, Audit, finish_audit, plan_send
 
 
 class AuditPane(Pane[AuditData]):

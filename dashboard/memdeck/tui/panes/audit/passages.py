@@ -6,7 +6,7 @@ from textual.content import Content
 
 from memdeck.tui.dialogs.notice import NoticeDialog
 from memdeck.tui.widgets.text import SafeText, safe
-from memdeck_core.audit.exhibits import Exhibit, Passage
+from memdeck_core.audit import Exhibit, Passage
 
 _LONGEST_IN_A_BOX = 6000
 

@@ -13,13 +13,20 @@ from memdeck.tui.context import Context
 from memdeck.tui.widgets.columns import Column, Row
 from memdeck.tui.widgets.table import ArrowTable
 from memdeck.tui.widgets.text import SafeText, safe
-from memdeck_core.audit import summary
-from memdeck_core.audit.caveats import is_short
-from memdeck_core.audit.estimates import Estimate
-from memdeck_core.audit.model import NOUNS, Audit, Label
-from memdeck_core.audit.result import Result
+from memdeck_core.audit import (
+    HEADERS,
+    NOUNS,
+    Audit,
+    Estimate,
+    Label,
+    Result,
+    adding_up,
+    is_short,
+    of_model,
+    rate_rows,
+)
 from memdeck_core.clock import format_time
-from memdeck_core.text.display import counted
+from memdeck_core.text import counted
 
 _TEXT_WIDTH = 61
 _COLUMNS = (
@@ -103,11 +110,11 @@ def _describe(result: Result, bar_width: int) -> Content:
         return "{:<30}{:<20}{:<11}".format(*cells)
 
     bar_width = min(bar_width, 50)
-    lines = [safe(columns(*summary.HEADERS) + f"{'0':<{bar_width - 4}}100%", "$text-muted")]
-    for name, cells in zip(result.titles, summary.rate_rows(result), strict=True):
+    lines = [safe(columns(*HEADERS) + f"{'0':<{bar_width - 4}}100%", "$text-muted")]
+    for name, cells in zip(result.titles, rate_rows(result), strict=True):
         lines.append(safe(columns(*cells)) + _interval(result.rates[name], bar_width))
     lines.append(Content())
-    lines += map(safe, (*summary.adding_up(result), *summary.of_model(result)))
+    lines += map(safe, (*adding_up(result), *of_model(result)))
     lines += [safe("▲ ", "$warning") + safe(caveat) for caveat in result.caveats]
     return Content("\n").join(lines)
 

@@ -17,13 +17,11 @@ from memdeck.tui.panes.audit.passages import PassageBox, whole_step
 from memdeck.tui.widgets.columns import Column, Row
 from memdeck.tui.widgets.table import ArrowTable
 from memdeck.tui.widgets.text import safe
-from memdeck_core.audit.exhibits import Exhibit, skip_exhibits
-from memdeck_core.audit.model import Label
-from memdeck_core.audit.skips import skips_by_id
+from memdeck_core.audit import Exhibit, Label, skip_exhibits, skips_by_id
 from memdeck_core.clock import format_time
 from memdeck_core.deck import Deck
 from memdeck_core.errors import MemdeckError
-from memdeck_core.text.display import counted, one_line
+from memdeck_core.text import counted, one_line
 
 
 def _state(row: Row) -> str:

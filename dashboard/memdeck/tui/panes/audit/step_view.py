@@ -10,10 +10,7 @@ from memdeck.tui.panes.audit.cards import Card, Cards, badge, memory_text, propo
 from memdeck.tui.panes.audit.passages import PassageBox
 from memdeck.tui.stylesheet import stylesheet
 from memdeck.tui.widgets.text import SafeText, safe
-from memdeck_core.audit.exhibits import Exhibit
-from memdeck_core.audit.model import NOUNS, Item, Kind, Label
-from memdeck_core.audit.sitting import Sitting
-from memdeck_core.audit.summary import step_title
+from memdeck_core.audit import NOUNS, Exhibit, Item, Kind, Label, Sitting, step_title
 from memdeck_core.clock import format_time
 
 DIRECT_KEYS = "abcd"

@@ -12,10 +12,8 @@ from memdeck.tui.dialogs.choice import ChoiceDialog
 from memdeck.tui.dialogs.prompt import PromptDialog
 from memdeck.tui.flows import run_read, run_task, run_write
 from memdeck.tui.pickers import scope_choices
-from memdeck_core.audit.model import DEFAULT_SIZE, Audit
-from memdeck_core.audit.sampling import start_audit
-from memdeck_core.audit.supply import supplies
-from memdeck_core.config.scope_ids import GLOBAL
+from memdeck_core.audit import DEFAULT_SIZE, Audit, start_audit, supplies
+from memdeck_core.config import GLOBAL
 from memdeck_core.deck import Deck
 from memdeck_core.errors import BadInputError, NotFoundError
 from memdeck_core.progress import Progress
@@ -44,7 +42,7 @@ async def draw_audit(app: App[Any], context: Context, size: int = DEFAULT_SIZE) 
 
 async def ask_model(app: App[Any], deck: Deck, audit: Audit) -> None:
     def propose(progress: Progress) -> str:
-        from memdeck_core.audit.proposals import propose_labels
+        from memdeck_core.audit import propose_labels
 
         return str(propose_labels(deck, audit, progress))
 
@@ -60,8 +58,7 @@ async def save_report(app: App[Any], deck: Deck, audit: Audit) -> None:
         return
 
     def write(progress: Progress) -> str:
-        from memdeck_core.health.report.content import build_report
-        from memdeck_core.health.report.formats import check_target, write_report
+        from memdeck_core.reports import build_report, check_target, write_report
 
         # Unlike `Path.expanduser`, this does not raise for a user who does not exist.
         path = Path(os.path.expanduser(name)).absolute()  # noqa: PTH111

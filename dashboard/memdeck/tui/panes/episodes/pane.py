@@ -24,10 +24,15 @@ from memdeck.tui.panes.episodes.story import Story
 from memdeck.tui.stylesheet import stylesheet
 from memdeck.tui.widgets.table import ArrowTable
 from memdeck.tui.widgets.text import safe
-from memdeck_core.episodes import browsing, changes
-from memdeck_core.episodes.labels import give_label
-from memdeck_core.episodes.vocabulary import Label
-from memdeck_core.text.display import counted, one_line
+from memdeck_core.episodes import (
+    Label,
+    give_label,
+    list_episodes,
+    list_facts,
+    plan_delete,
+    plan_validity,
+)
+from memdeck_core.text import counted, one_line
 
 _NO_FACTS = "None. Facts are learned from episodes once MEMDECK_CHAT_MODEL is set."
 
@@ -89,8 +94,8 @@ class EpisodesPane(Pane[Listing]):
         deck, query = context.deck, self._query
         return Listing(
             query,
-            browsing.list_episodes(deck, query, scope=context.scope),
-            browsing.list_facts(deck, query, ended=True, scope=context.scope),
+            list_episodes(deck, query, scope=context.scope),
+            list_facts(deck, query, ended=True, scope=context.scope),
         )
 
     def empty_message(self, data: Listing) -> str | None:
@@ -165,13 +170,13 @@ class EpisodesPane(Pane[Listing]):
     @flow
     async def action_delete(self) -> None:
         deck, ids = self.context.deck, self._table.selection
-        await run_change(self.app, deck, lambda _: changes.plan_delete(deck, ids))
+        await run_change(self.app, deck, lambda _: plan_delete(deck, ids))
 
     @flow
     async def action_validity(self) -> None:
         deck, ids, row = self.context.deck, self._facts.selection, self._facts.current
         holds = row is not None and row["invalidAt"] is not None
-        await run_change(self.app, deck, lambda _: changes.plan_validity(deck, ids, holds=holds))
+        await run_change(self.app, deck, lambda _: plan_validity(deck, ids, holds=holds))
 
     @flow
     async def action_erase(self) -> None:

@@ -14,9 +14,14 @@ from memdeck.tui.widgets.chart import Chart
 from memdeck.tui.widgets.text import SafeText, explain, safe
 from memdeck_core.clock import DAY
 from memdeck_core.deck import Deck
-from memdeck_core.episodes.browsing import EpisodeStory, story_of
-from memdeck_core.episodes.fading import Strength, forgetting_curve
-from memdeck_core.episodes.telling import Section, sections
+from memdeck_core.episodes import (
+    EpisodeStory,
+    Section,
+    Strength,
+    forgetting_curve,
+    sections,
+    story_of,
+)
 from memdeck_core.errors import MemdeckError
 
 _DAYS_AHEAD = 30

@@ -10,19 +10,25 @@ from memdeck.tui.dialogs.notice import NoticeDialog
 from memdeck.tui.dialogs.prompt import PromptDialog
 from memdeck.tui.flows import run_task
 from memdeck.tui.pickers import pick_path
-from memdeck_core.actions.use_ranker import plan_use_ranker
+from memdeck_core.actions import plan_use_ranker
 from memdeck_core.deck import Deck
 from memdeck_core.errors import BadInputError
-from memdeck_core.evals.formats import Run
-from memdeck_core.evals.from_labels import LABELS_PACK, pack_from_labels, save_labels
-from memdeck_core.evals.layout import EvalStore
-from memdeck_core.evals.packs import find_pack, import_pack
-from memdeck_core.evals.runner import run_pack
-from memdeck_core.evals.setups import Setup, parse_setup
-from memdeck_core.evals.tuning.outcome import Tuning
-from memdeck_core.evals.tuning.tune import tune
+from memdeck_core.evals import (
+    LABELS_PACK,
+    EvalStore,
+    Run,
+    Setup,
+    Tuning,
+    find_pack,
+    import_pack,
+    pack_from_labels,
+    parse_setup,
+    run_pack,
+    save_labels,
+    tune,
+)
 from memdeck_core.progress import Progress
-from memdeck_core.text.display import counted
+from memdeck_core.text import counted
 
 
 async def run_benchmark(app: App[Any], deck: Deck, name: str, changes: str = "") -> None:

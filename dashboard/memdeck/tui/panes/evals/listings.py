@@ -15,15 +15,19 @@ from memdeck.tui.widgets.columns import Column, Row
 from memdeck.tui.widgets.table import ArrowTable
 from memdeck.tui.widgets.text import SafeText
 from memdeck_core.clock import format_time
-from memdeck_core.evals.compare import compare_cases, outcome
-from memdeck_core.evals.fields import millis_of
-from memdeck_core.evals.formats import CaseResult, Run, Shadow
-from memdeck_core.evals.gate import compare_runs
-from memdeck_core.evals.shadow import difference
-from memdeck_core.evals.status import Status
-from memdeck_core.store.memories import Memories
-from memdeck_core.text.display import counted, one_line
-from memdeck_core.text.secrets import masked_start
+from memdeck_core.evals import (
+    CaseResult,
+    Run,
+    Shadow,
+    Status,
+    compare_cases,
+    compare_runs,
+    difference,
+    millis_of,
+    outcome,
+)
+from memdeck_core.store import Memories
+from memdeck_core.text import counted, masked_start, one_line
 
 _LONGEST_DETAIL, _LONGEST_QUOTE = 1000, 62
 

@@ -18,13 +18,9 @@ from memdeck.tui.panes.evals.rows import PACKS, RUNS, pack_rows, run_row
 from memdeck.tui.stylesheet import stylesheet
 from memdeck.tui.widgets.table import ArrowTable
 from memdeck.tui.widgets.text import SafeText, safe
-from memdeck_core.evals.compare import first_texts
-from memdeck_core.evals.formats import Run
-from memdeck_core.evals.layout import EvalStore
-from memdeck_core.evals.shadow_files import newest_shadows
-from memdeck_core.evals.status import Status, read_status
-from memdeck_core.search.ranker import applied_ranker
-from memdeck_core.text.display import counted, one_line
+from memdeck_core.evals import EvalStore, Run, Status, first_texts, newest_shadows, read_status
+from memdeck_core.search import applied_ranker
+from memdeck_core.text import counted, one_line
 
 _SHADOWS_SHOWN = 500
 

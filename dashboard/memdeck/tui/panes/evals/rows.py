@@ -5,8 +5,7 @@ from textual.content import Content
 from memdeck.tui.widgets.columns import Column, Row
 from memdeck.tui.widgets.text import safe
 from memdeck_core.clock import format_time
-from memdeck_core.evals.formats import Run
-from memdeck_core.evals.status import Status
+from memdeck_core.evals import Run, Status
 
 _BARS = "▁▂▃▄▅▆▇█"
 _RUNS_IN_A_TREND = 10

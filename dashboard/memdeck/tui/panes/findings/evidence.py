@@ -9,9 +9,8 @@ from textual.content import Content
 
 from memdeck.tui.widgets.diff import marked_differences
 from memdeck.tui.widgets.text import SafeText, safe
-from memdeck_core.health.findings.finding import Exhibit, Finding
-from memdeck_core.text import secrets
-from memdeck_core.text.display import counted, one_line
+from memdeck_core.findings import Exhibit, Finding
+from memdeck_core.text import counted, find, mask, one_line
 
 _LONGEST_EXHIBIT = 1500
 
@@ -60,8 +59,8 @@ def _content(finding: Finding, reveal: bool) -> Content:
 
 def _excerpt(exhibit: Exhibit, reveal: bool) -> Content:
     """A long text is cut to the part around its first secret, or else to its beginning."""
-    text = exhibit.text if reveal else secrets.mask(exhibit.text)
+    text = exhibit.text if reveal else mask(exhibit.text)
     if len(text) <= _LONGEST_EXHIBIT:
         return safe(text)
-    start = max(0, next((secret.start for secret in secrets.find(exhibit.text)), 0) - 200)
+    start = max(0, next((secret.start for secret in find(exhibit.text)), 0) - 200)
     return safe(f"{'…' if start else ''}{text[start : start + _LONGEST_EXHIBIT]}…")

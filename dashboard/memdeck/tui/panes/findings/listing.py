@@ -5,7 +5,7 @@ from textual.content import Content
 from memdeck.tui.context import Context
 from memdeck.tui.widgets.columns import Column, Row
 from memdeck.tui.widgets.text import safe
-from memdeck_core.health.findings.finding import Finding, Severity
+from memdeck_core.findings import Finding, Severity
 
 _SEVERITIES = {
     Severity.URGENT: ("✖ urgent", "bold $error"),

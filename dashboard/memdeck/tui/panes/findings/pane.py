@@ -21,12 +21,8 @@ from memdeck.tui.panes.findings.listing import COLUMNS, as_row
 from memdeck.tui.stylesheet import stylesheet
 from memdeck.tui.widgets.table import ArrowTable
 from memdeck.tui.widgets.text import safe
-from memdeck_core.health.findings.dismissal import plan_dismiss, plan_reopen
-from memdeck_core.health.findings.finding import Finding
-from memdeck_core.health.findings.fixing import plan_fix
-from memdeck_core.health.findings.scan import Findings, scan_all
-from memdeck_core.text.display import counted, one_line
-from memdeck_core.text.secrets import masked_start
+from memdeck_core.findings import Finding, Findings, plan_dismiss, plan_fix, plan_reopen, scan_all
+from memdeck_core.text import counted, masked_start, one_line
 
 _key = partial(binding_in, "findings")
 

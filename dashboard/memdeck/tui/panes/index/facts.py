@@ -7,9 +7,9 @@ from textual.containers import Grid
 
 from memdeck.tui.widgets.text import SafeText
 from memdeck_core.clock import DAY, format_time
-from memdeck_core.health.index import IndexHealth
-from memdeck_core.store.layout import History, TableLayout
-from memdeck_core.text.display import counted, format_bytes, one_line
+from memdeck_core.health import IndexHealth
+from memdeck_core.store import History, TableLayout
+from memdeck_core.text import counted, format_bytes, one_line
 
 
 class Facts(Grid):

@@ -25,17 +25,13 @@ from memdeck.tui.widgets.columns import Column
 from memdeck.tui.widgets.table import ArrowTable
 from memdeck.tui.widgets.text import safe
 from memdeck.tui.widgets.verdicts import VERDICT_STYLES
-from memdeck_core.actions.reindex import plan_reindex
-from memdeck_core.actions.repair import plan_repair
-from memdeck_core.episodes.fence import retry_now
-from memdeck_core.episodes.status import Status, status
+from memdeck_core.actions import plan_reindex, plan_repair
+from memdeck_core.episodes import Status, retry_now
+from memdeck_core.episodes.status import status
 from memdeck_core.errors import StoreError
-from memdeck_core.health.index import IndexHealth, Problem, index_health
-from memdeck_core.health.index_remedies import remedy_for
-from memdeck_core.health.ranges import Verdict
-from memdeck_core.store.layout import TableLayout, layouts
-from memdeck_core.store.tables.plugin import MEMORIES
-from memdeck_core.text.display import format_bytes
+from memdeck_core.health import IndexHealth, Problem, Verdict, index_health, remedy_for
+from memdeck_core.store import MEMORIES, TableLayout, layouts
+from memdeck_core.text import format_bytes
 
 _UNREADABLE = "unreadable memories"
 _COLUMNS = (

@@ -3,8 +3,8 @@
 from textual.content import Content
 
 from memdeck.tui.widgets.text import SafeText, safe
-from memdeck_core.episodes.status import Status
-from memdeck_core.text.display import counted, one_line
+from memdeck_core.episodes import Status
+from memdeck_core.text import counted, one_line
 
 
 class QueueBox(SafeText):

@@ -11,13 +11,10 @@ from memdeck.tui.context import Context
 from memdeck.tui.dialogs.choice import Choice, ChoiceDialog
 from memdeck.tui.dialogs.prompt import PromptDialog
 from memdeck.tui.pickers import pick_path, pick_scope
-from memdeck_core.actions.compact import plan_compact
-from memdeck_core.actions.history_length import plan_history_length
-from memdeck_core.actions.reembed import plan_reembed
-from memdeck_core.actions.retention import plan_retention
+from memdeck_core.actions import plan_compact, plan_history_length, plan_reembed, plan_retention
 from memdeck_core.deck import Deck
 from memdeck_core.errors import BadInputError
-from memdeck_core.text.display import one_line
+from memdeck_core.text import one_line
 
 _KEEP_HISTORY = (
     Choice(False, "Free the space", "removes old versions; close OpenCode first"),

@@ -14,7 +14,7 @@ from memdeck.tui.context import Context
 from memdeck_core.errors import CancelledError
 
 if TYPE_CHECKING:
-    from memdeck_core.health.assessment import Assessment
+    from memdeck_core.health import Assessment
 
 
 def view_of(context: Context) -> object:
@@ -49,7 +49,7 @@ class Assessor(Widget):
 
     @work(thread=True, group="assess")
     def _assess(self, context: Context) -> None:
-        from memdeck_core.health.assessment import stream_assessment
+        from memdeck_core.health import stream_assessment
 
         def progress(stage: str, done: int, total: int) -> None:
             if get_current_worker().is_cancelled or not self._is_wanted(context):

@@ -11,8 +11,7 @@ from textual.reactive import reactive
 from textual.widget import Widget
 
 from memdeck.tui.widgets.verdicts import VERDICT_STYLES
-from memdeck_core.health.metrics import Metric, percent
-from memdeck_core.health.ranges import Gauge
+from memdeck_core.health import Gauge, Metric, percent
 
 _TITLE_MARGINS = 6
 

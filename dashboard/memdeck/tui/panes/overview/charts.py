@@ -7,9 +7,8 @@ from textual.reactive import reactive
 
 from memdeck.tui.widgets.chart import Chart
 from memdeck_core.clock import to_datetime
-from memdeck_core.health.ranges import GAUGES, Gauge
-from memdeck_core.health.trend import Trend
-from memdeck_core.text.display import one_line
+from memdeck_core.health import GAUGES, Gauge, Trend
+from memdeck_core.text import one_line
 
 _CELLS_FOR_A_DATE = 14
 _DATE_FORMATS = {"hour": "%d %H:00", "month": "%Y-%m"}

@@ -24,13 +24,22 @@ from memdeck.tui.panes.overview.charts import SkipChart, TrendChart
 from memdeck.tui.stylesheet import stylesheet
 from memdeck.tui.widgets.action_list import ActionList
 from memdeck.tui.widgets.text import SafeText, explain, safe
-from memdeck_core.health.metrics import SystemHealth, system_health
-from memdeck_core.health.ranges import CAPTURE_SUCCESS, GAUGES, HIT_RATE, Gauge
-from memdeck_core.health.steps import Fix, Place, Step
-from memdeck_core.health.trend import Trend, trend
+from memdeck_core.health import (
+    CAPTURE_SUCCESS,
+    GAUGES,
+    HIT_RATE,
+    Fix,
+    Gauge,
+    Place,
+    Step,
+    SystemHealth,
+    Trend,
+    system_health,
+)
+from memdeck_core.health.trend import trend
 
 if TYPE_CHECKING:
-    from memdeck_core.health.assessment import Assessment
+    from memdeck_core.health import Assessment
 
 _ROWS_FOR_TWO_LINE_STEPS = 30
 

@@ -16,9 +16,8 @@ from memdeck.tui.widgets.columns import Column
 from memdeck.tui.widgets.table import ArrowTable
 from memdeck.tui.widgets.text import SafeText, safe
 from memdeck_core.clock import format_time
-from memdeck_core.health.metrics import percent
-from memdeck_core.health.proxies.proxy import CountedTurn, Proxy
-from memdeck_core.text.secrets import masked_start
+from memdeck_core.health import CountedTurn, Proxy, percent
+from memdeck_core.text import masked_start
 
 _LONGEST_MESSAGE = 4000
 

@@ -8,20 +8,23 @@ from textual.content import Content
 
 from memdeck.tui.widgets.text import safe
 from memdeck.tui.widgets.verdicts import VERDICT_STYLES
-from memdeck_core.health.metrics import SKIP_REASONS, Figure, Metric, SystemHealth, percent
-from memdeck_core.health.ranges import (
+from memdeck_core.health import (
     CAPTURE_SUCCESS,
     HIT_RATE,
     INJECTION_RATE,
     MANUAL_RESCUE,
+    SKIP_REASONS,
+    Figure,
     Gauge,
+    Metric,
+    Step,
+    SystemHealth,
+    percent,
 )
-from memdeck_core.health.steps import Step
-from memdeck_core.text.display import one_line
+from memdeck_core.text import one_line
 
 if TYPE_CHECKING:
-    from memdeck_core.health.assessment import Assessment
-    from memdeck_core.health.proxies.proxy import Proxy
+    from memdeck_core.health import Assessment, Proxy
 
 FEEDBACK, DUPLICATES = "feedback", "duplicates"
 _VALUES_END = 27

@@ -11,8 +11,8 @@ from memdeck.tui.keys import key_for
 from memdeck.tui.widgets.columns import Column, Row
 from memdeck.tui.widgets.table import ArrowTable
 from memdeck_core.clock import format_time
-from memdeck_core.scopes.browse import Browsed, Narrowing
-from memdeck_core.store.memories import ACTIVE
+from memdeck_core.scopes import Browsed, Narrowing
+from memdeck_core.store import ACTIVE
 
 
 def _day(key: str) -> Callable[[Row], str]:

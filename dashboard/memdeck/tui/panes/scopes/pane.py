@@ -21,11 +21,11 @@ from memdeck.tui.panes.scopes.scope_list import ScopeList
 from memdeck.tui.stylesheet import stylesheet
 from memdeck.tui.widgets.table import ArrowTable
 from memdeck.tui.widgets.text import SafeText, safe
-from memdeck_core.actions.promote import global_warning
-from memdeck_core.config.scope_ids import GLOBAL
-from memdeck_core.scopes.browse import Browsed, Narrowing, browse
-from memdeck_core.scopes.catalog import ScopeInfo, list_scopes
-from memdeck_core.text.display import counted
+from memdeck_core.actions import global_warning
+from memdeck_core.config import GLOBAL
+from memdeck_core.scopes import Browsed, Narrowing, ScopeInfo, list_scopes
+from memdeck_core.scopes.browse import browse
+from memdeck_core.text import counted
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from memdeck.tui.context import ALL_SCOPES
 from memdeck.tui.widgets.columns import Column, Row
 from memdeck.tui.widgets.table import ArrowTable
 from memdeck_core.clock import format_time
-from memdeck_core.scopes.catalog import ScopeInfo
+from memdeck_core.scopes import ScopeInfo
 
 _ALL = "\0all"
 _NEAR_THE_CAP = 0.9

@@ -1,0 +1,2 @@
+from .engine import LOCAL as LOCAL
+from .engine import Engine as Engine

@@ -1,1 +1,0 @@
-"""Finding out why memory does not work, and what to do about it."""

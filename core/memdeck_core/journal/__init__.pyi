@@ -1,0 +1,11 @@
+from .applying import apply as apply
+from .applying import check_allowed as check_allowed
+from .applying import plugin_warning as plugin_warning
+from .log import Action as Action
+from .plan import Change as Change
+from .plan import Outcome as Outcome
+from .plan import Plan as Plan
+from .plan import Reversal as Reversal
+from .reading import history as history
+from .reading import unfinished as unfinished
+from .undo import plan_undo as plan_undo

@@ -1,0 +1,2 @@
+from .names import EMBEDDERS as EMBEDDERS
+from .names import NO_EMBEDDER as NO_EMBEDDER

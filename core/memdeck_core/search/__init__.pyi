@@ -1,0 +1,14 @@
+from .as_plugin import search_as_plugin as search_as_plugin
+from .compare import LIMIT as LIMIT
+from .compare import Comparison as Comparison
+from .compare import look_up as look_up
+from .engine import Options as Options
+from .engine import search as search
+from .expand import expand_memories as expand_memories
+from .explain import explain_as_plugin as explain_as_plugin
+from .filters import Filters as Filters
+from .query import embed_query as embed_query
+from .query_file import MAX_QUERY_FILE_BYTES as MAX_QUERY_FILE_BYTES
+from .query_file import read_queries as read_queries
+from .ranker import applied_ranker as applied_ranker
+from .withholding import masker as masker

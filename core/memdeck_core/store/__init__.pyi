@@ -1,0 +1,14 @@
+from .detect import running_plugins as running_plugins
+from .layout import History as History
+from .layout import TableLayout as TableLayout
+from .layout import layouts as layouts
+from .memories import ACTIVE as ACTIVE
+from .memories import Memories as Memories
+from .memories import Memory as Memory
+from .output import whole_file as whole_file
+from .read_ahead import read_first_look as read_first_look
+from .spec import DEFAULT_USER as DEFAULT_USER
+from .spec import Row as Row
+from .tables.episodes import EPISODES as EPISODES
+from .tables.episodes import FACTS as FACTS
+from .tables.plugin import MEMORIES as MEMORIES

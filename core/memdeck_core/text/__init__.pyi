@@ -1,0 +1,13 @@
+from .display import counted as counted
+from .display import format_bytes as format_bytes
+from .display import one_line as one_line
+from .display import printable as printable
+from .ids import short_ids as short_ids
+from .jsontext import compact as compact
+from .secrets import Masker as Masker
+from .secrets import find as find
+from .secrets import mask as mask
+from .secrets import mask_values as mask_values
+from .secrets import masked_start as masked_start
+from .stages import progress_text as progress_text
+from .word_diff import Run as Run

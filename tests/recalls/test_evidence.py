@@ -1,0 +1,119 @@
+"""memdeck's own changes leave `recalls` as it was, with no cache to help."""
+
+import pytest
+
+from memdeck_core.actions.compact import plan_compact
+from memdeck_core.actions.decommission import plan_decommission
+from memdeck_core.actions.delete import plan_delete
+from memdeck_core.actions.disable import plan_disable
+from memdeck_core.actions.edit import plan_edit
+from memdeck_core.actions.erase import plan_erase
+from memdeck_core.actions.move import plan_move
+from memdeck_core.journal.applying import apply
+from memdeck_core.journal.undo import plan_undo
+from memdeck_core.recalls.evidence import save_recalls, unsaved_evidence
+from memdeck_core.recalls.past import injected_memories, memories_then
+from memdeck_core.recalls.recalls import rebuild_recalls
+from memdeck_core.store.tables.recalls import STAMPS
+from tests.support.outside import files_holding
+from tests.support.recalls import afresh
+from tests.support.stores import fingerprint
+
+
+def answers(recalls):
+    return [(r.event_id, r.query, r.injected_ids, r.reply, r.evidence) for r in recalls]
+
+
+def injected_ids(recalls):
+    return list(dict.fromkeys(id_ for recall in reversed(recalls) for id_ in recall.injected_ids))
+
+
+def test_deletes_edits_moves_and_a_rewrite_of_every_file(visible):
+    before, deck = afresh(visible), visible.deck("local")
+    ids = [id_ for id_ in injected_ids(before) if deck.memories().get(id_)]
+    apply(deck, plan_delete(deck, ids[:20]))
+    apply(deck, plan_undo(deck))
+    apply(deck, plan_delete(deck, ids[10:30]))
+    apply(deck, plan_disable(deck, ids[30:40]))
+    apply(deck, plan_edit(deck, ids[40], "Something else altogether."))
+    apply(deck, plan_move(deck, visible.scope("infra"), "elsewhere"))
+    apply(deck, plan_compact(deck, keep_history=True))
+    assert answers(afresh(visible)) == answers(before)
+
+
+@pytest.mark.parametrize("while_saving", ["local", "none"])
+def test_compaction_that_removes_every_old_version(visible, home, while_saving):
+    before = afresh(visible)
+    afresh(visible, "none")
+    deck = visible.deck(while_saving)
+    apply(deck, plan_compact(deck))
+    assert answers(afresh(visible)) == answers(before)
+    assert answers(afresh(visible, opencode_data=home / "gone")) == answers(before)
+
+
+def test_saving_twice_writes_nothing_the_second_time(visible):
+    deck = visible.deck("none")
+    assert len(unsaved_evidence(deck)) == 2
+    save_recalls(deck)
+    before = fingerprint(visible.store)
+    save_recalls(deck)
+    assert unsaved_evidence(deck) == {}
+    assert fingerprint(visible.store) == before
+
+
+@pytest.mark.parametrize("while_saving", ["local", "none"])
+def test_no_part_of_an_erased_reply_comes_back(visible, while_saving):
+    before = afresh(visible)
+    afresh(visible, "none")
+    deck = visible.deck(while_saving)
+    turn = next(t for t in visible.expected["turns"] if t["captured_id"] and "\n" in t["reply"])
+    last_step = turn["reply"].rpartition("\n")[2]
+    assert any(recall.reply == last_step for recall in before)
+    apply(deck, plan_erase(deck, [turn["captured_id"]]))
+    save_recalls(visible.deck("local"))
+
+    after = afresh(visible)
+    assert not files_holding(visible.store, last_step)
+    assert last_step not in repr([recall.to_json() for recall in after])
+    for old, new in zip(before, after, strict=True):
+        assert new.query == old.query
+        assert new.reply == old.reply or last_step in old.reply
+        if while_saving == "local":
+            assert (new.injected_ids, new.evidence) == (old.injected_ids, old.evidence)
+        elif old.evidence.is_certain:
+            assert sorted(new.injected_ids) == sorted(old.injected_ids)
+    using = next(recall for recall in after if turn["captured_id"] in recall.injected_ids)
+    assert {m.id: m.text for m in injected_memories(deck, using)}[turn["captured_id"]] is None
+
+
+def test_the_cache_does_not_bring_back_a_decommissioned_scope(visible):
+    deck, scope = visible.deck("none"), visible.scope("infra")
+    rebuild_recalls(deck)
+    apply(deck, plan_decommission(deck, scope))
+    save_recalls(deck)
+    assert scope not in deck.store.snapshot(STAMPS).read()["scope"].to_pylist()
+
+
+def test_memories_are_shown_as_they_were_then(visible):
+    deck = visible.deck("none")
+    recall = rebuild_recalls(deck)[-1]
+    texts = [memory.text for memory in injected_memories(deck, recall)]
+    then = memories_then(deck, recall)
+    apply(deck, plan_delete(deck, recall.injected_ids[:1]))
+    apply(deck, plan_edit(deck, recall.injected_ids[1], "Corrected."))
+
+    shown = injected_memories(deck, recall)
+    assert [memory.text for memory in shown] == texts
+    assert [memory.status_now for memory in shown[:2]] == ["deleted", "active"]
+    again = memories_then(deck, recall)
+    assert again.rows.select(["id", "text"]) == then.rows.select(["id", "text"])
+    assert (again.vectors == then.vectors).all()
+
+
+def test_what_the_plugin_hid_later_existed_then_and_what_it_stored_later_did_not(visible):
+    deck = visible.deck("none")
+    hidden = set(visible.expected["planted"]["soft_deleted"])
+    recall = next(r for r in rebuild_recalls(deck) if hidden & set(r.injected_ids))
+    rows = memories_then(deck, recall).rows
+    assert set(recall.injected_ids) <= set(rows["id"].to_pylist())
+    assert max(rows["timestamp"].to_pylist()) <= recall.timestamp
