@@ -3,13 +3,19 @@ VENV   ?= .venv
 BIN    := $(VENV)/bin
 CLIENT := tests/plugin_client
 
-.PHONY: run test lint install-check fuzz
+.PHONY: run test test-all test-slow lint install-check fuzz
 
 run: $(VENV)/.run
 	@$(BIN)/memdeck $(ARGS)
 
-test: $(VENV)/.dev $(if $(shell command -v npm),$(CLIENT)/node_modules)
-	$(BIN)/pytest -n auto $(ARGS)
+# The quick tests cover every area, and need nothing but Python.
+test: $(VENV)/.dev
+	$(BIN)/pytest -n auto -m 'not slow' $(ARGS)
+
+test-all: test test-slow
+
+test-slow: $(VENV)/.dev $(if $(shell command -v npm),$(CLIENT)/node_modules)
+	$(BIN)/pytest -n auto -m slow $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
