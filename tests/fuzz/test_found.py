@@ -8,8 +8,8 @@ import pytest
 from memdeck.tui.preferences import load_preferences
 from memdeck_core.config.sections.models import ChatSettings
 from memdeck_core.errors import NotFoundError
+from memdeck_core.text.differences import word_diff
 from memdeck_core.text.secrets import MASK, mask
-from memdeck_core.text.word_diff import word_diff
 from tests.fuzz.harness import Bench
 from tests.support.conversations import add_session, database
 from tests.support.evals import manifest, write

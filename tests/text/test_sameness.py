@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from memdeck_core.text.differences import word_diff
 from memdeck_core.text.sameness import same_groups, says_the_same
-from memdeck_core.text.word_diff import word_diff
 
 SAME = [
     ("Backups go to the cold tier.", "  Backups go to the\n  cold tier. "),

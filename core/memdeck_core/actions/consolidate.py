@@ -20,7 +20,7 @@ from memdeck_core.reporting import reporting
 from memdeck_core.scopes.catalog import scope_names
 from memdeck_core.search.pairs import approximation
 from memdeck_core.search.tiles import Pairs
-from memdeck_core.text.disagreement import disagreement
+from memdeck_core.text.differences import disagreement
 from memdeck_core.text.display import counted
 
 MOST_PAIRS = 500_000

@@ -12,7 +12,7 @@ from memdeck_core.store.memories import Memories
 from memdeck_core.store.read_ahead import read_ahead
 from memdeck_core.store.tables.plugin import EVENTS, MEMORIES
 from memdeck_core.text.display import counted
-from memdeck_core.text.quoting import count_quoting
+from memdeck_core.text.quote_counting import count_quoting
 
 
 def plan_delete(deck: Deck, ids: Iterable[str]) -> Plan:

@@ -8,9 +8,9 @@ from memdeck_core.capture.candidate import Candidate, Fault
 from memdeck_core.config.sections.serving import GateSettings
 from memdeck_core.config.settings import Settings
 from memdeck_core.text import secrets
-from memdeck_core.text.disagreement import disagreement
+from memdeck_core.text.differences import disagreement
 from memdeck_core.text.injection import injection_signs
-from memdeck_core.text.prose import HAN
+from memdeck_core.text.words import HAN
 
 _SENTENCE_END = re.compile(r"(?<=[.!?;])\s+|(?<=[。！？；])|\n")
 _WORD = re.compile(rf"[{HAN}]{{2}}|[^\W{HAN}]{{3,}}")

@@ -11,7 +11,7 @@ from memdeck_core.recalls.stamps import known_stamps
 from memdeck_core.reporting import reporting
 from memdeck_core.store.arrow import Matrix, normalize
 from memdeck_core.store.spec import Row
-from memdeck_core.text.disagreement import disagreement
+from memdeck_core.text.differences import disagreement
 
 _STAGE = "Looking for echoes"
 _LONGEST_TURN = 30 * 60_000

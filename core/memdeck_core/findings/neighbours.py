@@ -16,7 +16,7 @@ from memdeck_core.progress import Progress
 from memdeck_core.reporting import reporting
 from memdeck_core.search.pairs import approximation
 from memdeck_core.search.tiles import Pairs
-from memdeck_core.text.disagreement import disagreement
+from memdeck_core.text.differences import disagreement
 
 CLOSE = 0.85
 """The cosine from which two memories are taken to be about one thing."""

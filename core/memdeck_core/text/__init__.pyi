@@ -1,8 +1,10 @@
+from .differences import DiffRun as DiffRun
+from .differences import word_diff as word_diff
 from .display import counted as counted
 from .display import format_bytes as format_bytes
 from .display import one_line as one_line
 from .display import printable as printable
-from .ids import short_ids as short_ids
+from .display import short_ids as short_ids
 from .jsontext import compact as compact
 from .secrets import Masker as Masker
 from .secrets import find as find
@@ -10,4 +12,3 @@ from .secrets import mask as mask
 from .secrets import mask_values as mask_values
 from .secrets import masked_start as masked_start
 from .stages import progress_text as progress_text
-from .word_diff import Run as Run

@@ -1,4 +1,6 @@
-"""Making stored text safe to show in a terminal."""
+"""Preparing text for people to read: safe for a terminal, short, and with readable numbers."""
+
+import re
 
 _CONTROL_PICTURES = 0x2400
 _SPELLED_OUT = (
@@ -14,15 +16,16 @@ _PLACEHOLDERS = {
     0x7F: "\N{SYMBOL FOR DELETE}",
     **{code: f"<U+{code:04X}>" for code in _SPELLED_OUT},
 }
+_UUID = re.compile(r"\b([0-9a-f]{8})(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b")
 
 
 def printable(text: str) -> str:
-    """Replace every character that a terminal would act on, bar newline and tab."""
+    """Replace every character that a terminal would act on, except newline and tab."""
     return text.translate(_PLACEHOLDERS)
 
 
 def one_line(text: str, limit: int = 200) -> str:
-    """A printable excerpt of at most `limit` characters, for a table cell or a message."""
+    """Return a printable excerpt of at most `limit` characters, for a table cell or a message."""
     head = text.lstrip()[: limit * 4]
     line = " ".join(printable(head.replace("\r\n", "\n")).split())
     if len(line) > limit or len(head) < len(text.strip()):
@@ -30,16 +33,26 @@ def one_line(text: str, limit: int = 200) -> str:
     return line
 
 
+def short_ids(text: str) -> str:
+    """Cut each UUID in a text to its first eight digits, which every command accepts as an id."""
+    return _UUID.sub(r"\1", text)
+
+
 def counted(count: int, singular: str, plural: str = "") -> str:
-    """For example "1 event" or "1,200 events"."""
+    """Return a count with its noun, as in "1 event" or "1,200 memories"."""
+    if count == 1:
+        return f"1 {singular}"
     if not plural:
         plural = singular[:-1] + "ies" if singular.endswith(("ry", "py")) else singular + "s"
-    return f"{count:,} {singular if count == 1 else plural}"
+    return f"{count:,} {plural}"
 
 
 def format_bytes(size: float) -> str:
-    for unit in ("B", "kB", "MB"):
-        if abs(size) < 1000:
-            return f"{size:.0f} {unit}" if unit == "B" else f"{size:.1f} {unit}"
+    """Return a size in decimal units, as in "512 B" or "1.5 MB"."""
+    if abs(size) < 1000:
+        return f"{size:.0f} B"
+    for unit in ("kB", "MB"):
         size /= 1000
-    return f"{size:.1f} GB"
+        if abs(size) < 1000:
+            return f"{size:.1f} {unit}"
+    return f"{size / 1000:.1f} GB"

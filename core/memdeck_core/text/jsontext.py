@@ -1,4 +1,4 @@
-"""JSON as text: kept inside a column, or typed by a person."""
+"""Reading and writing JSON that is kept inside a column, or typed by a person."""
 
 import json
 import re
@@ -12,12 +12,12 @@ _STRING_OR_EXTRA = re.compile(
 
 
 def compact(value: object) -> str:
-    """JSON with no spaces. The plugin finds `"status":"merged"` by exact substring."""
+    """Return JSON with no spaces. An agent may look for `"status":"merged"` by exact substring."""
     return json.dumps(value, separators=(",", ":"), ensure_ascii=False)
 
 
 def parse_object(text: str | None) -> dict[str, Any] | None:
-    """The object in `text`, {} if there is no text, or None if it is not a JSON object."""
+    """Return the object in `text`, {} if there is no text, or None if it is not a JSON object."""
     if not text:
         return {}
     try:
@@ -28,7 +28,11 @@ def parse_object(text: str | None) -> dict[str, Any] | None:
 
 
 def without_extras(text: str) -> str:
-    """The text without comments, code fences and trailing commas. Its lines keep their numbers."""
+    """Remove comments, code fences and trailing commas. The other lines keep their numbers."""
     for _ in range(2):  # A comment can stand between a spare comma and its bracket.
-        text = _STRING_OR_EXTRA.sub(lambda found: found[1] or "\n" * found[0].count("\n"), text)
+        text = _STRING_OR_EXTRA.sub(_string_or_line_breaks, text)
     return text
+
+
+def _string_or_line_breaks(match: re.Match[str]) -> str:
+    return match[1] or "\n" * match[0].count("\n")

@@ -1,10 +1,10 @@
-"""Text that holds nothing worth recalling."""
+"""Recognising text that holds nothing worth recalling: prompts, logs and status chatter."""
 
 import re
 
-from memdeck_core.text.prose import HAN, vocabulary
+from memdeck_core.text.words import HAN, vocabulary
 
-_READ_AT_MOST = 4000
+_MAX_CHARS = 4000
 _PROMPT = re.compile(
     r"^\W*(?:system(?: prompt)?: *)?(?:you are|you're|i am|i'm) (?:[\w-]+, )?(?:an?|the) "
     r"(?:[\w-]+,? ){0,5}(?:assistant|agent|ai|language model|cli tool)\b"
@@ -74,8 +74,8 @@ _CHINESE_SMALL_TALK = re.compile(
 
 
 def junk_reason(text: str) -> str | None:
-    """What sort of junk the text is, as in "raw log output", or None if it may be worth keeping."""
-    text = text.strip()[:_READ_AT_MOST]
+    """Return what sort of junk a text is, as in "raw log output", or None if it may be of use."""
+    text = text.strip()[:_MAX_CHARS]
     if not any(map(str.isalnum, text)):
         return "no words at all"
     if _PROMPT.search(text):
@@ -92,21 +92,27 @@ def junk_reason(text: str) -> str | None:
 
 
 def _is_log(text: str) -> bool:
+    """Return whether most lines are a program's output, with no explanation among them."""
     lines = [line for line in text.splitlines() if line.strip() and not line.startswith("```")]
-    logged = [line for line in lines if _LOG_LINE.match(line)]
+    log_lines = [line for line in lines if _LOG_LINE.match(line)]
     if len(lines) == 1:
-        return bool(logged and _STAMPED.search(text[:120]))
+        return bool(log_lines and _STAMPED.search(text[:120]))
     prose = [line for line in lines if not (_LOG_LINE.match(line) or line[0].isspace())]
-    explained = any(_LASTING.search(line) for line in prose)
-    return len(logged) >= 2 and len(prose) <= 0.4 * len(lines) and not explained
+    is_explained = any(_LASTING.search(line) for line in prose)
+    return len(log_lines) >= 2 and len(prose) <= 0.4 * len(lines) and not is_explained
 
 
 def _is_chatter(text: str) -> bool:
-    """Whether it reports progress, and next to nothing is left once such words are taken out."""
+    """Return whether a text reports progress, and says next to nothing besides small talk."""
     if not _STATUS.search(text) or _LASTING.search(text):
         return False
-    words = re.findall("[a-z]+", text.lower())
-    own = sum(word not in _SMALL_TALK for word in words)
-    own_han = len(re.findall(f"[{HAN}]", _CHINESE_SMALL_TALK.sub("", text)))
-    total = len(words) + len(re.findall(f"[{HAN}]", text)) / 2
-    return own + own_han / 2 <= min(3, 0.15 * total)
+    english_words = re.findall("[a-z]+", text.lower())
+    content_words = [word for word in english_words if word not in _SMALL_TALK]
+    total = len(english_words) + _chinese_word_count(text)
+    content = len(content_words) + _chinese_word_count(_CHINESE_SMALL_TALK.sub("", text))
+    return content <= min(3, 0.15 * total)
+
+
+def _chinese_word_count(text: str) -> float:
+    """Estimate the number of Chinese words, at two characters each."""
+    return len(re.findall(f"[{HAN}]", text)) / 2

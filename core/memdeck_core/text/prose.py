@@ -1,4 +1,4 @@
-"""Reading a text as sentences of words, for the rules that compare two texts.
+"""Reading a text as sentences of tokens, for the rules that decide whether two texts are the same.
 
 Only plain words are open to any rule. Whatever might be code, a path, a number or a quotation
 is one token that must match exactly, and a text whose layout might matter is not read at all.
@@ -8,10 +8,13 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-HAN = "\u3400-\u4dbf\u4e00-\u9fff"
-COMMA, SEMICOLON = ", ", "; "
+from memdeck_core.text.words import HAN
 
-_LONGEST = 4000
+# The keys of these marks hold a space, so that they differ from a mark that stood on its own.
+COMMA = ", "
+SEMICOLON = "; "
+
+_MAX_CHARS = 4000
 _QUOTED = r"`[^`]*`|\"[^\"]*\"|(?<!\w)'[^']*'(?!\w)|“[^”]*”|‘[^’]*’|「[^」]*」|『[^』]*』"
 _CHUNK = re.compile(rf"(?:{_QUOTED}|[^ \t\n])+")
 _QUOTATION = re.compile(rf"({_QUOTED})")
@@ -43,10 +46,13 @@ _ABOUT_SPELLING = re.compile(
 
 
 class Token(NamedTuple):
+    """A word, a punctuation mark, or a piece of text that must match exactly."""
+
     key: str
-    """Lower case for a plain word; anything else, as written."""
+    """What is compared: a plain word in lower case, and anything else as written."""
     written: str
     plain: bool = False
+    """Whether it is an ordinary word of letters."""
     opens: bool = False
     """Whether it began a sentence, where a capital letter says nothing."""
     dotted: bool | None = None
@@ -56,33 +62,37 @@ class Token(NamedTuple):
 Sentence = list[Token]
 
 
-def vocabulary(listed: str) -> frozenset[str]:
-    return frozenset(listed.split())
+def read_prose(text: str) -> list[Sentence] | None:
+    """Return the sentences without their full stops, or None if the text must stay verbatim."""
+    if len(text) > _MAX_CHARS or "```" in text or _ABOUT_SPELLING.search(text):
+        return None
+    # Every second piece is a quotation.
+    pieces = _QUOTATION.split(text.strip(" \t\r\n").replace("\r\n", "\n"))
+    unquoted = "\0".join(pieces[::2])
+    has_open_quote = re.search(r"[`\"“「『]", unquoted)
+    if has_open_quote or not _is_only_wrapped(unquoted):
+        return None
+    pieces[::2] = [_with_western_spacing(piece) for piece in pieces[::2]]
+    chunks = _CHUNK.findall("".join(pieces))
+    return _sentences_of(chunks, about_values=bool(_ABOUT_EXACT_VALUES.search(unquoted)))
 
 
 def tokens_of(words: str) -> Sentence:
-    """Tokens for words that a rule puts in. They tell nothing of how the text uses capitals."""
+    """Return tokens for words that a rule puts in. They say nothing of the text's capitals."""
     return [Token(word, word) for word in words.split()]
 
 
 def keys(tokens: Iterable[Token]) -> list[str]:
+    """Return the key of each token."""
     return [token.key for token in tokens]
 
 
-def read_prose(text: str) -> list[Sentence] | None:
-    """The sentences, less their full stops, or None if the text must be taken as it stands."""
-    if len(text) > _LONGEST or "```" in text or _ABOUT_SPELLING.search(text):
-        return None
-    pieces = _QUOTATION.split(text.strip(" \t\r\n").replace("\r\n", "\n"))
-    outside = "\0".join(pieces[::2])
-    if re.search(r"[`\"“「『]", outside) or not _flows(outside):
-        return None
-    pieces[::2] = [_spaced(piece) for piece in pieces[::2]]
+def _sentences_of(chunks: list[str], *, about_values: bool) -> list[Sentence]:
     sentences: list[Sentence] = [[]]
-    chunks = _CHUNK.findall("".join(pieces))
-    about_values = bool(_ABOUT_EXACT_VALUES.search(outside))
     for number, chunk in enumerate(chunks, 1):
-        body, mark = found.groups() if (found := _PUNCTUATED.fullmatch(chunk)) else (chunk, "")
+        punctuated = _PUNCTUATED.fullmatch(chunk)
+        body = punctuated[1] if punctuated else chunk
+        mark = punctuated[2] if punctuated else ""
         token = _token(body, opens=not sentences[-1])
         ends_a_sentence = mark == "." or number == len(chunks)
         if ends_a_sentence and (about_values or not _ENDS_NO_VALUE.fullmatch(body)):
@@ -91,13 +101,12 @@ def read_prose(text: str) -> list[Sentence] | None:
         if mark == ".":
             sentences.append([])
         elif mark:
-            # The key holds a space, so that it differs from a mark that stood on its own.
-            sentences[-1].append(Token(f"{mark} ", mark))
+            sentences[-1].append(Token(COMMA if mark == "," else SEMICOLON, mark))
     return [sentence for sentence in sentences if sentence]
 
 
-def _flows(text: str) -> bool:
-    """Whether every line break and tab is only the wrapping of a sentence."""
+def _is_only_wrapped(text: str) -> bool:
+    """Return whether every line break and tab is only the wrapping of a sentence."""
     if "\n" not in text and "\t" not in text:
         return True
     if _CODE_LAYOUT.search(text) or not re.search(r"\w\.$", text):
@@ -105,7 +114,8 @@ def _flows(text: str) -> bool:
     return not re.search(r"[\t\n]", _SOFT_BREAK.sub(" ", text))
 
 
-def _spaced(text: str) -> str:
+def _with_western_spacing(text: str) -> str:
+    """Put spaces between Chinese and Latin text, and replace wide punctuation with narrow."""
     if text.isascii():
         return text
     return _WIDE_MARK.sub(lambda mark: _NARROW[mark[0]], _SCRIPT_CHANGE.sub(" ", text))

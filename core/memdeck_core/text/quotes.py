@@ -1,4 +1,4 @@
-"""Finding any of many texts inside others."""
+"""Finding any of many texts inside others, so that erasure can cut out every quotation."""
 
 import json
 import re
@@ -10,13 +10,14 @@ from ahocorasick_rs import BytesAhoCorasick
 from memdeck_core.text import secrets
 
 REDACTED = "[erased]"
+CLIP_MARK = "..."
+"""An agent puts this at the end of a text that it cut short."""
 
-SHORTEST_QUOTE = 16
-"""In bytes. A shorter text turns up inside others by chance, so only an equal one counts."""
-
-_HEAD = 48
-CLIPPED = "..."
-_AROUND_A_PASSWORD = 200
+_MIN_QUOTE_BYTES = 16
+"""A shorter text turns up inside others by chance, so only an equal one counts."""
+_HEAD_BYTES = 48
+"""The matcher knows only this much of each text, which keeps it small. The rest is compared."""
+_BYTES_AROUND_A_PASSWORD = 200
 
 _OWN_ID_FIELDS = {
     *("id", "scope", "memoryId", "eventId", "duplicateOf", "mergedInto", "mergedFrom"),
@@ -33,7 +34,7 @@ _ID_OR_TIME = re.compile(
 
 
 class Quotes:
-    """Texts to look for, as they are, as the plugin clips them, and as JSON spells them."""
+    """Texts to look for: as they are, as an agent clips them, and as JSON spells them."""
 
     def __init__(
         self, texts: Iterable[str] = (), phrases: Iterable[str] = (), passwords: Iterable[str] = ()
@@ -46,12 +47,12 @@ class Quotes:
         self._passwords = set(passwords)
         self._password_masker = secrets.Masker(lambda value: value not in self._passwords)
         self._whole = {text.strip() for text in texts} - {""}
-        long = (text for text in self._whole if len(text.encode()) >= SHORTEST_QUOTE)
-        self._parts = {*(_unclipped(text) for text in long), *phrases}
+        self._parts = {_unclipped(text) for text in self._whole if _is_long(text)}
+        self._parts.update(phrases)
         self._spellings = {spelling for part in self._parts for spelling in _spellings(part)}
         lengths_by_head = defaultdict(set)
         for spelling in self._spellings:
-            lengths_by_head[spelling[:_HEAD]].add(len(spelling))
+            lengths_by_head[spelling[:_HEAD_BYTES]].add(len(spelling))
         self._lengths = list(lengths_by_head.values())
         self._heads = BytesAhoCorasick(list(lengths_by_head))
 
@@ -59,22 +60,24 @@ class Quotes:
         return bool(self._whole or self._parts or self._passwords)
 
     def is_one(self, text: str) -> bool:
+        """Return whether `text` is one of the texts, apart from the white space around it."""
         return text.strip() in self._whole
 
     def is_one_unclipped(self, text: str) -> bool:
-        """Tell whether `text` is one of the texts, or the original of one that was clipped."""
-        data = text.strip().encode(errors="replace")
+        """Return whether `text` is one of the texts, or the original of one that was clipped."""
         if self.is_one(text):
             return True
+        data = text.strip().encode(errors="replace")
         heads = (data[:end].decode() for start, end in self.spans_in(data) if start == 0)
-        return any(head + CLIPPED in self._whole for head in heads)
+        return any(head + CLIP_MARK in self._whole for head in heads)
 
     def only_long(self) -> "Quotes":
-        """Return those that are too long to turn up by chance among ids and numbers."""
-        long = (part for part in self._parts if len(part.encode()) >= SHORTEST_QUOTE)
+        """Return the texts that are too long to turn up by chance among ids and numbers."""
+        long = (part for part in self._parts if _is_long(part))
         return Quotes(phrases=[part for part in long if not _ID_OR_TIME.fullmatch(part)])
 
     def in_text(self, text: str | None) -> bool:
+        """Return whether a text is one of the texts, or holds a quotation."""
         if not text:
             return False
         if self.is_one(text) or any(self.spans_in(text.encode(errors="replace"))):
@@ -82,7 +85,7 @@ class Quotes:
         return self._cut_passwords(text) != text
 
     def in_cell(self, cell: str | None, column: str) -> bool:
-        """Tell whether a text value in a table's cell holds a quotation."""
+        """Return whether a text value in a table's cell holds a quotation."""
         if not cell:
             return False
         # JSON has several ways to escape a character, so only decoding rules such a cell out.
@@ -91,19 +94,20 @@ class Quotes:
         return may_hold and self.cut_cell(cell, column) != cell
 
     def may_be_in(self, data: bytes) -> bool:
-        """Tell whether the bytes of a quotation are there, whatever they stand for."""
+        """Return whether the bytes of a quotation are there, whatever they stand for."""
         if any(self.spans_in(data)):
             return True
         return any(form in data for value in self._passwords for form in _spellings(value))
 
     def in_bytes(self, data: bytes) -> bool:
-        """Tell whether data of an unknown format holds a quotation."""
+        """Return whether data of an unknown format holds a quotation."""
         if any(self.spans_in(data)):
             return True
-        for value in self._passwords:
-            for found in re.finditer(re.escape(value.encode()), data):
-                start = max(found.start() - _AROUND_A_PASSWORD, 0)
-                passage = data[start : found.end() + _AROUND_A_PASSWORD].decode(errors="replace")
+        for password in self._passwords:
+            for match in re.finditer(re.escape(password.encode()), data):
+                start = max(match.start() - _BYTES_AROUND_A_PASSWORD, 0)
+                end = match.end() + _BYTES_AROUND_A_PASSWORD
+                passage = data[start:end].decode(errors="replace")
                 if self._cut_passwords(passage) != passage:
                     return True
         return False
@@ -151,12 +155,12 @@ class Quotes:
     def _cut_words(self, text: str, name: str = "") -> str:
         data = self._cut_passwords(text, name).encode(errors="surrogatepass")
         pieces = []
-        done = 0
+        position = 0
         for start, end in sorted(self.spans_in(data)):
-            if start >= done:
-                pieces += [data[done:start], REDACTED.encode()]
-            done = max(done, end)
-        return b"".join([*pieces, data[done:]]).decode(errors="surrogatepass")
+            if start >= position:
+                pieces += [data[position:start], REDACTED.encode()]
+            position = max(position, end)
+        return b"".join([*pieces, data[position:]]).decode(errors="surrogatepass")
 
     def _cut_passwords(self, text: str, name: str = "") -> str:
         if not any(value in text for value in self._passwords):
@@ -166,7 +170,7 @@ class Quotes:
 
 
 def _is_own_value(value: str, name: str) -> bool:
-    """Tell whether a field holds an id or a label that memdeck or the plugin goes by."""
+    """Return whether a field holds an id or a label that memdeck or the agent goes by."""
     if name in _OWN_ID_FIELDS:
         return " " not in value
     if name in _LABEL_FIELDS:
@@ -176,11 +180,16 @@ def _is_own_value(value: str, name: str) -> bool:
     return name == "category"
 
 
+def _is_long(text: str) -> bool:
+    return len(text.encode()) >= _MIN_QUOTE_BYTES
+
+
 def _unclipped(text: str) -> str:
-    start = text.removesuffix(CLIPPED)
-    return start if len(start.encode()) >= SHORTEST_QUOTE else text
+    start = text.removesuffix(CLIP_MARK)
+    return start if _is_long(start) else text
 
 
 def _spellings(text: str) -> set[bytes]:
+    """Return the bytes of a text as it is, and as a JSON string with and without escapes."""
     in_json = (json.dumps(text, ensure_ascii=escaped)[1:-1] for escaped in (False, True))
     return {spelling.encode() for spelling in (text, *in_json)}

@@ -1,9 +1,23 @@
-"""Wordings that mean the same, each replaced by one form. A rule applies only in its context."""
+"""Replacing wordings that mean the same with one form, as a step towards a text's normal form.
+
+A rule applies only in its context. After the rules, the active and the passive of a simple
+sentence are brought to one voice.
+"""
 
 import re
+from typing import NamedTuple
 
-from memdeck_core.text.prose import HAN, Sentence, Token, keys, tokens_of
-from memdeck_core.text.voice import VOICE_WORDS, in_one_voice
+from memdeck_core.text.prose import COMMA, Sentence, Token, keys, tokens_of
+from memdeck_core.text.words import HAN, vocabulary
+
+
+class _RewordingRule(NamedTuple):
+    """A replacement, with the pattern that the text before it must end in."""
+
+    before: re.Pattern[str]
+    old: re.Pattern[str]
+    new: str
+
 
 _COUNTS = "two three four five six seven eight nine ten eleven twelve"
 _NUMBERS = {word: str(number) for number, word in enumerate(_COUNTS.split(), start=2)}
@@ -68,11 +82,13 @@ _RULES: tuple[tuple[str, str, str, str], ...] = (
     ("[a-z]", "live|are located", r" in (?:the )?\S*/", "are"),
     (r"\b(?:is|are) (?:hashed|encrypted|signed|built|formatted|managed)", "using", " ", "with"),
 )
-_COMPILED = tuple(
-    (re.compile(f"(?:{before}) ?$"), re.compile(rf"(?<![^ ])(?:{old})(?={after})"), new)
+_COMPILED_RULES = tuple(
+    _RewordingRule(
+        re.compile(f"(?:{before}) ?$"), re.compile(rf"(?<![^ ])(?:{old})(?={after})"), new
+    )
     for before, old, after, new in _RULES
 )
-_CHINESE = tuple(
+_CHINESE_RULES = tuple(
     (re.compile(old), new)
     for old, new in (
         (f"(?<=[{HAN}])[采採]用$", "使用"),
@@ -87,8 +103,28 @@ _CHINESE = tuple(
 )
 _CHINESE_COPULA = re.compile("(?<=[时時][间間]|端口|[上下]限|版本|大小|[长長]度|[数數]量)[为為]$")
 
+_VERBS = (
+    "own manage maintain handle generate create review approve cause trigger terminate serve "
+    "enforce validate produce consume block replace use call host store sign issue render load "
+    "monitor provide require deploy track format hash encrypt cache publish test document"
+)
+_PARTICIPLE_OF = {verb: verb.removesuffix("e") + "ed" for verb in _VERBS.split()}
+_PARTICIPLE_OF |= {"build": "built", "send": "sent", "write": "written", "run": "run"}
+_VERB_OF = {participle: verb for verb, participle in _PARTICIPLE_OF.items()}
+_PREPOSITIONS = vocabulary("to in on at with from for as after before")
+_NOT_IN_A_NOUN_PHRASE = (
+    (_PREPOSITIONS - {"for"})
+    | {COMMA}
+    | vocabulary(
+        "not no never only all every each any some one both also and or but if when that which "
+        "by it they default hand"
+    )
+)
 
-CHANGEABLE = VOICE_WORDS.union(
+CHANGEABLE_WORDS = vocabulary("we by is are was were").union(
+    _VERB_OF,
+    _PARTICIPLE_OF,
+    (f"{verb}s" for verb in _PARTICIPLE_OF),
     re.findall("[a-z]+", " ".join(f"{old} {new}" for _, old, _, new in _RULES)),
     _NUMBERS.values(),
     "采採使将將把之由为為是保存放储儲里裡中请請勿不要日天",
@@ -97,38 +133,79 @@ CHANGEABLE = VOICE_WORDS.union(
 
 
 def reworded(sentence: Sentence) -> Sentence:
-    """The sentence, with one form in place of each set of equal wordings."""
-    line = _line(sentence)
-    for before, old, new in _COMPILED:
-        if old.search(line):
-            sentence = _replace(sentence, before, old, new)
-            line = _line(sentence)
-    return [_chinese(token) for token in in_one_voice(sentence)]
+    """Return the sentence with one form in place of each set of equal wordings."""
+    line = _as_line(sentence)
+    for rule in _COMPILED_RULES:
+        if rule.old.search(line):
+            sentence = _apply_rule(rule, sentence)
+            line = _as_line(sentence)
+    sentence = _without_we(sentence) if sentence[0].key == "we" else _as_active(sentence)
+    return [_reworded_chinese(token) for token in sentence]
 
 
-def _line(sentence: Sentence) -> str:
-    """A quotation becomes one word that no rule knows, so that spaces count the tokens."""
+def _as_line(sentence: Sentence) -> str:
+    """Join the keys so that spaces count the tokens. A quotation becomes a word no rule knows."""
     return " ".join("`" if " " in key[:-1] else key.strip(" ") for key in keys(sentence))
 
 
-def _replace(
-    sentence: Sentence, before: re.Pattern[str], old: re.Pattern[str], new: str
-) -> Sentence:
-    line = _line(sentence)
-    for match in reversed(list(old.finditer(line))):
-        if before.search(line, 0, match.start()):
+def _apply_rule(rule: _RewordingRule, sentence: Sentence) -> Sentence:
+    line = _as_line(sentence)
+    for match in reversed(list(rule.old.finditer(line))):
+        if rule.before.search(line, 0, match.start()):
             start = line.count(" ", 0, match.start())
             end = start + match[0].count(" ") + 1
-            rest = tokens_of(new) + sentence[end:]
+            rest = tokens_of(rule.new) + sentence[end:]
             rest[0] = rest[0]._replace(opens=sentence[start].opens)
             sentence = sentence[:start] + rest
     return sentence
 
 
-def _chinese(token: Token) -> Token:
+def _reworded_chinese(token: Token) -> Token:
     if token.key.isascii() or not token.key.isalpha():
         return token
     text = _CHINESE_COPULA.sub("是", token.key)
-    for old, new in _CHINESE:
+    for old, new in _CHINESE_RULES:
         text = old.sub(new, text)
     return token._replace(key=text, written=text)
+
+
+def _as_active(sentence: Sentence) -> Sentence:
+    """Turn "the keys are issued by Vault" into "Vault issues the keys"."""
+    words = keys(sentence)
+    if "by" not in words[3:-1]:
+        return sentence
+    by = words.index("by", 3)
+    target = sentence[: by - 2]
+    copula = words[by - 2]
+    participle = words[by - 1]
+    actor = sentence[by + 1 :]
+    if participle not in _VERB_OF or "for" in keys(actor) or not _is_noun_phrase(target + actor):
+        return sentence
+    if copula in ("is", "are"):
+        ending = "" if _is_plural(actor) else "s"
+        return actor + tokens_of(_VERB_OF[participle] + ending) + target
+    if copula in ("was", "were") and participle.endswith("ed"):
+        return actor + tokens_of(participle) + target
+    return sentence
+
+
+def _without_we(sentence: Sentence) -> Sentence:
+    """Turn "we store prices as cents" into "prices are stored as cents"."""
+    words = keys(sentence)
+    end = next((index for index in range(3, len(words)) if words[index] in _PREPOSITIONS), None)
+    if end is None or words[1] not in _PARTICIPLE_OF:
+        return sentence
+    target = sentence[2:end]
+    if not _is_noun_phrase(target) or {"and", "or", "but", "by", COMMA}.intersection(words):
+        return sentence
+    copula = "are" if _is_plural(target) else "is"
+    return target + tokens_of(f"{copula} {_PARTICIPLE_OF[words[1]]}") + sentence[end:]
+
+
+def _is_noun_phrase(tokens: Sentence) -> bool:
+    return _NOT_IN_A_NOUN_PHRASE.isdisjoint(keys(tokens))
+
+
+def _is_plural(phrase: Sentence) -> bool:
+    """Guess the number. A wrong guess makes a sentence that nobody writes, and matches nothing."""
+    return phrase[-1].written.islower() and phrase[-1].key.endswith("s")

@@ -1,4 +1,7 @@
-"""Finding and hiding credentials in text. Nothing is verified against any service."""
+"""Finding and hiding credentials in text and JSON. Nothing is verified against any service.
+
+A secret is masked in what is shown, and redacted in what is stored.
+"""
 
 import json
 import re
@@ -7,33 +10,16 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from memdeck_core.text.jsontext import compact
-from memdeck_core.text.secret_formats import Secret, known_formats
-from memdeck_core.text.secret_prose import NAMES, stated_secrets
-
-__all__ = [
-    "MASK",
-    "REDACTED",
-    "SUSPECT",
-    "Located",
-    "Masker",
-    "Secret",
-    "find",
-    "find_in_json",
-    "is_json_column",
-    "mask",
-    "mask_values",
-    "masked_start",
-    "redact",
-    "rewrite_json",
-]
+from memdeck_core.text.secret_detection import NAMES, Secret, secrets_by_context, secrets_by_format
 
 MASK = "••••••••"
 REDACTED = "[redacted]"
 SUSPECT = rf"(?i){NAMES}|[a-z0-9_+/=.:-]{{20}}|:\S*@|bearer|basic|log ?in|sign ?in| -[pu]|pin| / "
 """Every text that holds a secret matches this, so Arrow can pass over most rows with it."""
-_LONGEST_SECRET = 4000
+
+_MAX_SECRET_CHARS = 4000
 _ONLY_AN_ID = re.compile(r"(?:project:)?[0-9a-f-]*|ses_[A-Za-z0-9]{26}")
-_TELLING_NAME = re.compile(rf"{NAMES}|authorization|pin", re.IGNORECASE)
+_SECRET_FIELD_NAME = re.compile(rf"{NAMES}|authorization|pin", re.IGNORECASE)
 _JSON_STRING = r'"(?:[^"\\]++|\\.)*+"'
 _JSON_FIELD = re.compile(
     rf"(?=\")(?:(?P<name>{_JSON_STRING})\s*+:\s*+)?+(?P<value>{_JSON_STRING})?", re.DOTALL
@@ -48,6 +34,7 @@ class Located(NamedTuple):
 
     @property
     def value(self) -> str:
+        """The secret itself."""
         return self.passage[self.secret.start : self.secret.end]
 
 
@@ -63,13 +50,13 @@ class Masker:
 
     def text(self, text: str, name: str = "") -> str:
         """Mask a text. `name` is that of the stored JSON field that holds it, if there is one."""
-        found = _find_named(name, text)
-        hidden = [s for s in found if not self._is_released(text[s.start : s.end])]
+        secrets = _find_in_field(name, text)
+        hidden = [each for each in secrets if not self._is_released(text[each.start : each.end])]
         return _replaced(text, hidden, MASK)
 
     def start(self, text: str, limit: int) -> str:
         """Mask a text and cut it to `limit + 1` characters, reading no more than it must."""
-        return self.text(text.lstrip()[: limit + _LONGEST_SECRET])[: limit + 1]
+        return self.text(text.lstrip()[: limit + _MAX_SECRET_CHARS])[: limit + 1]
 
     def json(self, text: str) -> str:
         """Mask the strings of a column that holds JSON, and keep the JSON valid."""
@@ -98,33 +85,56 @@ class Masker:
 
 
 def find(text: str) -> list[Secret]:
-    """The secrets in order of position, none overlapping. Safe to call from any thread."""
+    """Return the secrets in order of position, none overlapping. Any thread may call this."""
     if _ONLY_AN_ID.fullmatch(text):
         return []
-    return _merged((*known_formats(text), *stated_secrets(text)))
+    return _merged([*secrets_by_format(text), *secrets_by_context(text)])
 
 
 def find_in_json(text: str) -> list[Located]:
     """Return the secrets in the strings of a column that holds JSON."""
-    found: list[Located] = []
+    located: list[Located] = []
 
     def collect(value: str, name: str) -> str:
-        plain = find(value)
-        for secret in _find_named(name, value):
-            if secret in plain:
-                found.append(Located(value, secret))
-            else:
+        evident = find(value)
+        for secret in _find_in_field(name, value):
+            if secret in evident:
+                located.append(Located(value, secret))
+            else:  # Only the field's name gives it away, so the passage must show that name.
                 lead = f'{name}: "'
                 moved = Secret(secret.kind, secret.start + len(lead), secret.end + len(lead))
-                found.append(Located(f'{lead}{value}"', moved))
+                located.append(Located(f'{lead}{value}"', moved))
         return value
 
     rewrite_json(text, collect)
-    return found
+    return located
+
+
+def mask(text: str) -> str:
+    """Hide every secret in a text, even one whose finding was dismissed."""
+    return Masker().text(text)
+
+
+def mask_values(data: Any) -> Any:
+    """Hide every secret in nested dictionaries and lists."""
+    return Masker().values(data)
+
+
+def masked_start(text: str, limit: int) -> str:
+    """Hide a text's secrets, and cut it to `limit + 1` characters so that a caller sees the cut.
+
+    Only its start is examined, but enough of it to recognise a secret that the cut splits.
+    """
+    return _masked_head(text.lstrip()[: limit + _MAX_SECRET_CHARS], limit)
+
+
+def redact(text: str, name: str = "") -> str:
+    """Cut the secrets out of a text that is to be stored. `name` is as for `Masker.text`."""
+    return _replaced(text, _find_in_field(name, text), REDACTED)
 
 
 def is_json_column(name: str) -> bool:
-    """Say whether the column of this name holds JSON."""
+    """Return whether the column of this name holds JSON."""
     return name.endswith("Json") or name in ("tags", "citationChain")
 
 
@@ -156,51 +166,29 @@ def rewrite_json(text: str, rewrite: Callable[[str, str], str]) -> str:
     return _JSON_FIELD.sub(rewrite_field, text)
 
 
-def mask(text: str) -> str:
-    """Hide every secret in a text, even one whose finding was dismissed."""
-    return Masker().text(text)
-
-
-def mask_values(data: Any) -> Any:
-    """Hide every secret in nested dictionaries and lists."""
-    return Masker().values(data)
-
-
-def masked_start(text: str, limit: int) -> str:
-    """The text with secrets hidden, cut to `limit + 1` characters so that a caller sees the cut.
-
-    Only its start is examined, but enough of it to recognise a secret that the cut splits.
-    """
-    return _masked_head(text.lstrip()[: limit + _LONGEST_SECRET], limit)
-
-
 @lru_cache(maxsize=1024)
 def _masked_head(head: str, limit: int) -> str:
     return Masker().start(head, limit)
 
 
-def redact(text: str, name: str = "") -> str:
-    """Cut the secrets out of a text that is to be stored. `name` is as for `Masker.text`."""
-    return _replaced(text, _find_named(name, text), REDACTED)
-
-
-def _find_named(name: str, value: str) -> list[Secret]:
+def _find_in_field(name: str, value: str) -> list[Secret]:
     """Return the secrets in a value, with those that only a name such as "password" gives away."""
-    found = find(value)
-    if not (name and _TELLING_NAME.search(name)):
-        return found
+    secrets = find(value)
+    if not (name and _SECRET_FIELD_NAME.search(name)):
+        return secrets
     for quote in ('"', ""):
         lead = f"{name}: {quote}"
         for secret in find(lead + value + quote):
             end = min(secret.end - len(lead), len(value))
             if secret.start >= len(lead):
-                found.append(Secret(secret.kind, secret.start - len(lead), end))
-    return _merged(found)
+                secrets.append(Secret(secret.kind, secret.start - len(lead), end))
+    return _merged(secrets)
 
 
 def _merged(secrets: Iterable[Secret]) -> list[Secret]:
+    """Sort the secrets, and join those that overlap."""
     merged: list[Secret] = []
-    for secret in sorted(secrets, key=lambda s: s.start):
+    for secret in sorted(secrets, key=lambda secret: secret.start):
         if merged and secret.start < merged[-1].end:
             merged[-1] = merged[-1]._replace(end=max(merged[-1].end, secret.end))
         else:
@@ -208,12 +196,10 @@ def _merged(secrets: Iterable[Secret]) -> list[Secret]:
     return merged
 
 
-def _replaced(text: str, secrets: list[Secret], stand_in: str) -> str:
-    if not secrets:
-        return text
+def _replaced(text: str, secrets: list[Secret], replacement: str) -> str:
     pieces = []
-    done = 0
+    position = 0
     for secret in secrets:
-        pieces += [text[done : secret.start], stand_in]
-        done = secret.end
-    return "".join([*pieces, text[done:]])
+        pieces += [text[position : secret.start], replacement]
+        position = secret.end
+    return "".join([*pieces, text[position:]])

@@ -1,13 +1,19 @@
-"""The few frames in which word order carries no meaning, each put into one order.
+"""Putting into one order the few patterns of sentence in which word order carries no meaning.
 
-Order usually does matter: it gives roles, steps, priorities and the reach of a condition.
-So nothing moves unless the whole sentence fits a frame.
+Order usually does matter: it gives roles, steps, priorities and the extent of a condition. So
+nothing moves unless the whole sentence fits one of three patterns:
+
+- independent statements, as in "the backend uses Django and the frontend uses React";
+- an opening adjunct, which says when, where or why, as in "in staging, the level is debug";
+- a list that is a set, as in "the app supports iOS and Android".
 """
 
 import re
 from itertools import chain
+from typing import NamedTuple
 
-from memdeck_core.text.prose import COMMA, HAN, SEMICOLON, Sentence, Token, keys, vocabulary
+from memdeck_core.text.prose import COMMA, SEMICOLON, Sentence, Token, keys
+from memdeck_core.text.words import HAN, vocabulary
 
 _CONDITIONS = vocabulary("if when whenever unless")
 _SUBORDINATORS = _CONDITIONS | vocabulary("because since before after once until while")
@@ -64,13 +70,27 @@ _CHINESE_SEQUENCE = re.compile(
     "[先再又也还還就才则則否不没沒若如当當它其这這那该該着著]|[后後](?!端|台)"
 )
 
+_NOT_IN_A_STATEMENT = _POINTERS | _SUBORDINATORS | _JOINERS | _QUANTIFIERS | _NEGATIONS
+_NOT_AROUND_A_SET = _POINTERS | _SUBORDINATORS | _NEGATIONS | _ORDERED_THINGS
+_VERBS_AFTER_A_LIST = _STATES | vocabulary("both are must can")
+_PREPOSITIONS_AND_TO = _PREPOSITIONS | {"to"}
+
+
+class _Statement(NamedTuple):
+    """The subject and verb of a clause that says something lasting."""
+
+    subject: str
+    verb: str
+
 
 def reordered(sentences: list[Sentence]) -> list[Sentence]:
-    """The sentences in one order, and each with its movable parts in one order."""
-    clauses = [clause for sentence in sentences for clause in _clauses(sentence)]
-    if len(clauses) > 1 and _independent(clauses):
+    """Return the sentences in one order, and each with its movable parts in one order."""
+    clauses = []
+    for sentence in sentences:
+        clauses.extend(_split(sentence, {SEMICOLON, COMMA, "and"}))
+    if len(clauses) > 1 and _are_independent(clauses):
         return sorted(clauses, key=keys)
-    return [_sorted_list(_adjunct_last(sentence)) for sentence in sentences]
+    return [_with_sorted_list(_with_adjunct_last(sentence)) for sentence in sentences]
 
 
 def _split(tokens: Sentence, separators: set[str]) -> list[Sentence]:
@@ -83,53 +103,55 @@ def _split(tokens: Sentence, separators: set[str]) -> list[Sentence]:
     return parts
 
 
-def _clauses(sentence: Sentence) -> list[Sentence]:
-    return _split(sentence, {SEMICOLON, COMMA, "and"})
-
-
-def _independent(clauses: list[Sentence]) -> bool:
-    """Whether each clause says a lasting thing about its own subject, and leans on no other."""
-    states = [state for state in map(_state, clauses) if state]
-    subjects, verbs = {subject for subject, _ in states}, {verb for _, verb in states}
+def _are_independent(clauses: list[Sentence]) -> bool:
+    """Return whether each clause states something of its own subject, and leans on no other."""
+    statements = [statement for statement in map(_read_statement, clauses) if statement]
+    subjects = {statement.subject for statement in statements}
+    if len(subjects) != len(clauses):
+        return False
+    if len(clauses) == 2:
+        return True
     # With a third clause, "the port" could belong to either of two things named before it.
-    return len(subjects) == len(clauses) and (
-        len(clauses) == 2 or len(verbs - {"is"}) == len(verbs) == 1
-    )
+    verbs = {statement.verb for statement in statements}
+    return len(verbs) == 1 and "is" not in verbs
 
 
-def _state(clause: Sentence) -> tuple[str, str] | None:
-    """The subject and verb of a clause such as "the backend uses Django"."""
+def _read_statement(clause: Sentence) -> _Statement | None:
+    """Return the subject and verb of a clause such as "the backend uses Django"."""
     words = keys(clause)
     if len(words) == 2 and _CHINESE_STATE.fullmatch(words[0]) and words[1].isascii():
-        return None if _CHINESE_SEQUENCE.search(words[0]) else (words[0], "用")
-    blockers = _POINTERS | _SUBORDINATORS | _JOINERS | _QUANTIFIERS | _NEGATIONS
-    if blockers.intersection(words) or any(word.endswith((":", "?")) for word in words):
+        return None if _CHINESE_SEQUENCE.search(words[0]) else _Statement(words[0], "用")
+    if _NOT_IN_A_STATEMENT.intersection(words) or any(word.endswith((":", "?")) for word in words):
         return None
-    found = _STATEMENT.fullmatch(" ".join(words))
-    if not found or (_PREPOSITIONS | {"to"}).intersection(found["value"].split()):
+    match = _STATEMENT.fullmatch(" ".join(words))
+    if not match or _PREPOSITIONS_AND_TO.intersection(match["value"].split()):
         return None
-    verb = found["verb"].replace("has", "have").replace("are", "is")
-    return found["subject"], verb if verb == "is" else re.sub(r"s\b", "", verb)
+    verb = match["verb"].replace("has", "have").replace("are", "is")
+    if verb != "is":
+        verb = re.sub(r"s\b", "", verb)
+    return _Statement(match["subject"], verb)
 
 
-def _adjunct_last(sentence: Sentence) -> Sentence:
-    """ "In staging, the level is debug" becomes "the level is debug in staging"."""
+def _with_adjunct_last(sentence: Sentence) -> Sentence:
+    """Turn "in staging, the level is debug" into "the level is debug in staging"."""
     words = keys(sentence)
-    if words[0] not in _SUBORDINATORS | _PREPOSITIONS | {"to"} or _POINTERS.intersection(words):
+    if words[0] not in _SUBORDINATORS | _PREPOSITIONS_AND_TO or _POINTERS.intersection(words):
         return sentence
     if COMMA in words:
-        end = words.index(COMMA)
-        adjunct, main = sentence[:end], sentence[end + 1 :]
+        adjunct_end = words.index(COMMA)
+        main_start = adjunct_end + 1
     else:
-        starts = [i for i in range(2, len(words)) if words[i] in ("the", "we")]
+        starts = [index for index in range(2, len(words)) if words[index] in ("the", "we")]
         if words[0] not in _PREPOSITIONS or not starts or words[starts[0] - 1] in _PREPOSITIONS:
             return sentence
-        adjunct, main = sentence[: starts[0]], sentence[starts[0] :]
+        adjunct_end = main_start = starts[0]
+    adjunct = sentence[:adjunct_end]
+    main = sentence[main_start:]
     return main + adjunct if _attaches_one_way(keys(adjunct), keys(main)) else sentence
 
 
 def _attaches_one_way(adjunct: list[str], main: list[str]) -> bool:
-    """Whether the adjunct, put last, could only be read as applying to all of `main`."""
+    """Return whether the adjunct, put last, could only be read as applying to all of `main`."""
     if len(adjunct) < 2 or len(main) < 2 or _JOINERS.intersection(adjunct):
         return False
     blockers = _JOINERS | _SUBORDINATORS | _QUANTIFIERS | {adjunct[0], "no", "without"}
@@ -143,85 +165,102 @@ def _attaches_one_way(adjunct: list[str], main: list[str]) -> bool:
 
 
 def _could_describe_an_object(adjunct: list[str], main: list[str]) -> bool:
-    """As in "cancel the meeting on Friday", which does not say when to cancel it."""
+    """Return whether the adjunct, put last, could describe a noun and not the whole clause.
+
+    "Cancel the meeting on Friday" does not say when to cancel it.
+    """
     is_a_gerund = adjunct[1].endswith("ing") and adjunct[0] in ("before", "after", "by")
-    is_a_clause = is_a_gerund or adjunct[1] == "we" or _COPULAS & set(adjunct)
-    if adjunct[0] not in _PREPOSITIONS | {"to", "until"} or is_a_clause:
+    is_a_clause = is_a_gerund or adjunct[1] == "we" or not _COPULAS.isdisjoint(adjunct)
+    if adjunct[0] not in _PREPOSITIONS_AND_TO | {"until"} or is_a_clause:
         return False
     if _DETERMINERS.intersection(main[1:]):
         return True
-    last, previous = main[-1], main[-2]
+    last = main[-1]
+    previous = main[-2]
     has_a_subject = main[0] in _DETERMINERS | {"we"} or not _COPULAS.isdisjoint(main)
     if not has_a_subject:
-        return adjunct[0] != "to" and (main[:-1] != ["use"] or last.endswith("s"))
+        names_one_tool = main[:-1] == ["use"] and not last.endswith("s")
+        return adjunct[0] != "to" and not names_one_tool
     ends_in_no_noun = last in _INTRANSITIVE or previous in _COPULAS or previous.isdigit()
-    return not (ends_in_no_noun or (previous in _PREPOSITIONS | {"to"} and last[-1] != "s"))
+    ends_in_a_name = previous in _PREPOSITIONS_AND_TO and not last.endswith("s")
+    return not (ends_in_no_noun or ends_in_a_name)
 
 
 def _holds_a_clause(main: list[str], *, conditional: bool) -> bool:
-    """Whether a second verb could claim the adjunct. A condition attaches only to a full clause."""
-    for place, word in enumerate(main):
-        previous = main[place - 1] if place else ""
-        is_noun = previous in _DETERMINERS or (word == "tests" and place > 0)
-        if word in _TAKES_A_CLAUSE and not is_noun and main[place + 1 : place + 2] != ["are"]:
+    """Return whether a second verb could claim the adjunct. A condition needs a full clause."""
+    for index, word in enumerate(main):
+        previous = main[index - 1] if index > 0 else ""
+        following = main[index + 1] if index + 1 < len(main) else ""
+        is_noun = previous in _DETERMINERS or following == "are" or (word == "tests" and index > 0)
+        if word in _TAKES_A_CLAUSE and not is_noun:
             return True
+        if index > 1 and word == "we":
+            return True
+        if conditional:
+            continue
         is_infinitive = previous == "to" and word.isalpha() and word not in _DESTINATIONS
-        if place > 1 and word == "we":
-            return True
-        if not conditional and (
-            is_infinitive or (place > 1 and _is_bare_participle(word, previous))
-        ):
+        if is_infinitive or (index > 1 and _is_bare_participle(word, previous)):
             return True
     return False
 
 
 def _is_bare_participle(word: str, previous: str) -> bool:
-    """As "merged" is in "review the commits merged", which a time or place would join."""
+    """Return whether a time or place would join this word, as in "review the commits merged"."""
     is_participle = word.endswith(("ed", "ing")) or word in ("built", "sent", "made", "written")
     return is_participle and previous not in _BEFORE_A_PARTICIPLE and not previous.endswith("ly")
 
 
-def _sorted_list(sentence: Sentence) -> Sentence:
+def _with_sorted_list(sentence: Sentence) -> Sentence:
+    """Sort the items of the sentence's one list, if that list is a set."""
     words = keys(sentence)
     joiners = [word for word in words if word in ("and", "or")]
-    blockers = _POINTERS | _SUBORDINATORS | _NEGATIONS | _ORDERED_THINGS
-    if len(joiners) != 1 or blockers.intersection(words):
+    if len(joiners) != 1 or _NOT_AROUND_A_SET.intersection(words):
         return sentence
-    start, end = _list_span(sentence, words.index(joiners[0]))
-    items = [item for item in _split(sentence[start:end], {COMMA, joiners[0]}) if item]
-    if len(items) < 2 or not (all(len(item) == 1 for item in items) or all(map(_closed, items))):
+    joiner = joiners[0]
+    span = _set_around(sentence, words.index(joiner))
+    if span is None:
         return sentence
-    joiner = Token(joiners[0], joiners[0])
-    listed = chain.from_iterable([joiner, *item] for item in sorted(items, key=keys))
-    return [*sentence[:start], *listed, *sentence[end:]]
+    items = [item for item in _split(sentence[span], {COMMA, joiner}) if item]
+    are_single_words = all(len(item) == 1 for item in items)
+    if len(items) < 2 or not (are_single_words or all(map(_is_self_contained, items))):
+        return sentence
+    items.sort(key=keys)
+    listed = chain.from_iterable([Token(joiner, joiner), *item] for item in items)
+    return [*sentence[: span.start], *listed, *sentence[span.stop :]]
 
 
-def _list_span(sentence: Sentence, joiner: int) -> tuple[int, int]:
-    """Where the list around that "and" or "or" lies, if it is a set; else an empty span."""
+def _set_around(sentence: Sentence, joiner_index: int) -> slice | None:
+    """Return where the list around an "and" or "or" lies, or None if it may not be a set."""
     words = keys(sentence)
-    verbs = _STATES | vocabulary("both are must can")
-    end = next((i for i in range(joiner + 2, len(words)) if words[i] in verbs), 0)
-    if end and any(word == COMMA or "/" in word or word.endswith("ly") for word in words[end:]):
-        return 0, 0  # The rest may pair off with the list, or take it in order.
-    names_share_a_state = words[end] in _STATES and _are_names(sentence[:end])
-    if end and ("both" in (words[0], words[end]) or names_share_a_state):
-        return int(words[0] == "both"), end
-    if words[joiner] == "or" and "can" in words and words[-4:-3] in (["as"], ["in"]):
-        return (joiner - 1, len(words)) if joiner == len(words) - 2 else (0, 0)
-    for start in range(2, joiner):
-        counts = words[start - 1] in ("has", "have") and words[start].isdigit()
+    after_the_list = range(joiner_index + 2, len(words))
+    verb_index = next((i for i in after_the_list if words[i] in _VERBS_AFTER_A_LIST), None)
+    if verb_index is not None:
+        rest = words[verb_index:]
+        if any(word == COMMA or "/" in word or word.endswith("ly") for word in rest):
+            return None  # The rest may pair off with the list, or take it in order.
+        if words[0] == "both":
+            return slice(1, verb_index)
+        if rest[0] == "both" or (rest[0] in _STATES and _are_names(sentence[:verb_index])):
+            return slice(0, verb_index)
+    offers_a_choice = words[joiner_index] == "or" and "can" in words
+    if offers_a_choice and words[-4:-3] in (["as"], ["in"]):  # "... can be saved as CSV or JSON"
+        return slice(joiner_index - 1, len(words)) if joiner_index == len(words) - 2 else None
+    for start in range(2, joiner_index):
+        has_counts = words[start - 1] in ("has", "have") and words[start].isdigit()
         verb = _SET_VERB.search(" ".join(words[:start]))
-        if counts or (verb and (not verb["names"] or _are_names(sentence[start:]))):
-            return start, len(words)
-    return 0, 0
+        takes_a_set = verb and (not verb["names"] or _are_names(sentence[start:]))
+        if has_counts or takes_a_set:
+            return slice(start, len(words))
+    return None
 
 
 def _are_names(tokens: Sentence) -> bool:
     return all(token.key in ("and", COMMA) or re.search("[A-Z]", token.written) for token in tokens)
 
 
-def _closed(item: Sentence) -> bool:
-    """Whether the item has its own article or count, and no tail that might cover the others."""
+def _is_self_contained(item: Sentence) -> bool:
+    """Return whether an item has its own article or count, and no tail that may cover others."""
     words = keys(item)
-    starts = words[0] in _DETERMINERS or words[0].isdigit()
-    return starts and len(words) <= 4 and not (_PREPOSITIONS | {"per", "to"}).intersection(words)
+    has_own_start = words[0] in _DETERMINERS or words[0].isdigit()
+    has_a_tail = len(words) > 4 or "per" in words or not _PREPOSITIONS_AND_TO.isdisjoint(words)
+    return has_own_start and not has_a_tail

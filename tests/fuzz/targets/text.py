@@ -6,13 +6,12 @@ from pathlib import Path
 from hypothesis import strategies as st
 
 import memdeck_core.text
-from memdeck_core.text.disagreement import disagreement
+from memdeck_core.text.differences import disagreement, word_diff
 from memdeck_core.text.display import one_line
 from memdeck_core.text.injection import injection_signs
 from memdeck_core.text.junk import junk_reason
 from memdeck_core.text.sameness import says_the_same
 from memdeck_core.text.secrets import find, mask
-from memdeck_core.text.word_diff import word_diff
 from tests.fuzz.harness import target
 from tests.fuzz.mutations import words
 

@@ -19,8 +19,8 @@ from memdeck_core.scopes.catalog import ScopeInfo, list_scopes
 from memdeck_core.store.spec import Row
 from memdeck_core.text.display import counted, one_line
 from memdeck_core.text.jsontext import parse_object
-from memdeck_core.text.prose import vocabulary
 from memdeck_core.text.secrets import mask
+from memdeck_core.text.words import vocabulary
 
 _COMMON_NAMES = vocabulary(
     "api app apps backend client code config core data dev docs frontend home infra lib main "

@@ -18,10 +18,10 @@ from memdeck_core.journal.plan import Plan
 from memdeck_core.store.arrow import is_in
 from memdeck_core.store.events import FEEDBACK
 from memdeck_core.store.spec import Row
-from memdeck_core.text.disagreement import disagreement
+from memdeck_core.text.differences import disagreement
 from memdeck_core.text.display import counted
-from memdeck_core.text.prose import HAN
 from memdeck_core.text.secrets import redact
+from memdeck_core.text.words import HAN
 
 _TERM = re.compile(rf"[{HAN}]{{2}}|\d+|[^\W\d{HAN}]{{4,}}")
 _SHARE_OF_TERMS = 0.75

@@ -8,7 +8,7 @@ import pyarrow as pa
 import Stemmer
 
 from memdeck_core.health.proxies.wording import is_question, sentences
-from memdeck_core.text.prose import HAN, vocabulary
+from memdeck_core.text.words import HAN, vocabulary
 
 _FEWEST_SHARED = 4
 _OF_THE_SENTENCE, _OF_THE_MEMORY = 0.6, 0.3

@@ -5,8 +5,7 @@ import unicodedata
 from textual.content import Content
 
 from memdeck.tui.widgets.text import safe
-from memdeck_core.text import Run, find, mask
-from memdeck_core.text.word_diff import word_diff
+from memdeck_core.text import DiffRun, find, mask, word_diff
 
 _KEPT_AROUND_A_CHANGE = 300
 _LONGEST_CHANGE = 2000
@@ -16,7 +15,7 @@ def marked_differences(first: str, second: str, *, reveal: bool) -> tuple[Conten
     """It reads both texts whole, so call it in a thread."""
     one, other = word_diff(*((first, second) if reveal else (mask(first), mask(second))))
     if not reveal and _secrets(first) != _secrets(second):
-        other += [Run(" ", changed=False), Run("a hidden secret differs", changed=True)]
+        other += [DiffRun(" ", changed=False), DiffRun("a hidden secret differs", changed=True)]
     return _content(one), _content(other)
 
 
@@ -24,11 +23,11 @@ def _secrets(text: str) -> list[str]:
     return [text[secret.start : secret.end] for secret in find(text)]
 
 
-def _content(runs: list[Run]) -> Content:
+def _content(runs: list[DiffRun]) -> Content:
     return Content("").join(map(_piece, runs))
 
 
-def _piece(run: Run) -> Content:
+def _piece(run: DiffRun) -> Content:
     most = _LONGEST_CHANGE if run.changed else 2 * _KEPT_AROUND_A_CHANGE
     text = run.text
     if len(text) > most + 100:

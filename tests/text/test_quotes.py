@@ -3,8 +3,8 @@ import random
 import pyarrow as pa
 import pytest
 
+from memdeck_core.text.quote_counting import count_quoting
 from memdeck_core.text.quotes import Quotes
-from memdeck_core.text.quoting import count_quoting
 
 
 @pytest.mark.parametrize("count", [3, 400])
