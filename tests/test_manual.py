@@ -9,7 +9,7 @@ import memdeck_core
 from memdeck.cli.main import cli
 from memdeck_core.doctor.run import examinations
 from memdeck_core.health.ranges import GAUGES
-from memdeck_core.store.registry import all_tables, declared_tables
+from memdeck_core.store.tables.registry import DECLARED_TABLES, TABLES_BY_NAME
 from memdeck_core.tools.registry import all_tools
 from tests.support.examples import PAGES, ROOT
 from tests.support.reference import current_pages
@@ -56,12 +56,12 @@ def test_every_column_of_memdecks_tables_is_described():
     def columns_of(spec):
         return {column.name: type_name(column.type) for column in spec.schema}
 
-    tables = all_tables()
+    tables = TABLES_BY_NAME
     images = columns_of(tables["memdeck_journal_memories"]).items()
     assert found.pop("memdeck_journal_TABLE") == dict(
         images - columns_of(tables["memories"]).items()
     )
-    assert found == {spec.name: columns_of(spec) for spec in declared_tables() if spec.is_own}
+    assert found == {spec.name: columns_of(spec) for spec in DECLARED_TABLES if spec.is_own}
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import shlex
 
 import pytest
 
-from memdeck_core.store.tables.plugin import MEMORIES
+from memdeck_core.store.tables.common import MEMORIES
 from tests.support.cli import memdeck, memdeck_json
 from tests.support.evals import manifest, write
 from tests.support.stores import Fixture, make_deck

@@ -6,8 +6,8 @@ from .actions.delete import plan_delete as plan_delete
 from .actions.edit import plan_edit as plan_edit
 from .actions.erase import plan_erase as plan_erase
 from .deck import Deck as Deck
+from .engines.cluster import ray_engine as ray_engine
 from .engines.engine import EngineError as EngineError
-from .engines.ray_engine import ray_engine as ray_engine
 from .errors import MemdeckError as MemdeckError
 from .health.effectiveness import effectiveness as effectiveness
 from .journal.applying import apply as apply

@@ -12,7 +12,7 @@ from memdeck_core.models.embedder import Embedder
 from memdeck_core.store.events import Events
 from memdeck_core.store.memories import Memories
 from memdeck_core.store.store import Store
-from memdeck_core.store.tables.plugin import EVENTS, MEMORIES
+from memdeck_core.store.tables.common import EVENTS, MEMORIES
 
 T = TypeVar("T")
 

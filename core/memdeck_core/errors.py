@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Problem:
-    """Something that is wrong, and what the operator can do about it."""
+    """A problem says what is wrong, and what the operator can do about it."""
 
     cause: str
     remedy: str = ""
@@ -48,7 +48,7 @@ class ModelError(MemdeckError):
 
 
 class CancelledError(MemdeckError):
-    """Raised by a progress callback to stop the work that reports to it."""
+    """The operator stopped the work. A progress callback raises this."""
 
     def __init__(self) -> None:
         super().__init__("Cancelled.")

@@ -14,8 +14,8 @@ from memdeck_core.errors import BadInputError, NotFoundError, RefusedError
 from memdeck_core.journal import reading
 from memdeck_core.journal.applying import apply
 from memdeck_core.journal.undo import plan_undo
+from memdeck_core.store.tables.common import EVENTS
 from memdeck_core.store.tables.journal import LOG
-from memdeck_core.store.tables.plugin import EVENTS
 from tests.support import outside
 from tests.support.stores import OLD_STORES, SCOPE, Fixture, add_memories, fingerprint, make_deck
 

@@ -11,7 +11,7 @@ from memdeck_core.actions.review import Review, Verdict
 from memdeck_core.errors import RefusedError
 from memdeck_core.journal.applying import apply
 from memdeck_core.journal.undo import plan_undo
-from memdeck_core.store.tables.plugin import MEMORIES
+from memdeck_core.store.tables.common import MEMORIES
 from tests.support.cli import PROGRAM, flags, memdeck, memdeck_json
 from tests.support.stores import OLD_STORES, SCOPE, Fixture, add_memories, fingerprint, make_deck
 

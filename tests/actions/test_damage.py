@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from memdeck_core.store.damage import manifests
-from memdeck_core.store.repair import SET_ASIDE
+from memdeck_core.store.maintenance.damage import manifests
+from memdeck_core.store.maintenance.repair import SET_ASIDE
 from tests.support import outside
 from tests.support.cli import flags, memdeck, memdeck_json
 from tests.support.stores import add_memories, fingerprint

@@ -8,8 +8,8 @@ from memdeck_core.actions.promote import plan_promote
 from memdeck_core.actions.reconcile import plan_reconcile
 from memdeck_core.errors import MemdeckError, RefusedError
 from memdeck_core.journal.applying import apply
-from memdeck_core.store import upkeep
-from memdeck_core.store.tables.plugin import EVENTS, MEMORIES, TASKS
+from memdeck_core.store import store
+from memdeck_core.store.tables.common import EVENTS, MEMORIES, TASKS
 from tests.support import outside
 from tests.support.cli import flags, memdeck, memdeck_json
 from tests.support.stores import SCOPE, add_memories
@@ -27,7 +27,7 @@ def test_everything_of_the_scope_goes_and_the_archive_brings_it_back(visible, tm
     assert all(words in receipt for words in ("Verified", "plain text", "starts the scope anew"))
     for spec, rows in before.items():
         assert outside.contents(deck, spec) == [row for row in rows if row["scope"] != scope]
-    for table in upkeep.own_tables(deck.store):
+    for table in store.user_tables(deck.store):
         assert not table.spec.scope or not table.snapshot().select("scope", [scope]).num_rows
     rows = [*before[MEMORIES], *before[EVENTS]]
     others = " ".join(row["text"] for row in rows if row["scope"] != scope)

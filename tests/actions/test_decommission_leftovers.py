@@ -9,9 +9,8 @@ from memdeck_core.actions.retention import plan_retention
 from memdeck_core.journal.applying import apply
 from memdeck_core.recalls.recalls import rebuild_recalls
 from memdeck_core.recalls.stamps import known_stamps
-from memdeck_core.store import upkeep
-from memdeck_core.store.tables.erasures import ERASURES
-from memdeck_core.store.tables.journal import LOG
+from memdeck_core.store import store
+from memdeck_core.store.tables.journal import ERASURES, LOG
 from memdeck_core.text.quotes import Quotes
 from tests.support import outside
 from tests.support.cli import memdeck_json
@@ -37,7 +36,7 @@ def test_no_cache_or_table_keeps_a_decommissioned_scope(visible, tmp_path):
 
     for trace in (infra, *events):
         assert outside.files_holding(cache, trace) == []
-    tables = upkeep.own_tables(deck.store)
+    tables = store.user_tables(deck.store)
     holders = [t.spec for t in tables if infra in repr(t.snapshot().read().to_pylist())]
     assert [spec for spec in holders if spec is not ERASURES] == [LOG]  # Both keep ids alone.
     assert crossings(deck) == []

@@ -12,9 +12,9 @@ from memdeck_core.journal import reading
 from memdeck_core.journal.applying import apply
 from memdeck_core.journal.undo import plan_undo
 from memdeck_core.store.events import new_event
-from memdeck_core.store.registry import all_tables, declared_tables
+from memdeck_core.store.tables.common import EVENTS, MEMORIES
 from memdeck_core.store.tables.journal import LOG
-from memdeck_core.store.tables.plugin import EVENTS, MEMORIES
+from memdeck_core.store.tables.registry import DECLARED_TABLES, TABLES_BY_NAME
 from tests.support import outside
 from tests.support.cli import flags, memdeck, memdeck_json
 from tests.support.conversations import add_session
@@ -83,7 +83,7 @@ def test_every_hiding_place_is_cleared(deck):
     assert {index.name for index in outside.dataset(deck).describe_indices()} == {"vector", "text"}
 
 
-@pytest.mark.parametrize("spec", [s for s in declared_tables() if s.text], ids=lambda s: s.name)
+@pytest.mark.parametrize("spec", [s for s in DECLARED_TABLES if s.text], ids=lambda s: s.name)
 def test_every_text_column_of_every_table_is_reached(deck, spec):
     def cell(column):
         return [SECRET] if pa.types.is_list(spec.schema.field(column).type) else SECRET
@@ -94,7 +94,7 @@ def test_every_text_column_of_every_table_is_reached(deck, spec):
 
 
 def test_the_registry_names_only_real_columns():
-    for spec in all_tables().values():
+    for spec in TABLES_BY_NAME.values():
         named = {spec.key, spec.scope, *spec.text, *spec.memory_refs, *spec.event_refs} - {None}
         assert named <= set(spec.schema.names), spec.name
         assert spec.scope or "scope" not in spec.schema.names, spec.name

@@ -16,7 +16,7 @@ from memdeck_core.journal.plan import Plan
 from memdeck_core.journal.recovery import replaced_decks
 from memdeck_core.journal.steps import Erase, Purge
 from memdeck_core.journal.undo import plan_undo
-from memdeck_core.store.tables.plugin import EVENTS, MEMORIES
+from memdeck_core.store.tables.common import EVENTS, MEMORIES
 from tests.support import outside
 from tests.support.cli import flags, memdeck, memdeck_json
 from tests.support.conversations import add_session, database

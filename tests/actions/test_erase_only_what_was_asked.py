@@ -11,7 +11,7 @@ from memdeck_core.errors import NotFoundError, RefusedError
 from memdeck_core.journal.applying import apply
 from memdeck_core.journal.undo import plan_undo
 from memdeck_core.models.builtin import BuiltinEmbedder
-from memdeck_core.store.tables.plugin import EVENTS
+from memdeck_core.store.tables.common import EVENTS
 from tests.support import outside
 from tests.support.cli import flags, memdeck, memdeck_json
 from tests.support.conversations import capture_event, log

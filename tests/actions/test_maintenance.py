@@ -1,6 +1,6 @@
 from memdeck_core.clock import DAY
-from memdeck_core.store.layout import table_layout
-from memdeck_core.store.tables.plugin import EVENTS
+from memdeck_core.store.maintenance.layout import table_layout
+from memdeck_core.store.tables.common import EVENTS
 from tests.support import outside
 from tests.support.cli import flags, memdeck, memdeck_json
 from tests.support.stores import add_memories

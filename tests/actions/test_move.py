@@ -1,6 +1,5 @@
-from memdeck_core.store.tables.edges import EDGES
-from memdeck_core.store.tables.plugin import EVENTS
-from memdeck_core.store.tables.quarantine import QUARANTINE
+from memdeck_core.store.tables.common import EVENTS
+from memdeck_core.store.tables.memory_details import EDGES, QUARANTINE
 from tests.support import outside
 from tests.support.cli import flags, memdeck
 from tests.support.stores import SCOPE, add_memories

@@ -8,8 +8,8 @@ from memdeck_core.errors import CancelledError, ModelError, RefusedError
 from memdeck_core.journal.applying import apply
 from memdeck_core.journal.undo import plan_undo
 from memdeck_core.search.engine import search
-from memdeck_core.store.tables.plugin import MEMORIES
-from memdeck_core.store.tables.reembedding import NEW_VECTORS
+from memdeck_core.store.tables.common import MEMORIES
+from memdeck_core.store.tables.memory_details import NEW_VECTORS
 from tests.support.cli import memdeck, memdeck_json
 from tests.support.model_server import AS_USUAL, ModelServer, Reply
 from tests.support.stores import SCOPE, Fixture, add_memories, fingerprint, make_deck
@@ -58,11 +58,11 @@ def test_mends_only_the_cut_vectors(tmp_path):
 @pytest.mark.parametrize("name", ["v0.1.1", "v0.1.1-then-v0.8.3"])
 def test_another_width_changes_nothing_but_the_vectors(tmp_path, server, name):
     deck = Fixture.old(name, tmp_path).deck("ollama")
-    before, dataset = stored(deck), deck.memories().snapshot.dataset
+    before, dataset = stored(deck), deck.store.table(MEMORIES).open()
     plan = plan_reembed(deck)
     assert plan.needs_closed
     apply(deck, plan)
-    after, new = stored(deck), deck.memories().snapshot.dataset
+    after, new = stored(deck), deck.store.table(MEMORIES).open()
     assert after.drop_columns(EMBEDDING).equals(before.drop_columns(EMBEDDING))
     assert after.schema.names == before.schema.names
     assert np.allclose(after["vector"].to_pylist(), server.vectors(after["text"].to_pylist()))

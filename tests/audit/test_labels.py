@@ -12,7 +12,7 @@ from memdeck_core.audit.sitting import Sitting
 from memdeck_core.errors import BadInputError, NotFoundError, RefusedError
 from memdeck_core.journal.applying import apply
 from memdeck_core.store.tables.audits import AUDIT_LABELS
-from memdeck_core.store.tables.plugin import EVENTS
+from memdeck_core.store.tables.common import EVENTS
 from tests.support.audits import add_audit, add_skips
 from tests.support.stores import add_memories, make_deck
 

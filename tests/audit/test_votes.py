@@ -17,7 +17,7 @@ from memdeck_core.journal.undo import plan_undo
 from memdeck_core.scopes.catalog import current_scope, list_scopes
 from memdeck_core.search.votes import Votes, count_votes
 from memdeck_core.store.events import new_event
-from memdeck_core.store.tables.plugin import EVENTS
+from memdeck_core.store.tables.common import EVENTS
 from tests.support import outside
 from tests.support.audits import add_audit
 from tests.support.cli import flags, memdeck, memdeck_json

@@ -20,8 +20,8 @@ from memdeck_core.health.metrics import system_health
 from memdeck_core.health.trend import trend
 from memdeck_core.store.arrow import as_table, with_column
 from memdeck_core.store.events import new_event
-from memdeck_core.store.layout import table_layout
-from memdeck_core.store.tables.plugin import EVENTS
+from memdeck_core.store.maintenance.layout import table_layout
+from memdeck_core.store.tables.common import EVENTS
 from tests.support.stores import NOW, SCOPE, make_deck
 
 COUNTED = ["type", "scope", "outcome", "skipReason", "source", "resultCount", "injected"]

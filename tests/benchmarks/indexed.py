@@ -28,9 +28,9 @@ from memdeck_core.search.filters import Filters
 from memdeck_core.search.query import Query
 from memdeck_core.search.results import INDEXES
 from memdeck_core.search.weights import Weights
-from memdeck_core.store.excerpts import without_texts
 from memdeck_core.store.indexes import Indexes
-from memdeck_core.store.tables.plugin import MEMORIES
+from memdeck_core.store.memories import without_texts
+from memdeck_core.store.tables.common import MEMORIES
 from tests.benchmarks.indexed_stores import (
     LARGE_SCOPE,
     START,

@@ -17,7 +17,7 @@ from memdeck_core.deck import Deck
 from memdeck_core.models.embedder import MINILM
 from memdeck_core.search.query import Query
 from memdeck_core.store.arrow import from_matrix, normalize
-from memdeck_core.store.tables.plugin import MEMORIES
+from memdeck_core.store.tables.common import MEMORIES
 
 WIDTH, START, LARGE_SCOPE = 384, 1_700_000_000_000, "team"
 AREAS, WORDS_OF_AN_AREA, COMMON_WORDS, TOPICS, WORDS_OF_A_TOPIC = 200, 400, 20_000, 30_000, 12

@@ -23,7 +23,7 @@ from memdeck_core.search.engine import search
 from memdeck_core.search.query import Query, embed_query
 from memdeck_core.search.weights import Weights
 from memdeck_core.store.arrow import from_matrix
-from memdeck_core.store.tables.plugin import MEMORIES
+from memdeck_core.store.tables.common import MEMORIES
 from tests.benchmarks import search_sets
 
 LIMIT = 10

@@ -19,7 +19,7 @@ from memdeck_core.deck import Deck
 from memdeck_core.search.engine import search
 from memdeck_core.search.query import Query
 from memdeck_core.store.arrow import from_matrix
-from memdeck_core.store.tables.plugin import MEMORIES
+from memdeck_core.store.tables.common import MEMORIES
 from tests.benchmarks.search_quality import lancedb_hybrid
 
 WIDTH, WORDS_IN_A_TEXT, VOCABULARY, REPEATS = 768, 50, 20_000, 31

@@ -71,7 +71,7 @@ def filled_deck(folder, options, scope):
     from memdeck_core.actions.new_rows import new_memory
     from memdeck_core.config.settings import load_settings
     from memdeck_core.deck import Deck
-    from memdeck_core.store.tables.plugin import MEMORIES
+    from memdeck_core.store.tables.common import MEMORIES
     from memdeck_core.tools.opening import make_ready
 
     environ = {
@@ -111,7 +111,7 @@ def search_times(deck, scope):
 
 
 def measure(folder, options):
-    from memdeck_core.store.layout import layouts, store_size
+    from memdeck_core.store.maintenance.layout import layouts, store_size
     from tests.support.serving import bearer, serving
 
     scope = "project:bench"

@@ -16,7 +16,7 @@ from memdeck_core.health.effectiveness import effectiveness
 from memdeck_core.journal import reading
 from memdeck_core.journal.applying import apply
 from memdeck_core.journal.undo import plan_undo
-from memdeck_core.store.tables.plugin import EVENTS, MEMORIES
+from memdeck_core.store.tables.common import EVENTS, MEMORIES
 from memdeck_core.tools.opening import make_ready
 from tests.support.model_server import ModelServer, Reply
 from tests.support.stores import OLD_STORES, SCOPE, Fixture, add_memories, fingerprint, make_deck

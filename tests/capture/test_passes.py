@@ -8,8 +8,8 @@ from memdeck_core.clock import DAY, MINUTE
 from memdeck_core.journal.applying import apply
 from memdeck_core.journal.undo import plan_undo
 from memdeck_core.store.snapshot import Snapshot
-from memdeck_core.store.tables.edges import EDGES
-from memdeck_core.store.tables.plugin import MEMORIES
+from memdeck_core.store.tables.common import MEMORIES
+from memdeck_core.store.tables.memory_details import EDGES
 from tests.support.stores import NOW, SCOPE, add_memories, make_deck
 from tests.support.tools import active_texts, call, offer
 

@@ -13,7 +13,7 @@ from memdeck_core.actions.reconcile import plan_reconcile
 from memdeck_core.journal.applying import apply
 from memdeck_core.journal.undo import plan_undo
 from memdeck_core.store.detect import running_plugins
-from memdeck_core.store.tables.plugin import MEMORIES
+from memdeck_core.store.tables.common import MEMORIES
 from tests.support import outside
 from tests.support.cli import flags, memdeck
 from tests.support.plugin_client import PluginClient, needs_node

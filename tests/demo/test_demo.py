@@ -6,7 +6,7 @@ from memdeck_core.demo import open_demo
 from memdeck_core.demo.script import read_script
 from memdeck_core.health.index import index_health
 from memdeck_core.recalls.recalls import rebuild_recalls
-from memdeck_core.store.tables.plugin import EVENTS, MEMORIES
+from memdeck_core.store.tables.common import EVENTS, MEMORIES
 from tests.support.cli import memdeck, memdeck_json
 from tests.support.stores import NOW, fingerprint, make_deck
 

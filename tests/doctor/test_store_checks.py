@@ -5,7 +5,7 @@ from memdeck_core.config.scope_ids import local_scope
 from memdeck_core.doctor.checks import bloat
 from memdeck_core.doctor.run import examinations, run_checks
 from memdeck_core.journal.applying import apply
-from memdeck_core.store.damage import manifests
+from memdeck_core.store.maintenance.damage import manifests
 from tests.support.cli import flags, memdeck, memdeck_json
 from tests.support.conversations import (
     START,

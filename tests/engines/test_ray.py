@@ -19,13 +19,13 @@ from memdeck_core.actions.comparing import Comparer
 from memdeck_core.actions.consolidate import plan_consolidate
 from memdeck_core.actions.delete import plan_delete
 from memdeck_core.actions.reembed import plan_reembed
+from memdeck_core.engines.cluster import ray_engine
 from memdeck_core.engines.engine import LOCAL
-from memdeck_core.engines.ray_engine import ray_engine
 from memdeck_core.errors import CancelledError, ModelError, StoreError
 from memdeck_core.findings.scan import scan_all
 from memdeck_core.journal.applying import apply
 from memdeck_core.progress import no_progress
-from memdeck_core.store.tables.plugin import MEMORIES
+from memdeck_core.store.tables.common import MEMORIES
 from tests.support.cli import flags, interruptible, memdeck_json
 from tests.support.model_server import AS_USUAL, HANG, ModelServer, Reply
 from tests.support.s3 import s3_server

@@ -14,7 +14,7 @@ from memdeck_core.actions.delete import plan_delete
 from memdeck_core.engines.driver import _task
 from memdeck_core.journal.applying import apply
 from memdeck_core.search.tiles import Pairs
-from memdeck_core.store.parts import Pinned
+from memdeck_core.store.parts import PinnedSnapshot
 from tests.support.cli import flags, memdeck
 from tests.support.stores import add_memories, make_deck
 
@@ -23,7 +23,7 @@ COMMANDS = [("reembed", "--dry-run"), ("findings",), ("consolidate", "--all", "-
 
 def parts_of(deck, most):
     memories = deck.memories()
-    pinned = Pinned(deck.store, memories.snapshot, memories.rows)
+    pinned = PinnedSnapshot(deck.store, memories.snapshot, memories.rows)
     return pinned.split(memories.rows["row"].to_numpy(), most)
 
 

@@ -8,8 +8,8 @@ from memdeck_core.episodes.labels import give_label
 from memdeck_core.episodes.retrieval_log import log_retrieval
 from memdeck_core.episodes.worker import work
 from memdeck_core.journal.applying import apply
-from memdeck_core.store.registry import all_tables
 from memdeck_core.store.tables.episodes import QUEUE
+from memdeck_core.store.tables.registry import TABLES_BY_NAME
 from tests.support.cli import flags, memdeck, memdeck_json
 from tests.support.episodes import CAT, MOVING, converse, episodes, facts, queued, say, scripted
 from tests.support.outside import files_holding
@@ -30,7 +30,7 @@ def fill(deck):
 
 
 def unregistered(deck):
-    return set(deck.store.location.tables()) - all_tables().keys()
+    return set(deck.store.location.tables()) - TABLES_BY_NAME.keys()
 
 
 def test_erasing_an_episode_takes_its_messages_and_what_was_learned_from_it(chatty):
@@ -118,7 +118,7 @@ def test_decommissioning_empties_every_table_and_its_archive_brings_it_back(chat
     archive = tmp_path / "scope.jsonl"
     assert apply(chatty, plan_decommission(chatty, SCOPE, archive)).report.ok
     assert files_holding(chatty.settings.store, "Lisbon") == []
-    for spec in (spec for spec in all_tables().values() if spec.scope):
+    for spec in (spec for spec in TABLES_BY_NAME.values() if spec.scope):
         assert SCOPE not in chatty.store.snapshot(spec).read()[spec.scope].to_pylist(), spec.name
     assert [row["scope"] for row in episodes(chatty)] == ["other"]
     memdeck("import", archive, "--yes", *flags(chatty))

@@ -8,8 +8,7 @@ from memdeck_core.search.engine import search
 from memdeck_core.search.proactive import look_around
 from memdeck_core.search.query import embed_query
 from memdeck_core.search.ranker import Ranker, Surfacing
-from memdeck_core.store.tables.edges import EDGES
-from memdeck_core.store.tables.search import ATTRIBUTES
+from memdeck_core.store.tables.memory_details import ATTRIBUTES, EDGES
 from tests.support.serving import serving
 from tests.support.stores import HOSTILE_TEXTS, SCOPE, add_memories, fingerprint, make_deck
 from tests.support.tools import call

@@ -12,8 +12,8 @@ from memdeck_core.journal.applying import apply
 from memdeck_core.journal.undo import plan_undo
 from memdeck_core.scopes.naming import name_scope
 from memdeck_core.store.events import new_event
-from memdeck_core.store.tables.edges import SUPERSEDES
-from memdeck_core.store.tables.plugin import EVENTS
+from memdeck_core.store.tables.common import EVENTS
+from memdeck_core.store.tables.memory_details import SUPERSEDES
 from tests.support.cli import flags, memdeck, memdeck_json
 from tests.support.credentials import FAKE_KEY
 from tests.support.stores import (

@@ -2,7 +2,7 @@ import numpy as np
 
 from memdeck_core.health.index import index_health
 from memdeck_core.store.events import new_event
-from memdeck_core.store.tables.plugin import EVENTS
+from memdeck_core.store.tables.common import EVENTS
 from tests.support.stores import NOW, SCOPE, Fixture, add_memories
 
 

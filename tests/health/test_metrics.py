@@ -11,7 +11,7 @@ from memdeck_core.health.ranges import (
 )
 from memdeck_core.health.trend import trend
 from memdeck_core.store.events import new_event
-from memdeck_core.store.tables.plugin import EVENTS
+from memdeck_core.store.tables.common import EVENTS
 from tests.support.events import capture
 from tests.support.stores import NOW, SCOPE
 

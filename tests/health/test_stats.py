@@ -3,7 +3,7 @@ import pytest
 from memdeck_core.clock import DAY
 from memdeck_core.health.stats import memory_stats
 from memdeck_core.store.events import new_event
-from memdeck_core.store.tables.plugin import EVENTS
+from memdeck_core.store.tables.common import EVENTS
 from tests.support.stores import NOW, OLD_STORES, SCOPE, Fixture, add_memories, make_deck
 
 OF_THE_PROCESS = ("dbPath", "index", "embedderHealth")

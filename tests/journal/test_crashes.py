@@ -12,7 +12,7 @@ import pytest
 
 from memdeck_core.audit.feedback import mark_wrong
 from memdeck_core.journal import reading
-from memdeck_core.store.tables.plugin import EVENTS
+from memdeck_core.store.tables.common import EVENTS
 from tests.support import outside
 from tests.support.cli import PROGRAM, flags, memdeck
 from tests.support.stores import SCOPE, add_memories, make_deck

@@ -14,7 +14,7 @@ import click
 import lance
 import pytest
 
-from memdeck_core.store.registry import declared_tables
+from memdeck_core.store.tables.registry import DECLARED_TABLES
 from tests.promises import frozen, names
 from tests.support.cli import memdeck
 from tests.support.episodes import TALK
@@ -85,7 +85,7 @@ def _leave_work_unfinished(monkeypatch):
 def _keep(folder, target, monkeypatch):
     tables = sorted((folder / "store").glob("*.lance"))
     rows = {table.stem: lance.dataset(table).count_rows() for table in tables}
-    if empty := [spec.name for spec in declared_tables() if not rows.get(spec.name)]:
+    if empty := [spec.name for spec in DECLARED_TABLES if not rows.get(spec.name)]:
         raise click.ClickException(f"Have tests/support/tour.py put rows in {', '.join(empty)}.")
     frozen.point_at(folder, monkeypatch)
     record = {"rows": rows, "answers": frozen.answers()}

@@ -14,7 +14,7 @@ from memdeck.serve.app import MCP_PATH, create_app
 from memdeck_core.config.settings import load_settings
 from memdeck_core.deck import Deck
 from memdeck_core.doctor.run import examinations
-from memdeck_core.store.registry import declared_tables
+from memdeck_core.store.tables.registry import DECLARED_TABLES
 from memdeck_core.tools.registry import all_tools
 from tests.support.examples import ROOT
 from tests.support.serving import TOKENS
@@ -77,7 +77,7 @@ def _settings():
 
 
 def _tables():
-    for spec in declared_tables():
+    for spec in DECLARED_TABLES:
         for column in spec.schema if spec.is_own else ():
             yield f"table {spec.name}", f"{column.name} {type_name(column.type)}"
 

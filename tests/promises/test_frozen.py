@@ -3,7 +3,7 @@
 import lance
 import pytest
 
-from memdeck_core.store.registry import all_tables
+from memdeck_core.store.tables.registry import TABLES_BY_NAME
 from tests.promises.frozen import answers, point_at, releases
 from tests.support.cli import memdeck, memdeck_json
 from tests.support.stores import NOW, fingerprint, make_deck
@@ -36,7 +36,7 @@ def test_it_gives_the_same_answers_and_is_left_as_it_was(record):
 def test_every_value_of_every_table_reads_as_it_was_written(record):
     deck, found = make_deck("store"), {}
     for store in (deck.store, deck.store.for_user(SECOND_USER)):
-        for spec in all_tables().values():
+        for spec in TABLES_BY_NAME.values():
             if (table := store.table(spec)).name in record["rows"]:
                 written = lance.dataset(table.uri).to_table()
                 read = table.snapshot().read(written.column_names)

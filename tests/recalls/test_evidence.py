@@ -14,7 +14,7 @@ from memdeck_core.journal.undo import plan_undo
 from memdeck_core.recalls.evidence import save_recalls, unsaved_evidence
 from memdeck_core.recalls.past import injected_memories, memories_then
 from memdeck_core.recalls.recalls import rebuild_recalls
-from memdeck_core.store.tables.recalls import STAMPS
+from memdeck_core.store.tables.audits import STAMPS
 from tests.support.outside import files_holding
 from tests.support.recalls import afresh
 from tests.support.stores import fingerprint

@@ -8,7 +8,7 @@ from memdeck_core.recalls.calls import Calls, recent_turns
 from memdeck_core.recalls.log import recall_rows, report_reply, write_recalls
 from memdeck_core.recalls.recalls import rebuild, rebuild_recalls
 from memdeck_core.store import history
-from memdeck_core.store.tables.plugin import MEMORIES
+from memdeck_core.store.tables.common import MEMORIES
 from tests.support.cli import flags, memdeck, memdeck_json
 from tests.support.conversations import START, TURN, capture_event, converse, log, recall_event
 from tests.support.recalls import (

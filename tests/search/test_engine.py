@@ -14,8 +14,8 @@ from memdeck_core.search.query import embed_query
 from memdeck_core.search.terms import identifiers, query_terms, terms
 from memdeck_core.search.weights import Weights
 from memdeck_core.store.events import FEEDBACK, new_event
-from memdeck_core.store.tables.plugin import EVENTS, MEMORIES
-from memdeck_core.store.tables.search import ATTRIBUTES
+from memdeck_core.store.tables.common import EVENTS, MEMORIES
+from memdeck_core.store.tables.memory_details import ATTRIBUTES
 from tests.support.model_server import ModelServer
 from tests.support.stores import HOSTILE_TEXTS, NOW, SCOPE, add_memories, fingerprint, make_deck
 

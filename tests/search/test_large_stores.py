@@ -21,8 +21,9 @@ from memdeck_core.search.filters import Filters
 from memdeck_core.search.query import Query, embed_query
 from memdeck_core.search.ranker import Ranker
 from memdeck_core.search.results import INDEXES
-from memdeck_core.store import upkeep
-from memdeck_core.store.tables.plugin import MEMORIES
+from memdeck_core.store import indexes
+from memdeck_core.store.maintenance import upkeep
+from memdeck_core.store.tables.common import MEMORIES
 from tests.support import outside
 from tests.support.model_server import ModelServer
 from tests.support.s3 import s3_server
@@ -58,8 +59,8 @@ def built(tmp_path_factory):
     add_memories(deck, *texts(100), status="disabled")
     add_memories(deck, *texts(100), scope="small")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(upkeep, "_ROWS_IN_A_CELL", 100)
-        upkeep.index_memories(deck.store.table(MEMORIES))
+        patch.setattr(indexes, "_ROWS_IN_A_CELL", 100)
+        indexes.index_memories(deck.store.table(MEMORIES))
     return folder / "store"
 
 

@@ -7,7 +7,7 @@ from memdeck_core.search.plugin_corpus import plugin_tokens
 from memdeck_core.search.plugin_injection import estimate_tokens, injected, task_type
 from memdeck_core.search.plugin_ranking import PluginQuery, rank_as_plugin
 from memdeck_core.store.events import FEEDBACK, new_event
-from memdeck_core.store.tables.plugin import EVENTS
+from memdeck_core.store.tables.common import EVENTS
 from tests.support.stores import NOW, SCOPE, add_memories
 
 

@@ -9,7 +9,7 @@ from memdeck_core.search.engine import search, stream_search
 from memdeck_core.search.expand import expand_memories
 from memdeck_core.search.filters import Filters
 from memdeck_core.store.arrow import with_column
-from memdeck_core.store.tables.plugin import MEMORIES
+from memdeck_core.store.tables.common import MEMORIES
 from tests.support.model_server import ModelServer, Reply
 from tests.support.stores import SCOPE, add_memories, make_deck
 

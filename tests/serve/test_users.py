@@ -7,7 +7,7 @@ import pytest
 
 from memdeck.serve.tokens import SECRET_VARIABLE, Revocations
 from memdeck_core.config.settings import load_settings
-from memdeck_core.store.tables.plugin import MEMORIES
+from memdeck_core.store.tables.common import MEMORIES
 from memdeck_core.tools.registry import all_tools
 from tests.support.cli import flags, memdeck, memdeck_json
 from tests.support.serving import SECRET, TOKENS, serving

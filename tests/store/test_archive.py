@@ -5,10 +5,15 @@ import pyarrow as pa
 import pytest
 
 from memdeck_core.errors import BadInputError, RefusedError
-from memdeck_core.store.archive import is_archive, read_archive, write_archive
+from memdeck_core.store.archive import (
+    from_json_rows,
+    is_archive,
+    json_objects,
+    read_archive,
+    write_archive,
+)
 from memdeck_core.store.arrow import from_matrix, to_matrix
-from memdeck_core.store.jsonrows import from_json_rows, json_objects
-from memdeck_core.store.tables.plugin import EVENTS, MEMORIES
+from memdeck_core.store.tables.common import EVENTS, MEMORIES
 from tests.support.stores import HOSTILE_TEXTS, Fixture, add_memories
 
 

@@ -10,10 +10,11 @@ import pytest
 
 from memdeck_core.config.settings import load_settings
 from memdeck_core.deck import Deck
-from memdeck_core.store import indexes, upkeep
+from memdeck_core.store import indexes
 from memdeck_core.store.arrow import normalize
 from memdeck_core.store.indexes import Indexes
-from memdeck_core.store.tables.plugin import MEMORIES
+from memdeck_core.store.maintenance import upkeep
+from memdeck_core.store.tables.common import MEMORIES
 from tests.support.cli import flags
 from tests.support.s3 import s3_server
 from tests.support.stores import add_memories, make_deck
@@ -60,15 +61,15 @@ def test_wanted_rows_are_found_though_all_the_others_match_better(
     cosines = normalize(deck.memories().vectors) @ vector
 
     nearest = built.nearest(vector, 5, boats, rows_to_compare=1000)
-    assert len(nearest.places) == 5
-    assert set(nearest.places) <= set(boats)
-    assert cosines[nearest.places] == pytest.approx(np.sort(cosines[boats])[::-1][:5], abs=0.02)
+    assert len(nearest.rows) == 5
+    assert set(nearest.rows) <= set(boats)
+    assert cosines[nearest.rows] == pytest.approx(np.sort(cosines[boats])[::-1][:5], abs=0.02)
 
     by_words = built.with_any_word("apple pie", 5, boats)
-    assert len(by_words.places) == 5
-    assert set(by_words.places) <= set(boats)
-    assert sorted(built.with_any_word("apple", 500, boats).places) == list(boats)
-    assert not len(built.with_any_word("pie", 5, boats).places)
+    assert len(by_words.rows) == 5
+    assert set(by_words.rows) <= set(boats)
+    assert sorted(built.with_any_word("apple", 500, boats).rows) == list(boats)
+    assert not len(built.with_any_word("pie", 5, boats).rows)
 
 
 def test_an_earlier_version_is_searched_as_it_was(deck):
@@ -76,8 +77,8 @@ def test_an_earlier_version_is_searched_as_it_was(deck):
     earlier = index(deck)
     deck.store.table(MEMORIES).delete(ids[:50])
     upkeep.compact(deck.store.table(MEMORIES))
-    assert list(earlier.with_all_words("sailing boats").places) == list(range(100))
-    assert list(index(deck).with_all_words("sailing boats").places) == list(range(50))
+    assert list(earlier.with_all_words("sailing boats").rows) == list(range(100))
+    assert list(index(deck).with_all_words("sailing boats").rows) == list(range(50))
 
 
 def test_indexes_that_release_0_1_0_built_with_pylance_are_searched(deck):
@@ -89,9 +90,9 @@ def test_indexes_that_release_0_1_0_built_with_pylance_are_searched(deck):
     dataset.create_index("vector", "IVF_SQ", name="vector", metric="cosine", num_partitions=1)
     built = deck.store.snapshot(MEMORIES).derive(Indexes)
     assert built.usable
-    assert list(built.with_all_words("sailing boats").places) == list(range(200, 300))
+    assert list(built.with_all_words("sailing boats").rows) == list(range(200, 300))
     [vector] = deck.embedder().embed([BOATS[7]])
-    assert 207 in built.nearest(vector, 5, np.arange(300), rows_to_compare=1000).places
+    assert 207 in built.nearest(vector, 5, np.arange(300), rows_to_compare=1000).rows
 
 
 def test_a_table_with_stable_row_ids(deck, tmp_path):
@@ -105,14 +106,14 @@ def test_a_table_with_stable_row_ids(deck, tmp_path):
     stable = make_deck(tmp_path / "stable")
     stable.store.table(MEMORIES).delete(ids[:10])
     found = index(stable).with_any_word("boat", 10, np.array([5, 195, 289]))
-    assert sorted(found.places) == [195, 289]
+    assert sorted(found.rows) == [195, 289]
 
 
 @pytest.mark.parametrize("name", ["記憶 [a]", "100%41 #1", "what?a=b"])
 def test_a_folder_whose_name_would_mean_something_in_a_uri(tmp_path, name):
     deck = make_deck(tmp_path / "stores" / name)
     add_memories(deck, "apple", "boat")
-    assert list(index(deck).with_all_words("boat").places) == [1]
+    assert list(index(deck).with_all_words("boat").rows) == [1]
     assert [folder.name for folder in (tmp_path / "stores").iterdir()] == [name]
 
 
@@ -124,4 +125,4 @@ def test_a_bucket_with_a_dot_in_its_name(deck, monkeypatch):
             monkeypatch.setenv(name, value)
         uri = s3.upload(deck.store.location.folder, "store")
         remote = Deck(load_settings(store=uri, embedder="builtin"))
-        assert list(index(remote).with_all_words("boat").places) == [1]
+        assert list(index(remote).with_all_words("boat").rows) == [1]

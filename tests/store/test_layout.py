@@ -5,9 +5,9 @@ from pathlib import Path
 import lance
 import pytest
 
-from memdeck_core.store.damage import manifests
-from memdeck_core.store.layout import layouts, store_size, table_layout
-from memdeck_core.store.tables.plugin import MEMORIES
+from memdeck_core.store.maintenance.damage import manifests
+from memdeck_core.store.maintenance.layout import layouts, store_size, table_layout
+from memdeck_core.store.tables.common import MEMORIES
 from tests.support.stores import add_memories, fingerprint
 
 

@@ -19,21 +19,21 @@ def clock(monkeypatch):
 
 def test_a_holder_who_slept_goes_on_unless_another_took_over(tmp_path, clock):
     sleeper, other = (lease.Lease(Location(str(tmp_path))) for _ in range(2))
-    with sleeper.held():
+    with sleeper.hold():
         clock.return_value += 10_000
-        with sleeper.held(), pytest.raises(RefusedError, match="is changing"), other.held(0):
+        with sleeper.hold(), pytest.raises(RefusedError, match="is changing"), other.hold(0):
             pass
         clock.return_value += 10_000
-        with other.held(0):
+        with other.hold(0):
             pass
-        with pytest.raises(RefusedError, match="took over"), sleeper.held():
+        with pytest.raises(RefusedError, match="took over"), sleeper.hold():
             pass
-    with sleeper.held(0):
+    with sleeper.hold(0):
         pass
 
 
 def test_a_release_that_fails_does_not_fail_the_work(tmp_path, clock, monkeypatch):
-    with lease.Lease(Location(str(tmp_path))).held():
+    with lease.Lease(Location(str(tmp_path))).hold():
         opening = mock.Mock(side_effect=OSError("the server has gone"))
         monkeypatch.setattr(Location, "open", opening)
     opening.assert_called()

@@ -4,9 +4,10 @@ import pyarrow as pa
 import pytest
 
 from memdeck_core.errors import BadInputError, NoStoreError, NotFoundError, StoreError
-from memdeck_core.store import scan, scan_cache, upkeep
+from memdeck_core.store import scan
+from memdeck_core.store.maintenance import upkeep
 from memdeck_core.store.store import Store
-from memdeck_core.store.tables.plugin import EVENTS, MEMORIES
+from memdeck_core.store.tables.common import EVENTS, MEMORIES
 from tests.support.stores import OLD_STORES, Fixture, add_memories, fingerprint
 
 
@@ -68,13 +69,13 @@ def test_a_refresh_reads_only_what_changed(deck, monkeypatch):
     assert deck.memories().rows.num_rows == 3
     add_memories(deck, "d")
     deck.store.table(MEMORIES).delete(first[:1])
-    read, real = [], scan_cache.scan
+    read, real = [], scan.scan
 
     def spy(dataset, columns, fragments):
         read.extend(fragments if columns else ())
         return real(dataset, columns, fragments)
 
-    monkeypatch.setattr(scan_cache, "scan", spy)
+    monkeypatch.setattr(scan, "scan", spy)
     assert deck.memories().rows["text"].to_pylist() == ["b", "c", "d"]
     assert {fragment.fragment_id for fragment in read} == {2}
 

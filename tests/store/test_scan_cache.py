@@ -3,9 +3,10 @@ import random
 import numpy as np
 import pytest
 
-from memdeck_core.store import scan, snapshot, upkeep
+from memdeck_core.store import scan, snapshot
 from memdeck_core.store.arrow import to_matrix, with_column
-from memdeck_core.store.tables.plugin import MEMORIES
+from memdeck_core.store.maintenance import upkeep
+from memdeck_core.store.tables.common import MEMORIES
 
 COLUMNS = ("id", "text", "scope", "timestamp")
 

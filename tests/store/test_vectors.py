@@ -1,15 +1,15 @@
 import numpy as np
 
-from memdeck_core.store import upkeep
 from memdeck_core.store.arrow import to_matrix
-from memdeck_core.store.tables.plugin import MEMORIES
+from memdeck_core.store.maintenance import upkeep
+from memdeck_core.store.tables.common import MEMORIES
 from memdeck_core.store.vectors import StoredVectors
 from tests.support.stores import add_memories
 
 
 def held_as_stored(memories):
     places = np.arange(memories.rows.num_rows)[::-1]
-    held = memories.snapshot.vectors.hold(places)
+    held = memories.snapshot.vectors.load(places)
     stored = to_matrix(memories.snapshot.read_all()["vector"])[places]
     lengths = np.linalg.norm(stored, axis=1)
     np.testing.assert_allclose(held.lengths, lengths, rtol=1e-5)
@@ -26,7 +26,7 @@ def test_after_a_commit_only_new_vectors_are_read_and_none_is_moved(deck, monkey
     asked, read = [], StoredVectors.read
     with monkeypatch.context() as patch:
         patch.setattr(StoredVectors, "read", lambda s, at: asked.extend(at) or read(s, at))
-        second = deck.memories().snapshot.vectors.hold(np.arange(19))
+        second = deck.memories().snapshot.vectors.load(np.arange(19))
     assert asked == [18]
     assert np.shares_memory(first.matrix, second.matrix)
     held_as_stored(deck.memories())

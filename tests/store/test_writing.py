@@ -9,8 +9,8 @@ from memdeck_core.store.arrow import with_column
 from memdeck_core.store.events import new_event
 from memdeck_core.store.lease import CommitLock
 from memdeck_core.store.location import Location
+from memdeck_core.store.tables.common import EVENTS, MEMORIES
 from memdeck_core.store.tables.journal import LOG
-from memdeck_core.store.tables.plugin import EVENTS, MEMORIES
 from tests.support.stores import OLD_STORES, Fixture, add_memories, fingerprint, make_deck
 
 

@@ -8,7 +8,7 @@ from memdeck_core.audit.model import Audit, Frame, Item, Kind, Label
 from memdeck_core.audit.records import find_audit, save_audit, save_labels
 from memdeck_core.audit.sampling import draw
 from memdeck_core.store.events import CAPTURE, new_event
-from memdeck_core.store.tables.plugin import EVENTS
+from memdeck_core.store.tables.common import EVENTS
 from tests.support.conversations import START, TURN, converse
 from tests.support.stores import SCOPE, add_memories
 

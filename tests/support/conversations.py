@@ -6,7 +6,7 @@ import uuid
 from contextlib import closing
 
 from memdeck_core.store.events import AUTOMATIC_RECALL, new_event
-from memdeck_core.store.tables.plugin import EVENTS
+from memdeck_core.store.tables.common import EVENTS
 from tests.support.stores import NOW, SCOPE
 
 SCHEMA = """

@@ -1,7 +1,7 @@
 """Logging events as the plugin would."""
 
 from memdeck_core.store.events import new_event
-from memdeck_core.store.tables.plugin import EVENTS
+from memdeck_core.store.tables.common import EVENTS
 from tests.support.stores import NOW, SCOPE
 
 

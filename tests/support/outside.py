@@ -6,7 +6,7 @@ import lance
 import pyarrow as pa
 from lance.file import LanceFileReader
 
-from memdeck_core.store.tables.plugin import MEMORIES
+from memdeck_core.store.tables.common import MEMORIES
 
 
 def dataset(deck, spec=MEMORIES):

@@ -11,7 +11,7 @@ from typing import ClassVar
 from memdeck_core.config.settings import load_settings
 from memdeck_core.deck import Deck
 from memdeck_core.models.builtin import BuiltinEmbedder
-from memdeck_core.store.tables.plugin import MEMORIES
+from memdeck_core.store.tables.common import MEMORIES
 
 NOW = 1_798_117_200_000
 SCOPE = "project:0123456789abcdef"

@@ -5,7 +5,7 @@ from memdeck_core.deck import Deck
 from memdeck_core.journal.applying import apply
 from memdeck_core.progress import no_progress
 from memdeck_core.store.arrow import conform
-from memdeck_core.store.tables.plugin import MEMORIES
+from memdeck_core.store.tables.common import MEMORIES
 from memdeck_core.transfer.importing import plan_import
 from memdeck_core.transfer.reading import read_memories
 from memdeck_core.transfer.source import Source

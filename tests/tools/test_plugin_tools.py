@@ -9,7 +9,7 @@ from memdeck_core.journal.applying import apply
 from memdeck_core.journal.reading import history
 from memdeck_core.journal.undo import plan_undo
 from memdeck_core.store.events import new_event
-from memdeck_core.store.tables.plugin import EVENTS, MEMORIES, TASKS
+from memdeck_core.store.tables.common import EVENTS, MEMORIES, TASKS
 from memdeck_core.tools.errors import UnconfirmedError
 from memdeck_core.tools.registry import all_tools
 from memdeck_core.tools.tool import Impact

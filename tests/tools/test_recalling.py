@@ -6,8 +6,8 @@ from memdeck_core.findings.scan import scan_all
 from memdeck_core.journal.applying import apply
 from memdeck_core.recalls.recalls import rebuild_recalls
 from memdeck_core.search.plugin_injection import estimate_tokens
-from memdeck_core.store.tables.plugin import EVENTS, MEMORIES
-from memdeck_core.store.tables.recalls import RECALLS
+from memdeck_core.store.tables.audits import RECALLS
+from memdeck_core.store.tables.common import EVENTS, MEMORIES
 from memdeck_core.tools import ledger
 from memdeck_core.tools.caller import Caller
 from memdeck_core.tools.ledger import Ledger

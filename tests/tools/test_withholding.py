@@ -16,8 +16,8 @@ from memdeck_core.models.chat import require_chat
 from memdeck_core.models.openai import OpenAIEmbedder
 from memdeck_core.models.service import Service
 from memdeck_core.store.events import CAPTURE, new_event
+from memdeck_core.store.tables.common import EVENTS
 from memdeck_core.store.tables.episodes import FACTS
-from memdeck_core.store.tables.plugin import EVENTS
 from memdeck_core.text import secrets
 from memdeck_core.text.jsontext import compact
 from memdeck_core.text.secrets import MASK, REDACTED

@@ -9,9 +9,9 @@ from memdeck_core.errors import RefusedError, StoreError
 from memdeck_core.journal.applying import apply
 from memdeck_core.progress import no_progress
 from memdeck_core.recalls.recalls import rebuild_recalls
-from memdeck_core.store import inflight
-from memdeck_core.store.dump import dump_store
-from memdeck_core.store.tables.plugin import EVENTS, MEMORIES
+from memdeck_core.store.maintenance import dump
+from memdeck_core.store.maintenance.dump import dump_store
+from memdeck_core.store.tables.common import EVENTS, MEMORIES
 from memdeck_core.transfer.backup import plan_backup
 from memdeck_core.transfer.backup_file import read_backup
 from memdeck_core.transfer.restore import plan_restore
@@ -76,7 +76,7 @@ def test_it_holds_no_deleted_row(deck, tmp_path):
 
 
 def test_a_row_caught_between_its_delete_and_its_append_is_waited_for(deck, tmp_path, monkeypatch):
-    monkeypatch.setattr(inflight, "GRACE_SECONDS", 600)
+    monkeypatch.setattr(dump, "GRACE_SECONDS", 600)
     ids = add_memories(deck, "one", "two", "three", "four")
     apply(deck, plan_delete(deck, [ids.pop()]))
     second_halves = [take_out(deck, id_) for id_ in ids[:2]]
@@ -91,7 +91,7 @@ def test_a_row_caught_between_its_delete_and_its_append_is_waited_for(deck, tmp_
 
 
 def test_a_delete_that_no_append_follows_stands(deck, tmp_path, monkeypatch):
-    monkeypatch.setattr(inflight, "GRACE_SECONDS", 0.5)
+    monkeypatch.setattr(dump, "GRACE_SECONDS", 0.5)
     gone, kept = add_memories(deck, "gone", "kept")
     take_out(deck, gone)
     apply(deck, plan_backup(deck, tmp_path / "backup"))
@@ -100,12 +100,12 @@ def test_a_delete_that_no_append_follows_stands(deck, tmp_path, monkeypatch):
 
 @needs_node
 def test_every_snapshot_beside_the_plugins_client_has_each_row_once(deck, monkeypatch):
-    monkeypatch.setattr(inflight, "GRACE_SECONDS", 600)
+    monkeypatch.setattr(dump, "GRACE_SECONDS", 600)
     ids, found = add_memories(deck, *"abcde"), []
     with PluginClient(deck.settings.store) as plugin, ThreadPoolExecutor() as pool:
         recalls = pool.submit(lambda: [plugin.ask("recall", id=id_) for id_ in ids * 6])
         while not (found and recalls.done()):
-            rows = dump_store(deck.store.location, no_progress)["memories"].rows
+            rows = dump_store(deck.store, no_progress)["memories"].rows
             found.append(sorted(rows["id"].to_pylist()))
     assert all(recalls.result())
     assert found == [sorted(ids)] * len(found)

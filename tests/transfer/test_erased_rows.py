@@ -16,9 +16,9 @@ from memdeck_core.actions.redact import plan_redact
 from memdeck_core.errors import RefusedError
 from memdeck_core.journal.applying import apply
 from memdeck_core.journal.undo import plan_undo
+from memdeck_core.store.tables.audits import RECALLS
+from memdeck_core.store.tables.common import EVENTS, MEMORIES
 from memdeck_core.store.tables.episodes import FACTS
-from memdeck_core.store.tables.plugin import EVENTS, MEMORIES
-from memdeck_core.store.tables.recalls import RECALLS
 from memdeck_core.transfer.backup import plan_backup
 from memdeck_core.transfer.exporting import export
 from memdeck_core.transfer.importing import plan_import

@@ -17,8 +17,8 @@ from memdeck_core.scopes.naming import name_scope
 from memdeck_core.store.archive import write_archive
 from memdeck_core.store.lease import LOCK_FILE
 from memdeck_core.store.memories import NOT_EMBEDDED
-from memdeck_core.store.tables.plugin import EVENTS, MEMORIES, TASKS
-from memdeck_core.store.tables.scope_names import SCOPE_NAMES
+from memdeck_core.store.tables.common import EVENTS, MEMORIES, TASKS
+from memdeck_core.store.tables.memory_details import SCOPE_NAMES
 from memdeck_core.transfer.exporting import export
 from memdeck_core.transfer.importing import plan_import
 from memdeck_core.transfer.source import Source

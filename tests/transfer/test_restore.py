@@ -14,12 +14,12 @@ from memdeck_core.errors import BadInputError, RefusedError, StoreError
 from memdeck_core.journal import applying, reading
 from memdeck_core.journal.applying import apply
 from memdeck_core.journal.undo import plan_undo
-from memdeck_core.store import swap
 from memdeck_core.store.detect import PluginProcess
-from memdeck_core.store.dump import TableDump
-from memdeck_core.store.swap import replaced_stores
+from memdeck_core.store.maintenance import swap
+from memdeck_core.store.maintenance.dump import TableDump
+from memdeck_core.store.maintenance.swap import replaced_stores
+from memdeck_core.store.tables.common import EVENTS
 from memdeck_core.store.tables.journal import LOG
-from memdeck_core.store.tables.plugin import EVENTS
 from memdeck_core.transfer.backup import plan_backup
 from memdeck_core.transfer.backup_file import Backup, read_backup, write_backup
 from memdeck_core.transfer.restore import plan_restore

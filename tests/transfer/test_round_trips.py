@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from memdeck_core.errors import BadInputError, RefusedError, StoreError
 from memdeck_core.store.archive import write_archive
-from memdeck_core.store.output import whole_file
-from memdeck_core.store.tables.plugin import MEMORIES
+from memdeck_core.store.output import atomic_write
+from memdeck_core.store.tables.common import MEMORIES
 from memdeck_core.transfer.exporting import export
 from tests.support.cli import flags, memdeck, memdeck_json
 from tests.support.stores import HOSTILE_TEXTS, OLD_STORES, Fixture, add_memories, fingerprint
@@ -149,7 +149,7 @@ def test_a_write_that_fails_leaves_the_old_file_and_no_other(home):
     path = saved(home / "a.csv", "old")
 
     def fill_the_disk():
-        with whole_file(path) as file:
+        with atomic_write(path) as file:
             file.write(b"new")
             raise OSError(28, "No space left on device")
 

@@ -20,9 +20,9 @@ from memdeck_core.config.settings import load_settings
 from memdeck_core.deck import Deck
 from memdeck_core.errors import StoreError
 from memdeck_core.journal.applying import apply
-from memdeck_core.store.damage import manifests
 from memdeck_core.store.detect import PluginProcess
-from memdeck_core.store.tables.plugin import MEMORIES
+from memdeck_core.store.maintenance.damage import manifests
+from memdeck_core.store.tables.common import MEMORIES
 from tests.support.stores import Fixture, add_memories, fingerprint, make_deck
 from tests.support.tui import dashboard
 

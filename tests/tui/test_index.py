@@ -3,8 +3,8 @@ import pytest
 from memdeck_core.clock import DAY
 from memdeck_core.errors import StoreError
 from memdeck_core.health.index import index_health
-from memdeck_core.store.damage import manifests
-from memdeck_core.store.layout import table_layout
+from memdeck_core.store.maintenance.damage import manifests
+from memdeck_core.store.maintenance.layout import table_layout
 from tests.support.events import log, recall
 from tests.support.stores import NOW, Fixture, add_memories, fingerprint, make_deck
 from tests.support.tui import dashboard

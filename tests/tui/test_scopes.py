@@ -5,7 +5,7 @@ from memdeck_core.clock import DAY
 from memdeck_core.journal import reading
 from memdeck_core.scopes.catalog import scope_names
 from memdeck_core.scopes.naming import name_scope
-from memdeck_core.store.tables.plugin import MEMORIES
+from memdeck_core.store.tables.common import MEMORIES
 from tests.support.stores import NOW, SCOPE, add_memories, fingerprint, make_deck
 from tests.support.tui import dashboard
 

@@ -10,7 +10,7 @@ from memdeck_core.audit.feedback import mark_wrong
 from memdeck_core.journal.applying import apply
 from memdeck_core.journal.undo import plan_undo
 from memdeck_core.store.events import new_event
-from memdeck_core.store.tables.plugin import EVENTS
+from memdeck_core.store.tables.common import EVENTS
 from tests.support.stores import (
     HOSTILE_TEXTS,
     OLD_STORES,

@@ -8,7 +8,7 @@ from memdeck_core.deck import Deck
 from memdeck_core.journal import reading
 from memdeck_core.store.arrow import is_in
 from memdeck_core.store.events import FEEDBACK, typed_forms
-from memdeck_core.store.spec import Row
+from memdeck_core.store.tables.spec import Row
 from memdeck_core.text.jsontext import parse_object
 
 

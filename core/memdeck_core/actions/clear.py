@@ -7,8 +7,8 @@ from memdeck_core.actions.delete import removal
 from memdeck_core.deck import Deck
 from memdeck_core.journal.plan import Plan, shell_command
 from memdeck_core.scopes.catalog import scope_names
-from memdeck_core.store.read_ahead import read_ahead
-from memdeck_core.store.tables.plugin import EVENTS
+from memdeck_core.store.store import read_ahead
+from memdeck_core.store.tables.common import EVENTS
 from memdeck_core.text.display import counted
 
 

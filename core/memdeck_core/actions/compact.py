@@ -5,15 +5,16 @@ from memdeck_core.journal.plan import Change, Plan, Report, Reversal, shell_comm
 from memdeck_core.progress import Progress
 from memdeck_core.recalls.evidence import save_recalls
 from memdeck_core.recalls.saved_stamps import save_stamps
-from memdeck_core.store import upkeep
-from memdeck_core.store.layout import store_size, table_layout
+from memdeck_core.store.maintenance.layout import store_size, table_layout
+from memdeck_core.store.maintenance.upkeep import compact, remove_old_versions
+from memdeck_core.store.store import tables_of_all_users
 from memdeck_core.text.display import counted, format_bytes
 
 
 def plan_compact(deck: Deck, keep_history: bool = False) -> Plan:
     """With `keep_history` it frees no space, but is safe beside a running plugin."""
     location = deck.store.location
-    layouts = [table_layout(location, table.name) for table in upkeep.every_table(deck.store)]
+    layouts = [table_layout(location, table.name) for table in tables_of_all_users(deck.store)]
 
     def procedure(deck: Deck, progress: Progress) -> Report:
         before = store_size(location)
@@ -21,12 +22,12 @@ def plan_compact(deck: Deck, keep_history: bool = False) -> Plan:
             save_stamps(deck)
         else:
             save_recalls(deck, progress)
-        tables = [table for table in upkeep.every_table(deck.store) if table.snapshot().exists]
+        tables = [table for table in tables_of_all_users(deck.store) if table.snapshot().exists]
         for done, table in enumerate(tables):
             progress(f"Compacting {table.name}", done, len(tables))
-            upkeep.compact(table)
+            compact(table)
             if not keep_history:
-                upkeep.remove_old_versions(table)
+                remove_old_versions(table)
         return size_report(before, store_size(location))
 
     freed = format_bytes(sum(layout.reclaimable for layout in layouts))

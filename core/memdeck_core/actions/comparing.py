@@ -17,9 +17,9 @@ from memdeck_core.engines.engine import Engine
 from memdeck_core.progress import Progress
 from memdeck_core.search.pairs import blocks
 from memdeck_core.search.tiles import COMPARING, Pairs, pairs_above, pairs_between
-from memdeck_core.store.arrow import Places
+from memdeck_core.store.arrow import RowIndices
 from memdeck_core.store.memories import Memories
-from memdeck_core.store.parts import Part, Pinned
+from memdeck_core.store.parts import Part, PinnedSnapshot
 from memdeck_core.store.vectors import have_a_direction
 
 _VECTORS_IN_A_PART = 32_768
@@ -29,7 +29,7 @@ _VECTORS_IN_A_PART = 32_768
 class _Block:
     sides: list[Part]
     """One to compare within itself, or two to compare with each other."""
-    survivors: list[Places]
+    survivors: list[RowIndices]
     """For each side's rows, the places of the memories that they will be merged into."""
 
     def __len__(self) -> int:
@@ -74,10 +74,10 @@ class Comparer:
             yield thin(own := islice(results, len(each)))
             deque(own, 0)  # The rule may have had enough before the next scope's turn.
 
-    def _pinned(self) -> Pinned:
-        return Pinned(self._store, self._memories.snapshot, self._memories.rows)
+    def _pinned(self) -> PinnedSnapshot:
+        return PinnedSnapshot(self._store, self._memories.snapshot, self._memories.rows)
 
-    def _blocks(self, pinned: Pinned, likeness: Likeness) -> Iterator[_Block]:
+    def _blocks(self, pinned: PinnedSnapshot, likeness: Likeness) -> Iterator[_Block]:
         stored = likeness.rows["row"].to_numpy()
         for places in (places for places in likeness.distinct() if len(places) > 1):
             for block in blocks(self._memories, likeness.rows, places, self._progress):

@@ -15,8 +15,7 @@ from memdeck_core.actions.thinning import first_pairs
 from memdeck_core.deck import Deck
 from memdeck_core.engines.engine import LOCAL, Engine
 from memdeck_core.journal.plan import Plan, shell_command
-from memdeck_core.progress import Progress, no_progress
-from memdeck_core.reporting import reporting
+from memdeck_core.progress import Progress, no_progress, with_progress
 from memdeck_core.scopes.catalog import scope_names
 from memdeck_core.search.pairs import approximation
 from memdeck_core.search.tiles import Pairs
@@ -91,7 +90,7 @@ def _held_back(
     settled, ids, texts = likeness.settled(apart), likeness.ids, likeness.texts
     order = (-pairs.cosine).argsort(kind="stable")
     ends = likeness.by_age(pairs.first[order], pairs.second[order])
-    cosines = reporting(pairs.cosine[order].tolist(), "Reading close pairs", progress)
+    cosines = with_progress(pairs.cosine[order].tolist(), "Reading close pairs", progress)
     for done, (older, newer, cosine) in enumerate(zip(*ends, cosines, strict=True)):
         if frozenset(pair := (ids[older], ids[newer])) not in settled:
             why = done < _MOST_PAIRS_EXPLAINED and disagreement(texts[older], texts[newer])

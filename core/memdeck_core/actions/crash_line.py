@@ -16,8 +16,8 @@ from memdeck_core.scopes.catalog import scope_names
 from memdeck_core.search.plugin_corpus import ROWS_IN_REACH
 from memdeck_core.store.arrow import Rows, conform, is_in
 from memdeck_core.store.memories import ACTIVE, status_of
-from memdeck_core.store.spec import DEFAULT_USER
-from memdeck_core.store.tables.plugin import MEMORIES
+from memdeck_core.store.tables.common import MEMORIES
+from memdeck_core.store.tables.spec import DEFAULT_USER
 from memdeck_core.text.display import counted, one_line
 
 MOST_SAFE_ROWS = 650

@@ -23,13 +23,13 @@ from memdeck_core.progress import Progress
 from memdeck_core.recalls.evidence import save_recalls
 from memdeck_core.recalls.recalls import forget_recalls
 from memdeck_core.recalls.stamps import forget_stamps
-from memdeck_core.store import upkeep
+from memdeck_core.store import store
 from memdeck_core.store.archive import check_archive_path, write_archive
 from memdeck_core.store.arrow import is_in
-from memdeck_core.store.files import scrub
-from memdeck_core.store.registry import declared_tables
-from memdeck_core.store.spec import TableSpec
-from memdeck_core.store.tables.plugin import MEMORIES
+from memdeck_core.store.kept_files import scrub_kept_files
+from memdeck_core.store.tables.common import MEMORIES
+from memdeck_core.store.tables.registry import DECLARED_TABLES
+from memdeck_core.store.tables.spec import TableSpec
 from memdeck_core.text.display import counted
 from memdeck_core.text.quotes import Quotes
 
@@ -64,7 +64,7 @@ def plan_decommission(deck: Deck, scope: str, archive: Path | None = None) -> Pl
         barring = bar_turns(deck, target, [traces], progress)
         if archive is not None:
             write_archive(archive, dict(_rows_to_archive(deck, traces)))
-        scrub(deck.settings, target.quotes, scope)
+        scrub_kept_files(deck.settings, target.quotes, scope)
         return [*traces.steps(), barring, Purge()]
 
     def receipt(deck: Deck, progress: Progress) -> Report:
@@ -72,7 +72,7 @@ def plan_decommission(deck: Deck, scope: str, archive: Path | None = None) -> Pl
         forget_recalls(deck, in_scope["id"].to_pylist())
         shared = quoted_by(wordings, _every_text(deck)) - {""}
         gone = Quotes(wordings - shared)
-        scrub(deck.settings, gone)
+        scrub_kept_files(deck.settings, gone)
         erase_in_replaced(deck, replace(target, quotes=gone), progress)
         also = [_archive_note(archive), _STARTS_ANEW]
         if shared:
@@ -123,7 +123,7 @@ def _memories_of(known: Known, scope: str) -> set[str]:
 
 
 def _every_text(deck: Deck) -> Iterator[str]:
-    for table in upkeep.own_tables(deck.store):
+    for table in store.user_tables(deck.store):
         rows = table.snapshot().read()
         for column in table.spec.text:
             cells = rows[column]
@@ -134,7 +134,7 @@ def _every_text(deck: Deck) -> Iterator[str]:
 
 def _rows_to_archive(deck: Deck, traces: Traces) -> Iterator[tuple[TableSpec, pa.Table]]:
     for spec, keys in traces.rows.items():
-        if spec in declared_tables():
+        if spec in DECLARED_TABLES:
             yield spec, deck.store.snapshot(spec).select(spec.key, keys)
 
 

@@ -9,8 +9,8 @@ from memdeck_core.deck import Deck
 from memdeck_core.journal.plan import Plan
 from memdeck_core.journal.steps import Remove
 from memdeck_core.store.memories import Memories
-from memdeck_core.store.read_ahead import read_ahead
-from memdeck_core.store.tables.plugin import EVENTS, MEMORIES
+from memdeck_core.store.store import read_ahead
+from memdeck_core.store.tables.common import EVENTS, MEMORIES
 from memdeck_core.text.display import counted
 from memdeck_core.text.quote_counting import count_quoting
 

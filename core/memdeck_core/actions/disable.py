@@ -10,8 +10,8 @@ from memdeck_core.errors import RefusedError
 from memdeck_core.journal.plan import Plan
 from memdeck_core.journal.steps import Update
 from memdeck_core.store.memories import ACTIVE, DISABLED
-from memdeck_core.store.spec import Row
-from memdeck_core.store.tables.plugin import MEMORIES
+from memdeck_core.store.tables.common import MEMORIES
+from memdeck_core.store.tables.spec import Row
 from memdeck_core.text.display import counted
 from memdeck_core.text.jsontext import compact, parse_object
 

@@ -4,8 +4,8 @@ import pyarrow.compute as pc
 
 from memdeck_core.deck import Deck
 from memdeck_core.store.memories import MERGED, Memories
-from memdeck_core.store.spec import Row
-from memdeck_core.store.tables.edges import DISTINCT, EDGES
+from memdeck_core.store.tables.memory_details import DISTINCT, EDGES
+from memdeck_core.store.tables.spec import Row
 from memdeck_core.text.jsontext import parse_object
 
 

@@ -7,8 +7,8 @@ from memdeck_core.errors import RefusedError
 from memdeck_core.journal.plan import Change, Plan, shell_command
 from memdeck_core.journal.steps import Remove, Step, Update
 from memdeck_core.search.withholding import stale_dismissals
-from memdeck_core.store.tables.dismissals import DISMISSALS
-from memdeck_core.store.tables.plugin import MEMORIES
+from memdeck_core.store.tables.common import MEMORIES
+from memdeck_core.store.tables.memory_details import DISMISSALS
 from memdeck_core.text.display import one_line
 from memdeck_core.text.secrets import MASK, REDACTED, find, mask
 

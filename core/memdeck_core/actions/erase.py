@@ -31,11 +31,11 @@ from memdeck_core.journal.steps import Erase, Forget, Purge, Step
 from memdeck_core.progress import Progress
 from memdeck_core.recalls.evidence import save_recalls
 from memdeck_core.store.arrow import is_in
-from memdeck_core.store.files import scrub
-from memdeck_core.store.registry import declared_tables
+from memdeck_core.store.kept_files import scrub_kept_files
+from memdeck_core.store.tables.common import EVENTS, MEMORIES
 from memdeck_core.store.tables.episodes import EPISODES, QUEUE
-from memdeck_core.store.tables.journal import images_of
-from memdeck_core.store.tables.plugin import EVENTS, MEMORIES
+from memdeck_core.store.tables.journal import row_versions_of
+from memdeck_core.store.tables.registry import DECLARED_TABLES
 from memdeck_core.text.display import counted, one_line
 from memdeck_core.text.quotes import REDACTED, Quotes
 
@@ -114,7 +114,7 @@ def _plan(deck: Deck, stores: list[Known], request: _Request, command: str = "")
         losing_text = {*target.memories, *erasure.cut_memories}
         new_ids = random_replacements(losing_text)
         kept_folders.update(erase_in_replaced(deck, target, progress, new_ids))
-        scrub(deck.settings, target.quotes)
+        scrub_kept_files(deck.settings, target.quotes)
         echoes = find_echoes(deck, [*erasure.subjects.texts, *request.phrases], losing_text)
         episodes = [*target.memories, *traces.cuts.get(EPISODES, ())]
         return [
@@ -221,16 +221,18 @@ def _changes_in(store: Known, subjects: Subjects, traces: Traces, quotes: Quotes
 
 def _cut_changes(deck: Deck, traces: Traces, quotes: Quotes) -> Iterator[Change]:
     """List each row that loses words. The journal's copy is listed if the row itself is not."""
-    for spec in sorted(declared_tables(), key=lambda spec: spec is not MEMORIES):
+    for spec in sorted(DECLARED_TABLES, key=lambda spec: spec is not MEMORIES):
         live = traces.cuts.get(spec, set())
-        journalled = traces.cuts.get(images_of(spec), set()) - live
+        journalled = traces.cuts.get(row_versions_of(spec), set()) - live
         verb = "cut-event" if spec is EVENTS else "cut-quote"
         detail = {} if spec in (MEMORIES, EVENTS) else {"table": spec.name}
         if live:
             for key, text in texts_after_cut(deck, spec, live, quotes).items():
                 yield Change(key, verb, text, detail)
         if journalled:
-            for key, text in texts_after_cut(deck, images_of(spec), journalled, quotes).items():
+            for key, text in texts_after_cut(
+                deck, row_versions_of(spec), journalled, quotes
+            ).items():
                 yield Change(key, "cut-journal", text, detail)
 
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from memdeck_core.progress import Progress
 from memdeck_core.search.pairs import comparable_sets
-from memdeck_core.store.arrow import Places
+from memdeck_core.store.arrow import RowIndices
 from memdeck_core.store.memories import Memories
 from memdeck_core.text.sameness import same_groups
 
@@ -62,21 +62,21 @@ class Likeness:
         merges = self.merges()
         return {frozenset(merges.get(id_, id_) for id_ in pair) for pair in pairs}
 
-    def distinct(self) -> Iterator[Places]:
+    def distinct(self) -> Iterator[RowIndices]:
         """Each of `sets`, with one row for each text."""
         for places in self.sets:
             yield places[np.sort(np.unique(self._wording[places], return_index=True)[1])]
 
-    def by_age(self, one: Places, other: Places) -> tuple[list[int], list[int]]:
+    def by_age(self, one: RowIndices, other: RowIndices) -> tuple[list[int], list[int]]:
         """The older of each pair, and the newer. In a tie, `one` counts as the newer."""
         times = self.rows["timestamp"].to_numpy()
         is_older = times[one] < times[other]
         return np.where(is_older, one, other).tolist(), np.where(is_older, other, one).tolist()
 
-    def _survivors(self, progress: Progress) -> Places:
+    def _survivors(self, progress: Progress) -> RowIndices:
         """Copies to the letter are not read, since Arrow numbers the texts as they first come."""
-        firsts: Places = np.unique(self._wording, return_index=True)[1]
+        firsts: RowIndices = np.unique(self._wording, return_index=True)[1]
         for group in same_groups([self.texts[place] for place in firsts.tolist()], progress):
             firsts[group] = firsts[group[0]]
-        survivors: Places = firsts[self._wording]
+        survivors: RowIndices = firsts[self._wording]
         return survivors

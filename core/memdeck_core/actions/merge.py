@@ -12,9 +12,9 @@ from memdeck_core.journal.plan import Change, Plan
 from memdeck_core.journal.steps import Insert, Step, Update
 from memdeck_core.store.arrow import is_in
 from memdeck_core.store.memories import ACTIVE, MERGED, Memories
-from memdeck_core.store.spec import Row
-from memdeck_core.store.tables.edges import DISTINCT, EDGES
-from memdeck_core.store.tables.plugin import MEMORIES
+from memdeck_core.store.tables.common import MEMORIES
+from memdeck_core.store.tables.memory_details import DISTINCT, EDGES
+from memdeck_core.store.tables.spec import Row
 from memdeck_core.text.display import counted, one_line
 from memdeck_core.text.jsontext import compact, parse_object
 

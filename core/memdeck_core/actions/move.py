@@ -14,10 +14,9 @@ from memdeck_core.journal.steps import Update
 from memdeck_core.scopes.catalog import scope_names
 from memdeck_core.store.events import FEEDBACK
 from memdeck_core.store.memories import ACTIVE, Memories
-from memdeck_core.store.tables.edges import EDGES
+from memdeck_core.store.tables.common import EVENTS, MEMORIES, TASKS
 from memdeck_core.store.tables.episodes import EPISODES, FACTS, QUEUE, RATINGS, RETRIEVALS
-from memdeck_core.store.tables.plugin import EVENTS, MEMORIES, TASKS
-from memdeck_core.store.tables.quarantine import QUARANTINE
+from memdeck_core.store.tables.memory_details import EDGES, QUARANTINE
 from memdeck_core.text.display import counted, one_line
 
 _LISTED = (EPISODES, FACTS, QUEUE, QUARANTINE)

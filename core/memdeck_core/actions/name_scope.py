@@ -4,7 +4,7 @@ from memdeck_core.deck import Deck
 from memdeck_core.journal.plan import Change, Plan, shell_command
 from memdeck_core.journal.steps import Insert, Remove, Step, Update
 from memdeck_core.scopes.naming import check_name
-from memdeck_core.store.tables.scope_names import SCOPE_NAMES
+from memdeck_core.store.tables.memory_details import SCOPE_NAMES
 
 _KIND = "name-scope"
 _TITLE = "Rename 1 scope"

@@ -12,7 +12,7 @@ from memdeck_core.errors import BadInputError, ModelError
 from memdeck_core.models.embedder import same_model
 from memdeck_core.progress import Progress, no_progress
 from memdeck_core.store.memories import NOT_EMBEDDED
-from memdeck_core.store.spec import VECTOR, Row
+from memdeck_core.store.tables.spec import VECTOR, Row
 from memdeck_core.text.jsontext import compact
 
 MAX_TEXT_CHARS = 1_000_000

@@ -15,12 +15,12 @@ from memdeck_core.progress import Progress
 from memdeck_core.search.expansions import text_digest
 from memdeck_core.search.space import comparable, labelled_as
 from memdeck_core.store.arrow import Matrix, is_in, with_column
+from memdeck_core.store.maintenance.upkeep import change_width
 from memdeck_core.store.memories import Memories
-from memdeck_core.store.parts import Part, Pinned
-from memdeck_core.store.rewidth import change_width
-from memdeck_core.store.spec import VECTOR, Row
-from memdeck_core.store.tables.plugin import MEMORIES
-from memdeck_core.store.tables.reembedding import NEW_VECTORS
+from memdeck_core.store.parts import Part, PinnedSnapshot
+from memdeck_core.store.tables.common import MEMORIES
+from memdeck_core.store.tables.memory_details import NEW_VECTORS
+from memdeck_core.store.tables.spec import VECTOR, Row
 
 _TEXTS_IN_A_CALL = 32
 _ROWS_IN_A_COMMIT = 512
@@ -66,7 +66,7 @@ class Reembedding:
         """For one version of the table. False if nothing was waiting."""
         stale = self.stale(memories := self.deck.memories())
         waiting = self._waiting(stale)
-        pinned = Pinned(self.deck.store, memories.snapshot, stale)
+        pinned = PinnedSnapshot(self.deck.store, memories.snapshot, stale)
         parts = pinned.split(np.fromiter(waiting, np.intp), _TEXTS_IN_A_CALL)
 
         def report(stage: str, done: int, total: int) -> None:

@@ -13,9 +13,9 @@ from memdeck_core.journal.row_versions import Images
 from memdeck_core.store.arrow import is_in
 from memdeck_core.store.memories import ACTIVE, Memories
 from memdeck_core.store.rewrites import HistoryGoneError, copies_since
-from memdeck_core.store.spec import VECTOR, Row
-from memdeck_core.store.tables.journal import ACTION, SIDE, STEP, images_of
-from memdeck_core.store.tables.plugin import EMBEDDING_COLUMNS, MEMORIES
+from memdeck_core.store.tables.common import EMBEDDING_COLUMNS, MEMORIES
+from memdeck_core.store.tables.journal import ACTION, SIDE, STEP, row_versions_of
+from memdeck_core.store.tables.spec import VECTOR, Row
 from memdeck_core.text.jsontext import compact, parse_object
 
 _WATCHED = ("text", "scope", "status", "metadataJson")
@@ -74,7 +74,7 @@ def _intents(deck: Deck) -> dict[str, _Intent]:
 def _images(deck: Deck, action: Action, step: int) -> Images:
     """Return one step's images, with only the columns that an intent follows."""
     columns = ["id", *dict.fromkeys((*_WATCHED, *_BOOKKEEPING)), ACTION, STEP, SIDE]
-    kept = deck.store.snapshot(images_of(MEMORIES)).read(columns)
+    kept = deck.store.snapshot(row_versions_of(MEMORIES)).read(columns)
     return row_versions.split(kept.filter(is_in(kept[ACTION], [action.id])), step)
 
 

@@ -14,7 +14,7 @@ from memdeck_core.search.plugin_injection import injected
 from memdeck_core.search.plugin_ranking import PluginQuery, rank_as_plugin
 from memdeck_core.search.votes import feedback_events
 from memdeck_core.store.arrow import is_in, with_column
-from memdeck_core.store.tables.plugin import EVENTS
+from memdeck_core.store.tables.common import EVENTS
 from memdeck_core.text.display import counted
 
 _TURNS = 50

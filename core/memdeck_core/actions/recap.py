@@ -6,10 +6,10 @@ from memdeck_core.deck import Deck
 from memdeck_core.journal import row_versions
 from memdeck_core.journal.effects import KEEPS_IMAGES, Effect, Op
 from memdeck_core.journal.log import Action
-from memdeck_core.store.spec import VECTOR
+from memdeck_core.store.tables.common import MEMORIES
 from memdeck_core.store.tables.episodes import EPISODES, FACTS, QUEUE
-from memdeck_core.store.tables.journal import ACTION, SIDE, STEP, images_of
-from memdeck_core.store.tables.plugin import MEMORIES
+from memdeck_core.store.tables.journal import ACTION, SIDE, STEP, row_versions_of
+from memdeck_core.store.tables.spec import VECTOR
 
 _TOLD_BY_TEXT = (MEMORIES, EPISODES, FACTS, QUEUE)
 _SCHEMA = pa.schema(dict.fromkeys(("id", "table", "change", "text"), pa.string()))
@@ -22,7 +22,7 @@ def recap(deck: Deck, action: Action) -> pa.Table:
     for step, effect in enumerate(action.effects):
         texts: dict[str, str | None] = {}
         if effect.op in KEEPS_IMAGES and effect.spec in _TOLD_BY_TEXT:
-            kept = deck.store.snapshot(images_of(effect.spec))
+            kept = deck.store.snapshot(row_versions_of(effect.spec))
             rows = kept.select(ACTION, [action.id], ["id", "text", ACTION, STEP, SIDE])
             sides = row_versions.split(rows, step)
             for side in (sides.after, sides.before):

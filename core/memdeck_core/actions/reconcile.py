@@ -16,7 +16,7 @@ from memdeck_core.journal.plan import Change, Plan, Reversal, shell_command
 from memdeck_core.journal.steps import Collapse, Erase, Remove, Step, Update
 from memdeck_core.store.arrow import is_in
 from memdeck_core.store.memories import Memories
-from memdeck_core.store.tables.plugin import MEMORIES
+from memdeck_core.store.tables.common import MEMORIES
 from memdeck_core.text.display import counted
 
 

@@ -10,8 +10,8 @@ from memdeck_core.journal.plan import Change, Plan
 from memdeck_core.journal.steps import Update
 from memdeck_core.search.withholding import EVENT_TEXTS, MEMORY_TEXTS
 from memdeck_core.store.arrow import is_in
-from memdeck_core.store.spec import Row, TableSpec
-from memdeck_core.store.tables.plugin import EVENTS, MEMORIES
+from memdeck_core.store.tables.common import EVENTS, MEMORIES
+from memdeck_core.store.tables.spec import Row, TableSpec
 from memdeck_core.text import secrets
 from memdeck_core.text.display import counted
 from memdeck_core.text.injection import without_hidden

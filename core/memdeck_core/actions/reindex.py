@@ -6,9 +6,9 @@ from memdeck_core.deck import Deck
 from memdeck_core.journal.plan import Change, Plan, Report, Reversal, shell_command
 from memdeck_core.progress import Progress
 from memdeck_core.recalls.saved_stamps import save_stamps
-from memdeck_core.store import upkeep
-from memdeck_core.store.layout import store_size
-from memdeck_core.store.tables.plugin import MEMORIES
+from memdeck_core.store.maintenance import upkeep
+from memdeck_core.store.maintenance.layout import store_size
+from memdeck_core.store.tables.common import MEMORIES
 from memdeck_core.text.display import counted
 
 

@@ -8,7 +8,7 @@ from memdeck_core.deck import Deck
 from memdeck_core.journal.plan import Change, Plan, shell_command
 from memdeck_core.journal.steps import Insert
 from memdeck_core.scopes.catalog import scope_names
-from memdeck_core.store.tables.plugin import MEMORIES
+from memdeck_core.store.tables.common import MEMORIES
 
 
 def plan_remember(

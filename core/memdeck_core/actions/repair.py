@@ -9,16 +9,16 @@ from memdeck_core.deck import Deck
 from memdeck_core.errors import StoreError
 from memdeck_core.journal.plan import Change, Plan, Report, Reversal, shell_command
 from memdeck_core.progress import Progress, no_progress
-from memdeck_core.store import upkeep
-from memdeck_core.store.failures import writing
-from memdeck_core.store.repair import SET_ASIDE, Diagnosis, diagnose, mend
-from memdeck_core.store.tables.plugin import MEMORIES
+from memdeck_core.store import store
+from memdeck_core.store.location import writing
+from memdeck_core.store.maintenance.repair import SET_ASIDE, Diagnosis, diagnose, repair_tables
+from memdeck_core.store.tables.common import MEMORIES
 from memdeck_core.text.display import counted
 
 
 def plan_repair(deck: Deck, progress: Progress = no_progress) -> Plan:
     folder = deck.store.location.require_folder("Repair")
-    tables, found = upkeep.every_table(deck.store), []
+    tables, found = store.tables_of_all_users(deck.store), []
     for done, table in enumerate(tables):
         progress(f"Checking {table.name}", done, len(tables))
         if diagnosis := diagnose(table):
@@ -37,7 +37,7 @@ def plan_repair(deck: Deck, progress: Progress = no_progress) -> Plan:
             stamp = f"{to_datetime(deck.now()):%Y%m%d-%H%M%S}-"
             aside = Path(tempfile.mkdtemp(prefix=stamp, dir=folder / SET_ASIDE))
             # Diagnosed again, since another memdeck may have been first.
-            mend([now for planned in found if (now := diagnose(planned.table))], aside)
+            repair_tables([now for planned in found if (now := diagnose(planned.table))], aside)
         return Report([f"What was taken out is in {aside}."], {"set_aside": str(aside)})
 
     lost = sum(rows for diagnosis in found for rows in diagnosis.fragments.values())

@@ -12,7 +12,7 @@ from memdeck_core.journal.steps import Erase, Step
 from memdeck_core.progress import Progress
 from memdeck_core.scopes.catalog import scope_names
 from memdeck_core.store.archive import check_archive_path, write_archive
-from memdeck_core.store.tables.plugin import EVENTS
+from memdeck_core.store.tables.common import EVENTS
 from memdeck_core.text.display import counted
 
 

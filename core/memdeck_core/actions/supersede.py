@@ -10,7 +10,7 @@ from memdeck_core.deck import Deck
 from memdeck_core.errors import RefusedError
 from memdeck_core.journal.plan import Change, Plan
 from memdeck_core.journal.steps import Insert
-from memdeck_core.store.tables.edges import EDGES, SUPERSEDES
+from memdeck_core.store.tables.memory_details import EDGES, SUPERSEDES
 from memdeck_core.text.display import counted
 
 

@@ -12,10 +12,10 @@ from memdeck_core.deck import Deck
 from memdeck_core.scopes.catalog import ScopeInfo, list_scopes
 from memdeck_core.scopes.folders import is_folder
 from memdeck_core.store.arrow import is_in
-from memdeck_core.store.spec import TableSpec
+from memdeck_core.store.tables.common import MEMORIES, TASKS
 from memdeck_core.store.tables.episodes import EPISODES, FACTS
-from memdeck_core.store.tables.journal import images_of
-from memdeck_core.store.tables.plugin import MEMORIES, TASKS
+from memdeck_core.store.tables.journal import row_versions_of
+from memdeck_core.store.tables.spec import TableSpec
 from memdeck_core.text.display import counted
 
 
@@ -77,7 +77,7 @@ def _came_from(deck: Deck, scope: str) -> pa.Table:
     shared = deck.memories().within([GLOBAL] if scope != GLOBAL else [], hidden=True)
     events = deck.events().within([scope])
     stored = events.filter(pc.equal(events["outcome"], "stored"))["memoryId"].to_pylist()
-    journalled = deck.store.snapshot(images_of(MEMORIES)).select("scope", [scope], ["id"])
+    journalled = deck.store.snapshot(row_versions_of(MEMORIES)).select("scope", [scope], ["id"])
     sessions = set(events["sessionID"].to_pylist()) - {""}
     was_here = is_in(shared["id"], [*stored, *journalled["id"].to_pylist()])
     return shared.filter(pc.or_(was_here, is_in(shared["sourceSessionId"], sessions)))

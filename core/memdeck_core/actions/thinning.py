@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memdeck_core.search.tiles import Pairs
-from memdeck_core.store.arrow import Places
+from memdeck_core.store.arrow import RowIndices
 
 Thinning = Callable[[Iterable[Pairs]], Pairs]
 
@@ -47,7 +47,7 @@ def first_partners(most: int, batches: Iterable[Pairs]) -> Pairs:
     return _some(pairs, ranks < most)
 
 
-def _ranked(batches: list[Pairs]) -> tuple[Pairs, Places]:
+def _ranked(batches: list[Pairs]) -> tuple[Pairs, RowIndices]:
     pairs = _distinct(batches)
     return pairs, np.arange(len(pairs.second)) - pairs.second.searchsorted(pairs.second)
 

@@ -4,7 +4,7 @@ from memdeck_core.actions.overwritten import find_overwritten
 from memdeck_core.deck import Deck
 from memdeck_core.errors import StoreError
 from memdeck_core.journal import reading
-from memdeck_core.store.tables.plugin import EVENTS, MEMORIES
+from memdeck_core.store.tables.common import EVENTS, MEMORIES
 from memdeck_core.text.display import counted
 
 

@@ -4,7 +4,7 @@ from memdeck_core.deck import Deck
 from memdeck_core.journal.plan import Change, Plan, shell_command
 from memdeck_core.journal.steps import Insert, Remove, Step, Update
 from memdeck_core.search.ranker import Ranker, applied_ranker
-from memdeck_core.store.tables.rankers import APPLIED, RANKERS
+from memdeck_core.store.tables.memory_details import APPLIED, RANKERS
 from memdeck_core.text.jsontext import compact
 
 

@@ -14,8 +14,8 @@ from memdeck_core.journal.plan import Plan
 from memdeck_core.journal.steps import Update
 from memdeck_core.store.arrow import is_in
 from memdeck_core.store.events import FEEDBACK, corrected_form, typed_forms
-from memdeck_core.store.spec import Row
-from memdeck_core.store.tables.plugin import EVENTS
+from memdeck_core.store.tables.common import EVENTS
+from memdeck_core.store.tables.spec import Row
 from memdeck_core.text.display import counted
 from memdeck_core.text.jsontext import parse_object
 

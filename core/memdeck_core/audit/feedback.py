@@ -20,8 +20,8 @@ from memdeck_core.scopes.folders import PROJECT_PREFIX
 from memdeck_core.store.arrow import as_table
 from memdeck_core.store.events import FEEDBACK, new_event
 from memdeck_core.store.memories import Memory
-from memdeck_core.store.spec import Row
-from memdeck_core.store.tables.plugin import EVENTS
+from memdeck_core.store.tables.common import EVENTS
+from memdeck_core.store.tables.spec import Row
 from memdeck_core.text.display import one_line
 from memdeck_core.text.jsontext import compact
 

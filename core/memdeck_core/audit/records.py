@@ -12,8 +12,8 @@ from memdeck_core.deck import Deck
 from memdeck_core.episodes.labels import rate_retrieved
 from memdeck_core.errors import BadInputError, NotFoundError
 from memdeck_core.store.snapshot import Snapshot
-from memdeck_core.store.spec import Row, TableSpec
 from memdeck_core.store.tables.audits import AUDIT_ITEMS, AUDIT_LABELS, AUDITS
+from memdeck_core.store.tables.spec import Row, TableSpec
 from memdeck_core.text.display import one_line
 
 LATEST = "latest"

@@ -11,9 +11,9 @@ from memdeck_core.clock import HOUR
 from memdeck_core.deck import Deck
 from memdeck_core.episodes.model import Message, messages_of
 from memdeck_core.episodes.rows import rows_where, rows_with_ids
-from memdeck_core.store.spec import Row, TableSpec
 from memdeck_core.store.tables.episodes import EPISODES, FACTS, QUEUE, RETRIEVALS
-from memdeck_core.store.tables.journal import images_of
+from memdeck_core.store.tables.journal import row_versions_of
+from memdeck_core.store.tables.spec import Row, TableSpec
 from memdeck_core.text.quotes import REDACTED
 
 TOP = 2
@@ -55,7 +55,7 @@ def recent_retrievals(deck: Deck, scope: str, since: int | None) -> Iterator[Ret
     known = {
         id_
         for spec in _TABLES.values()
-        for holder in (spec, images_of(spec))
+        for holder in (spec, row_versions_of(spec))
         for id_ in deck.store.snapshot(holder).read(["id"])["id"].to_pylist()
     }
     rows = rows.sort_by([("timestamp", "descending"), ("sequence", "descending")])
@@ -85,7 +85,7 @@ def retrieved(deck: Deck, items: Iterable[Item]) -> dict[str, Retrieved]:
     """By id. Those that were erased are missing."""
     ids, found = {item.memory_id or "" for item in items}, {}
     for stratum, spec in _TABLES.items():
-        for holder, remarks in ((images_of(spec), ("deleted since",)), (spec, ())):
+        for holder, remarks in ((row_versions_of(spec), ("deleted since",)), (spec, ())):
             for row in rows_with_ids(deck, holder, ids).to_pylist():
                 ended = ("no longer holds",) * (row.get("invalidAt") is not None)
                 found[row["id"]] = Retrieved(_text(spec, row), (stratum, *(remarks or ended)))

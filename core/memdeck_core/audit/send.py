@@ -22,8 +22,8 @@ from memdeck_core.journal.plan import Change, Plan, shell_command
 from memdeck_core.journal.steps import Insert, Remove, Step
 from memdeck_core.progress import Progress
 from memdeck_core.store.events import FEEDBACK, corrected_form
-from memdeck_core.store.spec import Row
-from memdeck_core.store.tables.plugin import EVENTS, MEMORIES
+from memdeck_core.store.tables.common import EVENTS, MEMORIES
+from memdeck_core.store.tables.spec import Row
 from memdeck_core.text.display import counted
 from memdeck_core.text.jsontext import parse_object
 

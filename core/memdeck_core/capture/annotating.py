@@ -11,9 +11,8 @@ from memdeck_core.journal.plan import Change, Plan
 from memdeck_core.journal.steps import Insert, Step, Update
 from memdeck_core.search.attributes import Attributes, attribute_row, attributes
 from memdeck_core.store.memories import Memory
-from memdeck_core.store.spec import Row, TableSpec
-from memdeck_core.store.tables.provenance import PROVENANCE
-from memdeck_core.store.tables.search import ATTRIBUTES
+from memdeck_core.store.tables.memory_details import ATTRIBUTES, PROVENANCE
+from memdeck_core.store.tables.spec import Row, TableSpec
 
 
 def plan_annotate(

@@ -9,7 +9,7 @@ from memdeck_core.capture.screening import faults_of_text
 from memdeck_core.capture.signals import classify, clipped, skip_reason
 from memdeck_core.capture.tables import tidy
 from memdeck_core.deck import Deck
-from memdeck_core.store.tables.plugin import EVENTS
+from memdeck_core.store.tables.common import EVENTS
 
 
 def capture(deck: Deck, text: str, scope: str, session: str = "", turn: str = "") -> Verdict:

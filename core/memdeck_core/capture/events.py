@@ -5,7 +5,7 @@ from typing import Any
 from memdeck_core.capture.candidate import Candidate, Fate, Verdict
 from memdeck_core.deck import Deck
 from memdeck_core.store.events import CAPTURE, new_event
-from memdeck_core.store.spec import Row
+from memdeck_core.store.tables.spec import Row
 from memdeck_core.text import secrets
 
 

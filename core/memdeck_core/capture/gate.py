@@ -25,11 +25,10 @@ from memdeck_core.deck import Deck
 from memdeck_core.errors import MemdeckError
 from memdeck_core.journal.applying import apply
 from memdeck_core.journal.log import unattended
-from memdeck_core.store.spec import Row, TableSpec
-from memdeck_core.store.tables.edges import EDGES
-from memdeck_core.store.tables.plugin import EVENTS, MEMORIES
-from memdeck_core.store.tables.quarantine import QUARANTINE
-from memdeck_core.store.writer import GroupWriter
+from memdeck_core.store.table import GroupWriter
+from memdeck_core.store.tables.common import EVENTS, MEMORIES
+from memdeck_core.store.tables.memory_details import EDGES, QUARANTINE
+from memdeck_core.store.tables.spec import Row, TableSpec
 
 _log = logging.getLogger(__name__)
 

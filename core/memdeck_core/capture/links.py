@@ -14,8 +14,8 @@ from memdeck_core.journal.plan import Change, Plan
 from memdeck_core.journal.steps import Insert, Update
 from memdeck_core.store.arrow import is_in
 from memdeck_core.store.memories import ACTIVE, Memory
-from memdeck_core.store.spec import Row
-from memdeck_core.store.tables.edges import EDGES
+from memdeck_core.store.tables.memory_details import EDGES
+from memdeck_core.store.tables.spec import Row
 
 STATED, GUESSED = 1.0, 0.5
 """The weight of an edge that someone stated, and of one that the write gate detected."""

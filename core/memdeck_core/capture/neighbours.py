@@ -11,7 +11,7 @@ from memdeck_core.search.postings import Scores
 from memdeck_core.search.space import Space
 from memdeck_core.store.arrow import is_in, normalize
 from memdeck_core.store.memories import Memories
-from memdeck_core.store.spec import VECTOR, Row
+from memdeck_core.store.tables.spec import VECTOR, Row
 
 _COLUMNS = ["id", "text", "scope", "status", "embeddingModel", "vectorDim", "row"]
 _CLOSEST = 8

@@ -14,10 +14,9 @@ from memdeck_core.journal.plan import Change, Plan, shell_command
 from memdeck_core.journal.steps import Insert, Step, Update
 from memdeck_core.store.arrow import conform, is_in, with_column
 from memdeck_core.store.memories import ACTIVE, DISABLED, status_of
-from memdeck_core.store.spec import Row
-from memdeck_core.store.tables.edges import DISTINCT, EDGES
-from memdeck_core.store.tables.plugin import MEMORIES
-from memdeck_core.store.tables.provenance import PROVENANCE
+from memdeck_core.store.tables.common import MEMORIES
+from memdeck_core.store.tables.memory_details import DISTINCT, EDGES, PROVENANCE
+from memdeck_core.store.tables.spec import Row
 from memdeck_core.text.display import counted
 
 LOW_VALUE = 0.02

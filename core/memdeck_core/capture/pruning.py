@@ -14,7 +14,7 @@ from memdeck_core.journal.plan import Plan
 from memdeck_core.journal.steps import Remove
 from memdeck_core.store.arrow import is_in
 from memdeck_core.store.memories import ACTIVE, Memories
-from memdeck_core.store.tables.plugin import MEMORIES
+from memdeck_core.store.tables.common import MEMORIES
 from memdeck_core.text.display import counted
 from memdeck_core.text.jsontext import parse_object
 

@@ -21,8 +21,8 @@ from memdeck_core.journal.row_versions import assign
 from memdeck_core.journal.steps import Insert, Remove, Step
 from memdeck_core.store.arrow import is_in
 from memdeck_core.store.memories import resolve_id
-from memdeck_core.store.spec import Row, TableSpec
-from memdeck_core.store.tables.quarantine import QUARANTINE
+from memdeck_core.store.tables.memory_details import QUARANTINE
+from memdeck_core.store.tables.spec import Row, TableSpec
 from memdeck_core.text import secrets
 from memdeck_core.text.display import counted
 from memdeck_core.text.jsontext import compact

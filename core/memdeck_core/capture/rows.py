@@ -6,10 +6,9 @@ from memdeck_core.capture.kinds import category_of, implies, kind_of
 from memdeck_core.capture.screening import confidence_of
 from memdeck_core.deck import Deck
 from memdeck_core.search.attributes import attribute_row
-from memdeck_core.store.spec import Row, TableSpec
-from memdeck_core.store.tables.plugin import MEMORIES
-from memdeck_core.store.tables.provenance import PROVENANCE
-from memdeck_core.store.tables.search import ATTRIBUTES
+from memdeck_core.store.tables.common import MEMORIES
+from memdeck_core.store.tables.memory_details import ATTRIBUTES, PROVENANCE
+from memdeck_core.store.tables.spec import Row, TableSpec
 
 
 def rows_for(

@@ -9,9 +9,9 @@ from memdeck_core.deck import Deck
 from memdeck_core.errors import StoreError
 from memdeck_core.recalls.saved_stamps import save_stamps
 from memdeck_core.store.memories import NOT_EMBEDDED
-from memdeck_core.store.spec import DEFAULT_USER
-from memdeck_core.store.tables.plugin import EVENTS, MEMORIES, TASKS
-from memdeck_core.store.tables.recalls import RECALLS
+from memdeck_core.store.tables.audits import RECALLS
+from memdeck_core.store.tables.common import EVENTS, MEMORIES, TASKS
+from memdeck_core.store.tables.spec import DEFAULT_USER
 
 _log = logging.getLogger(__name__)
 

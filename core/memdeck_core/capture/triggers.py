@@ -10,7 +10,7 @@ from memdeck_core.deck import Deck
 from memdeck_core.journal.applying import apply
 from memdeck_core.journal.log import unattended
 from memdeck_core.journal.plan import Outcome
-from memdeck_core.store.tables.plugin import MEMORIES
+from memdeck_core.store.tables.common import MEMORIES
 
 
 def run_passes(deck: Deck, scope: str) -> Outcome:

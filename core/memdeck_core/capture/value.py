@@ -12,8 +12,8 @@ from memdeck_core.clock import DAY
 from memdeck_core.deck import Deck
 from memdeck_core.search.votes import Votes, count_votes, feedback_events
 from memdeck_core.store.arrow import is_in
-from memdeck_core.store.tables.plugin import EVENTS
-from memdeck_core.store.tables.provenance import PROVENANCE
+from memdeck_core.store.tables.common import EVENTS
+from memdeck_core.store.tables.memory_details import PROVENANCE
 
 COLUMNS = ["id", "importance", "timestamp", "lastRecalled", "recallCount"]
 

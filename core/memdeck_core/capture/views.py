@@ -22,10 +22,10 @@ from memdeck_core.search.corpus import Corpora
 from memdeck_core.search.engine import search
 from memdeck_core.search.query import Query
 from memdeck_core.store.snapshot import Snapshot
-from memdeck_core.store.spec import TableSpec
 from memdeck_core.store.store import Store
-from memdeck_core.store.tables.plugin import EVENTS, MEMORIES
-from memdeck_core.store.tables.search import ATTRIBUTES
+from memdeck_core.store.tables.common import EVENTS, MEMORIES
+from memdeck_core.store.tables.memory_details import ATTRIBUTES
+from memdeck_core.store.tables.spec import TableSpec
 
 T = TypeVar("T")
 

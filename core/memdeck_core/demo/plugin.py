@@ -20,8 +20,8 @@ from memdeck_core.store.events import (
     RECALL,
     new_event,
 )
-from memdeck_core.store.spec import Row
-from memdeck_core.store.tables.plugin import EVENTS, MEMORIES
+from memdeck_core.store.tables.common import EVENTS, MEMORIES
+from memdeck_core.store.tables.spec import Row
 from memdeck_core.text.jsontext import compact
 
 _CAPTURED, _REMEMBERED = "auto-capture", "explicit-remember"

@@ -8,7 +8,7 @@ from memdeck_core.doctor import checks
 from memdeck_core.doctor.check import Check, Examination, Result, Status
 from memdeck_core.errors import BadInputError, CancelledError, MemdeckError
 from memdeck_core.progress import Progress, no_progress
-from memdeck_core.store.failures import LANCE_ERRORS, describe
+from memdeck_core.store.location import LANCE_ERRORS, describe_error
 from memdeck_core.text.display import one_line
 
 
@@ -58,5 +58,5 @@ def _run(examination: Examination, deck: Deck, progress: Progress) -> Result:
         cause = f"Could not read {error.filename or 'a file'}: {error.strerror or error}."
         return Result(Status.PROBLEM, cause, "Check that it exists and that you may read it.")
     except LANCE_ERRORS as error:
-        cause = f"The check could not read the store: {describe(error)}."
+        cause = f"The check could not read the store: {describe_error(error)}."
         return Result(Status.PROBLEM, cause, "Check that it can be reached, then try again.")

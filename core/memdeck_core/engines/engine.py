@@ -1,4 +1,4 @@
-"""What every engine offers, and the one that needs nothing."""
+"""The interface of an engine, and the default engine, which works in this process."""
 
 from collections.abc import Callable, Iterator, Sequence, Sized
 from functools import partial
@@ -16,29 +16,37 @@ class EngineError(MemdeckError):
 
 
 class Engine(Protocol):
+    """An engine runs one function over the parts of a long job."""
+
     def map(
         self, work: Callable[[P, Progress], T], parts: Sequence[P], stage: str, progress: Progress
     ) -> Iterator[T]:
-        """`work(part, progress)` for each part, in their order. Progress counts their lengths.
+        """Yield `work(part, progress)` for each part, in order. Progress counts their lengths.
 
-        `work` may run more than once and in another process. So it writes nothing, and it, the
-        parts and the results can be pickled. Cut the parts without regard to the engine, and
-        every engine gives the same results.
+        `work` may run more than once, and in another process. So it must write nothing, and it,
+        the parts and the results must be picklable. Every engine gives the same results, as long
+        as the parts are cut without regard to the engine.
         """
 
 
 class InProcess:
+    """This engine works through the parts one by one, in the calling thread."""
+
     def map(
         self, work: Callable[[P, Progress], T], parts: Sequence[P], stage: str, progress: Progress
     ) -> Iterator[T]:
-        def report(before: int, size: int, _: str, done: int, of: int) -> None:
-            progress(stage, before + (size * done // of if of else 0), total)
+        """Yield the result for each part, and pass on the progress made within it."""
+        total = sum(map(len, parts))
 
-        before, total = 0, sum(map(len, parts))
+        def report(start: int, size: int, _stage: str, steps_done: int, steps: int) -> None:
+            done_in_part = size * steps_done // steps if steps else 0
+            progress(stage, start + done_in_part, total)
+
+        done = 0
         for part in parts:
-            progress(stage, before, total)
-            yield work(part, partial(report, before, len(part)))
-            before += len(part)
+            progress(stage, done, total)
+            yield work(part, partial(report, done, len(part)))
+            done += len(part)
 
 
 LOCAL: Engine = InProcess()

@@ -1,6 +1,7 @@
-"""A task on its way to a worker, at work there, and on its way back.
+"""Running one task in a Ray worker, and unpacking its result afterwards.
 
-Ray writes what a task raises to its logs, so a task raises nothing: a failure is a result.
+Ray writes whatever a task raises to its logs, and that could quote a memory. So a task never
+raises: it returns its failure as a result.
 """
 
 import pickle
@@ -16,35 +17,40 @@ from memdeck_core.text.display import one_line
 from memdeck_core.text.secrets import mask
 
 
-class _Failure(NamedTuple):
-    kind: type[errors.MemdeckError]
+class _TaskFailure(NamedTuple):
+    """A task returns this in place of the error that it raised."""
+
+    error_type: type[errors.MemdeckError]
     cause: str
     remedy: str
 
 
-def run(work: bytes, part: bytes) -> bytes:
-    """In the worker."""
+def run_task(work: bytes, part: bytes) -> bytes:
+    """Run a pickled function on a pickled part, and return the pickled result or failure."""
     where = f"On the Ray worker {socket.gethostname()}:"
     try:
-        return pickle.dumps(_function(work)(pickle.loads(part), no_progress))
+        function = _load_function(work)
+        return pickle.dumps(function(pickle.loads(part), no_progress))
     except errors.MemdeckError as error:
-        kind = next(kind for kind in type(error).__mro__ if kind.__module__ == errors.__name__)
-        return pickle.dumps(_Failure(kind, f"{where} {error.cause}", error.remedy))
+        bases = type(error).__mro__
+        error_type = next(base for base in bases if base.__module__ == errors.__name__)
+        return pickle.dumps(_TaskFailure(error_type, f"{where} {error.cause}", error.remedy))
     except Exception as error:  # noqa: BLE001
         cause = f"{where} {type(error).__name__}: {one_line(mask(str(error)), 200)}."
         remedy = "Check that it has the same packages as this machine, or use --engine local."
-        return pickle.dumps(_Failure(EngineError, cause, remedy))
+        return pickle.dumps(_TaskFailure(EngineError, cause, remedy))
 
 
-def result_of(reply: bytes) -> Any:
-    """What the work returned, or else what it raised."""
-    if isinstance(result := pickle.loads(reply), _Failure):
-        raise result.kind(result.cause, result.remedy)
+def unpack_result(reply: bytes) -> Any:
+    """Return what a task's function returned, or raise what it raised."""
+    result = pickle.loads(reply)
+    if isinstance(result, _TaskFailure):
+        raise result.error_type(result.cause, result.remedy)
     return result
 
 
 @lru_cache(maxsize=1)
-def _function(work: bytes) -> Callable[..., Any]:
-    """It is kept from task to task, and with it any model that it has loaded."""
+def _load_function(work: bytes) -> Callable[..., Any]:
+    """Unpickle the function once for all its tasks, so that it loads any model only once."""
     function: Callable[..., Any] = pickle.loads(work)
     return function

@@ -14,8 +14,8 @@ from memdeck_core.progress import Progress, no_progress
 from memdeck_core.recalls.conversations import conversations
 from memdeck_core.recalls.transcript import Transcript
 from memdeck_core.scopes.sessions import sessions_of
-from memdeck_core.store.spec import Row
 from memdeck_core.store.tables.episodes import BACKFILLED, QUEUE
+from memdeck_core.store.tables.spec import Row
 
 
 @dataclass(frozen=True)

@@ -23,8 +23,8 @@ from memdeck_core.errors import NotFoundError
 from memdeck_core.search.query import embed_query
 from memdeck_core.store.arrow import is_in
 from memdeck_core.store.memories import resolve_id
-from memdeck_core.store.spec import Row, TableSpec
 from memdeck_core.store.tables.episodes import EPISODES, FACTS
+from memdeck_core.store.tables.spec import Row, TableSpec
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,8 @@ from memdeck_core.deck import Deck
 from memdeck_core.episodes.jobs import Job
 from memdeck_core.errors import MemdeckError
 from memdeck_core.store.arrow import as_table
-from memdeck_core.store.spec import Row
 from memdeck_core.store.tables.episodes import JOBS
+from memdeck_core.store.tables.spec import Row
 from memdeck_core.text.display import one_line
 
 TERM = 8000

@@ -14,8 +14,8 @@ from memdeck_core.journal.applying import apply
 from memdeck_core.journal.plan import Change, Plan
 from memdeck_core.journal.steps import Insert, Update
 from memdeck_core.store.arrow import is_in
-from memdeck_core.store.spec import Row
 from memdeck_core.store.tables.episodes import EPISODES, FACTS, RATINGS, RETRIEVALS
+from memdeck_core.store.tables.spec import Row
 
 _RATINGS = {"relevant": "good", "noise": "again", "misleading": "again"}
 """Noise is not "hard", which would strengthen the episode."""

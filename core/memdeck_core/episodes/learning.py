@@ -12,8 +12,8 @@ from memdeck_core.episodes.vectors import embedding_columns
 from memdeck_core.models.chat import Chat
 from memdeck_core.search.query import embed_query
 from memdeck_core.store.arrow import with_column
-from memdeck_core.store.spec import Row
 from memdeck_core.store.tables.episodes import EPISODES, FACTS
+from memdeck_core.store.tables.spec import Row
 
 _FACTS_SHOWN = 10
 _GUIDELINES_FIRST = 3

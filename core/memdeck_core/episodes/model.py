@@ -6,7 +6,7 @@ from typing import Any
 from memdeck_core.clock import to_datetime
 from memdeck_core.episodes.fading import Strength
 from memdeck_core.episodes.vocabulary import KEY_MOMENT
-from memdeck_core.store.spec import Row
+from memdeck_core.store.tables.spec import Row
 from memdeck_core.text import secrets
 
 

@@ -13,8 +13,8 @@ from memdeck_core.deck import Deck
 from memdeck_core.episodes.model import Message
 from memdeck_core.episodes.rows import next_sequence, rows_where
 from memdeck_core.store.arrow import with_column
-from memdeck_core.store.spec import Row
 from memdeck_core.store.tables.episodes import QUEUE
+from memdeck_core.store.tables.spec import Row
 
 _FEWEST_FOR_AGE = 5
 

@@ -14,7 +14,7 @@ from memdeck_core.search.postings import Scores, WordIndex
 from memdeck_core.search.query import Query
 from memdeck_core.search.terms import query_terms
 from memdeck_core.store.snapshot import Snapshot
-from memdeck_core.store.spec import VECTOR, TableSpec
+from memdeck_core.store.tables.spec import VECTOR, TableSpec
 
 _RANK_OFFSET = 30
 _DEPTH = 100

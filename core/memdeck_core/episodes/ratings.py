@@ -10,8 +10,8 @@ from memdeck_core.episodes.fading import Strength, strengths
 from memdeck_core.episodes.model import Episode
 from memdeck_core.episodes.rows import next_sequence
 from memdeck_core.store.snapshot import Snapshot
-from memdeck_core.store.spec import Row
 from memdeck_core.store.tables.episodes import RATINGS
+from memdeck_core.store.tables.spec import Row
 
 STRENGTH_COLUMNS = ["id", "surprise", "endAt", "createdAt"]
 """What `Ratings.history` needs of an episode's row."""

@@ -12,8 +12,8 @@ from memdeck_core.deck import Deck
 from memdeck_core.episodes.rows import next_sequence, rows_where, rows_with_ids
 from memdeck_core.errors import StoreError
 from memdeck_core.store.arrow import with_column
-from memdeck_core.store.spec import Row
 from memdeck_core.store.tables.episodes import EPISODES, FACTS, RETRIEVALS
+from memdeck_core.store.tables.spec import Row
 from memdeck_core.text.secrets import redact
 
 _log = logging.getLogger(__name__)

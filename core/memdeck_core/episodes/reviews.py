@@ -17,8 +17,8 @@ from memdeck_core.episodes.retrieval_log import awaiting_review, end_wait
 from memdeck_core.episodes.rows import rows_where, rows_with_ids
 from memdeck_core.models.chat import Chat
 from memdeck_core.store.arrow import is_in
-from memdeck_core.store.spec import Row
 from memdeck_core.store.tables.episodes import EPISODES, RATINGS
+from memdeck_core.store.tables.spec import Row
 from memdeck_core.text.secrets import masked_start
 
 _EPISODES_AT_A_TIME = 20

@@ -13,8 +13,8 @@ from memdeck_core.journal.applying import apply
 from memdeck_core.journal.plan import Plan
 from memdeck_core.journal.recovery import recover
 from memdeck_core.journal.row_versions import assign
-from memdeck_core.store.spec import Row
 from memdeck_core.store.tables.episodes import FACTS
+from memdeck_core.store.tables.spec import Row
 from memdeck_core.text.display import counted
 
 _STRONGEST_FIRST = ("update", "invalidate", "reinforce", "new")

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from memdeck_core.deck import Deck
 from memdeck_core.store.arrow import is_in
-from memdeck_core.store.spec import Row, TableSpec
+from memdeck_core.store.tables.spec import Row, TableSpec
 
 
 def rows_where(deck: Deck, spec: TableSpec, **wanted: str | None) -> pa.Table:

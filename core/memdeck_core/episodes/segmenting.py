@@ -12,9 +12,9 @@ from memdeck_core.episodes.rows import next_sequence, rows_where, unchanged
 from memdeck_core.episodes.vectors import embedding_columns
 from memdeck_core.models.chat import Chat
 from memdeck_core.store.arrow import is_in
-from memdeck_core.store.spec import Row
 from memdeck_core.store.tables.episodes import EPISODES, QUEUE
-from memdeck_core.store.tables.journal import images_of
+from memdeck_core.store.tables.journal import row_versions_of
+from memdeck_core.store.tables.spec import Row
 
 
 def segment(deck: Deck, chat: Chat | None, conversation: str) -> None:
@@ -46,7 +46,7 @@ def segment(deck: Deck, chat: Chat | None, conversation: str) -> None:
 def stored_among(deck: Deck, message_ids: list[str]) -> set[str]:
     """Those that are in an episode, even one that has been deleted."""
     found: set[str] = set()
-    for spec in (EPISODES, images_of(EPISODES)):
+    for spec in (EPISODES, row_versions_of(EPISODES)):
         held = pc.list_flatten(deck.store.snapshot(spec).read(["messageIds"])["messageIds"])
         found.update(held.filter(is_in(held, message_ids)).to_pylist())
     return found

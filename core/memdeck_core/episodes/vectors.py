@@ -12,7 +12,7 @@ from memdeck_core.errors import ModelError
 from memdeck_core.models.embedder import canonical_model, same_model
 from memdeck_core.search.query import Query
 from memdeck_core.store.arrow import Matrix, is_in, normalize, to_matrix
-from memdeck_core.store.spec import VECTOR, VECTOR_TYPE, Row, TableSpec
+from memdeck_core.store.tables.spec import VECTOR, VECTOR_TYPE, Row, TableSpec
 
 _ROWS_AT_A_TIME = 64
 

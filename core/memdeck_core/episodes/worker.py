@@ -17,8 +17,8 @@ from memdeck_core.episodes.vectors import embed_lacking
 from memdeck_core.errors import MemdeckError
 from memdeck_core.models.chat import Chat, Usage
 from memdeck_core.progress import Progress, no_progress
-from memdeck_core.store.registry import all_tables
 from memdeck_core.store.tables.episodes import EPISODES, JOBS, QUEUE, SPENDING
+from memdeck_core.store.tables.registry import TABLES_BY_NAME
 
 _log = logging.getLogger(__name__)
 
@@ -84,7 +84,7 @@ def _do(deck: Deck, job: Job) -> None:
         if job.kind is Kind.SEGMENT:
             segment(deck, chat, job.subject)
         elif job.kind is Kind.EMBED:
-            embed_lacking(deck, all_tables()[job.subject])
+            embed_lacking(deck, TABLES_BY_NAME[job.subject])
         elif chat:
             (learn if job.kind is Kind.LEARN else review)(deck, chat, job.subject)
     finally:

@@ -14,7 +14,7 @@ from memdeck_core.search.plugin_ranking import PluginQuery, rank_as_plugin
 from memdeck_core.search.query import Query
 from memdeck_core.search.results import Found, Mode
 from memdeck_core.search.votes import feedback_events
-from memdeck_core.store.tables.plugin import EVENTS
+from memdeck_core.store.tables.common import EVENTS
 
 
 class Returned(NamedTuple):

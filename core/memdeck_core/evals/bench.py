@@ -23,9 +23,9 @@ from memdeck_core.search.filters import Filters
 from memdeck_core.search.proactive import Situation, look_around
 from memdeck_core.search.query import Query
 from memdeck_core.search.results import Found
+from memdeck_core.store.history import snapshot_at
 from memdeck_core.store.memories import Memories
-from memdeck_core.store.tables.plugin import MEMORIES
-from memdeck_core.store.versions import snapshot_at
+from memdeck_core.store.tables.common import MEMORIES
 
 
 class Bench:

@@ -11,7 +11,7 @@ from typing import Any, Generic
 
 from memdeck_core.errors import StoreError
 from memdeck_core.evals.fields import FormatError, R, parse
-from memdeck_core.store.output import whole_file
+from memdeck_core.store.output import atomic_write
 
 _LARGEST_FILE = 256 << 20
 
@@ -106,7 +106,7 @@ def write_json(path: Path, data: Any, *, lines: bool = False) -> None:
     """The file is whole or absent."""
     make_folder(path.parent)
     texts = map(json.dumps, data) if lines else [json.dumps(data, indent=2)]
-    with whole_file(path) as file:
+    with atomic_write(path) as file:
         file.writelines(f"{text}\n".encode() for text in texts)
 
 

@@ -23,7 +23,7 @@ from memdeck_core.recalls.recall import Recall
 from memdeck_core.recalls.recalls import rebuild
 from memdeck_core.store.events import FEEDBACK, typed_forms
 from memdeck_core.store.memories import ACTIVE, MERGED, Memories, Memory
-from memdeck_core.store.spec import Row
+from memdeck_core.store.tables.spec import Row
 from memdeck_core.text.jsontext import parse_object
 from memdeck_core.text.secrets import redact
 

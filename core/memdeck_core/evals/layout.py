@@ -7,10 +7,10 @@ from pathlib import Path
 
 from memdeck_core.deck import Deck
 from memdeck_core.evals.files import make_folder
-from memdeck_core.store.kept_files.evals import eval_folder, state_root, used_folder_record
+from memdeck_core.store.kept_files import eval_folder, state_root, used_folder_record
 from memdeck_core.store.location import require_local
-from memdeck_core.store.output import whole_file
-from memdeck_core.store.spec import DEFAULT_USER
+from memdeck_core.store.output import atomic_write
+from memdeck_core.store.tables.spec import DEFAULT_USER
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ def record_folder(deck: Deck, folder: Path) -> None:
     if folder.is_relative_to(state_root(deck.settings).resolve()) or record.exists():
         return
     make_folder(record.parent)
-    with whole_file(record) as file:
+    with atomic_write(record) as file:
         file.write(os.fsencode(folder))
 
 

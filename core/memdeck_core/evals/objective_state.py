@@ -20,7 +20,7 @@ from memdeck_core.evals.files import Scan, find, scan, write_json
 from memdeck_core.evals.layout import folder_for, record_folder
 from memdeck_core.evals.status import present
 from memdeck_core.search.terms import query_terms, terms
-from memdeck_core.store.kept_files.evals import objective_state_folder
+from memdeck_core.store.kept_files import objective_state_folder
 from memdeck_core.text.display import one_line
 from memdeck_core.text.secrets import redact
 

@@ -19,10 +19,10 @@ from memdeck_core.progress import Progress
 from memdeck_core.search.attributes import attribute_row
 from memdeck_core.store.arrow import Matrix
 from memdeck_core.store.memories import NOT_EMBEDDED
-from memdeck_core.store.output import whole_file
-from memdeck_core.store.spec import VECTOR
-from memdeck_core.store.tables.plugin import MEMORIES
-from memdeck_core.store.tables.search import ATTRIBUTES
+from memdeck_core.store.output import atomic_write
+from memdeck_core.store.tables.common import MEMORIES
+from memdeck_core.store.tables.memory_details import ATTRIBUTES
+from memdeck_core.store.tables.spec import VECTOR
 
 
 def build_store(
@@ -64,7 +64,7 @@ def _embedded(
     vectors = embedder.embed(texts, progress)
     with suppress(MemdeckError):
         make_folder(path.parent)
-        with whole_file(path) as file:
+        with atomic_write(path) as file:
             np.savez(file, allow_pickle=False, **{key: vectors})
     return vectors
 

@@ -6,7 +6,7 @@ from memdeck_core.deck import Deck
 from memdeck_core.findings.finding import Finding
 from memdeck_core.journal.plan import Change, Plan, shell_command
 from memdeck_core.journal.steps import Insert, Remove
-from memdeck_core.store.tables.dismissals import DISMISSALS
+from memdeck_core.store.tables.memory_details import DISMISSALS
 from memdeck_core.text.display import counted
 
 _KEYS_IN_A_COMMAND = 20

@@ -7,10 +7,10 @@ from memdeck_core.config.scope_ids import GLOBAL
 from memdeck_core.findings.neighbours import CLOSE, Link
 from memdeck_core.findings.survey import Survey
 from memdeck_core.models.embedder import same_model
+from memdeck_core.progress import with_progress
 from memdeck_core.recalls.stamps import known_stamps
-from memdeck_core.reporting import reporting
 from memdeck_core.store.arrow import Matrix, normalize
-from memdeck_core.store.spec import Row
+from memdeck_core.store.tables.spec import Row
 from memdeck_core.text.differences import disagreement
 
 _STAGE = "Looking for echoes"
@@ -31,17 +31,17 @@ def echoes(survey: Survey) -> list[Link]:
     sources = recalled.to_pylist()
     stamped = pc.fill_null(pc.index_in(stamps.rows["id"], recalled["id"]), -1).to_numpy()
     suspects = []
-    for capture in reporting(captured.select(_COLUMNS).to_pylist(), _STAGE, survey.progress):
+    for capture in with_progress(captured.select(_COLUMNS).to_pylist(), _STAGE, survey.progress):
         at = int(capture["timestamp"])
         start, end = stamps.times.searchsorted([at - _LONGEST_TURN, at])
         shown = (sources[place] for place in np.unique(stamped[start:end]).tolist() if place >= 0)
         if rivals := [source for source in shown if _could_echo(capture, source)]:
             suspects.append([capture, *rivals])
     places = np.unique(np.fromiter((row["row"] for each in suspects for row in each), np.intp))
-    held = survey.memories.snapshot.vectors.hold(places)
+    held = survey.memories.snapshot.vectors.load(places)
     links = (
         _closest(survey, each, held.take(places.searchsorted([row["row"] for row in each])))
-        for each in reporting(suspects, _STAGE, survey.progress)
+        for each in with_progress(suspects, _STAGE, survey.progress)
     )
     return [link for link in links if link]
 

@@ -10,7 +10,7 @@ from memdeck_core.actions.consolidate import ClosePair
 from memdeck_core.deck import Deck
 from memdeck_core.findings.survey import Survey
 from memdeck_core.journal.plan import Plan
-from memdeck_core.store.tables.dismissals import finding_key
+from memdeck_core.store.tables.memory_details import finding_key
 from memdeck_core.text.display import one_line
 from memdeck_core.text.secrets import mask
 

@@ -12,8 +12,7 @@ from memdeck_core.actions.likeness import Likeness, by_scope
 from memdeck_core.actions.thinning import first_partners
 from memdeck_core.findings.survey import Survey
 from memdeck_core.journal import reading
-from memdeck_core.progress import Progress
-from memdeck_core.reporting import reporting
+from memdeck_core.progress import Progress, with_progress
 from memdeck_core.search.pairs import approximation
 from memdeck_core.search.tiles import Pairs
 from memdeck_core.text.differences import disagreement
@@ -82,7 +81,7 @@ def _content(rows: pa.Table) -> int:
 
 def _links(likeness: Likeness, pairs: Pairs, progress: Progress) -> list[Link]:
     ids, texts = likeness.ids, likeness.texts
-    cosines = reporting(pairs.cosine.tolist(), "Reading close pairs", progress)
+    cosines = with_progress(pairs.cosine.tolist(), "Reading close pairs", progress)
     return [
         Link(ids[older], ids[newer], cosine, disagreement(texts[older], texts[newer]))
         for older, newer, cosine in zip(

@@ -7,12 +7,14 @@ import pyarrow as pa
 from ahocorasick_rs import AhoCorasick
 
 from memdeck_core.progress import Progress
-from memdeck_core.store.arrow import Places
+from memdeck_core.store.arrow import RowIndices
 
 _TEXTS_BETWEEN_REPORTS = 2048
 
 
-def holders(texts: pa.ChunkedArray, terms: Iterable[str], progress: Progress) -> dict[str, Places]:
+def holders(
+    texts: pa.ChunkedArray, terms: Iterable[str], progress: Progress
+) -> dict[str, RowIndices]:
     """For each term, the places of the texts of which it is a part. No term is empty."""
     if not (wanted := list(set(terms))):
         return {}

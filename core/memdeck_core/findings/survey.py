@@ -10,13 +10,12 @@ import pyarrow.compute as pc
 
 from memdeck_core.deck import Deck
 from memdeck_core.engines.engine import Engine
-from memdeck_core.progress import Progress
+from memdeck_core.progress import Progress, with_progress
 from memdeck_core.recalls.timeline import timeline
-from memdeck_core.reporting import reporting
 from memdeck_core.scopes.catalog import scope_names
-from memdeck_core.store.parts import Part, Pinned
+from memdeck_core.store.parts import Part, PinnedSnapshot
 from memdeck_core.store.snapshot import Snapshot
-from memdeck_core.store.spec import Row
+from memdeck_core.store.tables.spec import Row
 
 T = TypeVar("T")
 
@@ -83,7 +82,7 @@ class Survey:
             if key not in verdicts
         }
         keys = {row: key for key, row in unread.items()}
-        pinned = Pinned(self.deck.store, snapshot or self.memories.snapshot, rows)
+        pinned = PinnedSnapshot(self.deck.store, snapshot or self.memories.snapshot, rows)
         parts = pinned.split(np.fromiter(keys, np.intp), _TEXTS_IN_A_PART)
         work = partial(_verdicts, judge, column)
         results = self.engine.map(work, parts, _READING, self.progress)
@@ -121,6 +120,6 @@ def _verdicts(
     judge: Callable[[str], T | None], column: str, part: Part, progress: Progress
 ) -> dict[int, T]:
     """By row, for the few on which there is one."""
-    texts = reporting(part.texts(column), _READING, progress)
+    texts = with_progress(part.texts(column), _READING, progress)
     judged = zip(part.rows.tolist(), map(judge, texts), strict=True)
     return {row: verdict for row, verdict in judged if verdict}

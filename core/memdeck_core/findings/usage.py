@@ -13,7 +13,7 @@ from memdeck_core.deck import Deck
 from memdeck_core.findings.survey import Survey
 from memdeck_core.journal.plan import Plan
 from memdeck_core.journal.steps import Update
-from memdeck_core.store.tables.plugin import MEMORIES
+from memdeck_core.store.tables.common import MEMORIES
 from memdeck_core.text.display import counted
 
 ENOUGH_RECALLS = 20

@@ -23,7 +23,7 @@ from memdeck_core.health.steps import Fix, Place, Step
 from memdeck_core.health.tally import Kind, Tally, event_kinds
 from memdeck_core.progress import Progress, no_progress
 from memdeck_core.scopes.catalog import list_scopes, scope_names
-from memdeck_core.store.layout import layouts
+from memdeck_core.store.maintenance.layout import layouts
 from memdeck_core.text.display import counted, format_bytes, one_line
 
 MOST_SCANNED = 5000

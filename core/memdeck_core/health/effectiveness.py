@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from memdeck_core.deck import Deck
 from memdeck_core.health.tally import Kind, Tally, event_kinds
 from memdeck_core.store.events import within
-from memdeck_core.store.tables.plugin import MEMORIES
+from memdeck_core.store.tables.common import MEMORIES
 from memdeck_core.text.jsontext import parse_object
 
 

@@ -16,7 +16,7 @@ from memdeck_core.models.embedder import same_model
 from memdeck_core.store.arrow import is_in
 from memdeck_core.store.events import FEEDBACK
 from memdeck_core.store.memories import ACTIVE, Memories
-from memdeck_core.store.tables.plugin import EVENTS
+from memdeck_core.store.tables.common import EVENTS
 from memdeck_core.text.display import counted, one_line
 
 PLUGIN_SEARCHES = 1000

@@ -12,9 +12,9 @@ from memdeck_core.clock import DAY
 from memdeck_core.deck import Deck
 from memdeck_core.health.plugin_model import plugin_model
 from memdeck_core.store.arrow import is_in
-from memdeck_core.store.layout import table_layout
+from memdeck_core.store.maintenance.layout import table_layout
 from memdeck_core.store.memories import NOT_EMBEDDED
-from memdeck_core.store.tables.plugin import EVENTS, MEMORIES
+from memdeck_core.store.tables.common import EVENTS, MEMORIES
 
 ROWS_FOR_AN_INDEX = 256
 _MOST_RECENT = 20

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from memdeck_core.deck import Deck
 from memdeck_core.store.events import CAPTURE, FEEDBACK, MANUAL_SEARCH, RECALL, within
 from memdeck_core.store.snapshot import Snapshot
-from memdeck_core.store.tables.plugin import EVENTS
+from memdeck_core.store.tables.common import EVENTS
 
 COLUMNS = (
     *("type", "scope", "timestamp", "outcome", "skipReason"),

@@ -17,10 +17,10 @@ from memdeck_core.journal.row_versions import Images
 from memdeck_core.progress import Progress, no_progress
 from memdeck_core.recalls.saved_stamps import save_stamps
 from memdeck_core.store.detect import running_plugins
-from memdeck_core.store.purge import purge
-from memdeck_core.store.spec import TableSpec
+from memdeck_core.store.maintenance.upkeep import purge
+from memdeck_core.store.tables.common import EVENTS, MEMORIES
 from memdeck_core.store.tables.journal import LOG
-from memdeck_core.store.tables.plugin import EVENTS, MEMORIES
+from memdeck_core.store.tables.spec import TableSpec
 
 
 def apply(deck: Deck, plan: Plan, progress: Progress = no_progress) -> Outcome:

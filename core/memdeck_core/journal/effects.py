@@ -10,12 +10,12 @@ from memdeck_core.deck import Deck
 from memdeck_core.errors import StoreError
 from memdeck_core.journal.row_versions import Images, assign, replace_earlier
 from memdeck_core.store.arrow import conform, is_in, widest
-from memdeck_core.store.files import replace_ids_in_files
+from memdeck_core.store.kept_files import replace_ids_in_files
+from memdeck_core.store.maintenance.upkeep import replace_ids
 from memdeck_core.store.memories import one_row_each, status_of
-from memdeck_core.store.registry import all_tables
-from memdeck_core.store.renaming import replace_ids
-from memdeck_core.store.spec import VECTOR, Row, TableSpec
-from memdeck_core.store.tables.plugin import MEMORIES
+from memdeck_core.store.tables.common import MEMORIES
+from memdeck_core.store.tables.registry import TABLES_BY_NAME
+from memdeck_core.store.tables.spec import VECTOR, Row, TableSpec
 from memdeck_core.text.quotes import REDACTED
 
 
@@ -51,12 +51,12 @@ class Effect:
 
     @property
     def spec(self) -> TableSpec:
-        if self.table not in all_tables():
+        if self.table not in TABLES_BY_NAME:
             raise StoreError(
                 f"The journal names a table, {self.table}, from a newer memdeck.",
                 "Upgrade memdeck.",
             )
-        return all_tables()[self.table]
+        return TABLES_BY_NAME[self.table]
 
 
 def carry_out(deck: Deck, effect: Effect, images: Images) -> None:

@@ -7,8 +7,8 @@ from memdeck_core.deck import Deck
 from memdeck_core.journal import log, row_versions
 from memdeck_core.journal.effects import Effect, Op, has_landed
 from memdeck_core.journal.log import Action, State
-from memdeck_core.store.spec import TableSpec
-from memdeck_core.store.tables.plugin import MEMORIES
+from memdeck_core.store.tables.common import MEMORIES
+from memdeck_core.store.tables.spec import TableSpec
 
 
 def history(deck: Deck) -> list[Action]:

@@ -14,8 +14,8 @@ from memdeck_core.journal.resolve import NO_IMAGES
 from memdeck_core.journal.row_versions import Images
 from memdeck_core.progress import Progress, no_progress
 from memdeck_core.store.detect import running_plugins
-from memdeck_core.store.purge import purge
-from memdeck_core.store.swap import replaced_stores
+from memdeck_core.store.maintenance.swap import replaced_stores
+from memdeck_core.store.maintenance.upkeep import purge
 
 
 def recover(deck: Deck, progress: Progress = no_progress) -> list[Action]:

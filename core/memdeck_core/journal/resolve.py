@@ -14,8 +14,8 @@ from memdeck_core.journal.plan import Plan
 from memdeck_core.journal.row_versions import Images, assign
 from memdeck_core.store.arrow import as_table, conform, is_in
 from memdeck_core.store.memories import Memories
-from memdeck_core.store.spec import VECTOR, Row, TableSpec
-from memdeck_core.store.tables.plugin import MEMORIES
+from memdeck_core.store.tables.common import MEMORIES
+from memdeck_core.store.tables.spec import VECTOR, Row, TableSpec
 
 NO_IMAGES = Images(pa.table({}), pa.table({}))
 

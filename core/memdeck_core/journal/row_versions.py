@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 from memdeck_core.deck import Deck
 from memdeck_core.store.arrow import conform, with_column
 from memdeck_core.store.memories import ACTIVE
-from memdeck_core.store.spec import VECTOR, VECTOR_TYPE, Row, TableSpec
-from memdeck_core.store.tables.journal import ACTION, SIDE, STEP, images_of
+from memdeck_core.store.tables.journal import ACTION, SIDE, STEP, row_versions_of
+from memdeck_core.store.tables.spec import VECTOR, VECTOR_TYPE, Row, TableSpec
 
 Deltas = dict[str, list[Row]]
 """For each key, the changed columns of each of its rows."""
@@ -51,12 +51,14 @@ def save(deck: Deck, action: str, spec: TableSpec, steps: Mapping[int, Images]) 
             for name, value in ((ACTION, action), (STEP, step), (SIDE, side)):
                 rows = rows.append_column(name, pa.repeat(value, rows.num_rows))
             parts.append(rows)
-    deck.store.table(images_of(spec)).append(pa.concat_tables(parts, promote_options="default"))
+    deck.store.table(row_versions_of(spec)).append(
+        pa.concat_tables(parts, promote_options="default")
+    )
 
 
 def load(deck: Deck, action: str, spec: TableSpec, step: int) -> Images:
     """What is left of a step's images: erasure removes those of what it erases."""
-    return split(deck.store.snapshot(images_of(spec)).select(ACTION, [action]), step)
+    return split(deck.store.snapshot(row_versions_of(spec)).select(ACTION, [action]), step)
 
 
 def split(rows: pa.Table, step: int) -> Images:
@@ -70,7 +72,7 @@ def split(rows: pa.Table, step: int) -> Images:
 
 
 def discard(deck: Deck, action: str, spec: TableSpec) -> None:
-    table = deck.store.table(images_of(spec))
+    table = deck.store.table(row_versions_of(spec))
     table.rewrite([action], lambda rows: rows.slice(0, 0), by=ACTION, columns=[ACTION])
 
 
@@ -96,7 +98,7 @@ def replace_earlier(deck: Deck, spec: TableSpec, new_rows: pa.Table) -> None:
         staying = rows.filter(pc.and_(is_latest, pc.equal(rows[SIDE], "after")))
         return pa.concat_tables([labelled.select(rows.column_names), staying])
 
-    deck.store.table(images_of(spec)).rewrite(set(new_rows[spec.key].to_pylist()), replaced)
+    deck.store.table(row_versions_of(spec)).rewrite(set(new_rows[spec.key].to_pylist()), replaced)
 
 
 def assign(rows: pa.Table, key: str, values: Mapping[str, Row | Sequence[Row]]) -> pa.Table:

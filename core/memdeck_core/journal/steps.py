@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from memdeck_core.store.arrow import Rows
-from memdeck_core.store.spec import Row, TableSpec
+from memdeck_core.store.tables.spec import Row, TableSpec
 
 
 @dataclass(frozen=True)

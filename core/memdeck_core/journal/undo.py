@@ -16,8 +16,8 @@ from memdeck_core.journal.plan import Change, Plan, Reversal, shell_command
 from memdeck_core.journal.row_versions import Images, assign
 from memdeck_core.journal.steps import Insert, Remove, Revived, Step, Update
 from memdeck_core.store.arrow import is_in
-from memdeck_core.store.spec import VECTOR, Row
-from memdeck_core.store.tables.plugin import EMBEDDING_COLUMNS, MEMORIES
+from memdeck_core.store.tables.common import EMBEDDING_COLUMNS, MEMORIES
+from memdeck_core.store.tables.spec import VECTOR, Row
 from memdeck_core.text.display import counted, one_line
 
 

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from memdeck_core.deck import Deck
 from memdeck_core.store.arrow import is_in
-from memdeck_core.store.tables.plugin import MEMORIES
+from memdeck_core.store.tables.common import MEMORIES
 
 
 class CacheFile:

@@ -9,8 +9,8 @@ from memdeck_core.recalls.recalls import rebuild
 from memdeck_core.recalls.saved import answer_columns, call_columns, saved_recalls
 from memdeck_core.recalls.saved_stamps import unsaved_stamps
 from memdeck_core.store.arrow import as_table, is_in
-from memdeck_core.store.spec import TableSpec
-from memdeck_core.store.tables.recalls import RECALLS, STAMPS
+from memdeck_core.store.tables.audits import RECALLS, STAMPS
+from memdeck_core.store.tables.spec import TableSpec
 
 
 def save_recalls(deck: Deck, progress: Progress = no_progress) -> None:

@@ -11,9 +11,9 @@ from memdeck_core.recalls.saved import answer_columns, saved_recalls
 from memdeck_core.recalls.transcript import as_text
 from memdeck_core.store.arrow import with_column
 from memdeck_core.store.events import AUTOMATIC_RECALL, MANUAL_SEARCH, RECALL, new_event
-from memdeck_core.store.spec import Row
-from memdeck_core.store.tables.plugin import EVENTS
-from memdeck_core.store.tables.recalls import RECALLS
+from memdeck_core.store.tables.audits import RECALLS
+from memdeck_core.store.tables.common import EVENTS
+from memdeck_core.store.tables.spec import Row
 from memdeck_core.text.display import one_line
 
 

@@ -14,8 +14,8 @@ from memdeck_core.recalls.stamps import known_stamps
 from memdeck_core.store.arrow import Matrix, is_in
 from memdeck_core.store.events import CAPTURE
 from memdeck_core.store.history import Versions
-from memdeck_core.store.spec import Row
-from memdeck_core.store.tables.plugin import MEMORIES
+from memdeck_core.store.tables.common import MEMORIES
+from memdeck_core.store.tables.spec import Row
 
 GONE = "deleted"
 

@@ -18,7 +18,7 @@ from memdeck_core.recalls.stamps import LONGEST_DELAY, known_stamps
 from memdeck_core.recalls.timeline import Event, as_events, timeline
 from memdeck_core.store.arrow import is_in
 from memdeck_core.store.memories import resolve_id
-from memdeck_core.store.tables.recalls import RECALLS
+from memdeck_core.store.tables.audits import RECALLS
 from memdeck_core.text.display import counted
 
 __all__ = [

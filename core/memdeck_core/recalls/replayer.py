@@ -24,7 +24,7 @@ from memdeck_core.search.plugin_ranking import PluginQuery, PluginRanking, rank_
 from memdeck_core.search.votes import feedback_events
 from memdeck_core.store.history import Versions
 from memdeck_core.store.memories import Memories
-from memdeck_core.store.tables.plugin import EVENTS, MEMORIES
+from memdeck_core.store.tables.common import EVENTS, MEMORIES
 
 _RUNNERS_UP = 20
 

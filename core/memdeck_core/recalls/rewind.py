@@ -19,9 +19,9 @@ from memdeck_core.recalls.stamps import Stamps
 from memdeck_core.store.arrow import Matrix, is_in, with_column
 from memdeck_core.store.events import FEEDBACK
 from memdeck_core.store.memories import ACTIVE, Memories
-from memdeck_core.store.snapshot import Snapshot
-from memdeck_core.store.tables.journal import ACTION, LOG, SIDE, images_of
-from memdeck_core.store.tables.plugin import MEMORIES
+from memdeck_core.store.snapshot import EmptySnapshot
+from memdeck_core.store.tables.common import MEMORIES
+from memdeck_core.store.tables.journal import ACTION, LOG, SIDE, row_versions_of
 from memdeck_core.text.jsontext import parse_object
 
 Times = NDArray[np.float64]
@@ -31,7 +31,7 @@ class Scene(Memories):
     """Rows that belong to no version of the table, in the shape that rankings take."""
 
     def __init__(self, rows: pa.Table, vectors_of: Callable[[pa.Table], Matrix]) -> None:
-        super().__init__(Snapshot(MEMORIES, None))
+        super().__init__(EmptySnapshot(MEMORIES))
         self.rows, self._vectors_of = rows, vectors_of
 
     def vectors_of(self, rows: pa.Table) -> Matrix:
@@ -42,7 +42,7 @@ class Rewind:
     def __init__(self, deck: Deck) -> None:
         self._deck = deck
         self._today = deck.memories()
-        self._images = deck.store.snapshot(images_of(MEMORIES)).derive(Memories)
+        self._images = deck.store.snapshot(row_versions_of(MEMORIES)).derive(Memories)
         self._journalled, self._since, self._until = self._spans()
         today = self._today.table
         earlier = self._images.rows.take(self._journalled).select(today.column_names)
@@ -132,7 +132,7 @@ class Rewind:
         width = self._today.snapshot.vector_width or 1
         vectors = np.full((len(places), width), np.nan, np.float32)
         if (own >= 0).any():
-            vectors[own >= 0] = self._today.snapshot.vectors.hold(own[own >= 0]).to_matrix()
+            vectors[own >= 0] = self._today.snapshot.vectors.load(own[own >= 0]).to_matrix()
         lacking = np.flatnonzero(own < 0)
         if lacking.size:
             images = self._journalled[places[lacking] - self._today.table.num_rows]

@@ -8,8 +8,8 @@ from functools import cached_property
 from memdeck_core.deck import Deck
 from memdeck_core.recalls.recall import Answer, Call, Evidence, Purpose, Source
 from memdeck_core.store.snapshot import Snapshot
-from memdeck_core.store.spec import Row
-from memdeck_core.store.tables.recalls import RECALLS
+from memdeck_core.store.tables.audits import RECALLS
+from memdeck_core.store.tables.spec import Row
 from memdeck_core.text.jsontext import compact
 
 

@@ -8,7 +8,7 @@ from memdeck_core.deck import Deck
 from memdeck_core.progress import Progress, no_progress
 from memdeck_core.recalls.stamps import LONGEST_DELAY, known_stamps
 from memdeck_core.recalls.timeline import timeline
-from memdeck_core.store.tables.recalls import STAMPS
+from memdeck_core.store.tables.audits import STAMPS
 
 
 def save_stamps(deck: Deck) -> None:

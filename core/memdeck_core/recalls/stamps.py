@@ -17,9 +17,9 @@ from memdeck_core.progress import Progress, no_progress
 from memdeck_core.recalls.cache import CacheFile
 from memdeck_core.store.history import LAST_STAMP, STAMP_SCHEMA, data_files, read_stamps
 from memdeck_core.store.snapshot import Snapshot
+from memdeck_core.store.tables.audits import STAMPS
+from memdeck_core.store.tables.common import EVENTS, MEMORIES
 from memdeck_core.store.tables.journal import LOG
-from memdeck_core.store.tables.plugin import EVENTS, MEMORIES
-from memdeck_core.store.tables.recalls import STAMPS
 
 LONGEST_DELAY = 30_000
 """From a recall's event to the last of its stamps, in milliseconds."""

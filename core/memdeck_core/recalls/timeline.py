@@ -17,7 +17,7 @@ from memdeck_core.store.events import CAPTURE, MANUAL_SEARCH, RECALL, Events
 from memdeck_core.store.history import LAST_STAMP
 from memdeck_core.store.memories import one_row_each
 from memdeck_core.store.snapshot import Snapshot
-from memdeck_core.store.tables.plugin import EVENTS
+from memdeck_core.store.tables.common import EVENTS
 from memdeck_core.text.jsontext import parse_object
 
 _MOST_RESULTS = 10_000

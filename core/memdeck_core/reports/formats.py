@@ -12,7 +12,7 @@ from memdeck_core.reports.outline import outline
 from memdeck_core.reports.page import to_html
 from memdeck_core.reports.spreadsheet import to_csv
 from memdeck_core.store.archive import is_archive
-from memdeck_core.store.output import check_output, first_bytes, whole_file
+from memdeck_core.store.output import atomic_write, check_output, first_bytes
 
 _RENDERERS: dict[str, Callable[[Report], str]] = {
     **dict.fromkeys(("md", "markdown"), lambda report: to_markdown(outline(report))),
@@ -62,5 +62,5 @@ def write_report(
     form = check_target(deck, path, form, force=force)
     # Without the byte-order mark, Excel reads a CSV file in the machine's own code page.
     encoded = render(report, form).encode("utf-8-sig" if form == "csv" else "utf-8")
-    with whole_file(path, deck.store.location) as file:
+    with atomic_write(path, deck.store.location) as file:
         file.write(encoded)

@@ -20,12 +20,12 @@ from memdeck_core.scopes.names import folder_name, unique_names
 from memdeck_core.store.arrow import with_column
 from memdeck_core.store.events import Events
 from memdeck_core.store.memories import ACTIVE, Memories
-from memdeck_core.store.snapshot import Snapshot
-from memdeck_core.store.spec import TableSpec
+from memdeck_core.store.snapshot import EmptySnapshot, Snapshot
+from memdeck_core.store.tables.common import EVENTS, MEMORIES
 from memdeck_core.store.tables.episodes import EPISODES, FACTS, QUEUE
-from memdeck_core.store.tables.journal import LOG, images_of
-from memdeck_core.store.tables.plugin import EVENTS, MEMORIES
-from memdeck_core.store.tables.scope_names import SCOPE_NAMES
+from memdeck_core.store.tables.journal import LOG, row_versions_of
+from memdeck_core.store.tables.memory_details import SCOPE_NAMES
+from memdeck_core.store.tables.spec import TableSpec
 from memdeck_core.text.display import one_line
 
 _TIME_COLUMNS = {QUEUE: "timestamp", EPISODES: "endAt", FACTS: "validAt"}
@@ -139,7 +139,7 @@ def _was_emptied(deck: Deck, scope: str) -> bool:
     """Whether the journal knows of a scope that now holds nothing."""
     if scope in deck.store.snapshot(LOG).read(["empties"])["empties"].to_pylist():
         return True
-    journalled = (deck.store.snapshot(images_of(spec)) for spec in (MEMORIES, *_TIME_COLUMNS))
+    journalled = (deck.store.snapshot(row_versions_of(spec)) for spec in (MEMORIES, *_TIME_COLUMNS))
     return any(len(kept.select("scope", [scope], ["id"])) for kept in journalled)
 
 
@@ -167,7 +167,7 @@ class _Catalog:
         try:
             return self._deck.store.snapshot(spec)
         except StoreError:
-            return self._empty.setdefault(spec, Snapshot(spec, None))
+            return self._empty.setdefault(spec, EmptySnapshot(spec))
 
 
 def _build(

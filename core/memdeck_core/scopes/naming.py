@@ -6,7 +6,7 @@ from memdeck_core.errors import BadInputError
 from memdeck_core.scopes.catalog import list_scopes
 from memdeck_core.scopes.folders import PROJECT_PREFIX
 from memdeck_core.store.arrow import as_table
-from memdeck_core.store.tables.scope_names import SCOPE_NAMES
+from memdeck_core.store.tables.memory_details import SCOPE_NAMES
 from memdeck_core.text.display import one_line
 
 LONGEST_NAME = 60

@@ -14,7 +14,7 @@ from memdeck_core.search.results import INDEXES, Found, Mode
 from memdeck_core.search.space import Space
 from memdeck_core.search.votes import feedback_events
 from memdeck_core.store.memories import Memories
-from memdeck_core.store.tables.plugin import EVENTS
+from memdeck_core.store.tables.common import EVENTS
 from memdeck_core.text.display import counted
 
 

@@ -7,8 +7,8 @@ from functools import lru_cache
 
 from memdeck_core.deck import Deck
 from memdeck_core.store.snapshot import Snapshot
-from memdeck_core.store.spec import Row
-from memdeck_core.store.tables.search import ATTRIBUTES
+from memdeck_core.store.tables.memory_details import ATTRIBUTES
+from memdeck_core.store.tables.spec import Row
 from memdeck_core.text.jsontext import compact
 
 

@@ -15,9 +15,8 @@ from memdeck_core.search.indexed import IndexedReach
 from memdeck_core.search.postings import Scores, WordIndex, WordMatch
 from memdeck_core.search.reach import Reach, Scopes
 from memdeck_core.search.space import Space
-from memdeck_core.store.excerpts import with_texts, without_texts
 from memdeck_core.store.indexes import Indexes
-from memdeck_core.store.memories import Memories
+from memdeck_core.store.memories import Memories, with_texts, without_texts
 
 _REACHES_KEPT = 16
 

@@ -28,7 +28,7 @@ from memdeck_core.search.votes import VotesSoFar, under_full_ids
 from memdeck_core.search.weights import Weights
 from memdeck_core.store.indexes import UnreadableIndexError
 from memdeck_core.store.memories import Memories
-from memdeck_core.store.tables.plugin import EVENTS
+from memdeck_core.store.tables.common import EVENTS
 
 DEFAULT_LIMIT = 10
 

@@ -12,8 +12,8 @@ from memdeck_core.progress import Progress, no_progress
 from memdeck_core.search.expansions import text_digest
 from memdeck_core.search.prompts import questions_for
 from memdeck_core.store.arrow import is_in
-from memdeck_core.store.spec import VECTOR, Row
-from memdeck_core.store.tables.search import EXPANSIONS
+from memdeck_core.store.tables.memory_details import EXPANSIONS
+from memdeck_core.store.tables.spec import VECTOR, Row
 
 _ROWS_IN_A_COMMIT = 200
 _FAILURES_IN_A_ROW = 3

@@ -15,8 +15,8 @@ from memdeck_core.search.postings import Places, Scores
 from memdeck_core.search.space import Space, labelled_as
 from memdeck_core.store.arrow import Matrix, normalize, to_matrix
 from memdeck_core.store.snapshot import Snapshot
-from memdeck_core.store.spec import VECTOR
-from memdeck_core.store.tables.search import EXPANSIONS
+from memdeck_core.store.tables.memory_details import EXPANSIONS
+from memdeck_core.store.tables.spec import VECTOR
 
 _COLUMNS = ["id", "textDigest", "embeddingModel", VECTOR]
 _QUESTIONS_FOLLOWED = 200

@@ -19,9 +19,8 @@ from memdeck_core.search.reach import Reach, Scopes
 from memdeck_core.search.space import Space, claimed_by
 from memdeck_core.search.terms import HAS_A_HUMP, is_unspaced
 from memdeck_core.store.arrow import Matrix
-from memdeck_core.store.excerpts import with_texts
 from memdeck_core.store.indexes import Indexes, IndexMatches
-from memdeck_core.store.memories import Memories
+from memdeck_core.store.memories import Memories, with_texts
 
 ROWS_COMPARED = 400_000
 """The vector index looks into the nearest cells that hold about so many of the wanted rows."""
@@ -103,7 +102,7 @@ class IndexedReach(Reach):
         has_direction = 0 < np.abs(vector).max() < np.inf
         if has_direction:
             found = self.indexes.nearest(vector, count, self._table_places[wanted], ROWS_COMPARED)
-            cosines[self._reach_places[found.places]] = found.scores
+            cosines[self._reach_places[found.rows]] = found.scores
         if model not in self._late_spaces:
             self._late_spaces[model] = Space(self.memories, self.rows.take(self._late), model)
         late_cosines = self._late_spaces[model].cosines(vector)
@@ -144,7 +143,7 @@ class IndexedReach(Reach):
         late_scores = self._late_words.match(list(spellings), set()).bm25 * wanted[self._late]
         late_count = min(count, np.count_nonzero(late_scores))
         best_late = np.argsort(-late_scores)[:late_count]
-        return np.concatenate([self._reach_places[indexed.places], self._late[best_late]])
+        return np.concatenate([self._reach_places[indexed.rows], self._late[best_late]])
 
     def _holders(self, term: str, sample_count: int, found: IndexMatches | None) -> Holders:
         """Combine what the index found for a term with the late rows and the sample's count."""
@@ -152,7 +151,7 @@ class IndexedReach(Reach):
         estimated_count = round(sample_count * scale)
         if found is None:
             return Holders(estimated_count, np.empty(0, np.intp), np.empty(0))
-        places = self._reach_places[found.places]
+        places = self._reach_places[found.rows]
         scores = found.scores[places >= 0]
         places = places[places >= 0]
         late = self._late[self._late_words.holding(term)]
@@ -170,10 +169,10 @@ class IndexedReach(Reach):
     def _add_matches_in_names(self, term: str, found: IndexMatches) -> IndexMatches:
         """Add the rows that hold a term only inside a name, and give them the usual score."""
         name_places, names = self._names
-        added = np.setdiff1d(name_places[names.holding(term)], found.places)
+        added = np.setdiff1d(name_places[names.holding(term)], found.rows)
         usual_score = np.median(found.scores) if len(found.scores) else 1.0
         return IndexMatches(
-            np.concatenate([found.places, added]),
+            np.concatenate([found.rows, added]),
             np.concatenate([found.scores, np.full(len(added), usual_score)]),
         )
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from memdeck_core.models.embedder import same_model
 from memdeck_core.progress import Progress, no_progress
 from memdeck_core.search.tiles import COMPARING, Pairs, pairs_above, pairs_between
-from memdeck_core.store.arrow import Matrix, Places, lengths_of, normalize
+from memdeck_core.store.arrow import Matrix, RowIndices, lengths_of, normalize
 from memdeck_core.store.indexes import Indexes, UnreadableIndexError
 from memdeck_core.store.memories import Memories
 from memdeck_core.store.vectors import have_a_direction
@@ -32,7 +32,7 @@ INDEXED_FROM = 100_000
 _CELLS_OF_A_ROW = 4
 _MOST_IN_A_SIDE = 32_768
 
-Block = tuple[Places, Places | None]
+Block = tuple[RowIndices, RowIndices | None]
 """Places to hold against other places, or with None against each other. Both are in order."""
 
 
@@ -47,7 +47,7 @@ def close_pairs(
     """
     if rows.num_rows < 2:
         return
-    held = memories.snapshot.vectors.hold(rows["row"].to_numpy())
+    held = memories.snapshot.vectors.load(rows["row"].to_numpy())
     for places in comparable_sets(memories, rows):
         work = list(blocks(memories, rows, places, progress))
         within = progress if len(work) == 1 else no_progress
@@ -74,14 +74,14 @@ def approximation(memories: Memories, rows: pa.Table) -> str | None:
 
 def comparable_sets(
     memories: Memories, rows: pa.Table, sound: NDArray[np.bool_] | None = None
-) -> list[Places]:
+) -> list[RowIndices]:
     """For each embedding model, the places in `rows` of its whole, sound vectors.
 
     Told which of them are `sound`, it reads no vector.
     """
     stored = memories.snapshot.vectors
     if sound is None:
-        sound = have_a_direction(stored.hold(rows["row"].to_numpy()).lengths)
+        sound = have_a_direction(stored.load(rows["row"].to_numpy()).lengths)
     whole = sound & np.isin(rows["vectorDim"].to_numpy(), (0, stored.width))
     models = rows["embeddingModel"].combine_chunks().dictionary_encode()
     names = models.dictionary.to_pylist()
@@ -91,7 +91,7 @@ def comparable_sets(
 
 
 def blocks(
-    memories: Memories, rows: pa.Table, places: Places, progress: Progress = no_progress
+    memories: Memories, rows: pa.Table, places: RowIndices, progress: Progress = no_progress
 ) -> Iterator[Block]:
     """The comparisons to make within one of `comparable_sets`. Each stands on its own."""
     if (centres := _centres(memories, len(places))) is None:
@@ -115,8 +115,8 @@ def _centres(memories: Memories, rows: int) -> Matrix | None:
 
 
 def _nearest_cells(
-    memories: Memories, stored: Places, centres: Matrix, progress: Progress
-) -> Places:
+    memories: Memories, stored: RowIndices, centres: Matrix, progress: Progress
+) -> RowIndices:
     """For each row its own cell, then those that it visits: a close pair can straddle a border."""
     cells, order = np.empty((len(stored), _CELLS_OF_A_ROW), np.intp), np.argsort(stored)
     handicaps = (lengths_of(centres) ** 2 / 2).astype(np.float32)
@@ -130,18 +130,18 @@ def _nearest_cells(
     return cells
 
 
-def _grouped(places: Places, cells: Places, count: int) -> list[Places]:
+def _grouped(places: RowIndices, cells: RowIndices, count: int) -> list[RowIndices]:
     """For each cell, the places that name it in their row of `cells`."""
     named = cells.ravel()
     ends = np.bincount(named, minlength=count).cumsum()
     return np.split(places[np.argsort(named, kind="stable") // cells.shape[1]], ends[:-1])
 
 
-def _within(places: Places) -> Iterator[Block]:
+def _within(places: RowIndices) -> Iterator[Block]:
     sides = _sides(places)
     yield from ((side, None) for side in sides)
     yield from combinations(sides, 2)
 
 
-def _sides(places: Places) -> list[Places]:
+def _sides(places: RowIndices) -> list[RowIndices]:
     return [places[at : at + _MOST_IN_A_SIDE] for at in range(0, len(places), _MOST_IN_A_SIDE)]

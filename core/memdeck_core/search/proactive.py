@@ -18,7 +18,7 @@ from memdeck_core.search.results import Found, Hit, Mode
 from memdeck_core.search.scoring import MEANING_OF_ALL_THE_WORDS
 from memdeck_core.search.withholding import is_withheld
 from memdeck_core.store.arrow import is_in
-from memdeck_core.store.tables.edges import EDGES
+from memdeck_core.store.tables.memory_details import EDGES
 
 DEFAULT_LIMIT = 3
 PRESSING = frozenset({"health", "allergy", "medication", "deadline", "scheduling", "safety"})

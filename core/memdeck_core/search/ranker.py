@@ -18,7 +18,7 @@ from memdeck_core.search.scoring import Scored
 from memdeck_core.search.space import Space
 from memdeck_core.search.weights import Weights
 from memdeck_core.store.snapshot import Snapshot
-from memdeck_core.store.tables.rankers import RANKERS
+from memdeck_core.store.tables.memory_details import RANKERS
 from memdeck_core.text.display import one_line
 
 _LOGIT_SPAN = 24.0

@@ -13,7 +13,7 @@ from memdeck_core.search.neighbours import Neighbours, Sessions
 from memdeck_core.search.postings import Places, Population, Scores, WordIndex, WordMatch
 from memdeck_core.search.space import Space
 from memdeck_core.store.arrow import is_in
-from memdeck_core.store.vectors import Held
+from memdeck_core.store.vectors import LoadedVectors
 
 
 class Shortlist(Corpus):
@@ -35,7 +35,7 @@ class Shortlist(Corpus):
         self.places, first = np.unique(np.concatenate([e.places for e in every]), return_index=True)
         rows = pa.concat_tables(part.rows for part in every).take(first)
         super().__init__(reach.memories, reach.scopes, rows, earlier or reach.sample_words)
-        self._held = Held.of(np.concatenate([part.vectors for part in every])[first])
+        self._held = LoadedVectors.of(np.concatenate([part.vectors for part in every])[first])
 
     def widened(self, places: Places) -> "Shortlist":
         """With those rows of the reach as well."""

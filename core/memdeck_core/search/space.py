@@ -10,7 +10,7 @@ from memdeck_core.search.geometry import Geometry
 from memdeck_core.search.postings import Scores
 from memdeck_core.store.arrow import Matrix, is_in, normalize
 from memdeck_core.store.memories import Memories
-from memdeck_core.store.vectors import Held, have_a_direction
+from memdeck_core.store.vectors import LoadedVectors, have_a_direction
 
 
 def labelled_as(rows: pa.Table, model: str) -> Mask:
@@ -41,7 +41,7 @@ class Space:
         memories: Memories,
         rows: pa.Table,
         model: str,
-        held: Held | None = None,
+        held: LoadedVectors | None = None,
         geometry: Geometry | None = None,
     ) -> None:
         """Rows picked from many come with their vectors, and with the geometry of the many."""
@@ -50,7 +50,7 @@ class Space:
         self.width = stored.width
         self.usable = claimed_by(memories, rows, model)
         if held is None:
-            held = stored.hold(rows["row"].to_numpy()[: None if self.usable.any() else 0])
+            held = stored.load(rows["row"].to_numpy()[: None if self.usable.any() else 0])
         if self.usable.any():
             self.usable &= have_a_direction(held.lengths)
         self.vectors_at = held.take

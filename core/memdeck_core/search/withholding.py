@@ -16,9 +16,9 @@ from memdeck_core.deck import Deck
 from memdeck_core.errors import StoreError
 from memdeck_core.search.results import Hit
 from memdeck_core.store.memories import Memory
-from memdeck_core.store.spec import Row
-from memdeck_core.store.tables.dismissals import DISMISSALS, finding_key
-from memdeck_core.store.tables.plugin import EVENTS, MEMORIES
+from memdeck_core.store.tables.common import EVENTS, MEMORIES
+from memdeck_core.store.tables.memory_details import DISMISSALS, finding_key
+from memdeck_core.store.tables.spec import Row
 from memdeck_core.text import secrets
 from memdeck_core.text.injection import HIDDEN, injection_signs
 from memdeck_core.text.jsontext import compact

@@ -1,4 +1,4 @@
-"""Lance tables: their schemas, reads, commits and version history. Only this imports Lance."""
+"""The tables of a store: their schemas, reads, commits, version history and upkeep."""
 
 import lazy_loader
 

@@ -1,51 +1,46 @@
-"""Where a store is: a folder, or a prefix on object storage."""
+"""Reaching a store's files, in a folder or on object storage, and reporting Lance's failures."""
 
 import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, cast
 
 import lance
-from lance.file import LanceFileSession
+import pyarrow as pa
+from lance.file import LanceFileReader, LanceFileSession
 
 from memdeck_core.errors import BadInputError, RefusedError, StoreError
-from memdeck_core.store.failures import LANCE_ERRORS, describe
 
-if TYPE_CHECKING:
-    import lancedb
+LANCE_ERRORS = (OSError, ValueError, RuntimeError, pa.ArrowException)
+
+STORAGE_VERSION = "2.0"
+"""Agents' older clients can read this file format, and erasure can search its bytes for text."""
 
 _SCHEME = re.compile(r"[a-z][a-z0-9+]+:")
 _ENDPOINT_VARIABLES = ("AWS_ENDPOINT_URL", "AWS_ENDPOINT")
-
-
-def require_local(path: Path) -> Path:
-    """Refuse a URI where a file or folder is wanted. As a path, it would make a folder `s3:`."""
-    if scheme := next(filter(_SCHEME.fullmatch, path.parts), None):
-        raise BadInputError(
-            f"This works on local files, and was given a URI that begins {scheme}//.",
-            "Name a path on this machine, and copy it from or to the bucket yourself.",
-        )
-    return path
+_RUST_SOURCE_POSITION = re.compile(r",? (?:location: )?\S+\.rs:\d+:\d+")
+_CONFLICT_MESSAGES = ("commit conflict", "incompatible transaction", "already exists", "contention")
 
 
 @dataclass(frozen=True)
 class Location:
-    """Paths within it use `/` on every system."""
+    """A location is the folder or bucket prefix of a store. Paths within it always use `/`."""
 
     uri: str
 
     @cached_property
     def folder(self) -> Path | None:
-        """None for a store that is not on this machine's disk."""
+        """Return the store's folder, or None if it is not on this machine's disk."""
         return None if "://" in self.uri else Path(self.uri)
 
     @cached_property
     def access(self) -> dict[str, Any]:
-        """Keyword arguments for Lance. The session lets all calls share one client."""
+        """Return keyword arguments for Lance. Their session lets all calls share one client."""
         if self.folder is not None:
             return {}
         options = {"client_max_retries": "3"}  # Lance's ten take minutes to report a dead server.
@@ -54,6 +49,7 @@ class Location:
         return {"storage_options": options, "session": lance.Session()}  # type: ignore[attr-defined]
 
     def require_folder(self, job: str) -> Path:
+        """Return the store's folder, or refuse the named job if it has none."""
         if self.folder is None:
             raise RefusedError(
                 f"{job} works on local files, and this store is at {self.uri}.",
@@ -62,53 +58,49 @@ class Location:
         return self.folder
 
     def table_uri(self, table: str) -> str:
+        """Return the URI of the table with this name on disk."""
         return f"{self.uri}/{table}.lance"
 
     def open(self, table: str, version: int | None = None) -> lance.LanceDataset:
+        """Open a version of a table, by default the latest."""
         return lance.dataset(self.table_uri(table), version=version, **self.access)
 
-    def open_with_lancedb(self, table: str, version: int | None = None) -> "lancedb.table.Table":
-        """Open a table to build or search its indexes. The first call imports LanceDB."""
-        # `lancedb.connect` would refuse a bucket with a dot in its name, which pylance accepts.
-        from lancedb.db import LanceDBConnection
-
-        options = self.access.get("storage_options")
-        database = LanceDBConnection(self.folder or self.uri, storage_options=options)
-        return database.open_table(table, version=version)
-
     def tables(self) -> list[str]:
-        """The name of every Lance table here, whoever made it."""
-        return sorted(n.removesuffix(".lance") for n in self.files("") if n.endswith(".lance"))
+        """Return the name of every Lance table here, whoever made it."""
+        folders = [name for name in self.files("") if name.endswith(".lance")]
+        return sorted(name.removesuffix(".lance") for name in folders)
 
     def files(self, path: str) -> list[str]:
-        """The names directly under `path`; none if it does not exist."""
-        with self._reaching():
+        """Return the names directly under `path`, or none if it does not exist."""
+        with self._reporting_failures():
             if self.folder is None:
-                found = self._bucket.list_with_delimiter(path or None)
-                names = (*found.common_prefixes, *found.objects)
-                return [name.rstrip("/").rpartition("/")[2] for name in names]
+                listing = self._bucket.list_with_delimiter(path or None)
+                keys = (*listing.common_prefixes, *listing.objects)
+                return [key.rstrip("/").rpartition("/")[2] for key in keys]
             try:
                 return [entry.name for entry in (self.folder / path).iterdir()]
             except (FileNotFoundError, NotADirectoryError):
                 return []
 
     def walk(self, path: str = "") -> list[str]:
-        """The path of every file at any depth under `path`."""
-        with self._reaching():
+        """Return the path of every file at any depth under `path`."""
+        with self._reporting_failures():
             if self.folder is None:
                 return sorted(self._bucket.list(path or None))
             files = (file for file in (self.folder / path).rglob("*") if file.is_file())
             return sorted(file.relative_to(self.folder).as_posix() for file in files)
 
     def read(self, path: str) -> bytes:
-        with self._reaching():
+        """Return the content of a file."""
+        with self._reporting_failures():
             if self.folder is not None:
                 return (self.folder / path).read_bytes()
             size = self._bucket.size(path)
             return bytes(self._bucket.read_range(path, 0, size)) if size else b""
 
     def delete(self, path: str) -> None:
-        with self._reaching():
+        """Remove a file."""
+        with self._reporting_failures():
             if self.folder is None:
                 self._bucket.delete_file(path)
             else:
@@ -119,13 +111,64 @@ class Location:
         return LanceFileSession(self.uri, **self.access)
 
     @contextmanager
-    def _reaching(self) -> Iterator[None]:
+    def _reporting_failures(self) -> Iterator[None]:
         try:
             yield
         except LANCE_ERRORS as error:
-            remedy = (
-                "Check the folder's permissions."
-                if self.folder
-                else "Check the bucket, AWS_ENDPOINT_URL, AWS_REGION and the access keys."
+            if self.folder:
+                remedy = "Check the folder's permissions."
+            else:
+                remedy = "Check the bucket, AWS_ENDPOINT_URL, AWS_REGION and the access keys."
+            cause = f"Could not reach {self.uri}: {describe_error(error)}."
+            raise StoreError(cause, remedy) from error
+
+
+def require_local(path: Path) -> Path:
+    """Refuse a URI where a file or folder is wanted. As a path, it would make a folder `s3:`."""
+    for part in path.parts:
+        if _SCHEME.fullmatch(part):
+            raise BadInputError(
+                f"This works on local files, and was given a URI that begins {part}//.",
+                "Name a path on this machine, and copy it from or to the bucket yourself.",
             )
-            raise StoreError(f"Could not reach {self.uri}: {describe(error)}.", remedy) from error
+    return path
+
+
+def decode_data_file(location: Location, path: str) -> pa.Table | None:
+    """Return every row of a Lance data file, deleted ones included, or None if it is unreadable."""
+    options = location.access.get("storage_options")
+    try:
+        reader = LanceFileReader(f"{location.uri}/{path}", storage_options=options)
+        return reader.read_all().to_table()
+    except LANCE_ERRORS:
+        return None
+
+
+def commit_time(dataset: lance.LanceDataset) -> float:
+    """Return when a version was committed, in milliseconds since the epoch."""
+    return cast(datetime, dataset.get_version()["timestamp"]).timestamp() * 1000
+
+
+def describe_error(error: BaseException) -> str:
+    """Return Lance's message, without the positions in its own source code."""
+    return _RUST_SOURCE_POSITION.sub("", str(error)).strip().rstrip(".,")[:400]
+
+
+def is_conflict(error: BaseException) -> bool:
+    """Tell whether another writer committed first, so that trying again can succeed."""
+    if not isinstance(error, LANCE_ERRORS):
+        return False
+    message = str(error).lower()
+    return any(marker in message for marker in _CONFLICT_MESSAGES)
+
+
+@contextmanager
+def writing(what: str) -> Iterator[None]:
+    """Turn a failure to write into a `StoreError` that names what was being written."""
+    try:
+        yield
+    except LANCE_ERRORS as error:
+        raise StoreError(
+            f"Could not write {what}: {describe_error(error)}.",
+            "Check the free space and the folder's permissions, then try again.",
+        ) from error

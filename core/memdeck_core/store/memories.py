@@ -1,4 +1,4 @@
-"""The memories table as an operator thinks of it: one id is one memory."""
+"""The memories as an operator thinks of them: one id is one memory, however many rows it has."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -8,24 +8,27 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from memdeck_core.errors import BadInputError, NotFoundError
-from memdeck_core.store.arrow import Matrix, filtered, is_in, with_column
+from memdeck_core.store.arrow import Matrix, RowIndices, filtered, is_in, with_column
 from memdeck_core.store.snapshot import Snapshot
-from memdeck_core.store.spec import Row
-from memdeck_core.store.tables.plugin import MEMORIES
+from memdeck_core.store.tables.common import MEMORIES
+from memdeck_core.store.tables.spec import VECTOR, Row
 from memdeck_core.text.display import one_line
 from memdeck_core.text.jsontext import parse_object
 
-ACTIVE, DISABLED, MERGED = "active", "disabled", "merged"
-NOT_EMBEDDED = "none"
-"""The `embeddingModel` of a row stored with no embedder at hand. Its vector is all zeros."""
+ACTIVE = "active"
+DISABLED = "disabled"
+MERGED = "merged"
 
-_LARGEST_EXACT = 2.0**53
-_NEVER_NULL = {
+NOT_EMBEDDED = "none"
+"""A row stored with no embedder at hand has this `embeddingModel`, and a vector of zeros."""
+
+_LARGEST_EXACT_FLOAT = 2.0**53
+_WHOLE_NUMBER_COLUMNS = ("timestamp", "lastRecalled", "recallCount", "projectCount", "vectorDim")
+_NULL_FILLERS = {
     **dict.fromkeys(("id", "text", "scope", "embeddingModel"), ""),
-    **dict.fromkeys(("timestamp", "lastRecalled", "recallCount", "projectCount", "vectorDim"), 0.0),
+    **dict.fromkeys(_WHOLE_NUMBER_COLUMNS, 0.0),
     "category": "other",
     "importance": 0.5,
 }
@@ -33,7 +36,7 @@ _NEVER_NULL = {
 
 @dataclass(frozen=True)
 class Memory:
-    """One memory as a Python object, for the few that are on screen or in a reply."""
+    """This is one memory as a Python object, for the few that are on screen or in a reply."""
 
     id: str
     text: str
@@ -47,12 +50,13 @@ class Memory:
     project_count: int
     embedding_model: str
     metadata: dict[str, Any] | None
-    """None if the stored JSON is broken."""
+    """This is None if the stored JSON is broken."""
     row: Row
-    """Every column but the vector."""
+    """This holds every column but the vector."""
 
     @classmethod
     def from_row(cls, row: Row) -> "Memory":
+        """Make a memory from one row of `Memories.rows` or `Memories.table`."""
         return cls(
             id=row["id"],
             text=row["text"],
@@ -70,82 +74,38 @@ class Memory:
         )
 
     def to_json(self) -> dict[str, Any]:
-        """The row under the plugin's column names, with whole numbers where they belong."""
+        """Return the row under its column names, with whole numbers where they belong."""
         columns = {name: self.row[name] for name in self.row.keys() - {"row", "visible"}}
-        whole = ("timestamp", "lastRecalled", "recallCount", "projectCount", "vectorDim")
-        columns.update({name: int(columns[name]) for name in whole}, metadata=self.metadata)
+        for name in _WHOLE_NUMBER_COLUMNS:
+            columns[name] = int(columns[name])
+        columns["metadata"] = self.metadata
         return dict(sorted(columns.items()))
 
 
-def status_of(rows: pa.Table) -> pa.ChunkedArray:
-    """Active, disabled or merged, by the column or by the marker that older versions wrote."""
-    column = pc.fill_null(rows["status"], ACTIVE)
-    marked = pc.fill_null(pc.match_substring(rows["metadataJson"], '"status":"merged"'), False)
-    return pc.if_else(
-        pc.or_(marked, pc.equal(column, MERGED)),
-        MERGED,
-        pc.if_else(pc.equal(column, DISABLED), DISABLED, ACTIVE),
-    )
-
-
-def one_row_each(
-    ids: pa.ChunkedArray, statuses: pa.ChunkedArray, last_recalled: pa.ChunkedArray
-) -> NDArray[np.intp]:
-    """The place of the row that stands for each id: an active one, then the last recalled."""
-    codes = ids.combine_chunks().dictionary_encode().indices.to_numpy()
-    places = np.arange(codes.size)
-    if codes.size == 0 or codes.max() + 1 == codes.size:
-        return places
-    hidden = pc.not_equal(statuses, ACTIVE).to_numpy()
-    order = np.lexsort((-places, -np.nan_to_num(last_recalled.to_numpy()), hidden))
-    _, first = np.unique(codes[order], return_index=True)
-    return np.sort(order[first])
-
-
-def _tidied(rows: pa.Table) -> pa.Table:
-    status = status_of(rows)
-    whole = pc.and_(pc.is_valid(rows["status"]), pc.is_valid(rows["metadataJson"]))
-    rows = with_column(rows, "status", status)
-    for name in _NEVER_NULL.keys() & set(rows.column_names):
-        column = rows[name]
-        if pa.types.is_floating(column.type):
-            column = pc.if_else(pc.less(pc.abs(column), _LARGEST_EXACT), column, 0.0)
-        if column.null_count:
-            column = pc.fill_null(column, _NEVER_NULL[name])
-        rows = with_column(rows, name, column)
-    rows = rows.append_column("visible", pc.and_(whole, pc.equal(status, ACTIVE)))
-    return rows.append_column("row", pa.array(np.arange(rows.num_rows)))
-
-
-def _one_each(rows: pa.Table) -> pa.Table:
-    chosen = one_row_each(rows["id"], rows["status"], rows["lastRecalled"])
-    return rows if len(chosen) == rows.num_rows else rows.take(chosen)
-
-
 class Memories:
-    """A view of one version of the table. Get it with `snapshot.derive(Memories)`."""
+    """This is a view of one version of the memories. Get it with `deck.memories()`."""
 
     def __init__(self, snapshot: Snapshot) -> None:
         self.snapshot = snapshot
 
     @cached_property
     def rows(self) -> pa.Table:
-        """Every row in scan order, without vectors, and with the usual columns free of nulls.
+        """Return every row, without vectors, and with the usual columns free of nulls.
 
-        `status` is one of the three statuses. Two columns are added: `row`, the row's place
-        here and in `vectors`, and `visible`, whether the plugin sees it (a null hides it too).
+        `status` is one of the three statuses. Two columns are added. `row` is the row's position
+        here and in `vectors`. `visible` says whether the agent sees it, which a null prevents too.
         """
-        return _tidied(self.snapshot.read())
+        return _tidy(self.snapshot.read())
 
     @cached_property
     def table(self) -> pa.Table:
-        """One of `rows` for each id."""
-        return _one_each(self.rows)
+        """Return one of `rows` for each id."""
+        return _one_row_per_id(self.rows)
 
     @cached_property
     def brief(self) -> pa.Table:
-        """`table`, with only the columns of `MEMORIES.brief`. It reads no text."""
-        return _one_each(_tidied(self.snapshot.read(MEMORIES.brief)))
+        """Return `table` with only the columns of `MEMORIES.brief`, without reading any text."""
+        return _one_row_per_id(_tidy(self.snapshot.read(MEMORIES.brief)))
 
     @property
     def vectors(self) -> Matrix:
@@ -154,48 +114,73 @@ class Memories:
 
     @cached_property
     def model(self) -> str | None:
-        """The embedding model of the newest row whose vector was stored whole."""
+        """Return the embedding model of the newest row whose vector was stored whole."""
         rows = self.snapshot.read(["embeddingModel", "vectorDim", "timestamp"])
         fits = pc.equal(rows["vectorDim"], float(self.snapshot.vector_width or 0))
-        named = pc.invert(is_in(pc.fill_null(rows["embeddingModel"], ""), ("", NOT_EMBEDDED)))
-        rows = rows.filter(pc.and_(fits, named))
+        is_unnamed = is_in(pc.fill_null(rows["embeddingModel"], ""), ("", NOT_EMBEDDED))
+        rows = rows.filter(pc.and_(fits, pc.invert(is_unnamed)))
         if not rows.num_rows:
             return None
         newest = int(np.argmax(np.nan_to_num(rows["timestamp"].to_numpy())))
         return str(rows["embeddingModel"][newest].as_py())
 
     def within(self, scopes: Collection[str] | None = None, *, hidden: bool = False) -> pa.Table:
-        """The part of `table` in those scopes (default: all); active only, unless `hidden`."""
+        """Return the active memories of some scopes, by default all. `hidden` adds the rest."""
         table = self.table
         if scopes is not None:
             table = filtered(table, is_in(table["scope"], scopes))
         return table if hidden else filtered(table, pc.equal(table["status"], ACTIVE))
 
     def supposing(self, rows: pa.Table) -> "Memories":
-        """A view of what would be, given `rows`: these `rows`, with some values changed."""
-        view = self.snapshot.twin().derive(Memories)
+        """Return a view for a preview. `rows` are this view's rows, with some values changed."""
+        view = self.snapshot.fresh_copy().derive(Memories)
         view.rows = rows
         return view
 
     def vectors_of(self, rows: pa.Table) -> Matrix:
         """Return a copy of the vectors of some of `rows` or `table`."""
-        return self.snapshot.vectors.hold(rows["row"].to_numpy()).to_matrix()
+        return self.snapshot.vectors.load(rows["row"].to_numpy()).to_matrix()
 
     def get(self, memory_id: str) -> Memory | None:
-        """The memory with exactly this id, in any status."""
-        place = pc.index(self.table["id"], memory_id).as_py()
-        return None if place < 0 else Memory.from_row(self.table.slice(place, 1).to_pylist()[0])
+        """Return the memory with exactly this id, in any status, or None."""
+        index = pc.index(self.table["id"], memory_id).as_py()
+        if index < 0:
+            return None
+        return Memory.from_row(self.table.slice(index, 1).to_pylist()[0])
 
     def find(self, reference: str) -> Memory:
-        """The memory with this id, or else the only one whose id begins so."""
-        ids = self.table["id"]
-        memory = self.get(resolve_id(reference, ids, "memory"))
+        """Return the memory with this id, or else the only one whose id begins with it."""
+        memory = self.get(resolve_id(reference, self.table["id"], "memory"))
         assert memory is not None
         return memory
 
 
+def without_texts(snapshot: Snapshot) -> Memories:
+    """Return a view in which every text is empty, for a table that is too large to read whole.
+
+    Get it with `snapshot.derive(without_texts)`.
+    """
+    names = [name for name in MEMORIES.schema.names if name != VECTOR]
+    rows = snapshot.read([name for name in names if name != "text"])
+    rows = rows.add_column(names.index("text"), "text", pa.nulls(rows.num_rows, pa.string()))
+    view = Memories(snapshot)
+    view.rows = _tidy(rows)
+    return view
+
+
+def with_texts(snapshot: Snapshot, rows: pa.Table) -> pa.Table:
+    """Fill in the texts of some rows of `without_texts`."""
+    indices = rows["row"].to_numpy()
+    if 2 * len(indices) > snapshot.count():
+        # A whole column is cached, so the next version only has to read its new rows.
+        texts = snapshot.read(["text"])["text"].take(indices)
+    else:
+        texts = snapshot.take(indices, "text")
+    return with_column(rows, "text", texts.cast(pa.string()).fill_null(""))
+
+
 def resolve_id(reference: str, ids: pa.ChunkedArray, noun: str) -> str:
-    """The id that `reference` is, or is an unambiguous prefix of."""
+    """Return the id that `reference` is, or is an unambiguous prefix of."""
     typed = reference.encode(errors="replace").decode()
     if typed and pc.index(ids, typed).as_py() >= 0:
         return typed
@@ -206,10 +191,56 @@ def resolve_id(reference: str, ids: pa.ChunkedArray, noun: str) -> str:
             f"No {noun} has an id that begins with '{one_line(typed, 60)}'.",
             "`memdeck list --all` shows the ids.",
         )
-    if len(matches) > 1 and typed not in matches:
+    if typed in matches:
+        return typed
+    if len(matches) > 1:
         examples = ", ".join(one_line(match, 40) for match in sorted(matches)[:3])
         raise BadInputError(
             f"'{one_line(typed, 60)}' is ambiguous: {len(matches)} ids begin with it ({examples}).",
             "Give more of the id.",
         )
-    return typed if typed in matches else matches[0]
+    return matches[0]
+
+
+def status_of(rows: pa.Table) -> pa.ChunkedArray:
+    """Return each row's status. Tables from before the `status` column mark merges in metadata."""
+    stored = pc.fill_null(rows["status"], ACTIVE)
+    has_mark = pc.fill_null(pc.match_substring(rows["metadataJson"], '"status":"merged"'), False)
+    is_merged = pc.or_(has_mark, pc.equal(stored, MERGED))
+    unless_merged = pc.if_else(pc.equal(stored, DISABLED), DISABLED, ACTIVE)
+    return pc.if_else(is_merged, MERGED, unless_merged)
+
+
+def one_row_each(
+    ids: pa.ChunkedArray, statuses: pa.ChunkedArray, last_recalled: pa.ChunkedArray
+) -> RowIndices:
+    """Choose the row that stands for each id: an active one if possible, then the last recalled."""
+    id_numbers = ids.combine_chunks().dictionary_encode().indices.to_numpy()
+    indices = np.arange(id_numbers.size)
+    if id_numbers.size == 0 or id_numbers.max() + 1 == id_numbers.size:
+        return indices  # No id is repeated.
+    is_hidden = pc.not_equal(statuses, ACTIVE).to_numpy()
+    best_first = np.lexsort((-indices, -np.nan_to_num(last_recalled.to_numpy()), is_hidden))
+    _, first_of_each = np.unique(id_numbers[best_first], return_index=True)
+    return np.sort(best_first[first_of_each])
+
+
+def _one_row_per_id(rows: pa.Table) -> pa.Table:
+    chosen = one_row_each(rows["id"], rows["status"], rows["lastRecalled"])
+    return rows if len(chosen) == rows.num_rows else rows.take(chosen)
+
+
+def _tidy(rows: pa.Table) -> pa.Table:
+    """Replace nulls and impossible numbers, and add the columns `visible` and `row`."""
+    status = status_of(rows)
+    has_no_null = pc.and_(pc.is_valid(rows["status"]), pc.is_valid(rows["metadataJson"]))
+    rows = with_column(rows, "status", status)
+    for name in _NULL_FILLERS.keys() & set(rows.column_names):
+        column = rows[name]
+        if pa.types.is_floating(column.type):
+            column = pc.if_else(pc.less(pc.abs(column), _LARGEST_EXACT_FLOAT), column, 0.0)
+        if column.null_count:
+            column = pc.fill_null(column, _NULL_FILLERS[name])
+        rows = with_column(rows, name, column)
+    rows = rows.append_column("visible", pc.and_(has_no_null, pc.equal(status, ACTIVE)))
+    return rows.append_column("row", pa.array(np.arange(rows.num_rows)))

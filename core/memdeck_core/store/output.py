@@ -1,4 +1,4 @@
-"""Files that memdeck writes outside the store: exports, archives and backups."""
+"""Writing a file outside the store, so that it appears whole or not at all."""
 
 import os
 import tempfile
@@ -10,15 +10,15 @@ from typing import BinaryIO
 from memdeck_core.errors import BadInputError, RefusedError, StoreError
 from memdeck_core.store.location import Location, require_local
 
-_SQLITE = b"SQLite format 3\0"
+_SQLITE_HEADER = b"SQLite format 3\0"
 
 
 def check_output(path: Path, store: Location | None = None) -> Path:
-    """The real path behind `path`, unless a file cannot or must not be written there."""
+    """Return the real path behind `path`, or raise if a file cannot or must not go there."""
     target = Path(os.path.realpath(require_local(path)))
     try:
-        in_a_table = any((f / "_versions").is_dir() for f in target.parents if f.suffix == ".lance")
-        if in_a_table or (store and store.folder and target.is_relative_to(store.folder)):
+        is_in_store = store and store.folder and target.is_relative_to(store.folder)
+        if is_in_store or any(map(_is_table, target.parents)):
             raise RefusedError(f"{path} lies inside a store.", "Choose a place outside it.")
         if not target.parent.is_dir():
             raise BadInputError(f"There is no folder {target.parent}.", "Create it first.")
@@ -26,7 +26,7 @@ def check_output(path: Path, store: Location | None = None) -> Path:
             raise BadInputError(f"{path} is a folder or a device.", "Give the name of a file.")
         if not os.access(target.parent, os.W_OK):
             raise BadInputError(f"You may not write in {target.parent}.", "Choose another folder.")
-        if first_bytes(target, len(_SQLITE)) == _SQLITE:
+        if first_bytes(target, len(_SQLITE_HEADER)) == _SQLITE_HEADER:
             raise RefusedError(f"{path} is a database.", "Choose another name.")
     except OSError as error:
         raise _cannot_write(path, error) from error
@@ -34,7 +34,7 @@ def check_output(path: Path, store: Location | None = None) -> Path:
 
 
 def first_bytes(path: Path, count: int) -> bytes:
-    """How the file begins; nothing if there is no such file."""
+    """Return the first `count` bytes of a file, or nothing if there is no such file."""
     if not path.is_file():
         return b""
     with path.open("rb") as file:
@@ -42,12 +42,13 @@ def first_bytes(path: Path, count: int) -> bytes:
 
 
 @contextmanager
-def whole_file(
+def atomic_write(
     path: Path, store: Location | None = None, verify: Callable[[Path], object] | None = None
 ) -> Iterator[BinaryIO]:
-    """A file that takes the name `path` only once it is complete, on disk and verified.
+    """Open a file that takes the name `path` only once it is complete, on disk and verified.
 
-    Only its owner may read it, as memories can hold secrets.
+    `verify` is given the finished draft, and may raise. A path inside `store` is refused. Only
+    its owner may read the file, as memories can hold secrets.
     """
     target = check_output(path, store)
     try:
@@ -76,6 +77,10 @@ def sync(path: Path) -> None:
             os.fsync(handle)
         finally:
             os.close(handle)
+
+
+def _is_table(folder: Path) -> bool:
+    return folder.suffix == ".lance" and (folder / "_versions").is_dir()
 
 
 def _cannot_write(path: Path, error: OSError) -> StoreError:

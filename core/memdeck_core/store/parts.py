@@ -1,4 +1,4 @@
-"""Parts of one version of a table, which any process that reaches the store can read."""
+"""Cutting one version of a table into parts, which an engine can hand to other processes."""
 
 import hashlib
 import os
@@ -10,162 +10,190 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from memdeck_core.errors import StoreError
-from memdeck_core.store.arrow import Matrix, Places
-from memdeck_core.store.damage import Damage
-from memdeck_core.store.failures import LANCE_ERRORS, describe
-from memdeck_core.store.location import Location
-from memdeck_core.store.snapshot import Snapshot
-from memdeck_core.store.spec import TableSpec
+from memdeck_core.errors import RefusedError, StoreError
+from memdeck_core.store.arrow import Lengths, Matrix, RowIndices
+from memdeck_core.store.location import LANCE_ERRORS, Location, describe_error
+from memdeck_core.store.maintenance.damage import Damage
+from memdeck_core.store.snapshot import LanceSnapshot, Snapshot
 from memdeck_core.store.store import Store
-from memdeck_core.store.vectors import Held, Lengths
-
-_ACCESS_VARIABLES = "AWS_"
+from memdeck_core.store.tables.spec import TableSpec
+from memdeck_core.store.vectors import LoadedVectors
 
 
 @dataclass(frozen=True)
 class Part:
-    """Some rows. Pickled, it holds where they are and nothing of what they say."""
+    """A part is some rows. When pickled, it says where they are, and nothing of what they hold."""
 
-    source: "Pinned | _Reference"
-    rows: Places
-    """Places in scan order."""
+    source: "PinnedSnapshot | _SnapshotReference"
+    rows: RowIndices
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def texts(self, column: str) -> list[str]:
+        """Return the rows' cells in a text column, with an empty string for a null."""
         texts = self.source.cells(self.rows, column).to_pylist()
-        self._require_in_place()
+        self._require_no_new_damage()
         return [text or "" for text in texts]
 
     def vectors(self) -> Matrix:
-        return self._held().to_matrix()
+        """Return the rows' vectors."""
+        return self._load_vectors().to_matrix()
 
     def lengths(self) -> Lengths:
-        """Of the vectors."""
-        return self._held().lengths
+        """Return the lengths of the rows' vectors."""
+        return self._load_vectors().lengths
 
-    def _held(self) -> Held:
-        held = self.source.hold(self.rows)
-        self._require_in_place()
-        return held
+    def _load_vectors(self) -> LoadedVectors:
+        vectors = self.source.load_vectors(self.rows)
+        self._require_no_new_damage()
+        return vectors
 
-    def _require_in_place(self) -> None:
-        """A read passes over the fragments that it finds damaged, which moves the later rows."""
-        if (snapshot := self.source.snapshot).damage.fragments.keys() != self.source.lost:
+    def _require_no_new_damage(self) -> None:
+        """Raise if a read has passed over more damaged fragments, as that moves the later rows."""
+        snapshot = self.source.snapshot
+        if snapshot.damage.fragments.keys() != self.source.damaged_ids:
             raise StoreError(
                 f"Some files of the table {snapshot.spec.name} could not be read.",
                 "Try again, and if it lasts, run `memdeck doctor`.",
             )
 
 
-class Pinned:
-    """A snapshot, to cut parts from `rows`, whose column `row` gives their places in it.
+class PinnedSnapshot:
+    """This cuts parts from `rows`, whose column `row` gives their positions in the snapshot.
 
-    In this process, a part takes its texts from `rows`, and the vectors that it reads are kept.
+    In this process, a part takes its texts from `rows`, and the vectors that it reads are cached.
+    In another process, it opens the same version of the table and reads only its own rows.
     """
 
     def __init__(self, store: Store, snapshot: Snapshot, rows: pa.Table) -> None:
         self.snapshot = snapshot
+        self.damaged_ids = frozenset(snapshot.damage.fragments)
+        """The rows of these fragments have no position."""
         self._table = store.table(snapshot.spec)
         self._rows = rows
-        self.lost = frozenset(snapshot.damage.fragments)
-        """Damaged fragments, whose rows have no place."""
 
-    def split(self, rows: Places, most: int) -> list[Part]:
-        """The rows in scan order, in parts of whole fragments, but for those over `most`."""
+    def split(self, rows: RowIndices, most: int) -> list[Part]:
+        """Cut the rows, in order, into parts of at most `most`. Small fragments stay whole."""
         rows = np.sort(rows)
+        if not len(rows):
+            return []
         if len(rows) <= most:
-            return [Part(self, rows)] if len(rows) else []
-        readable = (f.metadata for f in self.snapshot.fragments if f.fragment_id not in self.lost)
-        ends = rows.searchsorted(np.cumsum([fragment.num_rows for fragment in readable]))
-        return [Part(self, rows[start:end]) for start, end in _spans(ends, most)]
+            return [Part(self, rows)]
+        boundaries = rows.searchsorted(np.cumsum(self._fragment_sizes()))
+        return [Part(self, rows[span]) for span in _spans(boundaries, most)]
 
-    def cells(self, rows: Places, column: str) -> pa.ChunkedArray:
+    def cells(self, rows: RowIndices, column: str) -> pa.ChunkedArray:
+        """Return one column of some rows."""
         return self._rows[column].take(self._slots[rows])
 
-    def hold(self, rows: Places) -> Held:
-        return self.snapshot.vectors.hold(rows)
+    def load_vectors(self, rows: RowIndices) -> LoadedVectors:
+        """Return the vectors of some rows."""
+        return self.snapshot.vectors.load(rows)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Reference, self._reference
+        return _SnapshotReference, self._reference_fields
+
+    def _fragment_sizes(self) -> list[int]:
+        if not isinstance(self.snapshot, LanceSnapshot):
+            return [self.snapshot.count()]
+        fragments = [fragment.metadata for fragment in self.snapshot.fragments]
+        return [each.num_rows for each in fragments if each.id not in self.damaged_ids]
 
     @cached_property
-    def _slots(self) -> Places:
-        places = self._rows["row"].to_numpy()
-        slots = np.empty(places.max() + 1, np.intp)
-        slots[places] = np.arange(len(places))
+    def _slots(self) -> RowIndices:
+        """Map a position in the snapshot to one in `rows`."""
+        indices = self._rows["row"].to_numpy()
+        slots = np.empty(indices.max() + 1, np.intp)
+        slots[indices] = np.arange(len(indices))
         return slots
 
     @cached_property
-    def _reference(self) -> tuple[Any, ...]:
-        table, snapshot = self._table, self.snapshot
-        is_remote = table.location.folder is None
-        access = (v for v in os.environ.items() if is_remote and v[0].startswith(_ACCESS_VARIABLES))
-        where = (table.location.uri, tuple(access), table.name, table.spec)
-        return (*where, snapshot.version, _digest(snapshot), self.lost)
+    def _reference_fields(self) -> tuple[Any, ...]:
+        snapshot = self.snapshot
+        if not isinstance(snapshot, LanceSnapshot):
+            raise RefusedError(
+                "Ray is not available for this store: its workers read only Lance tables.",
+                "Use --engine local.",
+            )
+        location = self._table.location
+        access: tuple[tuple[str, str], ...] = ()
+        if location.folder is None:
+            access = tuple(item for item in os.environ.items() if item[0].startswith("AWS_"))
+        return (
+            location.uri,
+            access,
+            self._table.name,
+            snapshot.spec,
+            snapshot.version,
+            _digest(snapshot),
+            self.damaged_ids,
+        )
 
 
 @dataclass(frozen=True, repr=False)
-class _Reference:
-    """What a `Pinned` is in another process, where only the rows asked for are read."""
+class _SnapshotReference:
+    """A `PinnedSnapshot` is unpickled as this, which reads only the rows that are asked for."""
 
     uri: str
     access: tuple[tuple[str, str], ...]
-    """The variables by which the user reaches object storage, keys included."""
+    """These are the variables by which the user reaches object storage, keys included."""
     table: str
     spec: TableSpec = field(compare=False)
     version: int
     digest: str
-    lost: frozenset[int]
+    damaged_ids: frozenset[int]
 
     @cached_property
     def snapshot(self) -> Snapshot:
-        return _opened(self)
+        return _open_reference(self)
 
-    def cells(self, rows: Places, column: str) -> pa.ChunkedArray:
+    def cells(self, rows: RowIndices, column: str) -> pa.ChunkedArray:
         return self.snapshot.take(rows, column)
 
-    def hold(self, rows: Places) -> Held:
-        return Held.of(self.snapshot.vectors.read(rows))
+    def load_vectors(self, rows: RowIndices) -> LoadedVectors:
+        return LoadedVectors.of(self.snapshot.vectors.read(rows))
 
 
 @lru_cache(maxsize=8)
-def _opened(at: _Reference) -> Snapshot:
-    if "AWS_ACCESS_KEY_ID" in dict(at.access):
+def _open_reference(reference: _SnapshotReference) -> Snapshot:
+    if "AWS_ACCESS_KEY_ID" in dict(reference.access):
         os.environ.pop("AWS_SESSION_TOKEN", None)  # This machine's own belongs to another key.
-    os.environ.update(at.access)
-    location = Location(at.uri)
+    os.environ.update(reference.access)
+    location = Location(reference.uri)
     if location.folder and not os.access(location.folder, os.R_OK):
-        raise _unreadable(at, "there is no such folder here, or none that may be read")
+        raise _unreadable(reference, "there is no such folder here, or none that may be read")
     try:
-        dataset = location.open(at.table, at.version)
+        dataset = location.open(reference.table, reference.version)
     except LANCE_ERRORS as error:
-        raise _unreadable(at, describe(error)) from error
-    snapshot = Snapshot(at.spec, dataset, damage=Damage(fragments=dict.fromkeys(at.lost, 0)))
-    if _digest(snapshot) != at.digest:
-        raise _unreadable(at, "another store goes by that name here")
+        raise _unreadable(reference, describe_error(error)) from error
+    damage = Damage(fragments=dict.fromkeys(reference.damaged_ids, 0))
+    snapshot = LanceSnapshot(reference.spec, dataset, damage=damage)
+    if _digest(snapshot) != reference.digest:
+        raise _unreadable(reference, "another store goes by that name here")
     return snapshot
 
 
-def _unreadable(at: _Reference, why: str) -> StoreError:
+def _unreadable(reference: _SnapshotReference, reason: str) -> StoreError:
     return StoreError(
-        f"Could not read version {at.version} of {at.table} at {at.uri}: {why}.",
+        f"Could not read version {reference.version} of {reference.table} at {reference.uri}: "
+        f"{reason}.",
         "Every node must reach the store by that name: use s3:// or a shared mount. "
         "If the store was compacted meanwhile, try again.",
     )
 
 
-def _digest(snapshot: Snapshot) -> str:
+def _digest(snapshot: LanceSnapshot) -> str:
     return hashlib.sha256(repr(snapshot.signatures).encode()).hexdigest()
 
 
-def _spans(ends: Places, most: int) -> Iterator[tuple[int, int]]:
-    """Each stops at the last of `ends` within reach, or where there is none, after `most`."""
+def _spans(boundaries: RowIndices, most: int) -> Iterator[slice]:
+    """Yield spans of at most `most` rows, each ending at the last boundary in it, if it has one."""
     start = 0
-    while start < ends[-1]:
-        within = ends[: ends.searchsorted(start + most, "right")]
-        end = int(within[-1]) if len(within) and within[-1] > start else start + most
-        yield start, end
+    while start < boundaries[-1]:
+        end = start + most
+        reached = boundaries[: boundaries.searchsorted(end, "right")]
+        if len(reached) and reached[-1] > start:
+            end = int(reached[-1])
+        yield slice(start, end)
         start = end

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import lance
 
 from memdeck_core.store.arrow import conform
-from memdeck_core.store.failures import LANCE_ERRORS
-from memdeck_core.store.snapshot import Snapshot
-from memdeck_core.store.spec import Row
+from memdeck_core.store.location import LANCE_ERRORS
+from memdeck_core.store.snapshot import LanceSnapshot, Snapshot
+from memdeck_core.store.tables.spec import Row
 
 
 class HistoryGoneError(Exception):
@@ -16,8 +16,9 @@ class HistoryGoneError(Exception):
 
 def copies_since(snapshot: Snapshot, version: int, key: str) -> Iterator[Row]:
     """Each row with this key that was appended after `version`, up to the snapshot."""
-    if (dataset := snapshot.dataset) is None:
+    if not isinstance(snapshot, LanceSnapshot):
         return
+    dataset = snapshot.dataset
     if version >= snapshot.version:  # The table was restored, and numbers its versions anew.
         raise HistoryGoneError
     spec = snapshot.spec

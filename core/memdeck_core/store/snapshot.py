@@ -1,220 +1,314 @@
-"""One version of one table. It never changes, so whatever is derived from it can be kept."""
+"""Reading one version of one table.
 
+`Snapshot` is what the rest of memdeck sees. `LanceSnapshot` reads a Lance table, `EmptySnapshot`
+stands for a table that does not exist, and `adapter/source.py` has one for other kinds of store.
+"""
+
+import copy
 import threading
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, TypeVar, cast
+from typing import Any, Self, TypeVar, cast
 
 import lance
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from memdeck_core.errors import StoreError
-from memdeck_core.store.arrow import Places, conform, filtered, is_in, lengths_of
-from memdeck_core.store.damage import Damage, unreadable_fragments
-from memdeck_core.store.failures import LANCE_ERRORS, describe
-from memdeck_core.store.scan import ADDRESS, LENGTH, Signatures, fetch, scan, signatures
-from memdeck_core.store.scan_cache import ScanCache
-from memdeck_core.store.spec import VECTOR, TableSpec
-from memdeck_core.store.vectors import StoredVectors
+from memdeck_core.store.arrow import Lengths, RowIndices, conform, filtered, is_in, lengths_of
+from memdeck_core.store.location import LANCE_ERRORS, describe_error
+from memdeck_core.store.maintenance.damage import Damage, unreadable_fragments
+from memdeck_core.store.scan import (
+    ADDRESS,
+    LENGTH,
+    Addresses,
+    Fragments,
+    ScanCache,
+    Signatures,
+    scan,
+    scan_addresses,
+    signatures_of,
+)
+from memdeck_core.store.tables.spec import VECTOR, TableSpec
+from memdeck_core.store.vectors import CachedVectors, StoredVectors, VectorCache
 
 T = TypeVar("T")
 
-_MANY_FILES, _FEW_ROWS_IN_A_FILE = 100, 50
+_MANY_FILES = 100
+_FEW_ROWS_IN_A_FILE = 50
 
 
-class Snapshot:
-    """A table that does not exist reads as an empty one, at version 0."""
+class Snapshot(ABC):
+    """A snapshot is one version of a table. It never changes, so its reads line up row for row."""
+
+    exists = True
 
     def __init__(
-        self,
-        spec: TableSpec,
-        dataset: lance.LanceDataset | None,
-        cache: ScanCache | None = None,
-        damage: Damage | None = None,
+        self, spec: TableSpec, schema: pa.Schema, version: int, damage: Damage | None = None
     ) -> None:
         self.spec = spec
-        self.dataset = dataset
-        """For the modules of this package; nothing outside it handles Lance objects."""
-        self.version: int = dataset.version if dataset is not None else 0
+        self.schema = schema
+        """This is the schema as stored, which may be older or newer than the spec's."""
+        self.version = version
         self.damage = damage or Damage()
-        """Missing data files are added to it by the first read that needs them."""
-        self._cache = cache or ScanCache()
+        """The first read that needs a missing data file adds it here."""
         self._derived: dict[Callable[..., Any], Any] = {}
         self._lock = threading.RLock()
 
-    @property
-    def exists(self) -> bool:
-        return self.dataset is not None
+    @abstractmethod
+    def count(self) -> int:
+        """Return the number of rows."""
 
-    @cached_property
-    def schema(self) -> pa.Schema:
-        """The schema on disk, which may be older or newer than the spec's."""
-        return self.spec.schema if self.dataset is None else self.dataset.schema
+    @abstractmethod
+    def _read_stored(self, columns: list[str]) -> pa.Table:
+        """Return at least these columns of `schema`, for every row."""
+
+    def read(self, columns: Sequence[str] | None = None) -> pa.Table:
+        """Return every row with the spec's types, by default with all columns but the vectors.
+
+        A column that the table lacks gets its default. Reading a column again is cheap.
+        """
+        names = list(columns or (name for name in self.spec.schema.names if name != VECTOR))
+        schema = pa.schema([self._field(name) for name in names])
+        stored = self._read_stored([name for name in names if name in self.schema.names])
+        return conform(stored, schema, self.spec.defaults)
+
+    def read_all(self) -> pa.Table:
+        """Return every row and column, as stored."""
+        return self._read_stored(self.schema.names)
+
+    def take(self, rows: RowIndices, column: str) -> pa.ChunkedArray:
+        """Return one column of the rows at these positions in `read`."""
+        return self.read([column])[column].take(rows)
+
+    def select(
+        self, column: str, values: Collection[str], columns: Sequence[str] | None = None
+    ) -> pa.Table:
+        """Return the rows whose `column` is among `values`, as stored, by default whole."""
+        names = self._stored_names(columns)
+        if column not in self.schema.names:
+            return self.schema.empty_table().select(names)
+        rows = self._read_stored(list(dict.fromkeys([column, *names])))
+        return filtered(rows, is_in(rows[column], values)).select(names)
 
     @property
     def vector_width(self) -> int | None:
-        """The fixed width of the table's vectors, if it has one."""
-        kind = self.schema.field(VECTOR).type if VECTOR in self.schema.names else None
-        return kind.list_size if kind and pa.types.is_fixed_size_list(kind) else None
-
-    def count(self) -> int:
-        return self._count
-
-    def read(self, columns: Sequence[str] | None = None) -> pa.Table:
-        """Every row in scan order, with the spec's types. By default, all columns but vectors.
-
-        The result is kept, and after a commit only new fragments are read. Reads of one
-        snapshot line up row for row.
-        """
-        names = list(columns or (name for name in self.spec.schema.names if name != VECTOR))
-        wanted = pa.schema([self._field(name) for name in names])
-        return conform(self._cached(names), wanted, self.spec.defaults)
-
-    def take(self, places: Places, column: str) -> pa.ChunkedArray:
-        """Read one column of the rows at these positions in `read`, without keeping it."""
-        if not len(places):
-            return pa.chunked_array([], self.schema.field(column).type)
-        if self.dataset is not None and not self.damage.fragments:
-            # If this fails, the whole read below finds the damage and saves what it can.
-            with suppress(*LANCE_ERRORS):
-                return self.dataset.take(pa.array(places), [column])[column]
-        return self.read([column])[column].take(places)
+        """Return the fixed width of the table's vectors, if it has one."""
+        if VECTOR not in self.schema.names:
+            return None
+        vector_type = self.schema.field(VECTOR).type
+        return vector_type.list_size if pa.types.is_fixed_size_list(vector_type) else None
 
     @cached_property
     def vectors(self) -> StoredVectors:
         """Return the reader of this version's vectors."""
         return StoredVectors(self)
 
-    def select(
-        self, column: str, values: Collection[str], columns: Sequence[str] | None = None
-    ) -> pa.Table:
-        """The rows whose `column` is among `values`, as stored. By default, every column."""
-        return self.locate(column, values, columns).drop_columns(ADDRESS)
-
-    def read_all(self) -> pa.Table:
-        """Every row and column, as stored. Nothing is kept."""
-        return self._scan(self.schema.names).drop_columns(ADDRESS)
-
-    def locate(
-        self, column: str, values: Collection[str], columns: Sequence[str] | None = None
-    ) -> pa.Table:
-        """As `select`, with each row's address."""
-        names = [n for n in dict.fromkeys(columns or self.schema.names) if n in self.schema.names]
-        if column not in self.schema.names:
-            return self._scan(names, np.zeros(0, np.uint64))
-        held = {column, *self._cache.held(self.signatures)}
-        rows = self._cached([column, *(name for name in names if name in held - {column})])
-        rows = filtered(rows, is_in(rows[column], values))
-        if others := [name for name in names if name not in held]:
-            rest = self._scan(others, rows[ADDRESS].to_numpy())
-            if rest.num_rows < rows.num_rows:  # The scan has just found a file to be damaged.
-                rows = rows.filter(pc.is_in(rows[ADDRESS], rest[ADDRESS].combine_chunks()))
-            for name in others:
-                rows = rows.append_column(name, rest[name])
-        fields = [*map(self.schema.field, names), pa.field(ADDRESS, pa.uint64())]
-        return pa.table([rows[field.name] for field in fields], pa.schema(fields))
+    @property
+    def vector_lengths(self) -> Lengths:
+        """Return the length of each row's vector, which is not finite if a value is missing."""
+        row_count = self._read_stored([]).num_rows  # Unlike `count`, this leaves out damaged rows.
+        return lengths_of(self.vectors.read(np.arange(row_count)))
 
     def derive(self, build: Callable[["Snapshot"], T]) -> T:
-        """`build(self)`, worked out once for this version."""
+        """Return `build(self)`, which is worked out only once for this version."""
         with self._lock:
             if build not in self._derived:
                 self._derived[build] = build(self)
             return cast(T, self._derived[build])
 
-    def lasting(self, build: Callable[[], T]) -> T:
-        """`build()`, made once for the table: for what one version hands on to the next."""
-        return cast(T, self._cache.lasting.setdefault(build, build()))
+    def fresh_copy(self) -> Self:
+        """Return the same version, with nothing derived from it yet."""
+        fresh = copy.copy(self)
+        fresh._derived = {}
+        fresh._lock = threading.RLock()
+        return fresh
 
-    def twin(self) -> "Snapshot":
-        """The same version, with nothing derived from it yet."""
-        return Snapshot(self.spec, self.dataset, self._cache, self.damage)
+    def _field(self, name: str) -> pa.Field:
+        """Return the field as `read` gives it. Vectors keep the fixed width that they have."""
+        if name not in self.spec.schema.names or (name == VECTOR and self.vector_width):
+            return self.schema.field(name)
+        return self.spec.schema.field(name)
+
+    def _stored_names(self, columns: Sequence[str] | None) -> list[str]:
+        """Return those of the columns that the table has, by default all that it has."""
+        stored = self.schema.names
+        return [name for name in dict.fromkeys(columns or stored) if name in stored]
+
+
+class EmptySnapshot(Snapshot):
+    """A table that does not exist reads as an empty one, at version 0."""
+
+    exists = False
+
+    def __init__(self, spec: TableSpec) -> None:
+        super().__init__(spec, spec.schema, version=0)
+
+    def count(self) -> int:
+        """Return 0."""
+        return 0
+
+    def _read_stored(self, columns: list[str]) -> pa.Table:
+        return pa.schema([self.schema.field(name) for name in columns]).empty_table()
+
+
+@dataclass(frozen=True)
+class TableCache:
+    """The versions of one Lance table share this cache, so that each reads only what is new."""
+
+    columns: ScanCache = field(default_factory=ScanCache)
+    vectors: VectorCache = field(default_factory=VectorCache)
+
+
+class LanceSnapshot(Snapshot):
+    """This is one version of a Lance table. Reads pass over damaged files and note them."""
+
+    def __init__(
+        self,
+        spec: TableSpec,
+        dataset: lance.LanceDataset,
+        cache: TableCache | None = None,
+        damage: Damage | None = None,
+    ) -> None:
+        super().__init__(spec, dataset.schema, dataset.version, damage)
+        self.dataset = dataset
+        self._cache = cache or TableCache()
+
+    def count(self) -> int:
+        """Return the number of rows, including those in damaged files."""
+        return self._row_count
+
+    def read_all(self) -> pa.Table:
+        """Return every row and column, as stored, without caching them."""
+        names = self.schema.names
+        rows = self._read_undamaged(lambda fragments: scan(self.dataset, names, fragments))
+        return rows.drop_columns(ADDRESS)
+
+    def take(self, rows: RowIndices, column: str) -> pa.ChunkedArray:
+        """Return one column of the rows at these positions in `read`, without caching it."""
+        if not len(rows):
+            return pa.chunked_array([], self.schema.field(column).type)
+        if not self.damage.fragments:
+            # If this fails, the whole read below finds the damage and saves what it can.
+            with suppress(*LANCE_ERRORS):
+                return self.dataset.take(pa.array(rows), [column])[column]
+        return super().take(rows, column)
+
+    def select(
+        self, column: str, values: Collection[str], columns: Sequence[str] | None = None
+    ) -> pa.Table:
+        """Return the rows whose `column` is among `values`, as stored, by default whole."""
+        return self.select_with_addresses(column, values, columns).drop_columns(ADDRESS)
+
+    def select_with_addresses(
+        self, column: str, values: Collection[str], columns: Sequence[str] | None = None
+    ) -> pa.Table:
+        """Select rows, with their `ADDRESS`. Uncached columns are read only for those rows."""
+        names = self._stored_names(columns)
+        if column not in self.schema.names:
+            return scan(self.dataset, names, [])
+        cached = {column, *self._cache.columns.cached_columns(self.signatures)}
+        rows = self._read_stored([column, *(name for name in names if name in cached - {column})])
+        rows = filtered(rows, is_in(rows[column], values))
+        uncached = [name for name in names if name not in cached]
+        if uncached:
+            rows = self._add_columns(rows, uncached)
+        schema = pa.schema([*map(self.schema.field, names), (ADDRESS, pa.uint64())])
+        return pa.table([rows[name] for name in schema.names], schema)
 
     @cached_property
-    def fragments(self) -> list[lance.LanceFragment]:
-        return [] if self.dataset is None else self.dataset.get_fragments()
-
-    @cached_property
-    def signatures(self) -> Signatures:
-        return signatures(self.fragments)
+    def vectors(self) -> StoredVectors:
+        """Return the reader of this version's vectors."""
+        return CachedVectors(self, self._cache.vectors)
 
     @property
-    def addresses(self) -> NDArray[np.uint64]:
-        """The `ADDRESS` of each row of `read`."""
-        addresses: NDArray[np.uint64] = self._cached([])[ADDRESS].to_numpy()
-        return addresses
-
-    @property
-    def vector_lengths(self) -> NDArray[np.float64]:
-        """Of each row of `read`; not finite where a value is missing. No vector is kept."""
-        if not self.vector_width or self.dataset is None:
-            return lengths_of(self.vectors.read(np.arange(len(self.addresses))))
-        lengths: NDArray[np.float64] = self._cached([LENGTH])[LENGTH].to_numpy()
+    def vector_lengths(self) -> Lengths:
+        """Return the length of each row's vector, without keeping the vectors in memory."""
+        if not self.vector_width:
+            return super().vector_lengths
+        lengths: Lengths = self._read_stored([LENGTH])[LENGTH].to_numpy()
         return lengths
 
     @cached_property
-    def _count(self) -> int:
-        return 0 if self.dataset is None else self.dataset.count_rows()
+    def fragments(self) -> list[lance.LanceFragment]:
+        """Return the fragments of this version, damaged ones included."""
+        return self.dataset.get_fragments()
 
-    def _field(self, name: str) -> pa.Field:
-        as_stored = name not in self.spec.schema.names or (name == VECTOR and self.vector_width)
-        return (self.schema if as_stored else self.spec.schema).field(name)
+    @cached_property
+    def signatures(self) -> Signatures:
+        """Return the signature of each of `fragments`."""
+        return signatures_of(self.fragments)
 
-    def _cached(self, names: list[str]) -> pa.Table:
-        present = [name for name in names if name in self.schema.names or name == LENGTH]
-        if (dataset := self.dataset) is None:
-            return self._scan(present)
+    @property
+    def addresses(self) -> Addresses:
+        """Return the `ADDRESS` of each row of `read`."""
+        addresses: Addresses = self._read_stored([])[ADDRESS].to_numpy()
+        return addresses
 
-        def read(fragments: list[lance.LanceFragment]) -> pa.Table:
-            current = self.signatures
+    @cached_property
+    def _row_count(self) -> int:
+        return self.dataset.count_rows()
+
+    def _read_stored(self, columns: list[str]) -> pa.Table:
+        def read(fragments: Fragments) -> pa.Table:
+            signatures = self.signatures
             if self.damage.fragments:
-                current = {f.fragment_id: current[f.fragment_id] for f in fragments}
-            return self._cache.read(dataset, present, fragments, current, self._along(present))
+                signatures = {each.fragment_id: signatures[each.fragment_id] for each in fragments}
+            prefetch = self._columns_to_prefetch(columns)
+            return self._cache.columns.read(self.dataset, columns, fragments, signatures, prefetch)
 
-        return self._salvaging(read)
+        return self._read_undamaged(read)
 
-    def _along(self, names: list[str]) -> list[str]:
-        """Among many tiny files a scan costs much the same whatever it reads, so few are made."""
-        files = len(self.fragments)
-        if names == [LENGTH] or files < _MANY_FILES or self._count > files * _FEW_ROWS_IN_A_FILE:
+    def _columns_to_prefetch(self, columns: list[str]) -> list[str]:
+        """Return columns to read early. Among many tiny files, any scan costs about the same."""
+        file_count = len(self.fragments)
+        if columns == [LENGTH] or file_count < _MANY_FILES:
             return []
-        brief = self.spec.brief if set(names) <= set(self.spec.brief) else self.schema.names
-        return [name for name in brief if name != VECTOR and name in self.schema.names]
+        if self._row_count > file_count * _FEW_ROWS_IN_A_FILE:
+            return []
+        is_first_look = set(columns) <= set(self.spec.brief)
+        names = self.spec.brief if is_first_look else self.schema.names
+        return [name for name in names if name != VECTOR and name in self.schema.names]
 
-    def _scan(self, names: list[str], addresses: NDArray[np.uint64] | None = None) -> pa.Table:
-        if (dataset := self.dataset) is None:
-            fields = [self.schema.field(name) for name in names]
-            return pa.schema([*fields, (ADDRESS, pa.uint64())]).empty_table()
-        if addresses is None:
-            return self._salvaging(lambda fragments: scan(dataset, names, fragments))
-        return self._salvaging(lambda fragments: fetch(dataset, names, fragments, addresses))
+    def _add_columns(self, rows: pa.Table, names: list[str]) -> pa.Table:
+        """Read more columns for some rows, by their addresses."""
+        addresses = rows[ADDRESS].to_numpy()
+        added = self._read_undamaged(
+            lambda fragments: scan_addresses(self.dataset, names, fragments, addresses)
+        )
+        if added.num_rows < rows.num_rows:  # The scan has just found a damaged file.
+            rows = rows.filter(pc.is_in(rows[ADDRESS], added[ADDRESS].combine_chunks()))
+        for name in names:
+            rows = rows.append_column(name, added[name])
+        return rows
 
-    def _salvaging(self, read: Callable[[list[lance.LanceFragment]], pa.Table]) -> pa.Table:
-        """Read the fragments, and if that fails, read those that are still whole."""
-
-        def attempt() -> pa.Table:
-            whole, lost = self.fragments, self.damage.fragments
-            return read([f for f in whole if f.fragment_id not in lost] if lost else whole)
-
+    def _read_undamaged(self, read: Callable[[Fragments], pa.Table]) -> pa.Table:
+        """Read the fragments. If that fails, find the damaged ones and read the rest."""
         try:
             try:
-                return attempt()
+                return read(self._undamaged_fragments())
             except LANCE_ERRORS:
                 self._require_not_cleaned_up()
                 self.damage.fragments.update(unreadable_fragments(self.fragments))
-                return attempt()
+                return read(self._undamaged_fragments())
         except LANCE_ERRORS as error:
             raise StoreError(
-                f"Could not read the table {self.spec.name}: {describe(error)}.",
+                f"Could not read the table {self.spec.name}: {describe_error(error)}.",
                 "Run `memdeck doctor` to see what is wrong with it.",
             ) from error
 
+    def _undamaged_fragments(self) -> Fragments:
+        if not self.damage.fragments:
+            return self.fragments
+        return [each for each in self.fragments if each.fragment_id not in self.damage.fragments]
+
     def _require_not_cleaned_up(self) -> None:
-        """Files that went with their version are no damage, and the rest are not the table."""
-        if self.dataset is None or self.dataset.latest_version == self.version:
+        """Raise if a cleanup removed this version. Its missing files are then no damage."""
+        if self.dataset.latest_version == self.version:
             return
         if self.version not in [each["version"] for each in self.dataset.version_refs()]:
             raise StoreError(

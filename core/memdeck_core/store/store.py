@@ -1,26 +1,33 @@
 """A store: one user's tables in one LanceDB database."""
 
+import copy
 import hashlib
 import re
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Self
 
-from memdeck_core.errors import NoStoreError, RefusedError, StoreError
-from memdeck_core.store.damage import open_last_good
+from memdeck_core.errors import MemdeckError, NoStoreError, RefusedError, StoreError
 from memdeck_core.store.lease import Lease
 from memdeck_core.store.location import Location
+from memdeck_core.store.maintenance.damage import open_last_good
 from memdeck_core.store.snapshot import Snapshot
-from memdeck_core.store.spec import DEFAULT_USER, USER_KEY, TableSpec
-from memdeck_core.store.table import Table, damaged
-from memdeck_core.store.tables.plugin import EVENTS, MEMORIES, TASKS
+from memdeck_core.store.table import Table, damage_error
+from memdeck_core.store.tables.common import EVENTS, MEMORIES, REQUIRED_COLUMNS, TASKS
+from memdeck_core.store.tables.registry import TABLES_BY_NAME
+from memdeck_core.store.tables.spec import DEFAULT_USER, USER_KEY, TableSpec
 from memdeck_core.text.display import one_line
 
-_USER_PREFIX = re.compile(r"memdeck_user_[0-9a-f]{32}_")
-_COLUMNS_SINCE_THE_FIRST_VERSION = ("id", "text", "vector", "scope", "timestamp", "metadataJson")
-_PLUGIN_TABLES = (MEMORIES.name, EVENTS.name, TASKS.name)
-_OWN_FILE = re.compile(r"memdeck\.(lock|unfinished)|memdeck_set_aside")
-_PLACEHOLDERS = (
+USER_PREFIX = re.compile(r"^memdeck_user_[0-9a-f]{32}_")
+"""The name of a table begins so if it belongs to any user but the default one."""
+
+_SHARED_TABLES = (MEMORIES.name, EVENTS.name, TASKS.name)
+_IGNORED_NAMES = (
+    "memdeck.lock",
+    "memdeck.unfinished",
+    "memdeck_set_aside",
     ".DS_Store",
     ".gitignore",
     ".gitkeep",
@@ -30,59 +37,74 @@ _PLACEHOLDERS = (
     "desktop.ini",
     "lost+found",
 )
-"""Names that a system, git or LanceDB puts in a folder which its owner thinks of as empty."""
-_NAME_A_STORE = "Name the plugin's folder with --store, or try `memdeck demo`."
+"""memdeck, a system, git or LanceDB can put these in a folder that its owner thinks of as empty."""
+_NAME_A_STORE = "Name the agent's folder with --store, or try `memdeck demo`."
 _NAME_ANOTHER_FOLDER = "Give --store the folder of a memory store, or a new or empty folder."
 
 
 class Store:
-    """Constructing and reading it write nothing.
+    """A store gives access to one user's tables. Constructing and reading it write nothing.
 
-    The plugin knows no users, so only the default user lives in its tables. Any other has a
-    copy of every table under a prefix, and no query can reach across by forgetting a filter.
+    An agent knows no users, so only the default user lives in the tables that it reads. Any other
+    has a copy of every table under a prefix, and no query can reach across by forgetting a filter.
+
+    Memories that are not a Lance table in the common schema need `adapter.source.SourceStore`.
     """
 
-    def __init__(
-        self,
-        uri: str,
-        *,
-        read_only: bool = False,
-        user: str = DEFAULT_USER,
-        beside: "Store | None" = None,
-    ) -> None:
-        self.location: Location = beside.location if beside else Location(uri)
+    def __init__(self, uri: str, *, read_only: bool = False, user: str = DEFAULT_USER) -> None:
+        self.location = Location(uri)
         self.read_only = read_only
         self.user = user
-        self._lease: Lease = beside._lease if beside else Lease(self.location)
+        self._lease = Lease(self.location)
         self._tables: dict[str, Table] = {}
         self._lock = threading.Lock()
-        self._is_own_folder: bool = beside._is_own_folder if beside else False
+        self._is_folder_checked = False
 
     def table(self, spec: TableSpec) -> Table:
+        """Return this user's table for a spec, whether or not it exists yet."""
         with self._lock:
             if spec.name not in self._tables:
-                name = self._name_on_disk(spec)
-                self._tables[spec.name] = Table(spec, name, self.location, self.user, self._commit)
+                self._tables[spec.name] = self._new_table(spec)
             return self._tables[spec.name]
 
     def snapshot(self, spec: TableSpec) -> Snapshot:
+        """Return the latest version of a table."""
         return self.table(spec).snapshot()
 
-    def for_user(self, user: str) -> "Store":
-        return Store(self.location.uri, read_only=self.read_only, user=user, beside=self)
+    def for_user(self, user: str) -> Self:
+        """Return another user's side of the same store. The two share one lease."""
+        store = copy.copy(self)
+        store.user = user
+        store._tables = {}
+        store._lock = threading.Lock()
+        return store
 
     def users(self) -> list[str]:
-        """The default user, then every other who has a table."""
-        users = {}
+        """Return the default user, and then every other who has a table."""
+        users_by_prefix = {}
         for name in self.location.tables():
-            if (prefix := _USER_PREFIX.match(name)) and prefix[0] not in users:
-                dataset, _ = open_last_good(self.location, name)
-                if dataset is not None:
-                    users[prefix[0]] = dataset.schema.metadata[USER_KEY].decode()
-        return [DEFAULT_USER, *sorted(users.values())]
+            prefix = USER_PREFIX.match(name)
+            if prefix is None or prefix[0] in users_by_prefix:
+                continue
+            dataset, _ = open_last_good(self.location, name)
+            if dataset is not None:
+                users_by_prefix[prefix[0]] = dataset.schema.metadata[USER_KEY].decode()
+        return [DEFAULT_USER, *sorted(users_by_prefix.values())]
+
+    @property
+    def has_external_memories(self) -> bool:
+        """Tell whether the default user's memories lie outside `location`, in the agent's form."""
+        return False
+
+    def external_files(self) -> list[Path]:
+        """Return the files outside `location` in which the agent keeps this user's memories."""
+        return []
+
+    def purge_external_files(self) -> None:
+        """Remove from `external_files` whatever is left of deleted and replaced memories."""
 
     def check(self) -> None:
-        """Raise an error that names the cause, unless the plugin's memories table is here.
+        """Raise an error that names the cause, unless a memories table is here.
 
         The error is a `NoStoreError` only where a store may be created.
         """
@@ -91,13 +113,13 @@ class Store:
         if folder and not folder.exists():
             cause = f"There is no store at {uri}: the folder does not exist."
             raise NoStoreError(cause, _NAME_A_STORE)
-        self._require_folder()
+        self._require_not_a_file()
         owner = self if self.user == DEFAULT_USER else self.for_user(DEFAULT_USER)
         memories = owner.snapshot(MEMORIES)
         if memories.exists:
-            self._require_plugin_columns(memories.schema.names)
+            self._require_common_schema(memories.schema.names)
             return
-        self._require_nothing_else()
+        self._require_nothing_foreign()
         state = "it has no memories table" if self.location.files("") else "the folder is empty"
         raise NoStoreError(f"{uri} is not a memory store: {state}.", _NAME_A_STORE)
 
@@ -106,36 +128,34 @@ class Store:
 
         A missing or empty folder passes, and so does a store that is too damaged to read.
         """
-        self._require_folder()
+        self._require_not_a_file()
         if MEMORIES.name not in self.location.tables():
-            self._require_nothing_else()
+            self._require_nothing_foreign()
             return
         try:
             dataset, _ = open_last_good(self.location, MEMORIES.name)
         except StoreError:
             return
         if dataset is not None:
-            self._require_plugin_columns(dataset.schema.names)
+            self._require_common_schema(dataset.schema.names)
 
     def create(self, vector_width: int) -> None:
-        """Make the tables that the plugin expects, where they are missing."""
+        """Create the tables that an agent expects to find, where they are missing."""
         with self.writing():
             self.table(MEMORIES).create(vector_width)
             self.table(EVENTS).create()
 
     def damage(self) -> list[StoreError]:
-        """What the reads so far have found to be damaged."""
-        with self._lock:
-            seen = [table.last_seen for table in self._tables.values()]
-        return [damaged(snapshot) for snapshot in seen if snapshot and snapshot.damage]
+        """Return an error for each table that the reads so far have found to be damaged."""
+        snapshots = [table.last_seen for table in self._tables_seen_damaged()]
+        return [damage_error(snapshot) for snapshot in snapshots if snapshot and snapshot.damage]
 
     def require_undamaged(self) -> None:
-        """Damage to one table makes them all read-only, until it is repaired."""
-        with self._lock:
-            suspect = [t for t in self._tables.values() if t.last_seen and t.last_seen.damage]
-        for table in suspect:
-            if (snapshot := table.snapshot()).damage:
-                raise damaged(snapshot)
+        """Raise if a table is still damaged. That makes them all read-only until it is repaired."""
+        for table in self._tables_seen_damaged():
+            snapshot = table.snapshot()
+            if snapshot.damage:
+                raise damage_error(snapshot)
 
     def require_writable(self) -> None:
         """Raise in read-only mode, and in a folder that holds something other than a store."""
@@ -144,69 +164,121 @@ class Store:
                 "memdeck is in read-only mode, so nothing was changed.",
                 "Run it without --read-only and MEMDECK_READ_ONLY.",
             )
-        if not self._is_own_folder:
+        if not self._is_folder_checked:
             self.require_own_or_empty()
-            self._is_own_folder = True
+            self._is_folder_checked = True
 
     @contextmanager
     def writing(self) -> Iterator[None]:
         """Hold the lease. No other memdeck writes to the store until the block ends."""
         self.require_writable()
-        with self._lease.held():
+        with self._lease.hold():
             yield
 
     @contextmanager
-    def _commit(self) -> Iterator[None]:
+    def _guard_commit(self) -> Iterator[None]:
         with self.writing():
             self.require_undamaged()
             yield
 
-    def _name_on_disk(self, spec: TableSpec) -> str:
-        if self.user == DEFAULT_USER:
-            return spec.name
-        digest = hashlib.sha256(self.user.encode(errors="surrogatepass")).hexdigest()[:32]
-        return f"memdeck_user_{digest}_{spec.name.removeprefix('memdeck_')}"
+    def _new_table(self, spec: TableSpec) -> Table:
+        name = spec.name
+        if self.user != DEFAULT_USER:
+            digest = hashlib.sha256(self.user.encode(errors="surrogatepass")).hexdigest()[:32]
+            name = f"memdeck_user_{digest}_{name.removeprefix('memdeck_')}"
+        return Table(spec, name, self.location, self.user, self._guard_commit)
 
-    def _require_folder(self) -> None:
+    def _tables_seen_damaged(self) -> list[Table]:
+        with self._lock:
+            tables = list(self._tables.values())
+        return [table for table in tables if table.last_seen and table.last_seen.damage]
+
+    def _require_not_a_file(self) -> None:
         folder = self.location.folder
         if folder and folder.exists() and not folder.is_dir():
             raise StoreError(f"{folder} is a file, not a store's folder.", _NAME_A_STORE)
 
-    def _require_plugin_columns(self, columns: list[str]) -> None:
-        lacking = [name for name in _COLUMNS_SINCE_THE_FIRST_VERSION if name not in columns]
-        if lacking:
+    def _require_common_schema(self, columns: list[str]) -> None:
+        missing = [name for name in REQUIRED_COLUMNS if name not in columns]
+        if missing:
             raise StoreError(
-                f"The memories table in {self.location.uri} was made by another tool, not by "
-                f"lancedb-opencode-pro: it has no column {', '.join(lacking)}.",
+                f"The memories table in {self.location.uri} was made by another tool: "
+                f"it has no column {', '.join(missing)}.",
                 _NAME_ANOTHER_FOLDER,
             )
 
-    def _require_nothing_else(self) -> None:
+    def _require_nothing_foreign(self) -> None:
         """Refuse a folder with no memories table, unless it is empty or the rest of a store."""
         uri = self.location.uri
         if uri.endswith(".lance") and self.location.files("_versions"):
             raise StoreError(f"{uri} is one table.", "Give --store the folder that holds it.")
         tables = self.location.tables()
-        foreign = [name for name in tables if not _is_store_table(name)]
-        if foreign:
+        foreign_tables = [name for name in tables if not _is_store_table(name)]
+        if foreign_tables:
             raise StoreError(
-                f"{uri} holds another tool's LanceDB tables ({_some_of(foreign)}), "
+                f"{uri} holds another tool's LanceDB tables ({_first_few(foreign_tables)}), "
                 "and no memories table.",
                 _NAME_ANOTHER_FOLDER,
             )
         names = sorted(self.location.files(""))
-        others = [n for n in names if n not in _PLACEHOLDERS and not _OWN_FILE.fullmatch(n)]
-        if others and not any(name.endswith(".lance") for name in names):
+        foreign_files = [name for name in names if name not in _IGNORED_NAMES]
+        # Another writer may have made the first table since the tables were listed.
+        if foreign_files and not any(name.endswith(".lance") for name in names):
             raise StoreError(
                 f"{uri} is not a memory store: it has no memories table, and holds other files "
-                f"({_some_of(others)}).",
+                f"({_first_few(foreign_files)}).",
                 _NAME_ANOTHER_FOLDER,
             )
 
 
+def user_tables(store: Store) -> list[Table]:
+    """Return each registered Lance table that the store's user has on disk."""
+    on_disk = set(store.location.tables())
+    tables = [store.table(spec) for spec in TABLES_BY_NAME.values()]
+    return [table for table in tables if table.name in on_disk]
+
+
+def tables_of_all_users(store: Store) -> list[Table]:
+    """Return each registered Lance table on disk, whichever user it belongs to."""
+    tables = []
+    for user in store.users():
+        tables += user_tables(store if user == store.user else store.for_user(user))
+    return tables
+
+
+def store_revision(store: Store) -> int:
+    """Return a number that differs after a commit to any table. Compare it within one process."""
+    location = store.location
+    manifests = tuple(
+        (table, frozenset(location.files(f"{table}.lance/_versions")))
+        for table in location.tables()
+    )
+    # A restored table can have manifests of the same names, but never the same snapshot.
+    return hash((manifests, store.snapshot(MEMORIES), store.snapshot(EVENTS)))
+
+
+def read_ahead(store: Store, spec: TableSpec, columns: Sequence[str] | None = None) -> None:
+    """Begin, in a thread, a read that will be wanted soon. Lance reads outside Python's lock.
+
+    The later read waits for this one, and reports any failure.
+    """
+
+    def read() -> None:
+        with suppress(MemdeckError):
+            store.snapshot(spec).read(columns)
+
+    threading.Thread(target=read, name=f"reading {spec.name}").start()
+
+
+def read_first_look(store: Store) -> None:
+    """Begin reading what the list of scopes and the metrics are made from."""
+    for spec in (MEMORIES, EVENTS):
+        read_ahead(store, spec, spec.brief)
+
+
 def _is_store_table(name: str) -> bool:
-    return name in _PLUGIN_TABLES or name.startswith("memdeck_")
+    return name in _SHARED_TABLES or name.startswith("memdeck_")
 
 
-def _some_of(names: list[str]) -> str:
+def _first_few(names: list[str]) -> str:
     return ", ".join(one_line(name, 40) for name in names[:5])

@@ -11,4 +11,3 @@ from .secrets import find as find
 from .secrets import mask as mask
 from .secrets import mask_values as mask_values
 from .secrets import masked_start as masked_start
-from .stages import progress_text as progress_text

@@ -9,8 +9,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
 
-from memdeck_core.progress import Progress, no_progress
-from memdeck_core.reporting import reporting
+from memdeck_core.progress import Progress, no_progress, with_progress
 from memdeck_core.text.prose import Token, keys, read_prose
 from memdeck_core.text.rewording import CHANGEABLE_WORDS, reworded
 from memdeck_core.text.word_order import reordered
@@ -48,7 +47,7 @@ def same_groups(texts: Sequence[str], progress: Progress = no_progress) -> list[
     Give the texts in order of preference. The time taken is linear in their number.
     """
     groups_by_form: dict[tuple[str, ...], list[list[int]]] = defaultdict(list)
-    for index in reporting(_possible_copies(texts, progress), _STAGE, progress):
+    for index in with_progress(_possible_copies(texts, progress), _STAGE, progress):
         text = texts[index]
         groups = groups_by_form[tuple(keys(_normal_form(text)))]
         for group in groups:
@@ -69,7 +68,7 @@ def _possible_copies(texts: Sequence[str], progress: Progress) -> list[int]:
     This is far cheaper than a normal form, and rules out most texts.
     """
     indices_by_words = defaultdict(list)
-    for index, text in enumerate(reporting(texts, _STAGE, progress)):
+    for index, text in enumerate(with_progress(texts, _STAGE, progress)):
         fixed_words = frozenset(words(text.lower(), gram_size=1)) - _IGNORED_WORDS
         indices_by_words[hash(fixed_words)].append(index)
     candidates = []

@@ -10,7 +10,7 @@ from memdeck_core.deck import Deck
 from memdeck_core.discovery import members
 from memdeck_core.errors import MemdeckError
 from memdeck_core.recalls.log import write_recalls
-from memdeck_core.store.spec import Row
+from memdeck_core.store.tables.spec import Row
 from memdeck_core.tools import observers
 from memdeck_core.tools.recalled import Recalled, RecallObserver
 from memdeck_core.tools.usage import Use, record_usage

@@ -3,8 +3,8 @@
 from memdeck_core.capture.tables import create_tables
 from memdeck_core.deck import Deck
 from memdeck_core.health.plugin_model import plugin_model
-from memdeck_core.store.spec import DEFAULT_USER
-from memdeck_core.store.tables.plugin import MEMORIES
+from memdeck_core.store.tables.common import MEMORIES
+from memdeck_core.store.tables.spec import DEFAULT_USER
 
 _PROVIDERS = ("ollama", "openai")
 

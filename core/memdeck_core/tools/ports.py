@@ -12,7 +12,7 @@ from memdeck_core.config.scope_ids import GLOBAL
 from memdeck_core.deck import Deck
 from memdeck_core.journal.plan import Change, Plan
 from memdeck_core.journal.steps import Insert, Remove
-from memdeck_core.store.tables.plugin import MEMORIES
+from memdeck_core.store.tables.common import MEMORIES
 from memdeck_core.text.display import counted
 
 _MARK = "PORT_RESERVATION"

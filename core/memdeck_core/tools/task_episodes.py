@@ -12,9 +12,9 @@ from memdeck_core.journal.steps import Erase, Purge, Step
 from memdeck_core.progress import Progress
 from memdeck_core.recalls.evidence import save_recalls
 from memdeck_core.store.arrow import is_in
-from memdeck_core.store.spec import DEFAULT_USER, Row
-from memdeck_core.store.tables.journal import images_of
-from memdeck_core.store.tables.plugin import TASKS
+from memdeck_core.store.tables.common import TASKS
+from memdeck_core.store.tables.journal import row_versions_of
+from memdeck_core.store.tables.spec import DEFAULT_USER, Row
 from memdeck_core.text.display import counted
 from memdeck_core.text.jsontext import parse_object
 
@@ -46,7 +46,7 @@ def plan_erase_tasks(episodes: Sequence[Row]) -> Plan:
     def prepare(deck: Deck, progress: Progress) -> list[Step]:
         # The purge reaches every user's old versions, and only the plugin's recalls need theirs.
         save_recalls(deck.for_user(DEFAULT_USER), progress)
-        return [Erase(TASKS, ids), Erase(images_of(TASKS), ids), Purge()]
+        return [Erase(TASKS, ids), Erase(row_versions_of(TASKS), ids), Purge()]
 
     return Plan(
         kind="erase",

@@ -10,8 +10,8 @@ from memdeck_core.capture.tables import protect_evidence
 from memdeck_core.config.scope_ids import GLOBAL
 from memdeck_core.deck import Deck
 from memdeck_core.journal.row_versions import assign
-from memdeck_core.store.spec import Row
-from memdeck_core.store.tables.plugin import MEMORIES
+from memdeck_core.store.tables.common import MEMORIES
+from memdeck_core.store.tables.spec import Row
 from memdeck_core.text.jsontext import compact, parse_object
 
 _MOST_PROJECTS = 100

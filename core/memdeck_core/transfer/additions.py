@@ -15,8 +15,8 @@ from memdeck_core.journal.steps import Insert, Step
 from memdeck_core.progress import Progress
 from memdeck_core.scopes.catalog import scope_names
 from memdeck_core.store.memories import ACTIVE
-from memdeck_core.store.spec import Row, TableSpec
-from memdeck_core.store.tables.plugin import EVENTS, MEMORIES
+from memdeck_core.store.tables.common import EVENTS, MEMORIES
+from memdeck_core.store.tables.spec import Row, TableSpec
 from memdeck_core.text.display import counted
 from memdeck_core.transfer.erasures import Origin, Sieve, Tally
 from memdeck_core.transfer.vectors import PROBE, VectorFitter

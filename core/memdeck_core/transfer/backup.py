@@ -12,11 +12,11 @@ from memdeck_core.journal.plan import Change, Plan, Report, Reversal, shell_comm
 from memdeck_core.progress import Progress
 from memdeck_core.recalls.evidence import unsaved_evidence
 from memdeck_core.store.arrow import conform, is_in
-from memdeck_core.store.dump import Dump, TableDump, dump_store
 from memdeck_core.store.lease import LEASE_TABLE
+from memdeck_core.store.maintenance.dump import Dump, TableDump, dump_store
 from memdeck_core.store.output import check_output, first_bytes
-from memdeck_core.store.spec import FORMAT_KEY, FORMAT_VERSION, USER_KEY, TableSpec
-from memdeck_core.store.tables.plugin import MEMORIES
+from memdeck_core.store.tables.common import MEMORIES
+from memdeck_core.store.tables.spec import FORMAT_KEY, FORMAT_VERSION, USER_KEY, TableSpec
 from memdeck_core.text.display import counted, format_bytes
 from memdeck_core.transfer.backup_file import Backup, is_backup, write_backup
 
@@ -57,7 +57,7 @@ def plan_backup(deck: Deck, path: Path) -> Plan:
 
 def take_backup(deck: Deck, progress: Progress) -> Backup:
     """Every table, and the evidence for audits that so far only old versions hold."""
-    tables = dump_store(deck.store.location, progress)
+    tables = dump_store(deck.store, progress)
     for spec, rows in unsaved_evidence(deck, progress).items():
         if rows.num_rows:
             _add(deck, tables, spec, rows)

@@ -14,10 +14,10 @@ import pyarrow as pa
 from pydantic import BaseModel
 
 from memdeck_core.errors import BadInputError, StoreError
-from memdeck_core.store.dump import Dump, TableDump
-from memdeck_core.store.equality import same_rows
+from memdeck_core.store.arrow import same_rows
 from memdeck_core.store.location import Location
-from memdeck_core.store.output import first_bytes, sync, whole_file
+from memdeck_core.store.maintenance.dump import Dump, TableDump
+from memdeck_core.store.output import atomic_write, first_bytes, sync
 from memdeck_core.text.display import format_bytes, one_line
 from memdeck_core.transfer.limits import MAX_BACKUP_BYTES, over_limit
 from memdeck_core.transfer.source import require_file
@@ -66,7 +66,7 @@ def write_backup(path: Path, backup: Backup, store: Location | None = None) -> N
         if not all(same_rows(t.rows, found[name].rows) for name, t in backup.tables.items()):
             raise StoreError(f"{path} did not read back as it was written.", "Try another disk.")
 
-    with whole_file(path, store, seal_and_verify) as file, zipfile.ZipFile(file, "w") as bundle:
+    with atomic_write(path, store, seal_and_verify) as file, zipfile.ZipFile(file, "w") as bundle:
         bundle.comment = b"0" * _SEAL_BYTES
         bundle.writestr(_MANIFEST, _manifest(backup).model_dump_json(indent=1))
         for place, table in enumerate(backup.tables.values()):

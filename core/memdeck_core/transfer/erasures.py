@@ -19,13 +19,13 @@ from memdeck_core.journal import reading
 from memdeck_core.journal.effects import Op
 from memdeck_core.store.arrow import conform, is_in
 from memdeck_core.store.events import typed_forms
+from memdeck_core.store.maintenance.swap import is_replaced_by
 from memdeck_core.store.memories import NOT_EMBEDDED
-from memdeck_core.store.registry import all_tables
-from memdeck_core.store.spec import VECTOR, Row, TableSpec
 from memdeck_core.store.store import Store
-from memdeck_core.store.swap import is_replaced_by
-from memdeck_core.store.tables.journal import ACTION, LOG, SIDE, STEP, images_of
-from memdeck_core.store.tables.plugin import EMBEDDING_COLUMNS, EVENTS, MEMORIES
+from memdeck_core.store.tables.common import EMBEDDING_COLUMNS, EVENTS, MEMORIES
+from memdeck_core.store.tables.journal import ACTION, LOG, SIDE, STEP, row_versions_of
+from memdeck_core.store.tables.registry import TABLES_BY_NAME
+from memdeck_core.store.tables.spec import VECTOR, Row, TableSpec
 from memdeck_core.text.display import counted, one_line
 from memdeck_core.text.jsontext import compact, parse_object
 from memdeck_core.text.quotes import REDACTED
@@ -148,7 +148,7 @@ class Sieve:
         found = []
         for entries in self._others.values():
             for entry in entries:
-                spec = all_tables()[entry.table]
+                spec = TABLES_BY_NAME[entry.table]
                 reached = self._tally.left_out[spec] | self._tally.reworded[spec]
                 if not reached.isdisjoint([*entry.erased, *entry.cut]):
                     found.append(entry)
@@ -208,7 +208,7 @@ class Sieve:
         return new_ids
 
     def _sifted_images(self, spec: TableSpec, rows: list[Row]) -> list[Row | None]:
-        holder = images_of(spec)
+        holder = row_versions_of(spec)
         present = {}
         with suppress(StoreError):
             keys = {row[spec.key] for row in rows}
@@ -323,7 +323,9 @@ class Sieve:
         with suppress(StoreError, pa.ArrowException):  # A damaged store gives what it can.
             tombstones = self._tombstones_of(deck, spec)
             deleted = {key for key in keys if tombstones.get(key) is Op.REMOVE}
-            images = deck.store.snapshot(images_of(spec)).select(spec.key, deleted).to_pylist()
+            images = (
+                deck.store.snapshot(row_versions_of(spec)).select(spec.key, deleted).to_pylist()
+            )
             for image in sorted(images, key=lambda image: int(image[ACTION])):
                 if image[SIDE] == "before":
                     found[image[spec.key]] = image
@@ -359,7 +361,7 @@ class Sieve:
         for path in unreadable:
             self._tally.doubts.append(f"The record of erasures in {path} cannot be read.")
         for copy in copies:
-            theirs = [e for e in copy.users.get(store.user, []) if e.table in all_tables()]
+            theirs = [e for e in copy.users.get(store.user, []) if e.table in TABLES_BY_NAME]
             if copy.store == store.location.uri:
                 entries += theirs
             else:
@@ -391,7 +393,7 @@ class Sieve:
                 keys = {key for key in (*entry.erased, *entry.cut) if (entry.table, key) not in own}
                 if not is_same_store:
                     keys = set(filter(_is_same_in_any_store, keys))
-                    keys -= self._wordings(self._deck, all_tables()[entry.table], keys).keys()
+                    keys -= self._wordings(self._deck, TABLES_BY_NAME[entry.table], keys).keys()
                 self._take_in(entry, keys)
 
     def _deck_on(self, uri: str) -> Deck:

@@ -7,7 +7,7 @@ from memdeck_core.deck import Deck
 from memdeck_core.errors import RefusedError
 from memdeck_core.scopes.catalog import scope_names
 from memdeck_core.store.archive import is_archive
-from memdeck_core.store.output import check_output, first_bytes, whole_file
+from memdeck_core.store.output import atomic_write, check_output, first_bytes
 from memdeck_core.transfer.formats import format_of, is_export
 from memdeck_core.transfer.selection import Selection
 
@@ -46,6 +46,6 @@ def export(
             "Choose another name, or add --force to replace it.",
         )
     selection = Selection(deck.memories(), scope, hidden, scope_names(deck))
-    with whole_file(path, deck.store.location) as file:
+    with atomic_write(path, deck.store.location) as file:
         format_.write(selection, file)
     return Export(str(path), format_.name, selection.memories.num_rows, path.stat().st_size)

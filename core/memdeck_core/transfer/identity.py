@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from memdeck_core.deck import Deck
 from memdeck_core.scopes.catalog import current_scope, scope_names
-from memdeck_core.store.spec import Row
+from memdeck_core.store.tables.spec import Row
 from memdeck_core.text.display import counted, one_line
 from memdeck_core.transfer.reading import Draft, Reading
 

@@ -11,8 +11,8 @@ from memdeck_core.journal.plan import Plan, shell_command
 from memdeck_core.progress import Progress, no_progress
 from memdeck_core.store.archive import is_archive, read_archive
 from memdeck_core.store.arrow import conform, is_in
-from memdeck_core.store.spec import VECTOR, Row, TableSpec
-from memdeck_core.store.tables.plugin import MEMORIES
+from memdeck_core.store.tables.common import MEMORIES
+from memdeck_core.store.tables.spec import VECTOR, Row, TableSpec
 from memdeck_core.text.display import counted
 from memdeck_core.transfer.additions import Additions, is_hidden_by_status
 from memdeck_core.transfer.identity import assign_ids, assign_scopes, repeated_rows

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from memdeck_core.errors import BadInputError
 from memdeck_core.progress import Progress
-from memdeck_core.store.spec import Row
+from memdeck_core.store.tables.spec import Row
 from memdeck_core.text.display import one_line
 from memdeck_core.transfer.dates import TIME_COLUMNS, Moment
 from memdeck_core.transfer.formats import format_of

@@ -14,9 +14,12 @@ from memdeck_core.journal.effects import Effect, Op
 from memdeck_core.journal.log import State
 from memdeck_core.journal.plan import Reversal
 from memdeck_core.store.arrow import conform, with_column
-from memdeck_core.store.dump import Dump
-from memdeck_core.store.registry import all_tables, declared_tables
-from memdeck_core.store.spec import (
+from memdeck_core.store.maintenance.dump import Dump
+from memdeck_core.store.store import Store
+from memdeck_core.store.tables.common import EVENTS, MEMORIES
+from memdeck_core.store.tables.journal import ERASURES, LOG, row_versions_of
+from memdeck_core.store.tables.registry import DECLARED_TABLES, TABLES_BY_NAME
+from memdeck_core.store.tables.spec import (
     DEFAULT_USER,
     FORMAT_KEY,
     FORMAT_VERSION,
@@ -25,10 +28,6 @@ from memdeck_core.store.spec import (
     Row,
     TableSpec,
 )
-from memdeck_core.store.store import Store
-from memdeck_core.store.tables.erasures import ERASURES
-from memdeck_core.store.tables.journal import LOG, images_of
-from memdeck_core.store.tables.plugin import EVENTS, MEMORIES
 from memdeck_core.text.display import one_line
 from memdeck_core.text.jsontext import compact
 from memdeck_core.transfer.erasures import Origin, Sieve, Tally
@@ -59,7 +58,7 @@ def restorable(store: Store, tables: Dump, name: str) -> Dump:
         if MEMORIES.name not in tables or _NEEDED - set(tables[MEMORIES.name].rows.column_names):
             raise ValueError("it has no memories table of the plugin's")
         for user in _users(tables):
-            for spec in all_tables().values():
+            for spec in TABLES_BY_NAME.values():
                 if (on_disk := store.for_user(user).table(spec).name) in tables:
                     rows = _checked(spec, tables[on_disk].rows)
                     tables[on_disk] = dataclasses.replace(tables[on_disk], rows=rows)
@@ -85,21 +84,21 @@ def sift_backup(deck: Deck, tables: Dump) -> SiftedBackup:
 
 def _sift_users_tables(deck: Deck, tables: Dump, tally: Tally) -> list[record.Entry]:
     """Replace one user's tables with sifted ones, and return that user's record of erasures."""
-    names = {spec: deck.store.table(spec).name for spec in all_tables().values()}
+    names = {spec: deck.store.table(spec).name for spec in TABLES_BY_NAME.values()}
     held = {spec: tables[name].rows for spec, name in names.items() if name in tables}
     sieve = Sieve(deck, tally, Origin.BACKUP, _erasures_before(held))
     memories = []
-    for spec in (MEMORIES, images_of(MEMORIES)):
+    for spec in (MEMORIES, row_versions_of(MEMORIES)):
         if spec in held:
             memories += conform(held[spec], _RECOGNISED_BY, {}).to_pylist()
     sieve.recognise_hashed_ids(memories)
     renamed = sieve.new_ids(memories)
     held = {spec: record.with_ids_replaced(rows, renamed) for spec, rows in held.items()}
-    for spec in dict.fromkeys([MEMORIES, EVENTS, *declared_tables()]):
+    for spec in dict.fromkeys([MEMORIES, EVENTS, *DECLARED_TABLES]):
         if spec in held:
             held[spec] = sieve.sift(spec, held[spec])
-        if images_of(spec) in held:
-            held[images_of(spec)] = sieve.sift_images(spec, held[images_of(spec)])
+        if row_versions_of(spec) in held:
+            held[row_versions_of(spec)] = sieve.sift_images(spec, held[row_versions_of(spec)])
     new_ids = {id_: str(uuid.uuid4()) for id_ in sieve.gone[MEMORIES] if record.is_hashed_id(id_)}
     for spec, rows in held.items():
         rows = record.with_ids_replaced(rows, new_ids)

@@ -18,15 +18,15 @@ from memdeck_core.journal.recovery import recover
 from memdeck_core.journal.steps import Revived
 from memdeck_core.progress import Progress, no_progress
 from memdeck_core.store.arrow import conform
-from memdeck_core.store.dump import Dump, write_table
-from memdeck_core.store.layout import layouts
 from memdeck_core.store.location import Location
+from memdeck_core.store.maintenance.dump import Dump, write_table
+from memdeck_core.store.maintenance.layout import layouts
+from memdeck_core.store.maintenance.swap import check_replaceable, is_unfinished, replace_store
 from memdeck_core.store.memories import status_of
-from memdeck_core.store.registry import all_tables
 from memdeck_core.store.store import Store
-from memdeck_core.store.swap import check_replaceable, is_unfinished, replace_store
-from memdeck_core.store.tables.journal import images_of
-from memdeck_core.store.tables.plugin import MEMORIES
+from memdeck_core.store.tables.common import MEMORIES
+from memdeck_core.store.tables.journal import row_versions_of
+from memdeck_core.store.tables.registry import TABLES_BY_NAME
 from memdeck_core.text.display import counted, one_line
 from memdeck_core.transfer.backup import take_backup
 from memdeck_core.transfer.backup_file import Backup, read_backup
@@ -113,9 +113,9 @@ def _carry_over_erasures(deck: Deck, entries: list[Entry]) -> None:
     for entry in entries:
         if entry.id in known:
             continue
-        spec = all_tables()[entry.table]
+        spec = TABLES_BY_NAME[entry.table]
         absent = set(entry.erased)
-        for holder in (spec, images_of(spec)):
+        for holder in (spec, row_versions_of(spec)):
             held = deck.store.snapshot(holder).select(spec.key, absent, [spec.key])
             absent.difference_update(held[spec.key].to_pylist())
         effects.append(Effect(Op.ERASE, spec.name, tuple(sorted(absent))))

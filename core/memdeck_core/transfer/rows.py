@@ -13,8 +13,8 @@ import pyarrow as pa
 from memdeck_core.actions.new_rows import checked_text
 from memdeck_core.errors import BadInputError
 from memdeck_core.store.memories import ACTIVE, DISABLED, MERGED
-from memdeck_core.store.spec import VECTOR, Row
-from memdeck_core.store.tables.plugin import MEMORIES
+from memdeck_core.store.tables.common import MEMORIES
+from memdeck_core.store.tables.spec import VECTOR, Row
 from memdeck_core.transfer import values
 from memdeck_core.transfer.dates import TIME_COLUMNS, read_moment
 from memdeck_core.transfer.limits import MAX_COLUMNS

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from memdeck_core.store.arrow import conform
 from memdeck_core.store.memories import ACTIVE, Memories, status_of
-from memdeck_core.store.tables.plugin import MEMORIES
+from memdeck_core.store.tables.common import MEMORIES
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from memdeck_core.errors import ModelError
 from memdeck_core.models.embedder import same_model
 from memdeck_core.progress import Progress
 from memdeck_core.store.memories import NOT_EMBEDDED
-from memdeck_core.store.spec import VECTOR, Row
+from memdeck_core.store.tables.spec import VECTOR, Row
 from memdeck_core.text.display import counted
 
 PROBE = "probe"

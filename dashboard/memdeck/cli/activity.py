@@ -73,7 +73,8 @@ class Activity:
         from rich.table import Table
         from rich.text import Text
 
-        from memdeck_core.text import one_line, progress_text
+        from memdeck_core.progress import progress_text
+        from memdeck_core.text import one_line
 
         console = Console(stderr=True)
         spinner = Spinner("dots" if console.encoding.startswith("utf") else "line")

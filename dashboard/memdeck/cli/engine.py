@@ -49,7 +49,7 @@ def chosen_engine() -> Engine:
         if source is ParameterSource.COMMANDLINE:
             raise click.UsageError("--ray-address goes with --engine ray.")
         return LOCAL
-    from memdeck_core.engines.ray_engine import ray_engine
+    from memdeck_core.engines import ray_engine
 
     with output.progress() as progress:
         return context.with_resource(ray_engine(address, progress))

@@ -10,7 +10,7 @@ import jwt
 
 from memdeck_core.config import Places
 from memdeck_core.errors import BadInputError, RefusedError, StoreError
-from memdeck_core.store import whole_file
+from memdeck_core.store import atomic_write
 
 SECRET_VARIABLE = "MEMDECK_JWT_SECRET"
 OPERATOR = "operator"
@@ -48,7 +48,7 @@ class Revocations:
         except OSError as error:
             cause = f"Could not make the folder {self.folder}: {error.strerror}."
             raise StoreError(cause, "Check its permissions.") from None
-        with whole_file(self._file(user)) as file:
+        with atomic_write(self._file(user)) as file:
             file.write(f"{time.time()}\n".encode())
 
     def covers(self, user: str, issued_at: float) -> bool:

@@ -17,7 +17,7 @@ from memdeck.tui.messages import Target
 from memdeck.tui.stylesheet import stylesheet
 from memdeck.tui.widgets.text import SafeText, explain
 from memdeck_core.errors import CancelledError
-from memdeck_core.text import progress_text
+from memdeck_core.progress import progress_text
 
 T = TypeVar("T")
 

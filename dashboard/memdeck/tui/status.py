@@ -12,7 +12,7 @@ from memdeck_core.errors import MemdeckError
 from memdeck_core.journal import Outcome, apply
 from memdeck_core.scopes import current_scope, scope_names
 from memdeck_core.store import running_plugins
-from memdeck_core.store.revision import revision
+from memdeck_core.store import store_revision as revision
 
 _SECONDS_BETWEEN_PROCESS_SCANS = 5
 

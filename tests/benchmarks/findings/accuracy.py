@@ -15,7 +15,7 @@ from memdeck_core.config.settings import load_settings
 from memdeck_core.deck import Deck
 from memdeck_core.findings.scan import scan
 from memdeck_core.scopes.naming import name_scope
-from memdeck_core.store.tables.plugin import MEMORIES
+from memdeck_core.store.tables.common import MEMORIES
 from tests.support.credentials import filled
 
 

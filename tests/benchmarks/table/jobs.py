@@ -25,7 +25,7 @@ from memdeck_core.scopes.catalog import list_scopes
 from memdeck_core.search.engine import search
 from memdeck_core.search.query import Query
 from memdeck_core.store.arrow import conform, to_matrix
-from memdeck_core.store.tables.plugin import EVENTS, MEMORIES
+from memdeck_core.store.tables.common import EVENTS, MEMORIES
 from tests.benchmarks.search_quality import lancedb_hybrid
 from tests.benchmarks.table import stores
 from tests.benchmarks.table.processes import peak_megabytes

@@ -13,7 +13,7 @@ from memdeck_core.clock import DAY, system_clock
 from memdeck_core.store.arrow import as_table, conform, from_matrix, with_column
 from memdeck_core.store.events import AUTOMATIC_RECALL, MANUAL_SEARCH, new_event
 from memdeck_core.store.store import Store
-from memdeck_core.store.tables.plugin import EVENTS, MEMORIES
+from memdeck_core.store.tables.common import EVENTS, MEMORIES
 from tests.support.stores import SCOPE
 
 WIDTH, MODEL = 768, "nomic-embed-text"

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from memdeck_core.errors import MemdeckError
 from memdeck_core.journal.applying import apply
 from memdeck_core.store.archive import write_archive
-from memdeck_core.store.tables.plugin import EVENTS, MEMORIES
+from memdeck_core.store.tables.common import EVENTS, MEMORIES
 from memdeck_core.transfer.importing import plan_import
 from memdeck_core.transfer.restore import plan_restore
 from memdeck_core.transfer.source import Source

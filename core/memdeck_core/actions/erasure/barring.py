@@ -21,14 +21,14 @@ from memdeck_core.recalls.conversations import conversations
 from memdeck_core.recalls.transcript import Session, Transcript, Turn
 from memdeck_core.scopes.sessions import sessions_of
 from memdeck_core.store.arrow import is_in
-from memdeck_core.store.tables.episodes import BARRED
-from memdeck_core.store.tables.journal import images_of
-from memdeck_core.store.tables.plugin import EVENTS, TASKS
-from memdeck_core.store.tables.recalls import RECALLS
+from memdeck_core.store.tables.audits import RECALLS
+from memdeck_core.store.tables.common import EVENTS, TASKS
+from memdeck_core.store.tables.episodes import BACKFILL_BLOCKLIST
+from memdeck_core.store.tables.journal import row_versions_of
 from memdeck_core.text.jsontext import compact
 from memdeck_core.text.quotes import Quotes
 
-_OF_TASKS_ALONE = {TASKS.name, images_of(TASKS).name, ""}
+_OF_TASKS_ALONE = {TASKS.name, row_versions_of(TASKS).name, ""}
 """The tables that erasing task episodes touches. A purge names none."""
 
 
@@ -57,7 +57,9 @@ def bar_turns(deck: Deck, target: Target, found: Collection[Traces], progress: P
 
 def barring_record(checked: list[str], barred: list[str]) -> Insert:
     """Return the step that records the digests of the checked sessions and barred messages."""
-    return Insert(BARRED, [{"id": str(uuid.uuid4()), "sessions": checked, "messages": barred}])
+    return Insert(
+        BACKFILL_BLOCKLIST, [{"id": str(uuid.uuid4()), "sessions": checked, "messages": barred}]
+    )
 
 
 def sessions_holding(deck: Deck, quotes: Quotes) -> list[Session]:
@@ -75,7 +77,7 @@ class Bars:
     """What the erasures so far keep from being read."""
 
     def __init__(self, deck: Deck) -> None:
-        rows = deck.store.snapshot(BARRED).read()
+        rows = deck.store.snapshot(BACKFILL_BLOCKLIST).read()
         self.messages: set[str] = set(pc.list_flatten(rows["messages"]).to_pylist())
         """By digest."""
         checked = dict(zip(rows["id"].to_pylist(), rows["sessions"].to_pylist(), strict=True))
@@ -92,7 +94,12 @@ class Bars:
 
 
 def _records(action: Action) -> list[str]:
-    return [key for effect in action.effects if effect.table == BARRED.name for key in effect.keys]
+    return [
+        key
+        for effect in action.effects
+        if effect.table == BACKFILL_BLOCKLIST.name
+        for key in effect.keys
+    ]
 
 
 def _erased_text(action: Action) -> bool:

@@ -9,10 +9,10 @@ from memdeck_core.actions.erasure.traces import quoted_by, quoting
 from memdeck_core.deck import Deck
 from memdeck_core.recalls.transcript import as_object
 from memdeck_core.store.arrow import is_in
-from memdeck_core.store.spec import TableSpec
 from memdeck_core.store.tables.episodes import EPISODES, FACTS, QUEUE
-from memdeck_core.store.tables.journal import images_of
-from memdeck_core.store.tables.quarantine import QUARANTINE
+from memdeck_core.store.tables.journal import row_versions_of
+from memdeck_core.store.tables.memory_details import QUARANTINE
+from memdeck_core.store.tables.spec import TableSpec
 from memdeck_core.text.jsontext import parse_object
 from memdeck_core.text.quotes import Quotes
 
@@ -81,7 +81,9 @@ def _held_sources(metadata: str | None) -> list[str]:
 def _with_images(deck: Deck, spec: TableSpec) -> pa.Table:
     """The live rows last."""
     live = deck.store.snapshot(spec).read()
-    return pa.concat_tables([deck.store.snapshot(images_of(spec)).read(live.column_names), live])
+    return pa.concat_tables(
+        [deck.store.snapshot(row_versions_of(spec)).read(live.column_names), live]
+    )
 
 
 def _flat(rows: pa.Table, column: str) -> list[str]:

@@ -10,12 +10,11 @@ from memdeck_core.deck import Deck
 from memdeck_core.journal import row_versions
 from memdeck_core.journal.steps import Cut, CutJournal, Erase, Step
 from memdeck_core.store.arrow import is_in
-from memdeck_core.store.registry import declared_tables
-from memdeck_core.store.spec import VECTOR, Row, TableSpec
-from memdeck_core.store.tables.journal import ACTION, SIDE, STEP, images_of
-from memdeck_core.store.tables.plugin import EMBEDDING_COLUMNS, MEMORIES
-from memdeck_core.store.tables.reembedding import NEW_VECTORS
-from memdeck_core.store.tables.search import EXPANSIONS
+from memdeck_core.store.tables.common import EMBEDDING_COLUMNS, MEMORIES
+from memdeck_core.store.tables.journal import ACTION, SIDE, STEP, row_versions_of
+from memdeck_core.store.tables.memory_details import EXPANSIONS, NEW_VECTORS
+from memdeck_core.store.tables.registry import DECLARED_TABLES
+from memdeck_core.store.tables.spec import VECTOR, Row, TableSpec
 from memdeck_core.text.quotes import Quotes
 
 Holders = Mapping[TableSpec, Collection[str]]
@@ -25,13 +24,13 @@ Holders = Mapping[TableSpec, Collection[str]]
 def cut_steps(deck: Deck, holders: Holders, quotes: Quotes) -> list[Step]:
     """Return the steps that cut the quotations out of these rows, and keep the rest."""
     steps: list[Step] = []
-    for spec in declared_tables():
+    for spec in DECLARED_TABLES:
         if spec in holders:
             rows = deck.store.snapshot(spec).select(spec.key, holders[spec])
             changed = (*spec.text, *EMBEDDING_COLUMNS)
             columns = [name for name in changed if name in rows.column_names]
             steps.append(Cut(spec, _cut_rows(deck, spec, rows, quotes), columns))
-        journal_spec = images_of(spec)
+        journal_spec = row_versions_of(spec)
         if journal_spec in holders:
             rows = deck.store.snapshot(journal_spec).select(spec.key, holders[journal_spec])
             rows = row_versions.in_fixed_order(rows, spec.key).drop_columns([ACTION, STEP, SIDE])
@@ -41,7 +40,7 @@ def cut_steps(deck: Deck, holders: Holders, quotes: Quotes) -> list[Step]:
 
 def cut_memories(holders: Holders) -> set[str]:
     """Return the ids of the memories that lose words, now or in an earlier wording."""
-    return {*holders.get(MEMORIES, ()), *holders.get(images_of(MEMORIES), ())}
+    return {*holders.get(MEMORIES, ()), *holders.get(row_versions_of(MEMORIES), ())}
 
 
 def texts_after_cut(
@@ -99,7 +98,12 @@ def _cut_cells(spec: TableSpec, row: Row, quotes: Quotes) -> Row:
 def _dropping_derived_rows(deck: Deck, memory_ids: set[str]) -> list[Step]:
     """Return the steps that drop the digests and vectors made from these memories' uncut texts."""
     steps: list[Step] = []
-    for spec in (EXPANSIONS, NEW_VECTORS, images_of(EXPANSIONS), images_of(NEW_VECTORS)):
+    for spec in (
+        EXPANSIONS,
+        NEW_VECTORS,
+        row_versions_of(EXPANSIONS),
+        row_versions_of(NEW_VECTORS),
+    ):
         held = deck.store.snapshot(spec).read(["id"])["id"].to_pylist()
         steps.append(Erase(spec, sorted(memory_ids.intersection(held))))
     return steps

@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterable
 
 from memdeck_core.actions.erasure.traces import Traces
 from memdeck_core.deck import Deck
-from memdeck_core.store.spec import TableSpec
+from memdeck_core.store.tables.audits import RECALLS
 from memdeck_core.store.tables.episodes import RATINGS, RETRIEVALS
-from memdeck_core.store.tables.journal import images_of
-from memdeck_core.store.tables.recalls import RECALLS
+from memdeck_core.store.tables.journal import row_versions_of
+from memdeck_core.store.tables.spec import TableSpec
 from memdeck_core.text import secrets
 
 _COPIES = (RECALLS, RETRIEVALS, RATINGS)
@@ -49,7 +49,7 @@ def find_echoes(deck: Deck, texts: Iterable[str], ids: Collection[str]) -> Trace
     cells = {(spec, column): echoing(spec, column) for spec in _COPIES for column in spec.text}
     journalled = {
         spec: {key for column in spec.text for key in echoing(spec, column)}
-        for spec in map(images_of, _COPIES)
+        for spec in map(row_versions_of, _COPIES)
     }
     return Traces(journalled, cells)
 

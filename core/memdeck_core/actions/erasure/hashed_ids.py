@@ -11,7 +11,7 @@ from memdeck_core.actions.erasure.record import is_hashed_id, stand_ins
 from memdeck_core.deck import Deck
 from memdeck_core.journal import reading
 from memdeck_core.journal.steps import Erase, Rename, Step
-from memdeck_core.store.tables.plugin import MEMORIES
+from memdeck_core.store.tables.common import MEMORIES
 
 
 def random_replacements(ids: Iterable[str]) -> dict[str, str]:

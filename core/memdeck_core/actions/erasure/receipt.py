@@ -13,14 +13,13 @@ from memdeck_core.actions.erasure.traces import quoting
 from memdeck_core.deck import Deck
 from memdeck_core.journal.plan import Report
 from memdeck_core.recalls.transcript import Session
-from memdeck_core.store import upkeep
-from memdeck_core.store.damage import manifests
-from memdeck_core.store.files import file_holds, kept
-from memdeck_core.store.location import Location
-from memdeck_core.store.registry import all_tables
-from memdeck_core.store.spec import TableSpec
-from memdeck_core.store.swap import replaced_stores
-from memdeck_core.store.table_files import decode_data_file
+from memdeck_core.store import store as upkeep
+from memdeck_core.store.kept_files import file_holds, list_kept_files
+from memdeck_core.store.location import Location, decode_data_file
+from memdeck_core.store.maintenance.damage import manifests
+from memdeck_core.store.maintenance.swap import replaced_stores
+from memdeck_core.store.tables.registry import TABLES_BY_NAME
+from memdeck_core.store.tables.spec import TableSpec
 from memdeck_core.text.display import counted, one_line
 from memdeck_core.text.quotes import Quotes
 
@@ -41,7 +40,7 @@ def verify(
 ) -> Report:
     """Decode every table, search every file, and write the receipt."""
     cut = cut or {}
-    tables = upkeep.own_tables(deck.store)
+    tables = upkeep.user_tables(deck.store)
     left = [
         f"{table.name}, column {column}"
         for table in tables
@@ -52,7 +51,7 @@ def verify(
         for table in tables
         if len(manifests(table.location, table.name)) > 1
     ]
-    others = {f"{t.name}.lance" for t in upkeep.every_table(deck.store) if t not in tables}
+    others = {f"{t.name}.lance" for t in upkeep.tables_of_all_users(deck.store) if t not in tables}
     files = {n: holds for n, holds in _files(deck).items() if others.isdisjoint(n.split("/"))}
     left += [name for name, holds in files.items() if holds(quotes)]
     sessions = sessions_holding(deck, quotes)
@@ -116,7 +115,9 @@ def _files(deck: Deck) -> dict[str, Callable[[Quotes], bool]]:
         own = {n: r for n, r in own.items() if not (n == inside or n.startswith(f"{inside}/"))}
     return {
         **own,
-        **{str(path): partial(_kept_file_holds, path) for _, path in kept(deck.settings)},
+        **{
+            str(path): partial(_kept_file_holds, path) for _, path in list_kept_files(deck.settings)
+        },
     }
 
 
@@ -152,7 +153,7 @@ def _spec_of(folder: str) -> TableSpec | None:
     """Return the table that a folder of a store holds, whichever user it belongs to."""
     name = folder.removesuffix(".lance")
     unprefixed = _USER_PREFIX.sub("", name)
-    return all_tables().get(unprefixed) or all_tables().get(f"memdeck_{unprefixed}")
+    return TABLES_BY_NAME.get(unprefixed) or TABLES_BY_NAME.get(f"memdeck_{unprefixed}")
 
 
 def _column_holds(rows: pa.Table, column: str, quotes: Quotes) -> bool:

@@ -23,15 +23,14 @@ from memdeck_core.journal.effects import Effect, Op
 from memdeck_core.journal.log import Action
 from memdeck_core.journal.plan import Reversal
 from memdeck_core.store.location import Location
-from memdeck_core.store.output import whole_file
-from memdeck_core.store.registry import declared_tables
-from memdeck_core.store.spec import Row, TableSpec
+from memdeck_core.store.maintenance.swap import replaced_stores
+from memdeck_core.store.output import atomic_write
 from memdeck_core.store.store import Store
-from memdeck_core.store.swap import replaced_stores
-from memdeck_core.store.tables.episodes import BARRED
-from memdeck_core.store.tables.erasures import ERASURES
-from memdeck_core.store.tables.journal import images_of
-from memdeck_core.store.tables.plugin import EVENTS, MEMORIES
+from memdeck_core.store.tables.common import EVENTS, MEMORIES
+from memdeck_core.store.tables.episodes import BACKFILL_BLOCKLIST
+from memdeck_core.store.tables.journal import ERASURES, row_versions_of
+from memdeck_core.store.tables.registry import DECLARED_TABLES
+from memdeck_core.store.tables.spec import Row, TableSpec
 from memdeck_core.text import quotes, secrets
 
 DECOMMISSION = "decommission"
@@ -111,7 +110,9 @@ def erasure_id(timestamp: int, action: str, effects: Iterable[Effect]) -> str:
 
     The first two can recur, as a restore turns the numbers back and `--now` stops the clock.
     """
-    keys = [key for effect in effects if effect.table == BARRED.name for key in effect.keys]
+    keys = [
+        key for effect in effects if effect.table == BACKFILL_BLOCKLIST.name for key in effect.keys
+    ]
     return "-".join([str(timestamp), action, *keys[:1]])
 
 
@@ -144,7 +145,7 @@ def stand_ins(deck: Deck, ids: Collection[str]) -> list[str]:
     """Return a stand-in for each wording of those of the memories that have a hashed id."""
     hashed = [id_ for id_ in ids if is_hashed_id(id_)]
     found: set[str] = set()
-    for spec in (MEMORIES, images_of(MEMORIES)):
+    for spec in (MEMORIES, row_versions_of(MEMORIES)):
         rows = deck.store.snapshot(spec).select("id", hashed, ["id", "text", "timestamp"])
         found.update(stand_in(row) for row in rows.to_pylist())
     return sorted(found)
@@ -208,17 +209,20 @@ def _entries_of_action(deck: Deck, action: Action) -> list[Entry]:
     touched: dict[str, set[str]] = defaultdict(set)
     for effect in action.effects:
         keys = set(effect.keys)
-        if effect.table not in (EVENTS.name, images_of(EVENTS).name):  # No event's id hashes text.
+        if effect.table not in (
+            EVENTS.name,
+            row_versions_of(EVENTS).name,
+        ):  # No event's id hashes text.
             keys = {key for key in keys if not _HASHED_ID.search(key)}
         if effect.op is Op.ERASE:
             removed[effect.table] |= keys
         if effect.op is not Op.INSERT:
             touched[effect.table] |= keys
     entries = []
-    for spec in declared_tables():
+    for spec in DECLARED_TABLES:
         erased = removed[spec.name]
         # A row whose earlier wording left the journal has that wording in an older file.
-        cut = sorted((touched[spec.name] | touched[images_of(spec).name]) - erased)
+        cut = sorted((touched[spec.name] | touched[row_versions_of(spec).name]) - erased)
         if erased or cut:
             name = _name_of(action)
             outlines = _outlines(deck, spec, cut)
@@ -244,5 +248,5 @@ def _write_copy(deck: Deck, entries: list[Entry]) -> None:
     user = deck.store.user
     copy.users[user] = without_repeats([*copy.users.get(user, []), *entries])
     path.parent.mkdir(parents=True, exist_ok=True)
-    with whole_file(path) as file:
+    with atomic_write(path) as file:
         file.write(copy.model_dump_json().encode())

@@ -19,7 +19,7 @@ from memdeck_core.journal.plan import Plan, Report, Reversal
 from memdeck_core.journal.recovery import replaced_decks
 from memdeck_core.journal.steps import Purge, Step
 from memdeck_core.progress import Progress
-from memdeck_core.store.swap import replaced_stores
+from memdeck_core.store.maintenance.swap import replaced_stores
 
 
 def replaced_note(deck: Deck) -> list[str]:

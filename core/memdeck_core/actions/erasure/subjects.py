@@ -12,9 +12,9 @@ from memdeck_core.deck import Deck
 from memdeck_core.journal import reading
 from memdeck_core.store.arrow import conform, is_in
 from memdeck_core.store.memories import MERGED, resolve_id, status_of
-from memdeck_core.store.registry import all_tables
+from memdeck_core.store.tables.common import MEMORIES
 from memdeck_core.store.tables.journal import ACTION, SIDE, STEP
-from memdeck_core.store.tables.plugin import MEMORIES
+from memdeck_core.store.tables.registry import TABLES_BY_NAME
 from memdeck_core.text.jsontext import parse_object
 from memdeck_core.text.quotes import Quotes
 
@@ -161,7 +161,7 @@ def _rows_like_memories(deck: Deck) -> list[pa.Table]:
     """Read the other tables that are shaped like the memories table, the journal oldest first."""
     journalled = []
     current = []
-    for spec in all_tables().values():
+    for spec in TABLES_BY_NAME.values():
         if spec is MEMORIES or not set(_COLUMNS) <= set(spec.schema.names):
             continue
         rows = deck.store.snapshot(spec).read()

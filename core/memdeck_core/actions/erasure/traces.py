@@ -11,12 +11,12 @@ from memdeck_core.deck import Deck
 from memdeck_core.journal.steps import Erase, Redact, Step
 from memdeck_core.store.arrow import is_in
 from memdeck_core.store.events import typed_forms
-from memdeck_core.store.registry import all_tables, declared_tables
-from memdeck_core.store.spec import TableSpec
+from memdeck_core.store.tables.common import EVENTS, MEMORIES
 from memdeck_core.store.tables.episodes import QUEUE
-from memdeck_core.store.tables.journal import images_of
-from memdeck_core.store.tables.plugin import EVENTS, MEMORIES
-from memdeck_core.store.tables.search import EXPANSIONS
+from memdeck_core.store.tables.journal import row_versions_of
+from memdeck_core.store.tables.memory_details import EXPANSIONS
+from memdeck_core.store.tables.registry import DECLARED_TABLES, TABLES_BY_NAME
+from memdeck_core.store.tables.spec import TableSpec
 from memdeck_core.text.quotes import Quotes
 
 
@@ -69,7 +69,7 @@ def find_traces(deck: Deck, target: Target) -> Traces:
         holders = {key for _, keys in quoting(MEMORIES, memories, target.quotes) for key in keys}
         cuts[MEMORIES] = holders - rows[MEMORIES]
     events = set(target.events)
-    others = (spec for spec in all_tables().values() if spec not in (MEMORIES, EVENTS))
+    others = (spec for spec in TABLES_BY_NAME.values() if spec not in (MEMORIES, EVENTS))
     for spec in (EVENTS, *others):
         snapshot = deck.store.snapshot(spec)
         if not snapshot.exists:
@@ -78,11 +78,11 @@ def find_traces(deck: Deck, target: Target) -> Traces:
         going = _belonging(spec, table, target, events)
         holders = set()
         for column, keys in quoting(spec, table, target.quotes):
-            if spec.redact and spec in declared_tables():
+            if spec.redact and spec in DECLARED_TABLES:
                 cells[spec, column] = keys - going
             else:
                 holders |= keys
-        if target.keeps_rest and spec not in (EXPANSIONS, images_of(EXPANSIONS)):
+        if target.keeps_rest and spec not in (EXPANSIONS, row_versions_of(EXPANSIONS)):
             going |= _mere_copies(spec, table, holders, target.quotes)
             cuts[spec] = holders - going
         else:
@@ -129,7 +129,7 @@ def _belonging(spec: TableSpec, table: pa.Table, target: Target, events: set[str
     tests = [(column, ids) for column in spec.memory_refs]
     tests += [(column, events) for column in spec.event_refs]
     # A memory that has moved out of the scope lives on, and so does its place in the journal.
-    if target.scope is not None and spec.scope and spec is not images_of(MEMORIES):
+    if target.scope is not None and spec.scope and spec is not row_versions_of(MEMORIES):
         tests.append((spec.scope, {target.scope}))
     found: set[str] = set()
     for column, values in tests:

@@ -4,7 +4,7 @@ from memdeck_core.actions.compact import plan_compact
 from memdeck_core.deck import Deck
 from memdeck_core.doctor.check import Examination, Result, Status
 from memdeck_core.progress import Progress
-from memdeck_core.store.layout import layouts
+from memdeck_core.store.maintenance.layout import layouts
 from memdeck_core.text.display import counted, format_bytes
 
 _WORTH_MENTIONING, _TOO_MUCH = 5_000_000, 50_000_000

@@ -9,8 +9,8 @@ from memdeck_core.doctor.check import Examination, Result, Status
 from memdeck_core.doctor.rollback import ROLL_BACK
 from memdeck_core.progress import Progress
 from memdeck_core.recalls.timeline import timeline
-from memdeck_core.store.layout import table_layout
-from memdeck_core.store.tables.plugin import MEMORIES
+from memdeck_core.store.maintenance.layout import table_layout
+from memdeck_core.store.tables.common import MEMORIES
 
 _FEWEST_ROWS = 256
 _EXPECTED = {"vector", "text"}

@@ -15,7 +15,7 @@ from memdeck_core.recalls.timeline import timeline
 from memdeck_core.scopes.catalog import ScopeInfo, current_scope, list_scopes
 from memdeck_core.search.plugin_ranking import PluginQuery, rank_as_plugin
 from memdeck_core.search.votes import feedback_events
-from memdeck_core.store.tables.plugin import EVENTS
+from memdeck_core.store.tables.common import EVENTS
 from memdeck_core.text.display import counted
 
 _EMPTY_IN_A_ROW = 5

@@ -11,7 +11,7 @@ from memdeck_core.search.plugin_ranking import PluginQuery, rank_as_plugin
 from memdeck_core.search.votes import feedback_events
 from memdeck_core.store.memories import Memories
 from memdeck_core.store.store import Store
-from memdeck_core.store.tables.plugin import EVENTS, MEMORIES
+from memdeck_core.store.tables.common import EVENTS, MEMORIES
 
 LIMIT_MS = 500
 _TRIES = 3

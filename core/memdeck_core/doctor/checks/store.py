@@ -4,9 +4,9 @@ from memdeck_core.actions.repair import plan_repair
 from memdeck_core.deck import Deck
 from memdeck_core.doctor.check import Examination, Result, Status
 from memdeck_core.progress import Progress
-from memdeck_core.store import upkeep
-from memdeck_core.store.repair import Diagnosis, diagnose
-from memdeck_core.store.tables.plugin import EVENTS
+from memdeck_core.store import store
+from memdeck_core.store.maintenance.repair import Diagnosis, diagnose
+from memdeck_core.store.tables.common import EVENTS
 from memdeck_core.text.display import counted
 
 _REPAIR = (
@@ -17,7 +17,7 @@ _REPAIR = (
 
 def _run(deck: Deck, progress: Progress) -> Result:
     deck.store.check()
-    tables, faults = upkeep.every_table(deck.store), []
+    tables, faults = store.tables_of_all_users(deck.store), []
     for done, table in enumerate(tables):
         progress(f"Reading {table.name}", done, len(tables))
         if diagnosis := diagnose(table):

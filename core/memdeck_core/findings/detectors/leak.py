@@ -14,9 +14,9 @@ from memdeck_core.findings.occurrences import holders
 from memdeck_core.findings.survey import Survey
 from memdeck_core.journal.joining import joined
 from memdeck_core.journal.plan import Plan
-from memdeck_core.reporting import reporting
+from memdeck_core.progress import with_progress
 from memdeck_core.scopes.catalog import ScopeInfo, list_scopes
-from memdeck_core.store.spec import Row
+from memdeck_core.store.tables.spec import Row
 from memdeck_core.text.display import counted, one_line
 from memdeck_core.text.jsontext import parse_object
 from memdeck_core.text.secrets import mask
@@ -102,7 +102,7 @@ def _terms(text: str) -> list[str]:
 
 
 def _in_turn(survey: Survey, rows: list[Row]) -> Iterator[Row]:
-    return reporting(rows, "Reading global memories", survey.progress)
+    return with_progress(rows, "Reading global memories", survey.progress)
 
 
 def _finding(survey: Survey, row: Row, owner: str, why: str, seen_in: object) -> Finding:

@@ -17,7 +17,7 @@ from memdeck_core.journal.joining import joined
 from memdeck_core.journal.plan import Plan
 from memdeck_core.store.arrow import is_in
 from memdeck_core.store.events import FEEDBACK
-from memdeck_core.store.spec import Row
+from memdeck_core.store.tables.spec import Row
 from memdeck_core.text.differences import disagreement
 from memdeck_core.text.display import counted
 from memdeck_core.text.secrets import redact

@@ -25,8 +25,8 @@ from memdeck_core.search.withholding import (
     sightings_in,
 )
 from memdeck_core.store.snapshot import Snapshot
-from memdeck_core.store.tables.journal import images_of
-from memdeck_core.store.tables.plugin import EVENTS, MEMORIES
+from memdeck_core.store.tables.common import EVENTS, MEMORIES
+from memdeck_core.store.tables.journal import row_versions_of
 from memdeck_core.text import secrets
 from memdeck_core.text.display import counted
 
@@ -57,7 +57,7 @@ def _sources(survey: Survey) -> Iterator[tuple[str, Snapshot, str]]:
         (MEMORY, survey.memories.snapshot, MEMORY_TEXTS),
         (EVENT, survey.events.snapshot, EVENT_TEXTS),
     ):
-        images = survey.deck.store.snapshot(images_of(snapshot.spec))
+        images = survey.deck.store.snapshot(row_versions_of(snapshot.spec))
         for column in columns:
             yield where, snapshot, column
             yield JOURNAL, images, column

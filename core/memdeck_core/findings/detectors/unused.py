@@ -103,7 +103,7 @@ def _wanted(survey: Survey, scope: str, rows: pa.Table) -> tuple[dict[str, str],
     stored = survey.memories.snapshot.vectors
     if usable is None or queries.shape[1] != stored.width:
         raise ModelError(f"The memories were not embedded with {model}.")
-    held = stored.hold(usable["row"].to_numpy())
+    held = stored.load(usable["row"].to_numpy())
     cosines = queries @ held.take(np.arange(usable.num_rows)).T / held.lengths
     bar = cosines.mean(axis=1) + _STANDS_OUT * cosines.std(axis=1)
     existed = usable["timestamp"].to_numpy() <= np.array(list(asked.values()))[:, None]

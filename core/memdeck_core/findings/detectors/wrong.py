@@ -15,7 +15,7 @@ from memdeck_core.findings.survey import Survey
 from memdeck_core.journal import reading
 from memdeck_core.store.events import FEEDBACK
 from memdeck_core.store.memories import ACTIVE, resolve_id
-from memdeck_core.store.spec import Row
+from memdeck_core.store.tables.spec import Row
 from memdeck_core.text.display import one_line
 from memdeck_core.text.secrets import mask
 

@@ -14,7 +14,7 @@ from memdeck_core.health.metrics import Metric, percent, system_health
 from memdeck_core.health.ranges import Verdict
 from memdeck_core.health.steps import Step
 from memdeck_core.progress import Progress, no_progress
-from memdeck_core.store.layout import layouts
+from memdeck_core.store.maintenance.layout import layouts
 
 _DOCTOR = "Run `memdeck doctor` on it if there should be some."
 

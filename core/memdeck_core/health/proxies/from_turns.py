@@ -15,7 +15,7 @@ from memdeck_core.recalls.calls import Calls
 from memdeck_core.recalls.recall import Call
 from memdeck_core.recalls.timeline import as_events
 from memdeck_core.store.events import FEEDBACK
-from memdeck_core.store.spec import Row
+from memdeck_core.store.tables.spec import Row
 from memdeck_core.text.display import one_line
 
 _NO_CONVERSATIONS = "no conversations"

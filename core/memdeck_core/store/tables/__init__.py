@@ -1,1 +1,1 @@
-"""Every table that memdeck reads or keeps. A `TableSpec` in this package is registered."""
+"""The schema of every table. A new `TableSpec` must also be listed in `registry.py`."""

@@ -1,27 +1,71 @@
-"""Audits, their samples and their labels. They hold ids, and no stored text."""
+"""The tables of past recalls, and of the audits that judge them."""
 
 import pyarrow as pa
 
-from memdeck_core.store.spec import TableSpec
+from memdeck_core.store.tables.spec import TableSpec
 
-_TEXT, _WHOLE = pa.string(), pa.int64()
+_TEXT = pa.string()
+_INTEGER = pa.int64()
 
+# The next two tables keep the evidence of recalls for when old table versions are gone. Neither
+# has `memory_refs`: that an erased memory was once injected stays true, and without its id the
+# recalls around it could no longer be told apart.
+STAMPS = TableSpec(
+    name="memdeck_stamps",
+    about="When each memory was recalled, by id.",
+    schema=pa.schema({"stamp": _TEXT, "id": _TEXT, "scope": _TEXT, "at": _INTEGER}),
+    key="stamp",
+    scope="scope",
+)
+
+RECALLS = TableSpec(
+    name="memdeck_recalls",
+    about="Recalls with their query, ids and reply: the agent's as rebuilt, memdeck's as logged.",
+    schema=pa.schema(
+        {
+            "eventId": _TEXT,
+            "scope": _TEXT,
+            "turn": _INTEGER,
+            "step": _INTEGER,
+            "purpose": _TEXT,
+            "opensTurn": pa.bool_(),
+            "searchedAt": _INTEGER,
+            "query": _TEXT,
+            # This is the whole turn's reply, as a capture stores it, so that erasure finds it.
+            "reply": _TEXT,
+            "replyStart": _INTEGER,
+            "idsJson": _TEXT,
+            "scoresJson": _TEXT,
+            "evidence": _TEXT,
+            "idsSource": _TEXT,
+            "replayed": pa.bool_(),
+        }
+    ),
+    key="eventId",
+    scope="scope",
+    text=("query", "reply"),
+    event_refs=("eventId",),
+    redact=True,
+    defaults={"idsJson": "[]", "scoresJson": "[]"},
+)
+
+# The tables of audits hold ids, and no stored text.
 AUDITS = TableSpec(
     name="memdeck_audits",
     about="How each audit was drawn. A second row of an audit says when it was finished.",
     schema=pa.schema(
         {
             "audit": _TEXT,
-            "sequence": _WHOLE,
+            "sequence": _INTEGER,
             "scope": _TEXT,
             "actor": _TEXT,
-            "started": _WHOLE,
-            "finished": _WHOLE,
-            "seed": _WHOLE,
-            "size": _WHOLE,
-            "recentTurns": _WHOLE,
-            "unknownTurns": _WHOLE,
-            "recentSkips": _WHOLE,
+            "started": _INTEGER,
+            "finished": _INTEGER,
+            "seed": _INTEGER,
+            "size": _INTEGER,
+            "recentTurns": _INTEGER,
+            "unknownTurns": _INTEGER,
+            "recentSkips": _INTEGER,
         }
     ),
     key="audit",
@@ -36,16 +80,16 @@ AUDIT_ITEMS = TableSpec(
             "id": _TEXT,
             "audit": _TEXT,
             "item": _TEXT,
-            "position": _WHOLE,
+            "position": _INTEGER,
             "kind": _TEXT,
             "scope": _TEXT,
             "eventId": _TEXT,
             "memoryId": _TEXT,
-            "timestamp": _WHOLE,
+            "timestamp": _INTEGER,
             "evidence": _TEXT,
             "source": _TEXT,
             "stratum": _TEXT,
-            "stratumSize": _WHOLE,
+            "stratumSize": _INTEGER,
         }
     ),
     scope="scope",
@@ -55,17 +99,17 @@ AUDIT_ITEMS = TableSpec(
 
 AUDIT_LABELS = TableSpec(
     name="memdeck_audit_labels",
-    about="Every label given in an audit, and by whom. The highest in sequence stands.",
+    about="Every label given in an audit, and by whom. The highest in sequence counts.",
     schema=pa.schema(
         {
             "id": _TEXT,
-            "sequence": _WHOLE,
+            "sequence": _INTEGER,
             "audit": _TEXT,
             "item": _TEXT,
             "label": _TEXT,
             "labeller": _TEXT,
             "actor": _TEXT,
-            "timestamp": _WHOLE,
+            "timestamp": _INTEGER,
             "scope": _TEXT,
             "eventId": _TEXT,
             "memoryId": _TEXT,

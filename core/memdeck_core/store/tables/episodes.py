@@ -1,12 +1,13 @@
-"""Conversations: messages that wait, the episodes that they become, and the facts learned."""
+"""The tables of conversations: waiting messages, the episodes made of them, and facts learned."""
 
 import pyarrow as pa
 
-from memdeck_core.store.spec import VECTOR, VECTOR_TYPE, TableSpec
+from memdeck_core.store.tables.spec import VECTOR, VECTOR_TYPE, TableSpec
 
-_TEXT, _NUMBER = pa.string(), pa.int64()
+_TEXT = pa.string()
+_INTEGER = pa.int64()
 _TEXTS = pa.list_(_TEXT)
-_PLACE = {"id": _TEXT, "conversation": _TEXT, "scope": _TEXT}
+_IDENTITY = {"id": _TEXT, "conversation": _TEXT, "scope": _TEXT}
 _EMBEDDING = {VECTOR: VECTOR_TYPE, "embeddingModel": _TEXT}
 
 QUEUE = TableSpec(
@@ -14,13 +15,13 @@ QUEUE = TableSpec(
     about="Messages that are not yet part of an episode.",
     schema=pa.schema(
         {
-            **_PLACE,
+            **_IDENTITY,
             "session": _TEXT,
             "role": _TEXT,
             "text": _TEXT,
-            "timestamp": _NUMBER,
-            "receivedAt": _NUMBER,
-            "sequence": _NUMBER,
+            "timestamp": _INTEGER,
+            "receivedAt": _INTEGER,
+            "sequence": _INTEGER,
             "flushed": pa.bool_(),
             "examined": pa.bool_(),
         }
@@ -36,7 +37,7 @@ EPISODES = TableSpec(
     about="Stretches of conversation, each with its summary (`text`) and its messages.",
     schema=pa.schema(
         {
-            **_PLACE,
+            **_IDENTITY,
             "title": _TEXT,
             "text": _TEXT,
             "surprise": pa.float64(),
@@ -44,12 +45,12 @@ EPISODES = TableSpec(
             "messageIds": _TEXTS,
             "roles": _TEXTS,
             "contents": _TEXTS,
-            "times": pa.list_(_NUMBER),
-            "startAt": _NUMBER,
-            "endAt": _NUMBER,
-            "createdAt": _NUMBER,
-            "consolidatedAt": _NUMBER,
-            "sequence": _NUMBER,
+            "times": pa.list_(_INTEGER),
+            "startAt": _INTEGER,
+            "endAt": _INTEGER,
+            "createdAt": _INTEGER,
+            "consolidatedAt": _INTEGER,
+            "sequence": _INTEGER,
             **_EMBEDDING,
         }
     ),
@@ -64,14 +65,14 @@ FACTS = TableSpec(
     about="What was learned from episodes, and from when until when it held.",
     schema=pa.schema(
         {
-            **_PLACE,
+            **_IDENTITY,
             "category": _TEXT,
             "text": _TEXT,
             "keywords": _TEXTS,
             "sources": _TEXTS,
             "replaces": _TEXTS,
-            "validAt": _NUMBER,
-            "invalidAt": _NUMBER,
+            "validAt": _INTEGER,
+            "invalidAt": _INTEGER,
             **_EMBEDDING,
         }
     ),
@@ -87,13 +88,13 @@ RETRIEVALS = TableSpec(
     "episodes wait for a review.",
     schema=pa.schema(
         {
-            **_PLACE,
+            **_IDENTITY,
             "query": _TEXT,
             "episodes": _TEXTS,
             "facts": _TEXTS,
             "waiting": _TEXTS,
-            "timestamp": _NUMBER,
-            "sequence": _NUMBER,
+            "timestamp": _INTEGER,
+            "sequence": _INTEGER,
         }
     ),
     scope="scope",
@@ -106,14 +107,14 @@ RATINGS = TableSpec(
     about="A model's ratings and an operator's labels. An episode's stability follows from them.",
     schema=pa.schema(
         {
-            **_PLACE,
+            **_IDENTITY,
             "subject": _TEXT,
             "rating": _TEXT,
             "label": _TEXT,
             "retrieval": _TEXT,
             "query": _TEXT,
-            "timestamp": _NUMBER,
-            "sequence": _NUMBER,
+            "timestamp": _INTEGER,
+            "sequence": _INTEGER,
         }
     ),
     scope="scope",
@@ -128,12 +129,12 @@ JOBS = TableSpec(
     about="Which worker holds a job, and how the job has failed so far.",
     schema=pa.schema(
         {
-            **_PLACE,
+            **_IDENTITY,
             "subject": _TEXT,
             "holder": _TEXT,
-            "lapsesAt": _NUMBER,
-            "attempts": _NUMBER,
-            "retryAt": _NUMBER,
+            "lapsesAt": _INTEGER,
+            "attempts": _INTEGER,
+            "retryAt": _INTEGER,
             "error": _TEXT,
         }
     ),
@@ -148,21 +149,27 @@ SPENDING = TableSpec(
     name="memdeck_spending",
     about="The tokens that each job spent on the chat model.",
     schema=pa.schema(
-        {**_PLACE, "timestamp": _NUMBER, "calls": _NUMBER, "prompt": _NUMBER, "completion": _NUMBER}
+        {
+            **_IDENTITY,
+            "timestamp": _INTEGER,
+            "calls": _INTEGER,
+            "prompt": _INTEGER,
+            "completion": _INTEGER,
+        }
     ),
     scope="scope",
 )
 
 BACKFILLED = TableSpec(
     name="memdeck_backfilled",
-    about="A digest of the id of each OpenCode message that was read. It names no scope and "
+    about="A digest of the id of each of the agent's messages that was read. It names no scope and "
     "outlasts erasure, so that what was erased is not read again.",
     schema=pa.schema({"id": _TEXT}),
 )
 
-BARRED = TableSpec(
+BACKFILL_BLOCKLIST = TableSpec(
     name="memdeck_barred",
-    about="For each erasure, digests of the ids of the OpenCode sessions that it checked, and of "
+    about="For each erasure, digests of the ids of the agent's sessions that it checked, and of "
     "the messages in them that a backfill must not read. Nothing in it derives from their text.",
     schema=pa.schema({"id": _TEXT, "sessions": _TEXTS, "messages": _TEXTS}),
 )

@@ -90,7 +90,7 @@ def _chain(stored: str) -> list[Any]:
 def _plan_status(caller: Caller, memory: Memory, status: str) -> Plan:
     from memdeck_core.journal.plan import Change, Plan
     from memdeck_core.journal.steps import Update
-    from memdeck_core.store.tables.plugin import MEMORIES
+    from memdeck_core.store.tables.common import MEMORIES
 
     values = {"citationStatus": status}
     if memory.metadata is not None:

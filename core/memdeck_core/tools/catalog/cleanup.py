@@ -71,7 +71,7 @@ def _expired(deck: Deck, scope: str, days: int) -> list[str]:
 def _plan_removal(ids: list[str]) -> Plan:
     from memdeck_core.journal.plan import Change, Plan
     from memdeck_core.journal.steps import Remove
-    from memdeck_core.store.tables.plugin import EVENTS
+    from memdeck_core.store.tables.common import EVENTS
 
     return Plan(
         kind="expire",

@@ -13,7 +13,7 @@ from memdeck_core.tools.tool import Impact, Reply, tool
 if TYPE_CHECKING:
     from memdeck_core.deck import Deck
     from memdeck_core.store.memories import Memory
-    from memdeck_core.store.spec import Row
+    from memdeck_core.store.tables.spec import Row
     from memdeck_core.tools.caller import Caller
 
 
@@ -104,7 +104,7 @@ def _origin(provenance: Row) -> str:
 def _latest_recall(deck: Deck, scope: str) -> Row | None:
     from memdeck_core.recalls.recall import Evidence
     from memdeck_core.store.arrow import is_in
-    from memdeck_core.store.tables.recalls import RECALLS
+    from memdeck_core.store.tables.audits import RECALLS
 
     rows = deck.store.snapshot(RECALLS).read()
     rows = rows.filter(is_in(rows["scope"], [scope]))

@@ -43,7 +43,7 @@ class EraseTasks(CamelArguments):
 @tool(Create, Impact.ADDS)
 def task_episode_create(caller: Caller, given: Create) -> Reply:
     """Record that a task has begun."""
-    from memdeck_core.store.tables.plugin import TASKS
+    from memdeck_core.store.tables.common import TASKS
 
     episode = {
         "id": str(uuid.uuid4()),

@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 from memdeck_core.clock import to_datetime
 from memdeck_core.errors import BadInputError
 from memdeck_core.store.output import first_bytes
-from memdeck_core.store.tables.plugin import EMBEDDING_COLUMNS, MEMORIES
+from memdeck_core.store.tables.common import EMBEDDING_COLUMNS, MEMORIES
 from memdeck_core.text.display import counted, one_line
 from memdeck_core.transfer.dates import TIME_COLUMNS
 from memdeck_core.transfer.limits import MAX_COLUMNS, MAX_LINE_CHARS, over_limit

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from memdeck_core.errors import BadInputError
-from memdeck_core.store.jsonrows import json_objects
-from memdeck_core.store.tables.plugin import MEMORIES
+from memdeck_core.store.archive import json_objects
+from memdeck_core.store.tables.common import MEMORIES
 from memdeck_core.text.jsontext import without_extras
 from memdeck_core.transfer.limits import MAX_DOCUMENT_BYTES, MAX_LINE_CHARS, MAX_NESTING
 from memdeck_core.transfer.records import Record, Refusal, column_names

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import BinaryIO
 
-from memdeck_core.store.jsonrows import json_objects
+from memdeck_core.store.archive import json_objects
 from memdeck_core.text.jsontext import without_extras
 from memdeck_core.transfer.formats import jsondoc
 from memdeck_core.transfer.records import Record, Refusal

@@ -9,7 +9,7 @@ from typing import BinaryIO
 from memdeck_core.clock import format_time
 from memdeck_core.store.memories import ACTIVE
 from memdeck_core.store.output import first_bytes
-from memdeck_core.store.spec import Row
+from memdeck_core.store.tables.spec import Row
 from memdeck_core.text.display import counted, one_line, printable
 from memdeck_core.transfer.selection import Selection
 

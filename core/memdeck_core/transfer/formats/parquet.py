@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from memdeck_core.errors import BadInputError
-from memdeck_core.store.spec import VECTOR
-from memdeck_core.store.tables.plugin import MEMORIES
+from memdeck_core.store.tables.common import MEMORIES
+from memdeck_core.store.tables.spec import VECTOR
 from memdeck_core.text.display import format_bytes, one_line
 from memdeck_core.transfer.limits import MAX_COLUMNS, MAX_FILE_BYTES, MAX_ROWS, over_limit
 from memdeck_core.transfer.records import Record, column_names

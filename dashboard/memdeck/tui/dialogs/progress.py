@@ -15,8 +15,7 @@ from memdeck.tui.dialogs.dialog import Dialog
 from memdeck.tui.stylesheet import stylesheet
 from memdeck.tui.widgets.text import SafeText
 from memdeck_core.errors import CancelledError
-from memdeck_core.progress import Progress
-from memdeck_core.text import progress_text
+from memdeck_core.progress import Progress, progress_text
 
 T = TypeVar("T")
 

@@ -8,7 +8,7 @@ from textual.containers import Grid
 from memdeck.tui.widgets.text import SafeText
 from memdeck_core.clock import DAY, format_time
 from memdeck_core.health import IndexHealth
-from memdeck_core.store import History, TableLayout
+from memdeck_core.store import TableLayout, VersionHistory
 from memdeck_core.text import counted, format_bytes, one_line
 
 
@@ -33,11 +33,11 @@ def short_count(count: int) -> str:
     return f"{count:,}" if count < 1_000_000 else f"{count / 1e6:.1f} M"
 
 
-def history_text(history: History | None, now: int) -> str:
+def history_text(history: VersionHistory | None, now: int) -> str:
     return " ".join(_history_sentences(history, now)) if history else "Cannot be read."
 
 
-def _history_sentences(history: History, now: int) -> Iterator[str]:
+def _history_sentences(history: VersionHistory, now: int) -> Iterator[str]:
     days = max(0, now - history.oldest) // DAY
     span = counted(days, "day") if days else "under a day"
     kept = "for ever" if history.keep_days is None else f"for {_length(history.keep_days)}"

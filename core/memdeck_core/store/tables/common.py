@@ -1,21 +1,27 @@
-"""The plugin's three tables, as its newest version creates them.
+"""The common schema: the tables of memories, events and tasks, which memdeck shares with an agent.
 
-Older versions lack some columns, or added them later with other types. Reads conform those
-to the schemas here; writes conform to the table as it is, whose schema is never altered.
+Every agent's memories are read in these columns, and journals and backups hold them. A table on
+disk may lack some columns, or have them with other types. Reads conform it to the schema here.
+Writes conform to the table as it is, whose schema is never altered.
 """
 
 import pyarrow as pa
 
-from memdeck_core.store.spec import VECTOR, VECTOR_TYPE, TableSpec
+from memdeck_core.store.tables.spec import VECTOR, VECTOR_TYPE, TableSpec
+
+_TEXT = pa.string()
+_NUMBER = pa.float64()
 
 EMBEDDING_COLUMNS = (VECTOR, "embeddingModel", "vectorDim")
-"""Of a memory. They describe one another, so they are set and left out together."""
+"""These columns of a memory describe one another, so they are set and left out together."""
 
-_TEXT, _NUMBER = pa.string(), pa.float64()
+REQUIRED_COLUMNS = ("id", "text", VECTOR, "scope", "timestamp", "metadataJson")
+"""A Lance table of memories is in the common schema only if it has all of these."""
+
 
 MEMORIES = TableSpec(
     name="memories",
-    about="Memories.",
+    about="What the agent remembers.",
     schema=pa.schema(
         {
             "id": _TEXT,
@@ -118,7 +124,7 @@ _TASK_LISTS = (
 
 TASKS = TableSpec(
     name="episodic_tasks",
-    about="The plugin's task episodes.",
+    about="The tasks that the agent worked on, and how each went.",
     schema=pa.schema(
         {
             **dict.fromkeys(("id", "sessionId", "scope", "taskId", "state"), _TEXT),

@@ -7,34 +7,33 @@ import shutil
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from itertools import count
 from pathlib import Path
 
 from memdeck_core.errors import RefusedError
-from memdeck_core.store.failures import writing
 from memdeck_core.store.lease import LOCK_FILE
-from memdeck_core.store.location import Location
+from memdeck_core.store.location import Location, writing
 from memdeck_core.store.output import sync
 from memdeck_core.store.store import Store
 
 _REPLACED = ".replaced-"
 _UNFINISHED = "memdeck.unfinished"
-"""Marks the new folder. The swap carries it into the store, so it never marks the old one."""
-_CURRENT_FOLDER = -100
-_EXCHANGE = 2
+"""This file marks the new folder. The swap carries it along, so it never marks the old one."""
+_CURRENT_FOLDER = -100  # AT_FDCWD on Linux.
+_EXCHANGE = 2  # RENAME_EXCHANGE on Linux, and RENAME_SWAP on macOS.
 _UNSUPPORTED = (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.EXDEV)
 
 
 def replaced_stores(location: Location) -> list[Path]:
-    """The folders that restores have left beside this store. Each may hold any of its text."""
-    if (folder := location.folder) is None:
+    """Return the folders that restores have left beside this store. Each may hold its text."""
+    folder = location.folder
+    if folder is None:
         return []
     prefix = folder.name + _REPLACED
-    with suppress(OSError):
-        return sorted(
-            p for p in folder.parent.iterdir() if p.name.startswith(prefix) and p.is_dir()
-        )
-    return []
+    try:
+        siblings = sorted(folder.parent.iterdir())
+        return [path for path in siblings if path.name.startswith(prefix) and path.is_dir()]
+    except OSError:
+        return []
 
 
 def is_replaced_by(uri: str, location: Location) -> bool:
@@ -43,22 +42,28 @@ def is_replaced_by(uri: str, location: Location) -> bool:
 
 
 def is_unfinished(folder: Path) -> bool:
-    """Whether it is the half-built store of a restore that was killed."""
+    """Tell whether a folder is the half-built store of a restore that was killed."""
     return _REPLACED in folder.name and (folder / _UNFINISHED).exists()
 
 
 def check_replaceable(store: Store) -> Path:
-    """The store's folder, unless it cannot or must not be swapped for another."""
+    """Return the store's folder, or raise if it cannot or must not be swapped for another."""
     folder = store.location.require_folder("Restoring")
     store.require_own_or_empty()
     remedy = "Restore into a new folder with --store."
-    if os.path.ismount(folder) or (folder.exists() and not os.access(folder.parent, os.W_OK)):
+    if store.has_external_memories:
+        raise RefusedError(
+            "Restoring in place is not available for this agent's memories.",
+            f"{remedy} Then `memdeck export` from there, and `memdeck import` here.",
+        )
+    is_in_locked_folder = folder.exists() and not os.access(folder.parent, os.W_OK)
+    if os.path.ismount(folder) or is_in_locked_folder:
         raise RefusedError(f"The folder {folder} cannot be renamed, as restoring needs.", remedy)
     return folder
 
 
 def replace_store(location: Location, stamp: str, fill: Callable[[Path], None]) -> Path | None:
-    """Swap in the folder that `fill` fills. Returns where the old one is, if it held anything.
+    """Swap in the folder that `fill` fills, and return where the old one is, if it held anything.
 
     The caller holds the lease.
     """
@@ -87,9 +92,13 @@ def replace_store(location: Location, stamp: str, fill: Callable[[Path], None]) 
 
 
 def _unused_name(folder: Path, stamp: str) -> Path:
-    first = f"{folder.name}{_REPLACED}{stamp}"
-    names = (first if number == 1 else f"{first}-{number}" for number in count(1))
-    return next(path for path in map(folder.with_name, names) if not os.path.lexists(path))
+    name = f"{folder.name}{_REPLACED}{stamp}"
+    path = folder.with_name(name)
+    number = 1
+    while os.path.lexists(path):
+        number += 1
+        path = folder.with_name(f"{name}-{number}")
+    return path
 
 
 def _drop_unfinished(location: Location) -> None:
@@ -100,7 +109,7 @@ def _drop_unfinished(location: Location) -> None:
 
 
 def _carry_over(old: Path, new: Path) -> None:
-    """Keep what others put in the folder, and the very lock file that is being held."""
+    """Copy what others put in the folder, and link the very lock file that is being held."""
     for entry in old.iterdir():
         target = new / entry.name
         if entry.name == LOCK_FILE:
@@ -117,7 +126,7 @@ def _carry_over(old: Path, new: Path) -> None:
 def _exchange(folder: Path, other: Path) -> None:
     if _exchange_at_once(folder, other):
         return
-    # Killed between the first two renames, the store is missing, and whole under `aside`.
+    # A kill between the first two renames leaves the store missing, but whole under `aside`.
     aside = other.with_name(f"{other.name}-old")
     folder.rename(aside)
     try:
@@ -129,15 +138,19 @@ def _exchange(folder: Path, other: Path) -> None:
 
 
 def _exchange_at_once(first: Path, second: Path) -> bool:
-    """False where the system or the file system cannot swap two names in one step."""
-    system = None if sys.platform == "win32" else ctypes.CDLL(None, use_errno=True)
-    one, two = os.fsencode(first), os.fsencode(second)
-    if linux := getattr(system, "renameat2", None):
-        failed = linux(_CURRENT_FOLDER, one, _CURRENT_FOLDER, two, _EXCHANGE)
-    elif macos := getattr(system, "renamex_np", None):
-        failed = macos(one, two, _EXCHANGE)
+    """Swap two names in one step, or return False if the system or file system cannot."""
+    if sys.platform == "win32":
+        return False
+    libc = ctypes.CDLL(None, use_errno=True)
+    one = os.fsencode(first)
+    two = os.fsencode(second)
+    if hasattr(libc, "renameat2"):
+        failed = libc.renameat2(_CURRENT_FOLDER, one, _CURRENT_FOLDER, two, _EXCHANGE)
+    elif hasattr(libc, "renamex_np"):
+        failed = libc.renamex_np(one, two, _EXCHANGE)
     else:
         return False
-    if failed and (code := ctypes.get_errno()) not in _UNSUPPORTED:
+    code = ctypes.get_errno()
+    if failed and code not in _UNSUPPORTED:
         raise OSError(code, os.strerror(code))
     return not failed

@@ -1,0 +1,1 @@
+"""Looking after Lance tables: measuring, compacting, purging, repairing and replacing them."""
