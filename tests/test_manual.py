@@ -9,6 +9,7 @@ import memdeck_core
 from memdeck.cli.main import cli
 from memdeck_core.doctor.run import examinations
 from memdeck_core.health.ranges import GAUGES
+from memdeck_core.library import open_deck
 from memdeck_core.store.tables.registry import DECLARED_TABLES, TABLES_BY_NAME
 from memdeck_core.tools.registry import all_tools
 from tests.support.examples import PAGES, ROOT
@@ -69,7 +70,10 @@ def test_every_column_of_memdecks_tables_is_described():
     [
         (lambda: memdeck_core.__all__, ["python.md"]),
         (lambda: [gauge.name for gauge in GAUGES], ["metrics.md"]),
-        (lambda: [each.name for each in examinations()], ["troubleshooting.md", "rollback.md"]),
+        (
+            lambda: [each.name for each in examinations(open_deck(must_exist=False))],
+            ["troubleshooting.md", "rollback.md"],
+        ),
         (all_tools, ["tools.md", "surfacing.md", "evaluating.md"]),
     ],
     ids=["python", "metrics", "checks", "tools"],

@@ -32,6 +32,7 @@ class Deck:
         self.now = clock
         self.actor = actor or _login_name()
         """Who the journal names for the changes made through this deck."""
+        self.agent = settings.agent_class(self)
         self.store = store or Store(settings.store, read_only=settings.read_only)
         self._shared: dict[Callable[..., Any], Any] = {}
         self._embedders: dict[str | None, Embedder | None] = {}

@@ -5,13 +5,13 @@ import json
 import pytest
 
 import memdeck_core
-from memdeck_core.actions.crash_line import CRASH, with_crash_note
 from memdeck_core.actions.delete import plan_delete
 from memdeck_core.actions.edit import plan_edit
 from memdeck_core.actions.promote import plan_promote
-from memdeck_core.config.plugin_files import PREFIX
+from memdeck_core.agents.opencode.crash_line import CRASH
+from memdeck_core.agents.opencode.files import PREFIX
 from memdeck_core.doctor.run import run_checks
-from memdeck_core.journal.applying import apply
+from memdeck_core.journal.applying import apply, with_agent_notes
 from tests.support.cli import flags, memdeck
 from tests.support.stores import SCOPE, add_memories, make_deck
 
@@ -90,7 +90,7 @@ def test_python_plans_and_outcomes_have_the_note_once(full):
     [elsewhere] = add_memories(full, "elsewhere", scope="other")
     plan = memdeck_core.plan_promote(deck=full, ids=[elsewhere])
     assert CRASH in plan.notes[0]
-    assert with_crash_note(full, plan).notes == plan.notes
+    assert with_agent_notes(full, plan).notes == plan.notes
     assert apply(full, plan_promote(full, [elsewhere])).to_json()["notes"] == list(plan.notes)
 
 
@@ -100,7 +100,7 @@ def test_a_change_that_enlarges_no_unsafe_search_says_nothing(full):
     assert warnings_of(full, "remember", "Hers.", "--scope", SCOPE, "--user", "ann") == []
     assert warnings_of(full, "disable", extra) == []
     edit = plan_edit(full, extra, "reworded")
-    assert with_crash_note(full, edit) is edit
+    assert with_agent_notes(full, edit) is edit
 
 
 def test_the_doctor_calls_it_a_problem_until_the_remedy_is_applied(full, monkeypatch):

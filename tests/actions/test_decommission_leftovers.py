@@ -6,9 +6,9 @@ import pytest
 
 from memdeck_core.actions.decommission import plan_decommission
 from memdeck_core.actions.retention import plan_retention
+from memdeck_core.agents.opencode.history.stamps import known_stamps
 from memdeck_core.journal.applying import apply
 from memdeck_core.recalls.recalls import rebuild_recalls
-from memdeck_core.recalls.stamps import known_stamps
 from memdeck_core.store import store
 from memdeck_core.store.tables.journal import ERASURES, LOG
 from memdeck_core.text.quotes import Quotes

@@ -19,7 +19,7 @@ EMBEDDING = ["vector", "embeddingModel", "vectorDim"]
 
 @pytest.fixture(autouse=True)
 def no_plugin(monkeypatch):
-    monkeypatch.setattr("memdeck_core.journal.applying.running_plugins", lambda settings: [])
+    monkeypatch.setattr("memdeck_core.agents.opencode.detect.running_plugins", lambda settings: [])
 
 
 @pytest.fixture

@@ -12,8 +12,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from memdeck_core.config.settings import load_settings
 from memdeck_core.deck import Deck
+from memdeck_core.library.opening import load_settings
 from memdeck_core.models.embedder import MINILM
 from memdeck_core.search.query import Query
 from memdeck_core.store.arrow import from_matrix, normalize

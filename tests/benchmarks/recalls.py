@@ -11,8 +11,7 @@ from pathlib import Path
 
 import lance
 
-from memdeck_core.recalls.calls import recent_turns
-from memdeck_core.recalls.recalls import rebuild_recalls
+from memdeck_core.recalls.recalls import rebuild_recalls, recent_turns
 from tests.support.recalls import (
     afresh,
     compact_as_another_tool,

@@ -14,11 +14,11 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from memdeck_core.agents.opencode.ranking.search import search_as_plugin
 from memdeck_core.clock import HOUR
-from memdeck_core.config.sections.search import Stages
-from memdeck_core.config.settings import load_settings
+from memdeck_core.config.sections import Stages
 from memdeck_core.deck import Deck
-from memdeck_core.search.as_plugin import search_as_plugin
+from memdeck_core.library.opening import load_settings
 from memdeck_core.search.engine import search
 from memdeck_core.search.query import Query, embed_query
 from memdeck_core.search.weights import Weights

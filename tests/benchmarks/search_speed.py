@@ -14,8 +14,8 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from memdeck_core.config.settings import load_settings
 from memdeck_core.deck import Deck
+from memdeck_core.library.opening import load_settings
 from memdeck_core.search.engine import search
 from memdeck_core.search.query import Query
 from memdeck_core.store.arrow import from_matrix

@@ -68,9 +68,9 @@ def p95(seconds):
 def filled_deck(folder, options, scope):
     import numpy as np
 
-    from memdeck_core.actions.new_rows import new_memory
-    from memdeck_core.config.settings import load_settings
     from memdeck_core.deck import Deck
+    from memdeck_core.journal.new_rows import new_memory
+    from memdeck_core.library.opening import load_settings
     from memdeck_core.store.tables.common import MEMORIES
     from memdeck_core.tools.opening import make_ready
 

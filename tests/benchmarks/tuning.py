@@ -11,8 +11,7 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from memdeck_core.config.sections.search import Stages
-from memdeck_core.config.settings import load_settings
+from memdeck_core.config.sections import Stages
 from memdeck_core.deck import Deck
 from memdeck_core.evals.answers import Returned
 from memdeck_core.evals.bench import open_bench
@@ -24,6 +23,7 @@ from memdeck_core.evals.setups import Setup
 from memdeck_core.evals.tuning.gains import gains
 from memdeck_core.evals.tuning.splits import split
 from memdeck_core.evals.tuning.tune import Trainer, tune
+from memdeck_core.library.opening import load_settings
 from memdeck_core.progress import no_progress
 
 FOLDS = 5

@@ -8,7 +8,6 @@ from memdeck_core.capture.candidate import Fate, Origin, Permanence
 from memdeck_core.capture.gate import admit
 from memdeck_core.capture.quarantine import plan_discard, plan_release, quarantined
 from memdeck_core.capture.rows import provenance_of
-from memdeck_core.config.settings import load_settings
 from memdeck_core.deck import Deck
 from memdeck_core.errors import RefusedError
 from memdeck_core.findings.scan import scan
@@ -16,6 +15,7 @@ from memdeck_core.health.effectiveness import effectiveness
 from memdeck_core.journal import reading
 from memdeck_core.journal.applying import apply
 from memdeck_core.journal.undo import plan_undo
+from memdeck_core.library.opening import load_settings
 from memdeck_core.store.tables.common import EVENTS, MEMORIES
 from memdeck_core.tools.opening import make_ready
 from tests.support.model_server import ModelServer, Reply

@@ -3,8 +3,8 @@
 import pytest
 
 from memdeck_core.actions.reconcile import unreadable_tags
-from memdeck_core.config.settings import load_settings
 from memdeck_core.health.index import index_health
+from memdeck_core.library.opening import load_settings
 from memdeck_themes.loader import load_themes
 from tests.support.cli import flags, memdeck
 from tests.support.stores import add_memories
@@ -52,7 +52,7 @@ def test_an_endless_theme_is_ignored(tmp_path):
 def test_a_setting_out_of_range_is_reported(deck, monkeypatch, variable, value, applies, wanted):
     monkeypatch.setenv(variable, value)
     [notice] = load_settings().notices
-    assert notice.origin == variable
+    assert notice.cause.startswith(f"{variable}: ")
     assert f"so {applies} applies" in notice.cause
     assert notice.remedy == f"Set it to {wanted}."
     assert variable in memdeck("list", *flags(deck)).stderr

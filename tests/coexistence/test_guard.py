@@ -8,8 +8,8 @@ from contextlib import contextmanager
 
 import pytest
 
-from memdeck_core.config.plugin_files import PLUGIN_NAME, PREFIX
-from memdeck_core.store.detect import running_plugins
+from memdeck_core.agents.opencode.detect import running_plugins
+from memdeck_core.agents.opencode.files import PLUGIN_NAME, PREFIX
 from tests.support.cli import flags, memdeck
 from tests.support.plugin_client import PluginClient, needs_node
 from tests.support.stores import add_memories, fingerprint, make_deck

@@ -10,9 +10,9 @@ from memdeck_core.actions.disable import plan_disable
 from memdeck_core.actions.edit import plan_edit
 from memdeck_core.actions.promote import plan_promote
 from memdeck_core.actions.reconcile import plan_reconcile
+from memdeck_core.agents.opencode.detect import running_plugins
 from memdeck_core.journal.applying import apply
 from memdeck_core.journal.undo import plan_undo
-from memdeck_core.store.detect import running_plugins
 from memdeck_core.store.tables.common import MEMORIES
 from tests.support import outside
 from tests.support.cli import flags, memdeck

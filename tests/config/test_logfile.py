@@ -4,7 +4,7 @@ import pytest
 
 from memdeck_core.config import logfile
 from memdeck_core.config.logfile import log_action, log_failure
-from memdeck_core.config.settings import load_settings
+from memdeck_core.library.opening import load_settings
 from tests.support.cli import memdeck
 
 

@@ -4,11 +4,11 @@ import json
 
 import pytest
 
-from memdeck_core.config.plugin_files import PLUGIN_NAME, PREFIX
-from memdeck_core.config.scope_ids import local_scope
-from memdeck_core.config.settings import load_settings
-from memdeck_core.doctor.rollback import rollback_steps
+from memdeck_core.agents.opencode.checks.rollback import rollback_steps
+from memdeck_core.agents.opencode.files import PLUGIN_NAME, PREFIX
+from memdeck_core.agents.opencode.scope_ids import local_scope
 from memdeck_core.doctor.run import run_checks
+from memdeck_core.library.opening import load_settings
 from memdeck_core.models.choose import choose_embedder
 from memdeck_core.scopes.catalog import resolve_scope, scope_names
 from tests.support.cli import flags, memdeck
@@ -62,7 +62,7 @@ def test_an_empty_store_gets_the_plugins_embedder_however_it_is_installed(
     (home / "project/src").mkdir()
     monkeypatch.chdir(home / "project/src")
     monkeypatch.setenv("OPENCODE_CONFIG_DIR", str(home / "custom"))
-    assert not load_settings().plugin_configured
+    assert not load_settings().agent_configured
     write(home / path, text)
     settings = load_settings()
     assert choose_embedder(settings, None).model == "nomic-embed-text"
@@ -71,35 +71,35 @@ def test_an_empty_store_gets_the_plugins_embedder_however_it_is_installed(
 
 def test_the_plugin_is_noticed_in_a_variable(monkeypatch):
     monkeypatch.setenv("OPENCODE_CONFIG_CONTENT", LISTED)
-    assert load_settings().plugin_configured
+    assert load_settings().agent_configured
 
 
 def test_the_plugin_is_noticed_behind_a_link(home):
     script = write(home / "node_modules" / PLUGIN_NAME / "dist/index.js", "")
     (home / ".opencode/plugins").mkdir(parents=True)
     (home / ".opencode/plugins/memory.js").symlink_to(script)
-    assert load_settings().plugin_configured
+    assert load_settings().agent_configured
 
 
 def test_the_plugin_is_noticed_in_a_renamed_clone(home):
     write(home / "fork/package.json", json.dumps({"name": PLUGIN_NAME}))
     write(home / ".opencode/opencode.json", '{"plugin": ["../fork"]}')
-    assert load_settings().plugin_configured
+    assert load_settings().agent_configured
 
 
 def test_other_plugins_are_not_taken_for_it(home):
     write(home / ".opencode/plugins/notify.js", "export default {}")
     write(home / ".opencode/opencode.json", '{"plugin": ["other", "./missing.js", [], 7]}')
-    assert not load_settings().plugin_configured
+    assert not load_settings().agent_configured
 
 
 def test_a_memory_block_is_ignored_and_reported(home, tmp_path):
     block = {"embedding": {"model": "mxbai-embed-large"}, "minCaptureChars": 40}
     config = write(home / ".config/opencode/opencode.json", json.dumps({"memory": block}))
     deck = make_deck(tmp_path / "store")
-    assert deck.settings.plugin.embedding.model == "nomic-embed-text"
-    assert deck.settings.plugin.min_capture_chars == 80
-    assert not deck.settings.plugin_configured
+    assert deck.settings.agent.embedding.model == "nomic-embed-text"
+    assert deck.settings.agent.min_capture_chars == 80
+    assert not deck.settings.agent_configured
     result = check(deck, "settings-files")
     assert result.status == "problem"
     assert str(config) in result.detail

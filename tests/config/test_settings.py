@@ -2,11 +2,12 @@ import json
 
 import pytest
 
-from memdeck_core.config.plugin_files import PREFIX
-from memdeck_core.config.scope_ids import local_scope, remote_scope
-from memdeck_core.config.sections.detection import Detection
-from memdeck_core.config.settings import load_settings
+from memdeck_core.agents.opencode.files import PREFIX
+from memdeck_core.agents.opencode.scope_ids import local_scope, remote_scope
+from memdeck_core.agents.opencode.settings import plugin_settings
+from memdeck_core.config.sections import Detection
 from memdeck_core.errors import BadInputError
+from memdeck_core.library.opening import load_settings
 
 SIDECAR = "lancedb-opencode-pro.json"
 
@@ -18,7 +19,7 @@ def write(path, content, encoding="utf-8"):
 
 
 def origin(settings, key):
-    return next(each.origin for each in settings.plugin_effective if each.key == key)
+    return next(each.origin for each in settings.agent_effective if each.key == key)
 
 
 def test_each_source_beats_the_ones_before_it(home, monkeypatch):
@@ -31,12 +32,12 @@ def test_each_source_beats_the_ones_before_it(home, monkeypatch):
     for value, path in enumerate([*(f / SIDECAR for f in folders), home / "named.json"], 41):
         write(path, {"minCaptureChars": value})
         settings = load_settings()
-        assert settings.plugin.min_capture_chars == value
+        assert settings.agent.min_capture_chars == value
         assert origin(settings, "minCaptureChars") == str(path)
     monkeypatch.setenv(PREFIX + "SKIP_SIDECAR", "true")
-    assert load_settings().plugin.min_capture_chars == 80
+    assert load_settings().agent.min_capture_chars == 80
     monkeypatch.setenv(PREFIX + "MIN_CAPTURE_CHARS", "99")
-    assert load_settings().plugin.min_capture_chars == 99
+    assert load_settings().agent.min_capture_chars == 99
 
 
 def test_blocks_merge_by_key_except_those_replaced_whole(home):
@@ -44,7 +45,7 @@ def test_blocks_merge_by_key_except_those_replaced_whole(home):
     write(home / ".opencode" / SIDECAR, weak)
     strong = {"embedding": {"retry": {"enabled": "off"}}, "retrieval": {"minScore": 5}}
     write(home / ".config/opencode" / SIDECAR, strong)
-    plugin = load_settings().plugin
+    plugin = plugin_settings(load_settings())
     assert (plugin.embedding.model, plugin.retrieval.rrf_k) == ("m", 7)
     assert plugin.retrieval.min_score == 1
     assert (plugin.embedding.retry.enabled, plugin.embedding.retry.max_attempts) == (False, 3)
@@ -55,8 +56,10 @@ def test_an_unusable_variable_gives_the_default_and_a_blank_string_falls_through
     monkeypatch.setenv(PREFIX + "MIN_CAPTURE_CHARS", "many")
     monkeypatch.setenv(PREFIX + "DB_PATH", " ")
     settings = load_settings()
-    assert (settings.store, settings.plugin.min_capture_chars) == (str(home / "there"), 80)
-    assert [notice.origin for notice in settings.notices] == [PREFIX + "MIN_CAPTURE_CHARS"]
+    assert (settings.store, settings.agent.min_capture_chars) == (str(home / "there"), 80)
+    assert [notice.cause.partition(": ")[0] for notice in settings.notices] == [
+        PREFIX + "MIN_CAPTURE_CHARS"
+    ]
 
 
 def test_a_path_in_opencodes_own_config_is_ignored_as_the_plugin_ignores_it(home):
@@ -90,13 +93,13 @@ def test_an_unusable_file_is_ignored_with_the_cause(home, content):
 @pytest.mark.parametrize(("given", "days"), [(None, None), (0, 0), (7.5, 7), (-1, 90), ("x", 90)])
 def test_retention(home, given, days):
     write(home / ".opencode" / SIDECAR, {"retention": {"effectivenessEventsDays": given}})
-    assert load_settings().plugin.retention_days == days
+    assert load_settings().agent.retention_days == days
 
 
 def test_a_key_is_never_shown(home):
     write(home / ".opencode" / SIDECAR, {"embedding": {"provider": "openai", "apiKey": "hush"}})
     settings = load_settings()
-    assert settings.plugin.embedding.openai.api_key == "hush"
+    assert settings.agent.embedding.openai.api_key == "hush"
     assert "hush" not in repr(settings)
 
 

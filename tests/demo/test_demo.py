@@ -28,7 +28,7 @@ def test_the_script_keeps_the_replies_that_the_plugin_would():
 def test_the_demo_has_a_month_to_audit_and_ignores_the_users_setup(tmp_path, home, monkeypatch):
     monkeypatch.setenv("LANCEDB_OPENCODE_PRO_INCLUDE_GLOBAL_SCOPE", "false")
     deck = open_demo(tmp_path / "scratch", lambda: NOW)
-    assert deck.settings.plugin.include_global_scope
+    assert deck.settings.agent.include_global_scope
 
     recalls = rebuild_recalls(deck)
     assert NOW - 31 * DAY < recalls[0].timestamp < NOW - 28 * DAY

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from memdeck_core.doctor.checks import search_speed
+from memdeck_core.agents.opencode.checks import search_speed
 from memdeck_core.doctor.run import run_checks
 from memdeck_core.doctor.trials import run_trials
 from memdeck_core.models.builtin import BUILTIN_MODEL

@@ -1,9 +1,10 @@
 import pytest
 
 from memdeck_core.actions.delete import plan_delete
-from memdeck_core.config.scope_ids import local_scope
-from memdeck_core.doctor.checks import bloat
-from memdeck_core.doctor.run import examinations, run_checks
+from memdeck_core.agents.opencode.checks import CHECKS as PLUGIN_CHECKS
+from memdeck_core.agents.opencode.scope_ids import local_scope
+from memdeck_core.doctor.checks import CHECKS, bloat
+from memdeck_core.doctor.run import run_checks
 from memdeck_core.journal.applying import apply
 from memdeck_core.store.maintenance.damage import manifests
 from tests.support.cli import flags, memdeck, memdeck_json
@@ -20,7 +21,8 @@ from tests.support.conversations import (
 from tests.support.outside import row_of, write_back
 from tests.support.stores import OLD_STORES, SCOPE, Fixture, add_memories, fingerprint, make_deck
 
-UNTIMED = [each.name for each in examinations() if each.name != "search-speed"]
+EVERY_CHECK = (*CHECKS, *PLUGIN_CHECKS)
+UNTIMED = [each.name for each in EVERY_CHECK if each.name != "search-speed"]
 TURNS = [("question", "answer")] * 4
 
 
@@ -86,7 +88,7 @@ def test_a_table_with_no_readable_version_stops_no_check(deck, table):
     for manifest in deck.store.location.folder.glob(f"{table}.lance/_versions/*"):
         manifest.write_bytes(b"")
     checks = run_checks(make_deck(deck.settings.store))
-    assert len(checks) == len(examinations())
+    assert len(checks) == len(EVERY_CHECK)
     assert table in checks[0].result.detail
 
 

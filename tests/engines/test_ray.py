@@ -53,7 +53,7 @@ def cluster(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def no_plugin(monkeypatch):
-    monkeypatch.setattr("memdeck_core.journal.applying.running_plugins", lambda settings: [])
+    monkeypatch.setattr("memdeck_core.agents.opencode.detect.running_plugins", lambda settings: [])
 
 
 @pytest.fixture

@@ -1,9 +1,9 @@
 from memdeck_core.actions.decommission import plan_decommission
 from memdeck_core.actions.erase import plan_erase
-from memdeck_core.config.scope_ids import local_scope
+from memdeck_core.agents.opencode.scope_ids import local_scope
 from memdeck_core.episodes.backfill import enqueue, find_unread
 from memdeck_core.journal.applying import apply
-from memdeck_core.recalls.conversations import conversations
+from memdeck_core.recalls.transcripts import agent_transcripts
 from tests.support.cli import flags, memdeck, memdeck_json
 from tests.support.conversations import add_session, database
 from tests.support.episodes import episodes, queued
@@ -31,7 +31,7 @@ def test_it_reads_one_project_at_its_real_times_and_only_once(visible):
 
     done, made = memdeck_json(*command), episodes(deck)
     assert done["messages"] == expected == sum(len(row["contents"]) for row in made) > 10
-    talks = conversations(deck)
+    talks = agent_transcripts(deck)
     own = [id_ for id_, session in talks.sessions.items() if PROJECT in session.directory]
     sessions = [{(m.text, m.created) for m in talks.transcript(id_).messages} for id_ in own]
     for row in made:

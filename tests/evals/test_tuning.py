@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from memdeck_core.doctor.overrides import parse_overrides
+from memdeck_core.deck import Deck
 from memdeck_core.errors import RefusedError
 from memdeck_core.evals.bench import open_bench
 from memdeck_core.evals.formats import Case, CaseResult
@@ -16,7 +16,9 @@ from memdeck_core.evals.tuning.gains import gains
 from memdeck_core.evals.tuning.loop import improve
 from memdeck_core.evals.tuning.splits import split
 from memdeck_core.evals.tuning.tune import Trainer, tune
+from memdeck_core.library import load_settings
 from memdeck_core.progress import no_progress
+from memdeck_core.search.as_agent import parse_overrides
 from memdeck_core.search.engine import search
 from memdeck_core.search.ranker import Ranker, applied_ranker
 from tests.support.cli import flags, memdeck, memdeck_json
@@ -128,7 +130,10 @@ def test_the_plugin_is_told_to_drop_a_recency_boost_that_buries_old_answers(deck
     tuning = tune(deck, EvalStore.of(deck), pack, Setup.present(deck))
     assert json.loads(tuning.to_json()["plugin"]["snippet"])["retrieval"]["recencyBoost"] is False
     assert tuning.plugin_gains["mrr"].low > 0
-    assert parse_overrides(f"{k}={v}" for k, v in tuning.plugin.items()) == tuning.plugin
+    assert (
+        parse_overrides(Deck(load_settings()), (f"{k}={v}" for k, v in tuning.plugin.items()))
+        == tuning.plugin
+    )
 
 
 def test_a_hyde_that_misleads_loses_weight(deck, monkeypatch):

@@ -6,7 +6,7 @@ import os
 import pytest
 
 from memdeck.tui.preferences import load_preferences
-from memdeck_core.config.sections.models import ChatSettings
+from memdeck_core.config.sections import ChatSettings
 from memdeck_core.errors import NotFoundError
 from memdeck_core.text.differences import word_diff
 from memdeck_core.text.secrets import MASK, mask
@@ -79,7 +79,7 @@ def test_the_latest_shadow_record_goes_by_its_time_and_not_by_its_spelling(bench
 def test_a_keymap_with_half_a_character(bench):
     bench.write(bench.config / "keymap.json", rb'{"app.help": "\ud800"}')
     [notice] = load_preferences().notices
-    assert notice.origin.endswith("keymap.json")
+    assert "keymap.json: " in notice.cause
 
 
 def test_a_rankers_name_that_no_file_could_have(bench):

@@ -1,9 +1,9 @@
 import pytest
 from pydantic import BaseModel
 
-from memdeck_core.config.sections.models import ChatSettings
-from memdeck_core.config.settings import load_settings
+from memdeck_core.config.sections import ChatSettings
 from memdeck_core.errors import ModelError
+from memdeck_core.library.opening import load_settings
 from memdeck_core.models.chat import Chat, Usage, choose_chat
 from tests.support.model_server import ModelServer, Reply, chat_reply
 

@@ -6,8 +6,8 @@ import subprocess
 import numpy as np
 import pytest
 
-from memdeck_core.config.settings import load_settings
 from memdeck_core.errors import ModelError
+from memdeck_core.library.opening import load_settings
 from memdeck_core.models.builtin import BUILTIN_MODEL
 from memdeck_core.models.choose import choose_embedder
 from memdeck_core.models.ollama import OllamaEmbedder

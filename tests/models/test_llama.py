@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from memdeck_core.config.sections.models import ChatSettings
+from memdeck_core.config.sections import ChatSettings
 from memdeck_core.models.chat import Chat
 from tests.support.llama import llama_server
 

@@ -5,11 +5,11 @@ from pydantic import BaseModel
 
 from memdeck_core.capture.candidate import Candidate, Origin
 from memdeck_core.capture.extraction import ingest_facts
-from memdeck_core.config.sections.models import ChatSettings
-from memdeck_core.config.settings import load_settings
+from memdeck_core.config.sections import ChatSettings
 from memdeck_core.episodes.reviews import _ask as ask_for_ratings
 from memdeck_core.episodes.rows import rows_where
 from memdeck_core.errors import ModelError
+from memdeck_core.library.opening import load_settings
 from memdeck_core.models.chat import Chat, TooLongError, require_chat
 from memdeck_core.models.choose import choose_embedder
 from memdeck_core.search.prompts import rewrite

@@ -11,9 +11,10 @@ import click
 import memdeck_core
 from memdeck.cli.main import cli
 from memdeck.serve.app import MCP_PATH, create_app
-from memdeck_core.config.settings import load_settings
 from memdeck_core.deck import Deck
 from memdeck_core.doctor.run import examinations
+from memdeck_core.library import open_deck
+from memdeck_core.library.opening import load_settings
 from memdeck_core.store.tables.registry import DECLARED_TABLES
 from memdeck_core.tools.registry import all_tools
 from tests.support.examples import ROOT
@@ -164,5 +165,8 @@ def _signature(function):
 
 
 def _others():
-    yield from (("doctor check", examination.name) for examination in examinations())
+    yield from (
+        ("doctor check", examination.name)
+        for examination in examinations(open_deck(must_exist=False))
+    )
     yield from (("keymap id", binding.id) for binding in declared_bindings())

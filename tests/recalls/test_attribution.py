@@ -1,9 +1,9 @@
 import random
 
-from memdeck_core.recalls.attribution import Attribution, Guess
-from memdeck_core.recalls.pools import form_pools
-from memdeck_core.recalls.recall import Evidence
-from memdeck_core.recalls.stamps import Stamp
+from memdeck_core.adapter.recalls import Evidence
+from memdeck_core.agents.opencode.history.attribution import Attribution, Guess
+from memdeck_core.agents.opencode.history.pools import form_pools
+from memdeck_core.agents.opencode.history.stamps import Stamp
 from memdeck_core.recalls.timeline import Event
 
 

@@ -5,8 +5,8 @@ from contextlib import closing
 
 import pytest
 
-from memdeck_core.recalls import opencode_db
-from memdeck_core.recalls.conversations import conversations
+from memdeck_core.agents.opencode.history import database as opencode_db
+from memdeck_core.recalls.transcripts import agent_transcripts
 from tests.support.conversations import add_session, database
 from tests.support.stores import fingerprint, make_deck
 
@@ -14,7 +14,7 @@ TURNS = [("How do we deploy?", "Let me look.", "With Argo CD."), ("謝謝", "不
 
 
 def said(deck, session="s"):
-    return [(t.user.text, t.reply()) for t in conversations(deck).transcript(session).turns]
+    return [(t.user.text, t.reply()) for t in agent_transcripts(deck).transcript(session).turns]
 
 
 def test_reading_changes_no_byte(deck, home):
@@ -31,13 +31,13 @@ def test_it_follows_a_running_opencode_without_waiting_for_its_transaction(deck,
     add_session(database(home), "s", TURNS)
     with closing(sqlite3.connect(database(home))) as opencode:
         opencode.execute("SELECT * FROM session").fetchall()
-        first = conversations(deck)
-        assert conversations(deck) is first
+        first = agent_transcripts(deck)
+        assert agent_transcripts(deck) is first
         unchanged = first.transcript("s")
         add_session(database(home), "later", TURNS)
         opencode.execute("DELETE FROM session")
-        assert conversations(deck).sessions.keys() == {"s", "later"}
-        assert conversations(deck).transcript("s") is unchanged
+        assert agent_transcripts(deck).sessions.keys() == {"s", "later"}
+        assert agent_transcripts(deck).transcript("s") is unchanged
 
 
 @pytest.mark.parametrize("in_the_log", [False, True])
@@ -70,9 +70,13 @@ def test_every_channel_and_the_named_database_are_read(tmp_path, home, monkeypat
     add_session(database(home, "opencode-beta.db"), "beta")
     add_session(tmp_path / "odd #name?.db", "named")
     monkeypatch.setenv("OPENCODE_DB", str(tmp_path / "odd #name?.db"))
-    assert conversations(make_deck(tmp_path / "a")).sessions.keys() == {"stable", "beta", "named"}
+    assert agent_transcripts(make_deck(tmp_path / "a")).sessions.keys() == {
+        "stable",
+        "beta",
+        "named",
+    }
     elsewhere = make_deck(tmp_path / "a", opencode_data=tmp_path / "empty")
-    assert not conversations(elsewhere).sessions
+    assert not agent_transcripts(elsewhere).sessions
 
 
 def test_the_files_of_older_versions(deck, home):
@@ -91,7 +95,7 @@ def test_the_files_of_older_versions(deck, home):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(json.dumps(data) if data else '{"cut off')
     assert said(deck) == [("Hello ?", "first\nsecond")]
-    assert conversations(deck).sessions["s"].project_folder == "/code/app"
+    assert agent_transcripts(deck).sessions["s"].project_folder == "/code/app"
 
 
 @pytest.mark.parametrize(
@@ -101,7 +105,7 @@ def test_the_files_of_older_versions(deck, home):
 def test_missing_or_broken_is_a_stated_problem(deck, home, content, cause):
     if content is not None:
         database(home).write_bytes(content)
-    talks = conversations(deck)
+    talks = agent_transcripts(deck)
     assert talks.transcript("s") is None
     [problem] = talks.problems
     assert cause in problem

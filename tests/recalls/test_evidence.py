@@ -11,9 +11,13 @@ from memdeck_core.actions.erase import plan_erase
 from memdeck_core.actions.move import plan_move
 from memdeck_core.journal.applying import apply
 from memdeck_core.journal.undo import plan_undo
-from memdeck_core.recalls.evidence import save_recalls, unsaved_evidence
-from memdeck_core.recalls.past import injected_memories, memories_then
-from memdeck_core.recalls.recalls import rebuild_recalls
+from memdeck_core.recalls.recalls import (
+    injected_memories,
+    memories_then,
+    rebuild_recalls,
+    save_recalls,
+    unsaved_evidence,
+)
 from memdeck_core.store.tables.audits import STAMPS
 from tests.support.outside import files_holding
 from tests.support.recalls import afresh

@@ -4,9 +4,9 @@ from itertools import islice
 import pytest
 
 from memdeck_core.errors import NotFoundError
-from memdeck_core.recalls.calls import Calls, recent_turns
+from memdeck_core.recalls.calls import Calls
 from memdeck_core.recalls.log import recall_rows, report_reply, write_recalls
-from memdeck_core.recalls.recalls import rebuild, rebuild_recalls
+from memdeck_core.recalls.recalls import past_recalls, rebuild_recalls, recent_turns
 from memdeck_core.store import history
 from memdeck_core.store.tables.common import MEMORIES
 from tests.support.cli import flags, memdeck, memdeck_json
@@ -73,7 +73,7 @@ def test_without_an_embedder_or_conversations_the_stamps_still_tell(visible, hom
         assert share(paired(visible, recalls, within_history=True), has_right_ids) >= 0.9
         assert false_claims(visible, recalls) == []
     assert sum(recall.opens_turn and recall.reply is not None for recall in recalls) >= 80
-    assert "turned off" in " ".join(rebuild(visible.deck("none")).limitations)
+    assert "turned off" in " ".join(past_recalls(visible.deck("none")).limitations)
 
 
 def test_after_another_tool_compacts_the_answers_are_called_estimates(visible):

@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 from memdeck_core.actions.clear import plan_clear
-from memdeck_core.config.scope_ids import local_scope, remote_scope
+from memdeck_core.agents.opencode.scope_ids import local_scope, remote_scope
 from memdeck_core.errors import BadInputError, NotFoundError
 from memdeck_core.journal.applying import apply
 from memdeck_core.scopes.catalog import current_scope, list_scopes, resolve_scope, scope_names
@@ -105,7 +105,7 @@ def test_unknown_new_and_emptied_scopes(deck, home):
 
 def test_a_name_is_not_taken_for_a_new_scope_while_the_conversations_are_locked(deck, home):
     converse(deck, home, "s", TURNS, folder="/code/storefront")
-    with closing(sqlite3.connect(deck.settings.opencode_data / "opencode.db")) as holder:
+    with closing(sqlite3.connect(deck.settings.conversations / "opencode.db")) as holder:
         holder.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE")
         with pytest.raises(NotFoundError, match=r"locked\. Try again"):
             resolve_scope(deck, "storefront", allow_new=True)

@@ -3,12 +3,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from memdeck_core.agents.opencode.ranking.search import explain_as_plugin, search_as_plugin
 from memdeck_core.clock import DAY
 from memdeck_core.errors import CancelledError
-from memdeck_core.search.as_plugin import search_as_plugin
 from memdeck_core.search.attributes import attribute_row
 from memdeck_core.search.engine import search
-from memdeck_core.search.explain import explain, explain_as_plugin
+from memdeck_core.search.explain import explain
 from memdeck_core.search.filters import Filters
 from memdeck_core.search.query import embed_query
 from memdeck_core.search.terms import identifiers, query_terms, terms

@@ -6,14 +6,14 @@ import pytest
 
 from memdeck_core.actions.erase import plan_erase
 from memdeck_core.actions.reindex import plan_reindex
-from memdeck_core.config.sections.search import Stages
-from memdeck_core.config.settings import load_settings
+from memdeck_core.agents.opencode.ranking.search import search_as_plugin
+from memdeck_core.config.sections import Stages
 from memdeck_core.deck import Deck
 from memdeck_core.doctor.checks.search_indexes import SEARCH_INDEXES
 from memdeck_core.journal.applying import apply
+from memdeck_core.library.opening import load_settings
 from memdeck_core.progress import no_progress
 from memdeck_core.search import candidates, indexed, pairs
-from memdeck_core.search.as_plugin import search_as_plugin
 from memdeck_core.search.engine import search
 from memdeck_core.search.expand import expand_memories
 from memdeck_core.search.explain import explain

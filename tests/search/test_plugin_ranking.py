@@ -1,11 +1,14 @@
 import pytest
 
+from memdeck_core.adapter.ranking import AgentQuery
+from memdeck_core.agents.opencode.ranking.corpus import plugin_tokens
+from memdeck_core.agents.opencode.ranking.injection import injected, task_type
+from memdeck_core.agents.opencode.ranking.scores import rank_as_plugin
+from memdeck_core.agents.opencode.settings import PluginInjection, PluginSettings, Retrieval
 from memdeck_core.clock import HOUR
-from memdeck_core.config.plugin import Injection, PluginSettings, Profile, Retrieval
+from memdeck_core.config.agent import Profile
 from memdeck_core.models.builtin import BuiltinEmbedder
-from memdeck_core.search.plugin_corpus import plugin_tokens
-from memdeck_core.search.plugin_injection import estimate_tokens, injected, task_type
-from memdeck_core.search.plugin_ranking import PluginQuery, rank_as_plugin
+from memdeck_core.search.tokens import estimate_tokens
 from memdeck_core.store.events import FEEDBACK, new_event
 from memdeck_core.store.tables.common import EVENTS
 from tests.support.stores import NOW, SCOPE, add_memories
@@ -14,7 +17,7 @@ from tests.support.stores import NOW, SCOPE, add_memories
 def rank(deck, text, *, vector="embed", scope=SCOPE, **settings):
     if vector == "embed":
         vector = BuiltinEmbedder().embed([text])[0]
-    query = PluginQuery(text, vector, scope, deck.now())
+    query = AgentQuery(text, vector, scope, deck.now())
     return rank_as_plugin(deck.memories(), deck.events().rows, query, PluginSettings(**settings))
 
 
@@ -85,7 +88,9 @@ def test_injection_weighs_categories_and_obeys_its_mode(deck):
     [fact] = add_memories(deck, "unrelated", category="fact")
 
     def ids(**injection):
-        return [hit.id for hit in injected(rank(deck, "zebra", injection=Injection(**injection)))]
+        return [
+            hit.id for hit in injected(rank(deck, "zebra", injection=PluginInjection(**injection)))
+        ]
 
     assert ids() == [decision, fact, other]
     assert ids(floor=0.7) == [decision, fact]

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from memdeck_core.config.sections.search import Stages
+from memdeck_core.config.sections import Stages
 from memdeck_core.errors import ModelError
 from memdeck_core.models.reranker import choose_reranker
 from memdeck_core.search.engine import search, stream_search

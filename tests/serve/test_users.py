@@ -6,7 +6,7 @@ import jwt
 import pytest
 
 from memdeck.serve.tokens import SECRET_VARIABLE, Revocations
-from memdeck_core.config.settings import load_settings
+from memdeck_core.library.opening import load_settings
 from memdeck_core.store.tables.common import MEMORIES
 from memdeck_core.tools.registry import all_tools
 from tests.support.cli import flags, memdeck, memdeck_json

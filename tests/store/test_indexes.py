@@ -8,8 +8,8 @@ import lance
 import numpy as np
 import pytest
 
-from memdeck_core.config.settings import load_settings
 from memdeck_core.deck import Deck
+from memdeck_core.library.opening import load_settings
 from memdeck_core.store import indexes
 from memdeck_core.store.arrow import normalize
 from memdeck_core.store.indexes import Indexes

@@ -4,8 +4,8 @@ import uuid
 import pytest
 
 from memdeck.tui.registry import PANE_KEYS
-from memdeck_core.config.settings import load_settings
 from memdeck_core.deck import Deck
+from memdeck_core.library.opening import load_settings
 from tests.support.cli import PROGRAM, memdeck, memdeck_json
 from tests.support.model_server import ModelServer
 from tests.support.s3 import BUCKET, s3_server

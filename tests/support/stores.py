@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
-from memdeck_core.config.settings import load_settings
 from memdeck_core.deck import Deck
+from memdeck_core.library.opening import load_settings
 from memdeck_core.models.builtin import BuiltinEmbedder
 from memdeck_core.store.tables.common import MEMORIES
 

@@ -1,13 +1,10 @@
 """The commands, settings and columns that exist, as the code declares them."""
 
-import dataclasses
-
 import click
 
 from memdeck.cli.main import all_commands
-from memdeck_core.config import sections
 from memdeck_core.config.options import options_of
-from memdeck_core.discovery import members
+from memdeck_core.config.sections import SECTIONS
 
 
 def runnable(commands=None, prefix=""):
@@ -38,7 +35,7 @@ def own_options(command):
 
 
 def own_settings():
-    kinds = [k for k in members(sections) if isinstance(k, type) and dataclasses.is_dataclass(k)]
+    kinds = SECTIONS
     return [option for kind in kinds for _, option in options_of(kind)]
 
 

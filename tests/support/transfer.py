@@ -1,8 +1,8 @@
 """Importing, and comparing stores."""
 
-from memdeck_core.config.settings import load_settings
 from memdeck_core.deck import Deck
 from memdeck_core.journal.applying import apply
+from memdeck_core.library.opening import load_settings
 from memdeck_core.progress import no_progress
 from memdeck_core.store.arrow import conform
 from memdeck_core.store.tables.common import MEMORIES

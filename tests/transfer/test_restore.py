@@ -10,11 +10,11 @@ import pytest
 from memdeck_core.actions.delete import plan_delete
 from memdeck_core.actions.erase import plan_erase
 from memdeck_core.actions.reconcile import plan_reconcile
+from memdeck_core.adapter.agent import AgentProcess
 from memdeck_core.errors import BadInputError, RefusedError, StoreError
-from memdeck_core.journal import applying, reading
+from memdeck_core.journal import reading
 from memdeck_core.journal.applying import apply
 from memdeck_core.journal.undo import plan_undo
-from memdeck_core.store.detect import PluginProcess
 from memdeck_core.store.maintenance import swap
 from memdeck_core.store.maintenance.dump import TableDump
 from memdeck_core.store.maintenance.swap import replaced_stores
@@ -189,7 +189,10 @@ def test_it_is_refused_beside_the_plugin_when_read_only_and_in_a_strangers_folde
     before = fingerprint(deck.settings.store)
     memdeck("restore", backup, *flags(deck), exit_code=1)
     memdeck("restore", backup, "--yes", "--read-only", *flags(deck), exit_code=1)
-    monkeypatch.setattr(applying, "running_plugins", lambda _: [PluginProcess(1, "opencode")])
+    monkeypatch.setattr(
+        "memdeck_core.agents.opencode.detect.running_plugins",
+        lambda _: [AgentProcess(1, "opencode")],
+    )
     assert "running" in memdeck("restore", backup, "--yes", *flags(deck), exit_code=1).stderr
     assert fingerprint(deck.settings.store) == before
 

@@ -16,11 +16,11 @@ from memdeck.tui.status import Status, StoreWatcher
 from memdeck.tui.widgets.banner import Banner
 from memdeck.tui.widgets.header import store_label
 from memdeck_core.actions.delete import plan_delete
-from memdeck_core.config.settings import load_settings
+from memdeck_core.adapter.agent import AgentProcess
 from memdeck_core.deck import Deck
 from memdeck_core.errors import StoreError
 from memdeck_core.journal.applying import apply
-from memdeck_core.store.detect import PluginProcess
+from memdeck_core.library.opening import load_settings
 from memdeck_core.store.maintenance.damage import manifests
 from memdeck_core.store.tables.common import MEMORIES
 from tests.support.stores import Fixture, add_memories, fingerprint, make_deck
@@ -227,8 +227,10 @@ def test_an_interrupted_action_is_reported_and_finished_on_request(deck, monkeyp
 
 
 def test_a_running_plugin_is_in_the_header_and_in_the_dialog(deck, monkeypatch, snapshot):
-    for module in ("memdeck.tui.status", "memdeck_core.journal.applying"):
-        monkeypatch.setattr(f"{module}.running_plugins", lambda _: [PluginProcess(7, "opencode")])
+    monkeypatch.setattr(
+        "memdeck_core.agents.opencode.detect.running_plugins",
+        lambda _: [AgentProcess(7, "opencode")],
+    )
     add_memories(deck, PNPM)
     with dashboard(deck) as ui:
         ui.press("2", "d")

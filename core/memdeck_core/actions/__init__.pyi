@@ -3,8 +3,6 @@ from .clear import plan_clear as plan_clear
 from .compact import plan_compact as plan_compact
 from .consolidate import ClosePair as ClosePair
 from .consolidate import consolidation as consolidation
-from .crash_line import is_crash_note as is_crash_note
-from .crash_line import with_crash_note as with_crash_note
 from .decommission import plan_decommission as plan_decommission
 from .decommission import suggested_archive as suggested_archive
 from .delete import plan_delete as plan_delete

@@ -1,10 +1,10 @@
 """Winning back disk space and speed. The plugin writes a file for each row and never tidies up."""
 
+from memdeck_core.adapter.agent import Capability
 from memdeck_core.deck import Deck
 from memdeck_core.journal.plan import Change, Plan, Report, Reversal, shell_command
 from memdeck_core.progress import Progress
-from memdeck_core.recalls.evidence import save_recalls
-from memdeck_core.recalls.saved_stamps import save_stamps
+from memdeck_core.recalls.recalls import save_recalls, save_stamps
 from memdeck_core.store.maintenance.layout import store_size, table_layout
 from memdeck_core.store.maintenance.upkeep import compact, remove_old_versions
 from memdeck_core.store.store import tables_of_all_users
@@ -13,6 +13,7 @@ from memdeck_core.text.display import counted, format_bytes
 
 def plan_compact(deck: Deck, keep_history: bool = False) -> Plan:
     """With `keep_history` it frees no space, but is safe beside a running plugin."""
+    deck.agent.require(Capability.COMPACT)
     location = deck.store.location
     layouts = [table_layout(location, table.name) for table in tables_of_all_users(deck.store)]
 

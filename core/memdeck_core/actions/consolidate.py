@@ -59,7 +59,7 @@ def consolidation(
     comparer = Comparer(deck, memories, engine, progress)
     scopes = [rows for _, rows in by_scope(memories, None if scope is None else [scope])]
     likenesses = comparer.likenesses(scopes)
-    apart, threshold = kept_apart(deck, memories), deck.settings.plugin.dedup.consolidate_threshold
+    apart, threshold = kept_apart(deck, memories), deck.settings.agent.dedup.consolidate_threshold
     close = comparer.close(likenesses, threshold, partial(first_pairs, MOST_PAIRS + len(apart)))
     held = (
         pair

@@ -14,15 +14,14 @@ from memdeck_core.actions.erasure.replaced import erase_in_replaced, replaced_no
 from memdeck_core.actions.erasure.subjects import Known
 from memdeck_core.actions.erasure.traces import Target, Traces, find_traces, quoted_by
 from memdeck_core.actions.survey import survey_scope
+from memdeck_core.adapter.agent import Capability
 from memdeck_core.clock import to_datetime
 from memdeck_core.deck import Deck
 from memdeck_core.errors import RefusedError
 from memdeck_core.journal.plan import Change, Plan, Report, Reversal, shell_command
 from memdeck_core.journal.steps import Purge, Step
 from memdeck_core.progress import Progress
-from memdeck_core.recalls.evidence import save_recalls
-from memdeck_core.recalls.recalls import forget_recalls
-from memdeck_core.recalls.stamps import forget_stamps
+from memdeck_core.recalls.recalls import forget_scope, save_recalls
 from memdeck_core.store import store
 from memdeck_core.store.archive import check_archive_path, write_archive
 from memdeck_core.store.arrow import is_in
@@ -37,6 +36,7 @@ _STARTS_ANEW = "Opening the project in OpenCode again starts the scope anew."
 
 
 def plan_decommission(deck: Deck, scope: str, archive: Path | None = None) -> Plan:
+    deck.agent.require(Capability.ERASE)
     if archive is not None:
         check_archive_path(archive, deck.store.location)
     survey, known = survey_scope(deck, scope), Known(deck)
@@ -68,8 +68,7 @@ def plan_decommission(deck: Deck, scope: str, archive: Path | None = None) -> Pl
         return [*traces.steps(), barring, Purge()]
 
     def receipt(deck: Deck, progress: Progress) -> Report:
-        forget_stamps(deck, scope)
-        forget_recalls(deck, in_scope["id"].to_pylist())
+        forget_scope(deck, scope, in_scope["id"].to_pylist())
         shared = quoted_by(wordings, _every_text(deck)) - {""}
         gone = Quotes(wordings - shared)
         scrub_kept_files(deck.settings, gone)

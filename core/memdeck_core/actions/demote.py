@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from memdeck_core.actions.move import rescope
 from memdeck_core.actions.selection import command_for, select
-from memdeck_core.config.scope_ids import GLOBAL
+from memdeck_core.config.agent import GLOBAL
 from memdeck_core.deck import Deck
 from memdeck_core.errors import BadInputError
 from memdeck_core.journal.plan import Plan

@@ -1,9 +1,9 @@
 """Correcting a memory's text."""
 
-from memdeck_core.actions.new_rows import checked_text, embed_texts
 from memdeck_core.actions.votes import lifting_penalty
 from memdeck_core.deck import Deck
 from memdeck_core.errors import RefusedError
+from memdeck_core.journal.new_rows import checked_text, embed_texts
 from memdeck_core.journal.plan import Change, Plan, shell_command
 from memdeck_core.journal.steps import Remove, Step, Update
 from memdeck_core.search.withholding import stale_dismissals

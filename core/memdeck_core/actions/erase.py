@@ -19,17 +19,18 @@ from memdeck_core.actions.erasure.cutting import (
 from memdeck_core.actions.erasure.echoes import could_be_a_word, credentials_in, find_echoes
 from memdeck_core.actions.erasure.hashed_ids import dropping_hashed_ids, random_replacements
 from memdeck_core.actions.erasure.receipt import HISTORY_NOTE, any_file_holds, verify
-from memdeck_core.actions.erasure.record import is_hashed_id
 from memdeck_core.actions.erasure.replaced import erase_in_replaced, replaced_note
 from memdeck_core.actions.erasure.subjects import Known, Subjects, find_subjects, resolve_ids
 from memdeck_core.actions.erasure.traces import Target, Traces, find_traces
+from memdeck_core.adapter.agent import Capability
 from memdeck_core.deck import Deck
 from memdeck_core.errors import BadInputError, MemdeckError, NotFoundError, RefusedError
+from memdeck_core.journal.erasure_record import is_hashed_id
 from memdeck_core.journal.plan import Change, Plan, Report, Reversal, shell_command
 from memdeck_core.journal.recovery import replaced_decks
 from memdeck_core.journal.steps import Erase, Forget, Purge, Step
 from memdeck_core.progress import Progress
-from memdeck_core.recalls.evidence import save_recalls
+from memdeck_core.recalls.recalls import save_recalls
 from memdeck_core.store.arrow import is_in
 from memdeck_core.store.kept_files import scrub_kept_files
 from memdeck_core.store.tables.common import EVENTS, MEMORIES
@@ -76,6 +77,7 @@ def plan_erase(
     An id may be that of a deleted memory. A phrase matches case and all. With `whole`, a memory
     that holds a phrase is erased as if it had been named.
     """
+    deck.agent.require(Capability.ERASE)
     phrases = [_checked(phrase) for phrase in phrases]
     if not (ids or phrases):
         raise BadInputError("Nothing was named.", "Give an id, or --phrase.")

@@ -4,7 +4,7 @@ from memdeck_core.deck import Deck
 from memdeck_core.errors import BadInputError
 from memdeck_core.journal.plan import Change, Plan, Report, Reversal, shell_command
 from memdeck_core.progress import Progress
-from memdeck_core.recalls.evidence import save_recalls
+from memdeck_core.recalls.recalls import save_recalls
 from memdeck_core.store.maintenance import upkeep
 from memdeck_core.store.maintenance.layout import table_layout
 from memdeck_core.store.tables.common import MEMORIES

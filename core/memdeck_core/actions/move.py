@@ -93,7 +93,7 @@ def rescope(
 
 def _over_cap(deck: Deck, memories: Memories, rows: pa.Table, to: str) -> list[str]:
     total = memories.within([to]).num_rows + rows["status"].to_pylist().count(ACTIVE)
-    cap = deck.settings.plugin.max_entries_per_scope
+    cap = deck.settings.agent.max_entries_per_scope
     if total <= cap:
         return []
     return [

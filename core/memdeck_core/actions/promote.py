@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from memdeck_core.actions.move import rescope
 from memdeck_core.actions.prospects import prospects_as_global
 from memdeck_core.actions.selection import command_for, select
-from memdeck_core.config.scope_ids import GLOBAL
+from memdeck_core.config.agent import GLOBAL
 from memdeck_core.deck import Deck
 from memdeck_core.journal.plan import Plan
 
@@ -23,13 +23,8 @@ def plan_promote(deck: Deck, ids: Iterable[str], *, forecast: bool = False) -> P
 
 
 def global_warning(deck: Deck) -> str:
-    """How a global memory fares in the plugin's ranking, under its present settings."""
-    plugin = deck.settings.plugin
-    if not plugin.include_global_scope:
-        return "includeGlobalScope is off, so the plugin never recalls a global memory."
-    if plugin.global_discount_factor >= 1:
-        return "Every project can recall a global memory."
-    return (
-        f"The plugin multiplies a global memory's score by {plugin.global_discount_factor:g}, "
-        "so it seldom gets past a project's own memories."
-    )
+    """Return a sentence that says how a global memory fares in the agent's ranking."""
+    ranking = deck.agent.ranking
+    if ranking is None:
+        return deck.agent.not_available("A forecast of how a global memory ranks")
+    return ranking.describe_global()

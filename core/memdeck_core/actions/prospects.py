@@ -6,15 +6,12 @@ from itertools import islice
 
 import pyarrow.compute as pc
 
-from memdeck_core.config.scope_ids import GLOBAL
+from memdeck_core.adapter.ranking import AgentQuery
+from memdeck_core.config.agent import GLOBAL
 from memdeck_core.deck import Deck
 from memdeck_core.errors import ModelError
-from memdeck_core.recalls.calls import recent_turns
-from memdeck_core.search.plugin_injection import injected
-from memdeck_core.search.plugin_ranking import PluginQuery, rank_as_plugin
-from memdeck_core.search.votes import feedback_events
+from memdeck_core.recalls.recalls import recent_turns
 from memdeck_core.store.arrow import is_in, with_column
-from memdeck_core.store.tables.common import EVENTS
 from memdeck_core.text.display import counted
 
 _TURNS = 50
@@ -39,6 +36,9 @@ class Prospects:
 
 def prospects_as_global(deck: Deck, ids: Collection[str], origin: str) -> Prospects:
     """Run the plugin's ranking on other projects' recent questions, with these made global."""
+    ranking = deck.agent.ranking
+    if ranking is None:
+        return Prospects(0, 0, deck.agent.not_available("The agent's own ranking"))
     elsewhere = (call for call in recent_turns(deck) if call.scope != origin)
     asked = [(call.scope, call.query) for call in islice(elsewhere, _TURNS) if call.query]
     if not asked:
@@ -52,10 +52,9 @@ def prospects_as_global(deck: Deck, ids: Collection[str], origin: str) -> Prospe
     rows = (memories := deck.memories()).rows
     scopes = pc.if_else(is_in(rows["id"], ids), GLOBAL, rows["scope"])
     supposed = memories.supposing(with_column(rows, "scope", scopes))
-    feedback = deck.store.snapshot(EVENTS).derive(feedback_events)
     queries = (
-        PluginQuery(query, vector, scope, deck.now())
+        AgentQuery(query, vector, scope, deck.now())
         for (scope, query), vector in zip(asked, vectors, strict=True)
     )
-    rankings = (rank_as_plugin(supposed, feedback, q, deck.settings.plugin) for q in queries)
-    return Prospects(len(asked), sum(any(h.id in ids for h in injected(r)) for r in rankings))
+    prompts = (ranking.inject(query, supposed) for query in queries)
+    return Prospects(len(asked), sum(any(hit.id in ids for hit in hits) for hits in prompts))

@@ -6,7 +6,6 @@ from collections.abc import Iterable
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from memdeck_core.actions.overwritten import find_overwritten
 from memdeck_core.actions.selection import changes_for
 from memdeck_core.deck import Deck
 from memdeck_core.journal import reading
@@ -23,7 +22,7 @@ from memdeck_core.text.display import counted
 def plan_reconcile(deck: Deck, mend: bool = True) -> Plan:
     """With `mend` off, only what was confirmed before: a dashboard may apply that unasked."""
     memories = deck.memories()
-    overwritten = find_overwritten(deck, memories)
+    overwritten = deck.agent.overwritten(memories)
     deleted, erased = (
         [id_ for id_, how in overwritten.returned.items() if how is op]
         for op in (Op.REMOVE, Op.ERASE)

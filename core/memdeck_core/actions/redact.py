@@ -4,8 +4,8 @@ from collections.abc import Callable, Collection
 
 import pyarrow as pa
 
-from memdeck_core.actions.new_rows import embed_texts
 from memdeck_core.deck import Deck
+from memdeck_core.journal.new_rows import embed_texts
 from memdeck_core.journal.plan import Change, Plan
 from memdeck_core.journal.steps import Update
 from memdeck_core.search.withholding import EVENT_TEXTS, MEMORY_TEXTS

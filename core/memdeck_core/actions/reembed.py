@@ -1,6 +1,7 @@
 """Moving a store to another embedding model or width, or mending its damaged vectors."""
 
 from memdeck_core.actions.new_vectors import Reembedding
+from memdeck_core.adapter.agent import Capability
 from memdeck_core.deck import Deck
 from memdeck_core.engines.engine import LOCAL, Engine
 from memdeck_core.errors import RefusedError
@@ -9,8 +10,7 @@ from memdeck_core.models.choose import choose_embedder
 from memdeck_core.models.embedder import Embedder, same_model
 from memdeck_core.models.remote import RemoteEmbedder
 from memdeck_core.progress import Progress, no_progress
-from memdeck_core.recalls.evidence import save_recalls
-from memdeck_core.recalls.saved_stamps import save_stamps
+from memdeck_core.recalls.recalls import save_recalls, save_stamps
 from memdeck_core.text.display import counted
 
 
@@ -28,6 +28,7 @@ def plan_reembed(
     With `only_damaged` the store's own model is used. Planning embeds one word, for the width.
     The engine does the rest, so it must last until the plan has been applied.
     """
+    deck.agent.require(Capability.VECTORS)
     embedder = _mender(deck) if only_damaged else _embedder(deck, model)
     width = embedder.embed(["width"], progress).shape[1]
     users = (deck if u == deck.store.user else deck.for_user(u) for u in deck.store.users())
@@ -115,8 +116,8 @@ def _notes(jobs: list[Reembedding], width: int) -> list[str]:
 
 
 def _plugin_notes(deck: Deck, embedder: Embedder) -> list[str]:
-    theirs = deck.settings.plugin.embedding.model
-    if not deck.settings.plugin_configured or same_model(theirs, embedder.model):
+    theirs = deck.settings.agent.embedding.model
+    if not deck.settings.agent_configured or same_model(theirs, embedder.model):
         return []
     return [
         f"The plugin is set to {theirs or 'no model'}. Set its embedding.model to "

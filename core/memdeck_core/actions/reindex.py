@@ -1,11 +1,11 @@
 """Building the memories table's indexes, for the plugin and for searching a large store."""
 
 from memdeck_core.actions.compact import size_report
-from memdeck_core.config.sections.search import Indexing
+from memdeck_core.config.sections import Indexing
 from memdeck_core.deck import Deck
 from memdeck_core.journal.plan import Change, Plan, Report, Reversal, shell_command
 from memdeck_core.progress import Progress
-from memdeck_core.recalls.saved_stamps import save_stamps
+from memdeck_core.recalls.recalls import save_stamps
 from memdeck_core.store.maintenance import upkeep
 from memdeck_core.store.maintenance.layout import store_size
 from memdeck_core.store.tables.common import MEMORIES

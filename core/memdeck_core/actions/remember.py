@@ -3,8 +3,8 @@
 from typing import Any
 
 from memdeck_core.actions.move import new_scope_note
-from memdeck_core.actions.new_rows import checked_text, embed_texts, new_memory
 from memdeck_core.deck import Deck
+from memdeck_core.journal.new_rows import checked_text, embed_texts, new_memory
 from memdeck_core.journal.plan import Change, Plan, shell_command
 from memdeck_core.journal.steps import Insert
 from memdeck_core.scopes.catalog import scope_names

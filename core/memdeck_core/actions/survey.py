@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from memdeck_core.clock import format_time
-from memdeck_core.config.scope_ids import GLOBAL
+from memdeck_core.config.agent import GLOBAL
 from memdeck_core.deck import Deck
 from memdeck_core.scopes.catalog import ScopeInfo, list_scopes
 from memdeck_core.scopes.folders import is_folder

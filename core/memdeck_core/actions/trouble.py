@@ -1,6 +1,6 @@
 """What every front end should warn of, whatever it was asked to do."""
 
-from memdeck_core.actions.overwritten import find_overwritten
+from memdeck_core.adapter.agent import Capability
 from memdeck_core.deck import Deck
 from memdeck_core.errors import StoreError
 from memdeck_core.journal import reading
@@ -12,7 +12,12 @@ def troubles(deck: Deck) -> list[str]:
     """Each names a cause and its remedy. Finding them writes nothing to the store."""
     found = []
     try:
-        if deck.store.snapshot(MEMORIES).exists and not deck.store.snapshot(EVENTS).exists:
+        logs_events = Capability.EVENTS in deck.agent.capabilities
+        if (
+            logs_events
+            and deck.store.snapshot(MEMORIES).exists
+            and not deck.store.snapshot(EVENTS).exists
+        ):
             found.append(
                 "This store has no events table (the plugin keeps one from 0.1.3 on), so there "
                 "are no metrics and nothing to audit. Its memories are all here."
@@ -22,7 +27,7 @@ def troubles(deck: Deck) -> list[str]:
             "still at it, `memdeck reconcile` finishes it."
             for action in reading.unfinished(deck)
         ]
-        if count := len(find_overwritten(deck, deck.memories())):
+        if count := len(deck.agent.overwritten(deck.memories())):
             found.append(
                 f"The plugin has written back {counted(count, 'memory')} from before memdeck's "
                 "changes. `memdeck reconcile` applies them again."

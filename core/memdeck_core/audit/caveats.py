@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Mapping
 
+from memdeck_core.adapter.recalls import Evidence
 from memdeck_core.audit.model import BY_WORDS, NOUNS, SHORT_SAMPLE, Audit, Kind, Label
-from memdeck_core.recalls.recall import Evidence
 from memdeck_core.text.display import counted
 
 

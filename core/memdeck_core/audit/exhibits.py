@@ -5,16 +5,16 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
+from memdeck_core.adapter.recalls import GONE, Answer, Call, Evidence, PastMemory, Recall, Source
 from memdeck_core.audit.closest import Probes
 from memdeck_core.audit.model import Audit, Kind, Step
 from memdeck_core.audit.retrievals import TOP, asked_and_answered, retrieved
 from memdeck_core.audit.skips import Skip, skips_by_id
-from memdeck_core.config.scope_ids import GLOBAL
+from memdeck_core.config.agent import GLOBAL
 from memdeck_core.deck import Deck
 from memdeck_core.progress import Progress, no_progress
 from memdeck_core.recalls.calls import Calls
-from memdeck_core.recalls.past import GONE, PastMemory, injected_memories
-from memdeck_core.recalls.recall import Answer, Call, Evidence, Recall, Source
+from memdeck_core.recalls.recalls import injected_memories
 from memdeck_core.recalls.timeline import as_events
 from memdeck_core.store.memories import ACTIVE
 from memdeck_core.text.secrets import mask
@@ -100,7 +100,7 @@ def skip_exhibits(deck: Deck, skips: Iterable[Skip]) -> dict[str, Exhibit]:
     probes = Probes(deck, [skip.text for skip in listed])
     shown = {}
     for scope in {skip.scope for skip in listed}:
-        rows = memories.within(deck.settings.plugin.reach(scope))
+        rows = memories.within(deck.settings.agent.reach(scope))
         vectors = memories.vectors_of(rows)
         for place, skip in ((place, s) for place, s in enumerate(listed) if s.scope == scope):
             closest = (

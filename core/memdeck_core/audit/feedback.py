@@ -7,12 +7,12 @@ journal. That is for an operator's own: an agent's would get in the way of the o
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from memdeck_core.actions.new_rows import MAX_TEXT_CHARS
 from memdeck_core.actions.votes import USEFUL, VOTER, WRONG, own_votes
-from memdeck_core.config.scope_ids import GLOBAL
+from memdeck_core.config.agent import GLOBAL
 from memdeck_core.deck import Deck
 from memdeck_core.errors import BadInputError
 from memdeck_core.journal.applying import apply
+from memdeck_core.journal.new_rows import MAX_TEXT_CHARS
 from memdeck_core.journal.plan import Plan
 from memdeck_core.journal.steps import Insert, Remove, Step
 from memdeck_core.scopes.catalog import current_scope, resolve_scope, scope_names

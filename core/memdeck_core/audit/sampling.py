@@ -6,6 +6,7 @@ import secrets
 from collections.abc import Collection, Iterable, Iterator
 from typing import TypeVar
 
+from memdeck_core.adapter.recalls import Call, Recall
 from memdeck_core.audit.closest import Probes
 from memdeck_core.audit.judgements import pooled
 from memdeck_core.audit.model import DEFAULT_SIZE, Audit, Frame, Item, Kind
@@ -16,10 +17,7 @@ from memdeck_core.clock import DAY
 from memdeck_core.deck import Deck
 from memdeck_core.errors import BadInputError, NotFoundError
 from memdeck_core.progress import Progress, no_progress
-from memdeck_core.recalls.calls import recent_turns
-from memdeck_core.recalls.past import memories_then
-from memdeck_core.recalls.recall import Call, Recall
-from memdeck_core.recalls.recalls import limitations, rebuild_recalls
+from memdeck_core.recalls.recalls import limitations, memories_then, rebuild_recalls, recent_turns
 from memdeck_core.scopes.catalog import scope_names
 from memdeck_core.text.display import counted, one_line
 

@@ -15,7 +15,7 @@ from memdeck_core.audit.feedback import MISSING, WRONG, feedback_event
 from memdeck_core.audit.model import Audit, Kind, Label
 from memdeck_core.audit.skips import skips_by_id
 from memdeck_core.clock import DAY
-from memdeck_core.config.scope_ids import GLOBAL
+from memdeck_core.config.agent import GLOBAL
 from memdeck_core.deck import Deck
 from memdeck_core.journal import reading
 from memdeck_core.journal.plan import Change, Plan, shell_command

@@ -26,7 +26,7 @@ def capture(deck: Deck, text: str, scope: str, session: str = "", turn: str = ""
         importance=importance,
         keep_repeat=True,
     )
-    if reason := skip_reason(text, deck.settings.plugin.min_capture_chars):
+    if reason := skip_reason(text, deck.settings.agent.min_capture_chars):
         return skip(deck, candidate, reason)
     if not faults_of_text(text):  # Half a key would not be recognised.
         candidate = dataclasses.replace(candidate, text=clipped(text))

@@ -7,8 +7,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from memdeck_core.actions.crash_line import crash_notes_for_crossing
-from memdeck_core.actions.new_rows import checked_text, embed_texts
 from memdeck_core.capture.candidate import Candidate, Fate, Fault, Verdict
 from memdeck_core.capture.events import capture_events
 from memdeck_core.capture.links import guessed_contradiction
@@ -20,11 +18,12 @@ from memdeck_core.capture.screening import contradiction, faults_of
 from memdeck_core.capture.tables import create_tables, protect_evidence, tidy
 from memdeck_core.capture.triggers import after_ingest
 from memdeck_core.capture.views import Views
-from memdeck_core.config.scope_ids import GLOBAL
+from memdeck_core.config.agent import GLOBAL
 from memdeck_core.deck import Deck
 from memdeck_core.errors import MemdeckError
 from memdeck_core.journal.applying import apply
 from memdeck_core.journal.log import unattended
+from memdeck_core.journal.new_rows import checked_text, embed_texts
 from memdeck_core.store.table import GroupWriter
 from memdeck_core.store.tables.common import EVENTS, MEMORIES
 from memdeck_core.store.tables.memory_details import EDGES, QUARANTINE
@@ -94,7 +93,7 @@ class _Sitting:
         crash_notes = []
         if memories:
             protect_evidence(deck)
-            crash_notes = crash_notes_for_crossing(deck, memories)
+            crash_notes = deck.agent.notes_on_capturing(memories)
         # In this order, a crash leaves no memory without provenance, and no event that is untrue.
         for spec, rows in (*self._rows.items(), (MEMORIES, memories), (EVENTS, events)):
             deck.store.table(spec).append(rows)
@@ -107,7 +106,7 @@ class _Sitting:
         tidy(deck)
 
     def _judge(self, entry: _Entry) -> Verdict:
-        candidate, dedup = entry.candidate, self._deck.settings.plugin.dedup
+        candidate, dedup = entry.candidate, self._deck.settings.agent.dedup
         if entry.embedding is None:
             return self._hold(candidate, entry.faults)
         own_scope = self._around((candidate.scope,))

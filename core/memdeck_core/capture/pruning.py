@@ -8,7 +8,6 @@ import pyarrow.compute as pc
 
 from memdeck_core.actions.selection import changes_for
 from memdeck_core.capture.value import values
-from memdeck_core.config.options import DEFAULT_ORIGIN
 from memdeck_core.deck import Deck
 from memdeck_core.journal.plan import Plan
 from memdeck_core.journal.steps import Remove
@@ -30,13 +29,13 @@ def plan_prune(deck: Deck, scope: str, spare: Collection[str] = ()) -> Plan:
 
     The plan is empty unless the operator has set a cap.
     """
-    if not _cap_is_set(deck):
+    if not deck.settings.agent.cap_is_set:
         return Plan("prune", "Prune")
-    memories, cap = deck.memories(), deck.settings.plugin.max_entries_per_scope
+    memories, cap = deck.memories(), deck.settings.agent.max_entries_per_scope
     if (excess := active_in(memories, scope) - cap) <= 0:
         return Plan("prune", "Prune")
     rows = memories.within([scope])
-    worth = values(deck, rows, _repeats(memories, rows, deck.settings.plugin.dedup.write_threshold))
+    worth = values(deck, rows, _repeats(memories, rows, deck.settings.agent.dedup.write_threshold))
     order = np.lexsort((rows["timestamp"].to_numpy(), worth))
     going = rows.take(order[~np.asarray(is_in(rows["id"], spare))[order]][:excess])
     return Plan(
@@ -46,12 +45,6 @@ def plan_prune(deck: Deck, scope: str, spare: Collection[str] = ()) -> Plan:
         steps=[Remove(MEMORIES, going["id"].to_pylist())] if going.num_rows else (),
         basis=memories,
     )
-
-
-def _cap_is_set(deck: Deck) -> bool:
-    """Return whether the cap comes from a settings file or a variable, and is not the default."""
-    origins = {setting.key: setting.origin for setting in deck.settings.plugin_effective}
-    return origins["maxEntriesPerScope"] != DEFAULT_ORIGIN
 
 
 def _repeats(memories: Memories, rows: pa.Table, threshold: float) -> list[str]:

@@ -10,12 +10,12 @@ from typing import Any
 import pyarrow.compute as pc
 from pydantic import TypeAdapter
 
-from memdeck_core.actions.new_rows import embed_texts
 from memdeck_core.capture.candidate import Candidate, Fault, Learned, Origin
 from memdeck_core.capture.facts import Revision
 from memdeck_core.capture.rows import rows_for
 from memdeck_core.deck import Deck
 from memdeck_core.errors import NotFoundError
+from memdeck_core.journal.new_rows import embed_texts
 from memdeck_core.journal.plan import Change, Plan, shell_command
 from memdeck_core.journal.row_versions import assign
 from memdeck_core.journal.steps import Insert, Remove, Step

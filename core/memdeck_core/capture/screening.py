@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from heapq import nlargest
 
 from memdeck_core.capture.candidate import Candidate, Fault
-from memdeck_core.config.sections.serving import GateSettings
+from memdeck_core.config.sections import GateSettings
 from memdeck_core.config.settings import Settings
 from memdeck_core.text import secrets
 from memdeck_core.text.differences import disagreement

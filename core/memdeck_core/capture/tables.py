@@ -3,11 +3,11 @@
 import logging
 import time
 
-from memdeck_core.actions.new_rows import embed_texts
 from memdeck_core.capture.views import Views
 from memdeck_core.deck import Deck
 from memdeck_core.errors import StoreError
-from memdeck_core.recalls.saved_stamps import save_stamps
+from memdeck_core.journal.new_rows import embed_texts
+from memdeck_core.recalls.recalls import save_stamps
 from memdeck_core.store.memories import NOT_EMBEDDED
 from memdeck_core.store.tables.audits import RECALLS
 from memdeck_core.store.tables.common import EVENTS, MEMORIES, TASKS

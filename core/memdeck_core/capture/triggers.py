@@ -5,7 +5,7 @@ import pyarrow.compute as pc
 from memdeck_core.capture.passes import plan_passes
 from memdeck_core.capture.pruning import active_in
 from memdeck_core.clock import MINUTE
-from memdeck_core.config.sections.serving import PassTriggers
+from memdeck_core.config.sections import PassTriggers
 from memdeck_core.deck import Deck
 from memdeck_core.journal.applying import apply
 from memdeck_core.journal.log import unattended

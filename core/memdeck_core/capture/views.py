@@ -13,7 +13,7 @@ from typing import TypeVar, cast
 
 import numpy as np
 
-from memdeck_core.config.sections.search import Stages
+from memdeck_core.config.sections import Stages
 from memdeck_core.deck import Deck
 from memdeck_core.errors import MemdeckError
 from memdeck_core.models.embedder import Embedder

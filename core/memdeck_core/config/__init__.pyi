@@ -1,10 +1,8 @@
+from .agent import GLOBAL as GLOBAL
 from .files import read_layer as read_layer
 from .logfile import log_failure as log_failure
-from .options import Notice as Notice
 from .places import Places as Places
-from .scope_ids import GLOBAL as GLOBAL
-from .sections.dashboard import DashboardSettings as DashboardSettings
-from .sections.fleet import FleetSettings as FleetSettings
-from .sections.search import Stages as Stages
-from .sections.serving import ServerLimits as ServerLimits
-from .settings import load_settings as load_settings
+from .sections import DashboardSettings as DashboardSettings
+from .sections import FleetSettings as FleetSettings
+from .sections import ServerLimits as ServerLimits
+from .sections import Stages as Stages

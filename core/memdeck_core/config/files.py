@@ -4,13 +4,14 @@ import json
 from pathlib import Path
 from typing import Any
 
-from memdeck_core.config.options import Layer, Notice
+from memdeck_core.config.options import Layer
+from memdeck_core.errors import Problem
 from memdeck_core.text.jsontext import compact, without_extras
 
 MAX_BYTES = 1_000_000
 
 
-def read_layer(path: Path, notices: list[Notice], *, plugin_reads: bool = False) -> Layer | None:
+def read_layer(path: Path, notices: list[Problem], *, plugin_reads: bool = False) -> Layer | None:
     """The file's settings, or None if it is absent or unusable, which `notices` then explains.
 
     The plugin takes strict JSON in plain UTF-8 and silently ignores anything else. A file of
@@ -24,7 +25,7 @@ def read_layer(path: Path, notices: list[Notice], *, plugin_reads: bool = False)
         return None
     except OSError as error:
         cause = f"cannot be read ({error.strerror}), so it is ignored."
-        notices.append(Notice(str(path), cause, "Make it a file that you may read."))
+        notices.append(Problem(f"{path}: {cause}", "Make it a file that you may read."))
         return None
 
     encoding = json.detect_encoding(raw)
@@ -37,16 +38,16 @@ def read_layer(path: Path, notices: list[Notice], *, plugin_reads: bool = False)
         who = "the plugin and memdeck ignore" if plugin_reads else "memdeck ignores"
         remedy = "Correct it; comments and trailing commas are not JSON."
         cause = f"is not a valid JSON object ({error}), so {who} it."
-        notices.append(Notice(str(path), cause, remedy if plugin_reads else "Correct it."))
+        notices.append(Problem(f"{path}: {cause}", remedy if plugin_reads else "Correct it."))
         return None
     if "\N{REPLACEMENT CHARACTER}" in text:
         cause = "is not in UTF-8 (perhaps in Windows ANSI), so its accented letters are misread."
-        notices.append(Notice(str(path), cause, "Save it as UTF-8 without a byte-order mark."))
+        notices.append(Problem(f"{path}: {cause}", "Save it as UTF-8 without a byte-order mark."))
     if plugin_reads and encoding != "utf-8":
         cause = (
             "has a byte-order mark or is not UTF-8: memdeck reads it, but the plugin ignores it."
         )
-        notices.append(Notice(str(path), cause, "Save it as UTF-8 without a byte-order mark."))
+        notices.append(Problem(f"{path}: {cause}", "Save it as UTF-8 without a byte-order mark."))
     return Layer(str(path), values)
 
 

@@ -6,6 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from memdeck_core.errors import Problem
+
 T = TypeVar("T")
 
 DEFAULT_ORIGIN = "default"
@@ -135,18 +137,6 @@ class Effective:
     origin: str
 
 
-@dataclass(frozen=True)
-class Notice:
-    """Something wrong with a settings file or variable that did not stop memdeck."""
-
-    origin: str
-    cause: str
-    remedy: str
-
-    def __str__(self) -> str:
-        return f"{self.origin}: {self.cause} {self.remedy}"
-
-
 class Resolver:
     """Resolves options from layers, weakest first, and from variables, which beat them all."""
 
@@ -162,7 +152,7 @@ class Resolver:
         self._prefix = prefix
         self._replaced_whole = replaced_whole
         self.effective: dict[str, Effective] = {}
-        self.notices: list[Notice] = []
+        self.notices: list[Problem] = []
 
     def section(self, kind: type[T], **given: Any) -> T:
         """Build a settings dataclass, resolving every option that is not `given`."""
@@ -198,9 +188,9 @@ class Resolver:
 
     def _note_adjusted(self, origin: str, spec: Option, value: float) -> None:
         cause = f"{spec.key} cannot have that value, so {value:,} applies in its place."
-        self.notices.append(Notice(origin, cause, f"Set it to {spec.wanted}."))
+        self.notices.append(Problem(f"{origin}: {cause}", f"Set it to {spec.wanted}."))
 
     def _note_unusable(self, origin: str, spec: Option) -> None:
         default = "none" if spec.default in ("", ()) else spec.default
         cause = f"{spec.key} has an unusable value, so the default ({default}) applies."
-        self.notices.append(Notice(origin, cause, f"Set it to {spec.wanted}."))
+        self.notices.append(Problem(f"{origin}: {cause}", f"Set it to {spec.wanted}."))

@@ -1,4 +1,4 @@
-"""Where the plugin, OpenCode and memdeck keep their files."""
+"""Where memdeck keeps its files."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -25,32 +25,21 @@ class Places:
         return next((folder for folder in folders if (folder / ".git").exists()), None)
 
     @property
-    def worktree(self) -> Path:
-        """The folder that OpenCode gives the plugin as the project. Outside git it is `/`."""
-        return self.checkout or Path("/")
-
-    @property
-    def opencode_config(self) -> Path:
-        return (self._folder("XDG_CONFIG_HOME") or self.home / ".config") / "opencode"
-
-    @property
-    def opencode_data(self) -> Path:
-        return (self._folder("XDG_DATA_HOME") or self.home / ".local" / "share") / "opencode"
-
-    @property
     def own_config(self) -> Path:
         """memdeck's settings, keymap and themes."""
-        return self._folder("MEMDECK_CONFIG_DIR") or platformdirs.user_config_path("memdeck", False)
+        return self.folder_in("MEMDECK_CONFIG_DIR") or platformdirs.user_config_path(
+            "memdeck", False
+        )
 
     @property
     def own_data(self) -> Path:
         """memdeck's caches, and by default its eval stores. None is the only copy of a memory."""
-        return self._folder("MEMDECK_DATA_DIR") or platformdirs.user_data_path("memdeck", False)
+        return self.folder_in("MEMDECK_DATA_DIR") or platformdirs.user_data_path("memdeck", False)
 
     @property
     def log_file(self) -> Path:
         """Whoever moves memdeck's data folder moves the log with it."""
-        folder = self._folder("MEMDECK_DATA_DIR") or platformdirs.user_log_path("memdeck", False)
+        folder = self.folder_in("MEMDECK_DATA_DIR") or platformdirs.user_log_path("memdeck", False)
         return folder / "memdeck.log"
 
     def expand(self, path: str) -> Path:
@@ -59,6 +48,7 @@ class Places:
             return self.home / path[2:]
         return self.cwd / path
 
-    def _folder(self, variable: str) -> Path | None:
+    def folder_in(self, variable: str) -> Path | None:
+        """Return the folder that an environment variable names, or None if it is unset."""
         value = self.environ.get(variable, "").strip()
         return self.expand(value) if value else None

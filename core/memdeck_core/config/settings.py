@@ -1,21 +1,24 @@
 """Everything that configures one run of memdeck."""
 
+from __future__ import annotations
+
 import dataclasses
 import hashlib
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar, cast
+from typing import TYPE_CHECKING, TypeVar, cast
 
-from memdeck_core.config import sections
+from memdeck_core.config.agent import AgentSettings
 from memdeck_core.config.files import read_layer
-from memdeck_core.config.options import Effective, Notice, Resolver
+from memdeck_core.config.options import Effective, Resolver
 from memdeck_core.config.places import Places
-from memdeck_core.config.plugin import PluginSettings
-from memdeck_core.config.plugin_sources import load_plugin_settings
-from memdeck_core.discovery import members
-from memdeck_core.errors import BadInputError
+from memdeck_core.config.sections import SECTIONS
+from memdeck_core.errors import BadInputError, Problem
+
+if TYPE_CHECKING:
+    from memdeck_core.adapter.agent import Agent
 
 T = TypeVar("T")
 
@@ -28,15 +31,17 @@ class Settings:
     store: str
     """An absolute folder, or a URI."""
     store_origin: str
-    opencode_data: Path
+    conversations: Path | None
+    """The folder or file that holds the agent's conversations, if it keeps any."""
     embedder: str | None
-    """The embedder that was asked for. None leaves the choice to the plugin and the store."""
+    """The embedder that was asked for. None leaves the choice to the agent and the store."""
     read_only: bool
-    plugin: PluginSettings
-    plugin_configured: bool
-    plugin_effective: tuple[Effective, ...]
+    agent_class: type[Agent]
+    agent: AgentSettings
+    agent_configured: bool
+    agent_effective: tuple[Effective, ...]
     own_effective: tuple[Effective, ...]
-    notices: tuple[Notice, ...]
+    notices: tuple[Problem, ...]
     places: Places = dataclasses.field(repr=False)
     sections: Mapping[type, object] = dataclasses.field(repr=False)
 
@@ -51,43 +56,40 @@ class Settings:
         return self.places.own_data / "stores" / digest
 
 
-def load_settings(
+def settings_for(
+    agent_class: type[Agent],
+    places: Places,
     *,
     store: str | Path | None = None,
-    opencode_data: str | Path | None = None,
+    conversations: str | Path | None = None,
     embedder: str | None = None,
     read_only: bool = False,
-    environ: Mapping[str, str] | None = None,
-    cwd: Path | None = None,
 ) -> Settings:
-    """Read the plugin's settings and memdeck's. An argument that is given beats both."""
-    places = Places(dict(os.environ) if environ is None else environ, cwd or Path.cwd())
-    loaded = load_plugin_settings(places)
-    notices = list(loaded.notices)
+    """Read one agent's settings and memdeck's own. An argument that is given beats both."""
+    installation = agent_class.find_installation(places)
+    notices = list(installation.notices)
     own_file = read_layer(places.own_config / SETTINGS_FILE, notices)
     resolver = Resolver([own_file] if own_file else [], places.environ, "MEMDECK_")
-    own: dict[type, object] = {
-        kind: resolver.section(kind)
-        for kind in members(sections)
-        if isinstance(kind, type) and dataclasses.is_dataclass(kind)
-    }
-    location = str(store or loaded.settings.db_path)
-    origin = next(e.origin for e in loaded.effective if e.key == "dbPath")
+    sections: dict[type, object] = {kind: resolver.section(kind) for kind in SECTIONS}
+    location = str(store or installation.store)
+    origin = installation.store_origin
     if store:
         origin = _STORE_VARIABLE if location == places.environ.get(_STORE_VARIABLE) else "--store"
+    named_conversations = places.expand(str(conversations)) if conversations else None
     return Settings(
         store=_absolute(places, location),
         store_origin=origin,
-        opencode_data=places.expand(str(opencode_data)) if opencode_data else places.opencode_data,
+        conversations=named_conversations or installation.conversations,
         embedder=embedder,
         read_only=read_only,
-        plugin=loaded.settings,
-        plugin_configured=loaded.configured,
-        plugin_effective=loaded.effective,
+        agent_class=agent_class,
+        agent=installation.settings,
+        agent_configured=installation.configured,
+        agent_effective=installation.effective,
         own_effective=tuple(resolver.effective.values()),
         notices=(*notices, *resolver.notices),
         places=places,
-        sections=own,
+        sections=sections,
     )
 
 

@@ -6,12 +6,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from memdeck_core.clock import DAY, HOUR, Clock, system_clock
-from memdeck_core.config.settings import load_settings
 from memdeck_core.deck import Deck
 from memdeck_core.demo.plugin import StandInPlugin
 from memdeck_core.demo.script import Turn, read_script
 from memdeck_core.demo.transcripts import Part, Transcripts, text_part, tool_part
 from memdeck_core.errors import BadInputError, RefusedError
+from memdeck_core.library.opening import load_settings
 from memdeck_core.scopes.naming import name_scope
 from memdeck_core.store.location import require_local
 

@@ -6,11 +6,13 @@ from typing import Any
 
 import pyarrow as pa
 
-from memdeck_core.config.scope_ids import GLOBAL
+from memdeck_core.adapter.ranking import AgentHit, AgentQuery
+from memdeck_core.agents.opencode.ranking.injection import injected
+from memdeck_core.agents.opencode.ranking.scores import PluginRanking, rank_as_plugin
+from memdeck_core.agents.opencode.settings import plugin_settings
+from memdeck_core.config.agent import GLOBAL
 from memdeck_core.deck import Deck
 from memdeck_core.models.builtin import BuiltinEmbedder
-from memdeck_core.search.plugin_injection import injected
-from memdeck_core.search.plugin_ranking import PluginHit, PluginQuery, PluginRanking, rank_as_plugin
 from memdeck_core.store.arrow import as_table
 from memdeck_core.store.events import (
     AUTOMATIC_RECALL,
@@ -70,7 +72,7 @@ class StandInPlugin:
             importance = _IMPORTANCE_OF_CAPTURES.get(category, 0.65)
             self._store(reply, category, self.scope, _CAPTURED, importance)
             return
-        short = len(reply) < self._deck.settings.plugin.min_capture_chars
+        short = len(reply) < plugin_settings(self._deck.settings).min_capture_chars
         reasons = ["below-min-chars" if short else "no-positive-signal"]
         for reason in ["embedding-unavailable", "empty-embedding"] if embedder_down else reasons:
             self._log(CAPTURE, _CAPTURED, outcome="skipped", skipReason=reason, text=reply)
@@ -88,10 +90,12 @@ class StandInPlugin:
     def _rank(self, query: str) -> PluginRanking:
         self._commit_new_rows()
         votes = as_table(EVENTS, [event for event in self._events if event["type"] == FEEDBACK])
-        asked = PluginQuery(query, self._embedder.embed([query])[0], self.scope, self.time)
-        return rank_as_plugin(self._deck.memories(), votes, asked, self._deck.settings.plugin)
+        asked = AgentQuery(query, self._embedder.embed([query])[0], self.scope, self.time)
+        return rank_as_plugin(
+            self._deck.memories(), votes, asked, plugin_settings(self._deck.settings)
+        )
 
-    def _log_recall(self, source: str, hits: list[PluginHit], *, injected: bool) -> None:
+    def _log_recall(self, source: str, hits: list[AgentHit], *, injected: bool) -> None:
         self._log(RECALL, source, source=source, resultCount=len(hits), injected=injected)
         stamps = {hit.id: self.wait(0.1) for hit in hits}
 

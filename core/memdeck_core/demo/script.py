@@ -4,7 +4,7 @@ import tomllib
 from dataclasses import dataclass, field
 from importlib.resources import files
 
-from memdeck_core.config.scope_ids import local_scope
+from memdeck_core.agents.opencode.scope_ids import local_scope
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,4 @@
-from .check import Check as Check
-from .check import Status as Status
-from .overrides import parse_overrides as parse_overrides
 from .run import run_checks as run_checks
 from .trial_report import difference_lines as difference_lines
-from .trial_report import how_to_adopt as how_to_adopt
 from .trial_report import score_lines as score_lines
 from .trials import run_trials as run_trials

@@ -2,26 +2,25 @@
 
 from collections.abc import Collection
 
+from memdeck_core.adapter.checks import Check, CheckReport, Result, Status
 from memdeck_core.deck import Deck
-from memdeck_core.discovery import members
-from memdeck_core.doctor import checks
-from memdeck_core.doctor.check import Check, Examination, Result, Status
+from memdeck_core.doctor.checks import CHECKS
 from memdeck_core.errors import BadInputError, CancelledError, MemdeckError
 from memdeck_core.progress import Progress, no_progress
 from memdeck_core.store.location import LANCE_ERRORS, describe_error
 from memdeck_core.text.display import one_line
 
 
-def examinations() -> list[Examination]:
-    found = (member for member in members(checks) if isinstance(member, Examination))
-    return sorted(found, key=lambda examination: examination.place)
+def examinations(deck: Deck) -> list[Check]:
+    """Return the common checks and the agent's own, in the order in which they run."""
+    return sorted((*CHECKS, *deck.agent.checks()), key=lambda check: check.place)
 
 
 def run_checks(
     deck: Deck, progress: Progress = no_progress, only: Collection[str] = ()
-) -> list[Check]:
+) -> list[CheckReport]:
     """It works on a missing or damaged store: what cannot be checked says so."""
-    chosen = examinations()
+    chosen = examinations(deck)
     if unknown := set(only) - {examination.name for examination in chosen}:
         raise BadInputError(
             f"There is no check called '{one_line(min(unknown), 40)}'.",
@@ -35,7 +34,7 @@ def run_checks(
             result = Result(Status.UNCHECKED, "The store does not open.")
         else:
             result = _run(examination, deck, progress)
-        found.append(Check(examination.name, examination.title, result))
+        found.append(CheckReport(examination.name, examination.title, result))
     return found
 
 
@@ -47,7 +46,7 @@ def _opens(deck: Deck) -> bool:
     return True
 
 
-def _run(examination: Examination, deck: Deck, progress: Progress) -> Result:
+def _run(examination: Check, deck: Deck, progress: Progress) -> Result:
     try:
         return examination.run(deck, progress)
     except CancelledError:

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from memdeck_core.actions.erasure.barring import Bars, digest
+from memdeck_core.adapter.transcripts import Transcript
 from memdeck_core.deck import Deck
 from memdeck_core.episodes.model import Message
 from memdeck_core.episodes.queue import queue_rows
 from memdeck_core.episodes.segmenting import stored_among
 from memdeck_core.errors import NotFoundError
 from memdeck_core.progress import Progress, no_progress
-from memdeck_core.recalls.conversations import conversations
-from memdeck_core.recalls.transcript import Transcript
+from memdeck_core.recalls.transcripts import agent_transcripts
 from memdeck_core.scopes.sessions import sessions_of
 from memdeck_core.store.tables.episodes import BACKFILLED, QUEUE
 from memdeck_core.store.tables.spec import Row
@@ -43,7 +43,7 @@ def find_unread(
     deck: Deck, scope: str, progress: Progress = no_progress, *, unchecked: bool = False
 ) -> Unread:
     """With `unchecked`, also the messages that may hold text which has been erased."""
-    talks = conversations(deck)
+    talks = agent_transcripts(deck)
     if talks.problems and not talks.sessions:
         raise NotFoundError(" ".join(talks.problems))
     sessions, bars = sessions_of(deck, scope), Bars(deck)

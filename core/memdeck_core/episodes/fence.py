@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from memdeck_core.clock import HOUR, system_clock
-from memdeck_core.config.sections.episodes import EpisodeSettings
+from memdeck_core.config.sections import EpisodeSettings
 from memdeck_core.deck import Deck
 from memdeck_core.episodes.jobs import Job
 from memdeck_core.errors import MemdeckError

@@ -6,7 +6,7 @@ from enum import StrEnum
 
 import pyarrow.compute as pc
 
-from memdeck_core.config.sections.models import ChatSettings
+from memdeck_core.config.sections import ChatSettings
 from memdeck_core.deck import Deck
 from memdeck_core.episodes.queue import due_batch
 from memdeck_core.episodes.reviews import reviewable

@@ -8,7 +8,7 @@ from itertools import takewhile
 import pyarrow as pa
 
 from memdeck_core.clock import MINUTE
-from memdeck_core.config.sections.episodes import EpisodeSettings
+from memdeck_core.config.sections import EpisodeSettings
 from memdeck_core.deck import Deck
 from memdeck_core.episodes.model import Message
 from memdeck_core.episodes.rows import next_sequence, rows_where

@@ -6,7 +6,7 @@ import uuid
 from collections.abc import Iterator
 from functools import partial
 
-from memdeck_core.config.sections.models import ChatSettings
+from memdeck_core.config.sections import ChatSettings
 from memdeck_core.deck import Deck
 from memdeck_core.episodes.fence import Fence, JobState, job_states
 from memdeck_core.episodes.jobs import Job, Kind, begun, outstanding

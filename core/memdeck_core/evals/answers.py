@@ -3,18 +3,14 @@
 from dataclasses import dataclass
 from typing import NamedTuple, Unpack
 
-import numpy as np
-
+from memdeck_core.adapter.ranking import AgentQuery
 from memdeck_core.deck import Deck
-from memdeck_core.doctor.overrides import overridden
 from memdeck_core.evals.setups import Setup
 from memdeck_core.scopes.catalog import current_scope
+from memdeck_core.search.as_agent import agent_ranking
 from memdeck_core.search.engine import Options, search
-from memdeck_core.search.plugin_ranking import PluginQuery, rank_as_plugin
 from memdeck_core.search.query import Query
 from memdeck_core.search.results import Found, Mode
-from memdeck_core.search.votes import feedback_events
-from memdeck_core.store.tables.common import EVENTS
 
 
 class Returned(NamedTuple):
@@ -50,16 +46,9 @@ def lost_vectors(deck: Deck, found: Found) -> tuple[str, ...]:
 
 
 def _as_plugin(deck: Deck, query: Query, scope: str, setup: Setup, options: Options) -> Answer:
-    settings = overridden(deck.settings.plugin, setup.plugin or {})
     memories = options.get("memories") or deck.memories()
-    feedback = deck.store.snapshot(EVENTS).derive(feedback_events)
-    asked = PluginQuery(query.text, query.vector, scope, deck.now())
-    ranking = rank_as_plugin(memories, feedback, asked, settings)
-    rows, kept = ranking.corpus.rows, ranking.scores >= settings.retrieval.min_score
-    if "filters" in options and (until := options["filters"].until) is not None:
-        kept &= rows["timestamp"].to_numpy()[ranking.places] <= until
-    order = np.argsort(-ranking.scores[kept], kind="stable")[: options["limit"]]
-    best = rows.select(["id", "text"]).take(ranking.places[kept][order]).to_pylist()
+    asked = AgentQuery(query.text, query.vector, scope, deck.now())
+    until = options["filters"].until if "filters" in options else None
+    hits = agent_ranking(deck).rank(asked, memories, options["limit"], setup.plugin or {}, until)
     failures = (query.notice,) if query.vector is None and deck.embedder() else ()
-    scored = zip(best, ranking.scores[kept][order].tolist(), strict=True)
-    return Answer([Returned(r["id"], r["text"], True, score) for r, score in scored], failures)
+    return Answer([Returned(hit.id, hit.text, True, hit.score) for hit in hits], failures)

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from memdeck_core.actions.votes import USEFUL
+from memdeck_core.adapter.recalls import Recall
 from memdeck_core.audit.feedback import WRONG
 from memdeck_core.audit.judgements import operator_labels
 from memdeck_core.audit.model import Label
 from memdeck_core.audit.send import SOURCE as SENT_BY_AN_AUDIT
 from memdeck_core.clock import DAY
-from memdeck_core.config.scope_ids import GLOBAL
+from memdeck_core.config.agent import GLOBAL
 from memdeck_core.deck import Deck
 from memdeck_core.errors import NotFoundError
 from memdeck_core.evals.fields import moment_of
@@ -19,8 +20,7 @@ from memdeck_core.evals.formats import Case, Manifest
 from memdeck_core.evals.layout import EvalStore
 from memdeck_core.evals.packs import Pack, save_pack
 from memdeck_core.progress import Progress, no_progress
-from memdeck_core.recalls.recall import Recall
-from memdeck_core.recalls.recalls import rebuild
+from memdeck_core.recalls.recalls import past_recalls
 from memdeck_core.store.events import FEEDBACK, typed_forms
 from memdeck_core.store.memories import ACTIVE, MERGED, Memories, Memory
 from memdeck_core.store.tables.spec import Row
@@ -53,7 +53,9 @@ def pack_from_labels(
     labels = [label for label in operator_labels(deck, scope) if label.memory_id]
     votes, left_out = list(_votes(deck, scope)), Counter[str]()
     needed = None if votes else {label.event_id for label in labels}
-    recalls = rebuild(deck, scope, needed, progress=progress).recalls if votes or labels else []
+    recalls = (
+        past_recalls(deck, scope, needed, progress=progress).recalls if votes or labels else []
+    )
     by_id, by_memory = {recall.event_id: recall for recall in recalls}, _by_memory(recalls)
     turns: dict[object, tuple[Recall, Verdicts]] = {}
 

@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator
 
 from memdeck_core.clock import HOUR
-from memdeck_core.config.sections.evals import ObjectiveState
+from memdeck_core.config.sections import ObjectiveState
 from memdeck_core.deck import Deck
 from memdeck_core.errors import RefusedError
 from memdeck_core.evals import fields

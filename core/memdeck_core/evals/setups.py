@@ -7,14 +7,15 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from memdeck_core.adapter.ranking import Overrides
 from memdeck_core.config.options import options_of
-from memdeck_core.config.sections.search import Stages
+from memdeck_core.config.sections import Stages
 from memdeck_core.deck import Deck
-from memdeck_core.doctor.overrides import Overrides, parse_overrides, ranking_options
 from memdeck_core.errors import BadInputError, NotFoundError
 from memdeck_core.evals.fields import CORRECT_IT
 from memdeck_core.evals.files import read_json
 from memdeck_core.evals.layout import EvalStore
+from memdeck_core.search.as_agent import parse_overrides
 from memdeck_core.search.ranker import Ranker, applied_ranker, changed
 from memdeck_core.text.display import one_line
 
@@ -63,8 +64,8 @@ def parse_setup(deck: Deck, store: EvalStore, pairs: Iterable[str]) -> Setup:
             setup = dataclasses.replace(setup, ranker=find_ranker(store, raw))
         elif key == "ranking" and raw == "plugin":
             setup = dataclasses.replace(setup, plugin=setup.plugin or {})
-        elif key in ranking_options():
-            overrides = {**(setup.plugin or {}), **parse_overrides([pair])}
+        elif deck.agent.ranking and key in deck.agent.ranking.options():
+            overrides = {**(setup.plugin or {}), **parse_overrides(deck, [pair])}
             setup = dataclasses.replace(setup, plugin=overrides)
         elif key in _STAGES:
             setup = _with_stage(setup, key, raw)

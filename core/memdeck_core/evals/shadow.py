@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import count
 
-from memdeck_core.config.sections.evals import Evals
+from memdeck_core.config.sections import Evals
 from memdeck_core.deck import Deck
 from memdeck_core.errors import MemdeckError
 from memdeck_core.evals.fields import moment_of

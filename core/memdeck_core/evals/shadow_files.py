@@ -9,7 +9,7 @@ from itertools import groupby
 from pathlib import Path
 
 from memdeck_core.clock import DAY
-from memdeck_core.config.sections.evals import Evals
+from memdeck_core.config.sections import Evals
 from memdeck_core.deck import Deck
 from memdeck_core.errors import MemdeckError
 from memdeck_core.evals.fields import Record, millis_of, moment_of

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
-from memdeck_core.config.sections.evals import Evals
+from memdeck_core.config.sections import Evals
 from memdeck_core.deck import Deck
 from memdeck_core.evals.files import Invalid, Scan, find, scan
 from memdeck_core.evals.formats import Manifest, Run

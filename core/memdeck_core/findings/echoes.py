@@ -3,12 +3,12 @@
 import numpy as np
 import pyarrow.compute as pc
 
-from memdeck_core.config.scope_ids import GLOBAL
+from memdeck_core.config.agent import GLOBAL
 from memdeck_core.findings.neighbours import CLOSE, Link
 from memdeck_core.findings.survey import Survey
 from memdeck_core.models.embedder import same_model
 from memdeck_core.progress import with_progress
-from memdeck_core.recalls.stamps import known_stamps
+from memdeck_core.recalls.recalls import usage_stamps
 from memdeck_core.store.arrow import Matrix, normalize
 from memdeck_core.store.tables.spec import Row
 from memdeck_core.text.differences import disagreement
@@ -27,13 +27,14 @@ def echoes(survey: Survey) -> list[Link]:
     recalled = recalled.filter(pc.greater(recalled["lastRecalled"], 0)).select(_COLUMNS)
     if not (captured.num_rows and recalled.num_rows):
         return []
-    stamps = known_stamps(survey.deck, survey.progress)
+    stamps = usage_stamps(survey.deck, survey.progress)
+    times = stamps["at"].to_numpy()
     sources = recalled.to_pylist()
-    stamped = pc.fill_null(pc.index_in(stamps.rows["id"], recalled["id"]), -1).to_numpy()
+    stamped = pc.fill_null(pc.index_in(stamps["id"], recalled["id"]), -1).to_numpy()
     suspects = []
     for capture in with_progress(captured.select(_COLUMNS).to_pylist(), _STAGE, survey.progress):
         at = int(capture["timestamp"])
-        start, end = stamps.times.searchsorted([at - _LONGEST_TURN, at])
+        start, end = times.searchsorted([at - _LONGEST_TURN, at])
         shown = (sources[place] for place in np.unique(stamped[start:end]).tolist() if place >= 0)
         if rivals := [source for source in shown if _could_echo(capture, source)]:
             suspects.append([capture, *rivals])

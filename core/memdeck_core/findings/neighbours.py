@@ -55,7 +55,7 @@ def neighbourhoods(survey: Survey) -> list[Neighbourhood]:
     kept = survey.kept(Neighbourhood)
     known = {s: last[1] for s in scopes if (last := kept.get(s)) and last[0] == inputs[s]}
     changed = [scope for scope in scopes if scope not in known]
-    dedup = survey.deck.settings.plugin.dedup
+    dedup = survey.deck.settings.agent.dedup
     threshold = min(CLOSE, dedup.write_threshold, dedup.consolidate_threshold)
     comparer = Comparer(survey.deck, survey.memories, survey.engine, survey.progress)
     likenesses = comparer.likenesses([scopes[scope] for scope in changed])

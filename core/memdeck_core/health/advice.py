@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from memdeck_core.audit.model import Label
 from memdeck_core.audit.rates import TURNS_WITH_RELEVANT, pooled_rates
 from memdeck_core.clock import DAY
-from memdeck_core.config.scope_ids import GLOBAL
+from memdeck_core.config.agent import GLOBAL
 from memdeck_core.deck import Deck
 from memdeck_core.findings.scan import scan_all
 from memdeck_core.health.index import index_health
@@ -164,7 +164,7 @@ def _for_findings(deck: Deck, scope: str | None, progress: Progress) -> Iterator
 def _for_single_scopes(deck: Deck, system: SystemHealth, since: int | None) -> Iterator[Step]:
     """A busy, healthy project would hide a failing one in the store's totals."""
     tallies, names = event_kinds(deck).by_scope(since), scope_names(deck)
-    shared = tallies.pop(GLOBAL, Tally()) if deck.settings.plugin.include_global_scope else Tally()
+    shared = tallies.pop(GLOBAL, Tally()) if deck.settings.agent.include_global_scope else Tally()
     hidden = [gauge for gauge in GAUGES if system.metric(gauge).verdict is not Verdict.WARNING]
     for scope, tally in sorted(tallies.items()):
         for metric in (measure(gauge, tally + shared) for gauge in hidden):

@@ -32,7 +32,7 @@ class Duplicates(Figure):
 
 def duplicates(deck: Deck, scope: str | None, progress: Progress = no_progress) -> Duplicates:
     memories, scopes = deck.memories(), None if scope is None else (scope,)
-    threshold = deck.settings.plugin.dedup.consolidate_threshold
+    threshold = deck.settings.agent.dedup.consolidate_threshold
     rows = memories.table
     wanted = pc.equal(rows["status"], ACTIVE)
     places = np.flatnonzero(pc.and_(wanted, is_in(rows["scope"], scopes)) if scopes else wanted)

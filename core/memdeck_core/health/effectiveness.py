@@ -15,7 +15,7 @@ from memdeck_core.text.jsontext import parse_object
 
 def reach(deck: Deck, scope: str | None) -> tuple[str, ...] | None:
     """The scopes whose events the plugin counts for `scope`. None is the whole store."""
-    return None if scope is None else deck.settings.plugin.reach(scope)
+    return None if scope is None else deck.settings.agent.reach(scope)
 
 
 def effectiveness(

@@ -8,9 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from memdeck_core.actions.reconcile import plugin_can_parse
+from memdeck_core.adapter.agent import EmbeddingModel
 from memdeck_core.deck import Deck
 from memdeck_core.errors import StoreError
-from memdeck_core.health.plugin_model import PluginModel, plugin_model
+from memdeck_core.health.agent_model import agent_model as plugin_model
 from memdeck_core.health.ranges import Verdict
 from memdeck_core.models.embedder import same_model
 from memdeck_core.store.arrow import is_in
@@ -73,7 +74,7 @@ class Problem:
 class IndexHealth:
     width: int | None
     """Of the table's vector column."""
-    plugin_model: PluginModel
+    plugin_model: EmbeddingModel
     models: tuple[ModelInUse, ...]
     problems: tuple[Problem, ...]
 
@@ -111,7 +112,7 @@ def _active(memories: Memories) -> pa.Table:
     return rows.filter(pc.equal(rows["status"], ACTIVE))
 
 
-def _vector_problems(memories: Memories, model: PluginModel) -> Iterator[Problem]:
+def _vector_problems(memories: Memories, model: EmbeddingModel) -> Iterator[Problem]:
     active, width = _active(memories), memories.snapshot.vector_width
     if width and model.width and model.width != width:
         yield Problem(

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from memdeck_core.clock import DAY
 from memdeck_core.deck import Deck
-from memdeck_core.health.plugin_model import plugin_model
+from memdeck_core.health.agent_model import agent_model
 from memdeck_core.store.arrow import is_in
 from memdeck_core.store.maintenance.layout import table_layout
 from memdeck_core.store.memories import NOT_EMBEDDED
@@ -23,10 +23,11 @@ _UNSET_RETENTION_DAYS = 90
 
 
 def memory_stats(deck: Deck, scope: str) -> dict[str, Any]:
-    plugin, model, rows = deck.settings.plugin, plugin_model(deck), deck.memories().rows
+    plugin, model, rows = deck.settings.agent, agent_model(deck), deck.memories().rows
     in_reach = rows.filter(pc.and_(rows["visible"], is_in(rows["scope"], plugin.reach(scope))))
     own = in_reach.filter(is_in(in_reach["scope"], [scope]))
     embedder = _embedder_health(deck, rows)
+    mode = deck.agent.ranking.mode if deck.agent.ranking else "not available"
     return {
         "provider": plugin.provider,
         "dbPath": deck.settings.store,
@@ -36,7 +37,7 @@ def memory_stats(deck: Deck, scope: str) -> dict[str, Any]:
         "incompatibleVectors": _of_another_width(in_reach, model.width),
         "index": _index(deck),
         "embeddingModel": model.name,
-        "searchMode": "bm25-only" if embedder["fallbackActive"] else plugin.retrieval.mode,
+        "searchMode": "bm25-only" if embedder["fallbackActive"] else mode,
         "embedderHealth": embedder,
         "eventTtl": _event_ttl(deck),
     }
@@ -79,7 +80,7 @@ def _embedder_health(deck: Deck, memories: pa.Table) -> dict[str, Any]:
 
 
 def _event_ttl(deck: Deck) -> dict[str, Any]:
-    days = deck.settings.plugin.retention_days
+    days = deck.settings.agent.retention_days
     expired: dict[str, int] = {}
     if days:
         events = deck.store.snapshot(EVENTS).read(["scope", "timestamp"])

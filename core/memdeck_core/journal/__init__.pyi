@@ -1,6 +1,7 @@
 from .applying import apply as apply
 from .applying import check_allowed as check_allowed
 from .applying import plugin_warning as plugin_warning
+from .applying import with_agent_notes as with_agent_notes
 from .log import Action as Action
 from .plan import Change as Change
 from .plan import Outcome as Outcome

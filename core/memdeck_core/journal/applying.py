@@ -3,8 +3,9 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 
-from memdeck_core.actions.crash_line import with_crash_note
+from memdeck_core.adapter.agent import Capability
 from memdeck_core.deck import Deck
 from memdeck_core.errors import MemdeckError, RefusedError
 from memdeck_core.journal import log, reading, row_versions
@@ -15,8 +16,7 @@ from memdeck_core.journal.recovery import change_rows, recover, recover_replaced
 from memdeck_core.journal.resolve import Resolver
 from memdeck_core.journal.row_versions import Images
 from memdeck_core.progress import Progress, no_progress
-from memdeck_core.recalls.saved_stamps import save_stamps
-from memdeck_core.store.detect import running_plugins
+from memdeck_core.recalls.recalls import save_stamps
 from memdeck_core.store.maintenance.upkeep import purge
 from memdeck_core.store.tables.common import EVENTS, MEMORIES
 from memdeck_core.store.tables.journal import LOG
@@ -26,7 +26,7 @@ from memdeck_core.store.tables.spec import TableSpec
 def apply(deck: Deck, plan: Plan, progress: Progress = no_progress) -> Outcome:
     """Journal the rows as they are, change them, and mark the action done."""
     check_allowed(deck, plan)
-    plan = with_crash_note(deck, plan)
+    plan = with_agent_notes(deck, plan)
     if plan.only_reads and plan.procedure:
         return Outcome(plan, None, plan.changes, (), plan.procedure(deck, progress), applied=True)
     if plan.kind == "reconcile":
@@ -55,11 +55,20 @@ def apply(deck: Deck, plan: Plan, progress: Progress = no_progress) -> Outcome:
     return Outcome(plan, action.id, made, left_alone, report, applied=True)
 
 
+def with_agent_notes(deck: Deck, plan: Plan) -> Plan:
+    """Return the plan with the agent's warnings as its first notes, unless it has them already."""
+    if any(map(deck.agent.is_warning, plan.notes)):
+        return plan
+    notes = deck.agent.notes_on_plan(plan)
+    return replace(plan, notes=[*notes, *plan.notes]) if notes else plan
+
+
 def check_allowed(deck: Deck, plan: Plan) -> None:
     """Raise if the plan would be refused, so that nobody is asked to confirm it in vain."""
     if not plan.only_reads:
+        deck.agent.require(Capability.WRITE)
         deck.store.require_writable()
-    if plan.needs_closed and not plan.is_empty and (found := running_plugins(deck.settings)):
+    if plan.needs_closed and not plan.is_empty and (found := deck.agent.running_processes()):
         raise RefusedError(
             f"OpenCode is running and may be using this store ({found[0]}), and {plan.kind} would "
             "break its plugin: reads would fail, and deleted memories could come back.",
@@ -71,7 +80,7 @@ def check_allowed(deck: Deck, plan: Plan) -> None:
 def plugin_warning(deck: Deck, plan: Plan) -> str | None:
     """What a running plugin means for this change, if one is running."""
     touched = any(getattr(step, "spec", None) is MEMORIES for step in plan.steps)
-    if not (touched or plan.needs_closed) or not running_plugins(deck.settings):
+    if not (touched or plan.needs_closed) or not deck.agent.running_processes():
         return None
     if plan.needs_closed:
         return "OpenCode is running, and this would break its plugin. Close it first."

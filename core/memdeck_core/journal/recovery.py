@@ -4,16 +4,15 @@ import dataclasses
 from collections.abc import Sequence
 from contextlib import suppress
 
-from memdeck_core.actions.erasure.record import keep_record
 from memdeck_core.deck import Deck
 from memdeck_core.errors import MemdeckError
 from memdeck_core.journal import log, reading, row_versions
 from memdeck_core.journal.effects import KEEPS_IMAGES, Effect, Op, carry_out
+from memdeck_core.journal.erasure_record import keep_record
 from memdeck_core.journal.log import Action, State
 from memdeck_core.journal.resolve import NO_IMAGES
 from memdeck_core.journal.row_versions import Images
 from memdeck_core.progress import Progress, no_progress
-from memdeck_core.store.detect import running_plugins
 from memdeck_core.store.maintenance.swap import replaced_stores
 from memdeck_core.store.maintenance.upkeep import purge
 
@@ -68,7 +67,7 @@ def _finish(deck: Deck, action: Action, progress: Progress) -> bool:
         resolved = [(e, _images(deck, action, step, e)) for step, e in enumerate(action.effects)]
         purges = change_rows(deck, action, resolved)
     if purges:
-        if running_plugins(deck.settings):
+        if deck.agent.running_processes():
             return False
         purge(deck.store, progress)
     log.mark(deck, action, State.DONE)

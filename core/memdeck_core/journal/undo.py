@@ -6,12 +6,12 @@ from itertools import product
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from memdeck_core.actions.new_rows import embed_texts
 from memdeck_core.deck import Deck
 from memdeck_core.errors import NotFoundError, RefusedError
 from memdeck_core.journal import reading, row_versions
 from memdeck_core.journal.effects import Effect, Op
 from memdeck_core.journal.log import Action
+from memdeck_core.journal.new_rows import embed_texts
 from memdeck_core.journal.plan import Change, Plan, Reversal, shell_command
 from memdeck_core.journal.row_versions import Images, assign
 from memdeck_core.journal.steps import Insert, Remove, Revived, Step, Update

@@ -10,7 +10,7 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from memdeck_core.config.sections.models import ChatSettings
+from memdeck_core.config.sections import ChatSettings
 from memdeck_core.config.settings import Settings
 from memdeck_core.errors import ModelError
 from memdeck_core.models.service import Service, StatusError

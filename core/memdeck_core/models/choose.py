@@ -40,7 +40,7 @@ def choose_embedder(
     `model` replaces the model that the settings or the store name.
     """
     wanted = model or store_model
-    is_configured = settings.embedder or settings.plugin_configured
+    is_configured = settings.embedder or settings.agent_configured
     if not is_configured and wanted and wanted.startswith(OPENAI_MODELS):
         return UnconfiguredEmbedder(wanted)
     name = settings.embedder or _unasked(settings, wanted)
@@ -52,8 +52,8 @@ def choose_embedder(
 def _unasked(settings: Settings, model: str | None) -> str:
     if model == BUILTIN_MODEL:
         return "builtin"
-    if settings.plugin_configured:
-        return settings.plugin.embedding.provider
+    if settings.agent_configured:
+        return settings.agent.embedding.provider
     if model is None:
         return "local"
     return next((n for n in EMBEDDERS if _provider(n).recognises(settings, model)), "ollama")

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from memdeck_core.config.sections.models import LocalModels
+from memdeck_core.config.sections import LocalModels
 from memdeck_core.config.settings import Settings
 from memdeck_core.models.embedder import MINILM, Provider, canonical_model, same_model
 from memdeck_core.models.files import ModelFiles

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from memdeck_core.config.plugin import Ollama
+from memdeck_core.config.agent import Ollama
 from memdeck_core.config.settings import Settings
 from memdeck_core.models.builtin import BUILTIN_MODEL
 from memdeck_core.models.embedder import MINILM, Provider, same_model
@@ -32,7 +32,7 @@ class OllamaEmbedder(RemoteEmbedder):
 
 
 def _make(settings: Settings, store_model: str | None, model: str | None) -> OllamaEmbedder:
-    ollama, model = settings.plugin.embedding.ollama, model or _usual_model(settings, store_model)
+    ollama, model = settings.agent.embedding.ollama, model or _usual_model(settings, store_model)
     remedy = f"Check that Ollama is running and has the model (`ollama pull {model}`)."
     if same_model(model, MINILM):
         remedy += " Or pass `--embedder local`, which runs the same model with no server."
@@ -46,8 +46,8 @@ def _make(settings: Settings, store_model: str | None, model: str | None) -> Oll
 
 
 def _usual_model(settings: Settings, store_model: str | None) -> str:
-    embedding = settings.plugin.embedding
-    is_plugins = settings.plugin_configured and embedding.provider == "ollama"
+    embedding = settings.agent.embedding
+    is_plugins = settings.agent_configured and embedding.provider == "ollama"
     if is_plugins or embedding.ollama.model != Ollama.model or not store_model:
         return embedding.ollama.model
     return Ollama.model if store_model.startswith((BUILTIN_MODEL, OPENAI_MODELS)) else store_model

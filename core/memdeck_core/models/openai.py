@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from memdeck_core.config.plugin import OpenAI
+from memdeck_core.config.agent import OpenAI
 from memdeck_core.config.settings import Settings
 from memdeck_core.models.embedder import Provider
 from memdeck_core.models.remote import RemoteEmbedder, attempts
@@ -30,7 +30,7 @@ class OpenAIEmbedder(RemoteEmbedder):
 
 
 def _make(settings: Settings, store_model: str | None, model: str | None) -> OpenAIEmbedder:
-    openai = settings.plugin.embedding.openai
+    openai = settings.agent.embedding.openai
     key = openai.api_key
     is_openai_itself = openai.base_url.rstrip("/") == OpenAI.base_url
     if is_openai_itself:  # A checkout's settings can name any address, which must not get this key.

@@ -87,5 +87,5 @@ class RemoteEmbedder(ABC):
 
 def attempts(settings: Settings) -> int:
     """How often the plugin would try one request."""
-    retry = settings.plugin.embedding.retry
+    retry = settings.agent.embedding.retry
     return retry.max_attempts if retry.enabled else 1

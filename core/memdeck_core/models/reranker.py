@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from memdeck_core.config.sections.models import LocalModels
+from memdeck_core.config.sections import LocalModels
 from memdeck_core.config.settings import Settings
 from memdeck_core.models.files import ModelFiles
 from memdeck_core.models.lazy import Lazy

@@ -2,13 +2,13 @@
 
 import dataclasses
 from collections.abc import Iterator
+from typing import Any
 
+from memdeck_core.adapter.recalls import Call
 from memdeck_core.deck import Deck
-from memdeck_core.recalls.conversations import conversations
-from memdeck_core.recalls.placing import place_between_captures, place_in_transcript, unplaced
-from memdeck_core.recalls.recall import Call
 from memdeck_core.recalls.saved import saved_recalls, with_saved
 from memdeck_core.recalls.timeline import Event, as_events, timeline
+from memdeck_core.recalls.transcripts import agent_transcripts
 
 _EVENTS_AT_A_TIME = 256
 
@@ -18,7 +18,8 @@ class Calls:
 
     def __init__(self, deck: Deck) -> None:
         self.timeline = timeline(deck)
-        self.conversations = conversations(deck)
+        self.conversations = agent_transcripts(deck)
+        self._history = deck.agent.recall_history
         self.saved = saved_recalls(deck)
         self._sessions: dict[str, dict[str, Call]] = {}
 
@@ -52,18 +53,20 @@ class Calls:
         return opener if opener and opener.turn == begun[-1].turn else None
 
     def _place(self, session: str) -> dict[str, Call]:
+        placed: dict[str, Call] = {}
+        if session and self._history:
+            calls = self._history.place_calls(session, self.timeline, self.conversations)
+            placed = {call.event_id: call for call in calls}
         events = self.timeline.recalls_of(session)
-        placed: list[Call] = []
-        if session:
-            transcript = self.conversations.transcript(session)
-            placed += place_in_transcript(events, transcript) if transcript else ()
-            if len(placed) < len(events):
-                idles = self.timeline.idles_of(session)
-                placed = [*place_between_captures(events, idles, self.timeline.text_of), *placed]
-        calls = {call.event_id: call for call in placed}
-        return {event.id: calls.get(event.id) or unplaced(event) for event in events}
+        return {event.id: placed.get(event.id) or unplaced(event) for event in events}
 
 
-def recent_turns(deck: Deck, scope: str | None = None, since: int | None = None) -> Iterator[Call]:
-    """Each turn's first chat step, newest first. Taking a few reads only their sessions."""
-    return Calls(deck).turns(scope, since)
+def unplaced(event: Event, **known: Any) -> Call:
+    return Call(
+        event_id=event.id,
+        scope=event.scope,
+        session_id=event.session,
+        timestamp=event.at,
+        count=event.count,
+        **{"searched_at": event.at, **known},
+    )

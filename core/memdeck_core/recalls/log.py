@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
+from memdeck_core.adapter.recalls import Answer, Evidence, Purpose, Source
+from memdeck_core.adapter.transcripts import as_text
 from memdeck_core.deck import Deck
 from memdeck_core.errors import NotFoundError
-from memdeck_core.recalls.recall import Answer, Evidence, Purpose, Source
 from memdeck_core.recalls.saved import answer_columns, saved_recalls
-from memdeck_core.recalls.transcript import as_text
 from memdeck_core.store.arrow import with_column
 from memdeck_core.store.events import AUTOMATIC_RECALL, MANUAL_SEARCH, RECALL, new_event
 from memdeck_core.store.tables.audits import RECALLS

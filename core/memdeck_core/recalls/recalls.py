@@ -1,51 +1,42 @@
-"""Past recalls in full: what was kept of them, and the rest rebuilt."""
+"""Past recalls, whichever agent made them.
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+These functions ask the agent's `RecallHistory`. For an agent that has none, they give the
+recalls that memdeck itself made and logged, and say that the agent's are not available.
+"""
+
+from collections.abc import Collection, Iterator
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from memdeck_core.adapter.recalls import (
+    GONE,
+    Call,
+    Past,
+    PastMemory,
+    Rebuilt,
+    Recall,
+    RecallHistory,
+    Source,
+)
 from memdeck_core.deck import Deck
 from memdeck_core.errors import NotFoundError
 from memdeck_core.progress import Progress, no_progress
-from memdeck_core.recalls.cache import CacheFile
 from memdeck_core.recalls.calls import Calls
-from memdeck_core.recalls.rebuild import Rebuilder
-from memdeck_core.recalls.recall import Answer, Call, Evidence, Recall
-from memdeck_core.recalls.saved import answer_columns, answer_from
-from memdeck_core.recalls.stamps import LONGEST_DELAY, known_stamps
-from memdeck_core.recalls.timeline import Event, as_events, timeline
-from memdeck_core.store.arrow import is_in
+from memdeck_core.recalls.saved import answer_from
+from memdeck_core.recalls.timeline import as_events, timeline
 from memdeck_core.store.memories import resolve_id
-from memdeck_core.store.tables.audits import RECALLS
-from memdeck_core.text.display import counted
-
-__all__ = [
-    "Rebuilt",
-    "Recall",
-    "find_recall",
-    "forget_recalls",
-    "limitations",
-    "rebuild",
-    "rebuild_recalls",
-]
-
-_CACHED = pa.schema(
-    RECALLS.schema.field(name)
-    for name in ("eventId", "idsJson", "scoresJson", "evidence", "idsSource", "replayed")
-)
+from memdeck_core.store.tables.spec import TableSpec
 
 
-@dataclass(frozen=True)
-class Rebuilt:
-    parts: list[tuple[Call, Answer]]
-    limitations: list[str]
-    """What could not be rebuilt, and why."""
-
-    @property
-    def recalls(self) -> list[Recall]:
-        return [Recall.of(call, answer) for call, answer in self.parts]
+def past_recalls(
+    deck: Deck,
+    scope: str | None = None,
+    event_ids: Collection[str] | None = None,
+    since: int | None = None,
+    progress: Progress = no_progress,
+) -> Rebuilt:
+    """Work out the automatic recalls that pass the filters, and say what could not be."""
+    return _history(deck).recalls(scope, event_ids, since, progress)
 
 
 def rebuild_recalls(
@@ -54,34 +45,13 @@ def rebuild_recalls(
     event_ids: Collection[str] | None = None,
     progress: Progress = no_progress,
 ) -> list[Recall]:
-    """The automatic recalls of that scope, or with those ids, oldest first."""
-    return rebuild(deck, scope, event_ids, progress=progress).recalls
+    """Return the automatic recalls of that scope, or with those ids, oldest first."""
+    return past_recalls(deck, scope, event_ids, progress=progress).recalls
 
 
-def rebuild(
-    deck: Deck,
-    scope: str | None = None,
-    event_ids: Collection[str] | None = None,
-    since: int | None = None,
-    progress: Progress = no_progress,
-) -> Rebuilt:
-    """It goes on without conversations, history or an embedder, and says what that cost."""
-    stamps = known_stamps(deck, progress)  # Before the events, so that no stamp lacks its event.
-    calls = Calls(deck)
-    events = as_events(calls.timeline.select(scope, since, event_ids))
-    cache = CacheFile(deck, "recalls", _CACHED)
-    answers = _kept(calls, cache, [event.id for event in events])
-    unsettled = [e for e in events if not (e.id in answers and answers[e.id].replayed)]
-    rebuilder = Rebuilder(deck, calls, stamps)
-    fresh = {
-        id_: answer
-        for id_, answer in rebuilder.answers(unsettled, progress).items()
-        if id_ not in answers or not answers[id_].evidence.beats(answer.evidence)
-    }
-    _remember(cache, [e for e in unsettled if e.at + 2 * LONGEST_DELAY < deck.now()], fresh)
-    answers |= fresh
-    parts = [(calls.of(event), answers[event.id]) for event in events]
-    return Rebuilt(parts, _limitations(parts, calls, rebuilder.replayer.problem))
+def recent_turns(deck: Deck, scope: str | None = None, since: int | None = None) -> Iterator[Call]:
+    """Yield the recall that opened each turn, newest first. Taking a few reads only those."""
+    return _history(deck).recent_turns(scope, since)
 
 
 def find_recall(deck: Deck, reference: str) -> str:
@@ -92,51 +62,95 @@ def find_recall(deck: Deck, reference: str) -> str:
         raise NotFoundError(error.cause, "`memdeck recalls` lists them.") from None
 
 
-def forget_recalls(deck: Deck, event_ids: Collection[str]) -> None:
-    """Take these recalls out of the cache. Call it when their events are erased."""
-    CacheFile(deck, "recalls", _CACHED).drop("eventId", event_ids)
+def injected_memories(deck: Deck, recall: Recall) -> list[PastMemory]:
+    """Return each memory of a recall once, as it was then if that is known."""
+    return _history(deck).injected_memories(recall)
+
+
+def memories_then(deck: Deck, call: Call) -> Past:
+    """Return the active memories that the recall could have drawn on."""
+    return _history(deck).memories_then(call)
 
 
 def limitations(deck: Deck) -> list[str]:
-    """What is known to be lacking before anything is rebuilt."""
-    off = ["Embedding is turned off, so no ranking is replayed."] if deck.embedder() is None else []
-    return [*Calls(deck).conversations.problems, *off]
+    """Return what is known to be lacking, before any recall is worked out."""
+    return _history(deck).limitations()
 
 
-def _kept(calls: Calls, cache: CacheFile, ids: Sequence[str]) -> dict[str, Answer]:
-    cached = cache.read()
-    rows = [
-        *cached.filter(is_in(cached["eventId"], ids)).to_pylist(),
-        *calls.saved.rows(ids).values(),
-    ]
-    kept: dict[str, Answer] = {}
-    for row in rows:
-        answer, other = answer_from(row), kept.get(row["eventId"])
-        if answer and not (other and other.evidence.beats(answer.evidence)):
-            kept[row["eventId"]] = answer
-    return kept
+def usage_stamps(deck: Deck, progress: Progress) -> pa.Table:
+    """Return the known times at which memories were injected, oldest first. There may be none."""
+    stamps = _history(deck).usage_stamps(progress)
+    if stamps is None:
+        return pa.schema({"id": pa.string(), "scope": pa.string(), "at": pa.int64()}).empty_table()
+    return stamps
 
 
-def _remember(cache: CacheFile, events: list[Event], answers: dict[str, Answer]) -> None:
-    """Only what took a replay: the rest follows from the stamps, which have their own cache."""
-    found = {e.id: answers[e.id] for e in events if e.count and e.id in answers}
-    rows = [{"eventId": id_, **answer_columns(a)} for id_, a in found.items() if a.replayed]
-    if rows:
-        old = cache.read()
-        old = old.filter(pc.invert(is_in(old["eventId"], found)))
-        cache.write(pa.concat_tables([old, pa.Table.from_pylist(rows, _CACHED)]))
+def save_stamps(deck: Deck) -> None:
+    """Save the evidence that a commit to the memories could destroy. This needs no embedder."""
+    _history(deck).save_before_commit()
 
 
-def _limitations(parts: list[tuple[Call, Answer]], calls: Calls, problem: str | None) -> list[str]:
-    found = []
-    if wordless := sum(call.query is None for call, _ in parts):
-        why = " ".join(calls.conversations.problems) or "OpenCode no longer has those messages."
-        found.append(f"The query of {counted(wordless, 'recall')} is unknown. {why}")
-    if problem:
-        found.append(f"The ranking was not replayed, so only usage stamps count. {problem}")
-    if unknown := sum(answer.evidence is Evidence.UNKNOWN for _, answer in parts):
-        found.append(
-            f"What {counted(unknown, 'recall')} injected is unknown: the history of that time is "
-            "gone, and a replay needs both the query and the embedder."
+def save_recalls(deck: Deck, progress: Progress = no_progress) -> None:
+    """Save the rebuilt recalls. Call this before removing old versions, which hold the evidence."""
+    _history(deck).save_before_cleanup(progress)
+
+
+def unsaved_evidence(deck: Deck, progress: Progress = no_progress) -> dict[TableSpec, pa.Table]:
+    """Return the rows that `save_recalls` would write. Each replaces the rows with its key."""
+    return _history(deck).unsaved_evidence(progress)
+
+
+def forget_scope(deck: Deck, scope: str, event_ids: Collection[str]) -> None:
+    """Remove an erased scope and its recalls from the caches outside the store."""
+    _history(deck).forget(scope, event_ids)
+
+
+def _history(deck: Deck) -> RecallHistory:
+    return deck.agent.recall_history or _LoggedRecalls(deck)
+
+
+class _LoggedRecalls(RecallHistory):
+    """The recalls that memdeck logged, shown with the memories as they are now."""
+
+    def __init__(self, deck: Deck) -> None:
+        self._deck = deck
+
+    def recalls(
+        self,
+        scope: str | None,
+        event_ids: Collection[str] | None,
+        since: int | None,
+        progress: Progress,
+    ) -> Rebuilt:
+        calls = Calls(self._deck)
+        events = as_events(calls.timeline.select(scope, since, event_ids))
+        rows = calls.saved.rows([event.id for event in events])
+        parts = []
+        for event in events:
+            answer = answer_from(rows[event.id]) if event.id in rows else None
+            if answer:
+                parts.append((calls.of(event), answer))
+        return Rebuilt(parts, self.limitations())
+
+    def recent_turns(self, scope: str | None, since: int | None) -> Iterator[Call]:
+        return Calls(self._deck).turns(scope, since)
+
+    def injected_memories(self, recall: Recall) -> list[PastMemory]:
+        return [self._as_it_is_now(id_) for id_ in dict.fromkeys(recall.injected_ids)]
+
+    def memories_then(self, call: Call) -> Past:
+        memories = self._deck.memories()
+        rows = memories.within(self._deck.settings.agent.reach(call.scope))
+        return Past(rows, memories.vectors_of(rows), Source.PRESENT)
+
+    def limitations(self) -> list[str]:
+        return [self._deck.agent.not_available("The history of the agent's own recalls")]
+
+    def _as_it_is_now(self, memory_id: str) -> PastMemory:
+        memory = self._deck.memories().get(memory_id)
+        if memory is None:
+            return PastMemory(memory_id, None, None, None, Source.NONE, GONE)
+        category = memory.row["category"]
+        return PastMemory(
+            memory_id, memory.text, memory.scope, category, Source.PRESENT, memory.status
         )
-    return found

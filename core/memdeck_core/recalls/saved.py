@@ -5,8 +5,8 @@ import json
 from collections.abc import Collection
 from functools import cached_property
 
+from memdeck_core.adapter.recalls import Answer, Call, Evidence, Purpose, Source
 from memdeck_core.deck import Deck
-from memdeck_core.recalls.recall import Answer, Call, Evidence, Purpose, Source
 from memdeck_core.store.snapshot import Snapshot
 from memdeck_core.store.tables.audits import RECALLS
 from memdeck_core.store.tables.spec import Row

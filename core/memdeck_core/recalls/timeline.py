@@ -11,7 +11,6 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from memdeck_core.deck import Deck
-from memdeck_core.recalls.stamps import LONGEST_DELAY
 from memdeck_core.store.arrow import is_in
 from memdeck_core.store.events import CAPTURE, MANUAL_SEARCH, RECALL, Events
 from memdeck_core.store.history import LAST_STAMP
@@ -19,6 +18,9 @@ from memdeck_core.store.memories import one_row_each
 from memdeck_core.store.snapshot import Snapshot
 from memdeck_core.store.tables.common import EVENTS
 from memdeck_core.text.jsontext import parse_object
+
+LONGEST_DELAY = 30_000
+"""From a recall's event to the last of its usage stamps, in milliseconds."""
 
 _MOST_RESULTS = 10_000
 _IN_ORDER = [("at", "ascending"), ("id", "ascending")]

@@ -59,7 +59,7 @@ def browse(deck: Deck, scope: str | None, narrowing: Narrowing) -> Browsed:
 
 def _is_unused(deck: Deck, rows: pa.Table) -> pa.ChunkedArray:
     """The plugin's own list omits what was never recalled. Here its age decides instead."""
-    cutoff = float(deck.now() - deck.settings.plugin.unused_days_threshold * DAY)
+    cutoff = float(deck.now() - deck.settings.agent.unused_days_threshold * DAY)
     return pc.less(pc.max_element_wise(rows["lastRecalled"], rows["timestamp"]), cutoff)
 
 

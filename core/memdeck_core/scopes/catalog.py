@@ -10,11 +10,12 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from memdeck_core.adapter.transcripts import TranscriptSource
+from memdeck_core.config.agent import GLOBAL
 from memdeck_core.config.places import Places
-from memdeck_core.config.scope_ids import GLOBAL, local_scope, scope_of_folder
 from memdeck_core.deck import Deck
 from memdeck_core.errors import BadInputError, NotFoundError, StoreError
-from memdeck_core.recalls.conversations import Conversations, conversations
+from memdeck_core.recalls.transcripts import agent_transcripts
 from memdeck_core.scopes.folders import is_folder, project_folders
 from memdeck_core.scopes.names import folder_name, unique_names
 from memdeck_core.store.arrow import with_column
@@ -58,7 +59,7 @@ def scope_names(deck: Deck) -> dict[str, str]:
 
 def current_scope(deck: Deck) -> str:
     """The scope that the plugin would use in the working directory. It may hold nothing yet."""
-    return scope_of_folder(deck.settings.places.worktree)
+    return deck.agent.scope_of(deck.agent.project_root(deck.settings.places))
 
 
 def resolve_scope(deck: Deck, reference: str, *, allow_new: bool = False) -> str:
@@ -75,7 +76,7 @@ def resolve_scope(deck: Deck, reference: str, *, allow_new: bool = False) -> str
     folded = typed.casefold()
     found = (
         [info.scope for info in scopes if folded == info.name.casefold() or typed == info.scope]
-        or _by_folder(deck.settings.places, scopes, typed, allow_new)
+        or _by_folder(deck, scopes, typed, allow_new)
         or [i.scope for i in scopes if i.directory and folder_name(i.directory) == typed]
     )
     if len(found) == 1:
@@ -87,13 +88,13 @@ def resolve_scope(deck: Deck, reference: str, *, allow_new: bool = False) -> str
         )
     if typed == GLOBAL or _was_emptied(deck, typed):
         return typed
-    talks = conversations(deck)
+    talks = agent_transcripts(deck)
     could_be_a_name = not typed.startswith("project:") and any(
         info.name == info.scope and info.scope.startswith("project:") for info in scopes
     )
     why_unnamed = talks.problems if could_be_a_name else []
     # While the conversations are there but unreadable, a project's name would start a new scope.
-    if allow_new and not _is_path(typed) and not (why_unnamed and talks.sources):
+    if allow_new and not _is_path(typed) and not (why_unnamed and talks.locations):
         return typed
     close = get_close_matches(typed[:100], [info.name for info in scopes], n=1)
     hint = f"Did you mean {one_line(close[0], 60)}? " if close else ""
@@ -105,7 +106,8 @@ def resolve_scope(deck: Deck, reference: str, *, allow_new: bool = False) -> str
     )
 
 
-def _by_folder(places: Places, scopes: list[ScopeInfo], typed: str, allow_new: bool) -> list[str]:
+def _by_folder(deck: Deck, scopes: list[ScopeInfo], typed: str, allow_new: bool) -> list[str]:
+    places = deck.settings.places
     path = Path(os.path.normpath(places.expand(typed)))
     recorded = [info.scope for info in scopes if info.directory in (str(path), typed)]
     if not is_folder(path):
@@ -114,14 +116,14 @@ def _by_folder(places: Places, scopes: list[ScopeInfo], typed: str, allow_new: b
     # A bare word is too easily a subfolder's name by chance to stand for the whole project.
     if not (_is_path(typed) or os.sep in typed or there.checkout == path):
         return recorded
-    present = scope_of_folder(there.worktree)
+    present = deck.agent.scope_of(deck.agent.project_root(there))
     if allow_new:
         return [present]
     known = {info.scope for info in scopes}
     if there.checkout is None:
         # The plugin captures under the folder's own id, and recalls from one that all share.
-        own = local_scope(there.cwd)
-        return recorded or [own if own in known else present]
+        own = deck.agent.scope_of_path(str(there.cwd))
+        return recorded or [own if own and own in known else present]
     if present in known:
         return [present]
     return recorded or [i.scope for i in scopes if i.directory == str(there.checkout)] or [present]
@@ -156,7 +158,7 @@ class _Catalog:
         deck = self._deck
         events, names = self._or_empty(EVENTS).derive(Events), self._or_empty(SCOPE_NAMES)
         conversed = {self._or_empty(spec): time for spec, time in _TIME_COLUMNS.items()}
-        sources = deck.memories(), events, names, conversations(deck), conversed
+        sources = deck.memories(), events, names, agent_transcripts(deck), conversed
         with self._lock:
             if self._last is None or self._last[0] != sources:
                 self._last = sources, _build(deck, *sources)
@@ -175,7 +177,7 @@ def _build(
     memories: Memories,
     events: Events,
     names: Snapshot,
-    talks: Conversations,
+    talks: TranscriptSource,
     conversed: dict[Snapshot, str],
 ) -> list[ScopeInfo]:
     uses = pa.schema({"scope": pa.string(), "timestamp": pa.float64()})

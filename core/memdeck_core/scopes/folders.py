@@ -7,9 +7,8 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from memdeck_core.config.scope_ids import local_scope, scope_of_folder
+from memdeck_core.adapter.transcripts import NO_REPOSITORY, Session
 from memdeck_core.deck import Deck
-from memdeck_core.recalls.transcript import NO_REPOSITORY, Session
 from memdeck_core.store.arrow import is_in
 from memdeck_core.store.events import CAPTURE, MANUAL_SEARCH, RECALL, Events
 
@@ -21,12 +20,13 @@ class FolderScopes:
     """The scope that each folder has now. Git is asked once for each."""
 
     def __init__(self, deck: Deck) -> None:
+        self._agent = deck.agent
         self._known: dict[str, str | None] = {}
 
     def of(self, folder: str) -> str | None:
         """None if the folder is gone, and with it the remote that its scope came from."""
         if folder not in self._known:
-            self._known[folder] = scope_of_folder(Path(folder)) if is_folder(folder) else None
+            self._known[folder] = self._agent.scope_of(Path(folder)) if is_folder(folder) else None
         return self._known[folder]
 
 
@@ -43,11 +43,11 @@ def project_folders(
     """The folder of each scope that has a known one, taking the strongest evidence first."""
     wanted = {scope for scope in scopes if scope.startswith(PROJECT_PREFIX)}
     places, present = deck.settings.places, deck.shared(FolderScopes)
-    here = str(places.worktree)
+    here = str(deck.agent.project_root(places))
     paths = [here, str(places.cwd), NO_REPOSITORY]
     for session in sessions.values():
         paths += [session.directory, session.worktree]
-    found = {local_scope(path): path for path in set(paths) if path}
+    found = _scopes_of_paths(deck, paths)
 
     in_sessions = pa.schema(dict.fromkeys(_COLUMNS, pa.string())).empty_table()
     if sessions and wanted - found.keys():
@@ -65,6 +65,12 @@ def project_folders(
         by_tools = _folders_of_sessions(in_sessions, sessions)
         found = {scope: folder for scope, folder in by_tools.items() if folder not in taken} | found
     return {scope: folder for scope, folder in found.items() if scope in wanted}
+
+
+def _scopes_of_paths(deck: Deck, paths: Collection[str]) -> dict[str, str]:
+    """Return the paths by the scope that follows from each alone."""
+    by_scope = {deck.agent.scope_of_path(path): path for path in set(paths) if path}
+    return {scope: path for scope, path in by_scope.items() if scope is not None}
 
 
 def _logged_by_a_hook(events: pa.Table) -> pa.ChunkedArray:

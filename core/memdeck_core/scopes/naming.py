@@ -1,6 +1,6 @@
 """Giving a scope a name of the operator's own."""
 
-from memdeck_core.config.scope_ids import GLOBAL
+from memdeck_core.config.agent import GLOBAL
 from memdeck_core.deck import Deck
 from memdeck_core.errors import BadInputError
 from memdeck_core.scopes.catalog import list_scopes

@@ -1,11 +1,11 @@
-from .as_plugin import search_as_plugin as search_as_plugin
+from .as_agent import agent_ranking as agent_ranking
+from .as_agent import parse_overrides as parse_overrides
 from .compare import LIMIT as LIMIT
 from .compare import Comparison as Comparison
 from .compare import look_up as look_up
 from .engine import Options as Options
 from .engine import search as search
 from .expand import expand_memories as expand_memories
-from .explain import explain_as_plugin as explain_as_plugin
 from .filters import Filters as Filters
 from .query import embed_query as embed_query
 from .query_file import MAX_QUERY_FILE_BYTES as MAX_QUERY_FILE_BYTES

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 import pyarrow.compute as pc
 
+from memdeck_core.adapter.ranking import AgentResults
 from memdeck_core.clock import parse_since
-from memdeck_core.config.sections.search import Stages
+from memdeck_core.config.sections import Stages
 from memdeck_core.deck import Deck
 from memdeck_core.errors import BadInputError
 from memdeck_core.progress import Progress, no_progress
-from memdeck_core.search.as_plugin import PluginFound, search_as_plugin
 from memdeck_core.search.engine import search, stream_search
 from memdeck_core.search.filters import Filters
 from memdeck_core.search.query import Query, embed_query
@@ -30,8 +30,10 @@ _SHORTEST_ID, _CANDIDATES = 4, 50
 @dataclass(frozen=True)
 class Comparison:
     own: Found
-    plugins: PluginFound | None
-    """None with no scope or no query, neither of which the plugin can do without."""
+    plugins: AgentResults | None
+    """None with no scope or no query, or if the agent has no ranking."""
+    unavailable: str = ""
+    """Says so, if the agent has no ranking."""
 
     @property
     def notices(self) -> list[str]:
@@ -45,11 +47,17 @@ def compare(
     """As `stream_search`. Words such as `kind:fact` filter memdeck's ranking."""
     text, filters = _parse(typed, deck.now())
     query = embed_query(deck, text, progress) if text else Query(text)
-    plugins = search_as_plugin(deck, query, scope, LIMIT) if text and scope is not None else None
+    ranking = deck.agent.ranking
+    plugins = None
+    unavailable = ""
+    if ranking is None:
+        unavailable = deck.agent.not_available("The agent's own ranking")
+    elif text and scope is not None:
+        plugins = ranking.search(query, scope, LIMIT)
     for own in stream_search(
         deck, query, scope, limit=LIMIT, filters=filters, stages=stages, progress=progress
     ):
-        yield Comparison(own, plugins)
+        yield Comparison(own, plugins, unavailable)
 
 
 def look_up(deck: Deck, typed: str) -> list[Memory]:

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from memdeck_core.config.sections.search import Indexing
+from memdeck_core.config.sections import Indexing
 from memdeck_core.deck import Deck
 from memdeck_core.progress import Progress, no_progress
 from memdeck_core.search.filters import Mask

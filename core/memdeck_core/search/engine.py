@@ -9,7 +9,7 @@ from typing import TypedDict, Unpack
 
 import numpy as np
 
-from memdeck_core.config.sections.search import Stages
+from memdeck_core.config.sections import Stages
 from memdeck_core.deck import Deck
 from memdeck_core.errors import BadInputError, ModelError
 from memdeck_core.progress import Progress, no_progress
@@ -129,7 +129,7 @@ def _stream(deck: Deck, query: str | Query, reach: Reach, options: Options) -> I
 def _scopes(deck: Deck, scope: str | None, filters: Filters) -> Scopes:
     if scope is None:
         return None
-    return deck.settings.plugin.reach(scope) if filters.with_global else (scope,)
+    return deck.settings.agent.reach(scope) if filters.with_global else (scope,)
 
 
 def _first_pass(

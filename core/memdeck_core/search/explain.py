@@ -5,16 +5,14 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from memdeck_core.search.as_plugin import PluginFound
-from memdeck_core.search.plugin_corpus import ROWS_IN_REACH
-from memdeck_core.search.plugin_ranking import PluginHit
+from memdeck_core.adapter.ranking import AgentHit
 from memdeck_core.search.results import Found, Hit
 from memdeck_core.search.shortlist import Shortlist
 from memdeck_core.store.memories import ACTIVE, Memory
 
-H = TypeVar("H", Hit, PluginHit)
+H = TypeVar("H", Hit, AgentHit)
 
-_OUT_OF_REACH = "Not returned: it is in a scope that this search does not reach."
+OUT_OF_REACH = "Not returned: it is in a scope that this search does not reach."
 _NO_CANDIDATE = "Not returned: a filter drops it, or the indexes found many that match better."
 
 
@@ -34,7 +32,7 @@ def explain(found: Found, memory: Memory) -> Explanation[Hit]:
     ranking = found.ranking
     corpus = ranking.corpus
     if corpus.scopes is not None and memory.scope not in corpus.scopes:
-        return Explanation(_OUT_OF_REACH)
+        return Explanation(OUT_OF_REACH)
     if (place := corpus.place_of(memory.id)) is None:
         if isinstance(corpus, Shortlist) and corpus.reach.place_of(memory.id) is not None:
             return Explanation(_NO_CANDIDATE)
@@ -53,32 +51,3 @@ def explain(found: Found, memory: Memory) -> Explanation[Hit]:
     cut = f"the cut is at {len(found.hits)}, with a score of {found.hits[-1].score:.3f}"
     place_in_order = f"{rank:,}{' or lower' if isinstance(corpus, Shortlist) else ''}"
     return Explanation(f"Not returned: it ranks {place_in_order}, and {cut}. {verdict}", rank, hit)
-
-
-def explain_as_plugin(found: PluginFound, memory: Memory) -> Explanation[PluginHit]:
-    ranking = found.ranking
-    if (ranked := ranking.find(memory.id)) is None:
-        return Explanation(_why_unranked(found, memory))
-    rank, hit = ranked
-    least = ranking.settings.retrieval.min_score
-    if rank <= len(found.hits):
-        reason = f"Returned at rank {rank}."
-    elif hit.score < least:
-        reason = f"Not returned: its score is under minScore ({least:g})."
-    else:
-        reason = f"Not returned: it ranks {rank:,}, and the cut is at {len(found.hits)}."
-    prompt = "Injected." if memory.id in found.injected else "Not injected."
-    return Explanation(f"{reason} {prompt}", rank, hit)
-
-
-def _why_unranked(found: PluginFound, memory: Memory) -> str:
-    corpus = found.ranking.corpus
-    if memory.scope not in corpus.scopes:
-        return _OUT_OF_REACH
-    if memory.status != ACTIVE:
-        return f"Not returned: it is {memory.status}."
-    if not memory.row["visible"]:
-        return "Not returned: a null in its status or metadata hides it from the plugin."
-    if memory.id in corpus.ids:
-        return "Not returned: its vector is missing, or not as wide as the query's."
-    return f"Not returned: the plugin searches only the newest {ROWS_IN_REACH:,} rows of a scope."

@@ -7,7 +7,7 @@ from typing import Unpack
 
 import numpy as np
 
-from memdeck_core.config.sections.search import Stages
+from memdeck_core.config.sections import Stages
 from memdeck_core.deck import Deck
 from memdeck_core.errors import BadInputError
 from memdeck_core.search.attributes import Attributes, attributes, parse_labels

@@ -1,4 +1,3 @@
-from .detect import running_plugins as running_plugins
 from .maintenance.layout import TableLayout as TableLayout
 from .maintenance.layout import VersionHistory as VersionHistory
 from .maintenance.layout import layouts as layouts

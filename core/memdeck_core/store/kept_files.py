@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from memdeck_core.config.sections.evals import Evals, ObjectiveState
+from memdeck_core.config.sections import Evals, ObjectiveState
 from memdeck_core.config.settings import Settings
 from memdeck_core.store.location import Location
 from memdeck_core.store.maintenance.repair import SET_ASIDE

@@ -43,7 +43,7 @@ class Caller:
         return resolve_scope(self.deck, reference, allow_new=True)
 
     def reach(self, reference: str | None) -> tuple[str, ...]:
-        return self.deck.settings.plugin.reach(self.scope(reference))
+        return self.deck.settings.agent.reach(self.scope(reference))
 
     def memory(
         self, reference: str, scopes: Collection[str] | None, where: str = "current scope"
@@ -67,8 +67,8 @@ class Caller:
         if not self.remote:
             return text
         settings = self.deck.settings
-        folders = (settings.store, settings.opencode_data, settings.places.own_data)
-        return _without_paths(text, folders)
+        folders = (settings.store, settings.conversations, settings.places.own_data)
+        return _without_paths(text, [folder for folder in folders if folder])
 
     def censor(self, error: MemdeckError) -> None:
         """Mask the secrets in an error's message, and keep our paths from a remote caller."""

@@ -5,10 +5,10 @@ import uuid
 from collections.abc import Sequence
 from itertools import pairwise
 
-from memdeck_core.config.plugin import Injection
+from memdeck_core.config.agent import Injection
 from memdeck_core.deck import Deck
-from memdeck_core.search.plugin_injection import estimate_tokens
 from memdeck_core.search.results import Hit
+from memdeck_core.search.tokens import estimate_tokens
 from memdeck_core.search.withholding import is_withheld, masked_hits
 from memdeck_core.tools.fence import fenced
 from memdeck_core.tools.lines import entry
@@ -23,7 +23,7 @@ _HEADER = "[Memory Recall - optional historical context]"
 
 def chosen(deck: Deck, hits: Sequence[Hit], question: Question) -> tuple[list[Hit], list[str]]:
     """Return the hits to give, masked, and the ids of the injections withheld from them."""
-    injection = deck.settings.plugin.injection
+    injection = deck.settings.agent.injection
     wanted = [hit for hit in hits if hit.relevant or question.weak]
     withheld = {hit.id for hit in wanted if is_withheld(deck, hit.memory.scope, hit.memory.text)}
     masked = masked_hits(deck, wanted)

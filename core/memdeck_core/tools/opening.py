@@ -2,7 +2,7 @@
 
 from memdeck_core.capture.tables import create_tables
 from memdeck_core.deck import Deck
-from memdeck_core.health.plugin_model import plugin_model
+from memdeck_core.health.agent_model import agent_model
 from memdeck_core.store.tables.common import MEMORIES
 from memdeck_core.store.tables.spec import DEFAULT_USER
 
@@ -16,5 +16,5 @@ def make_ready(deck: Deck) -> None:
         deck.store.check()
     elif not owner.store.snapshot(MEMORIES).exists:
         # The plugin silently cuts its vectors to fit, so while its model is down, go by the name.
-        is_plugins = deck.settings.plugin_configured or deck.settings.embedder in _PROVIDERS
-        create_tables(owner, plugin_model(owner).width if is_plugins else None)
+        is_plugins = deck.settings.agent_configured or deck.settings.embedder in _PROVIDERS
+        create_tables(owner, agent_model(owner).width if is_plugins else None)

@@ -23,7 +23,7 @@ def compare_periods(deck: Deck, scope: str, days: int) -> Figures:
     start, earlier = end - days * DAY, end - 2 * days * DAY
     current = effectiveness(deck, scope, start)
     previous = effectiveness(deck, scope, earlier, until=start)
-    recent = stored_since(deck, deck.settings.plugin.reach(scope), start)
+    recent = stored_since(deck, deck.settings.agent.reach(scope), start)
     before = _rates(previous)
     return {
         "scope": scope,

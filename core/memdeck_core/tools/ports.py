@@ -7,9 +7,9 @@ from typing import Any
 
 import pyarrow.compute as pc
 
-from memdeck_core.actions.new_rows import embed_texts, new_memory
-from memdeck_core.config.scope_ids import GLOBAL
+from memdeck_core.config.agent import GLOBAL
 from memdeck_core.deck import Deck
+from memdeck_core.journal.new_rows import embed_texts, new_memory
 from memdeck_core.journal.plan import Change, Plan
 from memdeck_core.journal.steps import Insert, Remove
 from memdeck_core.store.tables.common import MEMORIES

@@ -2,7 +2,7 @@
 
 import re
 
-from memdeck_core.config.plugin import Injection
+from memdeck_core.config.agent import Injection
 from memdeck_core.episodes.extracts import gist
 
 # The plugin's own limits.

@@ -10,7 +10,7 @@ from memdeck_core.deck import Deck
 from memdeck_core.journal.plan import Change, Plan, Reversal
 from memdeck_core.journal.steps import Erase, Purge, Step
 from memdeck_core.progress import Progress
-from memdeck_core.recalls.evidence import save_recalls
+from memdeck_core.recalls.recalls import save_recalls
 from memdeck_core.store.arrow import is_in
 from memdeck_core.store.tables.common import TASKS
 from memdeck_core.store.tables.journal import row_versions_of

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from memdeck_core.capture.tables import protect_evidence
-from memdeck_core.config.scope_ids import GLOBAL
+from memdeck_core.config.agent import GLOBAL
 from memdeck_core.deck import Deck
 from memdeck_core.journal.row_versions import assign
 from memdeck_core.store.tables.common import MEMORIES

@@ -6,10 +6,9 @@ from typing import Any
 
 import pyarrow as pa
 
-from memdeck_core.actions.crash_line import crash_notes_for_adding
-from memdeck_core.actions.new_rows import embed_texts
 from memdeck_core.deck import Deck
 from memdeck_core.errors import RefusedError
+from memdeck_core.journal.new_rows import embed_texts
 from memdeck_core.journal.plan import Change, Plan
 from memdeck_core.journal.steps import Insert, Step
 from memdeck_core.progress import Progress
@@ -46,7 +45,7 @@ class Additions:
 
         chosen = replace(self if self.with_erased else sifted, recheck=recheck)
         notes = [
-            *crash_notes_for_adding(deck, chosen.memories),
+            *deck.agent.notes_on_adding(chosen.memories),
             *tally.warnings(with_erased=self.with_erased),
             *notes,
         ]

@@ -10,7 +10,7 @@ from memdeck_core.deck import Deck
 from memdeck_core.errors import RefusedError
 from memdeck_core.journal.plan import Change, Plan, Report, Reversal, shell_command
 from memdeck_core.progress import Progress
-from memdeck_core.recalls.evidence import unsaved_evidence
+from memdeck_core.recalls.recalls import unsaved_evidence
 from memdeck_core.store.arrow import conform, is_in
 from memdeck_core.store.lease import LEASE_TABLE
 from memdeck_core.store.maintenance.dump import Dump, TableDump, dump_store

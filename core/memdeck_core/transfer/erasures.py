@@ -11,12 +11,11 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from memdeck_core.actions.erasure import record
-from memdeck_core.actions.erasure.record import Entry
 from memdeck_core.deck import Deck
 from memdeck_core.errors import StoreError
-from memdeck_core.journal import reading
+from memdeck_core.journal import erasure_record, reading
 from memdeck_core.journal.effects import Op
+from memdeck_core.journal.erasure_record import Entry
 from memdeck_core.store.arrow import conform, is_in
 from memdeck_core.store.events import typed_forms
 from memdeck_core.store.maintenance.swap import is_replaced_by
@@ -130,7 +129,7 @@ class Sieve:
         self.entries = self._read_record()
         """This store's record, whether or not the file is older."""
         for entry in sorted(self.entries, key=_age):
-            is_meant_back = origin is Origin.ARCHIVE and entry.kind == record.DECOMMISSION
+            is_meant_back = origin is Origin.ARCHIVE and entry.kind == erasure_record.DECOMMISSION
             if entry.id not in before_file and not is_meant_back:
                 self._take_in(entry, [*entry.erased, *entry.cut])
         self._take_in_other_stores(before_file)
@@ -160,9 +159,9 @@ class Sieve:
         stand_ins = self._erased[MEMORIES.name]
         found = set()
         for row in memories:
-            if not record.is_hashed_id(row["id"] or ""):
+            if not erasure_record.is_hashed_id(row["id"] or ""):
                 continue
-            if row["id"] in journalled or record.stand_in(row) in stand_ins:
+            if row["id"] in journalled or erasure_record.stand_in(row) in stand_ins:
                 found.add(row["id"])
         self._hashed |= found
         self.gone[MEMORIES] |= found - self._wordings(self._deck, MEMORIES, found).keys()
@@ -284,7 +283,7 @@ class Sieve:
         after_the_cut = self._outlines[spec.name].get(key)
         if key in self._erased[spec.name] or not after_the_cut:
             return False
-        return record.outline(spec, row) == after_the_cut
+        return erasure_record.outline(spec, row) == after_the_cut
 
     def _reworded(self, spec: TableSpec, row: Row, present: Row) -> Row:
         """Return the row with its present texts, and the vector that goes with them."""
@@ -352,12 +351,12 @@ class Sieve:
         store = self._deck.store
         entries = []
         try:
-            entries = record.entries_in_store(self._deck)
+            entries = erasure_record.entries_in_store(self._deck)
             if store.snapshot(LOG).damage:
                 self._tally.doubts.append(_UNREADABLE_JOURNAL)
         except StoreError:
             self._tally.doubts.append(_UNREADABLE_JOURNAL)
-        copies, unreadable = record.read_copies(self._deck)
+        copies, unreadable = erasure_record.read_copies(self._deck)
         for path in unreadable:
             self._tally.doubts.append(f"The record of erasures in {path} cannot be read.")
         for copy in copies:
@@ -366,7 +365,7 @@ class Sieve:
                 entries += theirs
             else:
                 self._others[copy.store] = theirs
-        return record.without_repeats(entries)
+        return erasure_record.without_repeats(entries)
 
     def _take_in(self, entry: Entry, keys: Collection[str]) -> None:
         wanted = set(keys)
@@ -387,7 +386,7 @@ class Sieve:
             is_export_of_another = self._origin is Origin.EXPORT and not is_same_store
             may_be_moving = self._origin is Origin.ARCHIVE or is_export_of_another
             for entry in sorted(entries, key=_age):
-                is_meant_back = may_be_moving and entry.kind == record.DECOMMISSION
+                is_meant_back = may_be_moving and entry.kind == erasure_record.DECOMMISSION
                 if entry.id in before_file or is_meant_back:
                     continue
                 keys = {key for key in (*entry.erased, *entry.cut) if (entry.table, key) not in own}
@@ -427,7 +426,7 @@ def _place_in_journal(spec: TableSpec, image: Row) -> _Place:
 
 
 def _is_same_in_any_store(key: str) -> bool:
-    return bool(_RANDOM_ID.fullmatch(key)) or key.startswith(record.STAND_IN_PREFIX)
+    return bool(_RANDOM_ID.fullmatch(key)) or key.startswith(erasure_record.STAND_IN_PREFIX)
 
 
 def _is_cut_from(present: Row, earlier: Row) -> bool:

@@ -7,9 +7,9 @@ from contextlib import suppress
 
 import pyarrow as pa
 
-from memdeck_core.actions.erasure import record
 from memdeck_core.deck import Deck
 from memdeck_core.errors import BadInputError, StoreError
+from memdeck_core.journal import erasure_record
 from memdeck_core.journal.effects import Effect, Op
 from memdeck_core.journal.log import State
 from memdeck_core.journal.plan import Reversal
@@ -43,7 +43,7 @@ class SiftedBackup:
 
     tables: Dump
     tally: Tally
-    records: dict[str, list[record.Entry]]
+    records: dict[str, list[erasure_record.Entry]]
     """For each user, the record of erasures that the restored store is to have."""
 
 
@@ -82,7 +82,7 @@ def sift_backup(deck: Deck, tables: Dump) -> SiftedBackup:
     return sifted
 
 
-def _sift_users_tables(deck: Deck, tables: Dump, tally: Tally) -> list[record.Entry]:
+def _sift_users_tables(deck: Deck, tables: Dump, tally: Tally) -> list[erasure_record.Entry]:
     """Replace one user's tables with sifted ones, and return that user's record of erasures."""
     names = {spec: deck.store.table(spec).name for spec in TABLES_BY_NAME.values()}
     held = {spec: tables[name].rows for spec, name in names.items() if name in tables}
@@ -93,15 +93,17 @@ def _sift_users_tables(deck: Deck, tables: Dump, tally: Tally) -> list[record.En
             memories += conform(held[spec], _RECOGNISED_BY, {}).to_pylist()
     sieve.recognise_hashed_ids(memories)
     renamed = sieve.new_ids(memories)
-    held = {spec: record.with_ids_replaced(rows, renamed) for spec, rows in held.items()}
+    held = {spec: erasure_record.with_ids_replaced(rows, renamed) for spec, rows in held.items()}
     for spec in dict.fromkeys([MEMORIES, EVENTS, *DECLARED_TABLES]):
         if spec in held:
             held[spec] = sieve.sift(spec, held[spec])
         if row_versions_of(spec) in held:
             held[row_versions_of(spec)] = sieve.sift_images(spec, held[row_versions_of(spec)])
-    new_ids = {id_: str(uuid.uuid4()) for id_ in sieve.gone[MEMORIES] if record.is_hashed_id(id_)}
+    new_ids = {
+        id_: str(uuid.uuid4()) for id_ in sieve.gone[MEMORIES] if erasure_record.is_hashed_id(id_)
+    }
     for spec, rows in held.items():
-        rows = record.with_ids_replaced(rows, new_ids)
+        rows = erasure_record.with_ids_replaced(rows, new_ids)
         tables[names[spec]] = dataclasses.replace(tables[names[spec]], rows=rows)
     return [*sieve.entries, *sieve.other_entries()]
 
@@ -115,8 +117,10 @@ def _erasures_before(held: dict[TableSpec, pa.Table]) -> set[str]:
         entries = conform(held[LOG], LOG.schema, {}).to_pylist()
         ended = {e["action"] for e in entries if e["state"] in (State.PURGING, State.DONE)}
         for entry in entries:
-            if entry["kind"] in record.KINDS and entry["action"] in ended:
-                names.add(record.erasure_id(entry["timestamp"], entry["action"], _effects(entry)))
+            if entry["kind"] in erasure_record.KINDS and entry["action"] in ended:
+                names.add(
+                    erasure_record.erasure_id(entry["timestamp"], entry["action"], _effects(entry))
+                )
     return names
 
 

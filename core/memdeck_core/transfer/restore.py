@@ -5,13 +5,12 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from memdeck_core.actions.crash_line import crash_notes_for_replacing
-from memdeck_core.actions.erasure.record import Entry, entries_in_store, keep_record
 from memdeck_core.clock import format_time, to_datetime
 from memdeck_core.deck import Deck
 from memdeck_core.errors import RefusedError, StoreError
 from memdeck_core.journal import log
 from memdeck_core.journal.effects import Effect, Op
+from memdeck_core.journal.erasure_record import Entry, entries_in_store, keep_record
 from memdeck_core.journal.log import State
 from memdeck_core.journal.plan import Change, Plan, Report, Reversal, shell_command
 from memdeck_core.journal.recovery import recover
@@ -67,7 +66,7 @@ def plan_restore(
         changes=changes,
         steps=[Revived(MEMORIES, [change.id for change in changes if change.change == "restore"])],
         notes=[
-            *crash_notes_for_replacing(deck, tables[MEMORIES.name].rows),
+            *deck.agent.notes_on_replacing(tables[MEMORIES.name].rows),
             *previewed.tally.warnings(with_erased=with_erased),
             *_notes(deck, folder, tables),
         ],

@@ -10,8 +10,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from memdeck_core.actions.new_rows import checked_text
 from memdeck_core.errors import BadInputError
+from memdeck_core.journal.new_rows import checked_text
 from memdeck_core.store.memories import ACTIVE, DISABLED, MERGED
 from memdeck_core.store.tables.common import MEMORIES
 from memdeck_core.store.tables.spec import VECTOR, Row

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from memdeck_core.actions.new_rows import embed_texts
 from memdeck_core.deck import Deck
 from memdeck_core.errors import ModelError
+from memdeck_core.journal.new_rows import embed_texts
 from memdeck_core.models.embedder import same_model
 from memdeck_core.progress import Progress
 from memdeck_core.store.memories import NOT_EMBEDDED

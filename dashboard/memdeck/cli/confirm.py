@@ -24,11 +24,10 @@ _INTERRUPTED = (
 
 def run(session: Session, plan: Plan, summary: Callable[[Outcome], str] | None = None) -> None:
     """Obey --dry-run and --yes, or ask. `summary` replaces the lines printed on success."""
-    from memdeck_core.actions import is_crash_note, with_crash_note
-    from memdeck_core.journal import apply, check_allowed
+    from memdeck_core.journal import apply, check_allowed, with_agent_notes
 
     deck = session.deck(must_exist=False)
-    plan = with_crash_note(deck, plan)
+    plan = with_agent_notes(deck, plan)
     if session.dry_run:
         session.show(plan.to_json(), lambda: _print_plan(session, plan))
         return
@@ -46,7 +45,7 @@ def run(session: Session, plan: Plan, summary: Callable[[Outcome], str] | None =
         raise click.ClickException(_INTERRUPTED) from None
     if session.yes and outcome.applied:
         _warn_of_plugin(session, plan)
-        for note in filter(is_crash_note, plan.notes):
+        for note in filter(deck.agent.is_warning, plan.notes):
             output.warn(note)
     session.show(
         outcome.to_json(),
@@ -110,7 +109,6 @@ def _warn_of_plugin(session: Session, plan: Plan) -> None:
 
 
 def _print_outcome(session: Session, outcome: Outcome) -> None:
-    from memdeck_core.actions import is_crash_note
     from memdeck_core.journal import Reversal
 
     plan = outcome.plan
@@ -124,6 +122,7 @@ def _print_outcome(session: Session, outcome: Outcome) -> None:
         ids = ", ".join(change.id for change in outcome.left_alone[:10])
         output.say(f"Left alone, having changed since the plan: {len(outcome.left_alone)} ({ids}).")
     unread = session.yes or plan.is_empty
-    notes = [note for note in plan.notes if not is_crash_note(note)]  # `run` warns of that one.
+    agent = session.deck(must_exist=False).agent
+    notes = [note for note in plan.notes if not agent.is_warning(note)]  # `run` shows those.
     for line in outcome.report.lines or (notes if unread else ()):
         output.say(line)

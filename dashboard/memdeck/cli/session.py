@@ -33,8 +33,8 @@ class Session:
     def new_deck(self) -> Deck:
         """A deck for these options. It checks nothing and prints nothing."""
         from memdeck_core.clock import system_clock
-        from memdeck_core.config import load_settings
         from memdeck_core.deck import Deck
+        from memdeck_core.library import load_settings
 
         settings = load_settings(
             store=self.store,

@@ -11,7 +11,6 @@ from memdeck.tui.dialogs.confirm import ConfirmDialog
 from memdeck.tui.dialogs.notice import NoticeDialog
 from memdeck.tui.flows import run_read, run_write
 from memdeck.tui.keys import key_for
-from memdeck_core.actions import with_crash_note
 from memdeck_core.deck import Deck
 from memdeck_core.errors import CancelledError, MemdeckError
 from memdeck_core.journal import (
@@ -22,6 +21,7 @@ from memdeck_core.journal import (
     check_allowed,
     history,
     plugin_warning,
+    with_agent_notes,
 )
 from memdeck_core.progress import Progress
 from memdeck_core.store import DEFAULT_USER
@@ -37,7 +37,7 @@ async def run_change(
     """
 
     def preview(progress: Progress) -> tuple[Plan, str | None]:
-        plan = with_crash_note(deck, make_plan(progress))
+        plan = with_agent_notes(deck, make_plan(progress))
         check_allowed(deck, plan)
         return plan, plugin_warning(deck, plan)
 

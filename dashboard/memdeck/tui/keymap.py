@@ -13,7 +13,8 @@ from textual.dom import DOMNode
 from textual.keys import Keys, format_key
 
 from memdeck import tui
-from memdeck_core.config import Notice, read_layer
+from memdeck_core.config import read_layer
+from memdeck_core.errors import Problem
 
 _MODIFIERS = frozenset({"ctrl", "shift", "alt", "meta", "super", "hyper"})
 _NAMED_KEYS = frozenset(key.value for key in Keys)
@@ -26,7 +27,7 @@ class Keymap:
     """Binding ids, each with its keys separated by commas."""
 
     @classmethod
-    def read(cls, path: Path, notices: list[Notice]) -> "Keymap":
+    def read(cls, path: Path, notices: list[Problem]) -> "Keymap":
         """An entry with no usable key is left out, so its binding keeps the default one."""
         layer, usable = read_layer(path, notices), {}
         for binding_id, value in (layer.values if layer else {}).items():
@@ -35,10 +36,10 @@ class Keymap:
                 usable[binding_id] = ",".join(keys)
             else:
                 remedy = 'Give keys as text, such as "ctrl+d,delete".'
-                notices.append(Notice(str(path), f"{binding_id} has no usable key.", remedy))
+                notices.append(Problem(f"{path}: {binding_id} has no usable key.", remedy))
         return cls(path, usable)
 
-    def mistakes(self) -> list[Notice]:
+    def mistakes(self) -> list[Problem]:
         """Unknown ids, and keys given twice. It imports every widget, so call it in a thread."""
         groups = list(declared_bindings()) if self.keys else []
         known = {binding.id for group in groups for binding in group if binding.id}
@@ -46,13 +47,13 @@ class Keymap:
         clashes = {clash for group in groups for clash in self._clashes(group)}
         for key, ids in sorted(clashes):
             cause = f"{key} is the key of both {' and '.join(ids)}."
-            found.append(Notice(str(self.path), cause, "Give one of them another key."))
+            found.append(Problem(f"{self.path}: {cause}", "Give one of them another key."))
         return found
 
-    def _unknown(self, binding_id: str, known: set[str]) -> Notice:
+    def _unknown(self, binding_id: str, known: set[str]) -> Problem:
         close = get_close_matches(binding_id[:100], known, n=1)
         remedy = f"Did you mean {close[0]}?" if close else "The manual lists the ids."
-        return Notice(str(self.path), f"no key has the id {binding_id}.", remedy)
+        return Problem(f"{self.path}: no key has the id {binding_id}.", remedy)
 
     def _clashes(self, group: list[Binding]) -> Iterator[tuple[str, tuple[str, ...]]]:
         defaults = {binding.id: binding.key for binding in group if binding.id}

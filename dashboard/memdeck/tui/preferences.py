@@ -9,7 +9,9 @@ from textual.theme import Theme
 
 from memdeck.tui import no_color
 from memdeck.tui.keymap import Keymap
-from memdeck_core.config import DashboardSettings, Notice, load_settings
+from memdeck_core.config import DashboardSettings
+from memdeck_core.errors import Problem
+from memdeck_core.library import load_settings
 from memdeck_themes import load_themes
 
 
@@ -20,7 +22,7 @@ class Preferences:
     no_color: bool
     keymap: Keymap
     refresh_seconds: float
-    notices: tuple[Notice, ...]
+    notices: tuple[Problem, ...]
     last_theme_file: Path
 
     def remember_theme(self, name: str) -> None:
@@ -35,12 +37,12 @@ def load_preferences() -> Preferences:
     colourless = bool(places.environ.get("NO_COLOR"))
     themes, ignored = load_themes(places.own_config / "themes")
     notices = [
-        Notice(str(path), f"is not a usable theme ({cause}), so it is ignored.", "Correct it.")
+        Problem(f"{path}: is not a usable theme ({cause}), so it is ignored.", "Correct it.")
         for path, cause in ignored.items()
     ]
     if own.theme and own.theme not in themes:
         remedy = f"Choose one of {', '.join(themes)}."
-        notices.append(Notice("dashboard.theme", f"there is no theme {own.theme}.", remedy))
+        notices.append(Problem(f"dashboard.theme: there is no theme {own.theme}.", remedy))
     last_theme_file = places.own_data / "last-theme"
     wanted = (own.theme, _last_theme(last_theme_file), "dark")
     keymap = Keymap.read(places.own_config / "keymap.json", notices)

@@ -11,7 +11,6 @@ from memdeck_core.deck import Deck
 from memdeck_core.errors import MemdeckError
 from memdeck_core.journal import Outcome, apply
 from memdeck_core.scopes import current_scope, scope_names
-from memdeck_core.store import running_plugins
 from memdeck_core.store import store_revision as revision
 
 _SECONDS_BETWEEN_PROCESS_SCANS = 5
@@ -63,7 +62,7 @@ class StoreWatcher:
             status = Status(0, status.scope_names, (explain(error),))
         running = self._last.plugin_running
         if thorough or time.monotonic() >= self._next_scan:
-            running = bool(running_plugins(self._deck.settings))
+            running = bool(self._deck.agent.running_processes())
             self._next_scan = time.monotonic() + _SECONDS_BETWEEN_PROCESS_SCANS
         self._last = dataclasses.replace(status, plugin_running=running)
         return self._last

@@ -15,12 +15,12 @@ from memdeck_core.actions.clear import plan_clear
 from memdeck_core.actions.consolidate import plan_consolidate
 from memdeck_core.actions.delete import plan_delete
 from memdeck_core.audit.sampling import draw
-from memdeck_core.config.settings import load_settings
 from memdeck_core.deck import Deck
 from memdeck_core.findings.scan import scan
 from memdeck_core.health.metrics import system_health
 from memdeck_core.health.trend import trend
 from memdeck_core.journal.applying import apply
+from memdeck_core.library.opening import load_settings
 from memdeck_core.scopes.catalog import list_scopes
 from memdeck_core.search.engine import search
 from memdeck_core.search.query import Query

@@ -6,10 +6,10 @@ from unittest import mock
 from hypothesis import strategies as st
 
 from memdeck.tui.preferences import load_preferences
-from memdeck_core.config import plugin, sections
+from memdeck_core.agents.opencode import settings as plugin
+from memdeck_core.agents.opencode.files import PLUGIN_NAME, PREFIX
 from memdeck_core.config.options import options_of
-from memdeck_core.config.plugin_files import PLUGIN_NAME, PREFIX
-from memdeck_core.discovery import members
+from memdeck_core.config.sections import SECTIONS
 from tests.fuzz.harness import may_refuse, target
 from tests.fuzz.mutations import encoded, spoilt_bytes, spoilt_json, words
 from tests.support.stores import SCOPE
@@ -17,7 +17,7 @@ from tests.support.stores import SCOPE
 _NO_MODELS = {f"MEMDECK_SEARCH_{stage}": "0" for stage in ("RERANK", "REWRITE", "HYDE")}
 """With these off and the built-in embedder, no spoilt address is ever called."""
 _THEME = 'dark = false\nprimary = "#6cb2f0"\n\n[variables]\nborder = "rgb(1, 2, 3)"\n'
-_PLUGINS = (plugin.PluginSettings, plugin.Retrieval, plugin.Dedup, plugin.Injection)
+_PLUGINS = (plugin.PluginSettings, plugin.Retrieval, plugin.PluginDedup, plugin.PluginInjection)
 
 
 def _options(kinds):
@@ -36,7 +36,7 @@ def _defaults(kinds):
 
 
 def _own():
-    return [kind for kind in members(sections) if hasattr(kind, "__dataclass_fields__")]
+    return list(SECTIONS)
 
 
 def _use(bench, **variables):

@@ -5,7 +5,7 @@ import os
 from hypothesis import strategies as st
 
 from memdeck_core.clock import format_time, parse_since
-from memdeck_core.config.sections.search import Stages
+from memdeck_core.config.sections import Stages
 from memdeck_core.scopes.browse import Narrowing, browse
 from memdeck_core.search.compare import compare, look_up
 from memdeck_core.transfer.dates import read_moment

@@ -12,13 +12,13 @@ from collections.abc import Collection
 import pyarrow.compute as pc
 
 from memdeck_core.actions.erasure.traces import Target, Traces
+from memdeck_core.adapter.transcripts import Session, Transcript, Turn
 from memdeck_core.deck import Deck
 from memdeck_core.journal import reading
 from memdeck_core.journal.log import Action
 from memdeck_core.journal.steps import Insert
 from memdeck_core.progress import Progress
-from memdeck_core.recalls.conversations import conversations
-from memdeck_core.recalls.transcript import Session, Transcript, Turn
+from memdeck_core.recalls.transcripts import agent_transcripts
 from memdeck_core.scopes.sessions import sessions_of
 from memdeck_core.store.arrow import is_in
 from memdeck_core.store.tables.audits import RECALLS
@@ -42,7 +42,7 @@ def bar_turns(deck: Deck, target: Target, found: Collection[Traces], progress: P
 
     A turn goes whole, since its other half usually says the same in other words.
     """
-    talks, moments, quotes = conversations(deck), _moments(deck, found), target.quotes
+    talks, moments, quotes = agent_transcripts(deck), _moments(deck, found), target.quotes
     whole = {s.id for s in sessions_of(deck, target.scope)} if target.scope is not None else set()
     sessions = [id_ for id_, session in talks.sessions.items() if not session.is_child]
     checked, barred = [], []
@@ -64,7 +64,7 @@ def barring_record(checked: list[str], barred: list[str]) -> Insert:
 
 def sessions_holding(deck: Deck, quotes: Quotes) -> list[Session]:
     """Return OpenCode's sessions in which the text stands, those of sub-agents included."""
-    talks = conversations(deck)
+    talks = agent_transcripts(deck)
     holding = []
     for session in talks.sessions.values():
         transcript = talks.transcript(session.id)

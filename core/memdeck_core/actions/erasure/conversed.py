@@ -6,8 +6,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from memdeck_core.actions.erasure.traces import quoted_by, quoting
+from memdeck_core.adapter.transcripts import as_object
 from memdeck_core.deck import Deck
-from memdeck_core.recalls.transcript import as_object
 from memdeck_core.store.arrow import is_in
 from memdeck_core.store.tables.episodes import EPISODES, FACTS, QUEUE
 from memdeck_core.store.tables.journal import row_versions_of

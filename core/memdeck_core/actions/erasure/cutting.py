@@ -5,9 +5,9 @@ from typing import Any
 
 import pyarrow as pa
 
-from memdeck_core.actions.new_rows import embed_texts
 from memdeck_core.deck import Deck
 from memdeck_core.journal import row_versions
+from memdeck_core.journal.new_rows import embed_texts
 from memdeck_core.journal.steps import Cut, CutJournal, Erase, Step
 from memdeck_core.store.arrow import is_in
 from memdeck_core.store.tables.common import EMBEDDING_COLUMNS, MEMORIES

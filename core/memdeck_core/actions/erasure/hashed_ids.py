@@ -7,9 +7,9 @@ takes its place everywhere, which keeps whatever referred to the memory consiste
 import uuid
 from collections.abc import Collection, Iterable, Mapping
 
-from memdeck_core.actions.erasure.record import is_hashed_id, stand_ins
 from memdeck_core.deck import Deck
 from memdeck_core.journal import reading
+from memdeck_core.journal.erasure_record import is_hashed_id, stand_ins
 from memdeck_core.journal.steps import Erase, Rename, Step
 from memdeck_core.store.tables.common import MEMORIES
 

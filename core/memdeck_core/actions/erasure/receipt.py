@@ -10,9 +10,9 @@ import pyarrow.compute as pc
 
 from memdeck_core.actions.erasure.barring import sessions_holding
 from memdeck_core.actions.erasure.traces import quoting
+from memdeck_core.adapter.transcripts import Session
 from memdeck_core.deck import Deck
 from memdeck_core.journal.plan import Report
-from memdeck_core.recalls.transcript import Session
 from memdeck_core.store import store as upkeep
 from memdeck_core.store.kept_files import file_holds, list_kept_files
 from memdeck_core.store.location import Location, decode_data_file
@@ -87,8 +87,9 @@ def any_file_holds(deck: Deck, quotes: Quotes) -> bool:
 
 
 def _beyond_reach(deck: Deck, sessions: list[Session], *, has_other_users: bool) -> list[str]:
+    folder = deck.settings.conversations
     return [
-        f"OpenCode's conversations, in {deck.settings.opencode_data}",
+        *([f"{deck.agent.title}'s conversations, in {folder}"] if folder else []),
         *(_session_advice(session) for session in sessions),
         "backups, exports, archives and reports made earlier",
         "disk blocks that were freed, and snapshots of the disk or bucket",
@@ -109,8 +110,9 @@ def _files(deck: Deck) -> dict[str, Callable[[Quotes], bool]]:
     own = {
         f"{s.uri}/{path}": partial(_store_file_holds, s, path) for s in stores for path in s.walk()
     }
-    theirs = deck.settings.opencode_data.resolve()
-    if here.folder and here.folder.resolve() in theirs.parents:  # Named as beyond reach.
+    theirs = deck.settings.conversations and deck.settings.conversations.resolve()
+    # The receipt names the conversations as beyond reach.
+    if theirs and here.folder and here.folder.resolve() in theirs.parents:
         inside = f"{here.uri}/{theirs.relative_to(here.folder.resolve()).as_posix()}"
         own = {n: r for n, r in own.items() if not (n == inside or n.startswith(f"{inside}/"))}
     return {

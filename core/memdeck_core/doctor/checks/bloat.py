@@ -1,8 +1,8 @@
 """Whether the store takes far more disk than its rows need. The plugin never compacts."""
 
 from memdeck_core.actions.compact import plan_compact
+from memdeck_core.adapter.checks import Check, Result, Status
 from memdeck_core.deck import Deck
-from memdeck_core.doctor.check import Examination, Result, Status
 from memdeck_core.progress import Progress
 from memdeck_core.store.maintenance.layout import layouts
 from memdeck_core.text.display import counted, format_bytes
@@ -34,4 +34,4 @@ def _run(deck: Deck, progress: Progress) -> Result:
     return Result(status, detail, remedy, data, fix=lambda deck, _: plan_compact(deck))
 
 
-BLOAT = Examination("bloat", "Disk use", 90, _run)
+BLOAT = Check("bloat", "Disk use", 90, _run)

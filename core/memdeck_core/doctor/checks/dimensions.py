@@ -1,7 +1,7 @@
 """Whether the stored vectors and the model that searches them belong together."""
 
+from memdeck_core.adapter.checks import Check, Result
 from memdeck_core.deck import Deck
-from memdeck_core.doctor.check import Examination, Result
 from memdeck_core.doctor.probe import try_embedding
 from memdeck_core.health.index import index_health
 from memdeck_core.progress import Progress
@@ -47,4 +47,4 @@ def _unlike_the_embedder(deck: Deck, width: int | None) -> str | None:
     return None
 
 
-DIMENSIONS = Examination("dimensions", "Dimensions", 50, _run)
+DIMENSIONS = Check("dimensions", "Dimensions", 50, _run)

@@ -1,7 +1,7 @@
 """Where memdeck keeps its own settings, caches and log."""
 
+from memdeck_core.adapter.checks import Check, Result, Status
 from memdeck_core.deck import Deck
-from memdeck_core.doctor.check import Examination, Result, Status
 from memdeck_core.progress import Progress
 
 
@@ -16,4 +16,4 @@ def _run(deck: Deck, progress: Progress) -> Result:
     return Result(Status.INFO, "\n".join(lines), data={k: str(v) for k, v in paths.items()})
 
 
-OWN_FILES = Examination("own-files", "memdeck's own files", 310, _run, needs_store=False)
+OWN_FILES = Check("own-files", "memdeck's own files", 310, _run, needs_store=False)

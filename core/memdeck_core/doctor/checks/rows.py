@@ -1,9 +1,8 @@
 """What a running plugin does to rows: stale rewrites, doubled ids, and tags it cannot read."""
 
-from memdeck_core.actions.overwritten import find_overwritten
 from memdeck_core.actions.reconcile import duplicate_ids, plan_reconcile, unreadable_tags
+from memdeck_core.adapter.checks import Check, Result
 from memdeck_core.deck import Deck
-from memdeck_core.doctor.check import Examination, Result
 from memdeck_core.journal import reading
 from memdeck_core.progress import Progress
 from memdeck_core.text.display import counted, one_line
@@ -13,7 +12,7 @@ _IDS_SHOWN = 5
 
 def _run(deck: Deck, progress: Progress) -> Result:
     memories = deck.memories()
-    overwritten = find_overwritten(deck, memories)
+    overwritten = deck.agent.overwritten(memories)
     found = {
         "overwritten": sorted({*overwritten.returned, *overwritten.reverted}),
         "duplicate_ids": duplicate_ids(memories),
@@ -43,4 +42,4 @@ def _some(ids: list[str]) -> str:
     return ", ".join(one_line(id_, 36) for id_ in ids[:_IDS_SHOWN]) + more
 
 
-ROWS = Examination("rows", "Rows", 20, _run)
+ROWS = Check("rows", "Rows", 20, _run)

@@ -1,9 +1,9 @@
 """Whether a large store has the indexes that memdeck's own search would use."""
 
 from memdeck_core.actions.reindex import plan_reindex
-from memdeck_core.config.sections.search import Indexing
+from memdeck_core.adapter.checks import Check, Result, Status
+from memdeck_core.config.sections import Indexing
 from memdeck_core.deck import Deck
-from memdeck_core.doctor.check import Examination, Result, Status
 from memdeck_core.progress import Progress
 from memdeck_core.store.indexes import Indexes
 
@@ -29,4 +29,4 @@ def _run(deck: Deck, progress: Progress) -> Result:
     return Result(Status.ADVICE, detail, remedy, fix=lambda deck, _: plan_reindex(deck))
 
 
-SEARCH_INDEXES = Examination("search-indexes", "Indexes for a large store", 105, _run)
+SEARCH_INDEXES = Check("search-indexes", "Indexes for a large store", 105, _run)

@@ -2,14 +2,14 @@
 
 import json
 
+from memdeck_core.adapter.checks import Check, Result, Status
 from memdeck_core.config.options import DEFAULT_ORIGIN, Effective
 from memdeck_core.deck import Deck
-from memdeck_core.doctor.check import Examination, Result, Status
 from memdeck_core.progress import Progress
 
 
 def _run(deck: Deck, progress: Progress) -> Result:
-    plugin, own = deck.settings.plugin_effective, deck.settings.own_effective
+    plugin, own = deck.settings.agent_effective, deck.settings.own_effective
     changed = sum(each.origin != DEFAULT_ORIGIN for each in plugin)
     lines = [
         f"Of the plugin's {len(plugin)} settings, {changed} are set and the rest are defaults."
@@ -28,4 +28,4 @@ def _line(setting: Effective) -> str:
     return f"  {setting.key} = {json.dumps(setting.value, ensure_ascii=False)}"
 
 
-SETTINGS = Examination("settings", "Effective settings", 300, _run, needs_store=False)
+SETTINGS = Check("settings", "Effective settings", 300, _run, needs_store=False)

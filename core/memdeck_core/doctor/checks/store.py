@@ -1,8 +1,8 @@
 """Whether the store opens, and whether every manifest and data file in it reads."""
 
 from memdeck_core.actions.repair import plan_repair
+from memdeck_core.adapter.checks import Check, Result, Status
 from memdeck_core.deck import Deck
-from memdeck_core.doctor.check import Examination, Result, Status
 from memdeck_core.progress import Progress
 from memdeck_core.store import store
 from memdeck_core.store.maintenance.repair import Diagnosis, diagnose
@@ -47,4 +47,4 @@ def _describe(diagnosis: Diagnosis) -> str:
     return f"The table {diagnosis.table.name} is damaged: {' and '.join(causes)}. {left}."
 
 
-STORE = Examination("store", "Store", 10, _run, needs_store=False)
+STORE = Check("store", "Store", 10, _run, needs_store=False)

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from memdeck_core.doctor.overrides import Overrides, snippet
+from memdeck_core.adapter.ranking import Overrides, snippet
 from memdeck_core.evals.formats import HEADLINE_METRICS, Case
 from memdeck_core.evals.tuning.gains import Gain
 from memdeck_core.evals.tuning.loop import Cycle

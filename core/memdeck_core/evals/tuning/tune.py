@@ -7,7 +7,7 @@ from itertools import count
 from pathlib import Path
 
 from memdeck_core.clock import to_datetime
-from memdeck_core.config.sections.search import Stages
+from memdeck_core.config.sections import Stages
 from memdeck_core.deck import Deck
 from memdeck_core.evals.bench import Bench, open_bench
 from memdeck_core.evals.files import write_json
@@ -87,12 +87,14 @@ def tune(
     with open_bench(deck, pack, progress=progress) as bench:
         trainer = Trainer(bench, splits, seed, progress)
         tuned = dataclasses.replace(own, ranker=trainer.ranker(own))
-        tuned_plugins = trainer.plugin(plugins)
+        tuned_plugins = trainer.plugin(plugins) if deck.agent.ranking else plugins
         other = open_bench(deck, report_on, progress=progress) if report_on else nullcontext(bench)
         with other as judge:
             questions = [case for case in splits.report if not case.proactive]
             own_gains = _report(judge, splits.report, (own, tuned), seed, progress)
-            plugin_gains = _report(judge, questions, (plugins, tuned_plugins), seed, progress)
+            plugin_gains = {}
+            if deck.agent.ranking:
+                plugin_gains = _report(judge, questions, (plugins, tuned_plugins), seed, progress)
     store.record_use(deck)
     folder, notes = _free_folder(deck, store), []
     if trainer.miner:

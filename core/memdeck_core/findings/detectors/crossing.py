@@ -7,13 +7,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from memdeck_core.config.scope_ids import GLOBAL
+from memdeck_core.config.agent import GLOBAL
 from memdeck_core.findings import remedies
 from memdeck_core.findings.finding import Detector, Finding, Severity
 from memdeck_core.findings.survey import Survey
 from memdeck_core.journal import reading
-from memdeck_core.recalls.stamps import LONGEST_DELAY, known_stamps
-from memdeck_core.recalls.timeline import timeline
+from memdeck_core.recalls.recalls import usage_stamps
+from memdeck_core.recalls.timeline import LONGEST_DELAY, timeline
 from memdeck_core.store.arrow import is_in
 from memdeck_core.text.display import counted, one_line
 
@@ -28,7 +28,7 @@ def _find(survey: Survey) -> Iterator[Finding]:
     recalls = recalls.filter(pc.greater(recalls["count"], 0))
     if not recalls.num_rows:
         return
-    stamps = known_stamps(survey.deck, survey.progress).rows
+    stamps = usage_stamps(survey.deck, survey.progress)
     crossings = defaultdict(list)
     for (owner, guest), each in (
         *_by_stamps(survey, recalls, stamps),

@@ -17,7 +17,7 @@ _MANY = 10
 
 
 def _find(survey: Survey) -> Iterator[Finding]:
-    dedup = survey.deck.settings.plugin.dedup
+    dedup = survey.deck.settings.agent.dedup
     threshold = min(dedup.write_threshold, dedup.consolidate_threshold)
     echoed = echoes(survey)
     scope_of = {row["id"]: row["scope"] for row in survey.rows([e.newer for e in echoed])}

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 
 from memdeck_core.actions.demote import plan_demote
-from memdeck_core.config.scope_ids import GLOBAL
+from memdeck_core.config.agent import GLOBAL
 from memdeck_core.deck import Deck
 from memdeck_core.findings import remedies
 from memdeck_core.findings.finding import Detector, Finding, Fix, Severity

@@ -57,7 +57,7 @@ def _find(survey: Survey) -> Iterator[Finding]:
 
 def _stored(survey: Survey, reports: list[Row]) -> set[str]:
     """The ids of those that a memory in reach was made from, or shares words and sense with."""
-    rows, reach = survey.memories.within(), survey.deck.settings.plugin.reach
+    rows, reach = survey.memories.within(), survey.deck.settings.agent.reach
     terms = [_terms(report["text"]) for report in reports]
     marks = [f'"report":"{report["id"]}"' for report in reports]
     with_term = holders(pc.utf8_lower(rows["text"]), chain(*terms), survey.progress)

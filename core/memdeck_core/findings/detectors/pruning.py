@@ -14,7 +14,7 @@ _AHEAD = 0.05
 
 
 def _find(survey: Survey) -> Iterator[Finding]:
-    cap = survey.deck.settings.plugin.max_entries_per_scope
+    cap = survey.deck.settings.agent.max_entries_per_scope
     ahead = max(1, round(cap * _AHEAD))
     # The plugin counts the rows that it can see, so an id with two of them counts twice.
     visible = survey.memories.rows.filter(survey.memories.rows["visible"])

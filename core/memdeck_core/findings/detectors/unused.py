@@ -9,14 +9,14 @@ import pyarrow.compute as pc
 
 from memdeck_core.actions.likeness import by_scope
 from memdeck_core.clock import DAY
-from memdeck_core.config.scope_ids import GLOBAL
+from memdeck_core.config.agent import GLOBAL
 from memdeck_core.errors import ModelError
 from memdeck_core.findings import remedies
 from memdeck_core.findings.finding import MOST_EXHIBITS, Detector, Exhibit, Finding, Fix, Severity
 from memdeck_core.findings.survey import Survey
 from memdeck_core.findings.usage import ENOUGH_RECALLS, chances, plan_raise
 from memdeck_core.models.embedder import same_model
-from memdeck_core.recalls.calls import recent_turns
+from memdeck_core.recalls.recalls import recent_turns
 from memdeck_core.search.pairs import comparable_sets
 from memdeck_core.store.arrow import Matrix, is_in
 from memdeck_core.text.display import counted

@@ -4,8 +4,8 @@ import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 
-from memdeck_core.config.sections.fleet import FleetSettings
-from memdeck_core.config.settings import Settings, load_settings
+from memdeck_core.config.sections import FleetSettings
+from memdeck_core.config.settings import Settings, settings_for
 from memdeck_core.deck import Deck
 from memdeck_core.store.location import Location
 
@@ -46,11 +46,11 @@ def short_names(stores: Sequence[str], home: Path) -> dict[str, str]:
 
 
 def _settings_for(settings: Settings, store: str) -> Settings:
-    return load_settings(
+    return settings_for(
+        settings.agent_class,
+        settings.places,
         store=store,
-        opencode_data=settings.opencode_data,
+        conversations=settings.conversations,
         embedder=settings.embedder,
         read_only=settings.read_only,
-        environ=settings.places.environ,
-        cwd=settings.places.cwd,
     )

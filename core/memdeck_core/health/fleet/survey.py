@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 
-from memdeck_core.config.sections.fleet import FleetSettings
+from memdeck_core.config.sections import FleetSettings
 from memdeck_core.deck import Deck
 from memdeck_core.errors import CancelledError, MemdeckError, NoStoreError
 from memdeck_core.health.fleet.members import open_member

@@ -6,13 +6,13 @@ from functools import cache
 
 import pyarrow.compute as pc
 
+from memdeck_core.adapter.recalls import Call
 from memdeck_core.audit.send import SOURCE as AUDIT_SOURCE
 from memdeck_core.deck import Deck
 from memdeck_core.health.proxies import wording
 from memdeck_core.health.proxies.proxy import CountedTurn, Proxy
 from memdeck_core.health.proxies.restating import Stored
 from memdeck_core.recalls.calls import Calls
-from memdeck_core.recalls.recall import Call
 from memdeck_core.recalls.timeline import as_events
 from memdeck_core.store.events import FEEDBACK
 from memdeck_core.store.tables.spec import Row
@@ -24,7 +24,7 @@ _NO_CONVERSATIONS = "no conversations"
 def repeated_context(deck: Deck, turns: Sequence[Call]) -> Proxy:
     @cache
     def stored(scope: str) -> Stored:
-        return Stored(deck.memories().within(deck.settings.plugin.reach(scope), hidden=True))
+        return Stored(deck.memories().within(deck.settings.agent.reach(scope), hidden=True))
 
     def why(turn: Call) -> str | None:
         message = turn.query or ""

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from memdeck_core.recalls.recall import Call
+from memdeck_core.adapter.recalls import Call
 
 
 @dataclass(frozen=True)

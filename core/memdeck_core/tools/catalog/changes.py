@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from pydantic import Field
 
-from memdeck_core.config.scope_ids import GLOBAL
+from memdeck_core.config.agent import GLOBAL
 from memdeck_core.tools.errors import require_confirmed
 from memdeck_core.tools.fields import Confirm, MemoryId, Path, Scope
 from memdeck_core.tools.tool import Arguments, Impact, Reply, tool

@@ -37,7 +37,7 @@ def memory_event_cleanup(caller: Caller, given: Cleanup) -> Reply:
         raise ArgumentsError([("archivePath", "A server writes no file that a caller names.")])
     if not given.dry_run:
         require_confirmed(given.confirm, "memory_event_cleanup")
-    if not (days := deck.settings.plugin.retention_days):
+    if not (days := deck.settings.agent.retention_days):
         return Reply.of_json({"error": "retention.effectivenessEventsDays is unset or 0."})
     expired = _expired(deck, scope, days)
     if given.dry_run:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, Literal
 
-from memdeck_core.config.scope_ids import GLOBAL
+from memdeck_core.config.agent import GLOBAL
 from memdeck_core.tools.catalog.writing import Capture
 from memdeck_core.tools.errors import require_confirmed
 from memdeck_core.tools.fields import Confirm, MemoryId, Scope
@@ -86,7 +86,7 @@ def memory_session_compacted(caller: Caller, given: Compacted) -> Reply:
 
     require_confirmed(given.confirm, "memory_session_compacted")
     deck, scope = caller.deck, caller.scope(given.scope)
-    merges = deck.settings.plugin.dedup.enabled
+    merges = deck.settings.agent.dedup.enabled
     done = {
         "capture": capture(
             deck, given.text, scope, given.session or "", given.turn or ""

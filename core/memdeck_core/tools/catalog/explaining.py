@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from memdeck_core.clock import HOUR
-from memdeck_core.config.scope_ids import GLOBAL
+from memdeck_core.config.agent import GLOBAL
 from memdeck_core.tools.catalog.reports import InScope
 from memdeck_core.tools.fields import MemoryId
 from memdeck_core.tools.tool import Impact, Reply, tool
@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     from memdeck_core.store.memories import Memory
     from memdeck_core.store.tables.spec import Row
     from memdeck_core.tools.caller import Caller
+
+_RECENT_HOURS = 72
+"""How long a memory counts as recent, for an agent whose ranking does not say."""
 
 
 class Why(InScope):
@@ -92,7 +95,8 @@ def memory_explain_recall(caller: Caller, given: InScope) -> Reply:
 def _age(deck: Deck, memory: Memory) -> tuple[float, float]:
     """In hours, and in half-lives."""
     hours = max(0, deck.now() - memory.timestamp) / HOUR
-    return hours, hours / deck.settings.plugin.retrieval.recency_half_life_hours
+    ranking = deck.agent.ranking
+    return hours, hours / (ranking.half_life_hours if ranking else _RECENT_HOURS)
 
 
 def _origin(provenance: Row) -> str:
@@ -102,7 +106,7 @@ def _origin(provenance: Row) -> str:
 
 
 def _latest_recall(deck: Deck, scope: str) -> Row | None:
-    from memdeck_core.recalls.recall import Evidence
+    from memdeck_core.adapter.recalls import Evidence
     from memdeck_core.store.arrow import is_in
     from memdeck_core.store.tables.audits import RECALLS
 

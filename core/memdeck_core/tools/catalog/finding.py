@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from pydantic import Field
 
 from memdeck_core.clock import DAY
-from memdeck_core.config.scope_ids import GLOBAL
+from memdeck_core.config.agent import GLOBAL
 from memdeck_core.tools.fields import (
     MOST_RESULTS,
     Kinds,
@@ -83,13 +83,12 @@ def memory_search(caller: Caller, given: Search) -> Reply:
 @tool(Recall, Impact.RECALLS)
 def memory_recall(caller: Caller, given: Recall) -> Reply:
     """For a client's prompt hook: a block to inject for the user's message, or nothing."""
-    from memdeck_core.search.plugin_injection import task_type
     from memdeck_core.tools.injection import injection_block
     from memdeck_core.tools.recalled import Question
     from memdeck_core.tools.recalling import recall, recalled_json
 
-    injection = caller.deck.settings.plugin.injection
-    profile = injection.profiles[task_type(given.query)]
+    injection = caller.deck.settings.agent.injection
+    profile = caller.deck.agent.injection_profile(given.query)
     question = Question(
         query=given.query,
         scope=caller.scope(given.scope),
@@ -143,7 +142,7 @@ def _global_memories(caller: Caller, given: GlobalList) -> list[Memory]:
     deck = caller.deck
     rows = deck.memories().within([GLOBAL])
     if given.filter == "unused":
-        cutoff = deck.now() - deck.settings.plugin.unused_days_threshold * DAY
+        cutoff = deck.now() - deck.settings.agent.unused_days_threshold * DAY
         recalled = rows["lastRecalled"]
         last_used = pc.if_else(pc.greater(recalled, 0.0), recalled, rows["timestamp"])
         rows = rows.filter(pc.less(last_used, float(cutoff)))

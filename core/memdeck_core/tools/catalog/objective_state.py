@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field
 
-from memdeck_core.config.sections.evals import ObjectiveState
+from memdeck_core.config.sections import ObjectiveState
 from memdeck_core.errors import RefusedError
 from memdeck_core.tools.fields import Labels, Name, Path, Query, Session
 from memdeck_core.tools.tool import Arguments, CamelArguments, Impact, Reply, tool

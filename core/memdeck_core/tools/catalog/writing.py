@@ -60,7 +60,7 @@ def memory_remember(caller: Caller, given: Remember) -> Reply:
     """Store one lasting fact, decision or preference, worded so that it stands alone."""
     from memdeck_core.capture.gate import admit
 
-    if len(given.text.strip()) < (least := caller.deck.settings.plugin.min_capture_chars):
+    if len(given.text.strip()) < (least := caller.deck.settings.agent.min_capture_chars):
         raise ArgumentsError([("text", f"Content too short (minimum {least} characters).")])
     candidate = Candidate(
         text=given.text,

@@ -1,6 +1,6 @@
 """Shadow mode's view of recalls."""
 
-from memdeck_core.config.sections.evals import Evals
+from memdeck_core.config.sections import Evals
 from memdeck_core.deck import Deck
 from memdeck_core.errors import ModelError
 from memdeck_core.tools.recalled import Recalled, RecallObserver

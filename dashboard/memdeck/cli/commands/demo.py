@@ -31,7 +31,7 @@ def demo(session: Session, into: Path | None) -> None:
     if into is None:
         _show(clock, session.read_only)
     else:
-        from memdeck_core.config import load_settings
+        from memdeck_core.library import load_settings
 
         _write(session, load_settings().places.expand(str(into)), clock())
 

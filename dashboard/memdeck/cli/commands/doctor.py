@@ -13,7 +13,7 @@ from memdeck.cli.options import changing, scope_option
 from memdeck.cli.session import EXIT_CHECK, Session, pass_session
 
 if TYPE_CHECKING:
-    from memdeck_core.doctor import Check
+    from memdeck_core.adapter import CheckReport
 
 
 @click.command()
@@ -48,15 +48,11 @@ def doctor(session: Session, names: tuple[str, ...], gate: bool, repair: bool) -
 @pass_session
 def try_settings(session: Session, pairs: tuple[str, ...], scope: str | None) -> None:
     """Replay recent turns under other plugin settings, such as retrieval.recencyBoost=false."""
-    from memdeck_core.doctor import (
-        difference_lines,
-        how_to_adopt,
-        parse_overrides,
-        run_trials,
-        score_lines,
-    )
+    from memdeck_core.doctor import difference_lines, run_trials, score_lines
+    from memdeck_core.search import agent_ranking, parse_overrides
 
-    overrides, deck = parse_overrides(pairs), session.deck()
+    deck = session.deck()
+    overrides = parse_overrides(deck, pairs)
     with output.progress() as progress:
         present, tried = run_trials(deck, [overrides], session.optional_scope(scope), progress)
 
@@ -67,15 +63,15 @@ def try_settings(session: Session, pairs: tuple[str, ...], scope: str | None) ->
             *(changed or ["  The same, in every turn."]),
             f"\nOf {len(present.turns)} turns, those whose stored answer is injected:",
             *score_lines([present, tried]),
-            f"\n{how_to_adopt(deck.settings, overrides)}",
+            f"\n{agent_ranking(deck).how_to_adopt(overrides)}",
         ]
         output.say("\n".join(lines))
 
     session.show({"present": present.to_json(), "tried": tried.to_json()}, for_people)
 
 
-def _print(checks: list[Check]) -> None:
-    from memdeck_core.doctor import Status
+def _print(checks: list[CheckReport]) -> None:
+    from memdeck_core.adapter import Status
     from memdeck_core.text import counted
 
     for check in checks:

@@ -12,8 +12,8 @@ from memdeck.cli.options import scope_option, since_option
 from memdeck.cli.session import Session, pass_session
 
 if TYPE_CHECKING:
+    from memdeck_core.adapter import Recall
     from memdeck_core.deck import Deck
-    from memdeck_core.recalls import Recall
 
 
 @click.command()
@@ -26,13 +26,12 @@ def recalls(
     session: Session, event: str | None, scope: str | None, since: str | None, turns: bool
 ) -> None:
     """List automatic recalls with their query, memories and reply, or show one EVENT."""
-    from memdeck_core.recalls import find_recall
-    from memdeck_core.recalls.recalls import rebuild
+    from memdeck_core.recalls import find_recall, past_recalls
 
     deck = session.deck()
     chosen = None if event is None else [find_recall(deck, event)]
     with output.progress() as progress:
-        rebuilt = rebuild(
+        rebuilt = past_recalls(
             deck, session.optional_scope(scope), chosen, session.since(since), progress
         )
     found = [recall for recall in rebuilt.recalls if recall.opens_turn or not turns]
@@ -45,8 +44,8 @@ def recalls(
 
 
 def _print_all(deck: Deck, found: list[Recall]) -> None:
+    from memdeck_core.adapter import Evidence
     from memdeck_core.clock import format_time
-    from memdeck_core.recalls import Evidence
     from memdeck_core.scopes import scope_names
     from memdeck_core.text import counted
 

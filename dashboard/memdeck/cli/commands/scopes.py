@@ -11,7 +11,7 @@ from memdeck.cli.session import Session, pass_session
 def scopes(session: Session) -> None:
     """List every scope with its project, counts and last activity."""
     from memdeck_core.clock import format_time
-    from memdeck_core.recalls.conversations import conversations
+    from memdeck_core.recalls import agent_transcripts
     from memdeck_core.scopes import PROJECT_PREFIX, list_scopes
 
     deck = session.deck()
@@ -38,7 +38,7 @@ def scopes(session: Session) -> None:
 
     session.show([info.to_json() for info in found], for_people)
     if any(s.name.startswith(PROJECT_PREFIX) for s in found):
-        for problem in conversations(deck).problems:
+        for problem in agent_transcripts(deck).problems:
             output.warn(f"Some scopes have no name. {problem}")
 
 

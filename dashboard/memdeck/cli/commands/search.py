@@ -123,7 +123,7 @@ def _options(session: Session, limit: int, given: dict[str, Any]) -> Options:
 def _answer(
     session: Session, text: str, scope: str | None, ranking: str, why: str | None, options: Options
 ) -> dict[str, Any]:
-    from memdeck_core.search import embed_query, explain_as_plugin, search_as_plugin
+    from memdeck_core.search import agent_ranking, embed_query
     from memdeck_core.search import search as engine_search
     from memdeck_core.search.explain import explain
 
@@ -131,8 +131,8 @@ def _answer(
     memory = None if why is None else deck.memories().find(why)
     if ranking == "plugin" and scope is not None and text.strip():
         query = embed_query(deck, text, options["progress"])
-        theirs = search_as_plugin(deck, query, scope, options["limit"])
-        answer, reason = theirs.to_json(), memory and explain_as_plugin(theirs, memory).to_json()
+        theirs = agent_ranking(deck).search(query, scope, options["limit"])
+        answer, reason = theirs.to_json(), memory and theirs.explain(memory).to_json()
     else:
         options = {**options, "including": [memory.id] if memory else []}
         ours = engine_search(deck, text, scope, **options)

@@ -15,8 +15,9 @@ from memdeck.tui.stylesheet import stylesheet
 from memdeck.tui.widgets.columns import Column, Row
 from memdeck.tui.widgets.table import ArrowTable
 from memdeck.tui.widgets.text import safe
+from memdeck_core.adapter import CheckReport, Status
 from memdeck_core.deck import Deck
-from memdeck_core.doctor import Check, Status, run_checks
+from memdeck_core.doctor import run_checks
 from memdeck_core.text import counted
 
 _STYLES = {Status.PROBLEM: "$error", Status.ADVICE: "$warning", Status.OK: "$success"}
@@ -39,7 +40,7 @@ async def open_doctor(app: App[Any], deck: Deck) -> None:
     await app.push_screen_wait(DoctorDialog(deck, await _examine(app, deck)))
 
 
-async def _examine(app: App[Any], deck: Deck) -> list[Check]:
+async def _examine(app: App[Any], deck: Deck) -> list[CheckReport]:
     return await run_read(app, "Doctor", lambda progress: run_checks(deck, progress))
 
 
@@ -54,7 +55,7 @@ class DoctorDialog(TableDialog[None]):
         CLOSE,
     ]
 
-    def __init__(self, deck: Deck, checks: list[Check]) -> None:
+    def __init__(self, deck: Deck, checks: list[CheckReport]) -> None:
         super().__init__("Doctor", ArrowTable(_COLUMNS, key="name"))
         self._deck = deck
         self._checks = checks
@@ -87,7 +88,7 @@ class DoctorDialog(TableDialog[None]):
         self._show()
 
     @property
-    def _current(self) -> Check:
+    def _current(self) -> CheckReport:
         name = row["name"] if (row := self._table.current) else None
         return next((check for check in self._checks if check.name == name), self._checks[0])
 
@@ -113,7 +114,7 @@ class DoctorDialog(TableDialog[None]):
         self._detail.focus()
 
 
-def _as_row(check: Check) -> Row:
+def _as_row(check: CheckReport) -> Row:
     return {
         "name": check.name,
         "status": check.result.status.value,

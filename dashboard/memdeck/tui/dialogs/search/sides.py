@@ -11,7 +11,7 @@ from memdeck.tui.keys import key_for
 from memdeck.tui.widgets.columns import Column, Row
 from memdeck.tui.widgets.table import ArrowTable
 from memdeck.tui.widgets.text import SafeText, safe
-from memdeck_core.search import Comparison, explain_as_plugin
+from memdeck_core.search import Comparison
 from memdeck_core.search.explain import explain
 from memdeck_core.store import Memory
 
@@ -85,7 +85,8 @@ class PluginSide(Side):
     def show(self, comparison: Comparison) -> None:
         if (found := comparison.plugins) is None:
             choose = f"Press {key_for(self.app, 'search.scope', 's')} to choose a scope."
-            self._list("plugin", [], choose if comparison.own.query else "It needs a query.")
+            hint = choose if comparison.own.query else "It needs a query."
+            self._list("plugin", [], comparison.unavailable or hint)
             return
         hits = [(hit.id, hit.score, hit.id in found.injected, hit.text) for hit in found.hits]
         self._list(f"plugin: {found.mode}", hits, "The agent would get nothing.")
@@ -93,7 +94,7 @@ class PluginSide(Side):
     def _reasons_for(self, comparison: Comparison, memory: Memory) -> Content:
         if comparison.plugins is None:
             return Content()
-        why = explain_as_plugin(comparison.plugins, memory)
+        why = comparison.plugins.explain(memory)
         if (hit := why.hit) is None:
             return safe(why.reason)
         ranks = {"by vector": hit.vector_rank, "by words": hit.word_rank}

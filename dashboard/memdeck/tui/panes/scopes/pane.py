@@ -96,7 +96,7 @@ class ScopesPane(Pane[Listing]):
 
     def show(self, data: Listing) -> None:
         context, narrowing = self.context, data.narrowing
-        self._scopes.show(data.scopes, context.deck.settings.plugin.max_entries_per_scope)
+        self._scopes.show(data.scopes, context.deck.settings.agent.max_entries_per_scope)
         if not self._scopes.choose(context.scope):  # Its last memory and event have gone.
             self.post_message(ScopeChosen(None))
         self._memories.show(data.memories, narrowing, context)
@@ -196,7 +196,7 @@ class ScopesPane(Pane[Listing]):
         self.reload(target)
 
     def _title(self, data: Listing) -> str:
-        days = self.context.deck.settings.plugin.unused_days_threshold
+        days = self.context.deck.settings.agent.unused_days_threshold
         parts = [
             f"{self.context.name_of(self.context.scope)}: "
             + counted(data.memories.count, "memory"),

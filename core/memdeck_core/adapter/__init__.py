@@ -1,0 +1,5 @@
+"""The interface between memdeck and a coding agent. Start with `agent.Agent`."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,199 @@
+"""A copy of an agent's own search, which shows what the agent would be given."""
+
+from __future__ import annotations
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+    from memdeck_core.adapter.recalls import Call
+    from memdeck_core.config.options import Option
+    from memdeck_core.progress import Progress
+    from memdeck_core.search.explain import Explanation
+    from memdeck_core.search.query import Query
+    from memdeck_core.search.results import Mode
+    from memdeck_core.store.memories import Memories, Memory
+
+Overrides = Mapping[str, Any]
+"""Values to try in place of the agent's settings, by their keys in its settings file."""
+
+
+@dataclass(frozen=True)
+class AgentQuery:
+    """A question as the agent would put it to its memory."""
+
+    text: str
+    vector: ArrayLike | None
+    """The text's vector, or None if the embedder was down."""
+    scope: str
+    now: int
+
+
+@dataclass(frozen=True)
+class AgentHit:
+    """A memory with the score that the agent gives it."""
+
+    id: str
+    text: str
+    category: str
+    row: int
+    """The memory's index in `Memories.rows`."""
+    score: float
+    cosine: float
+    word_score: float
+    vector_rank: int | None
+    """The rank by vector, or None if vectors took no part."""
+    word_rank: int | None
+    """The rank by words, or None if words took no part."""
+    factors: dict[str, float]
+    """The numbers whose product is the score, by name."""
+
+
+@dataclass(frozen=True)
+class AgentResults(ABC):
+    """The agent's answer to a search by the operator."""
+
+    query: str
+    mode: Mode
+    hits: list[AgentHit]
+    injected: list[str]
+    """The ids that an automatic recall would put into the prompt."""
+    relevant: frozenset[str]
+    """The ids of the hits that memdeck's own search finds relevant."""
+    notices: tuple[str, ...]
+
+    @abstractmethod
+    def explain(self, memory: Memory) -> Explanation[AgentHit]:
+        """Say why the memory was, or was not, returned and injected."""
+
+    def to_json(self) -> dict[str, Any]:
+        """Return the results as `search --json` prints them."""
+        results = [
+            {
+                "id": hit.id,
+                "text": hit.text,
+                "score": hit.score,
+                "relevant": hit.id in self.relevant,
+                "injected": hit.id in self.injected,
+                "vector_score": hit.cosine,
+                "bm25_score": hit.word_score,
+                "factors": hit.factors,
+            }
+            for hit in self.hits
+        ]
+        return {
+            "query": self.query,
+            "mode": self.mode,
+            "results": results,
+            "injected_ids": self.injected,
+            "notices": list(self.notices),
+        }
+
+
+@dataclass(frozen=True)
+class Replayed:
+    """One past turn, asked again under a trial's settings."""
+
+    turn: Call
+    answer: str | None
+    """The id of the stored memory that seems to answer the turn, if any does."""
+    injected: dict[str, str]
+    """The injected texts by id, in the prompt's order."""
+
+    @property
+    def is_answered(self) -> bool:
+        """Whether the stored answer is among the injected memories."""
+        return self.answer in self.injected
+
+
+@dataclass(frozen=True)
+class Trial:
+    """What some past turns would have been given under one choice of settings."""
+
+    overrides: Overrides
+    turns: list[Replayed]
+
+    @property
+    def answered(self) -> int:
+        """The number of turns that are given their stored answer."""
+        return sum(turn.is_answered for turn in self.turns)
+
+    @property
+    def answerable(self) -> int:
+        """The number of turns that have a stored answer."""
+        return sum(turn.answer is not None for turn in self.turns)
+
+    def to_json(self) -> dict[str, Any]:
+        """Return the trial as `try-settings --json` prints it."""
+        return {
+            "overrides": dict(self.overrides),
+            "snippet": snippet(self.overrides),
+            "answered": self.answered,
+            "answerable": self.answerable,
+            "turns": [
+                {"event_id": t.turn.event_id, "answer": t.answer, "injected_ids": list(t.injected)}
+                for t in self.turns
+            ],
+        }
+
+
+class AgentRanking(ABC):
+    """The agent's search, faults included. Using it changes nothing and logs no recall."""
+
+    mode: str
+    """The agent's own word for how it searches, such as "hybrid"."""
+    importance_weight: float
+    """How much an importance of 1 adds to a score, as a share of that score."""
+    half_life_hours: float
+    """The age at which a memory stops counting as recent."""
+
+    @abstractmethod
+    def search(self, query: Query, scope: str, limit: int) -> AgentResults:
+        """Search the store as it is now, keeping what is needed to explain the results."""
+
+    @abstractmethod
+    def rank(
+        self,
+        query: AgentQuery,
+        memories: Memories,
+        limit: int,
+        overrides: Overrides,
+        until: int | None = None,
+    ) -> list[AgentHit]:
+        """Return what the agent's search would find, leaving out memories newer than `until`."""
+
+    @abstractmethod
+    def inject(self, query: AgentQuery, memories: Memories) -> list[AgentHit]:
+        """Return what an automatic recall would put into the prompt, in the prompt's order."""
+
+    @abstractmethod
+    def describe_global(self) -> str:
+        """Return a sentence that says how a global memory fares in this ranking."""
+
+    @abstractmethod
+    def options(self) -> Mapping[str, Option]:
+        """Return the settings that decide what is injected, which are the keys of `Overrides`."""
+
+    @abstractmethod
+    def replay(
+        self, turns: Sequence[Call], candidates: Sequence[Overrides], progress: Progress
+    ) -> list[Trial]:
+        """Ask past turns again under each candidate, with the memories of each turn's time."""
+
+    @abstractmethod
+    def how_to_adopt(self, overrides: Overrides) -> str:
+        """Return the instructions for putting these settings into effect."""
+
+
+def snippet(overrides: Overrides) -> str:
+    """Return the overrides as nested JSON, the way that a settings file spells them."""
+    nested: dict[str, Any] = {}
+    for key, value in overrides.items():
+        section, _, name = key.rpartition(".")
+        (nested.setdefault(section, {}) if section else nested)[name] = value
+    return json.dumps(nested)

@@ -1,0 +1,1 @@
+"""One package for each agent. Only `library` and `demo` may import them."""

@@ -1,0 +1,1 @@
+"""OpenCode, whose memory is kept by the plugin lancedb-opencode-pro."""

@@ -1,0 +1,118 @@
+"""OpenCode as memdeck sees it.
+
+This module is imported at start-up, so each method imports the heavy code that it needs.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from memdeck_core.adapter.agent import Agent, AgentProcess, Capability, EmbeddingModel, Overwritten
+from memdeck_core.agents.opencode.files import worktree_of
+from memdeck_core.agents.opencode.loading import load_plugin_settings
+from memdeck_core.agents.opencode.scope_ids import local_scope, scope_of_folder
+from memdeck_core.agents.opencode.settings import plugin_settings
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from pathlib import Path
+
+    from memdeck_core.adapter.checks import Check
+    from memdeck_core.adapter.ranking import AgentRanking
+    from memdeck_core.adapter.recalls import RecallHistory
+    from memdeck_core.adapter.transcripts import TranscriptSource
+    from memdeck_core.config.agent import Installation, Profile
+    from memdeck_core.config.places import Places
+    from memdeck_core.journal.plan import Plan
+    from memdeck_core.store.arrow import Rows
+    from memdeck_core.store.memories import Memories
+
+
+class OpenCode(Agent):
+    """OpenCode with the memory plugin lancedb-opencode-pro."""
+
+    name = "opencode"
+    title = "OpenCode"
+    component = "the plugin"
+    capabilities = frozenset(Capability)
+
+    @classmethod
+    def find_installation(cls, places: Places) -> Installation:
+        return load_plugin_settings(places)
+
+    def scope_of(self, folder: Path) -> str:
+        return scope_of_folder(folder)
+
+    def project_root(self, places: Places) -> Path:
+        return worktree_of(places)
+
+    def scope_of_path(self, path: str) -> str:
+        return local_scope(path)
+
+    @property
+    def transcripts(self) -> TranscriptSource:
+        from memdeck_core.agents.opencode.history.conversations import current_conversations
+
+        return current_conversations(self.deck)
+
+    @property
+    def recall_history(self) -> RecallHistory:
+        from memdeck_core.agents.opencode.history.plugin_history import PluginHistory
+
+        return PluginHistory(self.deck)
+
+    @property
+    def ranking(self) -> AgentRanking:
+        from memdeck_core.agents.opencode.ranking.plugin_search import PluginSearch
+
+        return PluginSearch(self.deck)
+
+    def checks(self) -> Sequence[Check]:
+        from memdeck_core.agents.opencode.checks import CHECKS
+
+        return CHECKS
+
+    def embedding_model(self) -> EmbeddingModel:
+        from memdeck_core.agents.opencode.model import guess_model
+
+        return guess_model(self.deck)
+
+    def injection_profile(self, prompt: str) -> Profile:
+        from memdeck_core.agents.opencode.ranking.injection import task_type
+
+        return plugin_settings(self.deck.settings).injection.profiles[task_type(prompt)]
+
+    def running_processes(self) -> list[AgentProcess]:
+        from memdeck_core.agents.opencode.detect import running_plugins
+
+        return running_plugins(self.deck.settings)
+
+    def overwritten(self, memories: Memories) -> Overwritten:
+        from memdeck_core.agents.opencode.overwritten import find_overwritten
+
+        return find_overwritten(self.deck, memories)
+
+    def notes_on_plan(self, plan: Plan) -> list[str]:
+        from memdeck_core.agents.opencode.crash_line import warnings_for_plan
+
+        return warnings_for_plan(self.deck, plan)
+
+    def notes_on_adding(self, rows: Rows) -> list[str]:
+        from memdeck_core.agents.opencode.crash_line import warnings_for_adding
+
+        return warnings_for_adding(self.deck, rows)
+
+    def notes_on_replacing(self, rows: Rows) -> list[str]:
+        from memdeck_core.agents.opencode.crash_line import warnings_for_replacing
+
+        return warnings_for_replacing(self.deck, rows)
+
+    def notes_on_capturing(self, rows: Rows) -> list[str]:
+        from memdeck_core.agents.opencode.crash_line import warnings_for_crossing
+
+        return warnings_for_crossing(self.deck, rows)
+
+    def is_warning(self, note: str) -> bool:
+        from memdeck_core.agents.opencode.crash_line import is_crash_note
+
+        return is_crash_note(note)

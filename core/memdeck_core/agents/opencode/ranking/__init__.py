@@ -1,0 +1,1 @@
+"""A faithful copy of how the plugin ranks memories and chooses which to inject."""

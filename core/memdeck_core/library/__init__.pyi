@@ -1,0 +1,2 @@
+from .opening import load_settings as load_settings
+from .opening import open_deck as open_deck

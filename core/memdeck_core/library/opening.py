@@ -1,0 +1,70 @@
+"""Choosing the agent, loading the settings and opening a store.
+
+The dashboard loads the settings before its first frame, so importing this module must not
+import Lance, Arrow or NumPy.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from memdeck_core.adapter.agent import Agent
+from memdeck_core.agents.opencode.agent import OpenCode
+from memdeck_core.clock import Clock, system_clock
+from memdeck_core.config.places import Places
+from memdeck_core.config.settings import Settings, settings_for
+from memdeck_core.errors import NoStoreError
+
+if TYPE_CHECKING:
+    from memdeck_core.deck import Deck
+
+AGENTS: tuple[type[Agent], ...] = (OpenCode,)
+"""The agents that memdeck supports. The first is the default."""
+
+
+def load_settings(
+    *,
+    store: str | Path | None = None,
+    opencode_data: str | Path | None = None,
+    embedder: str | None = None,
+    read_only: bool = False,
+    environ: Mapping[str, str] | None = None,
+    cwd: Path | None = None,
+) -> Settings:
+    """Choose the agent, and read its settings and memdeck's. A given argument beats both."""
+    places = Places(dict(os.environ) if environ is None else environ, cwd or Path.cwd())
+    return settings_for(
+        AGENTS[0],
+        places,
+        store=store,
+        conversations=opencode_data,
+        embedder=embedder,
+        read_only=read_only,
+    )
+
+
+def open_deck(
+    store: str | Path | None = None,
+    *,
+    opencode_data: str | Path | None = None,
+    embedder: str | None = None,
+    read_only: bool = False,
+    must_exist: bool = True,
+    clock: Clock = system_clock,
+) -> Deck:
+    """Open a store, by default the agent's. The first change creates one that is missing."""
+    from memdeck_core.deck import Deck
+
+    settings = load_settings(
+        store=store, opencode_data=opencode_data, embedder=embedder, read_only=read_only
+    )
+    deck = Deck(settings, clock=clock)
+    try:
+        deck.store.check()
+    except NoStoreError:
+        if must_exist:
+            raise
+    return deck
