@@ -16,17 +16,18 @@ from memdeck.cli.session import EXIT_CHECK
 from tests.support.cli import memdeck, memdeck_json
 from tests.support.episodes import scripted
 from tests.support.evals import add_learnable_pack
-from tests.support.examples import PAGES, blocks, examples, parse
+from tests.support.examples import PAGES, ROOT, blocks, examples, parse
 from tests.support.model_server import ModelServer
 from tests.support.serving import SECRET
 from tests.support.stores import Fixture, make_deck
 from tests.support.surface import command_name
 
+TUTORIAL = ROOT / "docs" / "tutorial.md"
 _PLACEHOLDER = re.compile(r"\b[A-Z]{2,}\b")
 
 
-def pages_with(*languages):
-    chosen = [page for page in PAGES if blocks(page, *languages)]
+def pages_with(*languages, except_for=None):
+    chosen = [page for page in PAGES if page != except_for and blocks(page, *languages)]
     return pytest.mark.parametrize("page", chosen, ids=[page.name for page in chosen])
 
 
@@ -53,14 +54,33 @@ def fixture(home, originals, tmp_path_factory, monkeypatch):
         yield
 
 
-@pages_with("sh", "bash", "shell", "crontab")
+def test_the_tutorial_ends_with_the_history_that_it_shows(home):
+    _run(examples(TUTORIAL), home, {})
+    history = memdeck("history", "--store", home / "memdeck-demo").output
+    [shown] = [block for block in blocks(TUTORIAL, "text") if block.startswith("ACTION")]
+    state_and_title = re.compile(r"\b(done|undone) +(.*\S)")
+    assert len(state_and_title.findall(shown)) == 2
+    assert state_and_title.findall(history) == state_and_title.findall(shown)
+
+
+@pytest.mark.slow
+@pages_with("sh", "bash", "shell", "crontab", except_for=TUTORIAL)
 def test_the_commands_of_a_page_run(page, home, request):
     found = list(examples(page))
     if any(map(_can_run, found)):
         request.getfixturevalue("fixture")
-    stand_ins = _PREPARE.get(page.stem, dict)()
+    _run(found, home, _PREPARE.get(page.stem, dict)())
+
+
+def _run(found, home, stand_ins):
+    """Run each example that can run here, and check the syntax of the others."""
+
+    def expand_home(word):
+        return re.sub(r"^~(?=/)", lambda _: str(home), word)
+
     for example in found:
-        words = [re.sub(r"^~(?=/)", lambda _: str(home), word) for word in example.words]
+        words = [expand_home(word) for word in example.words]
+        environ = {name: expand_home(value) for name, value in example.environ.items()}
         words = [stand_ins[word]() if word in stand_ins else word for word in words]
         if "--version" in words or "--help" in words:
             memdeck(*words)
@@ -71,7 +91,7 @@ def test_the_commands_of_a_page_run(page, home, request):
         asks = any("--yes" in parameter.opts for parameter in command.params)
         words += ["--yes"] * (asks and "--dry-run" not in words)
         result = CliRunner().invoke(
-            cli, words, input="From a pipe.", env=example.environ, catch_exceptions=False
+            cli, words, input="From a pipe.", env=environ, catch_exceptions=False
         )
         judges = not {"--check", "--strict"}.isdisjoint(words)
         assert result.exit_code in (0, EXIT_CHECK * judges), (words, result.output)
@@ -143,8 +163,9 @@ def _for_consolidation():
 
 
 _PREPARE = {
-    "audit": lambda: {"ID": _remembered},
+    "feedback": lambda: {"ID": _remembered},
     "consolidation": _for_consolidation,
+    "decommissioning": _for_erasing,
     "erasing": _for_erasing,
     "cron": _writing("backups/README", ""),
     "evaluating": _for_evaluating,

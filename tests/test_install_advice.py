@@ -38,5 +38,5 @@ def test_no_page_or_message_advises_installing_by_name():
         files += [
             path for path in (ROOT / folder).rglob("*") if path.suffix in (".md", ".py", ".sh")
         ]
-    assert ROOT / "docs" / "serving.md" in files
+    assert ROOT / "docs" / "guides" / "serving.md" in files
     assert [path for path in files if BY_NAME.search(path.read_text("utf-8"))] == []

@@ -18,7 +18,8 @@ from tests.support.surface import runnable, type_name
 
 
 def page(name):
-    return (ROOT / "docs" / name).read_text("utf-8")
+    [path] = [path for path in PAGES if path.name == name]
+    return path.read_text("utf-8")
 
 
 def test_the_tables_of_commands_and_settings_are_as_the_code_has_them():
@@ -74,7 +75,7 @@ def test_every_column_of_memdecks_tables_is_described():
             lambda: [each.name for each in examinations(open_deck(must_exist=False))],
             ["troubleshooting.md", "rollback.md"],
         ),
-        (all_tools, ["tools.md", "surfacing.md", "evaluating.md"]),
+        (all_tools, ["tools.md", "surfacing.md", "eval-formats.md"]),
     ],
     ids=["python", "metrics", "checks", "tools"],
 )
@@ -83,14 +84,24 @@ def test_every_name_is_on_its_page(names, pages):
     assert [name for name in names() if not re.search(rf"`{re.escape(name)}[`(]", text)] == []
 
 
-def test_every_link_leads_somewhere_and_the_readme_leads_to_every_page():
+def test_every_link_leads_somewhere():
     for path in PAGES:
-        for file, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", path.read_text("utf-8")):
-            target = path.parent / file if file else path
-            assert target.exists(), (path.name, file)
-            assert not anchor or anchor in _anchors(target), (path.name, file, anchor)
-    readme = PAGES[0].read_text("utf-8")
-    assert [path.name for path in PAGES[1:] if f"(docs/{path.name}" not in readme] == []
+        for target, anchor in _links(path):
+            assert target.exists(), (path.name, target)
+            assert not anchor or anchor in _anchors(target), (path.name, target, anchor)
+
+
+def test_the_index_leads_to_every_page():
+    readme = ROOT / "README.md"
+    index = ROOT / "docs" / "index.md"
+    assert index in {target for target, _ in _links(readme)}
+    assert set(PAGES) - {target for target, _ in _links(index)} == {readme, index}
+
+
+def _links(path):
+    """Yield the file and the anchor of each link that stays inside the repository."""
+    for file, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", path.read_text("utf-8")):
+        yield (path.parent / file).resolve() if file else path, anchor
 
 
 def _anchors(path):

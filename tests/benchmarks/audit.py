@@ -1,4 +1,4 @@
-"""The figures in docs/audit.md. Run it with `python -m tests.benchmarks.audit`."""
+"""The figures in docs/development/benchmarks.md. Run it with `python -m tests.benchmarks.audit`."""
 
 import os
 import random

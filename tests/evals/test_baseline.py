@@ -1,4 +1,4 @@
-"""The project's own gate. docs/evaluating.md says how to renew the baseline."""
+"""The project's own gate. docs/development/testing.md says how to renew the baseline."""
 
 from pathlib import Path
 

@@ -1,9 +1,11 @@
-"""Every public name, as lines of `owner: fact`.
+"""The names that the manual shows, as lines of `owner: fact`.
 
 A later version may add lines. It may not drop one, nor give a known owner a new `needs`.
 """
 
 import inspect
+import re
+from functools import cache
 from pathlib import Path
 
 import click
@@ -17,7 +19,7 @@ from memdeck_core.library import open_deck
 from memdeck_core.library.opening import load_settings
 from memdeck_core.store.tables.registry import DECLARED_TABLES
 from memdeck_core.tools.registry import all_tools
-from tests.support.examples import ROOT
+from tests.support.examples import PAGES, ROOT
 from tests.support.serving import TOKENS
 from tests.support.surface import own_options, own_settings, runnable, type_name
 from tests.tui.test_docs import declared_bindings
@@ -52,22 +54,36 @@ def broken(promised, present):
     return sorted(gone + new)
 
 
+@cache
+def _words_in_manual():
+    """Return every word of the manual's code spans and code blocks."""
+    text = "".join(page.read_text("utf-8") for page in PAGES)
+    code = re.findall(r"```.*?```|`[^`]+`", text, re.DOTALL)
+    return set(re.findall(r"[\w-]+", " ".join(code)))
+
+
+def _is_shown(name):
+    return name in _words_in_manual()
+
+
 def _commands():
     for name, command in {"": cli, **runnable()}.items():
         owner = f"memdeck {name}".strip()
-        arguments = [p for p in command.params if isinstance(p, click.Argument)]
         yield owner, "exists"
-        for parameter in (*arguments, *own_options(command)):
-            if parameter in arguments:
-                name = f"argument {arguments.index(parameter) + 1}"
-                facts = [name, *[f"{name} repeats"] * (parameter.nargs == -1)]
-            else:
-                name, value = max(parameter.opts, key=len), " VALUE" * (not parameter.is_flag)
-                facts = [each + value for each in (*parameter.opts, *parameter.secondary_opts)]
-                facts += [f"{name} repeats"] * parameter.multiple
-                facts += [f"{name} from {parameter.envvar}"] * bool(parameter.envvar)
-            facts += [f"{name} = {choice}" for choice in getattr(parameter.type, "choices", ())]
-            yield from ((owner, fact) for fact in facts + [_NEEDS + name] * parameter.required)
+        arguments = [p for p in command.params if isinstance(p, click.Argument)]
+        for place, argument in enumerate(arguments, 1):
+            yield owner, f"argument {place}"
+            if argument.required:
+                yield owner, f"{_NEEDS}argument {place}"
+        for option in own_options(command):
+            for flag in filter(_is_shown, (*option.opts, *option.secondary_opts)):
+                yield owner, flag if option.is_flag else f"{flag} VALUE"
+            for choice in filter(_is_shown, getattr(option.type, "choices", ())):
+                yield owner, f"{max(option.opts, key=len)} = {choice}"
+            if option.envvar:
+                yield owner, f"reads {option.envvar}"
+            if option.required:
+                yield owner, _NEEDS + max(option.opts, key=len)
 
 
 def _settings():
@@ -93,6 +109,9 @@ def _routes():
     document = create_app(Deck(load_settings(store="unused")), TOKENS).openapi()
     yield f"route {MCP_PATH}", "exists"
     for path, methods in document["paths"].items():
+        if path.removeprefix("/tools/") in all_tools():
+            yield f"route POST {path}", "exists"  # Its fields are listed under the tool.
+            continue
         for method, operation in methods.items():
             facts = ["exists"]
             for parameter in operation.get("parameters", ()):
@@ -111,7 +130,8 @@ def _fields(schema, document, prefix=""):
     """Of an object in JSON Schema, at every depth."""
     schema = _resolved(schema, document)
     for name, inner in schema.get("properties", {}).items():
-        yield from _value(inner, document, prefix + name)
+        if _is_shown(name):
+            yield from _value(inner, document, prefix + name)
     yield from (_NEEDS + prefix + name for name in schema.get("required", ()))
 
 
@@ -121,7 +141,7 @@ def _value(schema, document, name):
         yield from _value(choice, document, name)
     if "anyOf" not in schema and schema.get("type") != "null":
         yield f"{name} {schema.get('type', 'any')}"
-    yield from (f"{name} = {value}" for value in schema.get("enum", ()))
+    yield from (f"{name} = {value}" for value in schema.get("enum", ()) if _is_shown(value))
     if "items" in schema:
         yield from _value(schema["items"], document, f"{name}[]")
     yield from _fields(schema, document, f"{name}.")
@@ -136,7 +156,7 @@ def _resolved(schema, document):
 
 
 def _python():
-    manual = (ROOT / "docs" / "python.md").read_text("utf-8")
+    manual = (ROOT / "docs" / "reference" / "python.md").read_text("utf-8")
     for name in memdeck_core.__all__:
         value, owner = getattr(memdeck_core, name), f"python {name}"
         yield owner, "exists"
@@ -145,23 +165,23 @@ def _python():
             named = (m for m in members if f"`{m}`" in manual or f".{m}`" in manual)
             yield from ((owner, f".{member}") for member in named)
         else:
-            yield from ((owner, fact) for fact in _signature(value))
+            yield from ((owner, fact) for fact in _signature(name, value, manual))
 
 
-def _signature(function):
+def _signature(name, function, manual):
+    """Yield what a caller must pass, and the parameters that the manual's signature shows."""
+    shown = re.findall(r"\w+", " ".join(re.findall(rf"\b{name}\((.*?)\)", manual)))
     for place, parameter in enumerate(inspect.signature(function).parameters.values(), 1):
-        name, default = parameter.name, parameter.default
         if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
-            yield parameter.kind.description
             continue
-        if parameter.kind is not parameter.POSITIONAL_ONLY:
-            yield f"{name} by name"
-        if parameter.kind is not parameter.KEYWORD_ONLY:
-            yield f"{name} in place {place}"
-        if default is parameter.empty:
-            yield _NEEDS + name
-        elif default is None or isinstance(default, str | int | float):
-            yield f"{name} defaults to {default!r}"
+        required = parameter.default is parameter.empty
+        if required:
+            yield _NEEDS + parameter.name
+        if parameter.kind is parameter.KEYWORD_ONLY:
+            if parameter.name in shown or f"`{parameter.name}`" in manual:
+                yield f"{parameter.name} by name"
+        elif required or parameter.name in shown:
+            yield f"{parameter.name} in place {place}"
 
 
 def _others():

@@ -11,7 +11,7 @@ import click
 from memdeck.cli.main import cli
 
 ROOT = Path(__file__).resolve().parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 _SCHEDULE = re.compile(r"^(?:[\d*/,-]+ +){5}")
 _SUBSTITUTION = re.compile(r"\$\(([^()]*)\)")

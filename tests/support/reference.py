@@ -1,4 +1,4 @@
-"""Rewrites the tables of docs/commands.md and docs/settings.md from the code.
+"""Rewrites the tables of commands and settings in docs/reference/ from the code.
 
     python -m tests.support.reference
 
@@ -15,12 +15,13 @@ from memdeck.cli.contents import sections
 from tests.support.surface import own_options, own_settings, runnable
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"
+REFERENCE = DOCS / "reference"
 MARKER = "<!-- The rest is written by: python -m tests.support.reference -->\n"
 
 
 def current_pages():
     """What each page should hold, by its path."""
-    tables = {DOCS / "commands.md": _commands, DOCS / "settings.md": _settings}
+    tables = {REFERENCE / "commands.md": _commands, REFERENCE / "settings.md": _settings}
     pages = {}
     for path, lines in tables.items():
         by_hand, _, before = path.read_text("utf-8").partition(MARKER)
@@ -49,14 +50,16 @@ def _command_row(name, command):
 def _settings(before):
     yield from ("", "| Key | Variable | Default | Described in |", "|---|---|---|---|")
     chosen = dict(re.findall(r"^\| `([\w.]+)` .*\((\S+\.md)\) \|$", before, re.MULTILINE))
-    pages = {p.name: p.read_text("utf-8") for p in sorted(DOCS.glob("*.md"))}
+    pages = {path.name: path.read_text("utf-8") for path in sorted(REFERENCE.glob("*.md"))}
+    for path in sorted((DOCS / "guides").glob("*.md")):
+        pages[f"../guides/{path.name}"] = path.read_text("utf-8")
     del pages["settings.md"]
     for option in own_settings():
         variable = f"MEMDECK_{option.variables[0]}" if option.variables else ""
         default = option.default
         shown = default if isinstance(default, str) else json.dumps(default)
         page = _page_about([option.key, variable], pages, chosen.get(option.key))
-        link = f"[{page.removesuffix('.md')}]({page})" if page else ""
+        link = f"[{Path(page).stem}]({page})" if page else ""
         yield f"| {_code(option.key)} | {_code(variable)} | {_code(shown)} | {link} |"
 
 

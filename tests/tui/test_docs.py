@@ -5,7 +5,7 @@ from textual.keys import format_key
 
 from memdeck.tui import keymap
 
-MANUAL = Path(__file__).parents[2] / "docs" / "dashboard.md"
+MANUAL = Path(__file__).parents[2] / "docs" / "reference" / "keys.md"
 
 
 def declared_bindings():

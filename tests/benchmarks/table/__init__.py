@@ -1,1 +1,1 @@
-"""The table in docs/performance.md. Run it with `python -m tests.benchmarks.table`."""
+"""The table in docs/development/benchmarks.md. Run it with `python -m tests.benchmarks.table`."""
