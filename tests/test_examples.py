@@ -152,6 +152,7 @@ def _remembered(text="The port is 8080.", *where):
 
 def _for_erasing():
     _remembered("The password is hunter2-prod.")
+    _remembered("Project Osprey starts in May.")
     memdeck("name-scope", "infra", "old-project")
     return {}
 

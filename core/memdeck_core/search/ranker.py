@@ -29,7 +29,7 @@ _SHARES = ("hyde", "reranker", "from_previous", "from_nearby")
 
 @dataclass(frozen=True)
 class Surfacing:
-    """When a memory is worth mentioning unasked. docs/surfacing.md says how these combine."""
+    """When a memory is worth mentioning unasked. docs/guides/surfacing.md says how these combine."""
 
     threshold: float = 0.25
     share_of_best: float = 0.8

@@ -1,4 +1,4 @@
-"""The numbers that shape memdeck's ranking. docs/search.md says how they combine."""
+"""The numbers that shape memdeck's ranking. docs/guides/search.md says how they combine."""
 
 from dataclasses import dataclass
 
