@@ -3,8 +3,13 @@ from .actions.compact import plan_compact as plan_compact
 from .actions.consolidate import plan_consolidate as plan_consolidate
 from .actions.decommission import plan_decommission as plan_decommission
 from .actions.delete import plan_delete as plan_delete
+from .actions.demote import plan_demote as plan_demote
 from .actions.edit import plan_edit as plan_edit
 from .actions.erase import plan_erase as plan_erase
+from .actions.move import plan_move as plan_move
+from .actions.promote import plan_promote as plan_promote
+from .actions.reconcile import plan_reconcile as plan_reconcile
+from .actions.remember import plan_remember as plan_remember
 from .deck import Deck as Deck
 from .engines.cluster import ray_engine as ray_engine
 from .engines.engine import EngineError as EngineError
@@ -14,12 +19,7 @@ from .journal.applying import apply as apply
 from .journal.plan import Outcome as Outcome
 from .journal.plan import Plan as Plan
 from .journal.reading import history as history
-from .library.documented import plan_demote as plan_demote
-from .library.documented import plan_move as plan_move
-from .library.documented import plan_promote as plan_promote
-from .library.documented import plan_reconcile as plan_reconcile
-from .library.documented import plan_remember as plan_remember
-from .library.documented import plan_undo as plan_undo
+from .journal.undo import plan_undo as plan_undo
 from .library.documented import search_memories as search_memories
 from .library.opening import open_deck as open_deck
 from .recalls.recalls import rebuild_recalls as rebuild_recalls

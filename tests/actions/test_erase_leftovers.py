@@ -12,6 +12,7 @@ from memdeck_core.actions.erase import plan_erase
 from memdeck_core.audit.feedback import mark_wrong
 from memdeck_core.journal import reading
 from memdeck_core.journal.applying import apply
+from memdeck_core.journal.operations import RowChanges
 from memdeck_core.journal.plan import Plan
 from memdeck_core.journal.recovery import replaced_decks
 from memdeck_core.journal.steps import Erase, Purge
@@ -140,7 +141,12 @@ def test_no_file_keeps_an_id_that_is_a_hash_of_the_erased_text(deck, home):
 def test_an_erasure_drops_the_hashed_ids_that_earlier_ones_left(deck):
     add_memories(deck, SECRET, id=HASHED)
     [other] = add_memories(deck, "An ordinary note.")
-    apply(deck, Plan(kind="erase", title="Erase", steps=[Erase(MEMORIES, [HASHED]), Purge()]))
+    apply(
+        deck,
+        Plan(
+            kind="erase", title="Erase", operation=RowChanges([Erase(MEMORIES, [HASHED]), Purge()])
+        ),
+    )
     assert outside.files_holding(deck.settings.store, HASHED) != []
 
     apply(deck, plan_erase(deck, [other]))

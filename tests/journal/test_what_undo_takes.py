@@ -146,7 +146,7 @@ def test_undo_passes_over_the_compaction_hook(deck):
 
 def test_undo_takes_back_a_consolidation_that_was_asked_for(deck):
     add_memories(deck, TEXT, TEXT)
-    call(deck, "memory_consolidate", confirm=True)
+    memdeck("tool", "memory_consolidate", "confirm=true", f"scope={SCOPE}", *flags(deck))
     run(deck, "undo")
     assert active_texts(deck) == [TEXT, TEXT]
 

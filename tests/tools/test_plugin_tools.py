@@ -71,7 +71,7 @@ def test_each_change_is_journalled_and_can_be_undone(deck, name, arguments):
     before = state()
     call(deck, name, **arguments | ({"id": first[:8]} if arguments else {}), confirm=True)
     assert (state() != before, len(history(deck))) == (True, 1)
-    apply(deck, plan_undo(deck))
+    apply(deck, plan_undo(deck, "1"))
     assert state() == before
 
 

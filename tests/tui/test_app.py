@@ -19,6 +19,7 @@ from memdeck_core.actions.delete import plan_delete
 from memdeck_core.adapter.agent import AgentProcess
 from memdeck_core.deck import Deck
 from memdeck_core.errors import StoreError
+from memdeck_core.journal import Erasure
 from memdeck_core.journal.applying import apply
 from memdeck_core.library.opening import load_settings
 from memdeck_core.store.maintenance.damage import manifests
@@ -351,7 +352,8 @@ def test_cancelling_after_the_commit_does_not_claim_that_nothing_changed(deck):
         while not threading.Event().wait(0.01):
             progress("Verifying", 0, 0)
 
-    plan = dataclasses.replace(plan_delete(deck, ids), procedure=endless)
+    plan = plan_delete(deck, ids)
+    plan = dataclasses.replace(plan, operation=Erasure(lambda *_, steps=plan.steps: steps, endless))
     with dashboard(deck) as ui:
         ui.call(start_flow, ui.app, lambda: run_change(ui.app, deck, lambda _: plan))
         ui.press("y", settle=False)

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from memdeck_core.deck import Deck
+from memdeck_core.journal.operations import RowChanges
 from memdeck_core.journal.plan import Change, Plan
 from memdeck_core.journal.steps import Remove
 from memdeck_core.store.tables.episodes import EPISODES, FACTS, QUEUE
@@ -28,5 +29,5 @@ def with_episodes(deck: Deck, plan: Plan, scope: str) -> Plan:
         plan,
         title=", ".join((plan.title, *counts)),
         changes=[*plan.changes, *changes],
-        steps=[*plan.steps, *steps],
+        operation=RowChanges([*plan.steps, *steps], getattr(plan.operation, "basis", None)),
     )

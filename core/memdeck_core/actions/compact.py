@@ -2,6 +2,7 @@
 
 from memdeck_core.adapter.agent import Capability
 from memdeck_core.deck import Deck
+from memdeck_core.journal.operations import Maintenance
 from memdeck_core.journal.plan import Change, Plan, Report, Reversal, shell_command
 from memdeck_core.progress import Progress
 from memdeck_core.recalls.recalls import save_recalls, save_stamps
@@ -53,7 +54,7 @@ def plan_compact(deck: Deck, keep_history: bool = False) -> Plan:
         command=shell_command("compact", *(["--keep-history"] if keep_history else [])),
         reversal=Reversal.HOUSEKEEPING,
         needs_closed=not keep_history,
-        procedure=procedure,
+        operation=Maintenance(procedure),
     )
 
 

@@ -18,6 +18,7 @@ from memdeck_core.adapter.agent import Capability
 from memdeck_core.clock import to_datetime
 from memdeck_core.deck import Deck
 from memdeck_core.errors import RefusedError
+from memdeck_core.journal.operations import Erasure
 from memdeck_core.journal.plan import Change, Plan, Report, Reversal, shell_command
 from memdeck_core.journal.steps import Purge, Step
 from memdeck_core.progress import Progress
@@ -97,10 +98,8 @@ def plan_decommission(deck: Deck, scope: str, archive: Path | None = None) -> Pl
         data={"scope": scope, "rows": traces.counts()},
         reversal=Reversal.FINAL,
         typed_name=survey.name,
-        empties=scope,
+        operation=Erasure(prepare, receipt, empties=scope),
         needs_closed=True,
-        prepare=prepare,
-        procedure=receipt,
     )
 
 

@@ -6,6 +6,7 @@ import pyarrow as pa
 
 from memdeck_core.actions.selection import changes_for, command_for, select
 from memdeck_core.deck import Deck
+from memdeck_core.journal.operations import RowChanges
 from memdeck_core.journal.plan import Plan
 from memdeck_core.journal.steps import Remove
 from memdeck_core.store.memories import Memories
@@ -32,8 +33,7 @@ def removal(
         kind=kind,
         title=title,
         changes=changes_for(rows, "delete"),
-        steps=[Remove(MEMORIES, rows["id"].to_pylist())],
-        basis=memories,
+        operation=RowChanges([Remove(MEMORIES, rows["id"].to_pylist())], basis=memories),
         notes=[_leftovers_note(quoting, eraser)],
         command=command,
         data={"events_with_text": quoting},

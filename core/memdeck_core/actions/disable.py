@@ -7,6 +7,7 @@ import pyarrow.compute as pc
 from memdeck_core.actions.selection import changes_for, command_for, select
 from memdeck_core.deck import Deck
 from memdeck_core.errors import RefusedError
+from memdeck_core.journal.operations import RowChanges
 from memdeck_core.journal.plan import Plan
 from memdeck_core.journal.steps import Update
 from memdeck_core.store.memories import ACTIVE, DISABLED
@@ -30,8 +31,7 @@ def plan_disable(deck: Deck, ids: Iterable[str]) -> Plan:
         kind="disable",
         title=f"Disable {counted(rows.num_rows, 'memory')}",
         changes=changes_for(rows, "disable"),
-        steps=[Update(MEMORIES, values)] if values else (),
-        basis=memories,
+        operation=RowChanges([Update(MEMORIES, values)] if values else (), basis=memories),
         notes=["A disabled memory stays in the store, and is never recalled."],
         command=command_for("disable", rows),
     )
@@ -47,8 +47,7 @@ def plan_enable(deck: Deck, ids: Iterable[str]) -> Plan:
         kind="enable",
         title=f"Enable {counted(rows.num_rows, 'memory')}",
         changes=changes_for(rows, "enable"),
-        steps=[Update(MEMORIES, values)] if values else (),
-        basis=memories,
+        operation=RowChanges([Update(MEMORIES, values)] if values else (), basis=memories),
         command=command_for("enable", rows),
     )
 

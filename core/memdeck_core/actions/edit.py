@@ -4,6 +4,7 @@ from memdeck_core.actions.votes import lifting_penalty
 from memdeck_core.deck import Deck
 from memdeck_core.errors import RefusedError
 from memdeck_core.journal.new_rows import checked_text, embed_texts
+from memdeck_core.journal.operations import RowChanges
 from memdeck_core.journal.plan import Change, Plan, shell_command
 from memdeck_core.journal.steps import Remove, Step, Update
 from memdeck_core.search.withholding import stale_dismissals
@@ -30,8 +31,7 @@ def plan_edit(deck: Deck, memory_id: str, text: str) -> Plan:
         kind="edit",
         title="Edit 1 memory",
         changes=[Change(memory.id, "edit", text)],
-        steps=steps,
-        basis=memories,
+        operation=RowChanges(steps, basis=memories),
         notes=[f"Before: {one_line(mask(memory.text), 400)}", *embedded.notes],
         command=shell_command("edit", memory.id, "--text", text),
     )

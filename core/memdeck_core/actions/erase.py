@@ -26,6 +26,7 @@ from memdeck_core.adapter.agent import Capability
 from memdeck_core.deck import Deck
 from memdeck_core.errors import BadInputError, MemdeckError, NotFoundError, RefusedError
 from memdeck_core.journal.erasure_record import is_hashed_id
+from memdeck_core.journal.operations import Erasure
 from memdeck_core.journal.plan import Change, Plan, Report, Reversal, shell_command
 from memdeck_core.journal.recovery import replaced_decks
 from memdeck_core.journal.steps import Erase, Forget, Purge, Step
@@ -157,8 +158,7 @@ def _plan(deck: Deck, stores: list[Known], request: _Request, command: str = "")
         command=command,
         reversal=Reversal.FINAL,
         needs_closed=True,
-        prepare=prepare,
-        procedure=receipt,
+        operation=Erasure(prepare, receipt),
     )
 
 

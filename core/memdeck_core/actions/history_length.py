@@ -2,6 +2,7 @@
 
 from memdeck_core.deck import Deck
 from memdeck_core.errors import BadInputError
+from memdeck_core.journal.operations import Maintenance
 from memdeck_core.journal.plan import Change, Plan, Report, Reversal, shell_command
 from memdeck_core.progress import Progress
 from memdeck_core.recalls.recalls import save_recalls
@@ -45,5 +46,5 @@ def plan_history_length(deck: Deck, days: int) -> Plan:
         command=shell_command("keep-history", str(days)),
         reversal=Reversal.HOUSEKEEPING,
         needs_closed=shortens,
-        procedure=procedure,
+        operation=Maintenance(procedure),
     )

@@ -8,6 +8,7 @@ from typing import Any
 from memdeck_core.actions.edges import edge_row
 from memdeck_core.deck import Deck
 from memdeck_core.errors import RefusedError
+from memdeck_core.journal.operations import RowChanges
 from memdeck_core.journal.plan import Change, Plan
 from memdeck_core.journal.steps import Insert, Step, Update
 from memdeck_core.store.arrow import is_in
@@ -55,9 +56,11 @@ def plan_merge(
             *(Change(id_, "merge", rows[id_]["text"], {"into": to}) for id_, to in merges.items()),
             *(Change(a, "keep-apart", rows[a]["text"], {"from": b}) for a, b in apart),
         ],
-        steps=[*steps, Insert(EDGES, kept)] if kept else steps,
-        basis=memories,
-        together=[[survivor, *ids] for survivor, ids in losers.items()],
+        operation=RowChanges(
+            [*steps, Insert(EDGES, kept)] if kept else steps,
+            basis=memories,
+            together=[[survivor, *ids] for survivor, ids in losers.items()],
+        ),
         notes=_notes(memories) if merges else [],
     )
 

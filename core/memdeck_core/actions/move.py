@@ -9,6 +9,8 @@ import pyarrow.compute as pc
 from memdeck_core.actions.selection import changes_for, command_for, select
 from memdeck_core.deck import Deck
 from memdeck_core.errors import BadInputError
+from memdeck_core.journal.applying import with_agent_notes
+from memdeck_core.journal.operations import RowChanges
 from memdeck_core.journal.plan import Plan, shell_command
 from memdeck_core.journal.steps import Update
 from memdeck_core.scopes.catalog import scope_names
@@ -49,7 +51,10 @@ def plan_move(deck: Deck, scope: str, to: str) -> Plan:
     if (feedback := len(ids[EVENTS])) + (tasks := len(ids[TASKS])):
         counts = f"{counted(feedback, 'feedback event')} and {counted(tasks, 'task episode')}"
         notes.insert(0, f"{counts} move too. Past captures and recalls stay.")
-    return replace(plan, steps=[*plan.steps, *along], changes=changes, notes=notes, command=command)
+    operation = RowChanges([*plan.steps, *along], memories)
+    return with_agent_notes(
+        deck, replace(plan, operation=operation, changes=changes, notes=notes, command=command)
+    )
 
 
 def plan_move_memories(deck: Deck, ids: Iterable[str], to: str) -> Plan:
@@ -80,15 +85,18 @@ def rescope(
     title = f"{kind.capitalize()} {counted(rows.num_rows, 'memory')} to {name}"
     if not rows.num_rows:
         return Plan(kind, title, notes=[f"No memory is outside {name}."])
-    return Plan(
+    plan = Plan(
         kind=kind,
         title=title,
         changes=changes_for(rows, kind, {"scope": to}),
-        steps=[Update(MEMORIES, {id_: {"scope": to} for id_ in rows["id"].to_pylist()})],
-        basis=memories,
+        operation=RowChanges(
+            [Update(MEMORIES, {id_: {"scope": to} for id_ in rows["id"].to_pylist()})],
+            basis=memories,
+        ),
         notes=[*notes, *new_scope_note(deck, to), *_over_cap(deck, memories, rows, to)],
         command=command,
     )
+    return with_agent_notes(deck, plan)
 
 
 def _over_cap(deck: Deck, memories: Memories, rows: pa.Table, to: str) -> list[str]:

@@ -1,6 +1,7 @@
 """Naming a scope, as an action that can be undone."""
 
 from memdeck_core.deck import Deck
+from memdeck_core.journal.operations import RowChanges
 from memdeck_core.journal.plan import Change, Plan, shell_command
 from memdeck_core.journal.steps import Insert, Remove, Step, Update
 from memdeck_core.scopes.naming import check_name
@@ -29,6 +30,6 @@ def plan_name_scope(deck: Deck, scope: str, name: str) -> Plan:
         kind=_KIND,
         title=_TITLE,
         changes=[Change(scope, "rename", name)],
-        steps=[step],
+        operation=RowChanges([step]),
         command=shell_command("name-scope", scope, name or "--reset"),
     )

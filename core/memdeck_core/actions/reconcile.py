@@ -9,8 +9,10 @@ import pyarrow.compute as pc
 from memdeck_core.actions.selection import changes_for
 from memdeck_core.deck import Deck
 from memdeck_core.journal import reading
+from memdeck_core.journal.applying import with_agent_notes
 from memdeck_core.journal.effects import Op
 from memdeck_core.journal.log import State
+from memdeck_core.journal.operations import RowChanges
 from memdeck_core.journal.plan import Change, Plan, Reversal, shell_command
 from memdeck_core.journal.steps import Collapse, Erase, Remove, Step, Update
 from memdeck_core.store.arrow import is_in
@@ -54,16 +56,16 @@ def plan_reconcile(deck: Deck, mend: bool = True) -> Plan:
             "An erased memory was written back, so old versions hold its text again. Close "
             f"OpenCode and run `{shell_command('erase', *erased[:5])}`."
         )
-    return Plan(
+    plan = Plan(
         kind="reconcile",
         title=f"Reconcile {counted(len({change.id for change in changes}), 'memory')}",
         changes=changes,
-        steps=steps if changes else (),
-        basis=memories,
+        operation=RowChanges(steps if changes else (), basis=memories),
         notes=notes,
         command=shell_command("reconcile"),
         reversal=Reversal.HOUSEKEEPING,
     )
+    return with_agent_notes(deck, plan)
 
 
 def duplicate_ids(memories: Memories) -> list[str]:

@@ -6,6 +6,7 @@ import pyarrow as pa
 
 from memdeck_core.deck import Deck
 from memdeck_core.journal.new_rows import embed_texts
+from memdeck_core.journal.operations import RowChanges
 from memdeck_core.journal.plan import Change, Plan
 from memdeck_core.journal.steps import Update
 from memdeck_core.search.withholding import EVENT_TEXTS, MEMORY_TEXTS
@@ -64,8 +65,9 @@ def _plan_rewriting(
         kind=verb,
         title=f"{verb.capitalize()} {counted(len(texts), 'memory')}{also}",
         changes=changes,
-        steps=[Update(spec, values) for spec, values in updates.items() if values],
-        basis=memories,
+        operation=RowChanges(
+            [Update(spec, values) for spec, values in updates.items() if values], basis=memories
+        ),
         notes=[*notes, *embedded.notes],
     )
 

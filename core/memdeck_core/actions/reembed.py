@@ -5,6 +5,7 @@ from memdeck_core.adapter.agent import Capability
 from memdeck_core.deck import Deck
 from memdeck_core.engines.engine import LOCAL, Engine
 from memdeck_core.errors import RefusedError
+from memdeck_core.journal.operations import Maintenance
 from memdeck_core.journal.plan import Change, Plan, Report, Reversal, shell_command
 from memdeck_core.models.choose import choose_embedder
 from memdeck_core.models.embedder import Embedder, same_model
@@ -69,7 +70,7 @@ def plan_reembed(
         data={"model": embedder.model, "width": width},
         reversal=Reversal.HOUSEKEEPING,
         needs_closed=changes_width,
-        procedure=procedure if needed else None,
+        operation=Maintenance(procedure) if needed else None,
     )
 
 

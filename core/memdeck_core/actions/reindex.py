@@ -3,6 +3,7 @@
 from memdeck_core.actions.compact import size_report
 from memdeck_core.config.sections import Indexing
 from memdeck_core.deck import Deck
+from memdeck_core.journal.operations import Maintenance
 from memdeck_core.journal.plan import Change, Plan, Report, Reversal, shell_command
 from memdeck_core.progress import Progress
 from memdeck_core.recalls.recalls import save_stamps
@@ -34,5 +35,5 @@ def plan_reindex(deck: Deck) -> Plan:
         ],
         command=shell_command("reindex"),
         reversal=Reversal.HOUSEKEEPING,
-        procedure=procedure,
+        operation=Maintenance(procedure),
     )

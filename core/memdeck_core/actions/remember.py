@@ -4,7 +4,9 @@ from typing import Any
 
 from memdeck_core.actions.move import new_scope_note
 from memdeck_core.deck import Deck
+from memdeck_core.journal.applying import with_agent_notes
 from memdeck_core.journal.new_rows import checked_text, embed_texts, new_memory
+from memdeck_core.journal.operations import RowChanges
 from memdeck_core.journal.plan import Change, Plan, shell_command
 from memdeck_core.journal.steps import Insert
 from memdeck_core.scopes.catalog import scope_names
@@ -29,11 +31,12 @@ def plan_remember(
         citationTimestamp=deck.now(),
     )
     options = () if category == "fact" else ("--category", category)
-    return Plan(
+    plan = Plan(
         kind="remember",
         title=f"Store 1 memory in {scope_names(deck).get(scope, scope)}",
         changes=[Change(row["id"], "add", text, {"scope": scope})],
-        steps=[Insert(MEMORIES, [row])],
+        operation=RowChanges([Insert(MEMORIES, [row])]),
         notes=[*new_scope_note(deck, scope), *embedded.notes],
         command=shell_command("remember", text, "--scope", scope, *options),
     )
+    return with_agent_notes(deck, plan)

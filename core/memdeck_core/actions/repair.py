@@ -7,6 +7,7 @@ from pathlib import Path
 from memdeck_core.clock import to_datetime
 from memdeck_core.deck import Deck
 from memdeck_core.errors import StoreError
+from memdeck_core.journal.operations import Repair
 from memdeck_core.journal.plan import Change, Plan, Report, Reversal, shell_command
 from memdeck_core.progress import Progress, no_progress
 from memdeck_core.store import store
@@ -52,8 +53,7 @@ def plan_repair(deck: Deck, progress: Progress = no_progress) -> Plan:
         command=shell_command("repair"),
         reversal=Reversal.HOUSEKEEPING,
         needs_closed=True,
-        procedure=procedure,
-        mends=True,
+        operation=Repair(procedure),
     )
 
 

@@ -7,6 +7,7 @@ import pyarrow.compute as pc
 from memdeck_core.clock import DAY, format_time
 from memdeck_core.deck import Deck
 from memdeck_core.errors import BadInputError
+from memdeck_core.journal.operations import RowChanges
 from memdeck_core.journal.plan import Change, Plan, Reversal, shell_command
 from memdeck_core.journal.steps import Erase, Step
 from memdeck_core.progress import Progress
@@ -49,5 +50,5 @@ def plan_retention(deck: Deck, scope: str, days: int, archive: Path) -> Plan:
         ),
         data={"archive": str(archive)},
         reversal=Reversal.FINAL,
-        prepare=prepare,
+        operation=RowChanges(prepare=prepare),
     )

@@ -8,6 +8,7 @@ from memdeck_core.actions.edges import edge_row
 from memdeck_core.actions.merge import active_rows
 from memdeck_core.deck import Deck
 from memdeck_core.errors import RefusedError
+from memdeck_core.journal.operations import RowChanges
 from memdeck_core.journal.plan import Change, Plan
 from memdeck_core.journal.steps import Insert
 from memdeck_core.store.tables.memory_details import EDGES, SUPERSEDES
@@ -19,8 +20,9 @@ def plan_supersede(deck: Deck, pairs: Collection[tuple[str, str]]) -> Plan:
     successor = {outdated: current for current, outdated in pairs}
     if successor.keys() & set(successor.values()):
         raise RefusedError("A memory cannot both stay and be superseded.", "Do one at a time.")
+    memories = deck.memories()
     disabling = plan_disable(deck, successor)
-    rows = active_rows(disabling.basis or deck.memories(), {*successor, *successor.values()})
+    rows = active_rows(memories, {*successor, *successor.values()})
     edges = [
         edge_row(deck, SUPERSEDES, current, outdated, rows[outdated]["scope"])
         for outdated, current in successor.items()
@@ -33,8 +35,9 @@ def plan_supersede(deck: Deck, pairs: Collection[tuple[str, str]]) -> Plan:
             Change(outdated, "supersede", rows[outdated]["text"], {"by": current})
             for outdated, current in successor.items()
         ],
-        steps=[*disabling.steps, Insert(EDGES, edges)],
-        together=list(successor.items()),
+        operation=RowChanges(
+            [*disabling.steps, Insert(EDGES, edges)], memories, list(successor.items())
+        ),
         notes=["A superseded memory is disabled: it stays in the store, and is never recalled."],
         command="",
     )

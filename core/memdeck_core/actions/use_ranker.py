@@ -1,6 +1,7 @@
 """Putting a tuned ranker into effect, or going back to search's own weights."""
 
 from memdeck_core.deck import Deck
+from memdeck_core.journal.operations import RowChanges
 from memdeck_core.journal.plan import Change, Plan, shell_command
 from memdeck_core.journal.steps import Insert, Remove, Step, Update
 from memdeck_core.search.ranker import Ranker, applied_ranker
@@ -22,7 +23,7 @@ def plan_use_ranker(deck: Deck, ranker: Ranker, reference: str) -> Plan:
         kind="tune-apply",
         title=title,
         changes=[Change(ranker.name, "use", f"in place of {present.name}")],
-        steps=[step],
+        operation=RowChanges([step]),
         notes=["It orders memdeck's searches and recalls in every scope, and not the plugin's."],
         command=shell_command("tune-apply", reference),
     )

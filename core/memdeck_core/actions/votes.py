@@ -10,6 +10,7 @@ from dataclasses import replace
 import pyarrow.compute as pc
 
 from memdeck_core.deck import Deck
+from memdeck_core.journal.operations import RowChanges
 from memdeck_core.journal.plan import Plan
 from memdeck_core.journal.steps import Update
 from memdeck_core.store.arrow import is_in
@@ -49,8 +50,11 @@ def lifting_penalty(deck: Deck, memory_id: str, correction: Plan) -> Plan:
     note = f"It was marked wrong {counted(len(event_ids), 'time')}. That stops lowering its rank."
     return replace(
         correction,
-        steps=[*correction.steps, lifting],
-        together=[*correction.together, [memory_id, *event_ids]],
+        operation=RowChanges(
+            [*correction.steps, lifting],
+            getattr(correction.operation, "basis", None),
+            [[memory_id, *event_ids]],
+        ),
         notes=[*correction.notes, note],
     )
 

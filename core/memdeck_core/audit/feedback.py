@@ -13,6 +13,7 @@ from memdeck_core.deck import Deck
 from memdeck_core.errors import BadInputError
 from memdeck_core.journal.applying import apply
 from memdeck_core.journal.new_rows import MAX_TEXT_CHARS
+from memdeck_core.journal.operations import RowChanges
 from memdeck_core.journal.plan import Plan
 from memdeck_core.journal.steps import Insert, Remove, Step
 from memdeck_core.scopes.catalog import current_scope, resolve_scope, scope_names
@@ -155,7 +156,7 @@ def _write(deck: Deck, title: str, old_ids: list[str], new: list[Row], undoable:
         steps: list[Step] = [Remove(EVENTS, old_ids)] if old_ids else []
         if new:
             steps.append(Insert(EVENTS, new))
-        apply(deck, Plan(kind="feedback", title=title, steps=steps))
+        apply(deck, Plan(kind="feedback", title=title, operation=RowChanges(steps)))
     elif not old_ids:
         table.append(new)
     elif not new:

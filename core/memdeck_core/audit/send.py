@@ -18,6 +18,7 @@ from memdeck_core.clock import DAY
 from memdeck_core.config.agent import GLOBAL
 from memdeck_core.deck import Deck
 from memdeck_core.journal import reading
+from memdeck_core.journal.operations import RowChanges
 from memdeck_core.journal.plan import Change, Plan, shell_command
 from memdeck_core.journal.steps import Insert, Remove, Step
 from memdeck_core.progress import Progress
@@ -70,11 +71,13 @@ def plan_send(deck: Deck, audit: Audit) -> Plan:
         kind="audit send",
         title=f"Send {counted(len(events), 'feedback event')} from audit {audit.id}",
         changes=changes,
-        steps=[*steps, Insert(EVENTS, events)] if events else steps,
+        operation=RowChanges(
+            [*steps, Insert(EVENTS, events)] if events else steps,
+            prepare=withdraw_votes_cast_meanwhile,
+        ),
         notes=[_NOTE, *(f"Left out, {why}: {count}." for why, count in held_back.items())],
         command=shell_command("audit", "send", audit.id),
         data={"audit": audit.id},
-        prepare=withdraw_votes_cast_meanwhile,
     )
 
 

@@ -7,6 +7,7 @@ from memdeck_core.capture.kinds import kind_of
 from memdeck_core.capture.screening import faults_of_text
 from memdeck_core.deck import Deck
 from memdeck_core.errors import BadInputError
+from memdeck_core.journal.operations import RowChanges
 from memdeck_core.journal.plan import Change, Plan
 from memdeck_core.journal.steps import Insert, Step, Update
 from memdeck_core.search.attributes import Attributes, attribute_row, attributes
@@ -34,7 +35,7 @@ def plan_annotate(
     if permanence:
         steps.append(_setting(deck, PROVENANCE, {"id": memory.id, "permanence": permanence.value}))
     changes = [Change(memory.id, "annotate", memory.text)] if steps else []
-    return Plan("annotate", "Annotate 1 memory", changes, steps)
+    return Plan("annotate", "Annotate 1 memory", changes, operation=RowChanges(steps))
 
 
 def _setting(deck: Deck, spec: TableSpec, row: Row) -> Step:

@@ -10,6 +10,7 @@ from memdeck_core.actions.edges import edge_row
 from memdeck_core.actions.supersede import plan_supersede
 from memdeck_core.deck import Deck
 from memdeck_core.errors import BadInputError
+from memdeck_core.journal.operations import RowChanges
 from memdeck_core.journal.plan import Change, Plan
 from memdeck_core.journal.steps import Insert, Update
 from memdeck_core.store.arrow import is_in
@@ -63,5 +64,7 @@ def plan_link(deck: Deck, kind: Link, source: Memory, target: Memory) -> Plan:
         kind="link",
         title="Link 2 memories",
         changes=[Change(source.id, "link", source.text, {"kind": kind, "target": target.id})],
-        steps=[Update(EDGES, {edge["id"]: {"weight": STATED}}) if known else Insert(EDGES, [edge])],
+        operation=RowChanges(
+            [Update(EDGES, {edge["id"]: {"weight": STATED}}) if known else Insert(EDGES, [edge])]
+        ),
     )

@@ -10,6 +10,7 @@ from memdeck_core.capture.candidate import Origin, Permanence
 from memdeck_core.capture.links import GUESSED, Link, edges_of_kind
 from memdeck_core.deck import Deck
 from memdeck_core.errors import RefusedError
+from memdeck_core.journal.operations import RowChanges
 from memdeck_core.journal.plan import Change, Plan, shell_command
 from memdeck_core.journal.steps import Insert, Step, Update
 from memdeck_core.store.arrow import conform, is_in, with_column
@@ -57,7 +58,7 @@ def plan_passes(deck: Deck, scope: str, *, guesses: bool = True) -> Plan:
         kind="settle",
         title=f"Disable {counted(len(going), 'outdated memory')}",
         changes=list(going.values()),
-        steps=_steps(deck, going.keys(), new_edges),
+        operation=RowChanges(_steps(deck, going.keys(), new_edges)),
         command=shell_command("tool", "memory_settle", f"scope={scope}", "confirm=true"),
     )
 

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from memdeck_core.actions.selection import changes_for
 from memdeck_core.capture.value import values
 from memdeck_core.deck import Deck
+from memdeck_core.journal.operations import RowChanges
 from memdeck_core.journal.plan import Plan
 from memdeck_core.journal.steps import Remove
 from memdeck_core.store.arrow import is_in
@@ -42,8 +43,9 @@ def plan_prune(deck: Deck, scope: str, spare: Collection[str] = ()) -> Plan:
         kind="prune",
         title=f"Prune {counted(going.num_rows, 'memory')} over the cap of {cap:,}",
         changes=changes_for(going, "delete"),
-        steps=[Remove(MEMORIES, going["id"].to_pylist())] if going.num_rows else (),
-        basis=memories,
+        operation=RowChanges(
+            [Remove(MEMORIES, going["id"].to_pylist())] if going.num_rows else (), basis=memories
+        ),
     )
 
 

@@ -16,6 +16,7 @@ from memdeck_core.capture.rows import rows_for
 from memdeck_core.deck import Deck
 from memdeck_core.errors import NotFoundError
 from memdeck_core.journal.new_rows import embed_texts
+from memdeck_core.journal.operations import RowChanges
 from memdeck_core.journal.plan import Change, Plan, shell_command
 from memdeck_core.journal.row_versions import assign
 from memdeck_core.journal.steps import Insert, Remove, Step
@@ -117,7 +118,7 @@ def plan_release(deck: Deck, ids: Iterable[str]) -> Plan:
         kind="release",
         title=f"Release {counted(len(chosen), 'text')} from quarantine",
         changes=changes,
-        steps=[*steps, Remove(QUARANTINE, keys)],
+        operation=RowChanges([*steps, Remove(QUARANTINE, keys)]),
         notes=[
             *["Once released, it is recalled like any memory."] * bool(memories),
             *["A fact goes to its conversation, with its sources."] * (memories != chosen),
@@ -135,7 +136,7 @@ def plan_discard(deck: Deck, ids: Iterable[str]) -> Plan:
         kind="discard",
         title=f"Discard {counted(len(chosen), 'text')} from quarantine",
         changes=_changes(chosen, "discard"),
-        steps=[Remove(QUARANTINE, keys)],
+        operation=RowChanges([Remove(QUARANTINE, keys)]),
         notes=["The journal keeps the text for undo. `memdeck erase` removes every copy."],
         command=shell_command("quarantine", "discard", *keys),
     )

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from memdeck_core.deck import Deck
 from memdeck_core.episodes.browsing import resolve
 from memdeck_core.errors import BadInputError
+from memdeck_core.journal.operations import RowChanges
 from memdeck_core.journal.plan import Change, Plan, shell_command
 from memdeck_core.journal.steps import Remove, Update
 from memdeck_core.store.tables.episodes import EPISODES, FACTS
@@ -22,7 +23,9 @@ def plan_delete(deck: Deck, references: Sequence[str]) -> Plan:
         kind="delete",
         title=f"Delete {what}",
         changes=changes,
-        steps=[Remove(spec, [row["id"] for row in rows]) for spec, rows in found.items()],
+        operation=RowChanges(
+            [Remove(spec, [row["id"] for row in rows]) for spec, rows in found.items()]
+        ),
         notes=[
             *["The facts that were learned from an episode stay."] * (EPISODES in found),
             "The journal keeps the text for undo. `memdeck erase` removes every copy.",
@@ -47,7 +50,7 @@ def plan_validity(deck: Deck, references: Sequence[str], *, holds: bool) -> Plan
         kind=verb,
         title=f"{verb.capitalize()} {counted(len(facts), 'fact')}",
         changes=[Change(row["id"], verb, row["text"]) for row in facts],
-        steps=[Update(FACTS, values)] if values else [],
+        operation=RowChanges([Update(FACTS, values)] if values else []),
         notes=["A fact that replaced it stays as it is."] * (holds and bool(facts)),
         command=shell_command("facts", verb, *values),
     )

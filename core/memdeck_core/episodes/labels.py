@@ -11,6 +11,7 @@ from memdeck_core.episodes.retrieval_log import awaiting_review, end_wait
 from memdeck_core.episodes.rows import rows_with_ids
 from memdeck_core.episodes.vocabulary import Label
 from memdeck_core.journal.applying import apply
+from memdeck_core.journal.operations import RowChanges
 from memdeck_core.journal.plan import Change, Plan
 from memdeck_core.journal.steps import Insert, Update
 from memdeck_core.store.arrow import is_in
@@ -36,7 +37,7 @@ def give_label(deck: Deck, references: Iterable[str], label: Label) -> list[Row]
             kind="label",
             title=f"Label {len(rows):,} as {label}",
             changes=[Change(row["subject"], "label") for row in rows],
-            steps=[Insert(RATINGS, rows), _without_reviews(deck, waiting)],
+            operation=RowChanges([Insert(RATINGS, rows), _without_reviews(deck, waiting)]),
         )
         apply(deck, plan)
     return rows

@@ -10,6 +10,7 @@ from memdeck_core.capture.screening import faults_of
 from memdeck_core.deck import Deck
 from memdeck_core.episodes.prompts import Action
 from memdeck_core.journal.applying import apply
+from memdeck_core.journal.operations import RowChanges
 from memdeck_core.journal.plan import Plan
 from memdeck_core.journal.recovery import recover
 from memdeck_core.journal.row_versions import assign
@@ -52,7 +53,10 @@ def _save(deck: Deck, episode: Row, revision: Revision) -> None:
         ended = counted(sum(change.change == "invalidate" for change in changes), "fact")
         title = f"Correct {ended}, from episode {episode['id'][:8]}"
         worker = Deck(deck.settings, clock=deck.now, actor=_ACTOR, store=deck.store)
-        apply(worker, Plan("correct", title, changes, revision.steps(corrections)))
+        apply(
+            worker,
+            Plan("correct", title, changes, operation=RowChanges(revision.steps(corrections))),
+        )
     table = deck.store.table(FACTS)
     table.append([fact for id_, fact in revision.added.items() if id_ not in corrections])
     if reinforced := {i: revised(f) for i, f in revision.changed.items() if i not in corrections}:

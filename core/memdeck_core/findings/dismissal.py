@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from memdeck_core.deck import Deck
 from memdeck_core.findings.finding import Finding
+from memdeck_core.journal.operations import RowChanges
 from memdeck_core.journal.plan import Change, Plan, shell_command
 from memdeck_core.journal.steps import Insert, Remove
 from memdeck_core.store.tables.memory_details import DISMISSALS
@@ -25,7 +26,7 @@ def plan_dismiss(deck: Deck, findings: Sequence[Finding]) -> Plan:
         kind="dismiss",
         title=f"Dismiss {counted(len(findings), 'finding')}",
         changes=[Change(finding.key, "dismiss", finding.reason) for finding in findings],
-        steps=[Insert(DISMISSALS, rows)] if rows else (),
+        operation=RowChanges([Insert(DISMISSALS, rows)] if rows else ()),
         notes=["No memory changes. A dismissed finding is not listed again.", *releases],
         command=findings_command("dismiss", findings),
     )
@@ -36,7 +37,9 @@ def plan_reopen(findings: Sequence[Finding]) -> Plan:
         kind="reopen",
         title=f"Reopen {counted(len(findings), 'finding')}",
         changes=[Change(finding.key, "reopen", finding.reason) for finding in findings],
-        steps=[Remove(DISMISSALS, [finding.key for finding in findings])] if findings else (),
+        operation=RowChanges(
+            [Remove(DISMISSALS, [finding.key for finding in findings])] if findings else ()
+        ),
         command=findings_command("reopen", findings),
     )
 

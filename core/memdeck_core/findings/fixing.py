@@ -8,7 +8,7 @@ from memdeck_core.deck import Deck
 from memdeck_core.errors import BadInputError
 from memdeck_core.findings.dismissal import findings_command
 from memdeck_core.findings.finding import Finding, Fix
-from memdeck_core.journal.joining import joined
+from memdeck_core.journal.operations import join_plans
 from memdeck_core.journal.plan import Plan
 from memdeck_core.text.display import counted, one_line
 
@@ -41,7 +41,7 @@ def plan_fix(
         work.setdefault(fix.plan, []).extend(fix.items)
         fixed += 1
     plans = [plan(deck, items) for plan, items in work.items()]
-    whole = joined(plans, "fix", f"Fix {counted(fixed, 'finding')}")
+    whole = join_plans(plans, "fix", f"Fix {counted(fixed, 'finding')}")
     return dataclasses.replace(
         whole,
         notes=[*whole.notes, *_left_notes(overlapping, len(findings) - fixed - overlapping)],

@@ -11,6 +11,7 @@ from memdeck_core.actions.selection import changes_for, select
 from memdeck_core.config.agent import GLOBAL
 from memdeck_core.deck import Deck
 from memdeck_core.findings.survey import Survey
+from memdeck_core.journal.operations import RowChanges
 from memdeck_core.journal.plan import Plan
 from memdeck_core.journal.steps import Update
 from memdeck_core.store.tables.common import MEMORIES
@@ -45,8 +46,10 @@ def _plan_importance(deck: Deck, ids: Sequence[str], verb: str, importance: floa
         kind="reweigh",
         title=f"{verb.capitalize()} the importance of {counted(rows.num_rows, 'memory')}",
         changes=changes_for(rows, verb, {"importance": importance}),
-        steps=[Update(MEMORIES, {i: {"importance": importance} for i in rows["id"].to_pylist()})],
-        basis=memories,
+        operation=RowChanges(
+            [Update(MEMORIES, {i: {"importance": importance} for i in rows["id"].to_pylist()})],
+            basis=memories,
+        ),
         notes=[_effect_of_importance(deck)],
     )
 

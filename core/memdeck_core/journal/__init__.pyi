@@ -1,8 +1,10 @@
 from .applying import apply as apply
 from .applying import check_allowed as check_allowed
-from .applying import plugin_warning as plugin_warning
+from .applying import running_agent_warning as running_agent_warning
 from .applying import with_agent_notes as with_agent_notes
 from .log import Action as Action
+from .operations import Erasure as Erasure
+from .operations import Repair as Repair
 from .plan import Change as Change
 from .plan import Outcome as Outcome
 from .plan import Plan as Plan

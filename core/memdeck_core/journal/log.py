@@ -3,6 +3,9 @@
 import copy
 import dataclasses
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
@@ -19,6 +22,8 @@ AUTOMATIC_ACTOR = "memdeck:auto"
 """The actor of a change that memdeck makes by itself. No login name holds a colon."""
 _AUTOMATIC_KINDS = ("prune", "correct")
 """Nobody can ask for these, whichever actor the journal names."""
+_AGENT_PREFIX = "agent:"
+_is_agent_call = ContextVar("is_agent_call", default=False)
 
 
 class State(StrEnum):
@@ -60,6 +65,11 @@ class Action:
         return self.actor == AUTOMATIC_ACTOR or self.kind in _AUTOMATIC_KINDS
 
     @property
+    def is_by_agent(self) -> bool:
+        """Return whether an agent asked for this action through a tool."""
+        return self.actor.startswith(_AGENT_PREFIX)
+
+    @property
     def standing(self) -> str:
         """In one word, for a list."""
         if self.state is not State.DONE:
@@ -90,19 +100,41 @@ def unattended(deck: Deck) -> Deck:
     return automatic
 
 
+@contextmanager
+def on_behalf_of_agent() -> Iterator[None]:
+    """Record this thread's changes as an agent's, so that a bare `undo` passes over them."""
+    token = _is_agent_call.set(True)
+    try:
+        yield
+    finally:
+        _is_agent_call.reset(token)
+
+
+def _actor(deck: Deck) -> str:
+    if _is_agent_call.get() and deck.actor != AUTOMATIC_ACTOR:
+        return _AGENT_PREFIX + deck.actor
+    return deck.actor
+
+
 def read(deck: Deck) -> list[Action]:
     """Every action ever begun, oldest first, in its latest state."""
     return deck.store.snapshot(LOG).derive(_fold)
 
 
-def begin(deck: Deck, plan: Plan, effects: list[Effect], state: State = State.BEGUN) -> Action:
+def begin(
+    deck: Deck,
+    plan: Plan,
+    effects: list[Effect],
+    state: State = State.BEGUN,
+    empties: str | None = None,
+) -> Action:
     """Record the intent. The caller holds the lease, which makes the number its own."""
     earlier = read(deck)
     action = Action(
         id=str(int(earlier[-1].id) + 1 if earlier else 1),
         kind=plan.kind,
         summary=plan.title,
-        actor=deck.actor,
+        actor=_actor(deck),
         timestamp=deck.now(),
         reversal=plan.reversal,
         state=state,
@@ -118,7 +150,7 @@ def begin(deck: Deck, plan: Plan, effects: list[Effect], state: State = State.BE
         "timestamp": action.timestamp,
         "summary": action.summary,
         "undoes": action.undoes,
-        "empties": plan.empties,
+        "empties": empties,
         "stepsJson": action.steps_json,
     }
     deck.store.table(LOG).append([entry])
@@ -127,7 +159,7 @@ def begin(deck: Deck, plan: Plan, effects: list[Effect], state: State = State.BE
 
 
 def mark(deck: Deck, action: Action, state: State) -> None:
-    entry = {"action": action.id, "state": state, "actor": deck.actor, "timestamp": deck.now()}
+    entry = {"action": action.id, "state": state, "actor": _actor(deck), "timestamp": deck.now()}
     deck.store.table(LOG).append([entry])
     log_action(deck.settings, action.id, action.kind, state)
 

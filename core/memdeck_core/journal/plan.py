@@ -1,43 +1,52 @@
-"""A plan says exactly what a change will do. Making one changes nothing."""
+"""Plans, which say exactly what a change will do, and the outcomes of applying them.
+
+A plan is a preview for a person to confirm, and one operation that does the work. Making a plan
+changes nothing. `operations` has the kinds of operation, and `applying.apply` runs one.
+"""
+
+from __future__ import annotations
 
 import shlex
-from collections.abc import Callable, Mapping, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any
+from typing import Any, ClassVar
 
 from memdeck_core.deck import Deck
 from memdeck_core.journal.steps import Step
 from memdeck_core.progress import Progress
-from memdeck_core.store.memories import Memories
 
 
 class Reversal(StrEnum):
+    """Whether an action can be taken back. The journal stores these values."""
+
     UNDOABLE = "undoable"
     FINAL = "final"
     HOUSEKEEPING = "housekeeping"
-    """It changes nothing that the operator would want back, so `undo` passes over it."""
+    """The action changes nothing that the operator would want back, so `undo` passes over it."""
 
 
 @dataclass(frozen=True)
 class Change:
-    """One line of a plan, for a person to confirm."""
+    """One line of a plan's preview."""
 
     id: str
     change: str
     """A verb, such as "delete"."""
     text: str = ""
-    """What the id stands for. It is stored text: untrusted, and never journalled."""
+    """What the id stands for. This is stored text, so it is untrusted and never journalled."""
     detail: Mapping[str, Any] = field(default_factory=dict)
-    """Further keys, such as `into` for a merge."""
+    """Further keys for the JSON, such as `into` for a merge."""
 
     def to_json(self) -> dict[str, Any]:
+        """Return the change without its stored text."""
         return {"id": self.id, "change": self.change, **self.detail}
 
 
 @dataclass(frozen=True)
 class Report:
-    """What a plan's procedure has to say: sentences for a person, and keys for the JSON."""
+    """What an operation has to say afterwards, as sentences and as keys for the JSON."""
 
     lines: Sequence[str] = ()
     data: Mapping[str, Any] = field(default_factory=dict)
@@ -45,63 +54,85 @@ class Report:
     """False if the change was made but fell short, as when a verification fails."""
 
 
+class Operation(ABC):
+    """The work that a plan does once it is confirmed."""
+
+    writes_to_store: ClassVar[bool] = True
+    """If true, the plan is refused where the store is read-only."""
+
+    @abstractmethod
+    def run(self, deck: Deck, plan: Plan, progress: Progress) -> Outcome:
+        """Do the work, and journal it if it changes anything. Only `apply` calls this."""
+
+    def has_work(self) -> bool:
+        """Return whether there is something to do even if the preview lists no change."""
+        return True
+
+    def known_steps(self) -> Sequence[Step]:
+        """Return the changes to rows that are known before the operation runs."""
+        return ()
+
+
 @dataclass(frozen=True)
 class Plan:
+    """A preview of a change, and the operation that makes it."""
+
     kind: str
+    """The kind of action, such as "delete". The journal stores it."""
     title: str
-    """For example "Delete 2 memories". The journal keeps it, so it holds no stored text."""
+    """A summary, such as "Delete 2 memories". The journal stores it, so it quotes no memory."""
     changes: Sequence[Change] = ()
-    steps: Sequence[Step] = ()
-    basis: Memories | None = None
-    """The view that was previewed. A memory that has changed since is left alone."""
-    together: Sequence[Sequence[str]] = ()
-    """Groups of memory ids. If one has changed or gone, its whole group is left alone."""
+    operation: Operation | None = None
+    """The work to do, or None if there is none."""
     notes: Sequence[str] = ()
-    """Consequences that the person should read before confirming."""
+    """The consequences that a person should read before confirming."""
     command: str = ""
     """The shell command that does the same."""
     data: Mapping[str, Any] = field(default_factory=dict)
     """Further keys for the JSON, such as `review`."""
     reversal: Reversal = Reversal.UNDOABLE
+    undoes: str | None = None
+    """The id of the action that this plan takes back."""
     typed_name: str | None = None
     """A name that the person must type to confirm."""
     needs_closed: bool = False
-    """It would break a running plugin: refused while one is seen, and confirmed even if not."""
-    undoes: str | None = None
-    empties: str | None = None
-    """A scope of which it leaves no trace. The journal keeps its id, so that it stays known."""
-    beforehand: Callable[[Deck, Progress], object] | None = None
-    """Slow work that writes nothing. It runs before the lease is taken, so nobody waits for it."""
-    prepare: Callable[[Deck, Progress], Sequence[Step]] | None = None
-    """Runs under the lease before anything is journalled. Its steps follow `steps`."""
-    procedure: Callable[[Deck, Progress], Report] | None = None
-    """Work that steps cannot express, run after them. Cut short, it must leave things whole."""
-    mends: bool = False
-    """Its procedure may run on a damaged store, and replace the journal: it is logged after."""
-    only_reads: bool = False
-    """Its procedure leaves the store as it is, so it needs no lease and is not journalled."""
+    """Whether the change would break a running agent.
+
+    Such a plan is refused while the agent is seen to run. Otherwise the person must confirm that
+    it is closed, since it may run on another machine.
+    """
+
+    @property
+    def steps(self) -> Sequence[Step]:
+        """The changes to rows that are known before the plan is applied."""
+        return self.operation.known_steps() if self.operation else ()
 
     @property
     def is_empty(self) -> bool:
-        return not (self.changes or self.steps or self.procedure or self.undoes)
+        """Whether the plan has nothing to do."""
+        has_work = self.operation is not None and self.operation.has_work()
+        return not (self.changes or self.undoes or has_work)
 
     def to_json(self) -> dict[str, Any]:
-        """As for a dry run."""
+        """Return the JSON of a dry run, which has the same keys as an outcome's."""
         return Outcome(self, None, self.changes).to_json()
 
 
 @dataclass(frozen=True)
 class Outcome:
+    """What came of applying a plan."""
+
     plan: Plan
     action: str | None
-    """Its id in the journal, or None if nothing was written to the store."""
+    """The action's id in the journal, or None if nothing was written to the store."""
     changes: Sequence[Change]
     left_alone: Sequence[Change] = ()
-    """The planned changes whose memories had changed since the preview."""
+    """The planned changes that were not made, because their rows changed after the preview."""
     report: Report = field(default_factory=Report)
     applied: bool = False
 
     def to_json(self) -> dict[str, Any]:
+        """Return the outcome without any stored text."""
         return {
             "action": self.action,
             "kind": self.plan.kind,
@@ -115,4 +146,5 @@ class Outcome:
 
 
 def shell_command(*words: str) -> str:
+    """Return the `memdeck` command with these arguments, quoted for a shell."""
     return shlex.join(("memdeck", *words))

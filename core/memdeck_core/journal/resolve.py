@@ -10,7 +10,6 @@ from memdeck_core.deck import Deck
 from memdeck_core.errors import StoreError
 from memdeck_core.journal import reading, steps
 from memdeck_core.journal.effects import Effect, Op
-from memdeck_core.journal.plan import Plan
 from memdeck_core.journal.row_versions import Images, assign
 from memdeck_core.store.arrow import as_table, conform, is_in
 from memdeck_core.store.memories import Memories
@@ -33,12 +32,18 @@ _OPS = {
 class Resolver:
     """Leaves out whatever has changed since the preview, and lists it in `left_alone`."""
 
-    def __init__(self, deck: Deck, plan: Plan) -> None:
+    def __init__(
+        self,
+        deck: Deck,
+        basis: Memories | None = None,
+        planned: Sequence[steps.Step] = (),
+        together: Sequence[Sequence[str]] = (),
+    ) -> None:
         self._deck = deck
-        self._basis = plan.basis
+        self._basis = basis
         self.left_alone: set[str] = set()
-        if plan.basis and (now := deck.memories()) is not plan.basis:
-            self.left_alone = self._changed_since(plan, plan.basis, now)
+        if basis and (now := deck.memories()) is not basis:
+            self.left_alone = self._changed_since(planned, together, basis, now)
 
     def resolve(self, planned: Sequence[steps.Step]) -> list[tuple[Effect, Images]]:
         resolved = (self._resolve(step) for step in planned)
@@ -105,10 +110,16 @@ class Resolver:
         self.left_alone.update(absent)
         return rows
 
-    def _changed_since(self, plan: Plan, then: Memories, now: Memories) -> set[str]:
-        ids = {id_ for group in plan.together for id_ in group}
+    def _changed_since(
+        self,
+        planned: Sequence[steps.Step],
+        together: Sequence[Sequence[str]],
+        then: Memories,
+        now: Memories,
+    ) -> set[str]:
+        ids = {id_ for group in together for id_ in group}
         columns = set(_PREVIEWED)
-        for step in plan.steps:
+        for step in planned:
             if isinstance(step, steps.Remove | steps.Update) and step.spec is MEMORIES:
                 ids.update(step.keys)
                 if isinstance(step, steps.Update):
@@ -117,7 +128,7 @@ class Resolver:
         absent = old.keys() - new.keys()
         changed = {id_ for id_ in new if new[id_] != old.get(id_)}
         changed |= absent & reading.tombstones(self._deck).keys() if absent else set()
-        return _with_their_groups(changed, absent, plan.together)
+        return _with_their_groups(changed, absent, together)
 
 
 def _with_their_groups(

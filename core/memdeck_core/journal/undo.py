@@ -9,9 +9,11 @@ import pyarrow.compute as pc
 from memdeck_core.deck import Deck
 from memdeck_core.errors import NotFoundError, RefusedError
 from memdeck_core.journal import reading, row_versions
+from memdeck_core.journal.applying import with_agent_notes
 from memdeck_core.journal.effects import Effect, Op
 from memdeck_core.journal.log import Action
 from memdeck_core.journal.new_rows import embed_texts
+from memdeck_core.journal.operations import RowChanges
 from memdeck_core.journal.plan import Change, Plan, Reversal, shell_command
 from memdeck_core.journal.row_versions import Images, assign
 from memdeck_core.journal.steps import Insert, Remove, Revived, Step, Update
@@ -31,17 +33,17 @@ def plan_undo(deck: Deck, action_id: str | None = None) -> Plan:
     basis = deck.memories()
     for step, effect in reversed(list(enumerate(action.effects))):
         reverse.add(effect, row_versions.load(deck, action.id, effect.spec, step))
-    return Plan(
+    plan = Plan(
         kind="undo",
         title=f"Undo action {action.id} ({action.summary})",
         changes=reverse.changes,
-        steps=[*reverse.steps, *reverse.revivals],
-        basis=basis,
+        operation=RowChanges([*reverse.steps, *reverse.revivals], basis=basis),
         notes=reverse.notes,
         command=shell_command("undo", action.id),
         data={"undoes": action.id},
         undoes=action.id,
     )
+    return with_agent_notes(deck, plan)
 
 
 def _choose(history: list[Action], action_id: str | None) -> Action:
@@ -62,11 +64,17 @@ def _last_by_the_operator(history: list[Action]) -> Action:
     """Return the newest action that somebody asked for and that is still in force."""
     for action in history:
         is_housekeeping = action.reversal is Reversal.HOUSEKEEPING
-        if not (action.undone or action.undoes or action.is_automatic or is_housekeeping):
+        if not (
+            action.undone
+            or action.undoes
+            or action.is_automatic
+            or action.is_by_agent
+            or is_housekeeping
+        ):
             return action
-    if any(action.is_automatic and action.can_undo for action in history):
+    if any((action.is_automatic or action.is_by_agent) and action.can_undo for action in history):
         raise NotFoundError(
-            "There is nothing to undo, except what memdeck did by itself.",
+            "There is nothing to undo, except what memdeck did by itself or for an agent.",
             "`memdeck history` lists those actions, and `memdeck undo ACTION` takes one back.",
         )
     raise NotFoundError("There is nothing to undo.")

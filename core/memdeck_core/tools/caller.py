@@ -34,6 +34,8 @@ class Caller:
 
     Their recalls are logged by the server's workers, after the answer.
     """
+    is_agent: bool = True
+    """False for the operator at a shell. A bare `undo` passes over what an agent changed."""
 
     def scope(self, reference: str | None) -> str:
         if self.remote:

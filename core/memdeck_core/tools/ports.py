@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from memdeck_core.config.agent import GLOBAL
 from memdeck_core.deck import Deck
 from memdeck_core.journal.new_rows import embed_texts, new_memory
+from memdeck_core.journal.operations import RowChanges
 from memdeck_core.journal.plan import Change, Plan
 from memdeck_core.journal.steps import Insert, Remove
 from memdeck_core.store.tables.common import MEMORIES
@@ -82,9 +83,11 @@ def plan_reserve(deck: Deck, wanted: Sequence[Reservation], held: dict[str, Rese
             *(Change(row["id"], "add", row["text"]) for row in rows),
             *(Change(id_, "delete", old.text) for id_, old in replaced.items()),
         ],
-        steps=[
-            *([Insert(MEMORIES, rows)] if rows else ()),
-            *([Remove(MEMORIES, replaced.keys())] if replaced else ()),
-        ],
+        operation=RowChanges(
+            [
+                *([Insert(MEMORIES, rows)] if rows else ()),
+                *([Remove(MEMORIES, replaced.keys())] if replaced else ()),
+            ]
+        ),
         notes=embedded.notes,
     )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import nullcontext
 from difflib import get_close_matches
 from functools import cache
 from typing import TYPE_CHECKING, Any
@@ -11,6 +12,7 @@ from pydantic import ValidationError
 
 from memdeck_core.discovery import members
 from memdeck_core.errors import MemdeckError, NotFoundError
+from memdeck_core.journal.log import on_behalf_of_agent
 from memdeck_core.text.display import one_line
 from memdeck_core.tools import catalog
 from memdeck_core.tools.errors import ArgumentsError
@@ -59,7 +61,8 @@ def run_tool(caller: Caller, tool: Tool[A], arguments: A) -> Reply:
     try:
         if tool.impact in (Impact.READS, Impact.DESTROYS):
             caller.deck.shared(Ledger).settle()  # So that it sees the recalls that came before it.
-        reply = tool.run(caller, arguments)
+        with on_behalf_of_agent() if caller.is_agent else nullcontext():
+            reply = tool.run(caller, arguments)
     except MemdeckError as error:
         caller.censor(error)
         raise

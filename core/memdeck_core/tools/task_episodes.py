@@ -7,6 +7,7 @@ from typing import Any
 from memdeck_core.actions.erasure.receipt import HISTORY_NOTE
 from memdeck_core.clock import DAY
 from memdeck_core.deck import Deck
+from memdeck_core.journal.operations import RowChanges
 from memdeck_core.journal.plan import Change, Plan, Reversal
 from memdeck_core.journal.steps import Erase, Purge, Step
 from memdeck_core.progress import Progress
@@ -55,7 +56,7 @@ def plan_erase_tasks(episodes: Sequence[Row]) -> Plan:
         notes=[HISTORY_NOTE],
         reversal=Reversal.FINAL,
         needs_closed=True,
-        prepare=prepare,
+        operation=RowChanges(prepare=prepare),
     )
 
 

@@ -9,6 +9,7 @@ import pyarrow as pa
 from memdeck_core.deck import Deck
 from memdeck_core.errors import RefusedError
 from memdeck_core.journal.new_rows import embed_texts
+from memdeck_core.journal.operations import RowChanges
 from memdeck_core.journal.plan import Change, Plan
 from memdeck_core.journal.steps import Insert, Step
 from memdeck_core.progress import Progress
@@ -84,8 +85,10 @@ class Additions:
             notes=[*notes, *fitter.notes, *(self._store_notes(deck) if changes else ())],
             command=command,
             data=data,
-            beforehand=lambda deck, progress: fitter.embed(progress),
-            prepare=prepare if changes else None,
+            operation=RowChanges(
+                beforehand=lambda deck, progress: fitter.embed(progress),
+                prepare=prepare if changes else None,
+            ),
         )
 
     def _title(self, deck: Deck) -> str:

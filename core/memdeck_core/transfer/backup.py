@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from memdeck_core.deck import Deck
 from memdeck_core.errors import RefusedError
+from memdeck_core.journal.operations import ReadOnly
 from memdeck_core.journal.plan import Change, Plan, Report, Reversal, shell_command
 from memdeck_core.progress import Progress
 from memdeck_core.recalls.recalls import unsaved_evidence
@@ -50,8 +51,7 @@ def plan_backup(deck: Deck, path: Path) -> Plan:
         notes=notes,
         command=shell_command("backup", str(path)),
         reversal=Reversal.HOUSEKEEPING,
-        procedure=procedure,
-        only_reads=True,
+        operation=ReadOnly(procedure),
     )
 
 

@@ -12,6 +12,7 @@ from memdeck_core.journal import log
 from memdeck_core.journal.effects import Effect, Op
 from memdeck_core.journal.erasure_record import Entry, entries_in_store, keep_record
 from memdeck_core.journal.log import State
+from memdeck_core.journal.operations import Repair
 from memdeck_core.journal.plan import Change, Plan, Report, Reversal, shell_command
 from memdeck_core.journal.recovery import recover
 from memdeck_core.journal.steps import Revived
@@ -64,7 +65,10 @@ def plan_restore(
         kind="restore",
         title=f"Restore the backup of {format_time(backup.created)} UTC",
         changes=changes,
-        steps=[Revived(MEMORIES, [change.id for change in changes if change.change == "restore"])],
+        operation=Repair(
+            procedure,
+            [Revived(MEMORIES, [change.id for change in changes if change.change == "restore"])],
+        ),
         notes=[
             *deck.agent.notes_on_replacing(tables[MEMORIES.name].rows),
             *previewed.tally.warnings(with_erased=with_erased),
@@ -74,8 +78,6 @@ def plan_restore(
         data=previewed.tally.to_json(with_erased=with_erased),
         reversal=Reversal.FINAL,
         needs_closed=True,
-        procedure=procedure,
-        mends=True,
     )
 
 

@@ -102,9 +102,9 @@ def _print_plan(
 
 
 def _warn_of_plugin(session: Session, plan: Plan) -> None:
-    from memdeck_core.journal import plugin_warning
+    from memdeck_core.journal import running_agent_warning
 
-    if warning := plugin_warning(session.deck(must_exist=False), plan):
+    if warning := running_agent_warning(session.deck(must_exist=False), plan):
         output.warn(warning)
 
 

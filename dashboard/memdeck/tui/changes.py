@@ -16,11 +16,12 @@ from memdeck_core.errors import CancelledError, MemdeckError
 from memdeck_core.journal import (
     Outcome,
     Plan,
+    Repair,
     Reversal,
     apply,
     check_allowed,
     history,
-    plugin_warning,
+    running_agent_warning,
     with_agent_notes,
 )
 from memdeck_core.progress import Progress
@@ -39,7 +40,7 @@ async def run_change(
     def preview(progress: Progress) -> tuple[Plan, str | None]:
         plan = with_agent_notes(deck, make_plan(progress))
         check_allowed(deck, plan)
-        return plan, plugin_warning(deck, plan)
+        return plan, running_agent_warning(deck, plan)
 
     plan, warning = await run_read(app, "Working out what would change", preview)
     if plan.is_empty:
@@ -64,7 +65,7 @@ def _command_for(deck: Deck, plan: Plan) -> str:
 def _apply(deck: Deck, plan: Plan, progress: Progress) -> Outcome:
     """A change is whole or absent, so past its first commit, cancelling cannot take it back."""
     # A plan that mends may be the remedy for a journal that cannot be read.
-    earlier = None if plan.mends else len(history(deck))
+    earlier = None if isinstance(plan.operation, Repair) else len(history(deck))
     try:
         return apply(deck, plan, progress)
     except CancelledError:

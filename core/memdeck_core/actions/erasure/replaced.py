@@ -15,6 +15,7 @@ from memdeck_core.actions.erasure.traces import Target, find_traces
 from memdeck_core.deck import Deck
 from memdeck_core.errors import MemdeckError
 from memdeck_core.journal.applying import apply
+from memdeck_core.journal.operations import Erasure
 from memdeck_core.journal.plan import Plan, Report, Reversal
 from memdeck_core.journal.recovery import replaced_decks
 from memdeck_core.journal.steps import Purge, Step
@@ -64,8 +65,7 @@ def _erase_in(
         kind="erase",
         title="Erase what was erased in the store that replaced this one",
         reversal=Reversal.FINAL,
-        prepare=prepare,
-        procedure=lambda deck, progress: Report(),
+        operation=Erasure(prepare, lambda deck, progress: Report()),
     )
     apply(deck, plan, progress)
     return sum(counts.values())

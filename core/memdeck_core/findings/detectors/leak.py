@@ -12,7 +12,7 @@ from memdeck_core.findings import remedies
 from memdeck_core.findings.finding import Detector, Finding, Fix, Severity
 from memdeck_core.findings.occurrences import holders
 from memdeck_core.findings.survey import Survey
-from memdeck_core.journal.joining import joined
+from memdeck_core.journal.operations import join_plans
 from memdeck_core.journal.plan import Plan
 from memdeck_core.progress import with_progress
 from memdeck_core.scopes.catalog import ScopeInfo, list_scopes
@@ -129,7 +129,7 @@ def _plan(deck: Deck, items: Sequence[tuple[str, str]]) -> Plan:
     for id_, owner in items:
         by_owner[owner].append(id_)
     plans = [plan_demote(deck, ids, owner) for owner, ids in by_owner.items()]
-    return joined(plans, "demote", f"Demote {counted(len(items), 'memory')}")
+    return join_plans(plans, "demote", f"Demote {counted(len(items), 'memory')}")
 
 
 LEAK = Detector("leak", _find)

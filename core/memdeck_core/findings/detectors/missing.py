@@ -13,7 +13,7 @@ from memdeck_core.deck import Deck
 from memdeck_core.findings.finding import Detector, Exhibit, Finding, Fix, Severity
 from memdeck_core.findings.occurrences import holders
 from memdeck_core.findings.survey import Survey
-from memdeck_core.journal.joining import joined
+from memdeck_core.journal.operations import join_plans
 from memdeck_core.journal.plan import Plan
 from memdeck_core.store.arrow import is_in
 from memdeck_core.store.events import FEEDBACK
@@ -84,7 +84,7 @@ def _terms(text: str) -> list[str]:
 
 def _plan(deck: Deck, reports: Sequence[Row]) -> Plan:
     plans = [plan_remember(deck, redact(r["text"]), r["scope"], report=r["id"]) for r in reports]
-    return joined(plans, "remember", f"Store {counted(len(plans), 'memory')}")
+    return join_plans(plans, "remember", f"Store {counted(len(plans), 'memory')}")
 
 
 MISSING = Detector("missing", _find)

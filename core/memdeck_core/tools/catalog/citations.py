@@ -88,6 +88,7 @@ def _chain(stored: str) -> list[Any]:
 
 
 def _plan_status(caller: Caller, memory: Memory, status: str) -> Plan:
+    from memdeck_core.journal.operations import RowChanges
     from memdeck_core.journal.plan import Change, Plan
     from memdeck_core.journal.steps import Update
     from memdeck_core.store.tables.common import MEMORIES
@@ -100,6 +101,5 @@ def _plan_status(caller: Caller, memory: Memory, status: str) -> Plan:
         kind="cite",
         title=f"Mark 1 citation as {status}",
         changes=[Change(memory.id, "cite", memory.text, {"status": status})],
-        steps=[Update(MEMORIES, {memory.id: values})],
-        basis=caller.deck.memories(),
+        operation=RowChanges([Update(MEMORIES, {memory.id: values})], basis=caller.deck.memories()),
     )

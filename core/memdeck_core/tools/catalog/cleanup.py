@@ -69,6 +69,7 @@ def _expired(deck: Deck, scope: str, days: int) -> list[str]:
 
 
 def _plan_removal(ids: list[str]) -> Plan:
+    from memdeck_core.journal.operations import RowChanges
     from memdeck_core.journal.plan import Change, Plan
     from memdeck_core.journal.steps import Remove
     from memdeck_core.store.tables.common import EVENTS
@@ -77,5 +78,5 @@ def _plan_removal(ids: list[str]) -> Plan:
         kind="expire",
         title=f"Delete {counted(len(ids), 'expired event')}",
         changes=[Change(id_, "delete") for id_ in ids],
-        steps=[Remove(EVENTS, ids)] if ids else (),
+        operation=RowChanges([Remove(EVENTS, ids)] if ids else ()),
     )

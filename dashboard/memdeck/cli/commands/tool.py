@@ -42,7 +42,7 @@ def _call(session: Session, name: str, arguments: dict[str, Any]) -> None:
     from memdeck_core.tools import Caller, UnconfirmedError, call_tool
 
     try:
-        reply = call_tool(Caller(session.deck()), name, arguments)
+        reply = call_tool(Caller(session.deck(), is_agent=False), name, arguments)
     except UnconfirmedError as error:
         # Scripts written for the plugin look for this line in the tool's output.
         refusal = str(error)
