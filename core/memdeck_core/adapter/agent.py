@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from memdeck_core.journal.plan import Plan
     from memdeck_core.store.arrow import Rows
     from memdeck_core.store.memories import Memories
+    from memdeck_core.store.store import Store
     from memdeck_core.store.tables.spec import Row
 
 
@@ -113,6 +114,17 @@ class Agent(ABC):
         return None
 
     # Optional parts
+
+    def open_store(self) -> Store:
+        """Return the store of the agent's memories. This must do no I/O.
+
+        The default is a Lance table in the common schema, with memdeck's tables beside it. For
+        anything else, write a `source.MemorySource` and return it in a `source.SourceStore`.
+        """
+        from memdeck_core.store.store import Store
+
+        settings = self.deck.settings
+        return Store(settings.store, read_only=settings.read_only)
 
     @property
     def transcripts(self) -> TranscriptSource | None:
