@@ -62,7 +62,7 @@ def test_every_kind_of_file(odd, monkeypatch):
     memdeck("backup", f"{ODD}.zip", "--yes")
     memdeck("decommission", "ops", "--archive", f"{ODD} archive.jsonl", "--yes")
     assert texts() == []
-    said = memdeck("restore", f"{ODD}.zip", "--yes").stdout
+    said = memdeck("restore", f"{ODD}.zip", "--with-erased", "--yes").stdout
     assert texts() == facts
 
     way_back = next(

@@ -76,7 +76,7 @@ def test_a_bug_is_one_message_and_its_traceback_is_in_the_log(deck, monkeypatch)
     result = CliRunner().invoke(cli, ["scopes", *map(str, flags(deck))], catch_exceptions=False)
     assert result.exit_code == 1
     assert "did not expect this: ZeroDivisionError" in result.stderr
-    assert "in scopes" in deck.settings.places.log_file.read_text()
+    assert "in show_scopes" in deck.settings.places.log_file.read_text()
 
 
 def test_a_closed_pipe_ends_the_command_quietly(deck):

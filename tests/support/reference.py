@@ -11,7 +11,7 @@ from pathlib import Path
 
 import click
 
-from memdeck.cli.contents import sections
+from memdeck.cli import contents
 from tests.support.surface import own_options, own_settings, runnable
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"
@@ -31,7 +31,8 @@ def current_pages():
 
 def _commands(before):
     commands = runnable()
-    for heading, names in sections().items():
+    for heading, entries in contents.SECTIONS.items():
+        names = [entry.name for entry in entries]
         yield from ("", f"## {heading}", "", "| Command | Does | Options |", "|---|---|---|")
         for name, command in commands.items():
             if name.split()[0] in names:

@@ -2,7 +2,8 @@
 
 import click
 
-from memdeck.cli.main import all_commands
+from memdeck.cli.contents import COMMANDS
+from memdeck.cli.main import load_command
 from memdeck_core.config.options import options_of
 from memdeck_core.config.sections import SECTIONS
 
@@ -10,7 +11,9 @@ from memdeck_core.config.sections import SECTIONS
 def runnable(commands=None, prefix=""):
     """Every command that does something, by its full name, such as `audit start`."""
     found = {}
-    for name, command in (all_commands() if commands is None else commands).items():
+    if commands is None:
+        commands = {name: load_command(name) for name in COMMANDS}
+    for name, command in commands.items():
         nested = getattr(command, "commands", {})
         if not nested or command.invoke_without_command:
             found[prefix + name] = command

@@ -232,7 +232,8 @@ class Tour:
         [secret] = self.run("findings", "--kind", "secret")
         assert self.change("erase", *secret["ids"])["receipt"]["files_checked"]
         self.change("decommission", "kiosk-prototype", "--archive", "kiosk.jsonl")
-        self.change("import", "memories.jsonl")
+        assert not self.run("import", "memories.jsonl", "--yes")["applied"]  # It was erased since.
+        self.change("import", "memories.jsonl", "--with-erased")
 
     def serve(self):
         self.run("mcp-config")

@@ -1,4 +1,4 @@
-"""What the shell offers at Tab, beyond what click knows by itself."""
+"""What the shell offers at the Tab key, beyond what click knows by itself."""
 
 import copy
 import re
@@ -7,15 +7,18 @@ import click
 from click.shell_completion import CompletionItem
 
 from memdeck.cli.session import Session
+from memdeck_core import scopes
 from memdeck_core.errors import MemdeckError
 
-_SCOPES = frozenset({"scope", "to"})
-_FOLDERS = frozenset({"store", "opencode_data"})
-# Bash puts a completion on the command line unquoted, and a scope's name is stored text.
+_SCOPE_PARAMETERS = frozenset({"scope", "to"})
+_FOLDER_PARAMETERS = frozenset({"store", "opencode_data"})
 _PLAIN_WORD = re.compile(r"\w[\w.@+-]*")
+"""Only such names are offered: they are stored text, and Bash inserts a completion unquoted."""
 
 
-class _Scope(click.ParamType):  # type: ignore[type-arg]
+class ScopeName(click.ParamType):  # type: ignore[type-arg]
+    """A parameter that the shell completes with the names of the store's scopes."""
+
     name = "scope"
 
     def shell_complete(
@@ -25,33 +28,36 @@ class _Scope(click.ParamType):  # type: ignore[type-arg]
         return [CompletionItem(name) for name in names if name.startswith(incomplete)]
 
 
-def with_completions(command: click.Command) -> click.Command:
-    """A copy that also offers scopes, folders, and the options that its help leaves out."""
-    twin = copy.copy(command)
-    twin.params = [completing(param) for param in command.params]
-    if isinstance(twin, click.Group):
-        twin.commands = {name: with_completions(sub) for name, sub in twin.commands.items()}
-    return twin
+def command_for_completion(command: click.Command) -> click.Command:
+    """Return a copy that also offers scopes, folders, and the options that its help leaves out."""
+    copied = copy.copy(command)
+    copied.params = [parameter_for_completion(param) for param in command.params]
+    if isinstance(copied, click.Group):
+        subcommands = copied.commands.items()
+        copied.commands = {name: command_for_completion(sub) for name, sub in subcommands}
+    return copied
 
 
-def completing(param: click.Parameter) -> click.Parameter:
-    twin = copy.copy(param)
-    if isinstance(twin, click.Option):
-        twin.hidden = False
-    if twin.name in _SCOPES and twin.type is click.STRING:
-        twin.type = _Scope()
-    elif twin.name in _FOLDERS and twin.type is click.STRING:
-        twin.type = click.Path(file_okay=False)
-    return twin
+def parameter_for_completion(param: click.Parameter) -> click.Parameter:
+    """Return a copy that is not hidden, and that completes scopes or folders if it takes them."""
+    copied = copy.copy(param)
+    if isinstance(copied, click.Option):
+        copied.hidden = False
+    if copied.type is click.STRING:
+        if copied.name in _SCOPE_PARAMETERS:
+            copied.type = ScopeName()
+        elif copied.name in _FOLDER_PARAMETERS:
+            copied.type = click.Path(file_okay=False)
+    return copied
 
 
 def _scope_names(session: Session) -> list[str]:
-    """None from object storage, which would keep the shell waiting."""
-    from memdeck_core.scopes import scope_names
-
+    """Return the names to offer. Object storage gives none, as it would keep the shell waiting."""
     try:
         deck = session.new_deck()
-        names = [] if "://" in deck.settings.store else list(scope_names(deck).values())
+        if "://" in deck.settings.store:
+            return []
+        names = scopes.scope_names(deck).values()
     except (MemdeckError, OSError):
         return []
     return [name for name in names if _PLAIN_WORD.fullmatch(name)]

@@ -1,4 +1,4 @@
-"""Printing. Stored text is untrusted, so everything here is made printable and masked."""
+"""Printing. Stored text is untrusted, so all of it is masked and made printable on the way out."""
 
 from __future__ import annotations
 
@@ -13,118 +13,142 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from memdeck.cli.activity import activity
+from memdeck_core import search, text
 from memdeck_core.progress import Progress
 
 if TYPE_CHECKING:
     from memdeck_core.deck import Deck
-    from memdeck_core.text import Masker
 
 _EXCERPT_CHARS = 400
 _CELL_CHARS = 2000
-_MASKER = "memdeck.masker"
-_PRINT_CREDENTIALS = ("token", "mcp-config")
+_UNLIMITED_WIDTH = 100_000
+_MASKER_KEY = "memdeck.masker"
+_COMMANDS_THAT_PRINT_CREDENTIALS = ("token", "mcp-config")
 """These commands exist to print a credential, and show nothing that is stored."""
 
 
-def mask_for(deck: Deck) -> None:
-    """From here on, spare the secrets whose findings are dismissed in this deck's store."""
-    from memdeck_core.search import masker
-
+def use_masker_of(deck: Deck) -> None:
+    """From now on, leave unmasked the secrets whose findings are dismissed in this store."""
     context = click.get_current_context(silent=True)
     if context is not None:
-        context.meta[_MASKER] = masker(deck)
+        context.meta[_MASKER_KEY] = search.masker(deck)
 
 
-def masker() -> Masker:
-    """Return the masker of the running command. After its --reveal, it hides nothing."""
-    from memdeck_core.text import Masker
-
+def masker() -> text.Masker:
+    """Return the masker of the running command. Under --reveal, it hides nothing."""
     context = click.get_current_context(silent=True)
     if context is None:
-        return Masker()
-    if context.params.get("reveal") or context.command.name in _PRINT_CREDENTIALS:
-        return Masker(is_released=lambda value: True)
-    of_the_store: Masker | None = context.meta.get(_MASKER)
-    return of_the_store or Masker()
+        return text.Masker()
+    if context.params.get("reveal") or context.command.name in _COMMANDS_THAT_PRINT_CREDENTIALS:
+        return text.Masker(is_released=lambda value: True)
+    store_masker: text.Masker | None = context.meta.get(_MASKER_KEY)
+    return store_masker or text.Masker()
 
 
-def say(text: str = "", *, err: bool = False) -> None:
-    say_masked(masker().text(text), err=err)
+def excerpt(stored_text: str) -> str:
+    """Return the start of a stored text for a table's cell, with any secret in it masked."""
+    return masker().start(stored_text, _EXCERPT_CHARS)
 
 
-def say_masked(text: str, *, err: bool = False) -> None:
-    """Print a text whose parts are masked already. Side by side, they could pass for a secret."""
-    from memdeck_core.text import printable
-
-    write(printable(text) + "\n", err=err)
+def say(message: str = "", *, err: bool = False) -> None:
+    """Print a line with its secrets masked, on standard error if `err` is set."""
+    say_masked(masker().text(message), err=err)
 
 
-def write(text: str, *, err: bool = False) -> None:
-    """As it is: only for a document that has been made safe in its own way."""
+def say_masked(message: str, *, err: bool = False) -> None:
+    """Print a line whose parts are masked already.
+
+    It is not masked again, because harmless parts side by side could pass for a secret.
+    """
+    write(text.printable(message) + "\n", err=err)
+
+
+def warn(message: str) -> None:
+    """Print a warning on standard error."""
+    say(f"Warning: {message}", err=True)
+
+
+def write(document: str, *, err: bool = False) -> None:
+    """Print a document exactly as it is. The caller must have made it safe."""
     with activity.hidden():
-        click.echo(text, nl=False, err=err)
-
-
-def warn(text: str) -> None:
-    say(f"Warning: {text}", err=True)
+        click.echo(document, nl=False, err=err)
 
 
 def print_json(data: Any) -> None:
-    """In ASCII, so that no stored control character reaches a terminal."""
+    """Print masked data as JSON in ASCII, so that no stored control character gets through."""
     masked = masker().values(data)
-    write(json.dumps(_finite(masked), indent=2).replace("\x7f", "\\u007f") + "\n")
+    document = json.dumps(_without_nan(masked), indent=2)
+    write(document.replace("\x7f", "\\u007f") + "\n")
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[object]], *, err: bool = False) -> None:
-    """Aligned columns, one line a row. On a terminal, ids and the last column are cut to fit."""
-    from rich.cells import cell_len, set_cell_size
-
-    from memdeck_core.text import one_line, short_ids
-
-    hiding = masker()
+    """Print aligned columns, one line a row. On a terminal, ids and the last column are cut."""
+    is_terminal = (sys.stderr if err else sys.stdout).isatty()
+    secrets = masker()
     lines = [list(headers)]
     for row in rows:
-        masked = (hiding.start(str(cell), 4 * _CELL_CHARS) for cell in row)
-        lines.append([one_line(cell, _CELL_CHARS) for cell in masked])
-    on_terminal = (sys.stderr if err else sys.stdout).isatty()
-    if on_terminal:
-        lines = [[*map(short_ids, cells), last] for *cells, last in lines]
-    widths = [max(cell_len(line[i]) for line in lines) for i in range(len(headers) - 1)]
-    room = max(20, shutil.get_terminal_size().columns - sum(widths) - 2 * len(widths))
-    printed = []
-    for *cells, last in lines:
-        if on_terminal and cell_len(last) > room:
-            last = set_cell_size(last, room - 1) + "…"
-        padded = (set_cell_size(cell, width) for cell, width in zip(cells, widths, strict=True))
-        printed.append("  ".join((*padded, last)).rstrip())
-    say_masked("\n".join(printed), err=err)
-
-
-def excerpt(text: str) -> str:
-    """The start of a stored text, for a table, with any secret in it masked."""
-    return masker().start(text, _EXCERPT_CHARS)
+        # Masking reads past the cut, so that it recognises a secret which the cut would split.
+        masked = [secrets.start(str(cell), 4 * _CELL_CHARS) for cell in row]
+        cells = [text.one_line(cell, _CELL_CHARS) for cell in masked]
+        if is_terminal:
+            cells[:-1] = [text.short_ids(cell) for cell in cells[:-1]]
+        lines.append(cells)
+    width = shutil.get_terminal_size().columns if is_terminal else None
+    say_masked(_align(lines, width), err=err)
 
 
 def fields(pairs: Iterable[tuple[str, object]]) -> None:
-    """One "label  value" line for each pair."""
-    listed = list(pairs)
-    width = max((len(label) for label, _ in listed), default=0)
-    for label, value in listed:
-        say_masked(f"{masker().text(label):<{width}}  {masker().text(str(value))}")
+    """Print each label with its value beside it."""
+    secrets = masker()
+    lines = []
+    for label, value in pairs:
+        lines.append([text.printable(secrets.text(str(cell))) for cell in (label, value)])
+    if lines:
+        say_masked(_align(lines))
 
 
 @contextmanager
 def progress() -> Iterator[Progress]:
-    """A callback that shows on standard error how far the work has got, if someone is watching."""
+    """Provide a callback that shows how far the work has got, if someone is watching."""
     with activity.shown():
         yield activity.report
 
 
-def _finite(value: Any) -> Any:
+def has_terminal() -> bool:
+    """Return whether the dashboard can run. Textual draws on standard error, so that counts too."""
+    return all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout, sys.stderr))
+
+
+def no_terminal_error(alternative: str) -> click.ClickException:
+    """Return the error for starting the dashboard in a script."""
+    return click.ClickException(f"The dashboard needs a terminal. {alternative}")
+
+
+def _align(lines: Sequence[Sequence[str]], width: int | None = None) -> str:
+    """Return the cells in aligned columns. Given a width, the last column is cut to fit it."""
+    # `--help` imports this module, and should not wait for Rich.
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    grid = Table.grid(padding=(0, 2), expand=width is not None)
+    for _ in lines[0][:-1]:
+        grid.add_column(no_wrap=True)
+    grid.add_column(no_wrap=True, ratio=1)
+    for cells in lines:
+        grid.add_row(*(Text(cell) for cell in cells))
+    console = Console(width=width or _UNLIMITED_WIDTH, color_system=None)
+    with console.capture() as capture:
+        console.print(grid)
+    return "\n".join(line.rstrip() for line in capture.get().splitlines())
+
+
+def _without_nan(value: Any) -> Any:
+    """Return the value with None for every NaN and infinity, which JSON cannot spell."""
     if isinstance(value, float):
         return value if math.isfinite(value) else None
     if isinstance(value, dict):
-        return {key: _finite(item) for key, item in value.items()}
+        return {key: _without_nan(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_finite(item) for item in value]
+        return [_without_nan(item) for item in value]
     return value

@@ -1,4 +1,5 @@
-"""One file a group of commands. A line in `cli/contents.py` offers a command.
+"""The commands, one module for each group. An entry in `cli/contents.py` offers a command.
 
-Help and completion import these files, so each imports the core inside its functions.
+A command's help and the shell's completion import its module. So each module calls the core
+through a package, as in `actions.plan_delete`, which loads nothing until it is used.
 """

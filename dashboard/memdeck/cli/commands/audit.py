@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from memdeck.cli import confirm, output
-from memdeck.cli.options import changing, scope_option, since_option
+from memdeck.cli.options import confirmation_options, scope_option, since_option
 from memdeck.cli.session import Session, pass_session
 
 _audit = click.argument("reference", metavar="[AUDIT]", default="latest")
@@ -182,7 +182,7 @@ def report(
 
 @audit.command()
 @_audit
-@changing
+@confirmation_options
 @pass_session
 def send(session: Session, reference: str) -> None:
     """Send the labels to the plugin, as feedback."""
@@ -224,7 +224,7 @@ def skips(session: Session, scope: str | None, since: str | None, limit: int) ->
 @click.argument("event", metavar="SKIP")
 @click.option("--text", help="The memory's wording. Default: the skipped reply.")
 @click.option("--category", default="fact", show_default=True)
-@changing
+@confirmation_options
 @pass_session
 def keep(session: Session, event: str, text: str | None, category: str) -> None:
     """Store a skipped capture as a memory. SKIP is its event's id."""

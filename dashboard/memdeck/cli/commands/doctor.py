@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from memdeck.cli import confirm, output
-from memdeck.cli.options import changing, scope_option
+from memdeck.cli.options import confirmation_options, scope_option
 from memdeck.cli.session import EXIT_CHECK, Session, pass_session
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 @click.argument("names", metavar="[CHECK]...", nargs=-1)
 @click.option("--check", "gate", is_flag=True, help="Exit with status 3 if there is a problem.")
 @click.option("--repair", is_flag=True, help="Mend a damaged store, as `memdeck repair` does.")
-@changing
+@confirmation_options
 @pass_session
 def doctor(session: Session, names: tuple[str, ...], gate: bool, repair: bool) -> None:
     """Find what is wrong, with the cause and the remedy. Name CHECKs to run only those."""

@@ -1,34 +1,37 @@
-"""The ranked list of what is wrong with what is stored, and its fixes."""
+"""What is wrong with what is stored, and the texts that the write gate held back."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import click
 
 from memdeck.cli import confirm, output
-from memdeck.cli.engine import chosen_engine, engine_options
-from memdeck.cli.options import changing, scope_option
+from memdeck.cli.options import (
+    confirmation_options,
+    engine_options,
+    ids_argument,
+    reveal_option,
+    scope_option,
+)
 from memdeck.cli.session import EXIT_CHECK, Session, pass_session
+from memdeck_core import capture, findings, scopes
 
-if TYPE_CHECKING:
-    from memdeck_core.findings import Finding
-
-_kinds = click.option("--kind", "kinds", multiple=True, help="Only this kind. May be repeated.")
-_keys = click.argument("keys", metavar="[KEY]...", nargs=-1)
-_reveal = click.option("--reveal", is_flag=True, help="Show secrets in the evidence.")
+_kinds_option = click.option(
+    "--kind", "kinds", multiple=True, help="Only this kind. May be repeated."
+)
+_keys_argument = click.argument("keys", metavar="[KEY]...", nargs=-1)
 
 
-@click.group(invoke_without_command=True)
+@click.group("findings", invoke_without_command=True)
 @scope_option("A scope's id, name or project folder. Default: all.")
-@_kinds
+@_kinds_option
 @click.option("--dismissed", is_flag=True, help="List the dismissed findings instead.")
 @click.option("--check", is_flag=True, help="Exit with 3 if there is any finding.")
-@_reveal
+@reveal_option
 @engine_options
 @pass_session
-def findings(
+def list_findings(
     session: Session,
     scope: str | None,
     kinds: tuple[str, ...],
@@ -41,40 +44,41 @@ def findings(
         if scope or kinds or dismissed or check or reveal:
             raise click.UsageError("Put those options after the subcommand's name.")
         return
-    found = _scan(session, scope, kinds, dismissed=dismissed)
-    session.show([f.to_json(reveal=reveal) for f in found], lambda: _print_list(session, found))
-    if check and found:
+    listed = _scan(session, scope, kinds, dismissed=dismissed)
+    data = [finding.to_json(reveal=reveal) for finding in listed]
+    session.show(data, lambda: _print_findings(session, listed))
+    if check and listed:
         raise click.exceptions.Exit(EXIT_CHECK)
 
 
-@findings.command()
+@list_findings.command()
 @click.argument("key")
-@_reveal
+@reveal_option
 @engine_options
 @pass_session
 def show(session: Session, key: str, reveal: bool) -> None:
     """Print a finding with its evidence and its fixes."""
-    [finding] = _chosen(session, [key], None, ())
+    [finding] = _choose(session, [key], None, ())
     data = finding.to_json(reveal=reveal)
 
-    def for_people() -> None:
+    def print_finding() -> None:
         output.say(f"{finding.kind} ({data['severity']}): {finding.reason}\n")
-        for exhibit in data["evidence"]:
-            output.say(f"{exhibit['label']} {exhibit['id']}\n  {exhibit['text']}")
+        for item in data["evidence"]:
+            output.say(f"{item['label']} {item['id']}\n  {item['text']}")
         output.say()
-        for each in finding.fixes:
-            output.say(f"memdeck findings fix {finding.key} --with {each.verb}  # {each.about}")
+        for offer in finding.fixes:
+            output.say(f"memdeck findings fix {finding.key} --with {offer.verb}  # {offer.about}")
 
-    session.show(data, for_people)
+    session.show(data, print_finding)
 
 
-@findings.command()
-@_keys
+@list_findings.command()
+@_keys_argument
 @scope_option("With --kind, only in this scope.")
-@_kinds
+@_kinds_option
 @click.option("--with", "verb", metavar="FIX", help="Default: the fix that each finding proposes.")
 @engine_options
-@changing
+@confirmation_options
 @pass_session
 def fix(
     session: Session,
@@ -84,78 +88,117 @@ def fix(
     verb: str | None,
 ) -> None:
     """Fix findings by key, or all of a kind."""
-    from memdeck_core.findings import plan_fix
-
-    chosen = _chosen(session, keys, scope, kinds)
-    confirm.run(session, plan_fix(session.deck(), chosen, verb, singly=len(keys) == 1))
+    chosen = _choose(session, keys, scope, kinds)
+    confirm.run(session, findings.plan_fix(session.deck(), chosen, verb, singly=len(keys) == 1))
 
 
-@findings.command()
-@_keys
+@list_findings.command()
+@_keys_argument
 @scope_option("With --kind, only in this scope.")
-@_kinds
+@_kinds_option
 @engine_options
-@changing
+@confirmation_options
 @pass_session
 def dismiss(
     session: Session, keys: tuple[str, ...], scope: str | None, kinds: tuple[str, ...]
 ) -> None:
     """Take findings off the list for good."""
-    from memdeck_core.findings import plan_dismiss
+    chosen = _choose(session, keys, scope, kinds)
+    confirm.run(session, findings.plan_dismiss(session.deck(), chosen))
 
-    confirm.run(session, plan_dismiss(session.deck(), _chosen(session, keys, scope, kinds)))
 
-
-@findings.command()
-@_keys
-@_kinds
+@list_findings.command()
+@_keys_argument
+@_kinds_option
 @engine_options
-@changing
+@confirmation_options
 @pass_session
 def reopen(session: Session, keys: tuple[str, ...], kinds: tuple[str, ...]) -> None:
     """Put dismissed findings back on the list."""
-    from memdeck_core.findings import plan_reopen
+    chosen = _choose(session, keys, None, kinds, dismissed=True)
+    confirm.run(session, findings.plan_reopen(chosen))
 
-    confirm.run(session, plan_reopen(_chosen(session, keys, None, kinds, dismissed=True)))
+
+@click.group()
+def quarantine() -> None:
+    """List, release or discard the texts that the write gate held back."""
+
+
+@quarantine.command("list")
+@scope_option()
+@pass_session
+def list_quarantined(session: Session, scope: str | None) -> None:
+    """List them, oldest first, with secrets masked."""
+    chosen_scopes = None if scope is None else [session.scope(scope, allow_new=True)]
+    items = [item.to_json() for item in capture.quarantined(session.deck(), chosen_scopes)]
+    if not items:
+        session.show([], "Nothing is in quarantine.")
+        return
+    rows = (
+        (item["id"][:8], item["origin"], ", ".join(item["reasons"]), item["text"]) for item in items
+    )
+    session.show(items, lambda: output.table(("ID", "ORIGIN", "WHY", "TEXT"), rows))
+
+
+@quarantine.command()
+@ids_argument
+@confirmation_options
+@pass_session
+def release(session: Session, ids: tuple[str, ...]) -> None:
+    """Store them after all, as memories or as a conversation's facts."""
+    confirm.run(session, capture.plan_release(session.deck(), ids))
+
+
+@quarantine.command()
+@ids_argument
+@confirmation_options
+@pass_session
+def discard(session: Session, ids: tuple[str, ...]) -> None:
+    """Drop them. It can be undone."""
+    confirm.run(session, capture.plan_discard(session.deck(), ids))
 
 
 def _scan(
     session: Session, scope: str | None, kinds: Sequence[str], *, dismissed: bool
-) -> list[Finding]:
-    from memdeck_core.findings import scan_all
-
-    deck, only, engine = session.deck(), session.optional_scope(scope), chosen_engine()
+) -> list[findings.Finding]:
+    """Return the open findings, or else the dismissed ones."""
+    deck = session.deck()
+    scope_id = session.optional_scope(scope)
+    engine = session.open_engine()
     with output.progress() as progress:
-        found = scan_all(deck, only, progress, kinds, engine=engine)
-    return found.dismissed if dismissed else found.open
+        scan = findings.scan_all(deck, scope_id, progress, kinds, engine=engine)
+    return scan.dismissed if dismissed else scan.open
 
 
-def _chosen(
+def _choose(
     session: Session,
     keys: Sequence[str],
     scope: str | None,
     kinds: Sequence[str],
     *,
     dismissed: bool = False,
-) -> list[Finding]:
-    from memdeck_core.findings import by_keys
-
-    if not (keys or kinds):
+) -> list[findings.Finding]:
+    """Return the findings with these keys, or with no keys all those of these kinds."""
+    if not keys and not kinds:
         raise click.UsageError("Give the keys of findings, or --kind.")
-    found = _scan(session, scope, kinds, dismissed=dismissed)
-    return by_keys(found, keys) if keys else found
+    candidates = _scan(session, scope, kinds, dismissed=dismissed)
+    return findings.by_keys(candidates, keys) if keys else candidates
 
 
-def _print_list(session: Session, found: list[Finding]) -> None:
-    from memdeck_core.scopes import scope_names
-
-    if not found:
+def _print_findings(session: Session, listed: list[findings.Finding]) -> None:
+    if not listed:
         output.say("No findings.")
         return
-    names = scope_names(session.deck())
-    rows = (
-        (f.key, f.severity.name.lower(), f.kind, names.get(f.scope, f.scope), f.reason)
-        for f in found
-    )
+    names = scopes.scope_names(session.deck())
+    rows = [
+        (
+            finding.key,
+            finding.severity.name.lower(),
+            finding.kind,
+            names.get(finding.scope, finding.scope),
+            finding.reason,
+        )
+        for finding in listed
+    ]
     output.table(("KEY", "SEVERITY", "KIND", "SCOPE", "REASON"), rows)
     output.say("`memdeck findings show KEY` gives the evidence and the fixes.")

@@ -1,104 +1,260 @@
-"""Looking at memories, and at what memdeck has done to them."""
+"""Looking at memories, and changing them."""
+
+from __future__ import annotations
+
+from typing import Any
 
 import click
 
-from memdeck.cli import output
-from memdeck.cli.options import scope_option
+from memdeck.cli import confirm, output
+from memdeck.cli.options import (
+    confirmation_options,
+    engine_options,
+    ids_argument,
+    reveal_option,
+    scope_option,
+)
 from memdeck.cli.session import Session, pass_session
+from memdeck_core import actions, journal, scopes
+from memdeck_core.actions.biography import biography
+from memdeck_core.clock import format_time
+from memdeck_core.text import counted, one_line
 
-_LISTED = ("id", "text", "scope", "status", "category", "timestamp")
-_reveal = click.option("--reveal", is_flag=True, help="Show secrets as they are.")
+_LISTED_COLUMNS = ("id", "text", "scope", "status", "category", "timestamp")
+_PAIRS_SHOWN = 40
 
 
 @click.command("list")
 @scope_option()
 @click.option("--all", "hidden", is_flag=True, help="Include merged and disabled memories.")
-@_reveal
+@reveal_option
 @pass_session
 def list_memories(session: Session, scope: str | None, hidden: bool, reveal: bool) -> None:
     """List memories, newest first."""
-    from memdeck_core.clock import format_time
-    from memdeck_core.scopes import scope_names
-
-    deck, chosen = session.deck(), session.optional_scope(scope)
-    table = deck.memories().within(None if chosen is None else [chosen], hidden=hidden)
-    rows = table.select(_LISTED).sort_by([("timestamp", "descending")]).to_pylist()
+    deck = session.deck()
+    chosen_scopes = None if scope is None else [session.scope(scope)]
+    table = deck.memories().within(chosen_scopes, hidden=hidden)
+    rows = table.select(_LISTED_COLUMNS).sort_by([("timestamp", "descending")]).to_pylist()
     for row in rows:
         row["timestamp"] = int(row["timestamp"])
-
-    def for_people() -> None:
-        if not rows:
-            output.say("No memories." if hidden else "No active memories. --all adds hidden ones.")
-            return
-        names = scope_names(deck)
-        output.table(
-            ("ID", "SCOPE", "STATUS", "STORED (UTC)", "TEXT"),
-            (
-                (
-                    *(r["id"], names[r["scope"]], r["status"], format_time(r["timestamp"])),
-                    output.excerpt(r["text"]),
-                )
-                for r in rows
-            ),
+    if rows:
+        session.show(rows, lambda: _print_memories(session, rows))
+    else:
+        session.show(
+            [], "No memories." if hidden else "No active memories. --all adds hidden ones."
         )
 
-    session.show(rows, for_people)
 
-
-@click.command()
+@click.command("show")
 @click.argument("memory_id", metavar="ID")
-@_reveal
+@reveal_option
 @pass_session
-def show(session: Session, memory_id: str, reveal: bool) -> None:
+def show_memory(session: Session, memory_id: str, reveal: bool) -> None:
     """Show one memory, with its history."""
-    from memdeck_core.actions.biography import biography
-    from memdeck_core.clock import format_time
-    from memdeck_core.scopes import scope_names
-
     deck = session.deck()
     memory = deck.memories().find(memory_id)
-    happenings = biography(deck, memory.id)
+    history = biography(deck, memory.id)
     if memory.metadata is None:
         output.warn("This memory's metadataJson is not valid JSON, so it is shown as it is stored.")
 
-    def for_people() -> None:
+    def print_memory() -> None:
         output.say(f"{memory.text}\n")
         output.fields(
-            (
+            [
                 ("Id", memory.id),
-                ("Scope", scope_names(deck)[memory.scope]),
+                ("Scope", scopes.scope_names(deck)[memory.scope]),
                 ("Status", memory.status),
                 ("Category", f"{memory.category}, importance {memory.importance:g}"),
                 ("Stored", f"{format_time(memory.timestamp)} UTC"),
                 ("Recalls", f"{memory.recall_count}, last {format_time(memory.last_recalled)}"),
                 ("Model", memory.embedding_model),
                 ("Metadata", output.masker().json(memory.row["metadataJson"] or "")),
-            )
+            ]
         )
-        if happenings:
+        if history:
             output.say()
-            rows = ((format_time(h.timestamp), h.kind, h.detail) for h in happenings)
+            rows = [(format_time(entry.timestamp), entry.kind, entry.detail) for entry in history]
             output.table(("WHEN (UTC)", "WHAT", "DETAIL"), rows)
 
-    session.show({**memory.to_json(), "history": [vars(h) for h in happenings]}, for_people)
+    session.show({**memory.to_json(), "history": [vars(entry) for entry in history]}, print_memory)
 
 
 @click.command()
+@click.argument("text")
+@scope_option("Where to store it. Default: the current folder's scope.")
+@click.option("--category", default="fact", show_default=True)
+@confirmation_options
 @pass_session
-def history(session: Session) -> None:
-    """List the changes that memdeck has made, newest first."""
-    from memdeck_core.clock import format_time
-    from memdeck_core.journal import history as journal_history
+def remember(session: Session, text: str, scope: str | None, category: str) -> None:
+    """Store a memory."""
+    deck = session.deck(must_exist=False)
+    target = session.scope(scope, allow_new=True)
+    confirm.run(session, actions.plan_remember(deck, text, target, category))
 
-    actions = journal_history(session.deck())
 
-    def for_people() -> None:
-        if not actions:
-            output.say("memdeck has not changed this store.")
-            return
-        output.table(
-            ("ACTION", "WHEN (UTC)", "BY", "STATE", "WHAT"),
-            ((a.id, format_time(a.timestamp), a.actor, a.standing, a.summary) for a in actions),
+@click.command()
+@click.argument("memory_id", metavar="ID")
+@click.option("--text", required=True, help="The corrected text.")
+@confirmation_options
+@pass_session
+def edit(session: Session, memory_id: str, text: str) -> None:
+    """Correct a memory, and embed it again."""
+    confirm.run(session, actions.plan_edit(session.deck(), memory_id, text))
+
+
+@click.command()
+@ids_argument
+@confirmation_options
+@pass_session
+def delete(session: Session, ids: tuple[str, ...]) -> None:
+    """Delete memories, keeping them in the journal."""
+    confirm.run(session, actions.plan_delete(session.deck(), ids))
+
+
+@click.command()
+@ids_argument
+@confirmation_options
+@pass_session
+def disable(session: Session, ids: tuple[str, ...]) -> None:
+    """Hide memories from recall."""
+    confirm.run(session, actions.plan_disable(session.deck(), ids))
+
+
+@click.command()
+@ids_argument
+@confirmation_options
+@pass_session
+def enable(session: Session, ids: tuple[str, ...]) -> None:
+    """Bring back disabled or merged memories."""
+    confirm.run(session, actions.plan_enable(session.deck(), ids))
+
+
+@click.command()
+@ids_argument
+@click.option("--forecast", is_flag=True, help="Say whether the agent would then recall them.")
+@confirmation_options
+@pass_session
+def promote(session: Session, ids: tuple[str, ...], forecast: bool) -> None:
+    """Move memories to the global scope."""
+    confirm.run(session, actions.plan_promote(session.deck(), ids, forecast=forecast))
+
+
+@click.command()
+@ids_argument
+@scope_option("The project to move them to. Default: the current folder's.")
+@confirmation_options
+@pass_session
+def demote(session: Session, ids: tuple[str, ...], scope: str | None) -> None:
+    """Move global memories to one project."""
+    deck = session.deck()
+    target = session.scope(scope, allow_new=True)
+    confirm.run(session, actions.plan_demote(deck, ids, target))
+
+
+@click.command()
+@ids_argument
+@scope_option("The scope to move them to. Default: the current folder's.")
+@confirmation_options
+@pass_session
+def rescope(session: Session, ids: tuple[str, ...], scope: str | None) -> None:
+    """Move memories to any other scope."""
+    deck = session.deck()
+    target = session.scope(scope, allow_new=True)
+    confirm.run(session, actions.plan_move_memories(deck, ids, target))
+
+
+@click.command()
+@click.argument("ids", metavar="[ID]...", nargs=-1)
+@click.option("--phrase", "phrases", multiple=True, help="Cut this exact text out everywhere.")
+@click.option("--whole", is_flag=True, help="Erase the memories that hold the phrase.")
+@confirmation_options
+@pass_session
+def erase(session: Session, ids: tuple[str, ...], phrases: tuple[str, ...], whole: bool) -> None:
+    """Remove a text from the whole store, for good.
+
+    ID is a memory's, an episode's or a fact's, even a deleted one, or an event's.
+    Anything else that holds the text loses just those words.
+    """
+    if not ids and not phrases:
+        raise click.UsageError("Give an ID, or --phrase.")
+    if whole and not phrases:
+        raise click.UsageError("--whole needs --phrase. A memory named by ID always goes whole.")
+    confirm.run(session, actions.plan_erase(session.deck(), ids, phrases, whole=whole))
+
+
+@click.command()
+@click.argument("scope", required=False)
+@click.option("--all", "every_scope", is_flag=True, help="Each scope of the store in turn.")
+@engine_options
+@confirmation_options
+@pass_session
+def consolidate(session: Session, scope: str | None, every_scope: bool) -> None:
+    """Merge the memories that provably say the same."""
+    if every_scope == (scope is not None):
+        raise click.UsageError("Give either a scope or --all.")
+    deck = session.deck()
+    chosen_scope = session.optional_scope(scope)
+    engine = session.open_engine()
+    with output.progress() as progress:
+        result = actions.consolidation(deck, chosen_scope, progress, engine=engine)
+    confirm.run(session, result.plan, _summarize_consolidation)
+    if session.dry_run and result.review and not session.json:
+        pairs = result.review[:_PAIRS_SHOWN]
+        rows = [(*pair.ids, f"{pair.cosine:.3f}", pair.reason) for pair in pairs]
+        output.table(("OLDER", "NEWER", "COSINE", "HELD BACK"), rows)
+        output.say("The dashboard's consolidate key reviews them, and `memdeck merge` settles one.")
+
+
+@click.command()
+@ids_argument
+@click.option("--into", metavar="ID", help="The memory that survives.")
+@click.option("--never", is_flag=True, help="Keep two memories, and do not ask about them again.")
+@confirmation_options
+@pass_session
+def merge(session: Session, ids: tuple[str, ...], into: str | None, never: bool) -> None:
+    """Settle a close pair: merge it on your word, or keep it apart."""
+    if never == (into is not None):
+        raise click.UsageError("Give either --into or --never.")
+    deck = session.deck()
+    memories = deck.memories()
+    full_ids = list(dict.fromkeys(memories.find(reference).id for reference in ids))
+    if into is not None:
+        survivor = memories.find(into).id
+        plan = actions.plan_merge(deck, dict.fromkeys(full_ids, survivor))
+    elif len(full_ids) == 2:
+        plan = actions.plan_merge(deck, {}, [(full_ids[0], full_ids[1])])
+    else:
+        raise click.UsageError("--never takes two different memories.")
+    confirm.run(session, plan)
+
+
+def _print_memories(session: Session, rows: list[dict[str, Any]]) -> None:
+    names = scopes.scope_names(session.deck())
+    lines = [
+        (
+            row["id"],
+            names[row["scope"]],
+            row["status"],
+            format_time(row["timestamp"]),
+            output.excerpt(row["text"]),
         )
+        for row in rows
+    ]
+    output.table(("ID", "SCOPE", "STATUS", "STORED (UTC)", "TEXT"), lines)
 
-    session.show([action.to_json() for action in actions], for_people)
+
+def _summarize_consolidation(outcome: journal.Outcome) -> str:
+    """Return the outcome in one line, which suits the log of a scheduled run."""
+    data = outcome.plan.data
+    parts = [
+        f"{len(outcome.changes):,} merged",
+        f"{counted(len(data['review']), 'pair')} to review",
+    ]
+    if outcome.left_alone:
+        parts.append(f"{len(outcome.left_alone):,} left alone (changed meanwhile)")
+    if data["not_compared"]:
+        parts.append(f"{data['not_compared']:,} compared by text only")
+    summary = f"{one_line(outcome.plan.title)}: {', '.join(parts)}."
+    if outcome.applied:
+        summary += f" `memdeck undo {outcome.action}` takes it back."
+    return summary

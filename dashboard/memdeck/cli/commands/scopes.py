@@ -1,44 +1,46 @@
-"""Listing and naming scopes."""
+"""Listing, naming, moving and retiring whole scopes."""
+
+from __future__ import annotations
+
+from pathlib import Path
 
 import click
 
-from memdeck.cli import output
+from memdeck.cli import confirm, output
+from memdeck.cli.options import (
+    confirmation_options,
+)
 from memdeck.cli.session import Session, pass_session
+from memdeck_core import actions, journal, recalls, scopes
+from memdeck_core.clock import format_time
 
 
-@click.command()
+@click.command("scopes")
 @pass_session
-def scopes(session: Session) -> None:
+def show_scopes(session: Session) -> None:
     """List every scope with its project, counts and last activity."""
-    from memdeck_core.clock import format_time
-    from memdeck_core.recalls import agent_transcripts
-    from memdeck_core.scopes import PROJECT_PREFIX, list_scopes
-
     deck = session.deck()
-    found = list_scopes(deck)
-
-    def for_people() -> None:
-        if not found:
-            output.say("The store holds no memories and no events yet.")
-            return
-        output.table(
-            ("NAME", "ACTIVE", "TOTAL", "LAST ACTIVITY", "ID", "FOLDER"),
-            (
-                (
-                    s.name,
-                    s.active,
-                    s.total,
-                    format_time(s.last_activity),
-                    s.scope,
-                    s.directory or "",
-                )
-                for s in found
-            ),
+    listed = scopes.list_scopes(deck)
+    if not listed:
+        session.show([], "The store holds no memories and no events yet.")
+        return
+    rows = (
+        (
+            info.name,
+            info.active,
+            info.total,
+            format_time(info.last_activity),
+            info.scope,
+            info.directory or "",
         )
-
-    session.show([info.to_json() for info in found], for_people)
-    if any(s.name.startswith(PROJECT_PREFIX) for s in found):
-        for problem in agent_transcripts(deck).problems:
+        for info in listed
+    )
+    session.show(
+        [info.to_json() for info in listed],
+        lambda: output.table(("NAME", "ACTIVE", "TOTAL", "LAST ACTIVITY", "ID", "FOLDER"), rows),
+    )
+    if any(info.name.startswith(scopes.PROJECT_PREFIX) for info in listed):
+        for problem in recalls.agent_transcripts(deck).problems:
             output.warn(f"Some scopes have no name. {problem}")
 
 
@@ -49,17 +51,63 @@ def scopes(session: Session) -> None:
 @pass_session
 def name_scope(session: Session, scope: str, name: str | None, reset: bool) -> None:
     """Give a scope a name of your own."""
-    from memdeck_core.actions import plan_name_scope
-    from memdeck_core.journal import apply
-    from memdeck_core.scopes import scope_names
-
-    if reset == bool(name and name.strip()):
+    has_name = bool(name and name.strip())
+    if reset == has_name:
         raise click.UsageError("Give either a NAME or --reset.")
-    deck, chosen = session.deck(), session.scope(scope)
-    with deck.store.writing():
-        outcome = apply(deck, plan_name_scope(deck, chosen, name or ""))
-    now_called = scope_names(deck).get(chosen, name or chosen)
+    deck = session.deck()
+    scope_id = session.scope(scope)
+    with deck.store.writing():  # No other scope may take the name between plan and apply.
+        outcome = journal.apply(deck, actions.plan_name_scope(deck, scope_id, name or ""))
+    new_name = scopes.scope_names(deck).get(scope_id, name or scope_id)
     session.show(
-        {"scope": chosen, "name": now_called, "action": outcome.action},
-        lambda: output.say(f"{chosen} is now called {now_called}."),
+        {"scope": scope_id, "name": new_name, "action": outcome.action},
+        f"{scope_id} is now called {new_name}.",
     )
+
+
+@click.command()
+@click.argument("scope")
+@click.argument("to")
+@confirmation_options
+@pass_session
+def move(session: Session, scope: str, to: str) -> None:
+    """Join a stranded scope to a project's present one."""
+    deck = session.deck()
+    plan = actions.plan_move(deck, session.scope(scope), session.scope(to, allow_new=True))
+    confirm.run(session, plan)
+
+
+@click.command()
+@click.argument("scope")
+@confirmation_options
+@pass_session
+def clear(session: Session, scope: str) -> None:
+    """Delete every memory of a scope."""
+    confirm.run(session, actions.plan_clear(session.deck(), session.scope(scope)))
+
+
+@click.command()
+@click.argument("scope")
+@click.option("--archive", type=click.Path(path_type=Path), help="First write it all to this file.")
+@confirmation_options
+@pass_session
+def decommission(session: Session, scope: str, archive: Path | None) -> None:
+    """Erase everything of a scope, for good.
+
+    To keep some of its memories, first use `promote` or `rescope`.
+    """
+    confirm.run(session, actions.plan_decommission(session.deck(), session.scope(scope), archive))
+
+
+@click.command()
+@click.argument("scope")
+@click.option(
+    "--older-than", "days", type=int, required=True, metavar="DAYS", help="Newer events stay."
+)
+@click.option("--archive", type=click.Path(path_type=Path), required=True, help="Where they go.")
+@confirmation_options
+@pass_session
+def expire(session: Session, scope: str, days: int, archive: Path) -> None:
+    """Move one scope's old events to an archive."""
+    plan = actions.plan_retention(session.deck(), session.scope(scope), days, archive)
+    confirm.run(session, plan)

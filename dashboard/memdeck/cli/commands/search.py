@@ -1,23 +1,30 @@
-"""Searching, and looking after the vectors that search depends on."""
+"""Searching memories, and preparing them to be found."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, BinaryIO
+import dataclasses
+from typing import Any, BinaryIO
 
 import click
 
 from memdeck.cli import output
-from memdeck.cli.options import scope_option, since_option
+from memdeck.cli.options import (
+    reveal_option,
+    scope_option,
+    since_option,
+)
 from memdeck.cli.session import Session, pass_session
-
-if TYPE_CHECKING:
-    from memdeck_core.search import Options
+from memdeck_core import config, scopes, search
+from memdeck_core.search.explain import explain
 
 _STATUSES = ("active", "disabled", "merged")
 _STAGES = ("rerank", "rewrite", "hyde")
 
+Answer = dict[str, Any]
+"""The JSON of one query's results."""
 
-@click.command()
+
+@click.command("search")
 @click.argument("query", required=False)
 @click.option("--queries", type=click.File("rb"), help="A file with one query on each line.")
 @scope_option("A scope's id, name or project folder. Default: the current folder's.")
@@ -39,9 +46,9 @@ _STAGES = ("rerank", "rewrite", "hyde")
 @click.option("--rewrite/--no-rewrite", default=None, help="Add a chat model's rewording.")
 @click.option("--hyde/--no-hyde", default=None, help="Add a chat model's imagined answers.")
 @click.option("--why", metavar="ID", help="Explain this memory's place, or its absence.")
-@click.option("--reveal", is_flag=True, help="Show secrets as they are.")
+@reveal_option
 @pass_session
-def search(
+def search_memories(
     session: Session,
     /,
     query: str | None,
@@ -52,33 +59,37 @@ def search(
     ranking: str,
     why: str | None,
     reveal: bool,
-    **narrowing: Any,
+    **filters_and_stages: Any,
 ) -> None:
     """Find memories by meaning and by words. An empty QUERY lists the newest."""
-    from memdeck_core.search import MAX_QUERY_FILE_BYTES, read_queries
-
+    as_agent = ranking == "plugin"
     if (query is None) == (queries is None):
         raise click.UsageError("Give either a QUERY or --queries FILE.")
     if all_scopes and scope is not None:
         raise click.UsageError("Give either --scope or --all-scopes.")
-    if ranking == "plugin" and (all_scopes or any(narrowing.values())):
+    if as_agent and (all_scopes or any(filters_and_stages.values())):
         raise click.UsageError("--ranking plugin takes one scope, and no filter or stage.")
+
     texts = [query or ""]
     if queries:
-        texts = read_queries(queries.read(MAX_QUERY_FILE_BYTES + 1), queries.name)
-    reach = None if all_scopes else session.scope(scope)
-    options = _options(session, limit, narrowing)
+        texts = search.read_queries(queries.read(search.MAX_QUERY_FILE_BYTES + 1), queries.name)
+    scope_id = None if all_scopes else session.scope(scope)
+    options = _search_options(session, limit, filters_and_stages)
     answers = []
     with output.progress() as progress:
+        options["progress"] = progress
         for done, text in enumerate(texts):
             if queries:
                 progress("Searching", done, len(texts))
-            options["progress"] = progress
-            answers.append(_answer(session, text, reach, ranking, why, options))
-    for notice in dict.fromkeys(notice for answer in answers for notice in answer["notices"]):
-        output.warn(notice)
+            if as_agent and scope_id is not None and text.strip():
+                answers.append(_answer_as_agent(session, text, scope_id, why, options))
+            else:
+                answers.append(_answer(session, text, scope_id, why, options))
+
+    _warn_of_notices(answers)
     session.show(
-        answers if queries else answers[0], lambda: _print(session, reach, answers, bool(queries))
+        answers if queries else answers[0],
+        lambda: _print_answers(session, scope_id, answers, with_headings=bool(queries)),
     )
 
 
@@ -87,89 +98,99 @@ def search(
 @pass_session
 def expand(session: Session, scope: str | None) -> None:
     """Have a chat model write questions by which each memory can be found."""
-    from memdeck_core.search import expand_memories
-
-    deck, only = session.deck(), session.optional_scope(scope)
-    ids = deck.memories().within([only] if only else None)["id"].to_pylist()
+    deck = session.deck()
+    chosen_scopes = None if scope is None else [session.scope(scope)]
+    ids = deck.memories().within(chosen_scopes)["id"].to_pylist()
     with output.progress() as progress:
-        outcome = expand_memories(deck, ids, progress)
+        outcome = search.expand_memories(deck, ids, progress)
     if outcome.failed and not outcome.done:
         raise click.ClickException(next(iter(outcome.failed.values())))
     for memory_id, reason in outcome.failed.items():
         output.warn(f"{memory_id}: {reason}")
     summary = f"Expanded: {len(outcome.done):,}. Had questions already: {len(outcome.cached):,}."
-    session.show(vars(outcome), lambda: output.say(summary))
+    session.show(vars(outcome), summary)
 
 
-def _options(session: Session, limit: int, given: dict[str, Any]) -> Options:
-    from dataclasses import replace
-
-    from memdeck_core.config import Stages
-    from memdeck_core.search import Filters
-
-    filters = Filters(
+def _search_options(session: Session, limit: int, given: dict[str, Any]) -> search.Options:
+    """Return the options of a search. A stage that was not named stays as the settings have it."""
+    filters = search.Filters(
         kinds=given["kind"],
         labels=given["label"],
-        statuses=given["status"] or Filters.statuses,
+        statuses=given["status"] or search.Filters.statuses,
         since=session.since(given["since"]),
         until=session.since(given["until"]),
         with_global=not given["no_global"],
     )
-    chosen = {name: given[name] for name in _STAGES if given[name] is not None}
-    stages = replace(session.deck().settings.own(Stages), **chosen)
+    named_stages = {name: given[name] for name in _STAGES if given[name] is not None}
+    stages = dataclasses.replace(session.deck().settings.own(config.Stages), **named_stages)
     return {"limit": limit, "filters": filters, "stages": stages}
 
 
 def _answer(
-    session: Session, text: str, scope: str | None, ranking: str, why: str | None, options: Options
-) -> dict[str, Any]:
-    from memdeck_core.search import agent_ranking, embed_query
-    from memdeck_core.search import search as engine_search
-    from memdeck_core.search.explain import explain
+    session: Session, text: str, scope: str | None, why: str | None, options: search.Options
+) -> Answer:
+    """Search with memdeck's ranking, and explain the place of the memory that `why` names."""
+    deck = session.deck()
+    if why is None:
+        return search.search(deck, text, scope, **options).to_json()
+    memory = deck.memories().find(why)
+    options = {**options, "including": [memory.id]}
+    results = search.search(deck, text, scope, **options)
+    return {**results.to_json(), "why": explain(results, memory).to_json()}
 
+
+def _answer_as_agent(
+    session: Session, text: str, scope: str, why: str | None, options: search.Options
+) -> Answer:
+    """Search with the agent's ranking, and explain the place of the memory that `why` names."""
     deck = session.deck()
     memory = None if why is None else deck.memories().find(why)
-    if ranking == "plugin" and scope is not None and text.strip():
-        query = embed_query(deck, text, options["progress"])
-        theirs = agent_ranking(deck).search(query, scope, options["limit"])
-        answer, reason = theirs.to_json(), memory and theirs.explain(memory).to_json()
-    else:
-        options = {**options, "including": [memory.id] if memory else []}
-        ours = engine_search(deck, text, scope, **options)
-        answer, reason = ours.to_json(), memory and explain(ours, memory).to_json()
-    return {**answer, "why": reason} if reason else answer
+    query = search.embed_query(deck, text, options["progress"])
+    results = search.agent_ranking(deck).search(query, scope, options["limit"])
+    if memory is None:
+        return results.to_json()
+    return {**results.to_json(), "why": results.explain(memory).to_json()}
 
 
-def _print(
-    session: Session, scope: str | None, answers: list[dict[str, Any]], with_headings: bool
+def _warn_of_notices(answers: list[Answer]) -> None:
+    """Print each notice once, however many queries it applies to."""
+    notices = []
+    for answer in answers:
+        notices += answer["notices"]
+    for notice in dict.fromkeys(notices):
+        output.warn(notice)
+
+
+def _print_answers(
+    session: Session, scope: str | None, answers: list[Answer], *, with_headings: bool
 ) -> None:
     for answer in answers:
         if with_headings:
             output.say(f"\n{answer['query']}")
-        if results := answer["results"]:
-            rows = ((f"{r['score']:.3f}", _verdict(r), r["id"][:8], r["text"]) for r in results)
-            output.table(("SCORE", "RELEVANT", "ID", "TEXT"), rows)
+        if answer["results"]:
+            output.table(("SCORE", "RELEVANT", "ID", "TEXT"), map(_result_row, answer["results"]))
         else:
             output.say(_nothing_found(session, scope))
-        if why := answer.get("why"):
-            output.say(f"\n{why['reason']}")
-            output.fields((name, f"{value:.3f}") for name, value in why["factors"].items())
+        if "why" in answer:
+            output.say(f"\n{answer['why']['reason']}")
+            factors = answer["why"]["factors"]
+            output.fields((name, f"{value:.3f}") for name, value in factors.items())
+
+
+def _result_row(result: dict[str, Any]) -> tuple[str, ...]:
+    relevance = "yes" if result["relevant"] else "no"
+    if result.get("injected"):
+        relevance += ", injected"
+    return f"{result['score']:.3f}", relevance, result["id"][:8], result["text"]
 
 
 def _nothing_found(session: Session, scope: str | None) -> str:
-    from memdeck_core.scopes import scope_names
-
     if scope is None:
         return "No memory matches."
-    if name := scope_names(session.deck()).get(scope):
+    name = scopes.scope_names(session.deck()).get(scope)
+    if name:
         return f"No memory matches in {name}. --all-scopes searches the whole store."
     return (
         "No memory matches, and this folder is no project that the store knows. "
         "Add --all-scopes, or --scope with a name from `memdeck scopes`."
-    )
-
-
-def _verdict(result: dict[str, Any]) -> str:
-    return ("yes" if result["relevant"] else "no") + (
-        ", injected" if result.get("injected") else ""
     )

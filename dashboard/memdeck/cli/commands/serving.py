@@ -1,51 +1,69 @@
-"""The servers, and what their clients need."""
+"""The servers, and the tokens and settings that their clients need.
+
+The servers need the `serve` extra, so each command imports them only when it runs.
+"""
+
+from __future__ import annotations
 
 import json
 import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import Any, NamedTuple
 
 import click
 
 from memdeck.cli import output
 from memdeck.cli.session import Session, pass_session
+from memdeck.serve import clients
+from memdeck_core import tools
 
-_EXTRA = ("fastapi", "jwt", "mcp", "uvicorn", "starlette", "anyio")
+_EXTRA_PACKAGES = ("fastapi", "jwt", "mcp", "uvicorn", "starlette", "anyio")
 _LOOPBACK = "127.0.0.1"
-_DAY_SECONDS = 86_400
-_CLIENTS = {
-    "opencode": ("opencode", "the project's opencode.json, or ~/.config/opencode/opencode.json"),
-    "claude": ("claude_code", "the project's .mcp.json"),
-}
-"""For each, its key in the settings and the file that they go in."""
+_SECONDS_IN_A_DAY = 86_400
 
-_host = click.option("--host", default=_LOOPBACK, show_default=True, help="Where to listen.")
-_port = click.option(
+
+class McpClient(NamedTuple):
+    """A client's key in the printed JSON, and the file in which its settings go."""
+
+    key: str
+    file: str
+
+
+_CLIENTS = {
+    "opencode": McpClient(
+        "opencode", "the project's opencode.json, or ~/.config/opencode/opencode.json"
+    ),
+    "claude": McpClient("claude_code", "the project's .mcp.json"),
+}
+
+_host_option = click.option("--host", default=_LOOPBACK, show_default=True, help="Where to listen.")
+_port_option = click.option(
     "--port", type=click.IntRange(0, 65535), default=8765, show_default=True, help="0: any free."
 )
 
 
 @click.command()
-@_host
-@_port
+@_host_option
+@_port_option
 @pass_session
 def serve(session: Session, host: str, port: int) -> None:
     """Serve REST, and MCP at /mcp. Needs MEMDECK_JWT_SECRET."""
     _serve_http(session, host, port, rest=True)
 
 
-@click.command()
+@click.command("mcp")
 @click.option("--http", is_flag=True, help="Serve over HTTP, with tokens, at /mcp.")
-@_host
-@_port
+@_host_option
+@_port_option
 @pass_session
-def mcp(session: Session, http: bool, host: str, port: int) -> None:
+def serve_mcp(session: Session, http: bool, host: str, port: int) -> None:
     """Serve the tools to an MCP client, over standard input and output."""
     if http:
         _serve_http(session, host, port, rest=False)
         return
-    with _serve_extra():
+    with _needing_serve_extra():
         from memdeck.serve.stdio import serve_stdio
 
     with suppress(KeyboardInterrupt):
@@ -56,30 +74,14 @@ def mcp(session: Session, http: bool, host: str, port: int) -> None:
 @click.argument("client", type=click.Choice(list(_CLIENTS)), required=False)
 @click.option("--url", help="The /mcp address of a running server. Default: start `memdeck mcp`.")
 @pass_session
-def mcp_config(session: Session, client: str | None, url: str | None) -> None:
+def print_mcp_config(session: Session, client: str | None, url: str | None) -> None:
     """Print the settings that connect OpenCode and Claude Code to memdeck.
 
     Name a client to get its JSON alone.
     """
-    from memdeck.serve import clients
-
     settings = clients.over_http(url) if url else clients.over_stdio(_mcp_command(session))
-
-    def for_people() -> None:
-        for name in [client] if client else _CLIENTS:
-            key, file = _CLIENTS[name]
-            output.say(f"In {file}:", err=bool(client))
-            output.say(
-                json.dumps(settings[key], indent=2 if client else None) + "\n" * (not client)
-            )
-        if client != "opencode":
-            command = settings["claude_code_command"]
-            output.say(f"Or for Claude Code, from a shell:\n{command}", err=bool(client))
-        if url:
-            hint = f"Set {clients.TOKEN_VARIABLE} to a token from `memdeck token`."
-            output.say(hint, err=bool(client))
-
-    session.show(settings[_CLIENTS[client][0]] if client else settings, for_people)
+    data = settings[_CLIENTS[client].key] if client else settings
+    session.show(data, lambda: _print_client_settings(settings, client, needs_token=bool(url)))
 
 
 @click.command()
@@ -89,72 +91,91 @@ def mcp_config(session: Session, client: str | None, url: str | None) -> None:
 @pass_session
 def token(session: Session, operator: bool, days: int, revoke: bool) -> None:
     """Print a token for the user named by --user, signed with MEMDECK_JWT_SECRET."""
-    with _serve_extra():
-        from memdeck.serve.tokens import Identity, Tokens
+    with _needing_serve_extra():
+        from memdeck.serve.tokens import Identity, Revocations, Tokens
 
-    if session.user is None:
-        raise click.UsageError("Name the token's user with --user. The plugin's is `default`.")
+    user = session.user
+    if user is None:
+        raise click.UsageError("Name the token's user with --user. The agent's is `default`.")
     if revoke:
-        _revoke(session, session.user)
+        revocations = Revocations(session.new_deck().settings.places)
+        revocations.revoke(user)
+        message = (
+            f"Revoked every token that {user} has so far, on each server that uses the data "
+            f"folder {revocations.folder.parent}."
+        )
+        session.show({"user": user, "revoked": True}, message)
         return
-    signed = Tokens(os.environ).issue(Identity(session.user, operator), days * _DAY_SECONDS)
-    data = {"token": signed, "user": session.user, "operator": operator}
-    session.show(data, lambda: output.say(signed))
-
-
-def _revoke(session: Session, user: str) -> None:
-    from memdeck.serve.tokens import Revocations
-
-    revocations = Revocations(session.new_deck().settings.places)
-    revocations.revoke(user)
-    message = (
-        f"Revoked every token that {user} has so far, on each server that uses the data folder "
-        f"{revocations.folder.parent}."
-    )
-    session.show({"user": user, "revoked": True}, lambda: output.say(message))
+    signed = Tokens(os.environ).issue(Identity(user, operator), days * _SECONDS_IN_A_DAY)
+    session.show({"token": signed, "user": user, "operator": operator}, signed)
 
 
 def _serve_http(session: Session, host: str, port: int, *, rest: bool) -> None:
     # Requests run side by side already, and BLAS's own threads would triple a search's cost.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    with _serve_extra():
+    with _needing_serve_extra():
         from memdeck.serve.tokens import Tokens
 
-        tokens = Tokens(os.environ)
+        tokens = Tokens(os.environ)  # A missing secret is reported before the slow imports.
         from memdeck.serve.app import MCP_PATH, create_app
         from memdeck.serve.listen import address_of, bind, http_server
-    from memdeck_core.tools import make_ready
 
     deck = session.deck(must_exist=False)
-    make_ready(deck)
+    tools.make_ready(deck)
     server = http_server(create_app(deck, tokens, rest=rest))
     with bind(host, port) as listener, suppress(KeyboardInterrupt):
-        address = address_of(listener) + ("" if rest else MCP_PATH)
-        output.say(f"Serving {deck.settings.store} at {address}", err=True)
+        path = "" if rest else MCP_PATH
+        output.say(f"Serving {deck.settings.store} at {address_of(listener)}{path}", err=True)
         if host not in (_LOOPBACK, "::1", "localhost"):
             output.warn("Tokens and memories travel unencrypted: put a TLS proxy in front.")
         server.run([listener])
 
 
 def _mcp_command(session: Session) -> list[str]:
-    """With this run's options, and whole paths: a client has its own folder and PATH."""
-    options = {
-        "--store": session.store and session.new_deck().settings.store,
-        "--embedder": session.embedder,
-        "--user": session.user,
-    }
-    given = [word for name, value in options.items() if value for word in (name, value)]
+    """Return the command that starts `memdeck mcp` with this run's options.
+
+    Its paths are absolute, because a client has its own folder and its own PATH.
+    """
     # Without -P, a project's own files could be imported in memdeck's place.
-    python = [sys.executable, "-P"]
-    return [*python, "-m", "memdeck", "mcp", *given, *["--read-only"] * session.read_only]
+    command = [sys.executable, "-P", "-m", "memdeck", "mcp"]
+    if session.store:
+        command += ["--store", session.new_deck().settings.store]
+    if session.embedder:
+        command += ["--embedder", session.embedder]
+    if session.user:
+        command += ["--user", session.user]
+    if session.read_only:
+        command.append("--read-only")
+    return command
+
+
+def _print_client_settings(
+    settings: dict[str, Any], client: str | None, *, needs_token: bool
+) -> None:
+    """Print every client's settings, or one client's with the advice on standard error."""
+    if client:
+        output.say(f"In {_CLIENTS[client].file}:", err=True)
+        output.say(json.dumps(settings[_CLIENTS[client].key], indent=2))
+    else:
+        for key, file in _CLIENTS.values():
+            output.say(f"In {file}:\n{json.dumps(settings[key])}\n")
+    if client != "opencode":
+        command = settings["claude_code_command"]
+        output.say(f"Or for Claude Code, from a shell:\n{command}", err=bool(client))
+    if needs_token:
+        output.say(
+            f"Set {clients.TOKEN_VARIABLE} to a token from `memdeck token`.", err=bool(client)
+        )
 
 
 @contextmanager
-def _serve_extra() -> Iterator[None]:
+def _needing_serve_extra() -> Iterator[None]:
+    """Turn a failed import of one of the extra's packages into advice on installing it."""
     try:
         yield
     except ModuleNotFoundError as error:
-        if (error.name or "").partition(".")[0] not in _EXTRA:
+        package = (error.name or "").partition(".")[0]
+        if package not in _EXTRA_PACKAGES:
             raise
         raise click.ClickException(
             f"This needs memdeck's `serve` extra, and {error.name} is not installed. "

@@ -1,82 +1,74 @@
-"""Looking after the store's files, and repairing what the plugin or a crash has done."""
+"""Looking after the store's files, indexes and vectors."""
 
-from pathlib import Path
+from __future__ import annotations
 
 import click
 
 from memdeck.cli import confirm, output
-from memdeck.cli.options import changing
+from memdeck.cli.options import (
+    confirmation_options,
+    engine_options,
+)
 from memdeck.cli.session import Session, pass_session
+from memdeck_core import actions
 
 
 @click.command()
-@changing
-@pass_session
-def reconcile(session: Session) -> None:
-    """Apply again what a running plugin has overwritten.
-
-    It also finishes an action that a crash cut short, drops duplicate rows of one id, and clears
-    tags that the plugin can no longer read.
-    """
-    from memdeck_core.actions import plan_reconcile
-
-    confirm.run(session, plan_reconcile(session.deck()))
-
-
-@click.command()
-@click.option("--keep-history", is_flag=True, help="Keep old versions; safe while OpenCode runs.")
-@changing
+@click.option("--keep-history", is_flag=True, help="Keep old versions; safe while the agent runs.")
+@confirmation_options
 @pass_session
 def compact(session: Session, keep_history: bool) -> None:
     """Join the store's files and remove old versions."""
-    from memdeck_core.actions import plan_compact
-
-    confirm.run(session, plan_compact(session.deck(), keep_history))
+    confirm.run(session, actions.plan_compact(session.deck(), keep_history))
 
 
 @click.command()
-@changing
+@confirmation_options
 @pass_session
 def reindex(session: Session) -> None:
-    """Build the indexes that the plugin looks for."""
-    from memdeck_core.actions import plan_reindex
-
-    confirm.run(session, plan_reindex(session.deck()))
+    """Build the indexes that the agent looks for."""
+    confirm.run(session, actions.plan_reindex(session.deck()))
 
 
 @click.command()
-@changing
+@confirmation_options
 @pass_session
 def repair(session: Session) -> None:
     """Make a damaged store writable again."""
-    from memdeck_core.actions import plan_repair
-
     with output.progress() as progress:
-        plan = plan_repair(session.deck(), progress)
+        plan = actions.plan_repair(session.deck(), progress)
     confirm.run(session, plan)
 
 
 @click.command("keep-history")
 @click.argument("days", type=int)
-@changing
+@confirmation_options
 @pass_session
-def keep_history(session: Session, days: int) -> None:
+def set_history_length(session: Session, days: int) -> None:
     """Set how far back audits can rebuild recalls."""
-    from memdeck_core.actions import plan_history_length
-
-    confirm.run(session, plan_history_length(session.deck(), days))
+    confirm.run(session, actions.plan_history_length(session.deck(), days))
 
 
 @click.command()
-@click.argument("scope")
-@click.option(
-    "--older-than", "days", type=int, required=True, metavar="DAYS", help="Newer events stay."
-)
-@click.option("--archive", type=click.Path(path_type=Path), required=True, help="Where they go.")
-@changing
+@click.option("--model", help="The model to move to. Default: the embedder's own.")
+@click.option("--damaged", is_flag=True, help="Only mend damaged vectors; keep the store's model.")
+@click.option("--all", "everything", is_flag=True, help="Embed even the rows that look sound.")
+@engine_options
+@confirmation_options
 @pass_session
-def expire(session: Session, scope: str, days: int, archive: Path) -> None:
-    """Move one scope's old events to an archive."""
-    from memdeck_core.actions import plan_retention
-
-    confirm.run(session, plan_retention(session.deck(), session.scope(scope), days, archive))
+def reembed(session: Session, model: str | None, damaged: bool, everything: bool) -> None:
+    """Move the store to the embedder's model, or mend its damaged vectors."""
+    if damaged and (everything or model):
+        raise click.UsageError("--damaged goes with neither --all nor --model.")
+    deck = session.deck()
+    engine = session.open_engine()
+    with output.progress() as progress:
+        plan = actions.plan_reembed(
+            deck,
+            model,
+            only_damaged=damaged,
+            everything=everything,
+            progress=progress,
+            engine=engine,
+        )
+    confirm.run(session, plan)
