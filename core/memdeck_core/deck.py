@@ -3,6 +3,7 @@
 import getpass
 import threading
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from memdeck_core.clock import Clock, system_clock
@@ -11,14 +12,18 @@ from memdeck_core.models.choose import choose_embedder
 from memdeck_core.models.embedder import Embedder
 from memdeck_core.store.events import Events
 from memdeck_core.store.memories import Memories
-from memdeck_core.store.store import Store
+from memdeck_core.store.store import OWN_TABLES, Store
 from memdeck_core.store.tables.common import EVENTS, MEMORIES
 
 T = TypeVar("T")
 
 
 class Deck:
-    """Holds no rules. Making one does no I/O, and threads may share it."""
+    """A deck joins the settings, the agent, its store and the clock. It holds no rules.
+
+    Making one does no I/O, and threads may share it. The store is the agent's, unless another is
+    given, as for a folder in which memdeck itself has built a store.
+    """
 
     def __init__(
         self,
@@ -31,22 +36,23 @@ class Deck:
         self.settings = settings
         self.now = clock
         self.actor = actor or _login_name()
-        """Who the journal names for the changes made through this deck."""
+        """The journal names this person for the changes made through this deck."""
         self.agent = settings.agent_class(self)
-        self.store = store or Store(settings.store, read_only=settings.read_only)
+        self.store = store or self._open_store()
         self._shared: dict[Callable[..., Any], Any] = {}
         self._embedders: dict[str | None, Embedder | None] = {}
         self._lock = threading.RLock()
 
     def memories(self) -> Memories:
-        """The latest version. Keep the result for as long as you need one consistent view."""
+        """Return the latest memories. Keep the result for as long as you need one steady view."""
         return self.store.snapshot(MEMORIES).derive(Memories)
 
     def events(self) -> Events:
+        """Return the latest events. There are none if the agent logs none and memdeck has not."""
         return self.store.snapshot(EVENTS).derive(Events)
 
     def embedder(self) -> Embedder | None:
-        """The embedder for this store, or None if the operator turned embedding off."""
+        """Return the embedder for this store, or None if the operator turned embedding off."""
         model = self.memories().model
         with self._lock:
             if model not in self._embedders:
@@ -54,17 +60,23 @@ class Deck:
             return self._embedders[model]
 
     def shared(self, build: Callable[["Deck"], T]) -> T:
-        """`build(self)`, made once: for a cache or a client that outlives one call."""
+        """Return `build(self)`, made only once, such as a cache or client that outlives a call."""
         with self._lock:
             if build not in self._shared:
                 self._shared[build] = build(self)
             return cast(T, self._shared[build])
 
     def for_user(self, user: str) -> "Deck":
-        """A deck that reads and changes only that user's rows, with the same models."""
+        """Return a deck that reads and changes only that user's rows, with the same models."""
         deck = Deck(self.settings, clock=self.now, actor=user, store=self.store.for_user(user))
         deck._embedders = self._embedders
         return deck
+
+    def _open_store(self) -> Store:
+        # The copy that a restore keeps of memdeck's own folder is a Lance store, for any agent.
+        if Path(self.settings.store).name.startswith(OWN_TABLES):
+            return Store(self.settings.store, read_only=self.settings.read_only)
+        return self.agent.open_store()
 
 
 def _login_name() -> str:

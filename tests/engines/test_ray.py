@@ -32,7 +32,10 @@ from tests.support.s3 import s3_server
 from tests.support.stores import add_memories, fingerprint, make_deck
 from tests.support.waiting import wait_for
 
-pytestmark = pytest.mark.skipif(not find_spec("ray"), reason="needs the ray extra")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(not find_spec("ray"), reason="needs the ray extra"),
+]
 
 NOTES = [f"The service number {n} listens on port {8000 + n}." for n in range(100)]
 
@@ -85,7 +88,8 @@ def reembedded(deck, engine, progress=no_progress):
 
 
 def test_plans_and_findings_are_equal_and_nothing_is_written(cluster, visible):
-    apply(deck := visible.deck(), plan_delete(deck, [deck.memories().table["id"][0].as_py()]))
+    deck = visible.deck()
+    apply(deck, plan_delete(deck, [deck.memories().table["id"][0].as_py()]))
     before = fingerprint(visible.store)
     plan, findings = looked_at(visible.deck(), cluster.engine)
     assert (plan, findings) == looked_at(visible.deck(), LOCAL)
@@ -174,7 +178,8 @@ def test_a_worker_that_lacks_the_store_says_so(cluster, deck, tmp_path):
 def test_a_local_cluster_keeps_to_itself_and_ctrl_c_leaves_nothing(deck, server, monkeypatch):
     add_memories(deck, *NOTES)
     server.serve_embeddings(monkeypatch, provider="openai")
-    monkeypatch.setenv("LANCEDB_OPENCODE_PRO_OPENAI_API_KEY", key := "key-for-this-test")
+    key = "key-for-this-test"
+    monkeypatch.setenv("LANCEDB_OPENCODE_PRO_OPENAI_API_KEY", key)
     server.script += [AS_USUAL, AS_USUAL, HANG]
     words = (*interruptible(), "reembed", "--store", deck.settings.store, "--embedder", "openai")
     with socket.create_server(("127.0.0.1", 0)) as proxy:
@@ -187,7 +192,8 @@ def test_a_local_cluster_keeps_to_itself_and_ctrl_c_leaves_nothing(deck, server,
             try:
                 wait_for(lambda: not server.script or program.poll() is not None)
                 assert program.poll() is None, program.stderr.read()
-                folder, processes = Path(driver_of(program).cwd()), program.children(recursive=True)
+                folder = Path(driver_of(program).cwd())
+                processes = program.children(recursive=True)
                 written = b"".join(p.read_bytes() for p in folder.rglob("*") if p.is_file())
                 sockets = [each for process in processes for each in sockets_of(process)]
             finally:

@@ -1,30 +1,21 @@
-import pickle
+"""What can be checked of the engines without starting Ray."""
+
 import socket
 import sys
 from collections import defaultdict
 from importlib.util import find_spec
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 from memdeck_core.actions import thinning
 from memdeck_core.actions.consolidate import plan_consolidate
-from memdeck_core.actions.delete import plan_delete
 from memdeck_core.engines.driver import _task
-from memdeck_core.journal.applying import apply
 from memdeck_core.search.tiles import Pairs
-from memdeck_core.store.parts import PinnedSnapshot
 from tests.support.cli import flags, memdeck
-from tests.support.stores import add_memories, make_deck
+from tests.support.stores import add_memories
 
 COMMANDS = [("reembed", "--dry-run"), ("findings",), ("consolidate", "--all", "--dry-run")]
-
-
-def parts_of(deck, most):
-    memories = deck.memories()
-    pinned = PinnedSnapshot(deck.store, memories.snapshot, memories.rows)
-    return pinned.split(memories.rows["row"].to_numpy(), most)
 
 
 @pytest.mark.parametrize("command", COMMANDS)
@@ -54,29 +45,6 @@ def test_an_address_that_is_no_use(deck):
 
 def test_a_worker_with_another_memdeck_does_no_work():
     assert _task("0.0.0", {}, b"", b"")[0] == "unfit"
-
-
-def test_tiny_fragments_are_grouped_and_huge_ones_split(deck):
-    for size in (1, 2, 1, 3, 12, 1):
-        add_memories(deck, *["text"] * size)
-    assert [len(part) for part in parts_of(deck, 5)] == [4, 3, 5, 5, 3]
-
-
-def test_a_part_carries_no_text_and_reads_its_own_version_past_deletions_and_damage(deck):
-    add_memories(deck, "lost one", "lost two")
-    [lost] = Path(deck.settings.store, "memories.lance", "data").iterdir()
-    ids = add_memories(deck, "deleted", "kept one", "kept two", "kept three")
-    apply(deck, plan_delete(deck, ids[:1]))
-    intact = lost.read_bytes()
-    lost.unlink()
-    parts = parts_of(make_deck(deck.settings.store), 2)
-    lost.write_bytes(intact)
-    apply(deck, plan_delete(deck, ids[1:]))
-    sent = pickle.dumps(parts)
-    assert b"kept" not in sent
-    texts = [part.texts("text") for part in pickle.loads(sent)]
-    assert texts == [["kept one", "kept two"], ["kept three"]]
-    assert np.array_equal(pickle.loads(sent)[1].vectors(), parts[1].vectors())
 
 
 def test_blocks_find_what_one_block_finds(deck, monkeypatch):

@@ -40,6 +40,7 @@ def imports_lancedb(*words, **environ):
     return {"True": True, "False": False}[output.split()[-1]]
 
 
+@pytest.mark.slow
 def test_only_indexing_and_the_search_of_a_large_store_import_lancedb(deck):
     add_memories(deck, *APPLES)
     search = ("search", "apple", "--all-scopes", *flags(deck))
@@ -47,6 +48,20 @@ def test_only_indexing_and_the_search_of_a_large_store_import_lancedb(deck):
     assert imports_lancedb("reindex", "--yes", *flags(deck))
     assert not imports_lancedb(*search)
     assert imports_lancedb("search", "7", *search[2:], MEMDECK_SEARCH_INDEXED_FROM="100")
+
+
+@pytest.mark.slow
+def test_a_program_sees_no_warnings_while_it_builds_an_index(deck, monkeypatch):
+    add_memories(deck, *["the same text"] * 1500)  # LanceDB warns of equal vectors.
+    monkeypatch.delenv("LANCEDB_LOG")
+    script = (
+        "import sys, memdeck_core; from memdeck_core.store.indexes import index_memories;"
+        "from memdeck_core.store.tables.common import MEMORIES;"
+        "index_memories(memdeck_core.open_deck(sys.argv[1]).store.table(MEMORIES))"
+    )
+    command = [sys.executable, "-c", script, deck.settings.store]
+    assert subprocess.run(command, capture_output=True, text=True, check=True).stderr == ""
+    assert deck.memories().snapshot.derive(Indexes).usable
 
 
 @pytest.mark.parametrize("most_in_a_filter", [0, 1000])
@@ -117,6 +132,7 @@ def test_a_folder_whose_name_would_mean_something_in_a_uri(tmp_path, name):
     assert [folder.name for folder in (tmp_path / "stores").iterdir()] == [name]
 
 
+@pytest.mark.slow
 def test_a_bucket_with_a_dot_in_its_name(deck, monkeypatch):
     monkeypatch.setattr("tests.support.s3.BUCKET", "team.memories")
     add_memories(deck, "apple", "boat")

@@ -16,7 +16,8 @@ def folder_size(folder):
 
 
 def test_the_plugins_store_is_measured_and_left_as_it_was(visible):
-    location, before = visible.deck().store.location, fingerprint(visible.store)
+    location = visible.deck().store.location
+    before = fingerprint(visible.store)
     found = {layout.name: layout for layout in layouts(location)}
     for name, facts in visible.expected["tables"].items():
         layout = found[name]

@@ -14,6 +14,8 @@ from tests.support.surface import runnable
 from tests.support.tour import touring, write_start
 from tests.support.tui import dashboard
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def server():
@@ -46,8 +48,10 @@ def remote(s3, prefix, monkeypatch):
 
 def test_looking_gives_what_the_folder_gives_and_writes_nothing(s3, prefix, home):
     local = Fixture.home("newer-opencode", home)
-    uri, scope = s3.upload(local.store, prefix), next(iter(local.expected["scopes"]))
-    before, same = s3.objects(prefix), ("--now", local.now, "--embedder", "none")
+    uri = s3.upload(local.store, prefix)
+    scope = next(iter(local.expected["scopes"]))
+    before = s3.objects(prefix)
+    same = ("--now", local.now, "--embedder", "none")
     for words in (
         ["scopes"],
         ["list", "--all"],

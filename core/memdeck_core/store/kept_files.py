@@ -17,6 +17,7 @@ from memdeck_core.config.settings import Settings
 from memdeck_core.store.location import Location
 from memdeck_core.store.maintenance.repair import SET_ASIDE
 from memdeck_core.store.output import atomic_write
+from memdeck_core.store.store import OWN_TABLES
 from memdeck_core.text.quotes import REDACTED, Quotes
 
 _JSON_SUFFIXES = (".json", ".jsonl")
@@ -48,7 +49,7 @@ def state_root(settings: Settings) -> Path:
 
 def own_tables_folder(settings: Settings) -> Path:
     """Return the folder for memdeck's tables, where they cannot lie beside the agent's memories."""
-    return state_root(settings) / "tables"
+    return state_root(settings) / OWN_TABLES
 
 
 def eval_folder(settings: Settings) -> Path:

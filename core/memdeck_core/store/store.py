@@ -20,6 +20,8 @@ from memdeck_core.store.tables.registry import TABLES_BY_NAME
 from memdeck_core.store.tables.spec import DEFAULT_USER, USER_KEY, TableSpec
 from memdeck_core.text.display import one_line
 
+OWN_TABLES = "memdeck-tables"
+"""memdeck keeps its tables in a folder of this name where they cannot lie beside the memories."""
 USER_PREFIX = re.compile(r"^memdeck_user_[0-9a-f]{32}_")
 """The name of a table begins so if it belongs to any user but the default one."""
 

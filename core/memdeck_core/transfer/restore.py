@@ -56,9 +56,7 @@ def plan_restore(
         if with_erased:
             sifted = dataclasses.replace(sifted, tables=whole)
         stamp = f"{to_datetime(deck.now()):%Y%m%d-%H%M%S}"
-        old = replace_store(
-            deck.store.location, stamp, lambda new: _fill(deck, new, sifted, progress)
-        )
+        old = replace_store(deck.store, stamp, lambda new: _fill(deck, new, sifted, progress))
         return _report(deck, old)
 
     return Plan(

@@ -9,11 +9,16 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+import pyarrow as pa
+
 from memdeck_core.errors import RefusedError
 from memdeck_core.store.lease import LOCK_FILE
 from memdeck_core.store.location import Location, writing
+from memdeck_core.store.maintenance.dump import TableDump, write_table
 from memdeck_core.store.output import sync
 from memdeck_core.store.store import Store
+from memdeck_core.store.tables.common import MEMORIES
+from memdeck_core.store.tables.spec import DEFAULT_USER
 
 _REPLACED = ".replaced-"
 _UNFINISHED = "memdeck.unfinished"
@@ -51,22 +56,19 @@ def check_replaceable(store: Store) -> Path:
     folder = store.location.require_folder("Restoring")
     store.require_own_or_empty()
     remedy = "Restore into a new folder with --store."
-    if store.has_external_memories:
-        raise RefusedError(
-            "Restoring in place is not available for this agent's memories.",
-            f"{remedy} Then `memdeck export` from there, and `memdeck import` here.",
-        )
     is_in_locked_folder = folder.exists() and not os.access(folder.parent, os.W_OK)
     if os.path.ismount(folder) or is_in_locked_folder:
         raise RefusedError(f"The folder {folder} cannot be renamed, as restoring needs.", remedy)
     return folder
 
 
-def replace_store(location: Location, stamp: str, fill: Callable[[Path], None]) -> Path | None:
+def replace_store(store: Store, stamp: str, fill: Callable[[Path], None]) -> Path | None:
     """Swap in the folder that `fill` fills, and return where the old one is, if it held anything.
 
-    The caller holds the lease.
+    The caller holds the lease. Memories that the agent keeps in its own form cannot be part of the
+    swap. They are changed after it, once the old folder has a copy of them as they were.
     """
+    location = store.location
     folder = location.require_folder("Restoring")
     with writing(f"beside {folder}"):
         _drop_unfinished(location)
@@ -77,6 +79,7 @@ def replace_store(location: Location, stamp: str, fill: Callable[[Path], None]) 
             (other / _UNFINISHED).touch()
             shutil.copymode(folder, other)
             fill(other)
+            memories = _take_out_memories(other) if store.has_external_memories else None
             _carry_over(folder, other)
             for path in (*other.rglob("*"), other):
                 sync(path)
@@ -85,6 +88,8 @@ def replace_store(location: Location, stamp: str, fill: Callable[[Path], None]) 
             _drop_unfinished(location)
         sync(folder.parent)
         (folder / _UNFINISHED).unlink()
+        if memories is not None:
+            _replace_external_memories(store, memories, old_folder=other)
         with suppress(OSError):
             (other / LOCK_FILE).unlink()
             other.rmdir()
@@ -121,6 +126,24 @@ def _carry_over(old: Path, new: Path) -> None:
                 shutil.copytree(entry, target, symlinks=True)
             else:
                 shutil.copy2(entry, target, follow_symlinks=False)
+
+
+def _take_out_memories(folder: Path) -> pa.Table:
+    """Remove the memories table from a new store's folder, and return its rows."""
+    table = Store(str(folder)).table(MEMORIES)
+    rows = table.snapshot().read_all()
+    shutil.rmtree(table.uri)
+    return rows
+
+
+def _replace_external_memories(store: Store, rows: pa.Table, old_folder: Path) -> None:
+    table = store.for_user(DEFAULT_USER).table(MEMORIES)
+    old_rows = table.snapshot().read_all()
+    write_table(old_folder, MEMORIES.name, TableDump(old_rows))
+    for path in (*old_folder.rglob("*"), old_folder):
+        sync(path)
+    table.append(rows)
+    table.delete(set(old_rows["id"].to_pylist()) - set(rows["id"].to_pylist()))
 
 
 def _exchange(folder: Path, other: Path) -> None:

@@ -1,4 +1,4 @@
-"""A store is never made in a folder that holds something else."""
+"""Users, read-only mode, and the rule that no store is made among other files."""
 
 import subprocess
 import sys
@@ -8,10 +8,42 @@ import pyarrow as pa
 import pytest
 
 import memdeck_core
-from memdeck_core.errors import StoreError
+from memdeck_core.errors import NoStoreError, RefusedError, StoreError
 from memdeck_core.store.store import Store
 from tests.support.cli import flags, memdeck
-from tests.support.stores import add_memories, fingerprint
+from tests.support.stores import add_memories, fingerprint, make_deck
+
+
+def test_users_have_separate_tables(deck):
+    other = deck.for_user("ann/../é")
+    add_memories(other, "hers")
+    assert deck.memories().rows.num_rows == 0
+    assert other.memories().rows["text"].to_pylist() == ["hers"]
+    assert deck.store.users() == ["default", "ann/../é"]
+
+
+def test_read_only_refuses_before_touching_anything(deck, tmp_path):
+    before = fingerprint(tmp_path)
+    with pytest.raises(RefusedError, match="read-only"):
+        add_memories(make_deck(deck.settings.store, read_only=True), "x")
+    assert fingerprint(tmp_path) == before
+
+
+def test_what_is_not_a_store_is_named(tmp_path):
+    def complaint(path, kind=StoreError):
+        with pytest.raises(kind) as caught:
+            Store(str(path)).check()
+        return str(caught.value)
+
+    assert "does not exist" in complaint(tmp_path / "missing", NoStoreError)
+    (tmp_path / "file").write_text("x")
+    assert "is a file" in complaint(tmp_path / "file")
+    assert "no memories table" in complaint(tmp_path)
+    lance.write_dataset(pa.table({"a": [1]}), tmp_path / "other/chunks.lance")
+    assert "another tool's LanceDB tables (chunks)" in complaint(tmp_path / "other")
+    assert "is one table" in complaint(tmp_path / "other/chunks.lance")
+    lance.write_dataset(pa.table({"id": ["1"]}), tmp_path / "alike/memories.lance")
+    assert "made by another tool" in complaint(tmp_path / "alike")
 
 
 @pytest.fixture(params=["notes", "hidden", "other-table", "other-memories"])
@@ -47,6 +79,7 @@ def test_no_command_writes_there(foreign, deck, tmp_path):
         assert fingerprint(foreign) == before, words
 
 
+@pytest.mark.slow
 def test_the_mcp_server_refuses_it(foreign):
     before = fingerprint(foreign)
     command = [sys.executable, "-m", "memdeck", "mcp", "--store", foreign, "--embedder", "builtin"]

@@ -1,17 +1,17 @@
+"""The commits that change a table."""
+
 from concurrent.futures import ThreadPoolExecutor
 
 import lance
 import pyarrow as pa
 import pytest
 
-from memdeck_core.errors import BadInputError, RefusedError, StoreError
+from memdeck_core.errors import BadInputError, StoreError
 from memdeck_core.store.arrow import with_column
 from memdeck_core.store.events import new_event
-from memdeck_core.store.lease import CommitLock
-from memdeck_core.store.location import Location
 from memdeck_core.store.tables.common import EVENTS, MEMORIES
 from memdeck_core.store.tables.journal import LOG
-from tests.support.stores import OLD_STORES, Fixture, add_memories, fingerprint, make_deck
+from tests.support.stores import OLD_STORES, Fixture, add_memories
 
 
 def shout(rows):
@@ -30,7 +30,8 @@ def test_a_rewrite_reaches_every_row_of_an_id_in_one_commit(deck):
 
 def test_a_rewrite_starts_again_when_another_writer_gets_in_first(deck):
     [first, second] = add_memories(deck, "one", "two")
-    table, calls = deck.store.table(MEMORIES), []
+    table = deck.store.table(MEMORIES)
+    calls = []
 
     def change(rows):
         if not calls:
@@ -68,34 +69,8 @@ def test_concurrent_appends_share_commits_and_lose_nothing(deck):
     assert table.snapshot().version < 64
 
 
-def test_read_only_refuses_before_touching_anything(deck, tmp_path):
-    before = fingerprint(tmp_path)
-    with pytest.raises(RefusedError, match="read-only"):
-        add_memories(make_deck(deck.settings.store, read_only=True), "x")
-    assert fingerprint(tmp_path) == before
-
-
-def test_users_have_separate_tables(deck):
-    other = deck.for_user("ann/../é")
-    add_memories(other, "hers")
-    assert deck.memories().rows.num_rows == 0
-    assert other.memories().rows["text"].to_pylist() == ["hers"]
-    assert deck.store.users() == ["default", "ann/../é"]
-
-
 def test_a_newer_format_is_refused(deck):
     deck.store.table(LOG).create()
     lance.dataset(deck.store.table(LOG).uri).update_schema_metadata({"memdeck.format": "2"})
     with pytest.raises(StoreError, match="newer memdeck"):
         deck.store.snapshot(LOG)
-
-
-def test_the_object_storage_lock_admits_one_holder_and_lapses(tmp_path):
-    first, second = (CommitLock(Location(str(tmp_path)), term=3) for _ in range(2))
-    assert first.acquire(0)
-    assert not second.acquire(0)
-    first.release()
-    assert second.acquire(0)
-    second._released.set()  # Its process dies: no renewal, and no release.
-    assert first.acquire(30)
-    first.release()
