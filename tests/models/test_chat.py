@@ -4,7 +4,7 @@ from pydantic import BaseModel
 from memdeck_core.config.sections import ChatSettings
 from memdeck_core.errors import ModelError
 from memdeck_core.library.opening import load_settings
-from memdeck_core.models.chat import Chat, Usage, choose_chat
+from memdeck_core.models.chat import Chat, TokenUsage, choose_chat
 from tests.support.model_server import ModelServer, Reply, chat_reply
 
 
@@ -31,8 +31,8 @@ def test_asks_with_a_strict_schema_and_counts_tokens():
         client = chat(server)
         answer = client.ask("Split it.", {"text": 'say "hi"'}, Whole)
         client.ask("Split it.", {}, Whole)
-    assert (answer.value, answer.usage) == (Whole(parts=[Part(title="a")]), Usage(1, 11, 7))
-    assert client.spent == Usage(2, 22, 14)
+    assert (answer.value, answer.usage) == (Whole(parts=[Part(title="a")]), TokenUsage(1, 11, 7))
+    assert client.spent == TokenUsage(2, 22, 14)
     request = server.requests[0]
     assert request.data == {"text": 'say "hi"'}
     part = request.body["response_format"]["json_schema"]["schema"]["$defs"]["Part"]

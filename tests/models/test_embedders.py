@@ -9,9 +9,9 @@ import pytest
 from memdeck_core.errors import ModelError
 from memdeck_core.library.opening import load_settings
 from memdeck_core.models.builtin import BUILTIN_MODEL
-from memdeck_core.models.choose import choose_embedder
-from memdeck_core.models.ollama import OllamaEmbedder
-from memdeck_core.models.openai import OpenAIEmbedder
+from memdeck_core.models.choose import EMBEDDER_FACTORIES, choose_embedder
+from memdeck_core.models.embedder import EMBEDDERS
+from memdeck_core.models.remote import OllamaEmbedder, OpenAIEmbedder
 from memdeck_core.models.service import Service
 from tests.support.cli import PROGRAM
 from tests.support.model_server import HANG, HANG_UP, ModelServer, Reply
@@ -37,7 +37,7 @@ def test_batches_keep_their_order(client):
     assert np.allclose(vectors[:40], server.vectors(texts))
     sent = [request.body["input"] for request in server.requests]
     assert list(map(len, sent)) == [32, 11]
-    assert all(0 < len(text.encode()) <= client(server).most_bytes for text in sent[1])
+    assert all(0 < len(text.encode()) <= client(server).max_text_bytes for text in sent[1])
 
 
 @pytest.mark.parametrize(
@@ -142,6 +142,7 @@ def test_choice(monkeypatch, asked, plugin_model, store_model, kind, model):
     assert (type(embedder).__name__, embedder.model) == (f"{kind}Embedder", model)
 
 
+@pytest.mark.slow
 def test_the_local_model_gives_the_plugins_vectors_also_from_a_folder(
     visible, tmp_path, monkeypatch
 ):
@@ -166,6 +167,7 @@ def test_the_local_model_gives_the_plugins_vectors_also_from_a_folder(
         visible.deck("local").embedder().embed(queries)
 
 
+@pytest.mark.slow
 def test_a_downloaded_model_needs_no_hub_and_a_missing_one_costs_only_the_vectors(
     visible, tmp_path
 ):
@@ -180,3 +182,7 @@ def test_a_downloaded_model_needs_no_hub_and_a_missing_one_costs_only_the_vector
     without = run(HF_HUB_CACHE=str(tmp_path / "empty"))
     assert '"lexical"' in without.stdout
     assert "Could not download" in without.stderr
+
+
+def test_every_name_that_help_offers_can_be_made():
+    assert tuple(EMBEDDER_FACTORIES) == EMBEDDERS

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+import pytest
 from pydantic import BaseModel
 
 from memdeck_core.config.sections import ChatSettings
@@ -14,6 +15,7 @@ class Verdict(BaseModel):
     is_question: bool
 
 
+@pytest.mark.slow
 def test_a_real_server_keeps_to_the_schema_and_counts_tokens():
     with llama_server() as url:
         chat = Chat(ChatSettings(model="smollm2", base_url=url, timeout_ms=600_000))

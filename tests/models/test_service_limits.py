@@ -57,6 +57,7 @@ def long_talk(filler):
     return texts
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("filler", [PROSE * 18, CHINESE * 58], ids=["English", "Chinese"])
 def test_a_long_conversation_fits_the_context_and_loses_no_message(filler, monkeypatch, tmp_path):
     texts = long_talk(filler)
@@ -72,6 +73,7 @@ def test_a_long_conversation_fits_the_context_and_loses_no_message(filler, monke
     assert list(facts(deck)) == ["The user lives in Porto."]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kept", [2048, 1026])
 def test_an_answer_to_a_cut_prompt_is_discarded(kept, monkeypatch, tmp_path):
     texts = long_talk(PROSE * 18)
@@ -93,6 +95,7 @@ def test_a_fact_at_the_end_of_one_long_message_is_learned(monkeypatch, tmp_path)
     assert list(facts(deck)) == ["The user lives in Porto."]
 
 
+@pytest.mark.slow
 def test_a_review_in_parts_rates_every_episode_by_its_best_part(monkeypatch, tmp_path):
     def rate(request):
         if request.shape != "Review":

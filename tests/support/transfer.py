@@ -8,7 +8,7 @@ from memdeck_core.store.arrow import conform
 from memdeck_core.store.tables.common import MEMORIES
 from memdeck_core.transfer.importing import plan_import
 from memdeck_core.transfer.reading import read_memories
-from memdeck_core.transfer.source import Source
+from memdeck_core.transfer.source import ImportSource
 from tests.support.stores import NOW
 
 
@@ -22,11 +22,11 @@ def saved(path, content):
 
 
 def read(path, **options):
-    return read_memories(Source(path, **options), no_progress)
+    return read_memories(ImportSource(path, **options), no_progress)
 
 
 def import_file(deck, path, scope=None, **options):
-    return apply(deck, plan_import(deck, Source(path, **options), scope))
+    return apply(deck, plan_import(deck, ImportSource(path, **options), scope))
 
 
 def every_row(deck, spec=MEMORIES):

@@ -13,7 +13,7 @@ from memdeck_core.findings.fixing import plan_fix
 from memdeck_core.findings.scan import scan_all
 from memdeck_core.journal.applying import apply
 from memdeck_core.models.chat import require_chat
-from memdeck_core.models.openai import OpenAIEmbedder
+from memdeck_core.models.remote import OpenAIEmbedder
 from memdeck_core.models.service import Service
 from memdeck_core.store.events import CAPTURE, new_event
 from memdeck_core.store.tables.common import EVENTS

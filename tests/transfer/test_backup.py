@@ -12,8 +12,7 @@ from memdeck_core.recalls.recalls import rebuild_recalls
 from memdeck_core.store.maintenance import dump
 from memdeck_core.store.maintenance.dump import dump_store
 from memdeck_core.store.tables.common import EVENTS, MEMORIES
-from memdeck_core.transfer.backup import plan_backup
-from memdeck_core.transfer.backup_file import read_backup
+from memdeck_core.transfer.backup import plan_backup, read_backup
 from memdeck_core.transfer.restore import plan_restore
 from tests.support.cli import flags, memdeck, memdeck_json
 from tests.support.plugin_client import PluginClient, needs_node
@@ -33,6 +32,7 @@ def take_out(deck, memory_id):
     return lambda: lance.write_dataset(row, uri, mode="append")
 
 
+@pytest.mark.slow
 def test_a_backup_changes_no_byte_and_keeps_what_audits_need(visible, tmp_path):
     deck, path = visible.deck(), tmp_path / "backup"
     before = fingerprint(visible.store)
@@ -98,6 +98,7 @@ def test_a_delete_that_no_append_follows_stands(deck, tmp_path, monkeypatch):
     assert ids_in(tmp_path / "backup") == [kept]
 
 
+@pytest.mark.slow
 @needs_node
 def test_every_snapshot_beside_the_plugins_client_has_each_row_once(deck, monkeypatch):
     monkeypatch.setattr(dump, "GRACE_SECONDS", 600)

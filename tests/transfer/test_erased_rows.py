@@ -23,7 +23,7 @@ from memdeck_core.transfer.backup import plan_backup
 from memdeck_core.transfer.exporting import export
 from memdeck_core.transfer.importing import plan_import
 from memdeck_core.transfer.restore import plan_restore
-from memdeck_core.transfer.source import Source
+from memdeck_core.transfer.source import ImportSource
 from tests.support.stores import SCOPE, add_memories
 from tests.support.transfer import deck_without_store, import_file, saved
 
@@ -221,7 +221,7 @@ def test_an_erasure_after_the_preview_stops_an_import(deck, tmp_path):
     [id_] = add_memories(deck, WHOLE)
     older = exported(deck, tmp_path / "older.jsonl")
     apply(deck, plan_delete(deck, [id_]))
-    plan = plan_import(deck, Source(older))
+    plan = plan_import(deck, ImportSource(older))
     erase(deck, [id_])
     with pytest.raises(RefusedError, match="erased since"):
         apply(deck, plan)
@@ -245,7 +245,7 @@ def test_an_archive_comes_back_but_for_what_was_erased_afterwards(deck, tmp_path
 
 def test_a_row_with_no_id_gets_a_random_one_and_is_imported_once(deck, tmp_path):
     path = saved(tmp_path / "a.csv", "text\nThe door PIN is 4821\nUse pnpm.\nUse pnpm.\n")
-    waiting = plan_import(deck, Source(path), SCOPE)
+    waiting = plan_import(deck, ImportSource(path), SCOPE)
     import_file(deck, path, SCOPE)
     ids = deck.memories().rows["id"].to_pylist()
     assert [uuid.UUID(id_).version for id_ in ids] == [4, 4, 4]

@@ -21,7 +21,7 @@ from memdeck_core.store.tables.common import EVENTS, MEMORIES, TASKS
 from memdeck_core.store.tables.memory_details import SCOPE_NAMES
 from memdeck_core.transfer.exporting import export
 from memdeck_core.transfer.importing import plan_import
-from memdeck_core.transfer.source import Source
+from memdeck_core.transfer.source import ImportSource
 from tests.support.cli import flags, memdeck, memdeck_json
 from tests.support.stores import SCOPE, Fixture, add_memories, fingerprint
 from tests.support.transfer import deck_without_store, every_row, import_file, saved
@@ -200,7 +200,7 @@ def test_an_archive_of_events_alone_makes_a_store_that_opens(deck, tmp_path):
 
 
 def test_others_can_write_while_an_import_embeds(deck, lines, monkeypatch):
-    plan = plan_import(deck, Source(lines({"text": "Use pnpm."})), SCOPE)
+    plan = plan_import(deck, ImportSource(lines({"text": "Use pnpm."})), SCOPE)
     embed, embedded = BuiltinEmbedder.embed, []
 
     def embed_beside_a_writer(self, texts, *more, **options):

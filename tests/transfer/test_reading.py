@@ -11,8 +11,13 @@ from hypothesis import strategies as st
 
 from memdeck_core.clock import to_millis
 from memdeck_core.errors import BadInputError
-from memdeck_core.transfer import limits
-from memdeck_core.transfer.source import Source
+from memdeck_core.transfer.source import (
+    MAX_FILE_BYTES,
+    MAX_LINE_CHARS,
+    MAX_NESTING,
+    MAX_ROWS,
+    ImportSource,
+)
 from tests.support.transfer import read, saved
 
 SEEDED = settings(
@@ -82,24 +87,47 @@ def test_parquet_from_another_program(tmp_path):
     assert rows_of(tmp_path / "a.parquet") == ROWS
 
 
+@pytest.mark.parametrize("text", ["José", "50°C ±2 µm"])
+def test_a_guessed_encoding_is_named(tmp_path, text):
+    reading = read(saved(tmp_path / "a.csv", f"text\n{text}\n".encode("cp1252")))
+    assert reading.drafts[0].row["text"] == text
+    assert "cp1252" in reading.source.notes[0]
+
+
 @pytest.mark.parametrize(
     ("text", "encoding"),
     [
         ("部署前必須先執行資料庫遷移。", "big5"),
         ("Перед развёртыванием нужна миграция", "cp1251"),
-        ("José", "cp1252"),
-        ("50°C ±2 µm", "cp1252"),
+        ("Zażółć gęślą", "cp1250"),
     ],
 )
-def test_a_guessed_encoding_is_named(tmp_path, text, encoding):
-    reading = read(saved(tmp_path / "a.csv", f"text\n{text}\n".encode(encoding)))
-    assert reading.drafts[0].row["text"] == text
-    assert encoding in reading.source.notes[0]
+def test_another_code_page_is_never_read_silently_and_can_be_named(tmp_path, text, encoding):
+    path = saved(tmp_path / "a.csv", f"text\n{text}\n".encode(encoding))
+    assert rows_of(path, encoding=encoding) == [{"text": text}]
+    try:
+        said = read(path).source.notes[0]
+    except BadInputError as error:
+        said = str(error)
+    assert "not UTF-8" in said
+    assert "--encoding" in said
 
 
-def test_an_encoding_can_be_given(tmp_path):
-    path = saved(tmp_path / "a.csv", "text\nZażółć gęślą\n".encode("cp1250"))
-    assert rows_of(path, encoding="cp1250") == [{"text": "Zażółć gęślą"}]
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize("padding", ["", "x", "xx", "xxx"])
+def test_a_large_file_is_not_judged_by_half_a_character(tmp_path, monkeypatch, encoding, padding):
+    monkeypatch.setattr("memdeck_core.transfer.source._SAMPLE_BYTES", 64)
+    text = padding + "😀" * 40
+    assert rows_of(saved(tmp_path / "a.csv", f"text\n{text}\n".encode(encoding))) == [
+        {"text": text}
+    ]
+
+
+def test_damaged_utf8_is_never_read_silently(tmp_path):
+    path = saved(tmp_path / "a.csv", "text\ncafé thé é".encode()[:-1])
+    assert "not UTF-8" in read(path).source.notes[0]
+    with pytest.raises(BadInputError, match="cannot be read as utf-8"):
+        read(path, encoding="utf-8")
 
 
 def test_counts_are_read_however_they_are_grouped_and_a_total_is_no_memory(tmp_path):
@@ -189,7 +217,7 @@ def test_refused_rows_have_their_line_and_the_rest_go_on(tmp_path, name, content
         ("a.csv", "id,note\n1,x\n", "no column named text"),
         ("a.csv", "text,Text\nx,y\n", "two columns named text"),
         ("a.csv", 'text,id\nfine,1\n"open,2\nswallowed,3\n', "line 3 is not closed"),
-        ("a.csv", "text\ncafé thé é".encode()[:-1], "cannot be read as utf-8"),
+        ("a.csv", b"text\n\x81\x8d", "not UTF-8 text"),
         ("a.json", '[{"text": "a"},\n{"text" "b"}]', "line 2"),
         ("a.json", '[{"text": "a"},\n{"text": "b"}', "line 2"),
         ("a.json", '{"a": [{"text": "a"}], "b": [{"text": "b"}]}', "2 lists"),
@@ -210,7 +238,7 @@ def test_limits(tmp_path):
         return '{"text": "x", "metadata": ' + '{"a":' * levels + "1" + "}" * levels + "}\n"
 
     long_text = json.dumps({"text": "x" * 1_000_001}) + "\n"
-    lines = nested(limits.MAX_NESTING) + nested(limits.MAX_NESTING + 1) + nested(50_000) + long_text
+    lines = nested(MAX_NESTING) + nested(MAX_NESTING + 1) + nested(50_000) + long_text
     assert [refusal.line for refusal in read(saved(tmp_path / "a.jsonl", lines)).refused] == [
         2,
         3,
@@ -218,18 +246,18 @@ def test_limits(tmp_path):
     ]
 
     with pytest.raises(BadInputError, match=r"Line 2 .* over the limit"):
-        read(saved(tmp_path / "a.csv", "text\n" + "x" * (limits.MAX_LINE_CHARS + 1)))
+        read(saved(tmp_path / "a.csv", "text\n" + "x" * (MAX_LINE_CHARS + 1)))
     with pytest.raises(BadInputError, match="more than 10,000 rows"):
         read(saved(tmp_path / "a.jsonl", "x\n" * 20_000))
 
-    pq.write_table(pa.table({"text": pa.repeat("x", limits.MAX_ROWS + 1)}), tmp_path / "a.parquet")
+    pq.write_table(pa.table({"text": pa.repeat("x", MAX_ROWS + 1)}), tmp_path / "a.parquet")
     with pytest.raises(BadInputError, match="1,000,000 rows"):
         read(tmp_path / "a.parquet")
 
     with (tmp_path / "huge.csv").open("wb") as sparse:
-        sparse.truncate(limits.MAX_FILE_BYTES + 1)
+        sparse.truncate(MAX_FILE_BYTES + 1)
     with pytest.raises(BadInputError, match=r"limit of 2\.0 GB"):
-        Source(tmp_path / "huge.csv").check()
+        ImportSource(tmp_path / "huge.csv").check()
 
 
 @SEEDED

@@ -61,6 +61,7 @@ def test_an_export_leaves_other_files_alone(deck, tmp_path, name, content):
     assert path.read_bytes() == before
 
 
+@pytest.mark.slow
 def test_a_report_replaces_a_report_and_no_other_file(visible, tmp_path):
     options = flags(visible.deck())
     memdeck("audit", "start", "--scope", "infra", *options)

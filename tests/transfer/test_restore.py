@@ -20,8 +20,7 @@ from memdeck_core.store.maintenance.dump import TableDump
 from memdeck_core.store.maintenance.swap import replaced_stores
 from memdeck_core.store.tables.common import EVENTS
 from memdeck_core.store.tables.journal import LOG
-from memdeck_core.transfer.backup import plan_backup
-from memdeck_core.transfer.backup_file import Backup, read_backup, write_backup
+from memdeck_core.transfer.backup import Backup, plan_backup, read_backup, write_backup
 from memdeck_core.transfer.restore import plan_restore
 from tests.support.cli import flags, memdeck, memdeck_json
 from tests.support.stores import SCOPE, add_memories, fingerprint, make_deck
@@ -92,6 +91,7 @@ def test_what_comes_back_stays_and_earlier_actions_can_be_undone(deck, tmp_path)
     assert texts(deck) == ["deleted after", "deleted before"]
 
 
+@pytest.mark.slow
 def test_erasures_are_announced_first_and_remembered_across_restores(deck, tmp_path):
     add_memories(deck, "kept")
     without = back_up(deck, tmp_path / "without")
@@ -135,6 +135,7 @@ def test_an_erase_reaches_the_replaced_store(deck, backup):
     assert "second" in texts(make_deck(replaced))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("lost", ["", "memories.lance", "*/data/*", "*/_versions/*"])
 def test_it_restores_into_a_missing_or_damaged_store(deck, backup, lost):
     folder = deck.store.location.folder
@@ -172,7 +173,7 @@ def test_a_well_sealed_file_with_bad_contents_is_refused(
 ):
     forged = Backup(0, {**read_backup(backup).tables, name: TableDump(rows)})
     with monkeypatch.context() as unverified:
-        unverified.setattr("memdeck_core.transfer.backup_file._read", lambda *file: forged)
+        unverified.setattr("memdeck_core.transfer.backup._read", lambda *file: forged)
         write_backup(backup, forged)
     with pytest.raises(BadInputError, match=cause):
         plan_restore(deck, backup)
@@ -209,6 +210,7 @@ def test_a_full_disk_leaves_the_store_and_no_litter(deck, backup):
     assert not replaced_stores(deck.store.location)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="The points are those of the Linux swap.")
 @pytest.mark.parametrize(
     ("event", "word", "is_restored"),

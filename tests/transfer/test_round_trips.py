@@ -40,6 +40,7 @@ def _column(field):
 ANY_ROW = st.fixed_dictionaries({field.name: _column(field) for field in MEMORIES.schema})
 
 
+@pytest.mark.slow
 def test_the_plugins_store_survives_json_lines_json_and_parquet(visible, tmp_path):
     deck, before = visible.deck(), fingerprint(visible.store)
     for extension in ("jsonl", "json", "parquet"):
@@ -52,6 +53,7 @@ def test_the_plugins_store_survives_json_lines_json_and_parquet(visible, tmp_pat
     assert fingerprint(visible.store) == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", OLD_STORES)
 def test_stores_of_older_plugins_survive(tmp_path, name):
     deck = Fixture.old(name, tmp_path).deck()
@@ -61,6 +63,7 @@ def test_stores_of_older_plugins_survive(tmp_path, name):
     assert every_row(copy) == every_row(deck)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("extension", ["jsonl", "parquet"])
 @SEEDED
 @given(rows=st.lists(ANY_ROW, min_size=1, max_size=12))

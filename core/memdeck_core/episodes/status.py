@@ -10,7 +10,7 @@ from memdeck_core.episodes.fence import JobState, job_states
 from memdeck_core.episodes.jobs import Job, Kind, begun, outstanding
 from memdeck_core.episodes.retrieval_log import awaiting_review
 from memdeck_core.episodes.rows import rows_where
-from memdeck_core.models.chat import Usage
+from memdeck_core.models.chat import TokenUsage
 from memdeck_core.store.tables.episodes import EPISODES, FACTS, QUEUE, SPENDING
 from memdeck_core.text.display import counted
 
@@ -24,7 +24,7 @@ class Status:
     """That wait for a review."""
     jobs: dict[Job, JobState]
     """Waiting, running or failed."""
-    spent: Usage
+    spent: TokenUsage
 
     @property
     def is_unused(self) -> bool:
@@ -86,5 +86,5 @@ def status(deck: Deck, conversation: str | None = None) -> Status:
         facts.num_rows,
         awaiting_review(deck, conversation).num_rows,
         {job: states.get(job.id, JobState()) for job in jobs},
-        Usage(*(pc.sum(spending[c]).as_py() or 0 for c in ("calls", "prompt", "completion"))),
+        TokenUsage(*(pc.sum(spending[c]).as_py() or 0 for c in ("calls", "prompt", "completion"))),
     )

@@ -15,7 +15,7 @@ from memdeck_core.episodes.reviews import review
 from memdeck_core.episodes.segmenting import segment
 from memdeck_core.episodes.vectors import embed_lacking
 from memdeck_core.errors import MemdeckError
-from memdeck_core.models.chat import Chat, Usage
+from memdeck_core.models.chat import Chat, TokenUsage
 from memdeck_core.progress import Progress, no_progress
 from memdeck_core.store.tables.episodes import EPISODES, JOBS, QUEUE, SPENDING
 from memdeck_core.store.tables.registry import TABLES_BY_NAME
@@ -79,7 +79,7 @@ def _forget_needless(deck: Deck, jobs: list[Job]) -> None:
 
 def _do(deck: Deck, job: Job) -> None:
     chat = deck.shared(_own_chat)
-    before = chat.spent if chat else Usage()
+    before = chat.spent if chat else TokenUsage()
     try:
         if job.kind is Kind.SEGMENT:
             segment(deck, chat, job.subject)
@@ -98,7 +98,7 @@ def _own_chat(deck: Deck) -> Chat | None:
     return Chat(settings) if settings.model else None
 
 
-def _record_spending(deck: Deck, job: Job, before: Usage, after: Usage) -> None:
+def _record_spending(deck: Deck, job: Job, before: TokenUsage, after: TokenUsage) -> None:
     row = {
         "id": str(uuid.uuid4()),
         "conversation": job.conversation,

@@ -1,2 +1,2 @@
-from .names import EMBEDDERS as EMBEDDERS
-from .names import NO_EMBEDDER as NO_EMBEDDER
+from .embedder import EMBEDDERS as EMBEDDERS
+from .embedder import NO_EMBEDDER as NO_EMBEDDER

@@ -1,12 +1,22 @@
-"""What every embedder offers, and how it is made."""
+"""What every embedder offers, and the names of embedders and their models.
 
-from collections.abc import Callable, Sequence
+`--help` reads this module, so it must not import NumPy.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
 from functools import lru_cache
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, Protocol
 
-from memdeck_core.config.settings import Settings
 from memdeck_core.progress import Progress, no_progress
-from memdeck_core.store.arrow import Matrix
+
+if TYPE_CHECKING:
+    from memdeck_core.store.arrow import Matrix
+
+EMBEDDERS = ("ollama", "openai", "local", "builtin")
+"""The values of `--embedder`. `choose.EMBEDDER_FACTORIES` says how to make each."""
+NO_EMBEDDER = "none"
 
 MINILM = "all-minilm"
 """Ollama's name for all-MiniLM-L6-v2."""
@@ -15,40 +25,31 @@ _MINILM_ALIASES = ("all-minilm-l6-v2", "all-minilm:22m", "all-minilm:l6", "all-m
 
 
 class Embedder(Protocol):
-    """It goes to Ray's workers by `pickle`, so it leaves what it has loaded out of its state."""
+    """Turns texts into vectors.
+
+    An embedder goes to Ray's workers by `pickle`, so it leaves what it has loaded out of its state.
+    """
 
     @property
     def model(self) -> str:
-        """The name that rows embedded by it carry in `embeddingModel`."""
+        """The name that its vectors are stored under, in the column `embeddingModel`."""
 
     def embed(
         self, texts: Sequence[str], progress: Progress = no_progress, *, hurry: bool = False
     ) -> Matrix:
-        """One row for each text, in order. Raises `ModelError` if that cannot be done.
+        """Return one row for each text, in order, or raise `ModelError`.
 
         In a `hurry`, as when someone waits for a search, a busy server is not waited for long.
         """
 
 
-class Provider(NamedTuple):
-    """Each module that `models.EMBEDDERS` names has one, called `PROVIDER`."""
-
-    make: Callable[[Settings, str | None, str | None], Embedder]
-    """From the settings, the store's model and the model that was asked for. It calls nothing."""
-    recognises: Callable[[Settings, str], bool] = lambda settings, model: False
-    """Whether a model is surely one of its own, for a store with no embedder named.
-
-    Only an embedder that keeps the text on this machine may say so.
-    """
-
-
 @lru_cache(maxsize=256)
 def canonical_model(name: str) -> str:
-    """One spelling for all the names that a model goes by."""
+    """Return one spelling for all the names that a model goes by."""
     name = name.strip().lower().removesuffix(":latest")
     return MINILM if name.rpartition("/")[2] in _MINILM_ALIASES else name
 
 
 def same_model(first: str, second: str) -> bool:
-    """Whether vectors made under these two names can be compared."""
+    """Return whether vectors made under these two names can be compared."""
     return canonical_model(first) == canonical_model(second)

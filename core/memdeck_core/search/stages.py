@@ -8,7 +8,7 @@ import numpy as np
 
 from memdeck_core.deck import Deck
 from memdeck_core.errors import ModelError
-from memdeck_core.models.reranker import choose_reranker
+from memdeck_core.models.local import choose_reranker
 from memdeck_core.progress import Progress
 from memdeck_core.search.corpus import Corpus
 from memdeck_core.search.expansions import Expansions

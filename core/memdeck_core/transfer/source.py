@@ -1,44 +1,90 @@
-"""A file to import, with what the operator has said about how to read it."""
+"""A file to import, the limits on it, and the records that a format reads out of it.
 
-import json
-import re
-from collections.abc import Iterator
+Each limit is checked before the work that it bounds.
+"""
+
+import unicodedata
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
-
-import charset_normalizer
+from typing import Any
 
 from memdeck_core.errors import BadInputError
 from memdeck_core.store.location import require_local
 from memdeck_core.store.output import first_bytes
+from memdeck_core.store.tables.common import MEMORIES
+from memdeck_core.text.decoding import decode
 from memdeck_core.text.display import format_bytes, one_line
-from memdeck_core.transfer.limits import MAX_FILE_BYTES, MAX_LINE_CHARS, over_limit
 
-_CODE_PAGES = ["cp1252", "cp1251", "cp932", "gb18030", "big5", "cp949"]
-"""One for each script. Code pages of one script cannot be told apart in a short file."""
+MAX_FILE_BYTES = 2_000_000_000
+MAX_DOCUMENT_BYTES = 500_000_000
+"""This limits JSON, which unlike the other formats is read in one piece."""
+MAX_LINE_CHARS = 16_000_000
+MAX_ROWS = 1_000_000
+MAX_REFUSED_ROWS = 10_000
+MAX_COLUMNS = 1_000
+MAX_NESTING = 64
+MAX_NAME_CHARS = 1_000
+"""This limits an id, a scope or a category."""
+MAX_VECTOR_WIDTH = 16_384
+
 _SAMPLE_BYTES = 4_000_000
-_CONTAINERS = {
+_OTHER_KINDS_OF_FILE = {
     b"PK\x03\x04": "a workbook, a backup or another zip file",
     b"\xd0\xcf\x11\xe0": "an Office file",
     b"\x1f\x8b": "compressed with gzip",
     b"SQLite format 3": "a database",
 }
+_COLUMN_SYNONYMS = {
+    "content": "text",
+    "memory": "text",
+    "createdat": "timestamp",
+    "created": "timestamp",
+    "date": "timestamp",
+    "metadata": "metadataJson",
+    "embedding": "vector",
+}
 
 
 @dataclass(frozen=True)
-class Source:
+class FileRecord:
+    """One memory's fields, as the file has them."""
+
+    line: int
+    """Where the record begins, from 1. In a file with no lines, this is its row."""
+    fields: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class RefusedRow:
+    """A record that cannot be stored, and why."""
+
+    line: int
+    reason: str
+
+
+class UnusableError(Exception):
+    """A row cannot be stored. The message says why, and the other rows go on."""
+
+
+@dataclass(frozen=True)
+class ImportSource:
+    """A file to import, with what the operator has said about how to read it."""
+
     path: Path
     format: str | None = None
-    """By default it follows the extension."""
+    """By default, the format follows from the extension."""
     encoding: str | None = None
     separator: str | None = None
     day_first: bool | None = None
     """How to read 01/02/2026. By default the file's other dates must settle it."""
     notes: list[str] = field(default_factory=list, compare=False)
-    """What reading it had to assume, for the preview."""
+    """What had to be assumed in reading the file, for the preview."""
 
     @property
     def name(self) -> str:
+        """The file's name, safe to show."""
         return one_line(self.path.name)
 
     def check(self, limit: int = MAX_FILE_BYTES, remedy: str = "Split it.") -> None:
@@ -46,22 +92,23 @@ class Source:
         require_file(self.path)
         if self.path.stat().st_size > limit:
             raise over_limit(self.name, format_bytes(limit), remedy)
-        if kinds := [k for m, k in _CONTAINERS.items() if first_bytes(self.path, len(m)) == m]:
-            raise BadInputError(
-                f"{self.name} is {kinds[0]}.",
-                "Import takes CSV, JSON, JSON Lines or Parquet; a backup needs `memdeck restore`.",
-            )
+        for signature, kind in _OTHER_KINDS_OF_FILE.items():
+            if first_bytes(self.path, len(signature)) == signature:
+                raise BadInputError(
+                    f"{self.name} is {kind}.",
+                    "Import takes CSV, JSON, JSON Lines or Parquet; "
+                    "a backup needs `memdeck restore`.",
+                )
 
     def lines(self, longest: int = MAX_LINE_CHARS) -> Iterator[str]:
-        """Each line with its own ending, without a byte-order mark."""
-        encoding = self._encoding()
+        """Yield each line with its own ending, and without a byte-order mark."""
+        encoding = self.encoding or self._detected_encoding
         try:
             with self.path.open(encoding=encoding, newline="") as file:
-                for number, line in enumerate(iter(lambda: file.readline(longest + 1), ""), 1):
+                for number, line in enumerate(iter(partial(file.readline, longest + 1), ""), 1):
                     if len(line) > longest:
-                        raise over_limit(
-                            f"Line {number:,} of {self.name}", f"{longest:,} characters"
-                        )
+                        what = f"Line {number:,} of {self.name}"
+                        raise over_limit(what, f"{longest:,} characters")
                     yield line.lstrip("\ufeff") if number == 1 else line
         except (UnicodeError, LookupError) as error:
             raise BadInputError(
@@ -70,30 +117,62 @@ class Source:
             ) from None
 
     def note(self, text: str) -> None:
+        """Add a sentence to the preview, unless it is there already."""
         if text not in self.notes:
             self.notes.append(text)
 
-    def _encoding(self) -> str:
-        sample = first_bytes(self.path, _SAMPLE_BYTES)
-        encoding = self.encoding or json.detect_encoding(sample)
-        # One character that is sound UTF-8 outweighs a byte that is not: the file is damaged.
-        text = sample.decode(errors="replace")
-        broken = text.count("\ufffd")
-        sound = len(text) - len(text.encode("ascii", "ignore")) - broken
-        if self.encoding or encoding != "utf-8" or broken <= sound:
-            return encoding
-        # Other scripts fill whole words with such bytes; a lone one is an accent or a symbol.
-        pages = _CODE_PAGES if re.search(rb"[\x80-\xff]{3}", sample) else _CODE_PAGES[:1]
-        if match := charset_normalizer.from_bytes(sample, cp_isolation=pages).best():
+    @cached_property
+    def _detected_encoding(self) -> str:
+        try:
+            decoded = decode(_sample(self.path), self.name)
+        except BadInputError as error:
+            remedy = "Save it as UTF-8, or name its encoding with --encoding."
+            raise BadInputError(error.cause, remedy) from None
+        if decoded.guessed:
             self.note(
-                f"{self.name} is not UTF-8, and was read as {match.encoding}. "
+                f"{self.name} is not UTF-8, and was read as {decoded.encoding}. "
                 "If letters look wrong, name its encoding with --encoding."
             )
-            return match.encoding
-        return encoding
+        return decoded.encoding
 
 
 def require_file(path: Path) -> None:
+    """Raise `BadInputError` unless the path is a file on this machine."""
     if not require_local(path).is_file():
         cause = f"{path} is not a file." if path.exists() else f"There is no file {path}."
         raise BadInputError(cause, "Check the name.")
+
+
+def over_limit(what: str, limit: str, remedy: str = "Split it into smaller ones.") -> BadInputError:
+    """Return the error for something that is too large."""
+    return BadInputError(f"{what} is over the limit of {limit}.", remedy)
+
+
+def column_names(names: Iterable[str]) -> tuple[str, ...]:
+    """Return the store's name for each field, ignoring case and punctuation. Trim the others."""
+    return _column_names(tuple(names))
+
+
+@lru_cache(maxsize=64)  # Most records of a file have the same fields.
+def _column_names(names: tuple[str, ...]) -> tuple[str, ...]:
+    store_columns = {_simplified(column): column for column in MEMORIES.schema.names}
+    simplified = [_simplified(name) for name in names]
+    columns = [store_columns.get(_simplified(name), name.strip()) for name in names]
+    for synonym, column in _COLUMN_SYNONYMS.items():
+        if synonym in simplified and column not in columns:
+            columns[simplified.index(synonym)] = column
+    return tuple(columns)
+
+
+def _simplified(name: str) -> str:
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", name).casefold()))
+
+
+def _sample(path: Path) -> bytes:
+    """Return the start of a file that may be too large to decode at once, in whole characters."""
+    sample = first_bytes(path, _SAMPLE_BYTES)
+    end = len(sample)
+    if end == _SAMPLE_BYTES:
+        while not sample[end - 4 : end].isascii():  # No character is longer than four bytes.
+            end -= 4
+    return sample[:end]

@@ -16,7 +16,7 @@ from memdeck_core.store.archive import write_archive
 from memdeck_core.store.tables.common import EVENTS, MEMORIES
 from memdeck_core.transfer.importing import plan_import
 from memdeck_core.transfer.restore import plan_restore
-from memdeck_core.transfer.source import Source
+from memdeck_core.transfer.source import ImportSource
 from tests.fuzz import mutations
 from tests.fuzz.harness import target
 from tests.fuzz.mutations import overwritten, spoilt_bytes, spoilt_json, spoilt_value
@@ -70,7 +70,7 @@ def _stored_rows(bench):
 def _import(bench, name, content):
     deck = bench.deck()
     try:
-        apply(deck, plan_import(deck, Source(bench.write(name, content))))
+        apply(deck, plan_import(deck, ImportSource(bench.write(name, content))))
     except MemdeckError:
         bench.assert_untouched()
         raise

@@ -8,8 +8,8 @@ from memdeck_core.clock import format_time, parse_since
 from memdeck_core.config.sections import Stages
 from memdeck_core.scopes.browse import Narrowing, browse
 from memdeck_core.search.compare import compare, look_up
-from memdeck_core.transfer.dates import read_moment
-from memdeck_core.transfer.records import UnusableError
+from memdeck_core.transfer.source import UnusableError
+from memdeck_core.transfer.values import read_time
 from tests.fuzz.harness import target
 from tests.fuzz.mutations import encoded, spoilt_bytes, spoilt_text, words
 from tests.support.stores import NOW, SCOPE
@@ -51,7 +51,7 @@ def filters(bench, typed):
 @target(_any_of(*_TIMES))
 def times(bench, typed):
     try:
-        assert format_time(read_moment("timestamp", typed).read(day_first=True))
+        assert format_time(read_time("timestamp", typed).millis(day_first=True))
     except UnusableError as error:
         assert str(error)  # noqa: PT017
     assert format_time(parse_since(typed, NOW))

@@ -1,4 +1,4 @@
-"""Markdown, for reading: a section a scope, oldest memory first."""
+"""Markdown, for people to read: a section for each scope, with the oldest memory first."""
 
 import re
 from collections.abc import Iterator
@@ -6,54 +6,59 @@ from itertools import groupby
 from pathlib import Path
 from typing import BinaryIO
 
+import pyarrow as pa
+
 from memdeck_core.clock import format_time
 from memdeck_core.store.memories import ACTIVE
 from memdeck_core.store.output import first_bytes
 from memdeck_core.store.tables.spec import Row
 from memdeck_core.text.display import counted, one_line, printable
-from memdeck_core.transfer.selection import Selection
 
-_SHOWN = ["id", "text", "scope", "category", "status", "timestamp"]
+_COLUMNS = ["id", "text", "scope", "scopeName", "category", "status", "timestamp"]
 _OPENING = re.compile(rb"# Memories\n\n[\d,]+ memor(y|ies)\. Times are in UTC\.\n")
 _BACKTICKS = re.compile("`+")
 
 
-def write(selection: Selection, file: BinaryIO) -> None:
-    file.writelines(f"{block}\n\n".encode() for block in _blocks(selection))
+def write(memories: pa.Table, file: BinaryIO) -> None:
+    """Write the memories under headings, with each text in a code block."""
+    file.writelines(f"{block}\n\n".encode() for block in _blocks(memories))
 
 
 def is_export(path: Path) -> bool:
-    """Tell whether the file begins with an export's heading and count."""
+    """Return whether the file begins with an export's heading and count."""
     return _OPENING.match(first_bytes(path, 100)) is not None
 
 
-def _blocks(selection: Selection) -> Iterator[str]:
-    rows = selection.memories.select(_SHOWN).sort_by("scope")
+def _blocks(memories: pa.Table) -> Iterator[str]:
     yield "# Memories"
-    yield f"{counted(rows.num_rows, 'memory')}. Times are in UTC."
-    memories = (row for batch in rows.to_batches(2048) for row in batch.to_pylist())
-    for scope, group in groupby(memories, key=lambda row: row["scope"]):
-        name = selection.scope_names.get(scope, scope)
-        yield f"## {_code(name)}" + ("" if name == scope else f" ({_code(scope)})")
+    yield f"{counted(memories.num_rows, 'memory')}. Times are in UTC."
+    batches = memories.select(_COLUMNS).sort_by("scope").to_batches(2048)
+    rows = (row for batch in batches for row in batch.to_pylist())
+    for (scope, name), group in groupby(rows, key=lambda row: (row["scope"], row["scopeName"])):
+        yield f"## {_code(name)}" if name == scope else f"## {_code(name)} ({_code(scope)})"
         for row in group:
-            yield from _memory(row)
+            yield from _memory_blocks(row)
 
 
-def _memory(row: Row) -> Iterator[str]:
-    hidden = "" if row["status"] == ACTIVE else f", **{row['status']}**"
+def _memory_blocks(row: Row) -> Iterator[str]:
+    status = "" if row["status"] == ACTIVE else f", **{row['status']}**"
     yield f"### {_code(row['id'])}"
-    yield f"{_code(row['category'])}, {format_time(row['timestamp'])}{hidden}"
+    yield f"{_code(row['category'])}, {format_time(row['timestamp'])}{status}"
     # Inside a fence, no stored HTML, image or heading is rendered.
     text = printable(row["text"].replace("\r\n", "\n"))
-    fence = _longer_than_any_in(text).ljust(3, "`")
+    fence = _backticks_around(text).ljust(3, "`")
     yield f"{fence}text\n{text}\n{fence}"
 
 
 def _code(text: str) -> str:
+    """Return a text as inline code."""
     line = one_line(text)
-    mark, space = _longer_than_any_in(line), " " if "`" in line or not line else ""
-    return f"{mark}{space}{line}{space}{mark}"
+    backticks = _backticks_around(line)
+    padding = " " if "`" in line or not line else ""
+    return f"{backticks}{padding}{line}{padding}{backticks}"
 
 
-def _longer_than_any_in(text: str) -> str:
-    return "`" * (max(map(len, _BACKTICKS.findall(text)), default=0) + 1)
+def _backticks_around(text: str) -> str:
+    """Return a run of backticks that is longer than any in the text."""
+    longest = max(map(len, _BACKTICKS.findall(text)), default=0)
+    return "`" * (longest + 1)

@@ -56,7 +56,7 @@ def import_file(
     """Add the memories in a file, or bring back an archive."""
     deck = session.deck(must_exist=False)
     target = None if scope is None else session.scope(scope, allow_new=True)
-    source = transfer.Source(file, **how_to_read)
+    source = transfer.ImportSource(file, **how_to_read)
     with output.progress() as progress:
         plan = transfer.plan_import(
             deck, source, target, strict=strict, with_erased=with_erased, progress=progress

@@ -54,13 +54,15 @@ async def _export(on: Invocation) -> None:
 
 
 async def _import(on: Invocation) -> None:
-    from memdeck_core.transfer import Source, plan_import
+    from memdeck_core.transfer import ImportSource, plan_import
 
     deck, scope = on.context.deck, on.context.scope
     where = on.context.name_of(scope) if scope else "the scopes that they name"
     if path := await pick_path(on.app, deck, "Import from", f"Its rows go to {where}."):
         await run_change(
-            on.app, deck, lambda progress: plan_import(deck, Source(path), scope, progress=progress)
+            on.app,
+            deck,
+            lambda progress: plan_import(deck, ImportSource(path), scope, progress=progress),
         )
 
 
