@@ -29,7 +29,7 @@ PROVIDER = Provider(lambda settings, store_model, model: Lengths())
 
 FINDING = """
 from memdeck_core.findings import remedies
-from memdeck_core.findings.finding import Detector, Finding, Severity
+from memdeck_core.findings.scan import Detector; from memdeck_core.findings.finding import Finding, Severity
 
 
 def _find(survey):

@@ -8,8 +8,7 @@ from pydantic import BaseModel
 from memdeck_core.actions.edit import plan_edit
 from memdeck_core.episodes.retrieval import recent_episodes
 from memdeck_core.errors import MemdeckError, RefusedError, StoreError
-from memdeck_core.findings.dismissal import plan_dismiss, plan_reopen
-from memdeck_core.findings.fixing import plan_fix
+from memdeck_core.findings.fixing import plan_dismiss, plan_fix, plan_reopen
 from memdeck_core.findings.scan import scan_all
 from memdeck_core.journal.applying import apply
 from memdeck_core.models.chat import require_chat

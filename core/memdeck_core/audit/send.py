@@ -10,8 +10,8 @@ from collections.abc import Iterator
 
 import pyarrow.compute as pc
 
-from memdeck_core.actions.votes import AUDIT_SOURCE, USEFUL, own_votes
-from memdeck_core.audit.feedback import MISSING, WRONG, feedback_event
+from memdeck_core.actions.votes import AUDIT_SOURCE, USEFUL, WRONG, own_votes
+from memdeck_core.audit.feedback import MISSING, feedback_event
 from memdeck_core.audit.model import Audit, Kind, Label
 from memdeck_core.audit.skips import skips_by_id
 from memdeck_core.clock import DAY

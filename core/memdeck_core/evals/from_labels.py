@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from memdeck_core.actions.votes import USEFUL
+from memdeck_core.actions.votes import USEFUL, WRONG
 from memdeck_core.adapter.recalls import Recall
-from memdeck_core.audit.feedback import WRONG
 from memdeck_core.audit.judgements import operator_labels
 from memdeck_core.audit.model import Label
 from memdeck_core.audit.send import SOURCE as SENT_BY_AN_AUDIT

@@ -1,6 +1,6 @@
-"""A finding, its evidence, and what can be done about it."""
+"""A finding, its evidence, and the fixes that it offers."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cached_property
@@ -8,16 +8,17 @@ from typing import Any
 
 from memdeck_core.actions.consolidate import ClosePair
 from memdeck_core.deck import Deck
-from memdeck_core.findings.survey import Survey
 from memdeck_core.journal.plan import Plan
 from memdeck_core.store.tables.memory_details import finding_key
 from memdeck_core.text.display import one_line
 from memdeck_core.text.secrets import mask
 
-MOST_EXHIBITS = 20
+MAX_EVIDENCE = 20
 
 
 class Severity(IntEnum):
+    """How soon a finding needs attention."""
+
     LOW = 1
     MEDIUM = 2
     HIGH = 3
@@ -25,23 +26,28 @@ class Severity(IntEnum):
 
 
 @dataclass(frozen=True)
-class Exhibit:
+class EvidenceItem:
+    """One text that a finding shows in its support."""
+
     id: str
     label: str
-    """What it is in this finding, such as "newer" or "event"."""
+    """What the text is in this finding, such as "newer" or "event"."""
     text: str
-    """As stored: untrusted, and with its secrets."""
+    """The text as stored: untrusted, and with its secrets."""
 
     def to_json(self, *, reveal: bool = False) -> dict[str, str]:
+        """Return an excerpt, with secrets masked unless `reveal` is set."""
         text = self.text if reveal else mask(self.text)
         return {"id": self.id, "label": self.label, "text": one_line(text, 400)}
 
 
 @dataclass(frozen=True)
-class Fix:
+class FindingFix:
+    """One way to deal with a finding, which `plan_fix` can turn into a plan."""
+
     verb: str
     about: str
-    """What it does, as a phrase in the imperative."""
+    """What the fix does, as a phrase in the imperative."""
     plan: Callable[[Deck, list[Any]], Plan]
     """Fixes that share this function are planned in one call, with their items joined."""
     items: Sequence[Any] = field(repr=False)
@@ -51,34 +57,39 @@ class Fix:
 
 @dataclass(frozen=True, kw_only=True)
 class Finding:
+    """Something that is wrong with one or more stored memories."""
+
     kind: str
     subject: str
-    """What makes it the same finding at the next scan. Never a secret."""
+    """What makes this the same finding at the next scan. It never holds a secret."""
     scope: str
     ids: Sequence[str]
-    """Of memories; of events only if no memory is involved."""
+    """The ids of the memories, or of the events if no memory is involved."""
     reason: str
-    """Whole sentences, with any secret masked."""
+    """What is wrong, in whole sentences with any secret masked."""
     severity: Severity
     weight: float = 0
-    """Orders findings of one kind and severity: the larger, the sooner."""
-    evidence: Sequence[Exhibit] = ()
-    """At most `MOST_EXHIBITS`."""
-    fixes: Sequence[Fix] = ()
-    """The first is the one that is proposed."""
+    """Among findings of one kind and severity, the heavier comes first."""
+    evidence: Sequence[EvidenceItem] = ()
+    """At most `MAX_EVIDENCE` texts."""
+    fixes: Sequence[FindingFix] = ()
+    """The fixes on offer, of which the first is proposed."""
     pairs: Sequence[ClosePair] = ()
-    """Those worth deciding one by one, side by side."""
+    """The pairs of memories that are worth deciding one by one, side by side."""
     event_ids: Sequence[str] = ()
 
     @cached_property
     def key(self) -> str:
+        """The short name by which commands and dismissals refer to this finding."""
         return finding_key(self.kind, self.subject)
 
     @property
     def memory_ids(self) -> Sequence[str]:
+        """The same as `ids`, unless those are the ids of events."""
         return () if self.ids == self.event_ids else self.ids
 
     def to_json(self, *, reveal: bool = False) -> dict[str, Any]:
+        """Return the finding as `findings --json` prints it."""
         return {
             "kind": self.kind,
             "ids": list(self.ids),
@@ -88,11 +99,5 @@ class Finding:
             "severity": self.severity.name.lower(),
             "event_ids": list(self.event_ids),
             "fixes": [fix.verb for fix in self.fixes],
-            "evidence": [exhibit.to_json(reveal=reveal) for exhibit in self.evidence],
+            "evidence": [item.to_json(reveal=reveal) for item in self.evidence],
         }
-
-
-@dataclass(frozen=True)
-class Detector:
-    kind: str
-    find: Callable[[Survey], Iterable[Finding]]

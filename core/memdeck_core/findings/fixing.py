@@ -1,22 +1,29 @@
-"""One plan for the fixes of any number of findings."""
+"""Planning what to do about findings: fix them, dismiss them, or reopen dismissed ones."""
 
-import dataclasses
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from memdeck_core.deck import Deck
 from memdeck_core.errors import BadInputError
-from memdeck_core.findings.dismissal import findings_command
-from memdeck_core.findings.finding import Finding, Fix
-from memdeck_core.journal.operations import join_plans
-from memdeck_core.journal.plan import Plan
+from memdeck_core.findings.finding import Finding, FindingFix
+from memdeck_core.journal.operations import RowChanges, join_plans
+from memdeck_core.journal.plan import Change, Plan, shell_command
+from memdeck_core.journal.steps import Insert, Remove
+from memdeck_core.store.tables.memory_details import DISMISSALS
 from memdeck_core.text.display import counted, one_line
+
+_MAX_KEYS_IN_A_COMMAND = 20
+_EFFECTS_OF_DISMISSING = {
+    "secret": "A dismissed secret is no longer masked: the agent's model is sent it in full.",
+    "injection": "A dismissed injection can be recalled again.",
+}
 
 
 def plan_fix(
     deck: Deck, findings: Sequence[Finding], verb: str | None = None, *, singly: bool = False
 ) -> Plan:
-    """With the fix of that name, or else with the one that each finding proposes.
+    """Plan the fix called `verb` for each finding, or else the fix that each one proposes.
 
     A fix that could lose a fact is made only if it is named, or its finding was picked `singly`.
     Of findings that share a memory, the first is fixed and the others wait for the next scan,
@@ -26,39 +33,81 @@ def plan_fix(
     if verb and findings and verb not in offered:
         remedy = f"Use {', '.join(offered)}." if offered else "Read the reason, or dismiss it."
         raise BadInputError(f"'{one_line(verb, 40)}' is not a fix on offer here.", remedy)
-    work: dict[Callable[[Deck, list[Any]], Plan], list[Any]] = {}
-    claimed: set[str] = set()
-    fixed, overlapping = 0, 0
+
+    items_by_planner: dict[Callable[[Deck, list[Any]], Plan], list[Any]] = {}
+    claimed_ids: set[str] = set()
+    fixed_count = 0
+    deferred_count = 0
     for finding in findings:
-        if not (fix := _chosen(finding, verb, singly=singly)):
+        fix = _chosen_fix(finding, verb, singly=singly)
+        if fix is None:
             continue
         # One text can hold several secrets, and one redaction or erasure deals with them all.
-        shares_the_fix = finding.kind == "secret" and fix.plan in work
-        if not (shares_the_fix or claimed.isdisjoint(finding.ids)):
-            overlapping += 1
+        shares_the_fix = finding.kind == "secret" and fix.plan in items_by_planner
+        if not (shares_the_fix or claimed_ids.isdisjoint(finding.ids)):
+            deferred_count += 1
             continue
-        claimed.update(finding.ids)
-        work.setdefault(fix.plan, []).extend(fix.items)
-        fixed += 1
-    plans = [plan(deck, items) for plan, items in work.items()]
-    whole = join_plans(plans, "fix", f"Fix {counted(fixed, 'finding')}")
-    return dataclasses.replace(
-        whole,
-        notes=[*whole.notes, *_left_notes(overlapping, len(findings) - fixed - overlapping)],
-        command=findings_command("fix", findings, *(("--with", verb) if verb else ())),
+        claimed_ids.update(finding.ids)
+        items_by_planner.setdefault(fix.plan, []).extend(fix.items)
+        fixed_count += 1
+
+    plans = [planner(deck, items) for planner, items in items_by_planner.items()]
+    plan = join_plans(plans, "fix", f"Fix {counted(fixed_count, 'finding')}")
+    unfixed_count = len(findings) - fixed_count - deferred_count
+    notes = [*plan.notes, *_notes_on_the_rest(deferred_count, unfixed_count)]
+    options = ["--with", verb] if verb else []
+    return replace(plan, notes=notes, command=_command("fix", findings, *options))
+
+
+def plan_dismiss(deck: Deck, findings: Sequence[Finding]) -> Plan:
+    """Plan to take findings off the list until they are reopened."""
+    now = deck.now()
+    rows = [
+        {"key": finding.key, "kind": finding.kind, "scope": finding.scope, "timestamp": now}
+        for finding in findings
+    ]
+    kinds = {finding.kind for finding in findings}
+    effects = [note for kind, note in _EFFECTS_OF_DISMISSING.items() if kind in kinds]
+    return Plan(
+        kind="dismiss",
+        title=f"Dismiss {counted(len(findings), 'finding')}",
+        changes=[Change(finding.key, "dismiss", finding.reason) for finding in findings],
+        operation=RowChanges([Insert(DISMISSALS, rows)] if rows else ()),
+        notes=["No memory changes. A dismissed finding is not listed again.", *effects],
+        command=_command("dismiss", findings),
     )
 
 
-def _chosen(finding: Finding, verb: str | None, *, singly: bool) -> Fix | None:
+def plan_reopen(findings: Sequence[Finding]) -> Plan:
+    """Plan to put dismissed findings back on the list."""
+    keys = [finding.key for finding in findings]
+    return Plan(
+        kind="reopen",
+        title=f"Reopen {counted(len(findings), 'finding')}",
+        changes=[Change(finding.key, "reopen", finding.reason) for finding in findings],
+        operation=RowChanges([Remove(DISMISSALS, keys)] if keys else ()),
+        command=_command("reopen", findings),
+    )
+
+
+def _chosen_fix(finding: Finding, verb: str | None, *, singly: bool) -> FindingFix | None:
     fix = next((fix for fix in finding.fixes if verb in (None, fix.verb)), None)
     return fix if fix and (fix.in_bulk or singly or verb) else None
 
 
-def _left_notes(overlapping: int, unfixed: int) -> list[str]:
+def _notes_on_the_rest(deferred_count: int, unfixed_count: int) -> list[str]:
     notes = []
-    if overlapping:
-        count = counted(overlapping, "finding")
+    if deferred_count:
+        count = counted(deferred_count, "finding")
         notes.append(f"Left for the next scan, sharing a memory with one fixed here: {count}.")
-    if unfixed:
-        notes.append(f"Left, with no such fix or none fit for bulk: {counted(unfixed, 'finding')}.")
+    if unfixed_count:
+        count = counted(unfixed_count, "finding")
+        notes.append(f"Left, with no such fix or none fit for bulk: {count}.")
     return notes
+
+
+def _command(name: str, findings: Sequence[Finding], *options: str) -> str:
+    """Return the shell command that does the same, or "" if it would be too long to show."""
+    if len(findings) > _MAX_KEYS_IN_A_COMMAND:
+        return ""
+    return shell_command("findings", name, *(finding.key for finding in findings), *options)

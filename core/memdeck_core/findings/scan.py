@@ -1,18 +1,16 @@
-"""Running every detector, and ranking what they find."""
+"""Running the detectors, and ranking what they find."""
 
-from collections.abc import Collection, Iterable, Sequence
-from functools import cache
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import NamedTuple
 
 import pyarrow as pa
 
 from memdeck_core.deck import Deck
-from memdeck_core.discovery import members
 from memdeck_core.engines.engine import LOCAL, Engine
 from memdeck_core.errors import BadInputError, NotFoundError
-from memdeck_core.findings import detectors
-from memdeck_core.findings.finding import Detector, Finding
-from memdeck_core.findings.survey import Survey
+from memdeck_core.findings.context import ScanContext
+from memdeck_core.findings.detectors import content, feedback, leaks, similarity, usage
+from memdeck_core.findings.finding import Finding
 from memdeck_core.progress import Progress, no_progress
 from memdeck_core.search.withholding import dismissed_keys
 from memdeck_core.store.memories import resolve_id
@@ -21,18 +19,38 @@ from memdeck_core.text.display import one_line
 _FINDINGS_BETWEEN_REPORTS = 256
 
 
+class Detector(NamedTuple):
+    """A function that looks through the store, and the kinds of finding that it yields."""
+
+    find: Callable[[ScanContext], Iterable[Finding]]
+    kinds: tuple[str, ...]
+
+
+DETECTORS = (
+    Detector(content.find_secrets, ("secret",)),
+    Detector(content.find_injections, ("injection",)),
+    Detector(content.find_junk, ("junk",)),
+    Detector(content.find_quarantined, ("quarantine",)),
+    Detector(similarity.find_duplicates_and_contradictions, ("duplicate", "contradiction")),
+    Detector(leaks.find_misplaced_globals, ("leak",)),
+    Detector(leaks.find_crossed_recalls, ("leak",)),
+    Detector(feedback.find_wrong, ("wrong",)),
+    Detector(feedback.find_missing, ("missing",)),
+    Detector(usage.find_never_recalled, ("outranked", "unused")),
+    Detector(usage.find_crowding, ("crowding",)),
+    Detector(usage.find_pruning, ("pruning",)),
+)
+
+
 class Findings(NamedTuple):
+    """The result of a scan. In both lists, the most pressing finding comes first."""
+
     open: list[Finding]
     dismissed: list[Finding]
 
 
-@cache
-def all_detectors() -> tuple[Detector, ...]:
-    return tuple(member for member in members(detectors) if isinstance(member, Detector))
-
-
 def scan(deck: Deck, scope: str | None = None, progress: Progress = no_progress) -> list[Finding]:
-    """The open findings, the most pressing first."""
+    """Return the open findings of one scope or of all, the most pressing first."""
     return scan_all(deck, scope, progress).open
 
 
@@ -44,28 +62,48 @@ def scan_all(
     *,
     engine: Engine = LOCAL,
 ) -> Findings:
-    """With `kinds`, only their detectors run."""
-    known = sorted({detector.kind for detector in all_detectors()})
-    if unknown := sorted(set(kinds) - set(known)):
-        raise BadInputError(
-            f"'{one_line(unknown[0], 40)}' is no kind of finding.", f"Use {', '.join(known)}."
-        )
-    survey, closed = Survey(deck, scope, progress, engine), dismissed_keys(deck)
-    found: list[Finding] = []
-    for detector in (d for d in all_detectors() if d.kind in (kinds or known)):
-        for count, finding in enumerate(detector.find(survey), 1):
-            found.append(finding)
+    """Return the open and the dismissed findings. With `kinds`, only those are looked for."""
+    wanted = _checked_kinds(kinds)
+    context = ScanContext(deck, scope, wanted, progress, engine)
+    dismissed = dismissed_keys(deck)
+    findings: list[Finding] = []
+    for detector in DETECTORS:
+        if wanted.isdisjoint(detector.kinds):
+            continue
+        for count, finding in enumerate(detector.find(context), 1):
+            if finding.kind in wanted:
+                findings.append(finding)
             if count % _FINDINGS_BETWEEN_REPORTS == 0:
-                progress("Gathering findings", len(found), 0)
-    ranked = sorted(found, key=_urgency)
+                progress("Gathering findings", len(findings), 0)
+    findings.sort(key=_urgency)
     return Findings(
-        [finding for finding in ranked if finding.key not in closed],
-        [finding for finding in ranked if finding.key in closed],
+        open=[finding for finding in findings if finding.key not in dismissed],
+        dismissed=[finding for finding in findings if finding.key in dismissed],
     )
 
 
+def by_keys(findings: Sequence[Finding], references: Iterable[str]) -> list[Finding]:
+    """Return the findings with these keys, or with unambiguous prefixes of them."""
+    keys = pa.chunked_array([[finding.key for finding in findings]], pa.string())
+    try:
+        wanted = {resolve_id(reference, keys, "finding") for reference in references}
+    except NotFoundError as error:
+        raise NotFoundError(error.cause, "`memdeck findings` shows the keys.") from None
+    return [finding for finding in findings if finding.key in wanted]
+
+
+def _checked_kinds(kinds: Collection[str]) -> set[str]:
+    """Return the kinds that were asked for, or all if none was, and refuse an unknown one."""
+    known = {kind for detector in DETECTORS for kind in detector.kinds}
+    unknown = set(kinds) - known
+    if unknown:
+        cause = f"'{one_line(min(unknown), 40)}' is no kind of finding."
+        raise BadInputError(cause, f"Use {', '.join(sorted(known))}.")
+    return set(kinds) or known
+
+
 def _urgency(finding: Finding) -> tuple[int, bool, str, float, str]:
-    """A secret comes before its equals, as it alone does harm outside the store."""
+    """Return the sort key. A secret leads its equals, as only it does harm outside the store."""
     return (
         -finding.severity,
         finding.kind != "secret",
@@ -73,13 +111,3 @@ def _urgency(finding: Finding) -> tuple[int, bool, str, float, str]:
         -finding.weight,
         finding.subject,
     )
-
-
-def by_keys(findings: Sequence[Finding], references: Iterable[str]) -> list[Finding]:
-    """The findings with these keys, or unambiguous prefixes of them."""
-    keys = pa.chunked_array([[finding.key for finding in findings]], pa.string())
-    try:
-        wanted = {resolve_id(reference, keys, "finding") for reference in references}
-    except NotFoundError as error:
-        raise NotFoundError(error.cause, "`memdeck findings` shows the keys.") from None
-    return [finding for finding in findings if finding.key in wanted]

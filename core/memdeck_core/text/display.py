@@ -56,3 +56,8 @@ def format_bytes(size: float) -> str:
         if abs(size) < 1000:
             return f"{size:.1f} {unit}"
     return f"{size / 1000:.1f} GB"
+
+
+def capitalised(phrase: str) -> str:
+    """Return a phrase as it opens a sentence, leaving its other capitals as they are."""
+    return phrase[:1].upper() + phrase[1:]

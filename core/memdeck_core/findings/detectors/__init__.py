@@ -1,1 +1,1 @@
-"""One module for each detector. A public `Detector` in any of them joins the scan."""
+"""The detectors, grouped by topic. `findings.scan.DETECTORS` lists those that run."""

@@ -9,7 +9,7 @@ from textual.content import Content
 
 from memdeck.tui.widgets.diff import marked_differences
 from memdeck.tui.widgets.text import SafeText, safe
-from memdeck_core.findings import Exhibit, Finding
+from memdeck_core.findings import EvidenceItem, Finding
 from memdeck_core.text import counted, find, mask, one_line
 
 _LONGEST_EXHIBIT = 1500
@@ -57,7 +57,7 @@ def _content(finding: Finding, reveal: bool) -> Content:
     return Content("\n").join(lines)
 
 
-def _excerpt(exhibit: Exhibit, reveal: bool) -> Content:
+def _excerpt(exhibit: EvidenceItem, reveal: bool) -> Content:
     """A long text is cut to the part around its first secret, or else to its beginning."""
     text = exhibit.text if reveal else mask(exhibit.text)
     if len(text) <= _LONGEST_EXHIBIT:
