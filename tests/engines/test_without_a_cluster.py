@@ -49,7 +49,7 @@ def test_a_worker_with_another_memdeck_does_no_work():
 
 def test_blocks_find_what_one_block_finds(deck, monkeypatch):
     add_memories(deck, *(f"the nightly build of the shop runs at {n % 9} sharp" for n in range(12)))
-    add_memories(deck, "another scope", "Another scope.", scope="global")
+    add_memories(deck, "Another scope.", "Another scope.", scope="global")
     whole = plan_consolidate(deck, None)
     monkeypatch.setattr("memdeck_core.search.pairs._MOST_IN_A_SIDE", 4)
     cut = plan_consolidate(deck, None)

@@ -53,7 +53,7 @@ def test_only_indexing_and_the_search_of_a_large_store_import_lancedb(deck):
 @pytest.mark.slow
 def test_a_program_sees_no_warnings_while_it_builds_an_index(deck, monkeypatch):
     add_memories(deck, *["the same text"] * 1500)  # LanceDB warns of equal vectors.
-    monkeypatch.delenv("LANCEDB_LOG")
+    monkeypatch.delenv("LANCEDB_LOG", raising=False)
     script = (
         "import sys, memdeck_core; from memdeck_core.store.indexes import index_memories;"
         "from memdeck_core.store.tables.common import MEMORIES;"

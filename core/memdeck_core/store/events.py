@@ -112,7 +112,7 @@ def typed_forms(memory_ids: Iterable[str]) -> set[str]:
     These are the ids, their corrected forms, and a UUID's prefixes of eight characters or more,
     since an agent's feedback is logged with the id as it was typed.
     """
-    forms = set()
+    forms: set[str] = set()
     for memory_id in memory_ids:
         forms.update((memory_id, corrected_form(memory_id)))
         if memory_id and [len(group) for group in memory_id.split("-")] == _UUID_GROUP_LENGTHS:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, Final, cast
 
 import lance
 import pyarrow as pa
@@ -18,7 +18,7 @@ from memdeck_core.errors import BadInputError, RefusedError, StoreError
 
 LANCE_ERRORS = (OSError, ValueError, RuntimeError, pa.ArrowException)
 
-STORAGE_VERSION = "2.0"
+STORAGE_VERSION: Final = "2.0"
 """Agents' older clients can read this file format, and erasure can search its bytes for text."""
 
 _SCHEME = re.compile(r"[a-z][a-z0-9+]+:")
