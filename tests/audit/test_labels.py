@@ -1,14 +1,13 @@
 import pytest
 
 from memdeck_core.actions.erase import plan_erase
-from memdeck_core.audit.exhibits import exhibits
-from memdeck_core.audit.judgements import operator_labels
+from memdeck_core.audit.evidence import step_evidence
+from memdeck_core.audit.feedback import plan_send
+from memdeck_core.audit.labelling import LabellingSession
 from memdeck_core.audit.model import Label
 from memdeck_core.audit.rates import TURNS_WITH_RELEVANT, audit_rates, pooled_rates
-from memdeck_core.audit.records import find_audit, finish_audit, save_labels
-from memdeck_core.audit.result import audit_result
-from memdeck_core.audit.send import plan_send
-from memdeck_core.audit.sitting import Sitting
+from memdeck_core.audit.records import find_audit, finish_audit, operator_labels, save_labels
+from memdeck_core.audit.results import audit_result
 from memdeck_core.errors import BadInputError, NotFoundError, RefusedError
 from memdeck_core.journal.applying import apply
 from memdeck_core.store.tables.audits import AUDIT_LABELS
@@ -79,7 +78,7 @@ def test_an_erased_memory_and_a_removed_event_leave_a_working_audit(deck):
     deck.store.table(EVENTS).delete([skip])
     audit = save_labels(deck, stale, {"t1.1": "misleading"})
 
-    turn, skipped = exhibits(deck, audit, audit.steps).values()
+    turn, skipped = step_evidence(deck, audit, audit.steps).values()
     assert [memory.text for memory in turn.memories.values()] == ["Use pnpm."]
     assert (turn.message.text, skipped.reply.text) == (None, None)
     assert erased not in deck.store.snapshot(AUDIT_LABELS).read()["memoryId"].to_pylist()
@@ -88,7 +87,7 @@ def test_an_erased_memory_and_a_removed_event_leave_a_working_audit(deck):
 
 
 def test_labels_that_could_not_be_saved_are_saved_with_the_next(deck):
-    sitting = Sitting(deck, add_audit(deck, "a1", [{"a": None, "b": None}]))
+    sitting = LabellingSession(deck, add_audit(deck, "a1", [{"a": None, "b": None}]))
     sitting.toggle(sitting.step.items[0], Label.RELEVANT)
     deck.store.read_only = True
     with pytest.raises(RefusedError):

@@ -4,7 +4,7 @@ import pytest
 
 from memdeck_core.audit.proposals import propose_labels
 from memdeck_core.audit.records import find_audit, save_labels
-from memdeck_core.audit.result import audit_result
+from memdeck_core.audit.results import audit_result
 from memdeck_core.errors import ModelError
 from tests.support.audits import SECRET, add_audit, add_drawn_audit, add_project
 from tests.support.model_server import ModelServer, chat_reply

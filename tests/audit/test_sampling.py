@@ -4,12 +4,12 @@ from statistics import mean
 
 import pytest
 
-from memdeck_core.audit.caveats import caveats
-from memdeck_core.audit.exhibits import exhibits
-from memdeck_core.audit.model import Audit, Frame, Kind, Label, Mark
+from memdeck_core.audit.evidence import step_evidence
+from memdeck_core.audit.model import Audit, ItemKind, Label, Mark, Population
 from memdeck_core.audit.rates import TURNS_WITH_PASSED_OVER, audit_rates
 from memdeck_core.audit.records import find_audit, save_labels
-from memdeck_core.audit.sampling import draw, draw_skips, start_audit
+from memdeck_core.audit.results import audit_caveats
+from memdeck_core.audit.sampling import draw_audit, draw_skips, start_audit
 from memdeck_core.errors import NotFoundError
 from tests.support.audits import add_skips, true_labels
 from tests.support.stores import SCOPE
@@ -18,10 +18,10 @@ from tests.support.stores import SCOPE
 def test_a_seed_draws_the_same_sample_and_another_seed_does_not(visible):
     deck, scope = visible.deck(), visible.scope("shop-api")
 
-    first, again, other = (draw(deck, scope, 10, seed) for seed in (1, 1, 2))
+    first, again, other = (draw_audit(deck, scope, 10, seed) for seed in (1, 1, 2))
 
     assert first.items == again.items != other.items
-    assert [len(first.steps_of(kind)) for kind in (Kind.RECALL, Kind.SKIP)] == [10, 10]
+    assert [len(first.steps_of(kind)) for kind in (ItemKind.RECALL, ItemKind.SKIP)] == [10, 10]
 
 
 def test_a_turn_is_drawn_once_and_shown_as_it_happened(visible):
@@ -30,8 +30,8 @@ def test_a_turn_is_drawn_once_and_shown_as_it_happened(visible):
 
     audit = start_audit(deck, scope, 40, seed=1)
 
-    steps = audit.steps_of(Kind.RECALL)
-    shown = exhibits(deck, audit, steps)
+    steps = audit.steps_of(ItemKind.RECALL)
+    shown = step_evidence(deck, audit, steps)
     assert len({truth[step.event_id]["turn"] for step in steps}) == len(steps) > 30
     for step in steps:
         recall = truth[step.event_id]
@@ -45,7 +45,7 @@ def test_a_turn_is_drawn_once_and_shown_as_it_happened(visible):
 
     born = {row["id"]: row["timestamp"] for row in deck.memories().table.to_pylist()}
     injected = {(i.event_id, i.memory_id) for step in steps for i in step.items}
-    for item in (item for item in audit.items if item.kind is Kind.PASSED_OVER):
+    for item in (item for item in audit.items if item.kind is ItemKind.PASSED_OVER):
         assert (item.event_id, item.memory_id) not in injected
         assert born.get(item.memory_id, 0) <= item.timestamp
     labelled = save_labels(deck, audit, true_labels(visible, audit))
@@ -79,7 +79,9 @@ def test_favoured_skips_do_not_bias_the_overall_rate(deck, size):
             i.id: Mark(Label.MISSED if i.event_id in lasting else Label.RIGHTLY_SKIPPED, "", 0)
             for i in items
         }
-        audit = Audit("a", SCOPE, "", 0, None, seed, size, Frame(skips=total), tuple(items), marks)
+        audit = Audit(
+            "a", SCOPE, "", 0, None, seed, size, Population(skips=total), tuple(items), marks
+        )
         rates.append(audit_rates(audit)[Label.MISSED])
         favoured.append(mean(item.event_id in wordy for item in items))
 
@@ -94,12 +96,12 @@ def test_without_conversations_or_an_embedder_the_audit_goes_on_and_says_so(visi
 
     audit = start_audit(deck, visible.scope("shop-api"), 40, seed=1)
 
-    turns = audit.steps_of(Kind.RECALL)
-    shown = exhibits(deck, audit, turns)
+    turns = audit.steps_of(ItemKind.RECALL)
+    shown = step_evidence(deck, audit, turns)
     assert len(turns) >= 10
     assert all(exhibit.message.text is None for exhibit in shown.values())
     assert all(memory.text for exhibit in shown.values() for memory in exhibit.memories.values())
-    said = " ".join(caveats(find_audit(deck, audit.id)))
+    said = " ".join(audit_caveats(find_audit(deck, audit.id)))
     assert "injected memories are unknown" in said
     assert "user's message is unknown" in said
 

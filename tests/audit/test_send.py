@@ -3,8 +3,8 @@ import json
 from memdeck_core.actions.delete import plan_delete
 from memdeck_core.actions.edit import plan_edit
 from memdeck_core.actions.reconcile import plan_reconcile
+from memdeck_core.audit.feedback import plan_send
 from memdeck_core.audit.records import save_labels
-from memdeck_core.audit.send import plan_send
 from memdeck_core.journal.applying import apply
 from memdeck_core.journal.undo import plan_undo
 from tests.support.audits import add_audit, add_skips

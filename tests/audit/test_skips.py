@@ -1,6 +1,5 @@
-from memdeck_core.audit.exhibits import skip_exhibits
-from memdeck_core.audit.lasting import ranked_skips
-from memdeck_core.audit.skips import describe_skips, find_skip, plan_keep, skip_rows
+from memdeck_core.audit.evidence import skip_evidence
+from memdeck_core.audit.skips import describe_skips, find_skip, plan_keep, ranked_skips, skip_rows
 from memdeck_core.journal.applying import apply
 from memdeck_core.journal.undo import plan_undo
 from tests.support.audits import add_audit, add_skips
@@ -60,5 +59,5 @@ def test_the_nearest_memory_is_found_with_or_without_an_embedder(deck):
 
     for embedder, basis in (("builtin", "meaning"), ("none", "words")):
         view = make_deck(deck.settings.store, embedder=embedder)
-        exhibit = skip_exhibits(view, [find_skip(view, event)])[event]
+        exhibit = skip_evidence(view, [find_skip(view, event)])[event]
         assert (exhibit.nearest.id, exhibit.basis) == (near, f"closest by {basis}")

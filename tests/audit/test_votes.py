@@ -8,8 +8,7 @@ from memdeck_core.actions.disable import plan_disable
 from memdeck_core.actions.edit import plan_edit
 from memdeck_core.actions.erase import plan_erase
 from memdeck_core.actions.remember import plan_remember
-from memdeck_core.audit.feedback import mark_useful, mark_wrong, withdraw_vote
-from memdeck_core.audit.send import plan_send
+from memdeck_core.audit.feedback import mark_useful, mark_wrong, plan_send, withdraw_vote
 from memdeck_core.deck import Deck
 from memdeck_core.health.effectiveness import effectiveness
 from memdeck_core.journal.applying import apply

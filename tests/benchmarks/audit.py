@@ -9,9 +9,9 @@ from pathlib import Path
 from statistics import mean
 
 from memdeck_core.audit.estimates import estimate
-from memdeck_core.audit.lasting import ranked_skips
-from memdeck_core.audit.model import Kind, Label
-from memdeck_core.audit.sampling import draw
+from memdeck_core.audit.model import ItemKind, Label
+from memdeck_core.audit.sampling import draw_audit
+from memdeck_core.audit.skips import ranked_skips
 from tests.support.audits import clustered, true_labels
 from tests.support.stores import Fixture
 
@@ -34,9 +34,9 @@ def passed_over(fixture, embedder):
     answered = {turn["turn"] for turn in fixture.expected["turns"] if turn["answer_in_memories"]}
     turn_of = {recall["event_id"]: recall["turn"] for recall in fixture.expected["recalls"]}
     for scope in fixture.expected["scopes"].keys() - {"global"}:
-        audit = draw(deck, scope, 100, 1)
+        audit = draw_audit(deck, scope, 100, 1)
         labels = true_labels(fixture, audit)
-        for step in audit.steps_of(Kind.RECALL):
+        for step in audit.steps_of(ItemKind.RECALL):
             if turn_of[step.event_id] in answered:
                 given = {labels[item.id] for item in audit.items if item.event_id == step.event_id}
                 found = "offered" if Label.SHOULD_RECALL in given else "neither"

@@ -1,11 +1,10 @@
 import pytest
 
 from memdeck_core.actions.erase import plan_erase
-from memdeck_core.audit.judgements import operator_labels
-from memdeck_core.audit.records import find_audit, save_labels
-from memdeck_core.audit.result import audit_result
-from memdeck_core.audit.sampling import draw, start_audit
-from memdeck_core.audit.send import plan_send
+from memdeck_core.audit.feedback import plan_send
+from memdeck_core.audit.records import find_audit, operator_labels, save_labels
+from memdeck_core.audit.results import audit_result
+from memdeck_core.audit.sampling import draw_audit, start_audit
 from memdeck_core.episodes.browsing import story_of
 from memdeck_core.episodes.changes import plan_delete
 from memdeck_core.episodes.retrieval_log import log_retrieval
@@ -56,7 +55,7 @@ def test_retrievals_are_drawn_shown_and_rated_apart_from_the_plugins_recalls(cha
     assert plan_send(chatty, find_audit(chatty, "latest")).is_empty
     assert operator_labels(chatty) == []
     with pytest.raises(NotFoundError, match="has been labelled"):
-        draw(chatty, SCOPE, 5, 1, fresh=True)
+        draw_audit(chatty, SCOPE, 5, 1, fresh=True)
 
 
 def test_an_episode_gets_one_rating_from_an_audit_whatever_the_order(deck):
@@ -95,7 +94,7 @@ def test_what_was_deleted_is_still_drawn_and_what_was_erased_is_not(deck):
 
 def test_retrievals_change_neither_the_turns_that_a_seed_draws_nor_their_rates(deck, home):
     add_project(deck, home)
-    alone = draw(deck, SCOPE, 1, 7).items
+    alone = draw_audit(deck, SCOPE, 1, 7).items
     converse(deck, *CAT)
     for number in range(3):
         log_retrieval(deck, f"query {number}", [episodes(deck)[0]["id"]])

@@ -1,7 +1,7 @@
 from memdeck_core.actions.decommission import plan_decommission
 from memdeck_core.actions.erase import plan_erase
 from memdeck_core.audit.feedback import mark_useful, mark_wrong
-from memdeck_core.audit.model import Kind, Label
+from memdeck_core.audit.model import ItemKind, Label
 from memdeck_core.audit.records import save_labels
 from memdeck_core.evals.from_labels import pack_from_labels
 from memdeck_core.evals.layout import EvalStore
@@ -24,9 +24,9 @@ def test_an_audit_becomes_a_pack_that_runs(deck, home):
     )
     deploy, audit = ids["Deploy the API by pushing a version tag."], add_drawn_audit(deck)
     wanted = {
-        (Kind.RECALL, port): Label.RELEVANT,
-        (Kind.RECALL, stale): Label.MISLEADING,
-        (Kind.RECALL, ids["Use pnpm, not npm."]): Label.NOISE,
+        (ItemKind.RECALL, port): Label.RELEVANT,
+        (ItemKind.RECALL, stale): Label.MISLEADING,
+        (ItemKind.RECALL, ids["Use pnpm, not npm."]): Label.NOISE,
     }
     labels = {i.id: wanted[key] for i in audit.items if (key := (i.kind, i.memory_id)) in wanted}
     passed_over = [i.id for i in audit.items if i.id.startswith("p2") and i.memory_id == deploy]

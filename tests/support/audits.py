@@ -4,9 +4,9 @@ import dataclasses
 import uuid
 
 from memdeck_core.audit.estimates import Observation
-from memdeck_core.audit.model import Audit, Frame, Item, Kind, Label
+from memdeck_core.audit.model import Audit, Item, ItemKind, Label, Population
 from memdeck_core.audit.records import find_audit, save_audit, save_labels
-from memdeck_core.audit.sampling import draw
+from memdeck_core.audit.sampling import draw_audit
 from memdeck_core.store.events import CAPTURE, new_event
 from memdeck_core.store.tables.common import EVENTS
 from tests.support.conversations import START, TURN, converse
@@ -39,8 +39,8 @@ def add_project(deck, home, turns=TURNS):
 def add_drawn_audit(deck, name="a1b2c3d4"):
     """With a fixed id, and its turns and skips in the order in which they happened."""
     for seed in range(100):
-        audit = draw(deck, SCOPE, 15, seed)
-        times = [[s.items[0].timestamp for s in audit.steps_of(kind)] for kind in Kind]
+        audit = draw_audit(deck, SCOPE, 15, seed)
+        times = [[s.items[0].timestamp for s in audit.steps_of(kind)] for kind in ItemKind]
         if all(each == sorted(each) for each in times):
             save_audit(deck, dataclasses.replace(audit, id=name))
             return find_audit(deck, name)
@@ -74,12 +74,12 @@ def add_audit(deck, name, turns=(), skips=(), *, events=None):
     for turn, memories in enumerate(turns, 1):
         for place, (memory, label) in enumerate(memories.items(), 1):
             event = f"{events or name}-{turn}"
-            items.append(Item(f"t{turn}.{place}", Kind.RECALL, event, memory, then, "recorded"))
+            items.append(Item(f"t{turn}.{place}", ItemKind.RECALL, event, memory, then, "recorded"))
             labels[items[-1].id] = label
     for place, (event, label) in enumerate(dict(skips).items(), 1):
-        items.append(Item(f"s{place}", Kind.SKIP, event, None, then, stratum_size=len(skips)))
+        items.append(Item(f"s{place}", ItemKind.SKIP, event, None, then, stratum_size=len(skips)))
         labels[items[-1].id] = label
-    frame = Frame(len(turns), 0, len(skips))
+    frame = Population(len(turns), 0, len(skips))
     save_audit(deck, Audit(name, SCOPE, "tester", deck.now(), None, 1, 15, frame, tuple(items)))
     given = {item: label for item, label in labels.items() if label}
     return save_labels(deck, find_audit(deck, name), given)
@@ -93,10 +93,10 @@ def true_labels(fixture, audit):
     durable = {skip["event_id"] for skip in expected["skips"] if skip["durable"]}
 
     def label(item):
-        if item.kind is Kind.SKIP:
+        if item.kind is ItemKind.SKIP:
             return Label.MISSED if item.event_id in durable else Label.RIGHTLY_SKIPPED
         is_answer = item.memory_id in needed[item.event_id]
-        if item.kind is Kind.RECALL:
+        if item.kind is ItemKind.RECALL:
             return Label.RELEVANT if is_answer else Label.NOISE
         return Label.SHOULD_RECALL if is_answer else Label.RIGHTLY_PASSED
 

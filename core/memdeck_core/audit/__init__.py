@@ -1,4 +1,4 @@
-"""Audits of what was recalled and skipped, and the feedback that the plugin ranks by."""
+"""Audits of what was recalled and skipped, and the feedback that moves a memory's rank."""
 
 import lazy_loader
 

@@ -1,7 +1,6 @@
-"""The memories closest to a text, with none of the boosts that the plugin's ranking applies."""
+"""Finding the memories closest to a text, with none of the boosts of the agent's ranking."""
 
 import math
-import re
 from collections.abc import Collection, Sequence
 
 import numpy as np
@@ -13,51 +12,55 @@ from memdeck_core.audit.model import BY_MEANING, BY_WORDS
 from memdeck_core.deck import Deck
 from memdeck_core.errors import ModelError
 from memdeck_core.models.embedder import same_model
-from memdeck_core.store.arrow import Matrix, normalize
+from memdeck_core.store.arrow import Matrix, is_in, normalize
+from memdeck_core.text.words import words
 
-_LONGEST_TEXT = 4000
-_MOST_TERMS = 64
-# Chinese has no spaces, so overlapping pairs of its characters stand in for words.
-_TERM = re.compile(r"(?=([\u3400-\u9fff]{2}))|([^\W\u3400-\u9fff]{3,})")
+_MAX_TEXT_CHARS = 4000
+_MAX_WORDS = 64
 
 
-class Probes:
-    """Texts to compare with memories: by meaning if they can be embedded, or else by words."""
+class TextMatcher:
+    """Compares some texts with memories: by meaning if they can be embedded, or else by words."""
 
     def __init__(self, deck: Deck, texts: Sequence[str]) -> None:
-        self._texts = [text[:_LONGEST_TEXT] for text in texts]
-        self._vectors = _embedded(deck, self._texts)
+        """Embed all the texts at once."""
+        self._texts = [text[:_MAX_TEXT_CHARS] for text in texts]
+        self._vectors = _embed(deck, self._texts)
         self.basis = BY_WORDS if self._vectors is None else BY_MEANING
 
     def closest(
         self,
-        probe: int,
+        text_index: int,
         rows: pa.Table,
         vectors: Matrix,
         count: int,
         without: Collection[str] = (),
     ) -> list[str]:
-        """Ids from `rows`, closest first. Copies of a text, or of one left out, count as one."""
+        """Return the ids of the `count` rows that are closest to one of the texts, closest first.
+
+        Rows with the same text count as one, so copies of the ids in `without` are left out too.
+        """
         if not rows.num_rows:
             return []
         if self._vectors is None:
-            scores = _shared_words(self._texts[probe], rows["text"])
+            scores = _shared_word_scores(self._texts[text_index], rows["text"])
         else:
-            scores = _cosines(self._vectors[probe], vectors)
-        left_out = pc.is_in(rows["id"], pa.array(list(without), pa.string()))
-        seen = set(rows["text"].filter(left_out).to_pylist())
-        found: list[str] = []
-        for place in np.argsort(-scores, kind="stable").tolist():
-            if len(found) == count or scores[place] <= 0:
+            scores = _cosines(self._vectors[text_index], vectors)
+        seen_texts = set(rows["text"].filter(is_in(rows["id"], without)).to_pylist())
+        ids: list[str] = []
+        for row in np.argsort(-scores, kind="stable").tolist():
+            if len(ids) == count or scores[row] <= 0:
                 break
-            memory_id, text = rows["id"][place].as_py(), rows["text"][place].as_py()
-            if text not in seen and memory_id not in found:
-                seen.add(text)
-                found.append(memory_id)
-        return found
+            memory_id = rows["id"][row].as_py()
+            text = rows["text"][row].as_py()
+            if text not in seen_texts and memory_id not in ids:
+                seen_texts.add(text)
+                ids.append(memory_id)
+        return ids
 
 
-def _embedded(deck: Deck, texts: list[str]) -> Matrix | None:
+def _embed(deck: Deck, texts: list[str]) -> Matrix | None:
+    """Return the texts' vectors, or None if none can be had that compare with the stored ones."""
     memories = deck.memories()
     try:
         embedder = deck.embedder() if texts else None
@@ -75,11 +78,13 @@ def _cosines(vector: Matrix, matrix: Matrix) -> NDArray[np.float64]:
     return np.where(np.isfinite(scores), scores, 0.0)
 
 
-def _shared_words(text: str, texts: pa.ChunkedArray) -> NDArray[np.float64]:
-    """Each shared term counts for more the rarer it is."""
-    terms = dict.fromkeys(pair or word for pair, word in _TERM.findall(text.lower()))
-    lowered, scores = pc.utf8_lower(texts), np.zeros(len(texts))
-    for term in list(terms)[:_MOST_TERMS]:
-        if (holds := np.asarray(pc.match_substring(lowered, term))).any():
-            scores += holds * math.log(1 + len(texts) / holds.sum())
+def _shared_word_scores(text: str, candidates: pa.ChunkedArray) -> NDArray[np.float64]:
+    """Score each candidate by the words of `text` that it holds. A rarer word counts for more."""
+    distinct_words = list(dict.fromkeys(words(text.lower(), shortest=3)))
+    lowered = pc.utf8_lower(candidates)
+    scores = np.zeros(len(candidates))
+    for word in distinct_words[:_MAX_WORDS]:
+        matches = np.flatnonzero(pc.match_substring(lowered, word))
+        if len(matches):
+            scores[matches] += math.log(1 + len(candidates) / len(matches))
     return scores

@@ -1,17 +1,19 @@
-"""From labels to rates."""
+"""Turning labels into rates, and measuring how far a model's labels agree with the operator's."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 from memdeck_core.audit.estimates import Estimate, Observation, estimate
-from memdeck_core.audit.judgements import Judgement, judgements, operator_labels
-from memdeck_core.audit.model import EPISODE, FACT, LABELS, Audit, Kind, Label
+from memdeck_core.audit.model import EPISODE, FACT, Audit, ItemKind, Label
+from memdeck_core.audit.records import Judgement, judgements, operator_labels
 from memdeck_core.deck import Deck
 
 TURNS_WITH_RELEVANT = "turns-with-relevant"
 TURNS_WITH_PASSED_OVER = "turns-with-passed-over"
 
-TITLES: Mapping[str, str] = {
+RATE_TITLES: Mapping[str, str] = {
     Label.RELEVANT: "Injected: relevant",
     Label.NOISE: "Injected: noise",
     Label.MISLEADING: "Injected: misleading",
@@ -21,76 +23,144 @@ TITLES: Mapping[str, str] = {
     Label.RIGHTLY_SKIPPED: "Skips: rightly skipped",
 }
 
-_OF_RETRIEVALS = {
+_RELEVANCE_LABELS = (Label.RELEVANT, Label.NOISE, Label.MISLEADING)
+_RETRIEVAL_RATES = {
     f"{stratum}s-{label}": (stratum, label)
     for stratum in (EPISODE, FACT)
-    for label in (Label.RELEVANT, Label.NOISE, Label.MISLEADING)
+    for label in _RELEVANCE_LABELS
 }
 
 Rates = dict[str, Estimate]
-"""By label for injected memories and skips, and by the two names above for turns. Where they
-were judged, episodes and facts have their own, such as `facts-noise`: they come from another
-ranking and another sample, and a mixture would estimate nothing."""
+"""Rates by name: those in `RATE_TITLES`, and "unsure".
+
+Episodes and facts that were judged have rates of their own, such as "facts-noise". They come
+from another ranking and another sample, so a mixture would estimate nothing.
+"""
 
 
-def titles_of(rates: Rates) -> dict[str, str]:
-    """The rates to show, by name, in order."""
-    own = {n: f"Top {kind}s: {label}" for n, (kind, label) in _OF_RETRIEVALS.items() if n in rates}
-    return dict(own if own and not any(rates[name].n for name in TITLES) else {**TITLES, **own})
+@dataclass(frozen=True)
+class Agreement:
+    """How often a model gave the same label as the operator, for one kind of item."""
+
+    kind: ItemKind
+    share: Estimate
+    kappa: float | None
+    """Cohen's kappa. Most items are noise, so a model can agree often by always saying so."""
+    blind: int
+    """How many of the operator's labels were given before the model's could be seen."""
+
+    def to_json(self) -> dict[str, Any]:
+        """Return the share of agreement with its interval, kappa and the count of blind labels."""
+        return {"kind": self.kind, **self.share.to_json(), "kappa": self.kappa, "blind": self.blind}
+
+    def __str__(self) -> str:
+        kappa = "undefined" if self.kappa is None else f"{self.kappa:.2f}"
+        return f"{self.share} of {self.share.n}, kappa {kappa}; {self.blind} labelled blind"
 
 
 def audit_rates(audit: Audit) -> Rates:
+    """Return the rates that the operator's labels in one audit give."""
     return rates_of(judgements(audit, audit.marks))
 
 
 def pooled_rates(deck: Deck, scope: str | None = None, since: int | None = None) -> Rates:
-    """Over every audit's labels, for the turns and skips since that time."""
+    """Return the rates over every audit's labels, for the turns and skips since that time."""
     return rates_of(operator_labels(deck, scope, since))
 
 
 def rates_of(judged: Sequence[Judgement]) -> Rates:
-    """An unsure item says nothing of a rate, so it is counted only in the rate of `unsure`."""
-    rates = {
-        TURNS_WITH_RELEVANT: _turns_with(judged, Kind.RECALL, Label.RELEVANT),
-        TURNS_WITH_PASSED_OVER: _turns_with(judged, Kind.PASSED_OVER, Label.SHOULD_RECALL),
+    """Return the rates that these labels give. An unsure label counts only towards "unsure"."""
+    recalls = _decided(judged, ItemKind.RECALL)
+    passed_over = _decided(judged, ItemKind.PASSED_OVER)
+    skips = _decided(judged, ItemKind.SKIP)
+    retrievals = _decided(judged, ItemKind.RETRIEVAL)
+
+    rates = {label.value: _share(recalls, label) for label in _RELEVANCE_LABELS}
+    rates[TURNS_WITH_RELEVANT] = _share_of_turns(recalls, Label.RELEVANT)
+    rates[TURNS_WITH_PASSED_OVER] = _share_of_turns(passed_over, Label.SHOULD_RECALL)
+    for label in (Label.MISSED, Label.RIGHTLY_SKIPPED):
+        rates[label.value] = _weighted_share(skips, label)
+    asked = [each for each in judged if each.kind in (ItemKind.RECALL, ItemKind.SKIP)]
+    rates[Label.UNSURE.value] = _share(asked, Label.UNSURE)
+    for name, (stratum, label) in _RETRIEVAL_RATES.items():
+        in_stratum = [each for each in retrievals if each.stratum == stratum]
+        if in_stratum:
+            rates[name] = _share(in_stratum, label)
+    return rates
+
+
+def rate_titles(rates: Rates) -> dict[str, str]:
+    """Return the titles of the rates that are worth showing, by name and in order."""
+    retrieval_titles = {
+        name: f"Top {stratum}s: {label}"
+        for name, (stratum, label) in _RETRIEVAL_RATES.items()
+        if name in rates
     }
-    for kind in (Kind.RECALL, Kind.SKIP):
-        decided = [j for j in judged if j.kind is kind and j.label is not Label.UNSURE]
-        weights = _weights(decided) if kind is Kind.SKIP else [1.0] * len(decided)
-        for label in LABELS[kind]:
-            seen = [
-                Observation(j.label is label, j.event_id, weight)
-                for j, weight in zip(decided, weights, strict=True)
-            ]
-            rates[label] = estimate(seen)
-    asked = [j for j in judged if j.kind in (Kind.RECALL, Kind.SKIP)]
-    unsure = estimate([Observation(j.label is Label.UNSURE, j.event_id) for j in asked])
-    in_order = {str(name): rates[name] for name in TITLES}
-    return {**in_order, Label.UNSURE.value: unsure, **_of_retrievals(judged)}
+    if retrieval_titles and not any(rates[name].n for name in RATE_TITLES):
+        return retrieval_titles
+    return {**RATE_TITLES, **retrieval_titles}
 
 
-def _of_retrievals(judged: Sequence[Judgement]) -> Rates:
-    decided = [j for j in judged if j.kind is Kind.RETRIEVAL and j.label is not Label.UNSURE]
-    return {
-        name: estimate([Observation(j.label is label, j.event_id) for j in own])
-        for name, (stratum, label) in _OF_RETRIEVALS.items()
-        if (own := [j for j in decided if j.stratum == stratum])
-    }
+def model_agreements(audit: Audit) -> list[Agreement]:
+    """Return the agreement for each kind of item on which both a model and the operator decided."""
+    proposed = judgements(audit, audit.proposals)
+    confirmed = judgements(audit, audit.marks)
+    agreements = []
+    for kind in ItemKind:
+        by_model = {(each.event_id, each.memory_id): each for each in _decided(proposed, kind)}
+        pairs = []
+        for by_operator in _decided(confirmed, kind):
+            key = (by_operator.event_id, by_operator.memory_id)
+            if key in by_model:
+                pairs.append((by_operator, by_model[key]))
+        if pairs:
+            agreements.append(_agreement(kind, pairs))
+    return agreements
 
 
-def _weights(skips: Sequence[Judgement]) -> list[float]:
-    """How many skips each stands for. They follow what was judged, not what was drawn."""
-    judged = Counter((skip.scope, skip.stratum) for skip in skips)
-    sizes = dict(judged)
+def _decided(judged: Sequence[Judgement], kind: ItemKind) -> list[Judgement]:
+    return [each for each in judged if each.kind is kind and each.label is not Label.UNSURE]
+
+
+def _share(judged: Sequence[Judgement], label: Label) -> Estimate:
+    return estimate([Observation(each.label is label, each.event_id) for each in judged])
+
+
+def _share_of_turns(judged: Sequence[Judgement], label: Label) -> Estimate:
+    """Return the share of turns in which any memory has this label."""
+    has_label: dict[str, bool] = defaultdict(bool)
+    for each in judged:
+        has_label[each.event_id] |= each.label is label
+    return estimate([Observation(hit, turn) for turn, hit in has_label.items()])
+
+
+def _weighted_share(skips: Sequence[Judgement], label: Label) -> Estimate:
+    """Return the share of skips with this label, weighing each by how many it stands for.
+
+    The weights follow what was judged, not what was drawn.
+    """
+    judged_counts = Counter((skip.scope, skip.stratum) for skip in skips)
+    sizes = dict(judged_counts)
     for skip in skips:
-        key = (skip.scope, skip.stratum)
-        sizes[key] = max(sizes[key], skip.stratum_size)
-    return [sizes[s.scope, s.stratum] / judged[s.scope, s.stratum] for s in skips]
+        stratum = (skip.scope, skip.stratum)
+        sizes[stratum] = max(sizes[stratum], skip.stratum_size)
+    observations = []
+    for skip in skips:
+        stratum = (skip.scope, skip.stratum)
+        weight = sizes[stratum] / judged_counts[stratum]
+        observations.append(Observation(skip.label is label, skip.event_id, weight))
+    return estimate(observations)
 
 
-def _turns_with(judged: Sequence[Judgement], kind: Kind, label: Label) -> Estimate:
-    hits: dict[str, bool] = defaultdict(bool)
-    for judgement in judged:
-        if judgement.kind is kind and judgement.label is not Label.UNSURE:
-            hits[judgement.event_id] |= judgement.label is label
-    return estimate([Observation(hit, turn) for turn, hit in hits.items()])
+def _agreement(kind: ItemKind, pairs: list[tuple[Judgement, Judgement]]) -> Agreement:
+    """Compare pairs of labels, each of which is the operator's and then the model's."""
+    share = estimate(
+        [Observation(operator.label is model.label, operator.event_id) for operator, model in pairs]
+    )
+    operator_counts = Counter(operator.label for operator, _ in pairs)
+    model_counts = Counter(model.label for _, model in pairs)
+    chance_matches = sum(count * model_counts[label] for label, count in operator_counts.items())
+    by_chance = chance_matches / len(pairs) ** 2
+    kappa = None if by_chance == 1 else (share.count / share.n - by_chance) / (1 - by_chance)
+    blind = [operator for operator, model in pairs if operator.sequence < model.sequence]
+    return Agreement(kind, share, kappa, len(blind))

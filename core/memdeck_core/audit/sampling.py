@@ -1,36 +1,60 @@
-"""Drawing an audit. The same seed on the same store draws the same sample."""
+"""Drawing an audit's turns, skips and retrievals. The same seed and store give the same sample."""
 
-import dataclasses
 import random
 import secrets
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
+import pyarrow.compute as pc
+
 from memdeck_core.adapter.recalls import Call, Recall
-from memdeck_core.audit.closest import Probes
-from memdeck_core.audit.judgements import pooled
-from memdeck_core.audit.model import DEFAULT_SIZE, Audit, Frame, Item, Kind
-from memdeck_core.audit.records import list_audits, save_audit
-from memdeck_core.audit.retrievals import Retrieval, recent_retrievals
+from memdeck_core.audit.closest import TextMatcher
+from memdeck_core.audit.model import DEFAULT_SIZE, EPISODE, FACT, Audit, Item, ItemKind, Population
+from memdeck_core.audit.records import list_audits, pooled_judgements, save_audit
 from memdeck_core.audit.skips import NO_SIGNAL, skip_rows
 from memdeck_core.clock import DAY
 from memdeck_core.deck import Deck
+from memdeck_core.episodes.rows import rows_where
 from memdeck_core.errors import BadInputError, NotFoundError
 from memdeck_core.progress import Progress, no_progress
 from memdeck_core.recalls.recalls import limitations, memories_then, rebuild_recalls, recent_turns
 from memdeck_core.scopes.catalog import scope_names
+from memdeck_core.store.events import RECALL
+from memdeck_core.store.tables.episodes import EPISODES, FACTS, RETRIEVALS
+from memdeck_core.store.tables.journal import row_versions_of
 from memdeck_core.text.display import counted, one_line
+from memdeck_core.text.quotes import REDACTED
 
 LARGEST_SIZE = 1000
-_RECENT_TURNS = 14 * DAY
-"""As long as the version history lasts, which is what makes a rebuilt recall certain."""
-_RECENT_SKIPS = 30 * DAY
-_OFFERED = 4
-_FAVOUR = 3
-"""How many times likelier to be drawn a skip is that only lacked a success word."""
+JUDGED_PER_RETRIEVAL = 2
+"""This many episodes, and as many facts, are judged in each retrieval.
+
+A retrieval fills its limit however poor the matches are, so a rate over all of its results
+would only measure the limit.
+"""
+
+_TURN_WINDOW = 14 * DAY
+"""This is as long as the version history lasts, which is what makes a rebuilt recall certain."""
+_SKIP_WINDOW = 30 * DAY
+_PASSED_OVER_PER_TURN = 4
+_NO_SIGNAL_ODDS = 3
+"""A skip that only lacked a success word is this many times likelier to be drawn."""
 _OTHER_REASONS = "other reasons"
 
-_Dated = TypeVar("_Dated", Call, Item, Retrieval)
+
+@dataclass(frozen=True)
+class _RecentRetrieval:
+    """A retrieval of episodes and facts that could be drawn."""
+
+    event_id: str
+    timestamp: int
+    results: tuple[tuple[str, str], ...]
+    """The stratum and the id of each of its first episodes and facts, without erased ones."""
+
+
+_Event = TypeVar("_Event", Call, Item, _RecentRetrieval)
 
 
 def start_audit(
@@ -43,15 +67,16 @@ def start_audit(
     fresh: bool = False,
     progress: Progress = no_progress,
 ) -> Audit:
-    """Draw and save `size` turns, skips and retrievals. `fresh` leaves out labelled ones."""
+    """Draw an audit and save it. The arguments are those of `draw_audit`."""
     deck.store.require_writable()
-    seed = secrets.randbelow(1_000_000) if seed is None else seed
-    audit = draw(deck, scope, size, seed, since=since, fresh=fresh, progress=progress)
+    if seed is None:
+        seed = secrets.randbelow(1_000_000)
+    audit = draw_audit(deck, scope, size, seed, since=since, fresh=fresh, progress=progress)
     save_audit(deck, audit)
     return audit
 
 
-def draw(
+def draw_audit(
     deck: Deck,
     scope: str,
     size: int,
@@ -61,23 +86,157 @@ def draw(
     fresh: bool = False,
     progress: Progress = no_progress,
 ) -> Audit:
+    """Draw up to `size` each of turns, skips and retrievals. `fresh` leaves out labelled ones."""
     if not 1 <= size <= LARGEST_SIZE:
         raise BadInputError(f"{size} turns cannot be drawn.", f"Ask for 1 to {LARGEST_SIZE:,}.")
     if abs(seed) >= 2**63:
         raise BadInputError("The seed is too large.", "Use one of at most 18 digits.")
-    labelled = {j.event_id for j in pooled(list_audits(deck, scope))} if fresh else set()
+    labelled = set()
+    if fresh:
+        labelled = {each.event_id for each in pooled_judgements(list_audits(deck, scope))}
+
     progress("Finding recent turns", 0, 0)
     calls = _recent_calls(deck, scope, size, since, labelled)
-    recalls, unknown = _draw_turns(deck, scope, calls, size, random.Random(seed), progress)
-    skips, recent_skips = draw_skips(deck, scope, size, random.Random(seed), since, labelled)
-    retrieved = _draw_retrievals(deck, scope, size, random.Random(seed), since, labelled)
-    if not (recalls or skips or retrieved):
-        raise _nothing_to_audit(deck, scope, unknown, bool(labelled))
-    items = (*_turn_items(deck, recalls, progress), *skips, *retrieved)
-    frame = Frame(len(calls), unknown, recent_skips)
+    recalls, unknown_count = _draw_turns(deck, scope, calls, size, random.Random(seed), progress)
+    skips, skip_count = draw_skips(deck, scope, size, random.Random(seed), since, labelled)
+    retrievals = _draw_retrievals(deck, scope, size, random.Random(seed), since, labelled)
+    if not (recalls or skips or retrievals):
+        raise _nothing_to_audit(deck, scope, unknown_count, bool(labelled))
+    items = (*_turn_items(deck, recalls, progress), *skips, *retrievals)
     return Audit(
-        secrets.token_hex(4), scope, deck.actor, deck.now(), None, seed, size, frame, items
+        id=secrets.token_hex(4),
+        scope=scope,
+        actor=deck.actor,
+        started=deck.now(),
+        finished=None,
+        seed=seed,
+        size=size,
+        population=Population(len(calls), unknown_count, skip_count),
+        items=items,
     )
+
+
+def describe_auditable(deck: Deck, since: int | None = None) -> dict[str, str]:
+    """Return how much each scope has to draw from, in words such as "12 recalls, 3 skips".
+
+    This counts recalls and not turns, because that is quick. A turn can have several.
+    """
+    recalls = deck.events().within(kind=RECALL, since=since)
+    retrievals = deck.store.snapshot(RETRIEVALS).read(["scope", "timestamp"])
+    tables = {
+        "recall": recalls.filter(recalls["injected"]),
+        "skip": skip_rows(deck, since=since),
+        "retrieval": retrievals.filter(pc.greater_equal(retrievals["timestamp"], since or 0)),
+    }
+    phrases = defaultdict(list)
+    for noun, rows in tables.items():
+        for group in pc.value_counts(rows["scope"]).to_pylist():
+            phrases[group["values"]].append(counted(group["counts"], noun))
+    return {scope: ", ".join(counts) for scope, counts in phrases.items()}
+
+
+def _take_recent(newest_first: Iterable[_Event], size: int, cutoff: int) -> list[_Event]:
+    """Return the events since the cutoff, or in a quiet scope twice `size` however old they are."""
+    recent: list[_Event] = []
+    for event in newest_first:
+        if event.timestamp < cutoff and len(recent) >= 2 * size:
+            break
+        recent.append(event)
+    return recent
+
+
+def _nothing_to_audit(
+    deck: Deck, scope: str, unknown_count: int, some_labelled: bool
+) -> NotFoundError:
+    name = one_line(scope_names(deck).get(scope, scope), 60)
+    if unknown_count:
+        cause = f"What {counted(unknown_count, 'turn')} of {name} injected cannot be rebuilt."
+        return NotFoundError(cause, " ".join(limitations(deck)))
+    if some_labelled:
+        cause = f"Every turn, skip and retrieval of {name} has been labelled."
+        return NotFoundError(cause, f"Audit it again once {deck.agent.title} has been used there.")
+    return NotFoundError(
+        f"There is nothing to audit: {name} has no recall with injections, no skipped reply and "
+        "no retrieval of episodes or facts.",
+        f"Choose a project that {deck.agent.title} has been used in, or a longer time.",
+    )
+
+
+# Turns
+
+
+def _recent_calls(
+    deck: Deck, scope: str, size: int, since: int | None, without: Collection[str]
+) -> list[Call]:
+    """Return the recalls that opened recent turns and injected something."""
+    calls = (
+        call
+        for call in recent_turns(deck, scope, since)
+        if call.count and call.event_id not in without
+    )
+    cutoff = deck.now() - _TURN_WINDOW if since is None else since
+    return _take_recent(calls, size, cutoff)
+
+
+def _draw_turns(
+    deck: Deck, scope: str, calls: list[Call], size: int, rng: random.Random, progress: Progress
+) -> tuple[list[Recall], int]:
+    """Return the drawn recalls, and how many were set aside because they cannot be rebuilt.
+
+    Rebuilding is slow, so only the turns that are drawn are rebuilt.
+    """
+    shuffled = rng.sample(calls, len(calls))
+    # A memory can hardly be judged without the question, so such turns only make up the number.
+    queue = sorted(shuffled, key=lambda call: call.query is None)
+    recalls: list[Recall] = []
+    tried = 0
+    while len(recalls) < size and tried < len(queue):
+        batch_size = max(size - len(recalls), tried)
+        batch = [call.event_id for call in queue[tried : tried + batch_size]]
+        rebuilt = {each.event_id: each for each in rebuild_recalls(deck, scope, batch, progress)}
+        for event_id in batch:
+            if len(recalls) == size:
+                break
+            tried += 1
+            if event_id in rebuilt and rebuilt[event_id].injected_ids:
+                recalls.append(rebuilt[event_id])
+    return recalls, tried - len(recalls)
+
+
+def _turn_items(deck: Deck, recalls: list[Recall], progress: Progress) -> Iterator[Item]:
+    """Yield each turn's injected memories, and then the closest ones that it passed over."""
+    matcher = TextMatcher(deck, [recall.query or " " for recall in recalls])
+    for index, recall in enumerate(recalls):
+        progress("Looking for what was passed over", index, len(recalls))
+        injected_ids = list(dict.fromkeys(recall.injected_ids))
+        for number, memory_id in enumerate(injected_ids, 1):
+            yield Item(
+                id=f"t{index + 1}.{number}",
+                kind=ItemKind.RECALL,
+                event_id=recall.event_id,
+                memory_id=memory_id,
+                timestamp=recall.timestamp,
+                evidence=recall.evidence.value,
+                source=recall.ids_source.name,
+            )
+        if not recall.query:
+            continue
+        past = memories_then(deck, recall)
+        closest_ids = matcher.closest(
+            index, past.rows, past.vectors, _PASSED_OVER_PER_TURN, without=injected_ids
+        )
+        for number, memory_id in enumerate(closest_ids, 1):
+            yield Item(
+                id=f"p{index + 1}.{number}",
+                kind=ItemKind.PASSED_OVER,
+                event_id=recall.event_id,
+                memory_id=memory_id,
+                timestamp=recall.timestamp,
+                evidence=matcher.basis,
+            )
+
+
+# Skips
 
 
 def draw_skips(
@@ -88,26 +247,45 @@ def draw_skips(
     since: int | None = None,
     without: Collection[str] = (),
 ) -> tuple[list[Item], int]:
-    """A stratified sample, and how many skips it was drawn from."""
+    """Return a stratified sample of recent skips, and how many skips it was drawn from."""
     rows = skip_rows(deck, scope, since).select(["id", "timestamp", "skipReason"]).to_pylist()
-    every = (
-        Item("", Kind.SKIP, row["id"], None, int(row["timestamp"]), stratum=row["skipReason"])
+    skips = (
+        Item("", ItemKind.SKIP, row["id"], None, int(row["timestamp"]), stratum=row["skipReason"])
         for row in rows
         if row["id"] not in without
     )
-    recent = _recent(every, size, deck.now() - _RECENT_SKIPS if since is None else since)
+    cutoff = deck.now() - _SKIP_WINDOW if since is None else since
+    recent = _take_recent(skips, size, cutoff)
     favoured = [item for item in recent if item.stratum == NO_SIGNAL]
     others = [item for item in recent if item.stratum != NO_SIGNAL]
     size = min(size, len(recent))
-    count = _favoured_count(len(favoured), len(others), size, rng)
-    strata = {NO_SIGNAL: (favoured, count), _OTHER_REASONS: (others, size - count)}
-    drawn = [
-        dataclasses.replace(item, stratum=name, stratum_size=len(stratum))
-        for name, (stratum, wanted) in strata.items()
-        for item in rng.sample(stratum, wanted)
-    ]
+    favoured_count = _favoured_count(len(favoured), len(others), size, rng)
+    drawn = _draw_stratum(NO_SIGNAL, favoured, favoured_count, rng)
+    drawn += _draw_stratum(_OTHER_REASONS, others, size - favoured_count, rng)
     rng.shuffle(drawn)
-    return [dataclasses.replace(item, id=f"s{n}") for n, item in enumerate(drawn, 1)], len(recent)
+    numbered = [replace(item, id=f"s{number}") for number, item in enumerate(drawn, 1)]
+    return numbered, len(recent)
+
+
+def _draw_stratum(name: str, items: list[Item], count: int, rng: random.Random) -> list[Item]:
+    drawn = rng.sample(items, count)
+    return [replace(item, stratum=name, stratum_size=len(items)) for item in drawn]
+
+
+def _favoured_count(favoured: int, others: int, size: int, rng: random.Random) -> int:
+    """Return how many of `size` draws go to the favoured stratum, given both strata's sizes."""
+    if not (favoured and others):
+        return min(favoured, size)
+    if size == 1:  # No weight can make up for a stratum with no draw, so nothing is favoured.
+        return 1 if rng.randrange(favoured + others) < favoured else 0
+    by_odds = round(size * _NO_SIGNAL_ODDS * favoured / (_NO_SIGNAL_ODDS * favoured + others))
+    reserved_for_others = min(others, max(1, size // 5))
+    count = min(by_odds, size - reserved_for_others)
+    count = max(count, 1, size - others)
+    return min(count, favoured)
+
+
+# Retrievals of episodes and facts
 
 
 def _draw_retrievals(
@@ -118,86 +296,41 @@ def _draw_retrievals(
     since: int | None,
     without: Collection[str],
 ) -> list[Item]:
-    every = (r for r in recent_retrievals(deck, scope, since) if r.event_id not in without)
-    recent = _recent(every, size, deck.now() - _RECENT_TURNS if since is None else since)
-    drawn = rng.sample(recent, min(size, len(recent)))
-    return [item for number, each in enumerate(drawn, 1) for item in each.items(number)]
+    retrievals = (each for each in _retrievals(deck, scope, since) if each.event_id not in without)
+    cutoff = deck.now() - _TURN_WINDOW if since is None else since
+    recent = _take_recent(retrievals, size, cutoff)
+    items = []
+    for number, retrieval in enumerate(rng.sample(recent, min(size, len(recent))), 1):
+        for rank, (stratum, result_id) in enumerate(retrieval.results, 1):
+            item = Item(
+                id=f"r{number}.{rank}",
+                kind=ItemKind.RETRIEVAL,
+                event_id=retrieval.event_id,
+                memory_id=result_id,
+                timestamp=retrieval.timestamp,
+                stratum=stratum,
+            )
+            items.append(item)
+    return items
 
 
-def _favoured_count(favoured: int, others: int, size: int, rng: random.Random) -> int:
-    if not (favoured and others):
-        return min(favoured, size)
-    if size == 1:  # No weight can make up for a stratum with no draw, so nothing is favoured.
-        return int(rng.randrange(favoured + others) < favoured)
-    wanted = round(size * _FAVOUR * favoured / (_FAVOUR * favoured + others))
-    kept_for_others = min(others, max(1, size // 5))
-    return min(favoured, max(1, size - others, min(wanted, size - kept_for_others)))
+def _retrievals(deck: Deck, scope: str, since: int | None) -> Iterator[_RecentRetrieval]:
+    """Yield the retrievals whose query is known and which have results to judge, newest first."""
+    rows = rows_where(deck, RETRIEVALS, scope=scope)
+    has_query = pc.not_equal(pc.fill_null(rows["query"], REDACTED), REDACTED)
+    rows = rows.filter(pc.and_(has_query, pc.greater_equal(rows["timestamp"], since or 0)))
+    if not rows.num_rows:
+        return
+    # What was deleted since still counts, or a clean-up would flatter the rates.
+    readable_ids = set()
+    for spec in (EPISODES, FACTS, row_versions_of(EPISODES), row_versions_of(FACTS)):
+        readable_ids.update(deck.store.snapshot(spec).read(["id"])["id"].to_pylist())
 
-
-def _recent(newest_first: Iterable[_Dated], size: int, cutoff: int) -> list[_Dated]:
-    """Those since the cutoff; in a quiet scope, twice the sample's size however old they are."""
-    kept: list[_Dated] = []
-    for each in newest_first:
-        if each.timestamp < cutoff and len(kept) >= 2 * size:
-            break
-        kept.append(each)
-    return kept
-
-
-def _recent_calls(
-    deck: Deck, scope: str, size: int, since: int | None, without: Collection[str]
-) -> list[Call]:
-    calls = (c for c in recent_turns(deck, scope, since) if c.count and c.event_id not in without)
-    return _recent(calls, size, deck.now() - _RECENT_TURNS if since is None else since)
-
-
-def _draw_turns(
-    deck: Deck, scope: str, calls: list[Call], size: int, rng: random.Random, progress: Progress
-) -> tuple[list[Recall], int]:
-    """Only the turns that are drawn are rebuilt. Also says how many could not be."""
-    # A memory can hardly be judged without the question, so such turns only make up the number.
-    queue = sorted(rng.sample(calls, len(calls)), key=lambda call: call.query is None)
-    recalls: list[Recall] = []
-    tried = 0
-    while len(recalls) < size and tried < len(queue):
-        batch = [call.event_id for call in queue[tried : tried + max(size - len(recalls), tried)]]
-        rebuilt = {r.event_id: r for r in rebuild_recalls(deck, scope, batch, progress)}
-        for event_id in batch:
-            if len(recalls) < size:
-                tried += 1
-                if event_id in rebuilt and rebuilt[event_id].injected_ids:
-                    recalls.append(rebuilt[event_id])
-    return recalls, tried - len(recalls)
-
-
-def _turn_items(deck: Deck, recalls: list[Recall], progress: Progress) -> Iterator[Item]:
-    probes = Probes(deck, [recall.query or " " for recall in recalls])
-    for place, recall in enumerate(recalls):
-        progress("Looking for what was passed over", place, len(recalls))
-        injected = list(dict.fromkeys(recall.injected_ids))
-        offered = []
-        if recall.query:
-            past = memories_then(deck, recall)
-            offered = probes.closest(place, past.rows, past.vectors, _OFFERED, injected)
-        for prefix, kind, ids, how in (
-            ("t", Kind.RECALL, injected, (recall.evidence.value, recall.ids_source.name)),
-            ("p", Kind.PASSED_OVER, offered, (probes.basis,)),
-        ):
-            for number, memory_id in enumerate(ids, 1):
-                name = f"{prefix}{place + 1}.{number}"
-                yield Item(name, kind, recall.event_id, memory_id, recall.timestamp, *how)
-
-
-def _nothing_to_audit(deck: Deck, scope: str, unknown: int, some_labelled: bool) -> NotFoundError:
-    name = one_line(scope_names(deck).get(scope, scope), 60)
-    if unknown:
-        cause = f"What {counted(unknown, 'turn')} of {name} injected cannot be rebuilt."
-        return NotFoundError(cause, " ".join(limitations(deck)))
-    if some_labelled:
-        cause = f"Every turn, skip and retrieval of {name} has been labelled."
-        return NotFoundError(cause, "Audit it again once OpenCode has been used there.")
-    return NotFoundError(
-        f"There is nothing to audit: {name} has no recall with injections, no skipped reply and "
-        "no retrieval of episodes or facts.",
-        "Choose a project that OpenCode has been used in, or a longer time.",
-    )
+    rows = rows.sort_by([("timestamp", "descending"), ("sequence", "descending")])
+    for batch in rows.select(["id", "timestamp", "episodes", "facts"]).to_batches(1024):
+        for row in batch.to_pylist():
+            first = [(EPISODE, id_) for id_ in row["episodes"][:JUDGED_PER_RETRIEVAL]]
+            first += [(FACT, id_) for id_ in row["facts"][:JUDGED_PER_RETRIEVAL]]
+            results = tuple((stratum, id_) for stratum, id_ in first if id_ in readable_ids)
+            if results:
+                yield _RecentRetrieval(row["id"], row["timestamp"], results)

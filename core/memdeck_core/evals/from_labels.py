@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from memdeck_core.actions.votes import AUDIT_SOURCE as SENT_BY_AN_AUDIT
 from memdeck_core.actions.votes import USEFUL, WRONG
 from memdeck_core.adapter.recalls import Recall
-from memdeck_core.audit.judgements import operator_labels
 from memdeck_core.audit.model import Label
-from memdeck_core.audit.send import SOURCE as SENT_BY_AN_AUDIT
+from memdeck_core.audit.records import operator_labels
 from memdeck_core.clock import DAY
 from memdeck_core.config.agent import GLOBAL
 from memdeck_core.deck import Deck

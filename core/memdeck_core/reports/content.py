@@ -4,9 +4,9 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
-from memdeck_core.audit.exhibits import exhibits
-from memdeck_core.audit.model import Audit, Item, Kind
-from memdeck_core.audit.result import DEFAULT_MARGIN, Result, audit_result
+from memdeck_core.audit.evidence import step_evidence
+from memdeck_core.audit.model import Audit, Item, ItemKind
+from memdeck_core.audit.results import DEFAULT_MARGIN, AuditResult, audit_result
 from memdeck_core.deck import Deck
 from memdeck_core.findings.scan import scan
 from memdeck_core.health.metrics import SystemHealth, system_health
@@ -41,7 +41,7 @@ class Quoted:
 class Report:
     written: int
     scope_name: str
-    result: Result
+    result: AuditResult
     health: SystemHealth
     proxies: list[Proxy]
     findings: list[OpenFinding]
@@ -53,7 +53,7 @@ class Report:
 
     @property
     def verdict(self) -> Verdict:
-        skips = len(self.result.audit.steps_of(Kind.SKIP))
+        skips = len(self.result.audit.steps_of(ItemKind.SKIP))
         return judge(self.result.rates, skips, self.health.metrics, self.findings_by_kind)
 
     def to_json(self) -> dict[str, Any]:
@@ -74,7 +74,7 @@ def build_report(
     """Metrics and findings are the scope's as they stand now, not as at the audit's start."""
     result = audit_result(deck, audit, margin)
     items = []
-    for step, exhibit in exhibits(deck, audit, audit.steps, progress).items():
+    for step, exhibit in step_evidence(deck, audit, audit.steps, progress).items():
         message = _excerpt(exhibit.message.text)
         for item in step.items:
             judged = exhibit.memories.get(item.id, exhibit.reply)

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from memdeck_core.audit import summary
+from memdeck_core.audit import results
 from memdeck_core.audit.model import Label
 from memdeck_core.audit.rates import TURNS_WITH_RELEVANT
-from memdeck_core.audit.result import Result
+from memdeck_core.audit.results import AuditResult
 from memdeck_core.clock import format_time
 from memdeck_core.health.metrics import percent
 from memdeck_core.reports.blocks import (
@@ -66,18 +66,18 @@ def _byline(report: Report) -> str:
     )
 
 
-def _rates(result: Result) -> Iterator[Block]:
+def _rates(result: AuditResult) -> Iterator[Block]:
     yield Heading("What the sample shows")
     bars = [Bar(title, result.rates[name]) for name, title in result.titles.items()]
     yield Intervals("Each dot is a rate, and its band the 95% interval", bars)
-    yield Table(summary.HEADERS, summary.rate_rows(result))
+    yield Table(results.RATE_HEADERS, results.rate_rows(result))
     yield Bullets(result.caveats)
-    if lines := summary.of_model(result):
+    if lines := results.describe_model_labels(result):
         yield Heading("Model-labelled", 3)
         yield Bullets(lines)
 
 
-def _over_time(result: Result) -> Iterator[Block]:
+def _over_time(result: AuditResult) -> Iterator[Block]:
     yield Heading("Audits over time")
     if len(history := result.history) > 1:
         names = (Label.RELEVANT, TURNS_WITH_RELEVANT, Label.MISSED)
@@ -90,7 +90,7 @@ def _over_time(result: Result) -> Iterator[Block]:
         yield Table(("Audit", "Drawn", "Relevant", "Turns helped", "Skips missed"), rows)
     else:
         yield Paragraph("The scope has no earlier audit to compare with.")
-    yield Bullets(summary.adding_up(result))
+    yield Bullets(results.describe_trend(result))
 
 
 def _faults(report: Report) -> Iterator[Block]:

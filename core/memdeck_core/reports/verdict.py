@@ -7,11 +7,11 @@ from enum import StrEnum
 
 from memdeck_core.audit.model import SHORT_SAMPLE, Label
 from memdeck_core.audit.rates import (
-    TITLES,
+    RATE_TITLES,
     TURNS_WITH_PASSED_OVER,
     TURNS_WITH_RELEVANT,
     Rates,
-    titles_of,
+    rate_titles,
 )
 from memdeck_core.health import ranges
 from memdeck_core.health.metrics import Metric, percent
@@ -81,7 +81,7 @@ def _of_findings(findings: Counter[str]) -> Iterator[Reason]:
 
 def _of_labels(rates: Rates, skips: int) -> Iterator[Reason]:
     def said(name: str) -> str:
-        return f"{TITLES[name]}, {rates[name]}."
+        return f"{RATE_TITLES[name]}, {rates[name]}."
 
     helped, misled = rates[TURNS_WITH_RELEVANT], rates[Label.MISLEADING]
     if helped.n < SHORT_SAMPLE:
@@ -92,7 +92,7 @@ def _of_labels(rates: Rates, skips: int) -> Iterator[Reason]:
     if misled.count:
         decision = Decision.HOLD if misled.low > _MOST_MISLEADING else Decision.CAUTION
         yield decision, said(Label.MISLEADING)
-    for name, title in titles_of(rates).items():
+    for name, title in rate_titles(rates).items():
         if name.endswith(f"-{Label.MISLEADING}") and rates[name].count:  # Of episodes or facts.
             yield Decision.CAUTION, f"{title}, {rates[name]}."
     if helped.value is not None and helped.value < _LEAST_HELPED:

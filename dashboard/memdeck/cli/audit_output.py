@@ -8,30 +8,30 @@ import pyarrow as pa
 from memdeck.cli import output
 from memdeck.cli.session import Session
 from memdeck_core.audit import (
-    HEADERS,
     LABELS,
-    NOUNS,
+    RATE_HEADERS,
+    STEP_NOUNS,
     Audit,
-    Exhibit,
+    AuditResult,
+    AuditStep,
     Item,
-    Kind,
+    ItemKind,
     Label,
     Passage,
-    Result,
     ShownMemory,
-    Step,
-    adding_up,
+    StepEvidence,
     audit_json,
     audit_rates,
+    describe_model_labels,
     describe_skips,
-    of_evidence,
-    of_model,
+    describe_trend,
+    draw_caveats,
+    evidence_caveats,
     rate_rows,
-    short_draw,
+    step_evidence,
     step_title,
 )
-from memdeck_core.audit import drawn as summary_drawn
-from memdeck_core.audit.exhibits import exhibits
+from memdeck_core.audit import describe_draw as summary_drawn
 from memdeck_core.clock import format_time
 from memdeck_core.recalls import limitations
 from memdeck_core.scopes import scope_names
@@ -41,16 +41,16 @@ _LONGEST_PASSAGE = 2000
 
 
 def print_drawn(session: Session, audit: Audit) -> None:
-    notes = [*short_draw(audit), *of_evidence(audit), *limitations(session.deck())]
+    notes = [*draw_caveats(audit), *evidence_caveats(audit), *limitations(session.deck())]
 
-    def listed(*kinds: Kind) -> list[dict[str, Any]]:
+    def listed(*kinds: ItemKind) -> list[dict[str, Any]]:
         return [item.to_json() for item in audit.items if item.kind in kinds]
 
     data = {
         **audit_json(audit),
-        "items": listed(Kind.RECALL, Kind.SKIP),
-        "passed_over": listed(Kind.PASSED_OVER),
-        "retrieved": listed(Kind.RETRIEVAL),
+        "items": listed(ItemKind.RECALL, ItemKind.SKIP),
+        "passed_over": listed(ItemKind.PASSED_OVER),
+        "retrieved": listed(ItemKind.RETRIEVAL),
         "notes": notes,
     }
 
@@ -69,7 +69,7 @@ def print_audits(session: Session, audits: Sequence[Audit]) -> None:
         if not audits:
             output.say("There is no audit yet. `memdeck audit start` draws one.")
             return
-        kinds = [kind for kind in NOUNS if any(kind in audit.samples for audit in audits)]
+        kinds = [kind for kind in STEP_NOUNS if any(kind in audit.samples for audit in audits)]
         rows = (
             (
                 audit.id,
@@ -81,22 +81,24 @@ def print_audits(session: Session, audits: Sequence[Audit]) -> None:
             )
             for audit in reversed(audits)
         )
-        samples = (f"{NOUNS[kind].upper()}S" for kind in kinds)
+        samples = (f"{STEP_NOUNS[kind].upper()}S" for kind in kinds)
         output.table(("AUDIT", "STARTED", *samples, "RELEVANT", "STATE", "SCOPE"), rows)
 
     session.show([audit_json(audit) for audit in reversed(audits)], for_people)
 
 
-def print_result(session: Session, result: Result) -> None:
+def print_result(session: Session, result: AuditResult) -> None:
     output.say(f"Audit {result.audit.id} of {_name(session, result.audit)}\n")
-    output.table([header.upper() for header in HEADERS], rate_rows(result))
-    for line in ("", *result.caveats, *adding_up(result), *of_model(result)):
+    output.table([header.upper() for header in RATE_HEADERS], rate_rows(result))
+    for line in ("", *result.caveats, *describe_trend(result), *describe_model_labels(result)):
         output.say(line)
 
 
-def print_steps(session: Session, audit: Audit, steps: Sequence[Step], *, reveal: bool) -> None:
+def print_steps(
+    session: Session, audit: Audit, steps: Sequence[AuditStep], *, reveal: bool
+) -> None:
     with output.progress() as progress:
-        shown = exhibits(session.deck(), audit, steps, progress)
+        shown = step_evidence(session.deck(), audit, steps, progress)
     listed = [_step_json(audit, s, shown[s] if reveal else shown[s].masked()) for s in steps]
 
     def for_people() -> None:
@@ -138,7 +140,7 @@ def print_skips(session: Session, rows: pa.Table) -> None:
     session.show(listed, for_people)
 
 
-def _step_json(audit: Audit, step: Step, exhibit: Exhibit) -> dict[str, Any]:
+def _step_json(audit: Audit, step: AuditStep, exhibit: StepEvidence) -> dict[str, Any]:
     def passage(part: Passage) -> dict[str, Any]:
         return {"text": part.text, "obtained": part.source}
 
@@ -167,7 +169,7 @@ def _step_json(audit: Audit, step: Step, exhibit: Exhibit) -> dict[str, Any]:
     }
 
 
-def _print_step(audit: Audit, step: Step, data: dict[str, Any]) -> None:
+def _print_step(audit: Audit, step: AuditStep, data: dict[str, Any]) -> None:
     def excerpt(part: dict[str, Any] | None) -> str:
         text = one_line(part["text"], _LONGEST_PASSAGE) if part and part["text"] else "(unknown)"
         return text + "".join(f" [{remark}]" for remark in (part or {}).get("remarks", ()))

@@ -14,7 +14,7 @@ import numpy.ma
 from memdeck_core.actions.clear import plan_clear
 from memdeck_core.actions.consolidate import plan_consolidate
 from memdeck_core.actions.delete import plan_delete
-from memdeck_core.audit.sampling import draw
+from memdeck_core.audit.sampling import draw_audit
 from memdeck_core.deck import Deck
 from memdeck_core.findings.scan import scan
 from memdeck_core.health.metrics import system_health
@@ -122,7 +122,7 @@ def bare_clear(deck):
 
 
 def sample(deck):
-    return timed(lambda: draw(deck, SCOPE, 20, seed=1))
+    return timed(lambda: draw_audit(deck, SCOPE, 20, seed=1))
 
 
 def second_sample(deck):

@@ -1,8 +1,8 @@
 import pytest
 
+from memdeck_core.actions.votes import AUDIT_SOURCE
 from memdeck_core.audit.feedback import mark_wrong
 from memdeck_core.audit.model import Label
-from memdeck_core.audit.send import SOURCE
 from memdeck_core.health.proxies.product import product_metrics
 from memdeck_core.store.events import new_event
 from tests.support.audits import add_audit
@@ -74,7 +74,7 @@ def test_feedback_and_audit_labels_are_counted_apart(deck, home):
     log(
         deck,
         new_event("feedback", SCOPE, START + 900, {}, **wrong),
-        new_event("feedback", SCOPE, START + TURN + 900, {"source": SOURCE}, **wrong),
+        new_event("feedback", SCOPE, START + TURN + 900, {"source": AUDIT_SOURCE}, **wrong),
         recall_event("other", START, 2, "elsewhere") | {"id": "a-1"},
     )
     mark_wrong(deck, memory)

@@ -3,9 +3,9 @@
 from collections import Counter
 
 from memdeck_core.audit.estimates import Estimate
-from memdeck_core.audit.judgements import operator_labels
-from memdeck_core.audit.model import Kind, Label
+from memdeck_core.audit.model import ItemKind, Label
 from memdeck_core.audit.rates import TURNS_WITH_RELEVANT, rates_of
+from memdeck_core.audit.records import operator_labels
 from memdeck_core.deck import Deck
 from memdeck_core.health.proxies.proxy import CountedTurn, Proxy
 from memdeck_core.recalls.calls import Calls
@@ -19,7 +19,7 @@ def audited_metrics(deck: Deck, calls: Calls, scope: str | None, since: int | No
     relevant = Counter(
         label.event_id
         for label in labels
-        if label.kind is Kind.RECALL and label.label is Label.RELEVANT
+        if label.kind is ItemKind.RECALL and label.label is Label.RELEVANT
     )
     turns = [
         CountedTurn.of(calls.of(event), f"labelled relevant: {relevant[event.id]} of {event.count}")

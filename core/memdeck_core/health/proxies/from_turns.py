@@ -6,8 +6,8 @@ from functools import cache
 
 import pyarrow.compute as pc
 
+from memdeck_core.actions.votes import AUDIT_SOURCE
 from memdeck_core.adapter.recalls import Call
-from memdeck_core.audit.send import SOURCE as AUDIT_SOURCE
 from memdeck_core.deck import Deck
 from memdeck_core.health.proxies import wording
 from memdeck_core.health.proxies.proxy import CountedTurn, Proxy

@@ -17,14 +17,24 @@ from memdeck.tui.panes.audit.cards import Cards
 from memdeck.tui.panes.audit.keeping import keep_skip
 from memdeck.tui.panes.audit.passages import whole_step
 from memdeck.tui.panes.audit.step_view import DIRECT_KEYS, StepView
-from memdeck_core.audit import LABELS, USUAL, Audit, Exhibit, Kind, Label, Sitting, Step, step_title
+from memdeck_core.audit import (
+    DEFAULT_LABELS,
+    LABELS,
+    Audit,
+    AuditStep,
+    ItemKind,
+    Label,
+    LabellingSession,
+    StepEvidence,
+    step_title,
+)
 from memdeck_core.deck import Deck
 from memdeck_core.errors import MemdeckError
 
 _YES = {
-    Kind.RECALL: Label.RELEVANT,
-    Kind.PASSED_OVER: Label.SHOULD_RECALL,
-    Kind.RETRIEVAL: Label.RELEVANT,
+    ItemKind.RECALL: Label.RELEVANT,
+    ItemKind.PASSED_OVER: Label.SHOULD_RECALL,
+    ItemKind.RETRIEVAL: Label.RELEVANT,
 }
 
 
@@ -37,8 +47,8 @@ class Opened:
     """An audit with its texts, as stored and with secrets masked."""
 
     audit: Audit
-    exhibits: Mapping[Step, Exhibit]
-    masked: Mapping[Step, Exhibit]
+    exhibits: Mapping[AuditStep, StepEvidence]
+    masked: Mapping[AuditStep, StepEvidence]
 
 
 class Labelling(Widget, can_focus=True):
@@ -79,13 +89,13 @@ class Labelling(Widget, can_focus=True):
 
     @dataclass
     class Left(Message):
-        sitting: Sitting
+        sitting: LabellingSession
         finish: bool
 
     def __init__(self, deck: Deck, opened: Opened) -> None:
         super().__init__()
         self._deck, self._opened = deck, opened
-        self.sitting = Sitting(deck, opened.audit)
+        self.sitting = LabellingSession(deck, opened.audit)
         self._view = StepView(read_only=deck.settings.read_only)
         self._cursor = 0
 
@@ -107,7 +117,7 @@ class Labelling(Widget, can_focus=True):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action in self.CHANGES and self._deck.settings.read_only:
             return False
-        is_skip = self.sitting.step.kind is Kind.SKIP
+        is_skip = self.sitting.step.kind is ItemKind.SKIP
         if action in ("missed", "keep"):
             return is_skip and (action == "missed" or self._exhibit.skip is not None)
         # A direct key with no memory does nothing, rather than fall through to `delete`.
@@ -125,7 +135,7 @@ class Labelling(Widget, can_focus=True):
         self._toggle(Label.MISSED)
 
     def action_usual(self) -> None:
-        self._toggle(USUAL[self.sitting.step.kind])
+        self._toggle(DEFAULT_LABELS[self.sitting.step.kind])
 
     def action_unsure(self) -> None:
         self._toggle(Label.UNSURE)
@@ -197,14 +207,16 @@ class Labelling(Widget, can_focus=True):
             self.action_yes()
 
     @property
-    def _exhibit(self) -> Exhibit:
+    def _exhibit(self) -> StepEvidence:
         return self._opened.masked[self.sitting.step]
 
     def _toggle(self, label: Label, place: int | None = None) -> None:
         step, place = self.sitting.step, self._cursor if place is None else place
         if place >= len(step.items):
             return
-        if step.kind is Kind.SKIP:  # It leaves the screen, so a label taken back would go unseen.
+        if (
+            step.kind is ItemKind.SKIP
+        ):  # It leaves the screen, so a label taken back would go unseen.
             self.sitting.give(step.items[place], label)
             self.action_next()
         else:

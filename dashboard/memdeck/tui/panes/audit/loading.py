@@ -6,8 +6,14 @@ import pyarrow as pa
 
 from memdeck.tui.context import Context
 from memdeck.tui.panes.audit.labelling import Opened
-from memdeck_core.audit import Audit, Result, audit_results, list_audits, ranked_skips
-from memdeck_core.audit.exhibits import exhibits
+from memdeck_core.audit import (
+    Audit,
+    AuditResult,
+    audit_results,
+    list_audits,
+    ranked_skips,
+    step_evidence,
+)
 from memdeck_core.progress import Progress
 from memdeck_core.store import EPISODES, FACTS
 
@@ -23,7 +29,7 @@ class Place:
 @dataclass(frozen=True)
 class AuditData:
     asked: Place | None
-    results: list[Result]
+    results: list[AuditResult]
     opened: Opened | None = None
     skips: pa.Table | None = None
 
@@ -53,7 +59,7 @@ class Loader:
         conversed = map(deck.store.snapshot, (EPISODES, FACTS))
         basis = (audit.id, audit.items, deck.memories(), deck.events(), *conversed)
         if self._kept is None or self._kept[0] != basis:
-            shown = exhibits(deck, audit, audit.steps, progress)
+            shown = step_evidence(deck, audit, audit.steps, progress)
             masked = {step: exhibit.masked() for step, exhibit in shown.items()}
             self._kept = basis, Opened(audit, shown, masked)
         return Opened(audit, self._kept[1].exhibits, self._kept[1].masked)

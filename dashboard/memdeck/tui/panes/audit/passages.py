@@ -6,7 +6,7 @@ from textual.content import Content
 
 from memdeck.tui.dialogs.notice import NoticeDialog
 from memdeck.tui.widgets.text import SafeText, safe
-from memdeck_core.audit import Exhibit, Passage
+from memdeck_core.audit import Passage, StepEvidence
 
 _LONGEST_IN_A_BOX = 6000
 
@@ -46,7 +46,7 @@ class PassageBox(VerticalScroll, can_focus=False):
             self.show(title, safe(passage.text[:_LONGEST_IN_A_BOX] + cut), f"from {passage.source}")
 
 
-def whole_step(title: str, exhibit: Exhibit) -> NoticeDialog:
+def whole_step(title: str, exhibit: StepEvidence) -> NoticeDialog:
     parts = [("User", exhibit.message.text), ("Reply", exhibit.reply.text)]
     parts += [(f"Memory {memory.id}", memory.text) for memory in exhibit.memories.values()]
     if exhibit.nearest:

@@ -14,15 +14,15 @@ from memdeck.tui.widgets.columns import Column, Row
 from memdeck.tui.widgets.table import ArrowTable
 from memdeck.tui.widgets.text import SafeText, safe
 from memdeck_core.audit import (
-    HEADERS,
-    NOUNS,
+    RATE_HEADERS,
+    STEP_NOUNS,
     Audit,
+    AuditResult,
     Estimate,
     Label,
-    Result,
-    adding_up,
+    describe_model_labels,
+    describe_trend,
     is_short,
-    of_model,
     rate_rows,
 )
 from memdeck_core.clock import format_time
@@ -50,7 +50,7 @@ class Results(Widget):
 
     def __init__(self) -> None:
         super().__init__()
-        self._results: dict[str, Result] = {}
+        self._results: dict[str, AuditResult] = {}
         self._list = ArrowTable(_COLUMNS, id="audits", classes="box")
         self._findings = SafeText()
         self._box = VerticalScroll(self._findings, id="result", classes="box")
@@ -63,7 +63,7 @@ class Results(Widget):
         yield self._list
         yield self._box
 
-    def show(self, context: Context, results: list[Result], highlight: str | None) -> None:
+    def show(self, context: Context, results: list[AuditResult], highlight: str | None) -> None:
         self._results = {result.audit.id: result for result in results}
         self._list.border_title = counted(len(results), "audit")
         self._list.styles.height = min(len(results), max(2, self.screen.size.height // 8)) + 3
@@ -92,29 +92,29 @@ class Results(Widget):
         self.refresh_bindings()
 
 
-def _as_row(context: Context, result: Result) -> Row:
+def _as_row(context: Context, result: AuditResult) -> Row:
     audit = result.audit
     return {
         "id": audit.id,
         "started": audit.started,
         "scope": context.name_of(audit.scope),
-        **{f"{noun}s": "{}/{}".format(*audit.progress(kind)) for kind, noun in NOUNS.items()},
+        **{f"{noun}s": "{}/{}".format(*audit.progress(kind)) for kind, noun in STEP_NOUNS.items()},
         "relevant": str(result.rates[Label.RELEVANT]),
         "missed": str(result.rates[Label.MISSED]),
         "state": "open" if audit.finished is None else "finished",
     }
 
 
-def _describe(result: Result, bar_width: int) -> Content:
+def _describe(result: AuditResult, bar_width: int) -> Content:
     def columns(*cells: str) -> str:
         return "{:<30}{:<20}{:<11}".format(*cells)
 
     bar_width = min(bar_width, 50)
-    lines = [safe(columns(*HEADERS) + f"{'0':<{bar_width - 4}}100%", "$text-muted")]
+    lines = [safe(columns(*RATE_HEADERS) + f"{'0':<{bar_width - 4}}100%", "$text-muted")]
     for name, cells in zip(result.titles, rate_rows(result), strict=True):
         lines.append(safe(columns(*cells)) + _interval(result.rates[name], bar_width))
     lines.append(Content())
-    lines += map(safe, (*adding_up(result), *of_model(result)))
+    lines += map(safe, (*describe_trend(result), *describe_model_labels(result)))
     lines += [safe("▲ ", "$warning") + safe(caveat) for caveat in result.caveats]
     return Content("\n").join(lines)
 

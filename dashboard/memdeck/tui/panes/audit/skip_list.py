@@ -17,7 +17,7 @@ from memdeck.tui.panes.audit.passages import PassageBox, whole_step
 from memdeck.tui.widgets.columns import Column, Row
 from memdeck.tui.widgets.table import ArrowTable
 from memdeck.tui.widgets.text import safe
-from memdeck_core.audit import Exhibit, Label, skip_exhibits, skips_by_id
+from memdeck_core.audit import Label, StepEvidence, skip_evidence, skips_by_id
 from memdeck_core.clock import format_time
 from memdeck_core.deck import Deck
 from memdeck_core.errors import MemdeckError
@@ -50,8 +50,8 @@ class SkipList(Widget):
     @dataclass
     class Described(Message, bubble=False):
         event_id: str
-        exhibit: Exhibit
-        masked: Exhibit
+        exhibit: StepEvidence
+        masked: StepEvidence
 
     def __init__(self, deck: Deck) -> None:
         super().__init__()
@@ -101,11 +101,11 @@ class SkipList(Widget):
     @work(thread=True, exclusive=True, group="skip")
     def _describe(self, event_id: str) -> None:
         try:
-            found = skip_exhibits(self._deck, skips_by_id(self._deck, [event_id]).values())
+            found = skip_evidence(self._deck, skips_by_id(self._deck, [event_id]).values())
         except MemdeckError as error:
             self.app.notify(str(error), severity="error")
         else:
-            exhibit = found.get(event_id, Exhibit())
+            exhibit = found.get(event_id, StepEvidence())
             self.post_message(self.Described(event_id, exhibit, exhibit.masked()))
 
     @on(Described)

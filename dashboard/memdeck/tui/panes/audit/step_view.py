@@ -10,12 +10,24 @@ from memdeck.tui.panes.audit.cards import Card, Cards, badge, memory_text, propo
 from memdeck.tui.panes.audit.passages import PassageBox
 from memdeck.tui.stylesheet import stylesheet
 from memdeck.tui.widgets.text import SafeText, safe
-from memdeck_core.audit import NOUNS, Exhibit, Item, Kind, Label, Sitting, step_title
+from memdeck_core.audit import (
+    STEP_NOUNS,
+    Item,
+    ItemKind,
+    Label,
+    LabellingSession,
+    StepEvidence,
+    step_title,
+)
 from memdeck_core.clock import format_time
 
 DIRECT_KEYS = "abcd"
 """One for each of a turn's first memories. The digits belong to the panes."""
-_HEADINGS = {Kind.RECALL: "Injected", Kind.PASSED_OVER: "Passed over", Kind.RETRIEVAL: "Retrieved"}
+_HEADINGS = {
+    ItemKind.RECALL: "Injected",
+    ItemKind.PASSED_OVER: "Passed over",
+    ItemKind.RETRIEVAL: "Retrieved",
+}
 _CHROME = 3
 """The header's and key bar's lines. Sizes come from the app, as a draw can precede a layout."""
 
@@ -34,22 +46,22 @@ class StepView(Widget):
         yield HorizontalGroup(self._title, self._progress)
         yield from (self._message, self.reply, self._cards, self._nearest)
 
-    def draw(self, sitting: Sitting, exhibit: Exhibit, cursor: int) -> None:
+    def draw(self, sitting: LabellingSession, exhibit: StepEvidence, cursor: int) -> None:
         step = sitting.step
         when = f"  {format_time(step.items[0].timestamp)}"
         self._title.show(safe(step_title(sitting.audit, step), "bold") + safe(when, "$text-muted"))
         self._progress.show(self._bar(sitting))
-        asker = "Query" if step.kind is Kind.RETRIEVAL else "User"
+        asker = "Query" if step.kind is ItemKind.RETRIEVAL else "User"
         self._message.show_passage(asker, exhibit.message)
-        self._cards.display = step.kind is not Kind.SKIP
-        self._nearest.display = step.kind is Kind.SKIP
-        if step.kind is Kind.SKIP:
+        self._cards.display = step.kind is not ItemKind.SKIP
+        self._nearest.display = step.kind is ItemKind.SKIP
+        if step.kind is ItemKind.SKIP:
             self._draw_skip(sitting, exhibit)
         else:
             self._draw_turn(sitting, exhibit, cursor)
         self.reply.shrink_to_text(self.app.size.width)
 
-    def _draw_turn(self, sitting: Sitting, exhibit: Exhibit, cursor: int) -> None:
+    def _draw_turn(self, sitting: LabellingSession, exhibit: StepEvidence, cursor: int) -> None:
         items = sitting.step.items
         keys = [self._key(f"yes-{n}", key) for n, key in enumerate(DIRECT_KEYS[: len(items)], 1)]
         cards = [
@@ -62,7 +74,7 @@ class StepView(Widget):
         ]
         self.reply.show_passage("Reply", exhibit.reply)
         self._cards.show(cards, cursor, (self.app.size.height - _CHROME) // 2)
-        passed_over = sitting.step.kind is Kind.PASSED_OVER
+        passed_over = sitting.step.kind is ItemKind.PASSED_OVER
         self._cards.set_class(passed_over, "-passed-over")
         heading = safe(_HEADINGS[sitting.step.kind], "bold")
         self._cards.border_title = heading + safe(f" ({exhibit.basis})", "$text-muted")
@@ -74,7 +86,7 @@ class StepView(Widget):
             hints.append(self._next("the rest: noise"))
         self._cards.border_subtitle = self._hints(hints)
 
-    def _draw_skip(self, sitting: Sitting, exhibit: Exhibit) -> None:
+    def _draw_skip(self, sitting: LabellingSession, exhibit: StepEvidence) -> None:
         (item,) = sitting.step.items
         title = safe("Skipped reply", "bold")
         remarks = [exhibit.skip.reason] if exhibit.skip else []
@@ -92,9 +104,9 @@ class StepView(Widget):
         rest = relabel if label else [self._next("rightly skipped")]
         self._nearest.border_subtitle = self._hints([missed, *rest])
 
-    def _bar(self, sitting: Sitting) -> Content:
+    def _bar(self, sitting: LabellingSession) -> Content:
         counts = []
-        for kind, noun in NOUNS.items():
+        for kind, noun in STEP_NOUNS.items():
             if steps := sitting.audit.steps_of(kind):
                 counts.append(f"{sum(map(sitting.is_done, steps))}/{len(steps)} {noun}s")
         steps, width = list(sitting.audit.steps), max(4, self.app.size.width // 8)
@@ -114,6 +126,6 @@ class StepView(Widget):
         return self._key("next", "enter"), meaning
 
 
-def _proposed(sitting: Sitting, item: Item) -> Label | None:
+def _proposed(sitting: LabellingSession, item: Item) -> Label | None:
     mark = sitting.audit.proposals.get(item.id)
     return mark.label if mark else None

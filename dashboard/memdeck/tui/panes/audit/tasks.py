@@ -12,7 +12,7 @@ from memdeck.tui.dialogs.choice import ChoiceDialog
 from memdeck.tui.dialogs.prompt import PromptDialog
 from memdeck.tui.flows import run_read, run_task, run_write
 from memdeck.tui.pickers import scope_choices
-from memdeck_core.audit import DEFAULT_SIZE, Audit, start_audit, supplies
+from memdeck_core.audit import DEFAULT_SIZE, Audit, describe_auditable, start_audit
 from memdeck_core.config import GLOBAL
 from memdeck_core.deck import Deck
 from memdeck_core.errors import BadInputError, NotFoundError
@@ -76,7 +76,9 @@ async def _pick_project(app: App[Any], context: Context) -> str | None:
         raise NotFoundError("The store has no project to audit.", "Use OpenCode in one first.")
     if len(choices) == 1:
         return choices[0].value
-    supply = await run_read(app, "Counting", lambda _: supplies(context.deck, context.since))
+    supply = await run_read(
+        app, "Counting", lambda _: describe_auditable(context.deck, context.since)
+    )
     choices = [replace(c, detail=supply.get(c.value or "", "nothing to audit")) for c in choices]
     chosen = await app.push_screen_wait(ChoiceDialog("Project to audit", choices))
     return chosen.value if chosen else None
