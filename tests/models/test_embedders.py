@@ -12,7 +12,7 @@ from memdeck_core.models.builtin import BUILTIN_MODEL
 from memdeck_core.models.choose import EMBEDDER_FACTORIES, choose_embedder
 from memdeck_core.models.embedder import EMBEDDERS
 from memdeck_core.models.remote import OllamaEmbedder, OpenAIEmbedder
-from memdeck_core.models.service import Service
+from memdeck_core.models.service import ModelService
 from tests.support.cli import PROGRAM
 from tests.support.model_server import HANG, HANG_UP, ModelServer, Reply
 
@@ -21,11 +21,13 @@ KEY = "made-up-key-0123456789"
 
 def ollama(server, waits=None, timeout=30):
     sleep = (waits if waits is not None else []).append
-    return OllamaEmbedder(Service("Ollama", server.url, remedy="", sleep=sleep), "m", timeout)
+    return OllamaEmbedder(ModelService("Ollama", server.url, remedy="", sleep=sleep), "m", timeout)
 
 
 def openai(server):
-    service = Service("OpenAI", f"{server.url}/v1", remedy="", api_key=KEY, sleep=lambda _: None)
+    service = ModelService(
+        "OpenAI", f"{server.url}/v1", remedy="", api_key=KEY, sleep=lambda _: None
+    )
     return OpenAIEmbedder(service, "m", 30)
 
 

@@ -13,7 +13,7 @@ from memdeck_core.findings.scan import scan_all
 from memdeck_core.journal.applying import apply
 from memdeck_core.models.chat import require_chat
 from memdeck_core.models.remote import OpenAIEmbedder
-from memdeck_core.models.service import Service
+from memdeck_core.models.service import ModelService
 from memdeck_core.store.events import CAPTURE, new_event
 from memdeck_core.store.tables.common import EVENTS
 from memdeck_core.store.tables.episodes import FACTS
@@ -222,7 +222,7 @@ def test_a_chat_model_is_sent_no_secret(tmp_path, monkeypatch):
 
 def test_an_embedding_service_is_sent_no_secret():
     with ModelServer() as server:
-        service = Service("OpenAI", f"{server.url}/v1", remedy="")
+        service = ModelService("OpenAI", f"{server.url}/v1", remedy="")
         OpenAIEmbedder(service, "m", 30).embed([TEXT])
     assert [request.body["input"] for request in server.requests] == [[TEXT.replace(KEY, MASK)]]
 

@@ -13,7 +13,7 @@ from pydantic import BaseModel, ValidationError
 from memdeck_core.config.sections import ChatSettings
 from memdeck_core.config.settings import Settings
 from memdeck_core.errors import ModelError
-from memdeck_core.models.service import Service, StatusError
+from memdeck_core.models.service import ModelService, StatusError
 from memdeck_core.text.secrets import mask_values
 
 T = TypeVar("T", bound=BaseModel)
@@ -92,7 +92,7 @@ class Chat:
         """What every call so far has used, those with an unusable answer included."""
         self._timeout = settings.timeout_ms / 1000
         self._is_openai = settings.base_url.startswith(_OPENAI)
-        self._service = Service(
+        self._service = ModelService(
             "The chat server",
             settings.base_url,
             remedy="Check the settings chat.baseUrl and chat.model.",

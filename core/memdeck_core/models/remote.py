@@ -11,7 +11,7 @@ from memdeck_core.config.settings import Settings
 from memdeck_core.errors import ModelError
 from memdeck_core.models.builtin import BUILTIN_MODEL
 from memdeck_core.models.embedder import MINILM, same_model
-from memdeck_core.models.service import Service, StatusError
+from memdeck_core.models.service import ModelService, StatusError
 from memdeck_core.progress import Progress, no_progress
 from memdeck_core.store.arrow import Matrix
 from memdeck_core.text.secrets import mask
@@ -32,7 +32,7 @@ class RemoteEmbedder(ABC):
     max_text_bytes: int
     """Only this much of one text is sent."""
 
-    def __init__(self, service: Service, model: str, timeout: float) -> None:
+    def __init__(self, service: ModelService, model: str, timeout: float) -> None:
         self.model = model
         self._service = service
         self._timeout = timeout
@@ -142,7 +142,7 @@ def ollama_embedder(
     remedy = f"Check that Ollama is running and has the model (`ollama pull {model}`)."
     if same_model(model, MINILM):
         remedy += " Or pass `--embedder local`, which runs the same model with no server."
-    service = Service("Ollama", ollama.base_url, remedy=remedy, attempts=_attempts(settings))
+    service = ModelService("Ollama", ollama.base_url, remedy=remedy, attempts=_attempts(settings))
     return OllamaEmbedder(service, model, ollama.timeout_ms / 1000)
 
 
@@ -155,7 +155,7 @@ def openai_embedder(
     is_openai_itself = openai.base_url.rstrip("/") == OpenAI.base_url
     if is_openai_itself:  # A checkout's settings can name any address, which must not get this key.
         key = key or _general_key(settings.places.environ)
-    service = Service(
+    service = ModelService(
         "OpenAI",
         openai.base_url,
         remedy="Check embedding.baseUrl, embedding.model and embedding.apiKey.",

@@ -49,7 +49,7 @@ class StatusError(ModelError):
         """Whether the body was the JSON error of a model server."""
 
 
-class Service:
+class ModelService:
     """One model server. After a failure that was slow in coming, calls fail at once for a while."""
 
     def __init__(
