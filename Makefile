@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV   ?= .venv
 BIN    := $(VENV)/bin
-CLIENT := tests/plugin_client
+NODE_MODULES := tests/plugin_client/node_modules tests/clients/node_modules
 
 .PHONY: run test test-all test-slow lint install-check fuzz
 
@@ -14,7 +14,7 @@ test: $(VENV)/.dev
 
 test-all: test test-slow
 
-test-slow: $(VENV)/.dev $(if $(shell command -v npm),$(CLIENT)/node_modules)
+test-slow: $(VENV)/.dev $(if $(shell command -v npm),$(NODE_MODULES))
 	$(BIN)/pytest -n auto -m slow $(ARGS)
 
 lint: $(VENV)/.dev
@@ -41,6 +41,6 @@ $(VENV)/.dev: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable '.[serve,ray,dev]'
 	@touch $@ $(VENV)/.run
 
-# The plugin's own LanceDB client. Without it, the tests that need it are skipped.
-$(CLIENT)/node_modules: $(CLIENT)/package.json
-	-cd $(CLIENT) && npm install --no-audit --no-fund && touch node_modules
+# The plugin's own LanceDB client, and the real coding agents. Without them their tests are skipped.
+%/node_modules: %/package.json
+	-cd $* && npm install --no-audit --no-fund && touch node_modules

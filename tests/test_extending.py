@@ -1,5 +1,6 @@
-"""An embedder and a finding each take one new file, and at most one line elsewhere."""
+"""An embedder and a finding each take one new file, and a line in the lists that name them."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -11,10 +12,10 @@ import memdeck_core
 from tests.support.cli import PROGRAM
 from tests.support.stores import add_memories
 
+pytestmark = pytest.mark.slow
+
 EMBEDDER = """
 import numpy as np
-
-from memdeck_core.models.embedder import Provider
 
 
 class Lengths:
@@ -24,16 +25,16 @@ class Lengths:
         return np.array([[1, len(text)] for text in texts], np.float32)
 
 
-PROVIDER = Provider(lambda settings, store_model, model: Lengths())
+def make(settings, store_model, model):
+    return Lengths()
 """
 
 FINDING = """
-from memdeck_core.findings import remedies
-from memdeck_core.findings.scan import Detector; from memdeck_core.findings.finding import Finding, Severity
+from memdeck_core.findings.finding import Finding, Severity
 
 
-def _find(survey):
-    for row, _ in survey.flagged(survey.active, "text", str.isupper):
+def find_shouting(context):
+    for row, _ in context.flagged(context.active, "text", str.isupper):
         yield Finding(
             kind="shouting",
             subject=row["id"],
@@ -41,18 +42,15 @@ def _find(survey):
             ids=[row["id"]],
             reason="It is all in capitals.",
             severity=Severity.LOW,
-            fixes=remedies.hide(survey, [row["id"]]),
+            fixes=context.removal_fixes([row["id"]]),
         )
-
-
-SHOUTING = Detector("shouting", _find)
 """
 
 
 @pytest.fixture
 def core(tmp_path, monkeypatch):
     """A copy of the core, which the processes that a test starts use in place of the real one."""
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "copy"))
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "copy"), prepend=os.pathsep)
     return shutil.copytree(Path(memdeck_core.__file__).parent, tmp_path / "copy" / "memdeck_core")
 
 
@@ -62,15 +60,23 @@ def run(*words):
     return done
 
 
+def insert(path, after, addition):
+    text = path.read_text("utf-8")
+    assert after in text
+    path.write_text(text.replace(after, after + addition), "utf-8")
+
+
 def test_an_embedder(core, deck):
     (core / "models" / "lengths.py").write_text(EMBEDDER)
-    names = core / "models" / "__init__.py"
-    names.write_text(names.read_text().replace("EMBEDDERS = (", 'EMBEDDERS = ("lengths", '))
+    insert(core / "models" / "embedder.py", "EMBEDDERS = (", '"lengths", ')
+    choose = core / "models" / "choose.py"
+    insert(choose, "import dataclass\n", "from memdeck_core.models import lengths\n")
+    insert(choose, "EmbedderFactory] = {", '"lengths": lengths.make,')
 
     helped = run(sys.executable, "-X", "importtime", "-m", "memdeck", "--help")
     assert "lengths|" in helped.stdout
     assert "numpy" not in helped.stderr
-    assert "memdeck_core.models." not in helped.stderr
+    assert "memdeck_core.models.choose" not in helped.stderr
 
     add_memories(deck, "four")
     run(*PROGRAM, "reembed", "--store", deck.settings.store, "--embedder", "lengths", "--yes")
@@ -79,7 +85,11 @@ def test_an_embedder(core, deck):
 
 
 def test_a_finding(core, deck):
-    (core / "health" / "findings" / "detectors" / "shouting.py").write_text(FINDING)
+    (core / "findings" / "detectors" / "shouting.py").write_text(FINDING)
+    scan = core / "findings" / "scan.py"
+    insert(scan, "findings.detectors import ", "shouting, ")
+    insert(scan, "DETECTORS = (", 'Detector(shouting.find_shouting, ("shouting",)),')
+
     quiet, _ = add_memories(deck, "Deploy on Tuesday.", "NEVER DEPLOY ON FRIDAY")
     run(*PROGRAM, "findings", "fix", "--kind", "shouting", "--store", deck.settings.store, "--yes")
     assert deck.memories().within()["id"].to_pylist() == [quiet]

@@ -94,7 +94,9 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[object]], *, err: bool
             cells[:-1] = [text.short_ids(cell) for cell in cells[:-1]]
         lines.append(cells)
     width = shutil.get_terminal_size().columns if is_terminal else None
-    say_masked(_align(lines, width), err=err)
+    # Rich lays out one row of tall cells five times as fast as many rows of short ones.
+    columns = ["\n".join(column) for column in zip(*lines, strict=True)]
+    say_masked(_align([columns], width), err=err)
 
 
 def fields(pairs: Iterable[tuple[str, object]]) -> None:
@@ -124,7 +126,7 @@ def no_terminal_error(alternative: str) -> click.ClickException:
     return click.ClickException(f"The dashboard needs a terminal. {alternative}")
 
 
-def _align(lines: Sequence[Sequence[str]], width: int | None = None) -> str:
+def _align(rows: Sequence[Sequence[str]], width: int | None = None) -> str:
     """Return the cells in aligned columns. Given a width, the last column is cut to fit it."""
     # `--help` imports this module, and should not wait for Rich.
     from rich.console import Console
@@ -132,10 +134,10 @@ def _align(lines: Sequence[Sequence[str]], width: int | None = None) -> str:
     from rich.text import Text
 
     grid = Table.grid(padding=(0, 2), expand=width is not None)
-    for _ in lines[0][:-1]:
+    for _ in rows[0][:-1]:
         grid.add_column(no_wrap=True)
     grid.add_column(no_wrap=True, ratio=1)
-    for cells in lines:
+    for cells in rows:
         grid.add_row(*(Text(cell) for cell in cells))
     console = Console(width=width or _UNLIMITED_WIDTH, color_system=None)
     with console.capture() as capture:
