@@ -68,6 +68,8 @@ class Finding:
     reason: str
     """What is wrong, in whole sentences with any secret masked."""
     severity: Severity
+    certain: bool = True
+    """False if the finding is only likely. No bulk fix takes it then: a person must look first."""
     weight: float = 0
     """Among findings of one kind and severity, the heavier comes first."""
     evidence: Sequence[EvidenceItem] = ()
@@ -97,6 +99,7 @@ class Finding:
             "key": self.key,
             "scope": self.scope,
             "severity": self.severity.name.lower(),
+            "certain": self.certain,
             "event_ids": list(self.event_ids),
             "fixes": [fix.verb for fix in self.fixes],
             "evidence": [item.to_json(reveal=reveal) for item in self.evidence],

@@ -25,7 +25,8 @@ def plan_fix(
 ) -> Plan:
     """Plan the fix called `verb` for each finding, or else the fix that each one proposes.
 
-    A fix that could lose a fact is made only if it is named, or its finding was picked `singly`.
+    A finding that is only likely is fixed only if it was picked `singly`. A fix that could lose
+    a fact is made only then, or if it is named.
     Of findings that share a memory, the first is fixed and the others wait for the next scan,
     since its fix may settle them, or hide a memory that they rely on.
     """
@@ -38,7 +39,8 @@ def plan_fix(
     claimed_ids: set[str] = set()
     fixed_count = 0
     deferred_count = 0
-    for finding in findings:
+    eligible = [finding for finding in findings if finding.certain or singly]
+    for finding in eligible:
         fix = _chosen_fix(finding, verb, singly=singly)
         if fix is None:
             continue
@@ -53,8 +55,9 @@ def plan_fix(
 
     plans = [planner(deck, items) for planner, items in items_by_planner.items()]
     plan = join_plans(plans, "fix", f"Fix {counted(fixed_count, 'finding')}")
-    unfixed_count = len(findings) - fixed_count - deferred_count
-    notes = [*plan.notes, *_notes_on_the_rest(deferred_count, unfixed_count)]
+    unfixed_count = len(eligible) - fixed_count - deferred_count
+    likely_count = len(findings) - len(eligible)
+    notes = [*plan.notes, *_notes_on_the_rest(deferred_count, unfixed_count, likely_count)]
     options = ["--with", verb] if verb else []
     return replace(plan, notes=notes, command=_command("fix", findings, *options))
 
@@ -95,8 +98,11 @@ def _chosen_fix(finding: Finding, verb: str | None, *, singly: bool) -> FindingF
     return fix if fix and (fix.in_bulk or singly or verb) else None
 
 
-def _notes_on_the_rest(deferred_count: int, unfixed_count: int) -> list[str]:
+def _notes_on_the_rest(deferred_count: int, unfixed_count: int, likely_count: int) -> list[str]:
     notes = []
+    if likely_count:
+        count = counted(likely_count, "finding")
+        notes.append(f"Left to review one by one, being only likely: {count}.")
     if deferred_count:
         count = counted(deferred_count, "finding")
         notes.append(f"Left for the next scan, sharing a memory with one fixed here: {count}.")
