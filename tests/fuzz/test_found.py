@@ -78,7 +78,7 @@ def test_the_latest_shadow_record_goes_by_its_time_and_not_by_its_spelling(bench
 
 def test_a_keymap_with_half_a_character(bench):
     bench.write(bench.config / "keymap.json", rb'{"app.help": "\ud800"}')
-    [notice] = load_preferences().notices
+    [notice] = load_preferences().problems
     assert "keymap.json: " in notice.cause
 
 

@@ -3,7 +3,6 @@ import uuid
 
 import pytest
 
-from memdeck.tui.registry import PANE_KEYS
 from memdeck_core.deck import Deck
 from memdeck_core.library.opening import load_settings
 from tests.support.cli import PROGRAM, memdeck, memdeck_json
@@ -12,7 +11,7 @@ from tests.support.s3 import BUCKET, s3_server
 from tests.support.stores import NOW, SCOPE, Fixture, add_memories
 from tests.support.surface import runnable
 from tests.support.tour import touring, write_start
-from tests.support.tui import dashboard
+from tests.support.tui import PANE_KEYS, dashboard
 
 pytestmark = pytest.mark.slow
 
@@ -89,7 +88,7 @@ def test_every_pane_shows_what_the_folder_shows_and_keys_change_the_store(s3, pr
     def pictures(ui):
         for key in PANE_KEYS.values():
             ui.press(key)
-            yield ui.picture.replace(uri, "STORE")
+            yield ui.layout.replace(uri, "STORE")
 
     with dashboard(deck(folder)) as ui:
         expected = list(pictures(ui))

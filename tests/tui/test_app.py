@@ -7,14 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from memdeck.tui.changes import run_change
-from memdeck.tui.context import Context
-from memdeck.tui.flows import run_task, start_flow
-from memdeck.tui.messages import SwitchDeck, tell_dashboard
-from memdeck.tui.registry import pane_class
-from memdeck.tui.status import Status, StoreWatcher
-from memdeck.tui.widgets.banner import Banner
-from memdeck.tui.widgets.header import store_label
+from memdeck.tui.context import Context, SwitchDeck, tell_dashboard
+from memdeck.tui.flows import run_change, run_task, start_flow
+from memdeck.tui.monitor import MonitorReport, StoreWatcher
+from memdeck.tui.panes.scopes import ScopesPane
+from memdeck.tui.widgets.header import Banner, store_label
 from memdeck_core.actions.delete import plan_delete
 from memdeck_core.adapter.agent import AgentProcess
 from memdeck_core.deck import Deck
@@ -42,7 +39,7 @@ def test_nothing_heavy_is_imported_before_the_first_frame():
 def test_with_no_store_it_says_where_it_looked_and_offers_the_demo(snapshot):
     nowhere = Path("/no/such/store")
     with dashboard(Deck(load_settings(store=nowhere))) as ui:
-        assert ui.picture == snapshot
+        assert ui.layout == snapshot
         ui.press("d")
         assert "DEMO" in ui.text
         demo_store = Path(ui.pane.context.deck.settings.store)
@@ -134,10 +131,10 @@ def test_a_pane_that_fails_to_load_says_why_and_recovers(deck, monkeypatch, snap
     add_memories(deck, PNPM)
     with dashboard(deck) as ui:
         with monkeypatch.context() as patch:
-            patch.setattr(pane_class("scopes"), "load", fail)
+            patch.setattr(ScopesPane, "load", fail)
             ui.press("2", "f5", "h", "d")
             ui.clear_toasts()
-            assert ui.picture == snapshot
+            assert ui.layout == snapshot
         ui.press("f5", "d")
         assert "Delete 1 memory" in ui.text
 
@@ -147,7 +144,7 @@ def test_a_pane_that_fails_to_draw_says_why_and_the_dashboard_lives(deck, monkey
         raise StoreError("The disk is on fire.", "Put it out.")
 
     add_memories(deck, PNPM)
-    monkeypatch.setattr(pane_class("scopes"), "show", fail)
+    monkeypatch.setattr(ScopesPane, "show", fail)
     with dashboard(deck) as ui:
         ui.press("2")
         assert "The disk is on fire." in ui.text
@@ -236,7 +233,7 @@ def test_a_running_plugin_is_in_the_header_and_in_the_dialog(deck, monkeypatch, 
     with dashboard(deck) as ui:
         ui.press("2", "d")
         assert "● OpenCode is running" in ui.text
-        assert ui.picture == snapshot
+        assert ui.layout == snapshot
         ui.press("n", "E")
         assert "Close OpenCode and try again" in ui.words
 
@@ -246,7 +243,7 @@ def test_help_belongs_to_what_has_the_focus(deck, snapshot):
     with dashboard(deck) as ui:
         ui.press("6", "?")
         assert "u Undo the highlighted change" in ui.words
-        assert ui.picture.splitlines()[:9] == snapshot, "the rest lists every other command"
+        assert ui.layout.splitlines()[:9] == snapshot, "the rest lists every other command"
         ui.press("?", "2", "?")
         assert "Scopes shows what the agent remembers" in ui.words
         ui.press("escape", "u", "?")
@@ -288,7 +285,7 @@ def test_long_work_shows_progress_and_can_be_cancelled(deck, snapshot):
         job = lambda: run_task(ui.app, "Slow work", endless)  # noqa: E731
         ui.call(start_flow, ui.app, job, settle=False)
         ui.wait_for(lambda: "Comparing: 3 of 10" in ui.words and "30%" in ui.words)
-        assert ui.picture == snapshot
+        assert ui.layout == snapshot
         ui.press("escape")
         assert ui.toasts == ["Cancelled."]
         assert not ui.app.screen.is_modal
@@ -330,7 +327,7 @@ def test_a_look_that_ends_after_a_switch_is_dropped(deck, monkeypatch):
         is_old = not begun.is_set()
         begun.set()
         release.wait()
-        return Status(1, {}, ("Of the store that was left.",) * is_old)
+        return MonitorReport(1, {}, ("Of the store that was left.",) * is_old)
 
     shown = []
     with dashboard(deck) as ui:

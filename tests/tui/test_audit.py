@@ -26,15 +26,15 @@ def labels(deck):
 
 def key_of(ui, text):
     line = next(line for line in ui.text.splitlines() if text in line)
-    return line.lstrip("│▌ ")[0]
+    return line.lstrip("│╏▌ ")[0]
 
 
 def test_with_no_audit_the_pane_says_what_to_do(deck, snapshot):
     with dashboard(deck) as ui:
         ui.press("3")
-        assert ui.picture == snapshot(name="pane")
+        assert ui.layout == snapshot(name="pane")
         ui.press("L")
-        assert ui.picture == snapshot(name="skips")
+        assert ui.layout == snapshot(name="skips")
         ui.press("escape", "n")
         assert "no project to audit" in ui.words
 
@@ -55,19 +55,19 @@ def test_a_whole_audit_by_single_keys(project, snapshot):
     with dashboard(project) as ui:
         ui.press("3")
         ui.press(key_of(ui, "listens on port"), key_of(ui, "was 3000").upper())
-        assert ui.picture == snapshot(name="turn")
+        assert ui.layout == snapshot(name="turn")
         assert len(labels(project)) == 2
         ui.press("enter", "enter")
         assert SECRET not in ui.text
         ui.press(key_of(ui, "Lunch"), key_of(ui, "Lunch"), "enter")
         ui.press(key_of(ui, "Deploy the API by"))
-        assert ui.picture == snapshot(name="passed over")
+        assert ui.layout == snapshot(name="passed over")
         ui.press("enter")
-        assert ui.picture == snapshot(name="skip")
+        assert ui.layout == snapshot(name="skip")
         ui.press("m", "t")
-        assert ui.picture == snapshot(name="results")
+        assert ui.layout == snapshot(name="results")
         ui.resize(130, 40)
-        assert ui.picture == snapshot(name="wide results")
+        assert ui.layout == snapshot(name="wide results")
         assert project.events().within(kind="feedback").num_rows == 0
         ui.press("S", "y")
     assert labels(project) == {
@@ -141,13 +141,13 @@ def test_a_skip_is_edited_and_stored_from_the_audit_or_the_ranked_list(project, 
     add_drawn_audit(project)
     with dashboard(project) as ui:
         ui.press("3", "right", "right", "K")
-        assert ui.picture == snapshot(name="editor")
+        assert ui.layout == snapshot(name="editor")
         ui.type("Git: ")
         ui.press("ctrl+s", "y")
         assert "[stored from this reply] Git: Tags must be signed" in ui.text
         ui.clear_toasts()
         ui.press("escape", "L")
-        assert ui.picture == snapshot(name="list")
+        assert ui.layout == snapshot(name="list")
         ui.press("K", "ctrl+s", "y")
     assert labels(project) == {"s1": "missed"}
     assert "Any time!" in project.memories().table["text"].to_pylist()

@@ -8,13 +8,13 @@ def test_keeping_one_memory_and_retiring_the_rest(deck, home, snapshot):
     add_memories(deck, "The staging host is called ferret.", scope="old")
     with dashboard(deck) as ui:
         ui.press("2", "s", "o", "l", "d", "enter", "X")
-        assert ui.picture == snapshot(name="survey")
+        assert ui.layout == snapshot(name="survey")
         ui.press("p")
         assert "Whether it would ever be recalled is unknown" in ui.words
         ui.press("y")
         assert "came from it, and stay: 1" in ui.words
         ui.press("X")
-        assert ui.picture == snapshot(name="archive")
+        assert ui.layout == snapshot(name="archive")
         ui.press("enter")
         assert "Decommission old" in ui.words
         ui.press("space", "o", "l", "d", "enter")

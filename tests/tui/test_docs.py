@@ -3,13 +3,15 @@ from pathlib import Path
 from textual.binding import Binding
 from textual.keys import format_key
 
-from memdeck.tui import keymap
+from memdeck.tui import keymap_check
 
 MANUAL = Path(__file__).parents[2] / "docs" / "reference" / "keys.md"
 
 
 def declared_bindings():
-    return [key for group in keymap.declared_bindings() for key in Binding.make_bindings(group)]
+    return [
+        key for group in keymap_check.declared_bindings() for key in Binding.make_bindings(group)
+    ]
 
 
 def as_written(key):

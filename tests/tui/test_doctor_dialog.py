@@ -17,7 +17,7 @@ def test_the_worst_comes_first_with_its_remedy(deck, snapshot):
         ui.call(
             ui.app.push_screen, DoctorDialog(make_deck(deck.settings.store, read_only=True), checks)
         )
-        assert ui.picture == snapshot
+        assert ui.layout == snapshot
         ui.press("f", "y")
         assert ui.app.clipboard == "Run `memdeck reconcile`."
         ui.press("down")

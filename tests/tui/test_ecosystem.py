@@ -4,10 +4,10 @@ import shlex
 import threading
 
 from memdeck.tui.flows import run_read, start_flow
-from memdeck.tui.registry import PANE_KEYS, pane_class
+from memdeck.tui.panes.scopes import ScopesPane
 from tests.support.cli import memdeck
 from tests.support.stores import add_memories
-from tests.support.tui import dashboard
+from tests.support.tui import PANE_KEYS, dashboard
 
 PNPM = "Use pnpm, not npm."
 
@@ -64,7 +64,7 @@ def test_a_slow_load_shows_its_progress_and_can_be_stopped(deck, monkeypatch):
     with dashboard(deck) as ui:
         ui.press("2")
         with monkeypatch.context() as patch:
-            patch.setattr(pane_class("scopes"), "load", endless)
+            patch.setattr(ScopesPane, "load", endless)
             ui.press("f5", settle=False)
             ui.wait_for("Comparing: 3 of 10 (esc stops)")
             assert PNPM in ui.text

@@ -41,9 +41,9 @@ def test_browsing_and_searching_change_nothing(talked, snapshot):
         assert "3 episodes" in ui.words
         ui.press("j")
         assert "Biscuit" in ui.words
-        assert without_ids(ui.picture) == snapshot(name="episode")
+        assert without_ids(ui.layout) == snapshot(name="episode")
         ui.press("f")
-        assert without_ids(ui.picture) == snapshot(name="fact")
+        assert without_ids(ui.layout) == snapshot(name="fact")
         ui.press("f", "/")
         ui.type("Lisbon")
         ui.press("enter")
@@ -60,7 +60,7 @@ def test_a_label_changes_the_stability_and_the_curve(talked, snapshot):
         assert "stability 2.5 days" in ui.words
         ui.press("r")
         assert "good (labelled relevant)" in ui.words
-        assert without_ids(ui.picture) == snapshot
+        assert without_ids(ui.layout) == snapshot
 
 
 def test_deleting_undoing_and_invalidating(talked):
@@ -125,7 +125,7 @@ def test_the_dashboards_search_finds_them_and_goes_there(talked, snapshot):
         ui.press("/")
         ui.type("lives in Porto")
         ui.press("enter")
-        assert without_ids(ui.picture) == snapshot
+        assert without_ids(ui.layout) == snapshot
         ui.press("right", "right", "enter")
         assert (ui.pane.NAME, "It replaced" in ui.words) == ("episodes", True)
 
@@ -136,9 +136,9 @@ def test_an_audit_asks_about_retrievals_and_its_labels_are_ratings(talked, snaps
     log_retrieval(talked, "What does the cat eat?", [cat, home], [fact])
     with dashboard(talked) as ui:
         ui.press("8", "a", "a", "C")
-        assert ui.picture == snapshot(name="step")
+        assert ui.layout == snapshot(name="step")
         ui.press("enter")
-        assert re.sub(r"seed \d+ [^╮]*", "", without_ids(ui.picture)) == snapshot(name="result")
+        assert re.sub(r"seed \d+ [^╮]*", "", without_ids(ui.layout)) == snapshot(name="result")
         ui.press("8")
         ratings = [story_of(talked, id_).ratings[0].rating for id_ in (cat, home)]
         assert ratings == ["good", "again"]

@@ -1,6 +1,6 @@
 import threading
 
-from memdeck.tui.panes.evals import jobs
+from memdeck.tui.panes.evals import pane
 from memdeck_core.evals.layout import EvalStore
 from memdeck_core.search.ranker import applied_ranker
 from tests.support.evals import add_learnable_pack, add_pack, configure, manifest, write
@@ -15,7 +15,7 @@ def test_with_no_pack_it_says_how_to_get_one(deck, snapshot, tmp_path):
     source = write(tmp_path / "p.json", manifest(*cases, name="[bold]p", title=HOSTILE_TEXTS[1]))
     with dashboard(deck) as ui:
         ui.press("7")
-        assert ui.picture == snapshot
+        assert ui.layout == snapshot
         ui.press("l")
         assert "Label some turns" in ui.words
         ui.press("escape", "t")
@@ -40,9 +40,9 @@ def test_two_runs_are_compared_case_by_case(deck, snapshot):
         ui.type("weights.relevant_words=0")
         ui.press("enter")
         ui.clear_toasts()
-        assert ui.picture == snapshot(name="pane")
+        assert ui.layout == snapshot(name="pane")
         ui.press("enter", "enter")
-        assert ui.picture == snapshot(name="comparison")
+        assert ui.layout == snapshot(name="comparison")
         ui.press("escape", "f")
         assert "schemaVersion must be 1." in ui.words
 
@@ -73,14 +73,14 @@ def test_a_tuning_shows_its_gain_and_asks_before_it_is_used(deck):
 
 def test_a_run_can_be_cancelled(deck, monkeypatch):
     add_pack(deck, {"prompt": "port"})
-    go_on, run_pack = threading.Event(), jobs.run_pack
+    go_on, run_pack = threading.Event(), pane.run_pack
 
     def held_up(*arguments):
         arguments[-1]("Waiting", 0, 1)
         go_on.wait()
         return run_pack(*arguments)
 
-    monkeypatch.setattr(jobs, "run_pack", held_up)
+    monkeypatch.setattr(pane, "run_pack", held_up)
     with dashboard(deck) as ui:
         try:
             ui.press("7")

@@ -19,18 +19,18 @@ def texts(deck):
 def test_an_empty_list_says_what_it_is_for(deck, snapshot):
     with dashboard(deck) as ui:
         ui.press("4")
-        assert ui.picture == snapshot
+        assert ui.layout == snapshot
 
 
 def test_a_secret_is_masked_until_revealed_and_redacted_by_one_key(deck, snapshot):
     add_memories(deck, f"Bill with {FAKE_KEY}.", LIMIT.format(100), LIMIT.format(300))
     with dashboard(deck) as ui:
         ui.press("4")
-        assert ui.picture == snapshot(name="secret")
+        assert ui.layout == snapshot(name="secret")
         ui.press("v")
         assert FAKE_KEY in ui.text
         ui.press("down")
-        assert ui.picture == snapshot(name="contradiction")
+        assert ui.layout == snapshot(name="contradiction")
         ui.press("up")
         assert FAKE_KEY[:8] not in ui.text
         ui.press("f", "y")
@@ -78,9 +78,9 @@ def test_consolidating_merges_and_then_reviews(deck, snapshot):
     add_memories(deck, "Use pnpm.", "use pnpm", *rivals)
     with dashboard(deck) as ui:
         ui.press("2", "C")
-        assert ui.picture == snapshot(name="plan")
+        assert ui.layout == snapshot(name="plan")
         ui.press("y")
-        assert ui.picture == snapshot(name="review")
+        assert ui.layout == snapshot(name="review")
         ui.press("2", "backspace")
         ui.click("Never ask")
         assert "«300»" in ui.text

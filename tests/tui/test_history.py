@@ -12,7 +12,7 @@ def texts(deck):
 def test_an_empty_history_says_what_it_is_for(deck, snapshot):
     with dashboard(deck) as ui:
         ui.press("6")
-        assert ui.picture == snapshot
+        assert ui.layout == snapshot
 
 
 def test_any_change_is_undone_after_a_restart(deck, snapshot):
@@ -21,9 +21,9 @@ def test_any_change_is_undone_after_a_restart(deck, snapshot):
     apply(deck, plan_edit(deck, port, "The API listens on 9090."))
     with dashboard(make_deck(deck.settings.store)) as ui:
         ui.press("6", "down")
-        assert ui.picture == snapshot(name="pane")
+        assert ui.layout == snapshot(name="pane")
         ui.press("u")
-        assert ui.picture == snapshot(name="dialog")
+        assert ui.layout == snapshot(name="dialog")
         ui.press("y")
         assert "undone" in ui.text
         assert "3 changes" in ui.text

@@ -31,7 +31,7 @@ def used(deck):
 def test_the_plugins_store(visible, snapshot):
     with dashboard(visible.deck()) as ui:
         ui.press("5")
-        assert ui.picture == snapshot
+        assert ui.layout == snapshot
         ui.press("down")
         assert "─ effectiveness_events ─" in ui.text
 
@@ -39,7 +39,7 @@ def test_the_plugins_store(visible, snapshot):
 def test_a_change_of_model(home, snapshot):
     with dashboard(Fixture.old("dimension-change", home).deck(), size=(100, 30)) as ui:
         ui.press("5")
-        assert ui.picture == snapshot
+        assert ui.layout == snapshot
 
 
 def test_an_empty_store_says_that_there_is_nothing_wrong(deck):
@@ -52,7 +52,7 @@ def test_an_empty_store_says_that_there_is_nothing_wrong(deck):
 def test_compact_reindex_and_history_length(used, snapshot):
     with dashboard(used) as ui:
         ui.press("5", "c")
-        assert ui.picture == snapshot
+        assert ui.layout == snapshot
         ui.press("enter")
         confirm(ui)
         assert (layout(used).fragments, layout(used).versions) == (1, 1)

@@ -23,21 +23,21 @@ def choose_step(ui, words):
 
 def test_the_overview_at_two_sizes_and_a_metric_explained(demo, snapshot):
     with dashboard(demo) as ui:
-        assert ui.picture == snapshot(name="80x24")
+        assert ui.layout == snapshot(name="80x24")
         ui.press("right", "enter")
-        assert ui.picture == snapshot(name="capture")
+        assert ui.layout == snapshot(name="capture")
         ui.press("escape", "left")
         assert "Manual rescue ratio by day" in ui.text
         ui.resize(132, 40)
-        assert ui.picture == snapshot(name="132x40")
+        assert ui.layout == snapshot(name="132x40")
 
 
 def test_an_unused_store_and_one_with_no_events(deck, snapshot):
     with dashboard(deck) as ui:
-        assert ui.picture == snapshot(name="unused")
+        assert ui.layout == snapshot(name="unused")
         add_memories(deck, "The service is deployed from a tag, and never from a branch.")
         ui.look()
-        assert ui.picture == snapshot(name="no events")
+        assert ui.layout == snapshot(name="no events")
 
 
 def test_it_follows_the_store_and_the_window(deck):
@@ -81,11 +81,11 @@ def test_a_product_metric_opens_the_turns_that_it_counted(demo, snapshot):
         ui.press("tab", "enter")
         assert "From users: 3 useful" in ui.words
         ui.press("escape", "down", "enter")
-        assert ui.picture == snapshot(name="turns")
+        assert ui.layout == snapshot(name="turns")
         ui.press("down")
         assert "As I said before, database migrations" in ui.words
         ui.press("escape", *["down"] * 4, "enter")
-        assert ui.picture == snapshot(name="no turns")
+        assert ui.layout == snapshot(name="no turns")
 
 
 def test_the_charts_follow_the_theme_and_survive_any_size(deck):

@@ -1,6 +1,6 @@
 import pytest
 
-from memdeck.tui.messages import Jump, Target, tell_dashboard
+from memdeck.tui.context import Jump, JumpTarget, tell_dashboard
 from memdeck_core.clock import DAY
 from memdeck_core.journal import reading
 from memdeck_core.scopes.catalog import scope_names
@@ -44,13 +44,13 @@ def choose_scope(ui, name):
 def test_an_empty_store_says_what_to_do(deck, snapshot):
     with dashboard(deck) as ui:
         ui.press("2")
-        assert ui.picture == snapshot
+        assert ui.layout == snapshot
 
 
 def test_the_layout_follows_the_terminal(ui, snapshot):
-    assert ui.picture == snapshot(name="80x24")
+    assert ui.layout == snapshot(name="80x24")
     ui.resize(160, 48)
-    assert ui.picture == snapshot(name="160x48")
+    assert ui.layout == snapshot(name="160x48")
 
 
 def test_the_scope_list_and_the_header_are_one_choice(ui, snapshot):
@@ -60,7 +60,7 @@ def test_the_scope_list_and_the_header_are_one_choice(ui, snapshot):
     ui.press("d")
     assert not ui.app.screen.is_modal, "no memory is selected while the scopes have the focus"
     ui.press("enter", "s")
-    assert ui.picture == snapshot
+    assert ui.layout == snapshot
     ui.type("glo")
     ui.press("enter")
     assert "▸ global" in ui.text
@@ -70,9 +70,9 @@ def test_the_scope_list_and_the_header_are_one_choice(ui, snapshot):
 def test_filtering_as_you_type(ui, ids, snapshot):
     ui.press("/")
     ui.type("api LISTENS")
-    assert ui.picture == snapshot(name="match")
+    assert ui.layout == snapshot(name="match")
     ui.type(" (q")
-    assert ui.picture == snapshot(name="no match")
+    assert ui.layout == snapshot(name="no match")
     ui.press("escape", "/")
     ui.type(ids[PNPM][:6])
     ui.press("enter")
@@ -86,7 +86,7 @@ def test_unused_global_memories_come_with_the_warning(ui, snapshot):
     ui.press("U")
     assert OLD in ui.text
     assert TABS not in ui.text
-    assert ui.picture == snapshot
+    assert ui.layout == snapshot
 
 
 @pytest.mark.parametrize("key", ["enter", "escape", "n"])
@@ -99,7 +99,7 @@ def test_a_change_is_cancelled_by_default(ui, deck, key):
 
 def test_deleting_marked_memories_and_undoing_it(ui, deck, snapshot):
     ui.press("space", "down", "space", "d")
-    assert ui.picture == snapshot
+    assert ui.layout == snapshot
     ui.press("y")
     assert set(column(deck, "id")) == {PORT, TABS, OLD}
     assert ui.toasts == ["Delete 2 memories: done. Press u to undo it."]
@@ -120,7 +120,7 @@ def test_a_memory_that_changed_after_the_preview_is_left_alone(ui, deck, ids):
 def test_clearing_a_scope_needs_its_name(ui, deck, snapshot):
     choose_scope(ui, "shop")
     ui.press("D")
-    assert ui.picture == snapshot
+    assert ui.layout == snapshot
     ui.type("y")
     ui.press("enter")
     assert len(column(deck, "id")) == 5
@@ -134,7 +134,7 @@ def test_clearing_a_scope_needs_its_name(ui, deck, snapshot):
 def test_editing_keeps_the_draft_when_the_change_is_declined(ui, deck, snapshot):
     ui.press("e", "end")
     ui.type(" Never at night.")
-    assert ui.picture == snapshot
+    assert ui.layout == snapshot
     ui.press("ctrl+s", "n")
     assert f"{DEPLOY} Never at night." in ui.text
     assert DEPLOY in column(deck, "id")
@@ -178,7 +178,7 @@ def test_joining_a_scope_to_another(ui, deck):
 
 def test_erasing_asks_that_opencode_is_closed_and_gives_a_receipt(ui, deck, snapshot):
     ui.press("E", "y")
-    assert ui.picture == snapshot
+    assert ui.layout == snapshot
     assert DEPLOY in column(deck, "id")
     ui.press("space", "y")
     assert DEPLOY not in column(deck, "id")
@@ -198,10 +198,10 @@ def test_erasing_a_phrase(ui, deck):
 def test_naming_a_scope(ui, deck, snapshot):
     choose_scope(ui, "shop")
     ui.press("n")
-    assert ui.picture == snapshot(name="prompt")
+    assert ui.layout == snapshot(name="prompt")
     ui.type("global")
     ui.press("enter")
-    assert ui.picture == snapshot(name="refusal")
+    assert ui.layout == snapshot(name="refusal")
     ui.press("enter", "n")
     ui.type("web shop")
     ui.press("enter")
@@ -222,7 +222,7 @@ def test_each_kind_of_feedback_is_logged_and_shown(ui, deck, ids, snapshot):
     ]
     ui.clear_toasts()
     ui.press("enter")
-    assert ui.picture == snapshot
+    assert ui.layout == snapshot
 
 
 def test_a_secret_is_masked_everywhere_until_it_is_revealed(deck):
@@ -248,9 +248,9 @@ def test_a_jump_finds_a_memory_that_the_list_leaves_out(ui, deck):
     ui.look()
     choose_scope(ui, "shop")
     ui.press("/", "z", "enter", "6")
-    ui.call(tell_dashboard, ui.app, Jump("scopes", Target(memory_id=hidden)))
+    ui.call(tell_dashboard, ui.app, Jump("scopes", JumpTarget(memory_id=hidden)))
     assert ui.pane.selected_memories() == [hidden]
-    ui.call(tell_dashboard, ui.app, Jump("scopes", Target(memory_id="gone")))
+    ui.call(tell_dashboard, ui.app, Jump("scopes", JumpTarget(memory_id="gone")))
     assert ui.toasts == ["That memory is no longer in the store."]
 
 

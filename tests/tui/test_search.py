@@ -24,7 +24,7 @@ def test_both_rankings_with_their_factors(deck, size, snapshot):
     with dashboard(deck, size=size) as ui:
         ask(ui, "how are amounts stored")
         choose_scope(ui, "0123")
-        assert ui.picture == snapshot
+        assert ui.layout == snapshot
 
 
 def test_explains_any_memory_and_goes_to_it(deck):

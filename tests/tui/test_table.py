@@ -2,8 +2,7 @@ import pyarrow as pa
 from rich.cells import cell_len
 from textual.app import App
 
-from memdeck.tui.widgets.columns import Column
-from memdeck.tui.widgets.table import ArrowTable
+from memdeck.tui.widgets.table import ArrowTable, Column
 from tests.support.tui import running
 
 

@@ -4,7 +4,6 @@ import re
 
 import pytest
 
-from memdeck.tui.registry import PANE_KEYS
 from memdeck_core.actions.delete import plan_delete
 from memdeck_core.audit.feedback import mark_wrong
 from memdeck_core.journal.applying import apply
@@ -19,7 +18,7 @@ from tests.support.stores import (
     fingerprint,
     make_deck,
 )
-from tests.support.tui import dashboard
+from tests.support.tui import PANE_KEYS, dashboard
 
 ACTS_ON_A_TERMINAL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 LOOKING = ("down", "tab", "down", "tab", "?", "escape")

@@ -1,4 +1,3 @@
-from .finding import EvidenceItem as EvidenceItem
 from .finding import Finding as Finding
 from .finding import Severity as Severity
 from .fixing import plan_dismiss as plan_dismiss

@@ -119,7 +119,7 @@ def _open_dashboard(session: Session) -> None:
     if not output.has_terminal():
         session.new_deck().store.check()  # A missing store is the more useful thing to report.
         raise output.no_terminal_error("`memdeck --help` lists the commands for scripts.")
-    from memdeck.tui.launch import run_dashboard  # No other command should wait for Textual.
+    from memdeck.tui.app import run_dashboard  # No other command should wait for Textual.
 
     run_dashboard(session.new_deck)
 

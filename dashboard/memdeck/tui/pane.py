@@ -1,67 +1,78 @@
-"""The base class of the dashboard's panes."""
+"""The base class of the dashboard's panes, which loads their data in the background."""
 
+import asyncio
 import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar, TypeVarTuple
 
 from textual import events, on, work
 from textual.message import Message
 from textual.reactive import var
 from textual.timer import Timer
 from textual.widget import Widget
-from textual.worker import get_current_worker
 
-from memdeck.tui.context import Context
+from memdeck.tui.context import Context, JumpTarget
+from memdeck.tui.dialogs.progress import SECONDS_BETWEEN_UPDATES, ProgressTracker
 from memdeck.tui.keys import key_for
-from memdeck.tui.messages import Target
-from memdeck.tui.stylesheet import stylesheet
-from memdeck.tui.widgets.text import SafeText, explain
+from memdeck.tui.widgets.text import SafeText, describe_error, stylesheet
 from memdeck_core.errors import CancelledError
-from memdeck_core.progress import progress_text
 
 T = TypeVar("T")
+Arguments = TypeVarTuple("Arguments")
 
-_WIDE, _TALL = 120, 30
-_SECONDS_UNSEEN, _SECONDS_BETWEEN_UPDATES = 0.5, 0.1
+_WIDE_COLUMNS = 120
+_TALL_ROWS = 30
+_SECONDS_BEFORE_PROGRESS = 0.5
 
 
 @dataclass
-class _Loading:
-    """The load that is under way. Its thread writes `progress`, and reads `stopped`."""
+class _RunningLoad:
+    """A running load is one call of `Pane.load` that has not ended yet."""
 
     context: Context
-    timer: Timer
+    progress: ProgressTracker
+    progress_timer: Timer
     started: float
-    progress: tuple[str, int, int] = ("Loading", 0, 0)
-    stopped: bool = False
+    is_outdated: bool = False
+    """Whether another load must follow, because something changed after this one began."""
 
 
 class Pane(Widget, Generic[T]):
-    """Reads a `T` from the store in a thread, and shows it.
+    """A pane reads values of type `T` from the store in a thread, and shows them.
 
-    A subclass sets `NAME` and `HELP`, and implements `compose`, `load` and `show`.
-    It is mounted when it is first opened, and while open it loads again whenever the store,
-    the scope or the time window changes. For its stylesheet, it has the classes `-wide` and
-    `-tall` when there is room for more than 80x24.
+    A subclass sets `NAME` and `HELP`, and implements `compose`, `load` and `show`. It is mounted
+    when it is first opened. While it is open, it loads again whenever the store, the scope or
+    the time window changes. For its stylesheet, it has the classes `-wide` and `-tall` when
+    there is room for more than 80x24.
     """
 
     DEFAULT_CSS = stylesheet(__file__)
 
     NAME: ClassVar[str] = ""
-    """In lower case. Its module's name, its tab's label, and what `Jump` calls the pane."""
+    """The name of the pane's tab in `panes.TABS`, which is also what `Jump` calls it."""
     FOCUS: ClassVar[str] = "*"
     """A selector for the widget that has the focus when the pane is opened."""
-    CHANGES: ClassVar[frozenset[str]] = frozenset()
-    """The actions that write to the store. In read-only mode their keys only say so."""
-    ERRANDS: ClassVar[frozenset[str]] = frozenset()
-    """The actions that need no selection. The palette offers them in every pane."""
+    WRITING_ACTIONS: ClassVar[frozenset[str]] = frozenset()
+    """The actions that write to the store. In read-only mode, their keys only say why not."""
+    PALETTE_ACTIONS: ClassVar[frozenset[str]] = frozenset()
+    """The actions that need no selection. The command palette offers them in every pane."""
 
     context: var[Context] = var[Context](None, init=False)  # type: ignore[arg-type]
 
     @dataclass
-    class Loaded(Message, bubble=False):
-        context: Context
-        data: Any = None
+    class DataLoaded(Message, bubble=False):
+        """`load` has yielded a value."""
+
+        load: _RunningLoad
+        data: Any
+
+    @dataclass
+    class LoadEnded(Message, bubble=False):
+        """`load` has returned, or raised this error."""
+
+        load: _RunningLoad
         error: Exception | None = None
 
     def __init__(self, context: Context) -> None:
@@ -71,140 +82,200 @@ class Pane(Widget, Generic[T]):
         """Why the last load failed, if it did."""
         self._placeholder = SafeText("Loading…", classes="pane--placeholder")
         self._activity = SafeText(classes="pane--activity")
-        self._loading: _Loading | None = None
-        self._outdated = False
-        self._shown: Context | None = None
-        self._target: Target | None = None
+        self._running_load: _RunningLoad | None = None
+        self._shown_context: Context | None = None
+        self._jump_target: JumpTarget | None = None
 
-    def load(self, context: Context) -> T:
-        """Read what the pane shows. It runs in a thread, so it must not touch a widget."""
+    # For subclasses to implement
+
+    def load(self, context: Context) -> Iterator[T]:
+        """Read what the pane shows, and yield it. This runs in a thread, so touch no widget.
+
+        Every value is passed to `show`. A pane with slow parts can therefore yield what it has
+        so far, and later the whole. Progress is shown only until the first value.
+        """
         raise NotImplementedError
 
     def show(self, data: T) -> None:
-        """Update the widgets. It runs again after every commit, so keep the cursor in place."""
+        """Update the widgets. This runs again after every commit, so keep the cursor in place."""
         raise NotImplementedError
 
     def empty_message(self, data: T) -> str | None:
-        """If there is nothing to show: why, and what to do. It is shown instead of the widgets."""
+        """If there is nothing to show, return why and what to do. The text replaces the widgets."""
         return None
 
-    def go_to(self, target: Target) -> None:
-        """Land on the target of a `Jump`. It is called after `show`."""
+    def go_to(self, target: JumpTarget) -> None:
+        """Land on the target of a `Jump`. This is called after `show`."""
 
     def selected_memories(self) -> list[str]:
-        """The ids for commands on memories. Call `refresh_bindings` when they change."""
+        """Return the ids for commands on memories. Call `refresh_bindings` when they change."""
         return []
 
     def selected_scope(self) -> str | None:
-        """The scope for commands on a scope."""
+        """Return the scope for commands on a scope."""
         return None
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        """Allow actions once data is shown. A subclass that overrides this must also call it."""
+        is_refused = action in self.WRITING_ACTIONS and self.context.read_only
+        return self._shown_context is not None and not is_refused
+
+    # Loading
 
     @property
     def is_slow(self) -> bool:
-        """Whether it has been loading for long enough to show its progress."""
+        """Return whether the pane has been loading for long enough to show its progress."""
         return self.has_class("-slow")
 
-    def report_progress(self, stage: str, done: int, total: int) -> None:
-        """A `Progress` for `load` to pass on. It also ends a load that is no longer wanted."""
-        if self._loading is None or self._loading.stopped or get_current_worker().is_cancelled:
-            raise CancelledError
-        self._loading.progress = stage, done, total
-
-    def reload(self, target: Target | None = None) -> None:
+    def reload(self, target: JumpTarget | None = None) -> None:
         """Load again. One load runs at a time, so a burst of commits cannot starve the pane."""
-        self._target = target or self._target
-        self._outdated = self._loading is not None
-        if self._loading is None:
-            timer = self.set_interval(_SECONDS_BETWEEN_UPDATES, self._show_progress)
-            self._loading = _Loading(self.context, timer, time.monotonic())
-            self._load(self.context)
+        self._jump_target = target or self._jump_target
+        if self._running_load:
+            self._running_load.is_outdated = True
+            return
+        timer = self.set_interval(SECONDS_BETWEEN_UPDATES, self._show_progress)
+        load = _RunningLoad(self.context, ProgressTracker("Loading"), timer, time.monotonic())
+        self._running_load = load
+        load.progress.worker = self._run_load(load)
+
+    def report_progress(self, stage: str, done: int, total: int) -> None:
+        """Note how far `load` has come, or raise `CancelledError` if it is no longer wanted."""
+        if self._running_load is None:
+            raise CancelledError
+        self._running_load.progress.report(stage, done, total)
 
     def stop_loading(self) -> None:
-        """It takes effect when the load next reports progress."""
-        if self._loading:
-            self._loading.stopped, self._outdated, self._target = True, False, None
+        """Stop the running load when it next reports progress."""
+        if self._running_load:
+            self._running_load.progress.stop()
+            self._running_load.is_outdated = False
+            self._jump_target = None
+
+    def watch_context(self, context: Context) -> None:
+        """Load the new context. A running load of another view is cut short."""
+        if self._running_load and self._running_load.context.view != context.view:
+            self._running_load.progress.stop()
+        self.reload()
+
+    @on(events.Mount)
+    async def _start_first_load(self) -> None:
+        await self.mount(self._placeholder, self._activity)
+        self.reload()
+
+    @work(thread=True, group="load")
+    def _run_load(self, load: _RunningLoad) -> None:
+        try:
+            values = self.load(load.context)
+            for data in values if isinstance(values, Iterator) else [values]:  # TRANSITION
+                self.post_message(self.DataLoaded(load, data))
+        except Exception as error:  # noqa: BLE001 - the other panes can still be shown
+            self.post_message(self.LoadEnded(load, error))
+        else:
+            self.post_message(self.LoadEnded(load))
+
+    @on(DataLoaded)
+    def _show_data(self, loaded: DataLoaded) -> None:
+        load = loaded.load
+        if load.context.view != self.context.view:
+            return
+        load.progress_timer.stop()
+        self.error = None
+        self._shown_context = load.context
+        try:
+            self._set_placeholder(self.empty_message(loaded.data))
+            self.show(loaded.data)
+        except Exception as error:  # noqa: BLE001 - the other panes can still be shown
+            self._show_error(error)
+            return
+        self.refresh_bindings()
+        if not load.is_outdated:
+            self._finish_jump()
+
+    @on(LoadEnded)
+    def _end_load(self, ended: LoadEnded) -> None:
+        load = ended.load
+        load.progress_timer.stop()
+        self._running_load = None
+        is_current = load.context.view == self.context.view
+        if load.is_outdated:
+            if is_current and ended.error and not isinstance(ended.error, CancelledError):
+                self._show_error(ended.error)
+            self.reload()
+        elif not is_current:  # The user stopped the pane on its way to another view.
+            self._show_error(CancelledError())
+        elif ended.error:
+            self._show_error(ended.error)
+
+    def _finish_jump(self) -> None:
+        target = self._jump_target
+        if target is None:
+            return
+        self._jump_target = None
+        self.go_to(target)
+        if target.action:
+            self.call_after_refresh(self.run_action, target.action)
+
+    # Drawing
 
     def focus_content(self) -> None:
         """Focus the first widget that takes keys, or else the pane, so that its own keys work."""
         if not self.display:
             return
         self.can_focus = False
-        wanted = set(self.query(self.FOCUS))
-        first = next((widget for widget in self.screen.focus_chain if widget in wanted), None)
+        candidates = set(self.query(self.FOCUS))
+        first = next((widget for widget in self.screen.focus_chain if widget in candidates), None)
         self.can_focus = first is None
         self.screen.set_focus(first or self, scroll_visible=False)
 
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        """A subclass that overrides this must defer to it."""
-        return self._shown is not None and not (action in self.CHANGES and self.context.read_only)
-
-    def watch_context(self, context: Context) -> None:
-        if self._loading and not context.is_about_the_same(self._loading.context):
-            self._loading.stopped = True
-        self.reload()
-
-    @on(events.Mount)
-    async def _start(self) -> None:
-        await self.mount(self._placeholder, self._activity)
-        self.reload()
-
     @on(events.Resize)
-    def _classify_size(self, event: events.Resize) -> None:
-        self.set_class(event.size.width >= _WIDE, "-wide")
-        self.set_class(event.size.height >= _TALL, "-tall")
-
-    @work(thread=True, group="load")
-    def _load(self, context: Context) -> None:
-        try:
-            self.post_message(self.Loaded(context, self.load(context)))
-        except Exception as error:  # noqa: BLE001 - the other panes can still be shown
-            self.post_message(self.Loaded(context, error=error))
+    def _set_size_classes(self, event: events.Resize) -> None:
+        self.set_class(event.size.width >= _WIDE_COLUMNS, "-wide")
+        self.set_class(event.size.height >= _TALL_ROWS, "-tall")
 
     def _show_progress(self) -> None:
-        loading = self._loading
-        if loading is None or time.monotonic() - loading.started < _SECONDS_UNSEEN:
+        load = self._running_load
+        if load is None or time.monotonic() - load.started < _SECONDS_BEFORE_PROGRESS:
             return
-        how = f"{key_for(self.app, 'view.stop', 'escape')} stops"
-        text = "Stopping…" if loading.stopped else f"{progress_text(*loading.progress)}  ({how})"
-        (self._placeholder if self.has_class("-blank") else self._activity).show(text)
+        text = load.progress.text
+        if not load.progress.is_stopped:
+            text += f"  ({key_for(self.app, 'view.stop', 'escape')} stops)"
+        line = self._placeholder if self.has_class("-blank") else self._activity
+        line.show(text)
+        is_stale = self._shown_context is None or self._shown_context.view != self.context.view
         self.add_class("-slow")
-        self.set_class(not (self._shown and self._shown.is_about_the_same(self.context)), "-stale")
+        self.set_class(is_stale, "-stale")
 
-    @on(Loaded)
-    def _show_loaded(self, loaded: Loaded) -> None:
-        if self._loading:
-            self._loading.timer.stop()
-        self._loading = None
-        overtaken = self._outdated and isinstance(loaded.error, CancelledError)
-        if loaded.context.is_about_the_same(self.context) and not overtaken:
-            try:
-                self._present(loaded)
-            except Exception as error:  # noqa: BLE001 - as when loading fails
-                self._present(self.Loaded(loaded.context, error=error))
-        elif not self._outdated:  # Stopped on the way to another scope.
-            self._present(self.Loaded(self.context, error=CancelledError()))
-        if self._outdated:
-            self.reload()
-        elif self._target and not self.error:
-            target, self._target = self._target, None
-            self.go_to(target)
-            if target.action:
-                self.call_after_refresh(self.run_action, target.action)
+    def _show_error(self, error: Exception) -> None:
+        self.error = error
+        self._shown_context = None
+        if isinstance(error, CancelledError):
+            refresh_key = key_for(self.app, "view.refresh", "f5")
+            self._set_placeholder(f"Stopped. {refresh_key} reads the store again.")
+        else:
+            self._set_placeholder(f"✖ {describe_error(error)}")
+        self.refresh_bindings()
 
-    def _present(self, loaded: Loaded) -> None:
-        self.error, self._shown = loaded.error, None if loaded.error else loaded.context
-        message = self._why_blank(loaded)
+    def _set_placeholder(self, message: str | None) -> None:
+        """Show the message in place of the widgets, or the widgets if there is no message."""
         self.remove_class("-slow", "-stale")
         self._placeholder.show(message or "")
         self._placeholder.set_class(self.error is not None, "error")
-        if self.has_class("-blank") != (message is not None):
-            self.toggle_class("-blank")
+        is_blank = message is not None
+        if self.has_class("-blank") != is_blank:
+            self.set_class(is_blank, "-blank")
             self.focus_content()
-        if self.error is None:
-            self.show(loaded.data)
-        self.refresh_bindings()
 
-    def _why_blank(self, loaded: Loaded) -> str | None:
-        if isinstance(loaded.error, CancelledError):
-            return f"Stopped. {key_for(self.app, 'view.refresh', 'f5')} reads the store again."
-        return f"✖ {explain(loaded.error)}" if loaded.error else self.empty_message(loaded.data)
+
+class DetailReader:
+    """The reader fetches the details of highlighted rows in a thread, one row at a time.
+
+    Await `read` in an exclusive worker. When the cursor moves on, Textual cancels that worker,
+    and a read that has not begun is dropped. So holding down an arrow key piles up no work.
+    """
+
+    def __init__(self) -> None:
+        self._thread = ThreadPoolExecutor(max_workers=1)
+
+    async def read(self, function: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
+        """Call the function in the thread, and return its result."""
+        return await asyncio.get_running_loop().run_in_executor(self._thread, function, *arguments)

@@ -5,6 +5,7 @@ from unittest import mock
 
 from hypothesis import strategies as st
 
+from memdeck.tui.keymap_check import check_keymap
 from memdeck.tui.preferences import load_preferences
 from memdeck_core.agents.opencode import settings as plugin
 from memdeck_core.agents.opencode.files import PLUGIN_NAME, PREFIX
@@ -94,13 +95,13 @@ def keymap(bench, content):
     bench.write(bench.config / "keymap.json", content)
     keymap = load_preferences().keymap
     assert all(keys.isprintable() for keys in keymap.keys.values())
-    assert all(notice.remedy for notice in keymap.mistakes())
+    assert all(notice.remedy for notice in check_keymap(keymap))
 
 
 @target(spoilt_bytes(_THEME.encode()))
 def theme(bench, content):
     bench.write(bench.config / "themes/mine.toml", content)
     preferences = load_preferences()
-    assert ("mine" in preferences.themes) != bool(preferences.notices)
+    assert ("mine" in preferences.themes) != bool(preferences.problems)
     for each in preferences.themes.values():
         each.to_color_system().generate()

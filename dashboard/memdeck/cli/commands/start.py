@@ -52,7 +52,7 @@ def print_completion(shell: str) -> None:
 def _show_demo(session: Session) -> None:
     if not output.has_terminal():
         raise output.no_terminal_error("`memdeck demo --into DIR` writes the sample store.")
-    from memdeck.tui.launch import run_dashboard  # No other command should wait for Textual.
+    from memdeck.tui.app import run_dashboard  # No other command should wait for Textual.
 
     with TemporaryDirectory(prefix="memdeck-demo-", ignore_cleanup_errors=True) as folder:
         run_dashboard(

@@ -1,134 +1,190 @@
-"""Changing the selected memories."""
+"""The commands that read, change or give feedback on the selected memories."""
+
+import shlex
 
 import pyarrow.compute as pc
 
-from memdeck.tui.changes import run_change
-from memdeck.tui.command import Command, Invocation
-from memdeck.tui.dialogs.prompt import EditorDialog
-from memdeck.tui.flows import run_read, show_failure
-from memdeck.tui.pickers import pick_scope
-from memdeck_core.actions import (
-    plan_delete,
-    plan_demote,
-    plan_disable,
-    plan_edit,
-    plan_enable,
-    plan_move_memories,
-    plan_promote,
-    select,
-)
+from memdeck.tui.commands.command import Invocation
+from memdeck.tui.dialogs.memory import show_memory
+from memdeck.tui.dialogs.questions import EditorDialog, PromptDialog
+from memdeck.tui.flows import pick_scope, run_change, run_read, run_write, show_failure
+from memdeck_core import actions, audit, search
 from memdeck_core.config import GLOBAL
 from memdeck_core.errors import MemdeckError
 from memdeck_core.journal import Plan
+from memdeck_core.progress import Progress
+from memdeck_core.text import counted, printable
+
+_SAVING_FEEDBACK = "Saving feedback"
 
 
-async def _delete(on: Invocation) -> None:
-    deck = on.context.deck
-    await run_change(on.app, deck, lambda _: plan_delete(deck, on.memories))
+# Reading
 
 
-async def _edit(on: Invocation) -> None:
-    deck, draft = on.context.deck, None
-    memory = await run_read(on.app, "Reading", lambda _: deck.memories().find(on.memories[0]))
+async def show_details(call: Invocation, *, reveal: bool = False) -> None:
+    """Show the memory in full."""
+    await show_memory(call.app, call.context, call.memories[0], reveal=reveal)
+
+
+async def copy_texts(call: Invocation) -> None:
+    """Copy the memories' texts, with their secrets masked."""
+
+    def read(_: Progress) -> tuple[str, bool]:
+        texts = actions.select(call.deck.memories(), call.memories)["text"].to_pylist()
+        masked = search.masker(call.deck).values(texts)
+        joined = "\n\n".join(masked).replace("\r\n", "\n")
+        # A control character would act if it were pasted into a terminal.
+        return printable(joined), masked != texts
+
+    text, has_secrets = await run_read(call.app, "Copying", read)
+    call.app.copy_to_clipboard(text)
+    message = f"Copied the text of {counted(len(call.memories), 'memory')}."
+    if has_secrets:
+        message += " Its secrets are masked."
+    call.app.notify(message)
+
+
+async def copy_ids(call: Invocation) -> None:
+    """Copy the memories' ids, quoted for a shell."""
+    call.app.copy_to_clipboard(printable(shlex.join(call.memories)))
+    call.app.notify(f"Copied {counted(len(call.memories), 'id')}.")
+
+
+# Changing
+
+
+async def delete(call: Invocation) -> None:
+    """Delete the memories."""
+    await run_change(call.app, call.deck, lambda _: actions.plan_delete(call.deck, call.memories))
+
+
+async def erase(call: Invocation) -> None:
+    """Erase the memories and every copy of them."""
+    deck = call.deck
+    await run_change(call.app, deck, lambda _: actions.plan_erase(deck, call.memories, []))
+
+
+async def edit(call: Invocation) -> None:
+    """Edit the memory. Declining or failing leads back to the editor, so no typing is lost."""
+    memory_id = call.memories[0]
+    memory = await run_read(call.app, "Reading", lambda _: call.deck.memories().find(memory_id))
     heading = f"Edit memory {memory.id[:8]}"
-    while True:  # Declining, or a failure, leads back to the editor: the new text is not lost.
-        draft = await on.app.push_screen_wait(EditorDialog(heading, memory.text, draft=draft))
-        if draft is None or await _save(on, memory.id, draft):
+    draft = None
+    while True:
+        draft = await call.app.push_screen_wait(EditorDialog(heading, memory.text, draft=draft))
+        if draft is None or await _save_edit(call, memory.id, draft):
             return
 
 
-async def _save(on: Invocation, memory_id: str, text: str) -> bool:
-    deck = on.context.deck
+async def _save_edit(call: Invocation, memory_id: str, text: str) -> bool:
+    """Confirm and save the new text, and return whether it was saved."""
+    deck = call.deck
     try:
-        outcome = await run_change(on.app, deck, lambda _: plan_edit(deck, memory_id, text))
+        outcome = await run_change(
+            call.app, deck, lambda _: actions.plan_edit(deck, memory_id, text)
+        )
     except MemdeckError as error:
-        await show_failure(on.app, error)
+        await show_failure(call.app, error)
         return False
     return outcome is not None and outcome.applied
 
 
-async def _toggle(on: Invocation) -> None:
-    deck = on.context.deck
+async def disable_or_enable(call: Invocation) -> None:
+    """Disable the memories if any of them can be recalled, and otherwise enable them."""
 
-    def plan() -> Plan:
-        any_recallable = pc.any(select(deck.memories(), on.memories)["visible"]).as_py()
-        return (plan_disable if any_recallable else plan_enable)(deck, on.memories)
+    def make_plan(_: Progress) -> Plan:
+        rows = actions.select(call.deck.memories(), call.memories)
+        if pc.any(rows["visible"]).as_py():
+            return actions.plan_disable(call.deck, call.memories)
+        return actions.plan_enable(call.deck, call.memories)
 
-    await run_change(on.app, deck, lambda _: plan())
-
-
-async def _promote(on: Invocation) -> None:
-    deck = on.context.deck
-    await run_change(on.app, deck, lambda _: plan_promote(deck, on.memories))
+    await run_change(call.app, call.deck, make_plan)
 
 
-async def _demote(on: Invocation) -> None:
-    deck = on.context.deck
-    if scope := await pick_scope(on, "Demote to which project?", without=[GLOBAL]):
-        await run_change(on.app, deck, lambda _: plan_demote(deck, on.memories, scope))
+async def promote(call: Invocation) -> None:
+    """Move the memories to the global scope."""
+    await run_change(call.app, call.deck, lambda _: actions.plan_promote(call.deck, call.memories))
 
 
-async def _move(on: Invocation) -> None:
-    deck = on.context.deck
-    if scope := await pick_scope(on, "Move to which scope?", without=on.context.scopes or ()):
-        await run_change(on.app, deck, lambda _: plan_move_memories(deck, on.memories, scope))
+async def demote(call: Invocation) -> None:
+    """Ask for a project, and move the global memories there."""
+    deck = call.deck
+    scope = await pick_scope(call.app, call.context, "Demote to which project?", without=[GLOBAL])
+    if scope:
+        await run_change(call.app, deck, lambda _: actions.plan_demote(deck, call.memories, scope))
 
 
-DELETE = Command(
-    id="memory.delete",
-    key="d",
-    label="delete",
-    about="Delete the memories",
-    run=_delete,
-    needs="memories",
-    changes=True,
-    rank=10,
-)
-EDIT = Command(
-    id="memory.edit",
-    key="e",
-    label="edit",
-    about="Edit the memory's text",
-    run=_edit,
-    needs="memory",
-    changes=True,
-    rank=11,
-)
-DISABLE = Command(
-    id="memory.disable",
-    key="x",
-    label="disable",
-    about="Disable the memories, or enable hidden ones",
-    run=_toggle,
-    needs="memories",
-    changes=True,
-    rank=12,
-)
-PROMOTE = Command(
-    id="memory.promote",
-    key="p",
-    label="promote",
-    about="Promote the memories to global",
-    run=_promote,
-    needs="memories",
-    changes=True,
-    rank=30,
-)
-DEMOTE = Command(
-    id="memory.demote",
-    key="P",
-    label="demote",
-    about="Demote global memories to one project",
-    run=_demote,
-    needs="memories",
-    changes=True,
-)
-MOVE = Command(
-    id="memory.move",
-    key="m",
-    label="move",
-    about="Move the memories to another scope",
-    run=_move,
-    needs="memories",
-    changes=True,
-)
+async def move(call: Invocation) -> None:
+    """Ask for another scope, and move the memories there."""
+    deck = call.deck
+    current = [] if call.context.scope is None else [call.context.scope]
+    scope = await pick_scope(call.app, call.context, "Move to which scope?", without=current)
+    if scope:
+        await run_change(
+            call.app, deck, lambda _: actions.plan_move_memories(deck, call.memories, scope)
+        )
+
+
+# Feedback is saved at once, with no plan to confirm, and can be undone.
+
+
+async def vote(call: Invocation, *, helpful: bool) -> None:
+    """Mark the memory as useful, or as not useful."""
+    memory_id = call.memories[0]
+    await run_write(
+        call.app,
+        _SAVING_FEEDBACK,
+        lambda _: audit.mark_useful(call.deck, memory_id, helpful=helpful, undoable=True),
+    )
+    verdict = "useful" if helpful else "not useful"
+    call.app.notify(f"Marked {memory_id[:8]} as {verdict}.")
+
+
+async def report_wrong(call: Invocation) -> None:
+    """Ask for a reason, and mark the memory as wrong."""
+    memory_id = call.memories[0]
+    explanation = "It ranks lower for 30 days, or until corrected. Say why, or just press Enter."
+    question = PromptDialog("Mark the memory as wrong", explanation, optional=True)
+    reason = await call.app.push_screen_wait(question)
+    if reason is None:
+        return
+    await run_write(
+        call.app,
+        _SAVING_FEEDBACK,
+        lambda _: audit.mark_wrong(call.deck, memory_id, reason, undoable=True),
+    )
+    call.app.notify(f"Marked {memory_id[:8]} as wrong.")
+
+
+async def withdraw(call: Invocation) -> None:
+    """Withdraw the user's vote on the memory."""
+    memory_id = call.memories[0]
+    was_withdrawn = await run_write(
+        call.app,
+        _SAVING_FEEDBACK,
+        lambda _: audit.withdraw_vote(call.deck, memory_id, undoable=True),
+    )
+    if was_withdrawn:
+        call.app.notify(f"Withdrew your vote on {memory_id[:8]}.")
+    else:
+        call.app.notify(f"You have no vote on {memory_id[:8]}.")
+
+
+async def report_gap(call: Invocation) -> None:
+    """Ask what should have been remembered, and report it as missing."""
+    scope = call.scope or call.context.scope
+    if not scope:
+        scope = await pick_scope(call.app, call.context, "Missing from which scope?")
+    if scope is None:
+        return
+    heading = f"Missing from {call.context.name_of(scope)}"
+    explanation = "What should have been remembered? This is feedback: it stores no memory."
+    text = await call.app.push_screen_wait(PromptDialog(heading, explanation))
+    if not text:
+        return
+    await run_write(
+        call.app,
+        _SAVING_FEEDBACK,
+        lambda _: audit.report_missing(call.deck, text, scope, undoable=True),
+    )
+    call.app.notify("Reported as missing.")

@@ -1,1 +1,1 @@
-"""Modal dialogs. Each is dismissed with its answer, or with None if it is cancelled."""
+"""The modal dialogs. Each is dismissed with its answer, or with None if it is cancelled."""

@@ -7,17 +7,15 @@ from textual.app import App
 from textual.binding import Binding, BindingType
 from textual.content import Content
 
-from memdeck.tui.changes import run_change
 from memdeck.tui.dialogs.dialog import CLOSE, SCROLL
-from memdeck.tui.dialogs.table_dialog import TableDialog
-from memdeck.tui.flows import flow, run_read
-from memdeck.tui.stylesheet import stylesheet
-from memdeck.tui.widgets.columns import Column, Row
-from memdeck.tui.widgets.table import ArrowTable
-from memdeck.tui.widgets.text import safe
+from memdeck.tui.dialogs.tables import TableDialog
+from memdeck.tui.flows import flow, run_change, run_read
+from memdeck.tui.widgets.table import ArrowTable, Column
+from memdeck.tui.widgets.text import safe, stylesheet
 from memdeck_core.adapter import CheckReport, Status
 from memdeck_core.deck import Deck
 from memdeck_core.doctor import run_checks
+from memdeck_core.store import Row
 from memdeck_core.text import counted
 
 _STYLES = {Status.PROBLEM: "$error", Status.ADVICE: "$warning", Status.OK: "$success"}

@@ -12,11 +12,9 @@ from textual.worker import Worker, get_current_worker
 
 from memdeck.tui.context import Context
 from memdeck.tui.dialogs.dialog import CLOSE, SCROLL
-from memdeck.tui.dialogs.table_dialog import TableDialog
-from memdeck.tui.stylesheet import stylesheet
-from memdeck.tui.widgets.columns import Column, Row
-from memdeck.tui.widgets.table import ArrowTable
-from memdeck.tui.widgets.text import safe
+from memdeck.tui.dialogs.tables import TableDialog
+from memdeck.tui.widgets.table import ArrowTable, Column
+from memdeck.tui.widgets.text import safe, stylesheet
 from memdeck.tui.widgets.verdicts import VERDICT_STYLES
 from memdeck_core.clock import format_time
 from memdeck_core.errors import CancelledError
@@ -30,6 +28,7 @@ from memdeck_core.health import (
     short_names,
     survey,
 )
+from memdeck_core.store import Row
 from memdeck_core.text import counted, one_line
 
 _CONDITIONS = list(Condition)
@@ -50,7 +49,7 @@ def _rate_column(gauge: Gauge) -> Column:
         return safe(f"{percent(value)} {verdict.symbol}", VERDICT_STYLES[verdict])
 
     title = gauge.short_title.split()[0]
-    return Column(gauge.name, title, max(6, len(title) + 1), cell, right=True, needs=110)
+    return Column(gauge.name, title, max(6, len(title) + 1), cell, right=True, min_table_width=110)
 
 
 _COLUMNS = (

@@ -10,22 +10,20 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
-from textual.content import Content
-from textual.dom import DOMNode
 from textual.screen import Screen
 from textual.scroll_view import ScrollView
 from textual.widgets import Markdown, Static
 
-from memdeck.tui.dialogs.notice import NoticeDialog
-from memdeck.tui.keys import KeyAction, keys_on
-from memdeck.tui.stylesheet import stylesheet
-from memdeck.tui.widgets.text import SafeText
+from memdeck.tui.dialogs.dialog import NoticeDialog
+from memdeck.tui.keys import ActiveKey, active_keys
+from memdeck.tui.widgets.text import SafeText, safe
 
 
 class HelpDialog(NoticeDialog):
-    DEFAULT_CSS = stylesheet(__file__)
+    """The dialog shows the `HELP` nearest to a screen's focus, and lists the screen's keys."""
+
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("question_mark", "cancel", "close", False, id="help.close"),
+        Binding("question_mark", "cancel", "close", show=False, id="help.close"),
     ]
 
     def __init__(self, screen: Screen[Any]) -> None:
@@ -33,28 +31,34 @@ class HelpDialog(NoticeDialog):
         nodes = (screen.focused or screen).ancestors_with_self
         self._about = next((cleandoc(node.HELP) for node in nodes if node.HELP), "")
         # Keys without an id are Textual's own, for scrolling and editing text.
-        self._keys = [key for key in keys_on(screen) if key.binding.id]
-        self._keys.sort(key=lambda key: isinstance(key.node, ScrollView))  # Plain movement: last.
+        keys = [key for key in active_keys(screen) if key.binding.id]
+        # The keys that only move about in a list come last.
+        self._keys = sorted(keys, key=lambda key: isinstance(key.node, ScrollView))
 
     def compose_body(self) -> ComposeResult:
-        width = max(len(key.display) for key in self._keys)
+        """Show the explanation, and then the keys in groups."""
+        key_width = max(len(" ".join(key.keys)) for key in self._keys)
         with VerticalScroll():
             if self._about:
                 yield Markdown(self._about, open_links=False)
-            for title, keys in groupby(self._keys, lambda key: _title(key.node)):
-                yield SafeText(Content.styled(title, "bold"))
-                yield _listed(keys, width)
+            for title, keys in groupby(self._keys, _group_title):
+                yield SafeText(safe(title, "bold"))
+                yield Static(_key_table(keys, key_width), classes="keys")
 
 
-def _title(node: DOMNode) -> str:
-    titles = (getattr(outer, "BINDING_GROUP_TITLE", None) for outer in node.ancestors_with_self)
-    return next((title for title in titles if title), "")
+def _group_title(key: ActiveKey) -> str:
+    """Return the title of the nearest widget around the key that has one."""
+    for node in key.node.ancestors_with_self:
+        title: str | None = getattr(node, "BINDING_GROUP_TITLE", None)
+        if title:
+            return title
+    return ""
 
 
-def _listed(keys: Iterable[KeyAction], width: int) -> Static:
-    """Two columns, so that a long explanation wraps beside its key."""
-    grid = Table.grid(Column(width=width, justify="right", style="bold"), padding=(0, 2, 0, 0))
+def _key_table(keys: Iterable[ActiveKey], key_width: int) -> Table:
+    """Return the keys in two columns, so that a long explanation wraps beside its key."""
+    table = Table.grid(Column(width=key_width, justify="right", style="bold"), padding=(0, 2, 0, 0))
     for key in keys:
         about = key.binding.tooltip or key.binding.description
-        grid.add_row(Text(key.display), Text(about[:1].upper() + about[1:]))
-    return Static(grid, classes="keys")
+        table.add_row(Text(" ".join(key.keys)), Text(about[:1].upper() + about[1:]))
+    return table

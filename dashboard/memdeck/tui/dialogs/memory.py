@@ -1,53 +1,155 @@
-"""One memory in full."""
+"""Everything that is known of one memory, laid out for reading, and the dialog that shows it."""
 
+from collections import Counter
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from textual.app import App
 from textual.binding import Binding, BindingType
 from textual.content import Content
-from textual.reactive import var
 
 from memdeck.tui.context import Context
-from memdeck.tui.dialogs.notice import NoticeDialog
+from memdeck.tui.dialogs.dialog import NoticeDialog
 from memdeck.tui.flows import run_read
-from memdeck.tui.widgets.memory_card import MemoryCard
-from memdeck.tui.widgets.text import SafeText
+from memdeck.tui.widgets.text import SafeText, safe
+from memdeck_core.actions import Happening
+from memdeck_core.actions.biography import biography
+from memdeck_core.clock import format_time
+from memdeck_core.progress import Progress
+from memdeck_core.store import ACTIVE, Memory
+from memdeck_core.text import compact, counted, mask, mask_values, masked_start, one_line
+
+_FEEDBACK_KINDS = ("useful", "not useful", "wrong")
+_LABEL_WIDTH = 9
+_MAX_VALUE_LENGTH = 2000
+_MAX_FIELDS = 50
+
+LabelledValues = list[tuple[str, str]]
 
 
 async def show_memory(
     app: App[Any], context: Context, memory_id: str, *, reveal: bool = False
 ) -> None:
-    """Await it in a flow."""
+    """Read a memory, and show it in a dialog. Await this in a flow."""
 
-    def read() -> MemoryDialog.Faces:
+    def read(_: Progress) -> tuple[Content, Content]:
         card = MemoryCard.read(context, memory_id)
         return card.content(), card.content(reveal=True)
 
-    faces = await run_read(app, "Reading the memory", lambda _: read())
-    await app.push_screen_wait(MemoryDialog(f"Memory {memory_id[:8]}", faces, revealed=reveal))
+    masked, revealed = await run_read(app, "Reading the memory", read)
+    dialog = MemoryDialog(f"Memory {memory_id[:8]}", masked, revealed, reveal=reveal)
+    await app.push_screen_wait(dialog)
 
 
 class MemoryDialog(NoticeDialog):
+    """The dialog shows one memory in full, with its secrets masked or revealed."""
+
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("v", "reveal", "reveal or hide secrets", id="memory.reveal"),
     ]
 
-    Faces = tuple[Content, Content]
-    """With its secrets masked, and as it is."""
-
-    revealed = var(False, init=False)
-
-    def __init__(self, heading: str, faces: Faces, *, revealed: bool) -> None:
-        super().__init__(heading, faces[revealed])
-        self.set_reactive(MemoryDialog.revealed, revealed)
-        self._faces = faces
+    def __init__(self, heading: str, masked: Content, revealed: Content, *, reveal: bool) -> None:
+        super().__init__(heading, revealed if reveal else masked)
+        self._masked = masked
+        self._revealed = revealed
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action != "reveal" or self._faces[0].plain != self._faces[1].plain
+        """Offer to reveal only if something is masked."""
+        return action != "reveal" or self._masked.plain != self._revealed.plain
 
     def action_reveal(self) -> None:
-        self.revealed = not self.revealed
-
-    def watch_revealed(self, revealed: bool) -> None:
-        self._text = self._faces[revealed]
+        """Reveal the secrets, or hide them again."""
+        self._text = self._revealed if self._text is self._masked else self._masked
         self.query_one(SafeText).show(self._text)
+
+
+@dataclass(frozen=True)
+class MemoryCard:
+    """A card holds a memory and its history. Call `read` and `content` in a thread."""
+
+    context: Context
+    memory: Memory
+    history: list[Happening]
+
+    @classmethod
+    def read(cls, context: Context, memory_id: str) -> "MemoryCard":
+        """Read the memory and its history from the store."""
+        memory = context.deck.memories().find(memory_id)
+        return cls(context, memory, biography(context.deck, memory.id))
+
+    def content(self, *, reveal: bool = False, limit: int | None = None) -> Content:
+        """Return the text, or its first `limit` characters, then facts, metadata and history."""
+        sections = [safe(self._text(reveal, limit)), _format_fields(self._facts(), reveal)]
+        titled = {"Metadata": self._metadata(reveal), "History": self._history_fields()}
+        for title, fields in titled.items():
+            if fields:
+                sections.append(safe(f"{title}\n", "bold") + _format_fields(fields, reveal))
+        return Content("\n\n").join(sections)
+
+    def _text(self, reveal: bool, limit: int | None) -> str:
+        whole = self.memory.text
+        if limit is None:
+            return whole if reveal else mask(whole)
+        text = whole if reveal else masked_start(whole, limit)
+        if len(whole) > limit:
+            return f"{text[:limit]}… ({len(whole):,} characters in all)"
+        return text
+
+    def _facts(self) -> LabelledValues:
+        memory = self.memory
+        status = memory.status
+        if status == ACTIVE and not memory.row["visible"]:
+            status += f", but a null hides it from {self.context.deck.agent.component}"
+        counts = Counter(entry.kind for entry in self.history)
+        feedback = [f"{counts[kind]} {kind}" for kind in _FEEDBACK_KINDS if counts[kind]]
+        return [
+            ("Id", memory.id),
+            ("Scope", self.context.name_of(memory.scope)),
+            ("Status", status),
+            ("Category", f"{memory.category}, importance {memory.importance:g}"),
+            ("Stored", f"{format_time(memory.timestamp)} UTC"),
+            ("Recalled", _describe_recalls(memory)),
+            ("Feedback", ", ".join(feedback) or "none"),
+            ("Model", memory.embedding_model),
+        ]
+
+    def _metadata(self, reveal: bool) -> LabelledValues:
+        metadata = self.memory.metadata
+        if metadata is None:
+            return [("▲ not JSON", self.memory.row["metadataJson"] or "")]
+        if not reveal:  # JSON's escapes would hide a secret from the masking of the whole line.
+            metadata = mask_values({"metadata": metadata})["metadata"]
+        return [
+            (key, value if isinstance(value, str) else compact(value))
+            for key, value in metadata.items()
+        ]
+
+    def _history_fields(self) -> LabelledValues:
+        fields = []
+        for entry in reversed(self.history):
+            description = f"{entry.kind}: {entry.detail}" if entry.detail else entry.kind
+            fields.append((format_time(entry.timestamp), description))
+        return fields
+
+
+def _describe_recalls(memory: Memory) -> str:
+    if not (memory.recall_count or memory.last_recalled):
+        return "never"
+    text = f"{counted(memory.recall_count, 'time')}, last {format_time(memory.last_recalled)}"
+    if memory.project_count:
+        text += f", in {counted(memory.project_count, 'project')}"
+    return text
+
+
+def _format_fields(fields: LabelledValues, reveal: bool) -> Content:
+    lines = []
+    for label, value in fields[:_MAX_FIELDS]:
+        # Both are masked as one line: a label such as "password" shows that its value is secret.
+        line = f"{one_line(label, 40):<{_LABEL_WIDTH}}: {value}"
+        if not reveal:
+            line = masked_start(line, _MAX_VALUE_LENGTH)
+        label, _, value = line.partition(": ")
+        lines.append(safe(f"{label}  ", "$text-muted") + safe(one_line(value, _MAX_VALUE_LENGTH)))
+    if len(fields) > _MAX_FIELDS:
+        lines.append(safe(f"… and {len(fields) - _MAX_FIELDS:,} more", "$text-muted"))
+    return Content("\n").join(lines)

@@ -1,6 +1,7 @@
-"""Going through close pairs, one key a pair."""
+"""Going through pairs of close memories, with their differences marked, at one key a pair."""
 
 import asyncio
+import unicodedata
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
@@ -11,19 +12,20 @@ from textual.containers import Horizontal, VerticalScroll
 from textual.content import Content
 from textual.widgets import Button
 
-from memdeck.tui.changes import run_change
 from memdeck.tui.context import Context
 from memdeck.tui.dialogs.dialog import Dialog
-from memdeck.tui.flows import run_read
-from memdeck.tui.stylesheet import stylesheet
-from memdeck.tui.widgets.diff import marked_differences
+from memdeck.tui.flows import run_change, run_read
 from memdeck.tui.widgets.text import SafeText, safe
 from memdeck_core.actions import ClosePair, Review, Verdict
 from memdeck_core.clock import format_time
 from memdeck_core.store import Memory
-from memdeck_core.text import counted, one_line
+from memdeck_core.text import DiffRun, counted, find, mask, one_line, word_diff
 
-_BUTTONS = {
+_MAX_UNCHANGED_LENGTH = 600
+_MAX_CHANGED_LENGTH = 2000
+_MIN_OMITTED_LENGTH = 100
+_VISIBLE_SPACES = str.maketrans({" ": "·", "\t": "→", "\n": "↵\n"})
+_BUTTON_LABELS = {
     Verdict.KEEP_OLDER: "Keep older",
     Verdict.KEEP_NEWER: "Keep newer",
     Verdict.KEEP_BOTH: "Keep both",
@@ -31,21 +33,33 @@ _BUTTONS = {
 }
 
 
-def _verdict(key: str, verdict: Verdict, label: str, tooltip: str) -> Binding:
-    return Binding(key, f"decide('{verdict.name}')", label, id=f"review.{label}", tooltip=tooltip)
+async def review_pairs(app: App[Any], context: Context, pairs: Sequence[ClosePair]) -> None:
+    """Ask about each pair, then plan, confirm and apply the answers. Await this in a flow."""
+    review = await run_read(app, "Reading the pairs", lambda _: Review(context.deck, pairs))
+    if review.pairs:
+        await app.push_screen_wait(ReviewDialog(context, review))
+    if review.decided:
+        await run_change(app, context.deck, lambda _: review.plan())
+
+
+def _choice_key(key: str, choice: Verdict, label: str, tooltip: str) -> Binding:
+    return Binding(key, f"decide('{choice.name}')", label, id=f"review.{label}", tooltip=tooltip)
 
 
 class ReviewDialog(Dialog[None]):
-    """The verdicts are left in the `Review`, however the dialog is closed."""
+    """The dialog asks about one pair at a time. The answers stay in the review, however it ends."""
 
-    DEFAULT_CSS = stylesheet(__file__)
     DEFAULT_CLASSES = "-large"
     BINDING_GROUP_TITLE = "Review"
     BINDINGS: ClassVar[list[BindingType]] = [
-        _verdict("1", Verdict.KEEP_OLDER, "older", "Keep the older, and merge the newer into it"),
-        _verdict("2", Verdict.KEEP_NEWER, "newer", "Keep the newer, and merge the older into it"),
-        _verdict("b", Verdict.KEEP_BOTH, "both", "Keep both for now"),
-        _verdict("n", Verdict.NEVER_ASK, "never", "Keep both, and never ask again"),
+        _choice_key(
+            "1", Verdict.KEEP_OLDER, "older", "Keep the older, and merge the newer into it"
+        ),
+        _choice_key(
+            "2", Verdict.KEEP_NEWER, "newer", "Keep the newer, and merge the older into it"
+        ),
+        _choice_key("b", Verdict.KEEP_BOTH, "both", "Keep both for now"),
+        _choice_key("n", Verdict.NEVER_ASK, "never", "Keep both, and never ask again"),
         Binding("backspace", "back", "back", id="review.back", tooltip="Go back one pair"),
         Binding("v", "reveal", "reveal", id="review.reveal", tooltip="Reveal or hide secrets"),
         Binding("escape", "cancel", "finish", id="review.finish", tooltip="Stop, and confirm"),
@@ -53,79 +67,129 @@ class ReviewDialog(Dialog[None]):
 
     def __init__(self, context: Context, review: Review) -> None:
         super().__init__("Review close pairs")
-        self._store_context, self._review = context, review
-        self._revealed = False
-        self._shown: ClosePair | None = None
+        self.context = context
+        self._review = review
+        self._is_revealed = False
+        self._shown_pair: ClosePair | None = None
 
     def compose_body(self) -> ComposeResult:
+        """Show the older memory above the newer, and a button for each answer."""
         yield SafeText(id="about")
-        for side in ("older", "newer"):
-            with VerticalScroll(id=side, classes="box"):
-                yield SafeText()
+        yield VerticalScroll(SafeText(), id="older", classes="box")
+        yield VerticalScroll(SafeText(), id="newer", classes="box")
         with Horizontal(classes="buttons"):
-            for verdict, label in _BUTTONS.items():
-                yield Button(label, name=verdict.name, compact=True)
+            for choice, label in _BUTTON_LABELS.items():
+                yield Button(label, name=choice.name, compact=True)
 
     def on_mount(self) -> None:
-        self._advance()
+        """Show the first pair."""
+        self._show_current_pair()
+
+    def action_decide(self, choice: str) -> None:
+        """Record the answer with this name, and go to the next pair."""
+        # A key that is typed ahead must not judge a pair that nobody has seen.
+        if self._shown_pair is self._review.current:
+            self._review.decide(Verdict[choice])
+            self._is_revealed = False
+            self._show_current_pair()
+
+    def action_back(self) -> None:
+        """Go back one pair."""
+        self._review.back()
+        self._show_current_pair()
+
+    def action_reveal(self) -> None:
+        """Reveal the secrets of this pair, or hide them again."""
+        self._is_revealed = not self._is_revealed
+        self._show_current_pair()
 
     @on(Button.Pressed)
     def _decide_by_button(self, event: Button.Pressed) -> None:
         self.action_decide(event.button.name or "")
 
-    def action_decide(self, verdict: str) -> None:
-        # A key that is typed ahead must not judge a pair that nobody has seen.
-        if self._shown is self._review.current:
-            self._review.decide(Verdict[verdict])
-            self._revealed = False
-            self._advance()
-
-    def action_back(self) -> None:
-        self._review.back()
-        self._advance()
-
-    def action_reveal(self) -> None:
-        self._revealed = not self._revealed
-        self._advance()
-
-    def _advance(self) -> None:
-        if pair := self._review.current:
-            self._compare(pair, self._revealed)
+    def _show_current_pair(self) -> None:
+        """Show the pair that is to be decided, or close the dialog if none is left."""
+        pair = self._review.current
+        if pair:
+            self._show_pair(pair, reveal=self._is_revealed)
         else:
             self.answer(None)
 
     @work(exclusive=True)
-    async def _compare(self, pair: ClosePair, revealed: bool) -> None:
-        def read() -> tuple[list[Memory], Sequence[Content]]:
-            older, newer = map(self._review.memory, pair.ids)
-            return [older, newer], marked_differences(older.text, newer.text, reveal=revealed)
-
-        self._show(pair, *await asyncio.to_thread(read))
-
-    def _show(self, pair: ClosePair, memories: list[Memory], texts: Sequence[Content]) -> None:
+    async def _show_pair(self, pair: ClosePair, *, reveal: bool) -> None:
         review = self._review
-        self._shown = pair
-        scope = self._store_context.name_of(memories[0].scope)
+        older, newer = await asyncio.to_thread(lambda: [review.memory(each) for each in pair.ids])
+        older_text, newer_text = await asyncio.to_thread(
+            mark_differences, older.text, newer.text, reveal=reveal
+        )
+        self._shown_pair = pair
+        scope = self.context.name_of(older.scope)
         self.query_one("#about", SafeText).show(
             f"Pair {review.place + 1:,} of {len(review.pairs):,} in {scope}, "
             f"cosine {pair.cosine:.3f}: {pair.reason}.\n"
             f"{counted(review.decided, 'decision')} so far. Nothing changes until you confirm."
         )
-        sides = zip(("older", "newer"), memories, texts, strict=True)
-        for side, memory, text in sides:
-            box = self.query_one(f"#{side}", VerticalScroll)
-            box.border_title = safe(
-                f"{side.capitalize()}: {one_line(memory.id[:8])}, {format_time(memory.timestamp)}, "
-                f"recalled {counted(memory.recall_count, 'time')}"
-            )
-            box.query_one(SafeText).show(text)
-            box.scroll_home(animate=False)
+        self._show_memory("older", older, older_text)
+        self._show_memory("newer", newer, newer_text)
+
+    def _show_memory(self, side: str, memory: Memory, text: Content) -> None:
+        box = self.query_one(f"#{side}", VerticalScroll)
+        box.border_title = safe(
+            f"{side.capitalize()}: {one_line(memory.id[:8])}, {format_time(memory.timestamp)}, "
+            f"recalled {counted(memory.recall_count, 'time')}"
+        )
+        box.query_one(SafeText).show(text)
+        box.scroll_home(animate=False)
 
 
-async def review_pairs(app: App[Any], context: Context, pairs: Sequence[ClosePair]) -> None:
-    """Ask about each pair, then plan, confirm and apply the answers. Await it in a flow."""
-    review = await run_read(app, "Reading the pairs", lambda _: Review(context.deck, pairs))
-    if review.pairs:
-        await app.push_screen_wait(ReviewDialog(context, review))
-    if review.decided:
-        await run_change(app, context.deck, lambda _: review.plan())
+def mark_differences(first: str, second: str, *, reveal: bool) -> tuple[Content, Content]:
+    """Return both texts with their differences marked, in a way that needs no colour.
+
+    This reads both texts whole, so call it in a thread.
+    """
+    if reveal:
+        first_runs, second_runs = word_diff(first, second)
+    else:
+        first_runs, second_runs = word_diff(mask(first), mask(second))
+        if _secrets_in(first) != _secrets_in(second):
+            second_runs.append(DiffRun(" ", changed=False))
+            second_runs.append(DiffRun("a hidden secret differs", changed=True))
+    return _draw_runs(first_runs), _draw_runs(second_runs)
+
+
+def _secrets_in(text: str) -> list[str]:
+    return [text[secret.start : secret.end] for secret in find(text)]
+
+
+def _draw_runs(runs: list[DiffRun]) -> Content:
+    pieces = []
+    for run in runs:
+        if run.changed:
+            pieces.append(_draw_change(_shorten(run.text, _MAX_CHANGED_LENGTH)))
+        else:
+            pieces.append(safe(_shorten(run.text, _MAX_UNCHANGED_LENGTH)))
+    return Content("").join(pieces)
+
+
+def _shorten(text: str, length: int) -> str:
+    """Leave out the middle of a text that is well over this length."""
+    omitted = len(text) - length
+    if omitted <= _MIN_OMITTED_LENGTH:
+        return text
+    half = length // 2
+    return f"{text[:half]} … {omitted:,} characters … {text[-half:]}"
+
+
+def _draw_change(text: str) -> Content:
+    """Put changed text in guillemets. An invisible difference is the one most worth showing."""
+    if text.isspace():
+        text = text.translate(_VISIBLE_SPACES)
+    text = "".join(_spell_if_invisible(character) for character in text)
+    words = text.strip(" ")
+    before, _, after = text.partition(words)
+    return safe(before) + safe(f"«{words}»", "bold $text-warning on $warning-muted") + safe(after)
+
+
+def _spell_if_invisible(character: str) -> str:
+    is_format_character = unicodedata.category(character) == "Cf"
+    return f"<U+{ord(character):04X}>" if is_format_character else character

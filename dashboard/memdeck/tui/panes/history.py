@@ -1,6 +1,6 @@
-"""History: every change that memdeck made, with undo."""
+"""The History pane, which lists every change that memdeck made, and undoes any of them."""
 
-import asyncio
+from collections.abc import Iterator
 from typing import ClassVar
 
 from textual import on, work
@@ -8,50 +8,50 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.content import Content
 
-from memdeck.tui.changes import run_change
 from memdeck.tui.context import Context
-from memdeck.tui.flows import flow
-from memdeck.tui.pane import Pane
-from memdeck.tui.stylesheet import stylesheet
-from memdeck.tui.widgets.columns import Column, Row
-from memdeck.tui.widgets.table import ArrowTable
-from memdeck.tui.widgets.text import safe
+from memdeck.tui.flows import flow, run_change
+from memdeck.tui.pane import DetailReader, Pane
+from memdeck.tui.widgets.table import ArrowTable, Column
+from memdeck.tui.widgets.text import safe, stylesheet
 from memdeck_core.actions.recap import recap
 from memdeck_core.clock import format_time
 from memdeck_core.errors import MemdeckError
 from memdeck_core.journal import Action, history, plan_undo
-from memdeck_core.store import MEMORIES
+from memdeck_core.store import MEMORIES, Row
 from memdeck_core.text import counted
 
 _STATE_STYLES = {"unfinished": "$warning", "undone": "$text-muted", "final": "$text-muted"}
 
 
-def _state(row: Row) -> Content:
+def _state_cell(row: Row) -> Content:
     return safe(row["state"], _STATE_STYLES.get(row["state"], ""))
 
 
-def _touched(row: Row) -> str | Content:
+def _old_text_cell(row: Row) -> str | Content:
     if row["text"] is not None:
         return str(row["text"])
-    is_memory = row["table"] == MEMORIES.name
-    return safe("(text not kept)" if is_memory else f"a row of {row['table']}", "$text-muted")
+    if row["table"] == MEMORIES.name:
+        return safe("(text not kept)", "$text-muted")
+    return safe(f"a row of {row['table']}", "$text-muted")
 
 
-_ACTIONS = (
+_ACTION_COLUMNS = (
     Column("number", "No.", 4, right=True),
     Column("timestamp", "When (UTC)", 16, lambda row: format_time(row["timestamp"])),
     Column("summary", "Change"),
-    Column("actor", "By", 12, needs=90),
-    Column("state", "State", 10, _state),
+    Column("actor", "By", 12, min_table_width=90),
+    Column("state", "State", 10, _state_cell),
 )
-_ROWS = (
+_CHANGED_ROW_COLUMNS = (
     Column("change", "Change", 10),
     Column("id", "Id", 8, lambda row: row["id"][:8]),
-    Column("text", "Text before", format=_touched),
+    Column("text", "Text before", format=_old_text_cell),
 )
 
 
 class HistoryPane(Pane[list[Action]]):
+    """The pane lists the journal's actions above the rows that the highlighted one changed."""
+
     NAME = "history"
     HELP = """
     **History** lists every change that memdeck made to this store, in any scope, from here or
@@ -63,22 +63,26 @@ class HistoryPane(Pane[list[Action]]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("u", "undo", "undo", id="history.undo", tooltip="Undo the highlighted change"),
     ]
-    CHANGES = frozenset({"undo"})
+    WRITING_ACTIONS = frozenset({"undo"})
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self._actions: dict[str, Action] = {}
-        self._list = ArrowTable(_ACTIONS, id="actions", classes="box")
-        self._rows = ArrowTable(_ROWS, id="rows", classes="box")
+        self._action_list = ArrowTable(_ACTION_COLUMNS, id="actions", classes="box")
+        self._changed_rows = ArrowTable(_CHANGED_ROW_COLUMNS, id="rows", classes="box")
+        self._reader = DetailReader()
 
     def compose(self) -> ComposeResult:
-        yield self._list
-        yield self._rows
+        """Show the actions above the changed rows."""
+        yield self._action_list
+        yield self._changed_rows
 
-    def load(self, context: Context) -> list[Action]:
-        return history(context.deck)
+    def load(self, context: Context) -> Iterator[list[Action]]:
+        """Read the journal, newest action first."""
+        yield history(context.deck)
 
     def empty_message(self, data: list[Action]) -> str | None:
+        """Say what the pane is for, if nothing was ever changed."""
         if data:
             return None
         return (
@@ -87,49 +91,51 @@ class HistoryPane(Pane[list[Action]]):
         )
 
     def show(self, data: list[Action]) -> None:
-        newest = data[0].id if data and data[0].id not in self._actions else None
-        at_top = self._list.cursor == 0
+        """List the actions. A cursor on the newest moves on to a newer one."""
+        was_at_top = self._action_list.cursor == 0
+        has_new_action = bool(data) and data[0].id not in self._actions
         self._actions = {action.id: action for action in data}
-        self._list.border_title = counted(len(data), "change")
-        self._list.set_rows([_as_row(action) for action in data])
-        if newest and at_top:
-            self._list.move_to(newest)
+        self._action_list.border_title = counted(len(data), "change")
+        self._action_list.set_rows([_action_row(action) for action in data])
+        if was_at_top and has_new_action:
+            self._action_list.move_to(data[0].id)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        """Offer to undo only if there is an action."""
         return super().check_action(action, parameters) and bool(self._actions)
 
     @flow
     async def action_undo(self) -> None:
-        deck, action = self.context.deck, self._highlighted
-        if action:
-            await run_change(self.app, deck, lambda _: plan_undo(deck, action.id))
+        """Undo the highlighted action."""
+        deck = self.context.deck
+        action_id = self._action_list.current_key
+        if action_id:
+            await run_change(self.app, deck, lambda _: plan_undo(deck, action_id))
 
-    @property
-    def _highlighted(self) -> Action | None:
-        return self._actions.get(row["id"]) if (row := self._list.current) else None
+    @on(ArrowTable.Selected, "#actions")
+    def _focus_changed_rows(self) -> None:
+        self._changed_rows.focus()
 
     @on(ArrowTable.Highlighted, "#actions")
     def _follow_cursor(self) -> None:
-        if action := self._highlighted:
-            self._recap(action)
+        action_id = self._action_list.current_key
+        if action_id:
+            self._show_changed_rows(self._actions[action_id])
 
-    @on(ArrowTable.Selected, "#actions")
-    def _enter_rows(self) -> None:
-        self._rows.focus()
-
-    @work(exclusive=True, group="recap")
-    async def _recap(self, action: Action) -> None:
+    @work(exclusive=True, group="details")
+    async def _show_changed_rows(self, action: Action) -> None:
+        table = self._changed_rows
         try:
-            self._rows.set_rows(await asyncio.to_thread(recap, self.context.deck, action))
-            self._rows.empty = "It changed no row."
+            table.set_rows(await self._reader.read(recap, self.context.deck, action))
+            table.empty = "It changed no row."
         except MemdeckError as error:
-            self._rows.set_rows([])
-            self._rows.empty = str(error)
-        count = counted(self._rows.row_count, "row")
-        self._rows.border_title = safe(f"No. {action.id}, by {action.actor}: {count}")
+            table.set_rows([])
+            table.empty = str(error)
+        row_count = counted(table.row_count, "row")
+        table.border_title = safe(f"No. {action.id}, by {action.actor}: {row_count}")
 
 
-def _as_row(action: Action) -> Row:
+def _action_row(action: Action) -> Row:
     return {
         "id": action.id,
         "number": int(action.id),

@@ -1,1 +1,1 @@
-"""Widgets that panes and dialogs share."""
+"""The widgets that panes and dialogs share."""

@@ -9,31 +9,39 @@ from textual.widget import Widget
 
 from memdeck.tui.widgets.text import safe
 
-Rgb = tuple[int, int, int]
+_MIN_WIDTH = 16
+_MIN_HEIGHT = 2
 
 
 class Chart(Widget):
-    """plotext draws on one global figure, so it is used only from the event loop."""
+    """A chart is drawn by its subclass, which implements `draw` and `empty_message`.
+
+    plotext draws on one global figure, so use it only from the event loop.
+    """
 
     ALLOW_SELECT = False
 
     def draw(self, plot: ModuleType) -> None:
+        """Draw on `plot`, which is the plotext module with an empty figure of the right size."""
         raise NotImplementedError
 
     def empty_message(self) -> str | None:
-        """Why there is nothing to draw, if there is not."""
+        """Return why there is nothing to draw, or None if there is something."""
         raise NotImplementedError
 
-    def color(self, variable: str) -> Rgb:
-        """One of the theme's colours, as it looks on this widget's background."""
+    def color(self, variable: str) -> tuple[int, int, int]:
+        """Return one of the theme's colours, as it looks on this widget's background."""
         background, foreground = self.colors[2:]
         value = self.app.theme_variables[variable]
-        # A theme may leave a text colour to be worked out from the background.
-        return (foreground if value.startswith("auto") else background + Color.parse(value)).rgb
+        if value.startswith("auto"):  # The theme leaves it to be worked out from the background.
+            return foreground.rgb
+        return (background + Color.parse(value)).rgb
 
     def render(self) -> Content | Text:
+        """Draw the chart, if there is something to draw and room for it."""
         width, height = self.size
-        if (message := self.empty_message()) is not None or width < 16 or height < 2:
+        message = self.empty_message()
+        if message is not None or width < _MIN_WIDTH or height < _MIN_HEIGHT:
             return safe(message or "", "$text-muted")
         import plotext
 

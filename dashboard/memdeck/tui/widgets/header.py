@@ -1,8 +1,9 @@
-"""The two lines at the top: what is being looked at, and the tabs."""
+"""The top of the dashboard: what is being looked at, the tabs, and any warnings."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from rich.cells import cell_len
 from textual.content import Content
 from textual.reactive import reactive
 from textual.style import Style
@@ -10,93 +11,139 @@ from textual.widget import Widget
 
 from memdeck.tui.context import Context
 from memdeck.tui.keys import key_for
-from memdeck.tui.stylesheet import stylesheet
+from memdeck.tui.panes import PaneTab
+from memdeck.tui.widgets.text import stylesheet
 from memdeck_core.config import FleetSettings
 from memdeck_core.store import DEFAULT_USER
 from memdeck_core.text import one_line
 
-_GAP = Content("  ")
-_SHORTEST_PATH = 12
+_GAP = "  "
+"""This is a string because `Content.join` miscounts when its separator has been measured."""
+_MIN_PATH_WIDTH = 12
+_MIN_SCOPE_WIDTH = 8
+_FIXED_WIDTH = cell_len("memdeck") + cell_len(" ▾") + 2 * len(_GAP)
+"""The width of what stands around the scope's name and the time window."""
+
+
+class Header(Widget):
+    """The header names the store, the scope and the time window, and shows the tabs below."""
+
+    DEFAULT_CSS = stylesheet(__file__)
+    SCOPED_CSS = False  # The stylesheet also holds the banner's styles.
+    ALLOW_SELECT = False
+
+    context: reactive[Context | None] = reactive(None)
+    active_tab = reactive("")
+    agent_running = reactive(False)
+
+    def __init__(self, tabs: Sequence[PaneTab], *, demo: bool) -> None:
+        super().__init__()
+        self.auto_links = False
+        self._tabs = tabs
+        self._demo = demo
+
+    def render(self) -> Content:
+        """Draw both lines."""
+        if self.context is None:
+            return Content()
+        return Content("\n").join([self._context_line(self.context), self._tab_line()])
+
+    def _context_line(self, context: Context) -> Content:
+        badges = Content(_GAP).join(self._badges(context))
+        room = self.size.width - badges.cell_length - 1
+        window = Content(f"{context.window.label} ▾")
+        scope_width = max(_MIN_SCOPE_WIDTH, room - window.cell_length - _FIXED_WIDTH)
+        scope = Content.styled(context.name_of(context.scope), "bold")
+        scope = scope.truncate(scope_width, ellipsis=True)
+        parts = [
+            Content.styled("memdeck", "bold $primary"),
+            _clickable(scope + " ▾", "screen.pick_scope"),
+            _clickable(window, "screen.pick_window"),
+        ]
+        path_width = room - Content(_GAP).join(parts).cell_length - len(_GAP)
+        if not self._demo and path_width >= _MIN_PATH_WIDTH:
+            parts.insert(1, Content.styled(store_label(context, path_width), "$text-muted"))
+        return Content(_GAP).join(parts).truncate(max(1, room), pad=True) + " " + badges
+
+    def _badges(self, context: Context) -> Iterator[Content]:
+        deck = context.deck
+        if self._demo:
+            yield Content.styled(" DEMO ", "bold reverse $secondary")
+        if deck.store.user != DEFAULT_USER:
+            yield Content.styled(f"user {one_line(deck.store.user, 16)}", "bold $secondary")
+        if context.read_only:
+            yield Content.styled("read-only", "bold $warning")
+        if self.agent_running:
+            yield Content.styled(f"● {deck.agent.title} is running", "$warning")
+        if deck.settings.own(FleetSettings).stores:
+            key = Content.styled(key_for(self.app, "store.fleet", "0"), "bold $accent")
+            yield _clickable(key + " fleet", "screen.command('store.fleet')")
+
+    def _tab_line(self) -> Content:
+        """Return the tabs in the roomiest form that fits."""
+        line = self._draw_tabs(roomy=True, all_named=True)
+        if line.cell_length > self.size.width:
+            line = self._draw_tabs(roomy=False, all_named=True)
+        if line.cell_length > self.size.width:
+            line = self._draw_tabs(roomy=False, all_named=False)
+        return line
+
+    def _draw_tabs(self, *, roomy: bool, all_named: bool) -> Content:
+        """Return the tabs. Each has a space on both sides, which neighbours share unless roomy."""
+        line = Content()
+        for tab in self._tabs:
+            is_active = tab.name == self.active_tab
+            key = key_for(self.app, tab.binding_id, tab.key)
+            label = f"{key} {tab.name.title()}" if all_named or is_active else key
+            if roomy or not line:
+                line += " "
+            start = len(line)
+            line += _clickable(Content(f"{label} "), f"screen.{tab.binding.action}")
+            if is_active:
+                line = line.stylize("bold reverse $primary", start - 1)
+            else:
+                line = line.stylize("$text-muted", start)
+                line = line.stylize("bold $accent", start, start + len(key))
+        return line
+
+
+class Banner(Widget):
+    """The banner shows what is wrong with the store or the settings, for as long as it is."""
+
+    warnings: reactive[tuple[str, ...]] = reactive((), bindings=True)
+
+    def watch_warnings(self, warnings: tuple[str, ...]) -> None:
+        """Take no room while there is no warning."""
+        self.display = bool(warnings)
+
+    async def on_click(self) -> None:
+        """Show all the warnings in full."""
+        await self.run_action("screen.warnings")
+
+    def render(self) -> Content:
+        """Draw the first warning, and the key that shows them all."""
+        if not self.warnings:
+            return Content()
+        key = key_for(self.app, "view.warnings", "!")
+        verb = f"read all {len(self.warnings)}" if len(self.warnings) > 1 else "read"
+        hint = Content.assemble("  ", (key, "bold"), f" {verb}")
+        first = Content(f"▲ {one_line(self.warnings[0], 400)}")
+        room = max(1, self.size.width - hint.cell_length)
+        return first.truncate(room, ellipsis=True, pad=True) + hint
+
+
+def store_label(context: Context, width: int) -> str:
+    """Return the store's path, cut at the front to fit, because its end tells stores apart."""
+    settings = context.deck.settings
+    home = settings.places.home.resolve()
+    label = settings.store
+    if Path(label).is_relative_to(home):
+        label = str("~" / Path(label).relative_to(home))
+    label = one_line(label, 4096)
+    while cell_len(label) > width:
+        label = "…" + label[2:]
+    return label
 
 
 def _clickable(content: Content, action: str) -> Content:
     return content.stylize(Style.from_meta({"@click": action}))
-
-
-class Header(Widget):
-    DEFAULT_CSS = stylesheet(__file__)
-    ALLOW_SELECT = False
-
-    context: reactive[Context | None] = reactive(None)
-    active: reactive[str] = reactive("")
-    plugin_running = reactive(False)
-
-    def __init__(self, panes: Mapping[str, str], *, demo: bool) -> None:
-        super().__init__()
-        self.auto_links = False
-        self._panes = panes
-        self._demo = demo
-
-    def render(self) -> Content:
-        if self.context is None:
-            return Content()
-        return Content("\n").join([self._summary(self.context), self._tabs()])
-
-    def _summary(self, context: Context) -> Content:
-        marks = _GAP.join(self._marks(context))
-        room = self.size.width - marks.cell_length - 1
-        name = Content.styled("memdeck", "bold $primary")
-        window = _clickable(Content(f"{context.window.label} ▾"), "screen.pick_window")
-        scope = Content.styled(context.name_of(context.scope), "bold")
-        scope = scope.truncate(max(8, room - window.cell_length - 13), ellipsis=True)
-        parts = [name, _clickable(scope + " ▾", "screen.pick_scope"), window]
-        spare = room - _GAP.join([*parts, Content()]).cell_length
-        if not self._demo and spare >= _SHORTEST_PATH:
-            parts.insert(1, Content.styled(store_label(context, spare), "$text-muted"))
-        return _GAP.join(parts).truncate(max(1, room), pad=True) + " " + marks
-
-    def _marks(self, context: Context) -> Iterator[Content]:
-        if self._demo:
-            yield Content.styled(" DEMO ", "bold reverse $secondary")
-        if (user := context.deck.store.user) != DEFAULT_USER:
-            yield Content.styled(f"user {one_line(user, 16)}", "bold $secondary")
-        if context.read_only:
-            yield Content.styled("read-only", "bold $warning")
-        if self.plugin_running:
-            yield Content.styled("● OpenCode is running", "$warning")
-        if context.deck.settings.own(FleetSettings).stores:
-            key = Content.styled(key_for(self.app, "store.fleet", "0"), "bold $accent")
-            yield _clickable(key + " fleet", "screen.command('store.fleet')")
-
-    def _tabs(self) -> Content:
-        """Roomy if that fits; else close together; else only the open pane has its name."""
-        for gap, all_named in ((" ", True), ("", True), ("", False)):
-            tabs = Content()
-            for name in self._panes:
-                tabs = self._with_tab(tabs, name, named=all_named, gap=gap)
-            if tabs.cell_length <= self.size.width:
-                break
-        return tabs
-
-    def _with_tab(self, tabs: Content, name: str, *, named: bool, gap: str) -> Content:
-        is_open = self.active == name
-        key = key_for(self.app, f"pane.{name}", self._panes[name])
-        label = f"{key} {name.title()}" if named or is_open else key
-        before = " " if gap or not tabs else ""
-        tab = _clickable(Content(f"{before}{label} "), f"screen.open_pane({name!r})")
-        if not is_open:
-            return tabs + tab.stylize("$text-muted").stylize("bold $accent", 0, len(before + key))
-        # Close together, two tabs share a space, and the open one is lit on both sides.
-        return (tabs + tab).stylize("bold reverse $primary", len(tabs) - (not before))
-
-
-def store_label(context: Context, width: int) -> str:
-    """The store's path from the home folder, cut at the front: its end tells stores apart."""
-    settings = context.deck.settings
-    label, home = settings.store, settings.places.home.resolve()
-    if Path(label).is_relative_to(home):
-        label = str("~" / Path(label).relative_to(home))
-    label = one_line(label, 4096)
-    while Content(label).cell_length > width:
-        label = "…" + label[2:]
-    return label

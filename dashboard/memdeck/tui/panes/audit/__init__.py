@@ -1,5 +1,1 @@
-"""Audit: judge a sample of what was recalled and skipped."""
-
-from memdeck.tui.panes.audit.pane import AuditPane
-
-__all__ = ["AuditPane"]
+"""The Audit pane, in which the user judges a sample of what was recalled and skipped."""

@@ -1,4 +1,4 @@
-"""The keys that label a step. Each label is committed behind the screen, at once."""
+"""The keys that label the steps of an audit. Each label is saved at once, in a thread."""
 
 import asyncio
 from collections.abc import Mapping
@@ -13,10 +13,8 @@ from textual.message import Message
 from textual.widget import Widget
 
 from memdeck.tui.flows import flow
-from memdeck.tui.panes.audit.cards import Cards
-from memdeck.tui.panes.audit.keeping import keep_skip
-from memdeck.tui.panes.audit.passages import whole_step
-from memdeck.tui.panes.audit.step_view import DIRECT_KEYS, StepView
+from memdeck.tui.panes.audit.skips import store_skipped_reply
+from memdeck.tui.panes.audit.step_view import DIRECT_KEYS, CardList, StepView, whole_step_dialog
 from memdeck_core.audit import (
     DEFAULT_LABELS,
     LABELS,
@@ -31,209 +29,259 @@ from memdeck_core.audit import (
 from memdeck_core.deck import Deck
 from memdeck_core.errors import MemdeckError
 
-_YES = {
+_YES_LABELS = {
     ItemKind.RECALL: Label.RELEVANT,
     ItemKind.PASSED_OVER: Label.SHOULD_RECALL,
     ItemKind.RETRIEVAL: Label.RELEVANT,
 }
 
 
-def _key(keys: str, action: str, label: str, verb: str, about: str) -> Binding:
-    return Binding(keys, action, label, bool(label), id=f"audit.{verb}", tooltip=about)
-
-
 @dataclass(frozen=True)
-class Opened:
-    """An audit with its texts, as stored and with secrets masked."""
+class OpenAudit:
+    """An open audit comes with the texts of its steps, both as stored and with secrets masked."""
 
     audit: Audit
-    exhibits: Mapping[AuditStep, StepEvidence]
+    evidence: Mapping[AuditStep, StepEvidence]
     masked: Mapping[AuditStep, StepEvidence]
+    sources: tuple[object, ...]
+    """What the texts were read from. While it stays equal, they need not be read again."""
+
+
+def _key(name: str, keys: str, action: str, tooltip: str, label: str = "") -> Binding:
+    """Return the binding `audit.NAME`. It is in the key bar only if it has a label."""
+    return Binding(keys, action, label, show=bool(label), id=f"audit.{name}", tooltip=tooltip)
+
+
+def _direct_keys(name: str, keys: str, action: str, meaning: str) -> list[Binding]:
+    """Return one binding for each of a turn's first memories, which labels that memory."""
+    return [
+        Binding(
+            key,
+            f"{action}({number - 1})",
+            f"memory {number}: {meaning}",
+            show=False,
+            id=f"audit.{name}-{number}",
+        )
+        for number, key in enumerate(keys, 1)
+    ]
 
 
 class Labelling(Widget, can_focus=True):
+    """The widget takes the user through an audit, one step on each screen."""
+
     BINDING_GROUP_TITLE = "Labelling"
     BINDINGS: ClassVar[list[BindingType]] = [
-        _key("m", "missed", "", "missed", "Label the skip as missed, and go on"),
-        _key("K", "keep", "store it", "keep", "Edit the skipped reply, and store it as a memory"),
-        _key("t", "unsure", "can't tell", "unsure", "Say that you cannot tell"),
-        _key("left,backspace,h", "move(-1)", "back", "back", "Go back a step"),
-        _key("i,space", "read(False)", "read", "read", "Read the step's texts in full"),
-        _key("escape", "leave", "results", "leave", "See the results; the audit can be resumed"),
-        _key("enter", "next", "", "next", "Give the rest the usual label, and go on"),
-        _key("ctrl+t", "all_unsure", "", "all-unsure", "Label the rest as unsure, and go on"),
-        _key("right,l", "move(1)", "", "forward", "Go on without labelling"),
-        _key("r", "yes", "", "yes", "Mark the highlighted memory relevant, or needed"),
-        _key("m", "misleading", "", "misleading", "Mark the highlighted memory misleading"),
-        _key("n", "usual", "", "usual", "Label as noise, not needed, or rightly skipped"),
-        _key("v", "read(True)", "", "reveal", "Read the step's texts with secrets revealed"),
-        _key("F", "finish", "", "finish", "Finish the audit with the labels given so far"),
-        Binding("plus,minus,W", "no_vote", "(no votes here)", False, id="audit.no-vote"),
-        Binding("up,k", "cursor(-1)", "memory above", False, id="audit.up"),
-        Binding("down,j", "cursor(1)", "memory below", False, id="audit.down"),
-        Binding("pageup", "page(-1)", "reply up", False, id="audit.page-up"),
-        Binding("pagedown", "page(1)", "reply down", False, id="audit.page-down"),
-        *(
-            Binding(key, f"{action}({n - 1})", f"memory {n}: {said}", False, id=f"audit.{verb}-{n}")
-            for keys, action, verb, said in (
-                (DIRECT_KEYS, "yes", "yes", "relevant, or needed"),
-                (DIRECT_KEYS.upper(), "misleading", "no", "misleading"),
-            )
-            for n, key in enumerate(keys, 1)
-        ),
+        _key("missed", "m", "missed", "Label the skip as missed, and go on"),
+        _key("keep", "K", "keep", "Edit the skipped reply, and store it as a memory", "store it"),
+        _key("unsure", "t", "unsure", "Say that you cannot tell", "can't tell"),
+        _key("back", "left,backspace,h", "move(-1)", "Go back a step", "back"),
+        _key("read", "i,space", "read(False)", "Read the step's texts in full", "read"),
+        _key("leave", "escape", "leave", "See the results; the audit can be resumed", "results"),
+        _key("next", "enter", "next", "Give the rest the usual label, and go on"),
+        _key("all-unsure", "ctrl+t", "all_unsure", "Label the rest as unsure, and go on"),
+        _key("forward", "right,l", "move(1)", "Go on without labelling"),
+        _key("yes", "r", "yes", "Mark the highlighted memory relevant, or needed"),
+        _key("misleading", "m", "misleading", "Mark the highlighted memory misleading"),
+        _key("usual", "n", "usual", "Label as noise, not needed, or rightly skipped"),
+        _key("reveal", "v", "read(True)", "Read the step's texts with secrets revealed"),
+        _key("finish", "F", "finish", "Finish the audit with the labels given so far"),
+        Binding("plus,minus,W", "no_vote", "(no votes here)", show=False, id="audit.no-vote"),
+        Binding("up,k", "cursor(-1)", "memory above", show=False, id="audit.up"),
+        Binding("down,j", "cursor(1)", "memory below", show=False, id="audit.down"),
+        Binding("pageup", "page(-1)", "reply up", show=False, id="audit.page-up"),
+        Binding("pagedown", "page(1)", "reply down", show=False, id="audit.page-down"),
+        *_direct_keys("yes", DIRECT_KEYS, "yes", "relevant, or needed"),
+        *_direct_keys("no", DIRECT_KEYS.upper(), "misleading", "misleading"),
     ]
-
-    CHANGES = frozenset(
+    WRITING_ACTIONS = frozenset(
         {"yes", "misleading", "missed", "usual", "unsure", "all_unsure", "keep", "finish"}
     )
 
     @dataclass
-    class Left(Message):
-        sitting: LabellingSession
+    class LeaveRequested(Message):
+        """The user wants to see the results, and to finish the audit or resume it later."""
+
+        session: LabellingSession
         finish: bool
 
-    def __init__(self, deck: Deck, opened: Opened) -> None:
+    def __init__(self, deck: Deck, open_audit: OpenAudit) -> None:
         super().__init__()
-        self._deck, self._opened = deck, opened
-        self.sitting = LabellingSession(deck, opened.audit)
+        self.session = LabellingSession(deck, open_audit.audit)
+        self._deck = deck
+        self._open_audit = open_audit
         self._view = StepView(read_only=deck.settings.read_only)
         self._cursor = 0
 
-    @property
-    def selected_memory(self) -> str | None:
-        """The memory that the keys to correct or disable one act on."""
-        exhibit = self._exhibit
-        shown = exhibit.memories.get(self.sitting.step.items[self._cursor].id, exhibit.nearest)
-        return shown.id if shown and shown.present else None
-
     def compose(self) -> ComposeResult:
+        """Show the current step."""
         yield self._view
 
-    def follow(self, opened: Opened) -> None:
-        self._opened = opened
-        self.sitting.follow(opened.audit)
+    def on_mount(self) -> None:
+        """Draw the first step that has no labels yet."""
+        self._draw()
+
+    def on_resize(self) -> None:
+        """Share the new height among the texts."""
         self._draw(self._cursor)
 
+    async def on_unmount(self) -> None:
+        """Save the last labels. Leaving cancels any worker that has not begun to save them."""
+        if self.session.has_unsaved:
+            with suppress(MemdeckError):
+                await asyncio.to_thread(self.session.save)
+
+    def update_audit(self, open_audit: OpenAudit) -> None:
+        """Take in a newer reading of the same audit, and stay at the current step."""
+        self._open_audit = open_audit
+        self.session.follow(open_audit.audit)
+        self._draw(self._cursor)
+
+    @property
+    def selected_memory(self) -> str | None:
+        """Return the id of the memory that commands such as edit and disable act on."""
+        item = self.session.step.items[self._cursor]
+        memory = self._evidence.memories.get(item.id, self._evidence.nearest)
+        return memory.id if memory and memory.present else None
+
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        if action in self.CHANGES and self._deck.settings.read_only:
+        """Offer the actions that suit the kind of step."""
+        if action in self.WRITING_ACTIONS and self._deck.settings.read_only:
             return False
-        is_skip = self.sitting.step.kind is ItemKind.SKIP
-        if action in ("missed", "keep"):
-            return is_skip and (action == "missed" or self._exhibit.skip is not None)
-        # A direct key with no memory does nothing, rather than fall through to `delete`.
-        return action not in ("yes", "misleading") or bool(parameters) or not is_skip
+        is_skip = self.session.step.kind is ItemKind.SKIP
+        match action:
+            case "missed":
+                return is_skip
+            case "keep":
+                return is_skip and self._evidence.skip is not None
+            case "yes" | "misleading":
+                # A direct key stays bound with no memory, or `d` would fall through to delete.
+                is_direct_key = bool(parameters)
+                return is_direct_key or not is_skip
+        return True
 
-    def action_yes(self, place: int | None = None) -> None:
-        if label := _YES.get(self.sitting.step.kind):
-            self._toggle(label, place)
+    # Labelling
 
-    def action_misleading(self, place: int | None = None) -> None:
-        if Label.MISLEADING in LABELS[self.sitting.step.kind]:
-            self._toggle(Label.MISLEADING, place)
+    def action_yes(self, index: int | None = None) -> None:
+        """Mark the memory at this index, or else the highlighted one, as relevant or needed."""
+        label = _YES_LABELS.get(self.session.step.kind)
+        if label:
+            self._toggle_label(label, index)
+
+    def action_misleading(self, index: int | None = None) -> None:
+        """Mark the memory at this index, or else the highlighted one, as misleading."""
+        if Label.MISLEADING in LABELS[self.session.step.kind]:
+            self._toggle_label(Label.MISLEADING, index)
 
     def action_missed(self) -> None:
-        self._toggle(Label.MISSED)
+        """Label the skip as missed."""
+        self._toggle_label(Label.MISSED)
 
     def action_usual(self) -> None:
-        self._toggle(DEFAULT_LABELS[self.sitting.step.kind])
+        """Give the highlighted item the label that is usual for this kind of step."""
+        self._toggle_label(DEFAULT_LABELS[self.session.step.kind])
 
     def action_unsure(self) -> None:
-        self._toggle(Label.UNSURE)
+        """Label the highlighted item as unsure."""
+        self._toggle_label(Label.UNSURE)
 
     def action_all_unsure(self) -> None:
+        """Label the rest of the step as unsure, and go on."""
         self.action_next(Label.UNSURE)
 
     def action_next(self, label: Label | None = None) -> None:
+        """Give the rest of the step this label or the usual one, and go on."""
         if self._deck.settings.read_only:
             self.action_move(1)
             return
-        self.sitting.settle(label)
-        self._save()
-        if self.sitting.advance():
+        self.session.settle(label)
+        self._save_labels()
+        if self.session.advance():
             self._draw()
         else:
             self.action_finish()
 
-    def action_move(self, direction: int) -> None:
-        if self.sitting.move(direction):
-            self._draw()
-
-    def action_cursor(self, direction: int) -> None:
-        self._draw((self._cursor + direction) % len(self.sitting.step.items))
-
-    def action_page(self, direction: int) -> None:
-        reply = self._view.reply
-        reply.scroll_relative(y=direction * reply.size.height, animate=False)
-
-    def action_read(self, reveal: bool) -> None:
-        step = self.sitting.step
-        exhibit = self._opened.exhibits[step] if reveal else self._exhibit
-        self.app.push_screen(whole_step(step_title(self.sitting.audit, step), exhibit))
-
     @flow
     async def action_keep(self) -> None:
-        exhibit, (item,) = self._exhibit, self.sitting.step.items
-        if exhibit.skip and await keep_skip(self.app, self._deck, exhibit.skip, exhibit.reply.text):
-            self.sitting.give(item, Label.MISSED)
-            self._save()
+        """Store the skipped reply as a memory, which also labels the skip as missed."""
+        item = self.session.step.items[0]
+        skip = self._evidence.skip
+        reply = self._evidence.reply.text
+        if skip and await store_skipped_reply(self.app, self._deck, skip, reply):
+            self.session.give(item, Label.MISSED)
+            self._save_labels()
             self._draw()
 
     def action_no_vote(self) -> None:
-        """A vote counts for every question, and would be mistaken here for a label."""
+        """Refuse a vote. A vote counts for every question, and would be mistaken for a label."""
         self.notify("An audit gives labels, not votes. You can send them from the results.")
 
-    def action_leave(self) -> None:
-        self.post_message(self.Left(self.sitting, finish=False))
-
-    def action_finish(self) -> None:
-        self.post_message(self.Left(self.sitting, finish=True))
-
-    async def on_unmount(self) -> None:
-        """Leaving cancels workers that have not begun, and with them the last label's commit."""
-        if self.sitting.has_unsaved:
-            with suppress(MemdeckError):
-                await asyncio.to_thread(self.sitting.save)
-
-    def on_mount(self) -> None:
-        self._draw()
-
-    def on_resize(self) -> None:
-        self._draw(self._cursor)
-
-    @on(Cards.Clicked)
-    def _clicked(self, click: Cards.Clicked) -> None:
-        self._draw(click.place)
-        if click.marks and self.check_action("yes", ()):
+    @on(CardList.CardClicked)
+    def _choose_card(self, click: CardList.CardClicked) -> None:
+        self._draw(click.index)
+        if click.is_double_click and self.check_action("yes", ()):
             self.action_yes()
 
-    @property
-    def _exhibit(self) -> StepEvidence:
-        return self._opened.masked[self.sitting.step]
-
-    def _toggle(self, label: Label, place: int | None = None) -> None:
-        step, place = self.sitting.step, self._cursor if place is None else place
-        if place >= len(step.items):
+    def _toggle_label(self, label: Label, index: int | None = None) -> None:
+        """Give an item the label, or take it back if the item has it already."""
+        step = self.session.step
+        if index is None:
+            index = self._cursor
+        if index >= len(step.items):
             return
         if (
             step.kind is ItemKind.SKIP
         ):  # It leaves the screen, so a label taken back would go unseen.
-            self.sitting.give(step.items[place], label)
+            self.session.give(step.items[index], label)
             self.action_next()
         else:
-            self.sitting.toggle(step.items[place], label)
-            self._save()
-            self._draw(place)
-
-    def _draw(self, cursor: int = 0) -> None:
-        self._cursor = min(cursor, len(self.sitting.step.items) - 1)
-        if self._view.is_mounted:  # A load can land before the first draw.
-            self._view.draw(self.sitting, self._exhibit, self._cursor)
-        self.refresh_bindings()
+            self.session.toggle(step.items[index], label)
+            self._save_labels()
+            self._draw(index)
 
     @work(thread=True, group="labels")
-    def _save(self) -> None:
+    def _save_labels(self) -> None:
         try:
-            self.sitting.save()
+            self.session.save()
         except MemdeckError as error:
-            said = f"{error} They are kept, and tried again with your next label."
-            self.app.notify(said, title="Labels not saved", severity="error", timeout=15)
+            message = f"{error} They are kept, and tried again with your next label."
+            self.app.notify(message, title="Labels not saved", severity="error", timeout=15)
+
+    # Moving about
+
+    def action_move(self, direction: int) -> None:
+        """Go one step forward or back, without labelling."""
+        if self.session.move(direction):
+            self._draw()
+
+    def action_cursor(self, direction: int) -> None:
+        """Move the cursor to the next or the previous memory, going round at either end."""
+        self._draw((self._cursor + direction) % len(self.session.step.items))
+
+    def action_page(self, direction: int) -> None:
+        """Scroll the reply by a page."""
+        self._view.scroll_reply(direction)
+
+    def action_read(self, reveal: bool) -> None:
+        """Show the step's texts in full."""
+        step = self.session.step
+        evidence = self._open_audit.evidence[step] if reveal else self._evidence
+        self.app.push_screen(whole_step_dialog(step_title(self.session.audit, step), evidence))
+
+    def action_leave(self) -> None:
+        """Go to the results, and leave the audit open."""
+        self.post_message(self.LeaveRequested(self.session, finish=False))
+
+    def action_finish(self) -> None:
+        """Finish the audit, and go to the results."""
+        self.post_message(self.LeaveRequested(self.session, finish=True))
+
+    @property
+    def _evidence(self) -> StepEvidence:
+        """Return the texts of the current step, with secrets masked."""
+        return self._open_audit.masked[self.session.step]
+
+    def _draw(self, cursor: int = 0) -> None:
+        self._cursor = min(cursor, len(self.session.step.items) - 1)
+        if self._view.is_mounted:  # A load can land before the first draw.
+            self._view.draw(self.session, self._evidence, self._cursor)
+        self.refresh_bindings()

@@ -10,8 +10,7 @@ from textual.content import Content
 from textual.widget import Widget
 
 from memdeck.tui.context import Context
-from memdeck.tui.widgets.columns import Column, Row
-from memdeck.tui.widgets.table import ArrowTable
+from memdeck.tui.widgets.table import ArrowTable, Column
 from memdeck.tui.widgets.text import SafeText, safe
 from memdeck_core.audit import (
     RATE_HEADERS,
@@ -26,6 +25,7 @@ from memdeck_core.audit import (
     rate_rows,
 )
 from memdeck_core.clock import format_time
+from memdeck_core.store import Row
 from memdeck_core.text import counted
 
 _TEXT_WIDTH = 61
@@ -34,9 +34,9 @@ _COLUMNS = (
     Column("scope", "Scope"),
     Column("turns", "Turns", 5, right=True),
     Column("skips", "Skips", 5, right=True),
-    Column("retrievals", "Retrievals", 10, right=True, needs=115),
+    Column("retrievals", "Retrievals", 10, right=True, min_table_width=115),
     Column("relevant", "Relevant", 14),
-    Column("missed", "Missed", 14, needs=100),
+    Column("missed", "Missed", 14, min_table_width=100),
     Column("state", "State", 8),
 )
 

@@ -1,5 +1,1 @@
-"""Evals: did a change make recall better or worse?"""
-
-from memdeck.tui.panes.evals.pane import EvalsPane
-
-__all__ = ["EvalsPane"]
+"""The Evals pane, which shows whether a change made recall better or worse."""

@@ -1,40 +1,66 @@
-"""The packs, and the runs of the highlighted one."""
+"""The Evals pane, with the packs, their runs, and the jobs that make more of both."""
 
+import shlex
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import ClassVar
 
 from textual import on
 from textual.app import ComposeResult
 from textual.binding import BindingType
 
-from memdeck.tui.context import Context
-from memdeck.tui.flows import flow, run_read
+from memdeck.tui.context import Context, JumpTarget
+from memdeck.tui.dialogs.dialog import NoticeDialog
+from memdeck.tui.dialogs.questions import PromptDialog
+from memdeck.tui.flows import flow, pick_path, run_change, run_read, run_task
 from memdeck.tui.keys import binding_in, key_for
-from memdeck.tui.messages import Target
 from memdeck.tui.pane import Pane
-from memdeck.tui.panes.evals import jobs, listings
-from memdeck.tui.panes.evals.rows import PACKS, RUNS, pack_rows, run_row
-from memdeck.tui.stylesheet import stylesheet
+from memdeck.tui.panes.evals import tables
 from memdeck.tui.widgets.table import ArrowTable
-from memdeck.tui.widgets.text import SafeText, safe
-from memdeck_core.evals import EvalStore, Run, Status, first_texts, newest_shadows, read_status
+from memdeck.tui.widgets.text import SafeText, safe, stylesheet
+from memdeck_core.actions import plan_use_ranker
+from memdeck_core.deck import Deck
+from memdeck_core.errors import BadInputError
+from memdeck_core.evals import (
+    LABELS_PACK,
+    EvalStore,
+    Run,
+    Setup,
+    Status,
+    Tuning,
+    find_pack,
+    first_texts,
+    import_pack,
+    newest_shadows,
+    pack_from_labels,
+    parse_setup,
+    read_status,
+    run_pack,
+    save_labels,
+    tune,
+)
+from memdeck_core.progress import Progress
 from memdeck_core.search import applied_ranker
 from memdeck_core.text import counted, one_line
 
-_SHADOWS_SHOWN = 500
-
+_MAX_SHADOWS = 500
 
 _key = partial(binding_in, "evals")
 
 
 @dataclass(frozen=True)
-class Evals:
+class EvalsData:
+    """The pane's data is what the eval folder holds, and the name of the ranker in use."""
+
     status: Status
-    ranker: str
+    ranker_name: str
 
 
-class EvalsPane(Pane[Evals]):
+class EvalsPane(Pane[EvalsData]):
+    """The pane lists the packs above the runs of the highlighted one."""
+
     NAME = "evals"
     HELP = """
     **Evals** measures recall on *packs* of cases with known answers. Run a pack, change
@@ -56,141 +82,244 @@ class EvalsPane(Pane[Evals]):
             "h", "shadows", "shadows", "List the recalls where the candidate differed", show=False
         ),
     ]
-    CHANGES = frozenset({"labels", "import"})
-    ERRANDS = frozenset({"labels", "import"})
+    WRITING_ACTIONS = frozenset({"labels", "import"})
+    PALETTE_ACTIONS = frozenset({"labels", "import"})
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self._status: Status | None = None
         self._runs: dict[str, Run] = {}
-        """Of the highlighted pack, oldest first."""
-        self._state = SafeText(id="state")
-        self._pack_list = ArrowTable(PACKS, id="packs", classes="box", empty="No valid pack.")
-        self._run_list = ArrowTable(RUNS, markable=True, id="runs", classes="box")
+        """The runs of the highlighted pack by the key of their row, oldest first."""
+        self._summary = SafeText(id="state")
+        self._pack_list = ArrowTable(
+            tables.PACK_COLUMNS, id="packs", classes="box", empty="No valid pack."
+        )
+        self._run_list = ArrowTable(tables.RUN_COLUMNS, markable=True, id="runs", classes="box")
 
     def compose(self) -> ComposeResult:
-        yield self._state
+        """Show a summary line, the packs and the runs."""
+        yield self._summary
         yield self._pack_list
         yield self._run_list
 
-    def load(self, context: Context) -> Evals:
+    def load(self, context: Context) -> Iterator[EvalsData]:
+        """Read the eval folder."""
         deck = context.deck
-        return Evals(read_status(deck, EvalStore.of(deck)), applied_ranker(deck).name)
+        yield EvalsData(read_status(deck, EvalStore.of(deck)), applied_ranker(deck).name)
 
-    def empty_message(self, data: Evals) -> str | None:
+    def empty_message(self, data: EvalsData) -> str | None:
+        """Say what a pack is and how to get one, if the eval folder is empty."""
         status = data.status
         if status.packs.total or status.runs.total or status.shadows.total:
             return None
-        how = "Packs cannot be added in read-only mode."
-        if not self.context.read_only:
-            labels, import_ = self._key_of("labels", "l"), self._key_of("import", "I")
-            how = f"Press {labels} to make one of your audit labels, or {import_} to import one."
+        if self.context.read_only:
+            advice = "Packs cannot be added in read-only mode."
+        else:
+            labels_key = key_for(self.app, "evals.labels", "l")
+            import_key = key_for(self.app, "evals.import", "I")
+            advice = (
+                f"Press {labels_key} to make one of your audit labels, "
+                f"or {import_key} to import one."
+            )
         return (
             "There is no benchmark pack yet.\n\nA pack is a set of questions with known answers, "
-            f"which shows whether a change makes recall better.\n\n{how}"
+            f"which shows whether a change makes recall better.\n\n{advice}"
         )
 
-    def show(self, data: Evals) -> None:
-        self._status = status = data.status
-        shadowing = "on" if status.settings.enabled and status.settings.shadow_enabled else "off"
-        invalid = sum(map(len, status.invalid.values()))
-        parts = [
-            f"Ranker: {data.ranker}",
-            f"Shadow: {shadowing}, {counted(status.shadows.total, 'record')} "
-            f"({self._key_of('shadows', 'h')})",
-            f"{'✖ ' * bool(invalid)}{counted(invalid, 'invalid file')} "
-            f"({self._key_of('invalid', 'f')})",
-        ]
-        self._state.show("   ".join(parts))
-        self._pack_list.border_title = counted(len(status.packs.valid), "pack")
-        self._pack_list.set_rows(pack_rows(status))
+    def show(self, data: EvalsData) -> None:
+        """Fill the summary and the list of packs."""
+        self._status = data.status
+        self._summary.show(self._summarize(data))
+        self._pack_list.border_title = counted(len(data.status.packs.valid), "pack")
+        self._pack_list.set_rows(tables.pack_rows(data.status))
 
-    def go_to(self, target: Target) -> None:
+    def go_to(self, target: JumpTarget) -> None:
+        """Go to the pack that the target's topic names."""
         self._pack_list.move_to(target.topic or "")
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        needs = {"run": self._pack, "try": self._pack, "compare": self._runs}
-        return super().check_action(action, parameters) and bool(needs.get(action, True))
+        """Offer to run only a pack, and to compare only runs."""
+        if action in ("run", "try") and not self._pack_name:
+            return False
+        if action == "compare" and not self._runs:
+            return False
+        return super().check_action(action, parameters)
+
+    @property
+    def _pack_name(self) -> str:
+        """Return the name of the highlighted pack, or "" if there is none."""
+        return self._pack_list.current_key or ""
+
+    def _summarize(self, data: EvalsData) -> str:
+        status = data.status
+        shadowing = "on" if status.settings.enabled and status.settings.shadow_enabled else "off"
+        records = counted(status.shadows.total, "record")
+        invalid_count = sum(len(files) for files in status.invalid.values())
+        invalid = counted(invalid_count, "invalid file")
+        if invalid_count:
+            invalid = f"✖ {invalid}"
+        parts = [
+            f"Ranker: {data.ranker_name}",
+            f"Shadow: {shadowing}, {records} ({key_for(self.app, 'evals.shadows', 'h')})",
+            f"{invalid} ({key_for(self.app, 'evals.invalid', 'f')})",
+        ]
+        return "   ".join(parts)
+
+    @on(ArrowTable.Highlighted, "#packs")
+    def _show_runs(self) -> None:
+        """List the highlighted pack's runs, newest first. The cursor goes to a new one."""
+        name = self._pack_name
+        history = self._status.history(name) if self._status and name else []
+        previous_runs = self._runs
+        self._runs = {f"{name} {index} {run.run_id}": run for index, run in enumerate(history)}
+        rows = [tables.run_row(key, run) for key, run in reversed(self._runs.items())]
+        run_key = key_for(self.app, "evals.run", "r")
+        self._run_list.border_title = safe(f"Runs of {one_line(name or 'no pack', 50)}")
+        self._run_list.empty = f"Press {run_key} to run it." if name else ""
+        self._run_list.set_rows(rows)
+        if rows and rows[0]["id"] not in previous_runs:
+            self._run_list.move_to(rows[0]["id"])
+        self.refresh_bindings()
+
+    @on(ArrowTable.Selected, "#packs")
+    def _focus_runs(self) -> None:
+        self._run_list.focus()
+
+    # Running and tuning
 
     @flow
     async def action_run(self) -> None:
-        await jobs.run_benchmark(self.app, self.context.deck, self._pack or "")
-        self.reload()
+        """Run the highlighted pack."""
+        await self._run_highlighted_pack("")
 
     @flow
     async def action_try(self) -> None:
-        if changes := await jobs.ask_for_changes(self.app):
-            await jobs.run_benchmark(self.app, self.context.deck, self._pack or "", changes)
-            self.reload()
+        """Ask for other settings, and run the highlighted pack with them."""
+        examples = "For example: weights.words=3 search.rerank=true, or ranking=plugin."
+        changes = await self.app.push_screen_wait(PromptDialog("Run with other settings", examples))
+        if changes:
+            await self._run_highlighted_pack(changes)
 
     @flow
     async def action_tune(self) -> None:
-        await jobs.run_tuning(self.app, self.context.deck, self._pack)
+        """Tune on the highlighted pack, or with none on the labels. Offer a better ranker."""
+        deck = self.context.deck
+        name = self._pack_name
+        heading = f"Tuning on {name or 'your labels'}"
+        tuning = await run_task(self.app, heading, partial(_tune, deck, name))
+        tuning_name = tuning.folder.name
+        report = NoticeDialog(f"Tuning {tuning_name}", "\n".join(tuning.lines()))
+        await self.app.push_screen_wait(report)
+        ranker = tuning.ranker
+        if ranker and not deck.store.read_only:
+            await run_change(self.app, deck, lambda _: plan_use_ranker(deck, ranker, tuning_name))
+
+    async def _run_highlighted_pack(self, changes: str) -> None:
+        job = partial(_run_with_changes, self.context.deck, self._pack_name, changes)
+        run = await run_task(self.app, f"Running {self._pack_name}", job)
+        notes = run.notes or ""
+        if run.status == "completed":
+            self.app.notify(f"Passed {run.passed_cases} of {run.total_cases}. {notes}".strip())
+        else:
+            await self.app.push_screen_wait(NoticeDialog("The run is partial", notes))
+        self.reload()
+
+    # Adding packs
 
     @flow
     async def action_labels(self) -> None:
-        self.reload(Target(topic=await jobs.make_labels_pack(self.app, self.context.deck)))
+        """Make a pack from the audits' labels and from feedback, in place of the last one."""
+        job = partial(_save_labels_pack, self.context.deck)
+        self.app.notify(await run_task(self.app, "Making a pack of labels and feedback", job))
+        self.reload(JumpTarget(topic=LABELS_PACK))
 
     @flow
     async def action_import(self) -> None:
-        if name := await jobs.ask_and_import(self.app, self.context.deck):
-            self.reload(Target(topic=name))
+        """Ask for a path, and import the pack there."""
+        deck = self.context.deck
+        hint = "The path of a manifest.json, or of its folder."
+        source = await pick_path(self.app, deck, "Import a pack", hint)
+        if source:
+            name = await run_task(self.app, "Importing", lambda _: _import_from(deck, source))
+            self.reload(JumpTarget(topic=name))
+
+    # Listing details
+
+    @on(ArrowTable.Selected, "#runs")
+    @flow
+    async def action_compare(self) -> None:
+        """Compare the oldest and newest marked runs, or else one run with the run before it."""
+        if self._status is None or not self._run_list.selection:
+            return
+        base, run = self._runs_to_compare()
+        prompts: dict[str, str] = {}
+        for pack in self._status.packs.valid.values():
+            if pack.benchmark_id == run.benchmark_id:
+                prompts |= {case.id: case.prompt for case in pack.cases}
+        deck = self.context.deck
+        texts = await run_read(self.app, "Comparing", lambda _: first_texts(deck, base or run, run))
+        await self.app.push_screen_wait(tables.cases_dialog(base, run, prompts, texts))
 
     @flow
     async def action_shadows(self) -> None:
+        """List the recalls in which the candidate setup differed."""
         deck = self.context.deck
         shadows, memories = await run_read(
             self.app,
             "Reading shadow records",
-            lambda _: (newest_shadows(EvalStore.of(deck), _SHADOWS_SHOWN), deck.memories()),
+            lambda _: (newest_shadows(EvalStore.of(deck), _MAX_SHADOWS), deck.memories()),
         )
-        await self.app.push_screen_wait(listings.shadow_differences(shadows, memories))
+        await self.app.push_screen_wait(tables.shadows_dialog(shadows, memories))
 
     def action_invalid(self) -> None:
+        """List the invalid files."""
         if self._status:
-            self.app.push_screen(listings.invalid_files(self._status))
+            self.app.push_screen(tables.invalid_files_dialog(self._status))
 
-    @flow
-    async def action_compare(self) -> None:
-        keys, chosen = list(self._runs), self._run_list.selection
-        if not (self._status and chosen):
-            return
-        places = sorted(map(keys.index, chosen))
-        earlier = places[0] if len(places) > 1 else places[0] - 1
-        base, run = (
-            self._runs[keys[earlier]] if earlier >= 0 else None,
-            self._runs[keys[places[-1]]],
-        )
-        packs = (p for p in self._status.packs.valid.values() if p.benchmark_id == run.benchmark_id)
-        prompts = {case.id: case.prompt for pack in packs for case in pack.cases}
-        deck = self.context.deck
-        texts = await run_read(self.app, "Comparing", lambda _: first_texts(deck, base or run, run))
-        await self.app.push_screen_wait(listings.comparison(base, run, prompts, texts))
+    def _runs_to_compare(self) -> tuple[Run | None, Run]:
+        """Return the earlier and the later run. A pack's first run has no earlier one."""
+        keys = list(self._runs)
+        runs = list(self._runs.values())
+        indices = sorted(keys.index(key) for key in self._run_list.selection)
+        later = indices[-1]
+        earlier = indices[0] if len(indices) > 1 else later - 1
+        base = runs[earlier] if earlier >= 0 else None
+        return base, runs[later]
 
-    @property
-    def _pack(self) -> str | None:
-        return str(row["id"]) if (row := self._pack_list.current) else None
 
-    def _key_of(self, action: str, default: str) -> str:
-        return key_for(self.app, f"evals.{action}", default)
+# These jobs run in a thread.
 
-    @on(ArrowTable.Highlighted, "#packs")
-    def _show_runs(self) -> None:
-        history = self._status.history(self._pack) if self._status and self._pack else []
-        runs = {f"{self._pack} {place} {run.run_id}": run for place, run in enumerate(history)}
-        newest = next((key for key in list(runs)[-1:] if key not in self._runs), None)
-        self._runs = runs
-        self._run_list.border_title = safe(f"Runs of {one_line(self._pack or 'no pack', 50)}")
-        self._run_list.empty = f"Press {self._key_of('run', 'r')} to run it." if self._pack else ""
-        self._run_list.set_rows([run_row(key, run) for key, run in reversed(runs.items())])
-        if newest:
-            self._run_list.move_to(newest)
-        self.refresh_bindings()
 
-    @on(ArrowTable.Selected, "#runs")
-    def _open_run(self) -> None:
-        self.action_compare()
+def _run_with_changes(deck: Deck, pack_name: str, changes: str, progress: Progress) -> Run:
+    """Run a pack with the present settings, changed by words of the form KEY=VALUE."""
+    try:
+        assignments = shlex.split(changes)
+    except ValueError as error:
+        raise BadInputError(f"{error}.", "Give KEY=VALUE, with spaces between.") from None
+    store = EvalStore.of(deck)
+    setup = parse_setup(deck, store, assignments)
+    return run_pack(deck, store, find_pack(store, pack_name), setup, progress)
 
-    @on(ArrowTable.Selected, "#packs")
-    def _enter_runs(self) -> None:
-        self._run_list.focus()
+
+def _tune(deck: Deck, pack_name: str, progress: Progress) -> Tuning:
+    store = EvalStore.of(deck)
+    if pack_name:
+        pack = find_pack(store, pack_name)
+    else:
+        pack = pack_from_labels(deck, progress=progress).pack
+    return tune(deck, store, pack, Setup.present(deck), progress)
+
+
+def _save_labels_pack(deck: Deck, progress: Progress) -> str:
+    """Save the pack of labels, and return a sentence that says what it holds."""
+    saved = save_labels(deck, EvalStore.of(deck), LABELS_PACK, None, progress, force=True)
+    sentences = [f"The pack {LABELS_PACK} has {counted(saved['totalCases'], 'case')}."]
+    sentences += [f"Left out {count}: {reason}." for reason, count in saved["leftOut"].items()]
+    return " ".join(sentences)
+
+
+def _import_from(deck: Deck, source: Path) -> str:
+    """Import a pack, and return its name."""
+    store = EvalStore.of(deck)
+    store.record_use(deck)
+    return str(import_pack(store, source)["benchmarkId"])

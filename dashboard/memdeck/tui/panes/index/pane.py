@@ -9,21 +9,17 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.content import Content
 
-from memdeck.tui.changes import run_change
-from memdeck.tui.commands.files import FILES
-from memdeck.tui.context import Context
+from memdeck.tui.commands import FILES
+from memdeck.tui.context import Context, Jump, JumpTarget, tell_dashboard
 from memdeck.tui.dialogs.doctor import open_doctor
-from memdeck.tui.flows import flow, run_write
+from memdeck.tui.flows import flow, run_change, run_write
 from memdeck.tui.keys import binding_in, key_for
-from memdeck.tui.messages import Jump, Target, tell_dashboard
 from memdeck.tui.pane import Pane
 from memdeck.tui.panes.index import facts, upkeep
 from memdeck.tui.panes.index.queue import QueueBox
-from memdeck.tui.stylesheet import stylesheet
 from memdeck.tui.widgets.action_list import ActionList
-from memdeck.tui.widgets.columns import Column
-from memdeck.tui.widgets.table import ArrowTable
-from memdeck.tui.widgets.text import safe
+from memdeck.tui.widgets.table import ArrowTable, Column
+from memdeck.tui.widgets.text import safe, stylesheet
 from memdeck.tui.widgets.verdicts import VERDICT_STYLES
 from memdeck_core.actions import plan_reindex, plan_repair
 from memdeck_core.episodes import Status, retry_now
@@ -84,8 +80,10 @@ class IndexPane(Pane[Survey]):
         _key("x", "expire", "expire", "Expire a scope's old events into an archive"),
         _key("t", "retry", "retry", "Try the failing episode jobs again now", show=False),
     ]
-    CHANGES = frozenset({"compact", "reindex", "history", "reembed", "repair", "expire", "retry"})
-    ERRANDS = CHANGES - {"retry"} | {"doctor"}
+    WRITING_ACTIONS = frozenset(
+        {"compact", "reindex", "history", "reembed", "repair", "expire", "retry"}
+    )
+    PALETTE_ACTIONS = WRITING_ACTIONS - {"retry"} | {"doctor"}
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
@@ -140,7 +138,7 @@ class IndexPane(Pane[Survey]):
         self._problems.border_subtitle = "⏎ goes to the remedy" if entries else ""
         self._problems.set_entries(entries, "✔ No damage, no bad vectors and no broken rows.")
 
-    def go_to(self, target: Target) -> None:
+    def go_to(self, target: JumpTarget) -> None:
         if target.topic in self._found:
             self._problems.highlighted = self._problems.get_option_index(target.topic)
         if target.topic:
@@ -218,7 +216,7 @@ class IndexPane(Pane[Survey]):
         if plan := remedy_for(deck, problem):
             await run_change(self.app, deck, plan)
         else:
-            target = Target(memory_id=problem.ids[0])
+            target = JumpTarget(memory_id=problem.ids[0])
             tell_dashboard(self.app, Jump("scopes", target))
 
 

@@ -5,12 +5,9 @@ from typing import Any
 
 from textual.app import App
 
-from memdeck.tui.changes import run_change
-from memdeck.tui.command import Invocation
 from memdeck.tui.context import Context
-from memdeck.tui.dialogs.choice import Choice, ChoiceDialog
-from memdeck.tui.dialogs.prompt import PromptDialog
-from memdeck.tui.pickers import pick_path, pick_scope
+from memdeck.tui.dialogs.questions import Choice, ChoiceDialog, PromptDialog
+from memdeck.tui.flows import pick_path, pick_scope, run_change
 from memdeck_core.actions import plan_compact, plan_history_length, plan_reembed, plan_retention
 from memdeck_core.deck import Deck
 from memdeck_core.errors import BadInputError
@@ -55,8 +52,10 @@ async def set_history_length(app: App[Any], deck: Deck) -> None:
 
 
 async def expire_events(app: App[Any], context: Context) -> None:
-    deck, on = context.deck, Invocation(app, context, [], None)
-    if (scope := context.scope or await pick_scope(on, "Archive the old events of")) is None:
+    deck = context.deck
+    if (
+        scope := context.scope or await pick_scope(app, context, "Archive the old events of")
+    ) is None:
         return
     why = f"Older events of {context.name_of(scope)} move out of the store, into a file."
     if (days := await _ask_for_days(app, "Days of events to keep", why)) is None:

@@ -12,18 +12,16 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
 from textual.content import Content
 
-from memdeck.tui.context import Context
-from memdeck.tui.dialogs.notice import NoticeDialog
+from memdeck.tui.context import Context, Jump, JumpTarget, tell_dashboard
+from memdeck.tui.dialogs.dialog import NoticeDialog
 from memdeck.tui.flows import flow
-from memdeck.tui.messages import Jump, Target, tell_dashboard
 from memdeck.tui.pane import Pane
 from memdeck.tui.panes.overview import wording
 from memdeck.tui.panes.overview.assessor import Assessor, view_of
 from memdeck.tui.panes.overview.cards import MetricCard
 from memdeck.tui.panes.overview.charts import SkipChart, TrendChart
-from memdeck.tui.stylesheet import stylesheet
 from memdeck.tui.widgets.action_list import ActionList
-from memdeck.tui.widgets.text import SafeText, explain, safe
+from memdeck.tui.widgets.text import SafeText, describe_error, safe, stylesheet
 from memdeck_core.health import (
     CAPTURE_SUCCESS,
     GAUGES,
@@ -183,7 +181,7 @@ class OverviewPane(Pane[Glance]):
             card.beside = text
         waiting = Content("Reading…")
         if isinstance(self._outcome, Exception):
-            waiting = safe(f"✖ {explain(self._outcome)}")
+            waiting = safe(f"✖ {describe_error(self._outcome)}")
         self._next = {repr((s.fix, s.action)): s for s in found.steps} if found else {}
         roomy = self.size.height >= _ROWS_FOR_TWO_LINE_STEPS
         self._steps.border_title = f"Do next ({len(self._next)})" if self._next else "Do next"
@@ -241,4 +239,4 @@ class OverviewPane(Pane[Glance]):
         if fix.place is Place.DOCTOR:
             await open_doctor(self.app, self.context.deck)
         else:
-            tell_dashboard(self.app, Jump(fix.place, Target(scope=fix.scope, topic=fix.topic)))
+            tell_dashboard(self.app, Jump(fix.place, JumpTarget(scope=fix.scope, topic=fix.topic)))

@@ -9,12 +9,9 @@ from textual.containers import VerticalScroll
 from textual.content import Content
 
 from memdeck.tui.context import Context
-from memdeck.tui.dialogs.dialog import CLOSE, SCROLL, Dialog
-from memdeck.tui.dialogs.notice import NoticeDialog
-from memdeck.tui.stylesheet import stylesheet
-from memdeck.tui.widgets.columns import Column
-from memdeck.tui.widgets.table import ArrowTable
-from memdeck.tui.widgets.text import SafeText, safe
+from memdeck.tui.dialogs.dialog import CLOSE, SCROLL, Dialog, NoticeDialog
+from memdeck.tui.widgets.table import ArrowTable, Column
+from memdeck.tui.widgets.text import SafeText, safe, stylesheet
 from memdeck_core.clock import format_time
 from memdeck_core.health import CountedTurn, Proxy, percent
 from memdeck_core.text import masked_start

@@ -1,1 +1,0 @@
-"""The search view: both rankings side by side."""

@@ -1,0 +1,137 @@
+"""The first frame. Lance, Arrow and the dashboard are imported behind it, in a thread."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, ClassVar
+
+from textual import on, work
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.content import Content
+from textual.message import Message
+from textual.reactive import reactive
+from textual.screen import Screen
+
+from memdeck.tui.keys import KeyBar, key_for
+from memdeck.tui.widgets.text import SafeText, describe_error, safe
+from memdeck_core.errors import NoStoreError
+
+if TYPE_CHECKING:
+    from memdeck.tui.monitor import MonitorReport
+    from memdeck_core.deck import Deck
+
+
+class OpeningScreen(Screen[None]):
+    """The screen opens the store. If that fails, it says why and offers the demo."""
+
+    HELP = """
+    memdeck opens the store in which your coding agent keeps its memory. It looks where
+    `--store` says, or else where the agent's settings say.
+    """
+    BINDING_GROUP_TITLE = "No store"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("d", "demo", "demo", id="opening.demo", tooltip="Open a sample store"),
+        Binding("r", "retry", "look again", id="opening.retry", tooltip="Look for the store again"),
+    ]
+
+    has_failed = reactive(False, init=False, bindings=True)
+
+    @dataclass
+    class Opened(Message):
+        """The store is open, and the dashboard can take over."""
+
+        deck: "Deck"
+        report: "MonitorReport"
+        scope: str | None
+        """The scope of the project that memdeck was started in, if the store knows it."""
+        demo: bool
+
+    @dataclass
+    class OpeningFailed(Message):
+        """The store could not be opened."""
+
+        error: Exception
+
+    def __init__(self, open_deck: Callable[[], "Deck"], *, demo: bool) -> None:
+        super().__init__()
+        self._open_deck = open_deck
+        self._demo = demo
+        self._demo_folders = ExitStack()
+
+    def compose(self) -> ComposeResult:
+        """Show a waiting message above the key bar."""
+        yield SafeText(_waiting_message(demo=self._demo))
+        yield KeyBar()
+
+    def on_mount(self) -> None:
+        """Open the store once the first frame is drawn."""
+        self.call_after_refresh(self._open, self._open_deck, demo=self._demo)
+
+    def on_unmount(self) -> None:
+        """Delete the demo store, if this screen built one."""
+        self._demo_folders.close()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        """Offer the demo and another try only after a failure."""
+        return self.has_failed or action not in ("demo", "retry")
+
+    def action_retry(self) -> None:
+        """Look for the store again."""
+        self._start_again(self._open_deck, demo=self._demo)
+
+    def action_demo(self) -> None:
+        """Build the sample store in a temporary folder, and open it."""
+        folder = TemporaryDirectory(prefix="memdeck-demo-", ignore_cleanup_errors=True)
+        path = Path(self._demo_folders.enter_context(folder))
+
+        def build_demo() -> "Deck":
+            from memdeck_core.demo import open_demo
+
+            return open_demo(path)
+
+        self._start_again(build_demo, demo=True)
+
+    def _start_again(self, open_deck: Callable[[], "Deck"], *, demo: bool) -> None:
+        self.has_failed = False
+        self.query_one(SafeText).show(_waiting_message(demo=demo))
+        self._open(open_deck, demo=demo)
+
+    @work(thread=True)
+    def _open(self, open_deck: Callable[[], "Deck"], *, demo: bool) -> None:
+        from memdeck_core.store import read_first_look
+
+        try:
+            deck = open_deck()
+            read_first_look(deck.store)
+            # Here the imports cannot block the screen, and Lance reads meanwhile.
+            from memdeck.tui.dashboard import FIRST_TAB
+            from memdeck.tui.monitor import first_report
+            from memdeck_core.scopes import current_scope
+
+            FIRST_TAB.import_pane()
+            report = first_report(deck)
+            project = current_scope(deck)
+            scope = project if project in report.scope_names else None
+            self.post_message(self.Opened(deck, report, scope, demo))
+        except Exception as error:  # noqa: BLE001 - the demo and a retry are still on offer
+            self.post_message(self.OpeningFailed(error))
+
+    @on(OpeningFailed)
+    def _show_failure(self, failure: OpeningFailed) -> None:
+        self.has_failed = True
+        is_missing = isinstance(failure.error, NoStoreError)
+        heading = "No memory store was found" if is_missing else "The store cannot be opened"
+        demo_key = key_for(self.app, "opening.demo", "d")
+        paragraphs = [
+            safe(heading, "bold"),
+            safe(describe_error(failure.error)),
+            safe(f"Press {demo_key} to try memdeck on a sample store.", "$accent"),
+        ]
+        self.query_one(SafeText).show(Content("\n\n").join(paragraphs))
+
+
+def _waiting_message(*, demo: bool) -> str:
+    return "Building the demo…" if demo else "Opening the store…"

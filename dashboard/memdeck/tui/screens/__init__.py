@@ -1,1 +1,0 @@
-"""The screen shown while the store opens, and the dashboard that replaces it."""
