@@ -1,16 +1,21 @@
+"""Merging exact duplicates, and reviewing the pairs that are merely close."""
+
 import json
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from memdeck_core.actions.consolidate import consolidation, plan_consolidate
-from memdeck_core.actions.delete import plan_delete
-from memdeck_core.actions.merge import plan_merge
-from memdeck_core.actions.review import Review, Verdict
+from memdeck_core.actions import (
+    PairChoice,
+    PairReview,
+    consolidation,
+    plan_consolidate,
+    plan_delete,
+    plan_merge,
+)
 from memdeck_core.errors import RefusedError
-from memdeck_core.journal.applying import apply
-from memdeck_core.journal.undo import plan_undo
+from memdeck_core.journal import apply, plan_undo
 from memdeck_core.store.tables.common import MEMORIES
 from tests.support.cli import PROGRAM, flags, memdeck, memdeck_json
 from tests.support.stores import OLD_STORES, SCOPE, Fixture, add_memories, fingerprint, make_deck
@@ -93,10 +98,12 @@ def test_a_pair_kept_apart_stays_so_when_a_newer_copy_takes_over(deck):
 
 def test_a_review_never_ends_in_a_hidden_survivor(deck):
     ids = add_memories(deck, *map(LIMIT.format, (1, 2, 3)))
-    review = Review(deck, sorted(consolidation(deck, SCOPE).review, key=lambda p: ids[2] in p.ids))
-    review.decide(Verdict.KEEP_NEWER)
+    review = PairReview(
+        deck, sorted(consolidation(deck, SCOPE).review, key=lambda p: ids[2] in p.ids)
+    )
+    review.decide(PairChoice.KEEP_NEWER)
     assert review.current.ids == (ids[1], ids[2])
-    review.decide(Verdict.KEEP_NEWER)
+    review.decide(PairChoice.KEEP_NEWER)
     assert review.current is None
     assert {change.detail["into"] for change in apply(deck, review.plan()).changes} == {ids[2]}
 
@@ -121,6 +128,7 @@ def test_old_stores_keep_their_schema(name, tmp_path):
     assert deck.store.snapshot(MEMORIES).schema == snapshot.schema
 
 
+@pytest.mark.slow
 def test_the_command_on_the_plugins_own_store(visible):
     planted, before = visible.expected["planted"], fingerprint(visible.store)
     plan = memdeck_json("consolidate", "--all", "--dry-run")
@@ -134,6 +142,7 @@ def test_the_command_on_the_plugins_own_store(visible):
     assert fingerprint(visible.store) == before
 
 
+@pytest.mark.slow
 def test_two_runs_at_once_merge_once(deck):
     add_memories(deck, FACT, FACT, FACT)
     command = [*PROGRAM, "consolidate", "--all", "--yes", *map(str, flags(deck))]
@@ -145,6 +154,7 @@ def test_two_runs_at_once_merge_once(deck):
     assert len(memdeck_json("history", *flags(deck))) == len(active(deck)) == 1
 
 
+@pytest.mark.slow
 def test_the_shared_pairs_end_to_end(tmp_path):
     path = Path(__file__).parents[3] / "shared/data/merge_pairs.jsonl"
     if not path.exists():
@@ -167,3 +177,18 @@ def test_the_shared_pairs_end_to_end(tmp_path):
     close = {n for n in range(len(pairs)) if vectors[f"a{n}"] @ vectors[f"b{n}"] >= 0.95}
     assert {int(pair["ids"][0][1:]) for pair in result["review"]} == close - merged
     assert len(close - merged) > 20
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ("Boolean is preferred in Java DTOs.", "boolean is preferred in Java DTOs."),
+        ("Log in as Admin", "log in as admin"),
+        ("The password is hunter2.", "The password is hunter2"),
+    ],
+)
+def test_texts_that_might_differ_wait_for_a_review(deck, texts):
+    ids = add_memories(deck, *texts)
+    outcome = memdeck_json("consolidate", SCOPE, "--yes", *flags(deck))
+    assert outcome["changes"] == []
+    assert [pair["ids"] for pair in outcome["review"]] == [ids]

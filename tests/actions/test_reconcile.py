@@ -1,15 +1,19 @@
+"""Applying again what a running agent has overwritten."""
+
 import pytest
 
-from memdeck_core.actions.consolidate import plan_consolidate
-from memdeck_core.actions.delete import plan_delete
-from memdeck_core.actions.disable import plan_disable, plan_enable
-from memdeck_core.actions.edit import plan_edit
-from memdeck_core.actions.erase import plan_erase
-from memdeck_core.actions.move import plan_move
-from memdeck_core.actions.promote import plan_promote
-from memdeck_core.actions.reconcile import plan_reconcile
-from memdeck_core.journal.applying import apply
-from memdeck_core.journal.undo import plan_undo
+from memdeck_core.actions import (
+    plan_consolidate,
+    plan_delete,
+    plan_disable,
+    plan_edit,
+    plan_enable,
+    plan_erase,
+    plan_move,
+    plan_promote,
+    plan_reconcile,
+)
+from memdeck_core.journal import apply, plan_undo
 from tests.support import outside
 from tests.support.cli import flags, memdeck
 from tests.support.stores import SCOPE, add_memories, fingerprint

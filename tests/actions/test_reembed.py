@@ -1,12 +1,11 @@
+"""Moving a store to another model or width, and mending damaged vectors."""
+
 import numpy as np
 import pytest
 
-from memdeck_core.actions.delete import plan_delete
-from memdeck_core.actions.edit import plan_edit
-from memdeck_core.actions.reembed import plan_reembed
+from memdeck_core.actions import plan_delete, plan_edit, plan_reembed
 from memdeck_core.errors import CancelledError, ModelError, RefusedError
-from memdeck_core.journal.applying import apply
-from memdeck_core.journal.undo import plan_undo
+from memdeck_core.journal import apply, plan_undo
 from memdeck_core.search.engine import search
 from memdeck_core.store.tables.common import MEMORIES
 from memdeck_core.store.tables.memory_details import NEW_VECTORS
@@ -37,6 +36,7 @@ def stored(deck):
     return deck.store.snapshot(MEMORIES).read_all()
 
 
+@pytest.mark.slow
 def test_mends_only_the_cut_vectors(tmp_path):
     old = Fixture.old("dimension-change", tmp_path)
     before = {row["id"]: row for row in stored(old.deck()).to_pylist()}

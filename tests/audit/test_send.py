@@ -1,7 +1,6 @@
 import json
 
-from memdeck_core.actions.delete import plan_delete
-from memdeck_core.actions.edit import plan_edit
+from memdeck_core.actions.memories import plan_delete, plan_edit
 from memdeck_core.actions.reconcile import plan_reconcile
 from memdeck_core.audit.feedback import plan_send
 from memdeck_core.audit.records import save_labels

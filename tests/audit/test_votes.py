@@ -3,11 +3,9 @@
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
-from memdeck_core.actions.biography import biography
-from memdeck_core.actions.disable import plan_disable
-from memdeck_core.actions.edit import plan_edit
-from memdeck_core.actions.erase import plan_erase
-from memdeck_core.actions.remember import plan_remember
+from memdeck_core.actions.erasure.erase import plan_erase
+from memdeck_core.actions.history import memory_history
+from memdeck_core.actions.memories import plan_disable, plan_edit, plan_remember
 from memdeck_core.audit.feedback import mark_useful, mark_wrong, plan_send, withdraw_vote
 from memdeck_core.deck import Deck
 from memdeck_core.health.effectiveness import effectiveness
@@ -120,7 +118,7 @@ def test_a_correction_lifts_the_penalty_and_its_undo_restores_it(deck):
     apply(deck, plan_edit(deck, memory, "The staging database listens on port 6543."))
     assert votes(deck, memory) == Votes()
     assert effectiveness(deck, SCOPE)["feedback"]["wrong"] == 2
-    assert [happening.kind for happening in biography(deck, memory)].count("wrong") == 2
+    assert [happening.kind for happening in memory_history(deck, memory)].count("wrong") == 2
 
     apply(deck, plan_undo(deck))
     assert votes(deck, memory) == Votes(wrong=2)

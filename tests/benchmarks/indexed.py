@@ -20,7 +20,7 @@ from unittest.mock import patch
 
 import numpy as np
 
-from memdeck_core.actions.reindex import plan_reindex
+from memdeck_core.actions.maintenance import plan_reindex
 from memdeck_core.journal.applying import apply
 from memdeck_core.search import indexed, pairs
 from memdeck_core.search.engine import search

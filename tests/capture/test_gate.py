@@ -2,7 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from memdeck_core.actions.erase import plan_erase
+from memdeck_core.actions.erasure.erase import plan_erase
 from memdeck_core.capture.automatic import capture
 from memdeck_core.capture.candidate import Fate, Origin, Permanence
 from memdeck_core.capture.gate import admit
@@ -12,7 +12,7 @@ from memdeck_core.deck import Deck
 from memdeck_core.errors import RefusedError
 from memdeck_core.findings.scan import scan
 from memdeck_core.health.effectiveness import effectiveness
-from memdeck_core.journal import reading
+from memdeck_core.journal import log
 from memdeck_core.journal.applying import apply
 from memdeck_core.journal.undo import plan_undo
 from memdeck_core.library.opening import load_settings
@@ -152,7 +152,7 @@ def test_pruning_drops_the_least_valuable_and_can_be_undone(tmp_path, monkeypatc
     new = admit(deck, [candidate("New one.", importance=0), candidate("Second new one.")])
     assert new[-1].pruned == 2
     assert before - set(deck.memories().table["id"].to_pylist()) == {*trivial, *wrong}
-    apply(deck, plan_undo(deck, reading.history(deck)[0].id))
+    apply(deck, plan_undo(deck, log.history(deck)[0].id))
     assert before < set(deck.memories().table["id"].to_pylist())
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from memdeck_core.actions.edges import edge_row
+from memdeck_core.actions.merging import edge_row
 from memdeck_core.capture.candidate import Origin, Permanence
 from memdeck_core.capture.passes import plan_passes
 from memdeck_core.capture.triggers import Timer

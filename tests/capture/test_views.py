@@ -1,4 +1,4 @@
-from memdeck_core.actions.delete import plan_delete
+from memdeck_core.actions.memories import plan_delete
 from memdeck_core.capture.views import Views
 from memdeck_core.journal.applying import apply
 from tests.support.stores import SCOPE, add_memories, make_deck

@@ -4,12 +4,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from memdeck_core.actions.compact import plan_compact
-from memdeck_core.actions.delete import plan_delete
-from memdeck_core.actions.disable import plan_disable
-from memdeck_core.actions.edit import plan_edit
-from memdeck_core.actions.promote import plan_promote
+from memdeck_core.actions.maintenance import plan_compact
+from memdeck_core.actions.memories import plan_delete, plan_disable, plan_edit
 from memdeck_core.actions.reconcile import plan_reconcile
+from memdeck_core.actions.scopes import plan_promote
 from memdeck_core.agents.opencode.detect import running_plugins
 from memdeck_core.journal.applying import apply
 from memdeck_core.journal.undo import plan_undo

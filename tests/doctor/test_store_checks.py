@@ -1,6 +1,6 @@
 import pytest
 
-from memdeck_core.actions.delete import plan_delete
+from memdeck_core.actions.memories import plan_delete
 from memdeck_core.agents.opencode.checks import CHECKS as PLUGIN_CHECKS
 from memdeck_core.agents.opencode.scope_ids import local_scope
 from memdeck_core.doctor.checks import CHECKS, bloat

@@ -15,9 +15,9 @@ from typing import NamedTuple
 import psutil
 import pytest
 
-from memdeck_core.actions.comparing import Comparer
 from memdeck_core.actions.consolidate import plan_consolidate
-from memdeck_core.actions.delete import plan_delete
+from memdeck_core.actions.duplicates import DuplicateFinder
+from memdeck_core.actions.memories import plan_delete
 from memdeck_core.actions.reembed import plan_reembed
 from memdeck_core.engines.cluster import ray_engine
 from memdeck_core.engines.engine import LOCAL
@@ -165,13 +165,13 @@ def test_a_worker_that_lacks_the_store_says_so(cluster, deck, tmp_path):
     add_memories(deck, "ours")
     memories = deck.memories()
     rows = memories.within()
-    comparer = Comparer(deck, memories, cluster.engine, no_progress)
+    comparer = DuplicateFinder(deck, memories, cluster.engine, no_progress)
     Path(deck.settings.store).rename(tmp_path / "elsewhere")
     with pytest.raises(StoreError, match=r"On the Ray worker .* no such folder .* shared mount"):
-        comparer.likenesses([rows])
+        comparer.exact_duplicates([rows])
     add_memories(make_deck(deck.settings.store), "theirs")
     with pytest.raises(StoreError, match="another store goes by that name"):
-        comparer.likenesses([rows])
+        comparer.exact_duplicates([rows])
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="lists other processes' sockets")

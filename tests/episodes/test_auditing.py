@@ -1,6 +1,6 @@
 import pytest
 
-from memdeck_core.actions.erase import plan_erase
+from memdeck_core.actions.erasure.erase import plan_erase
 from memdeck_core.audit.feedback import plan_send
 from memdeck_core.audit.records import find_audit, operator_labels, save_labels
 from memdeck_core.audit.results import audit_result

@@ -1,5 +1,5 @@
-from memdeck_core.actions.decommission import plan_decommission
-from memdeck_core.actions.erase import plan_erase
+from memdeck_core.actions.erasure.decommission import plan_decommission
+from memdeck_core.actions.erasure.erase import plan_erase
 from memdeck_core.agents.opencode.scope_ids import local_scope
 from memdeck_core.episodes.backfill import enqueue, find_unread
 from memdeck_core.journal.applying import apply

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from memdeck_core.actions.erase import plan_erase
+from memdeck_core.actions.erasure.erase import plan_erase
 from memdeck_core.episodes.vectors import embed_lacking
 from memdeck_core.episodes.worker import work
 from memdeck_core.journal.applying import apply

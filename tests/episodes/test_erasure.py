@@ -1,8 +1,8 @@
 import lance
 import pyarrow as pa
 
-from memdeck_core.actions.decommission import plan_decommission
-from memdeck_core.actions.erase import plan_erase
+from memdeck_core.actions.erasure.decommission import plan_decommission
+from memdeck_core.actions.erasure.erase import plan_erase
 from memdeck_core.episodes.changes import plan_delete
 from memdeck_core.episodes.labels import give_label
 from memdeck_core.episodes.retrieval_log import log_retrieval

@@ -2,11 +2,11 @@ from unittest import mock
 
 import pytest
 
-from memdeck_core.actions.erase import plan_erase
-from memdeck_core.actions.recap import recap
+from memdeck_core.actions.erasure.erase import plan_erase
+from memdeck_core.actions.history import affected_rows
 from memdeck_core.capture.quarantine import quarantined
 from memdeck_core.episodes.worker import work
-from memdeck_core.journal import effects, reading, recovery
+from memdeck_core.journal import effects, log, recovery
 from memdeck_core.journal.applying import apply
 from tests.support.cli import flags, memdeck, memdeck_json
 from tests.support.episodes import CORRECTION, MOVING, converse, episodes, facts, scripted
@@ -95,12 +95,12 @@ def test_an_operator_can_invalidate_reinstate_delete_and_undo(learn, chatty):
 def test_ending_a_fact_is_in_the_history_and_can_be_undone(learn, chatty):
     moved = PORT.replace("5432", "6000")
     assert learn(("reinforce", "", PORT)) == {PORT: 2}
-    assert reading.history(chatty) == []
+    assert log.history(chatty) == []
     before = facts(chatty)[PORT]
     assert learn(("update", moved, PORT), ("new", "Tea.")) == {moved: 1, "Tea.": 1}
     [action] = memdeck_json("history", *flags(chatty))
     assert (action["kind"], action["actor"], action["can_undo"]) == ("correct", "worker", True)
-    assert recap(chatty, reading.history(chatty)[0])["text"].to_pylist() == [moved, PORT]
+    assert affected_rows(chatty, log.history(chatty)[0])["text"].to_pylist() == [moved, PORT]
     assert "by itself" in memdeck("undo", "--yes", *flags(chatty), exit_code=1).stderr
     memdeck("undo", action["action"], "--yes", *flags(chatty))
     work(chatty)
@@ -117,7 +117,7 @@ def test_a_correction_cut_short_is_finished_and_not_made_twice(chatty):
     with mock.patch.object(recovery, "carry_out", dying), pytest.raises(SystemError):
         converse(chatty, *CORRECTION)
     work(chatty)
-    assert [action.standing for action in reading.history(chatty)] == ["done"]
+    assert [action.status for action in log.history(chatty)] == ["done"]
     assert [text for text, f in facts(chatty).items() if not f["invalidAt"]] == [
         "The user lives in Porto."
     ]

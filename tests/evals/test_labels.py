@@ -1,5 +1,5 @@
-from memdeck_core.actions.decommission import plan_decommission
-from memdeck_core.actions.erase import plan_erase
+from memdeck_core.actions.erasure.decommission import plan_decommission
+from memdeck_core.actions.erasure.erase import plan_erase
 from memdeck_core.audit.feedback import mark_useful, mark_wrong
 from memdeck_core.audit.model import ItemKind, Label
 from memdeck_core.audit.records import save_labels

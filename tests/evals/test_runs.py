@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from memdeck_core.actions.delete import plan_delete
+from memdeck_core.actions.memories import plan_delete
 from memdeck_core.errors import CancelledError
 from memdeck_core.evals.answers import Returned
 from memdeck_core.evals.converters.locomo import locomo_pack

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from memdeck_core.actions.edges import edge_row
+from memdeck_core.actions.merging import edge_row
 from memdeck_core.search.attributes import attribute_row
 from memdeck_core.search.dates import nearness
 from memdeck_core.search.engine import search

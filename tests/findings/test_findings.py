@@ -2,15 +2,15 @@ import json
 
 import pytest
 
-from memdeck_core.actions.edges import edges
-from memdeck_core.actions.edit import plan_edit
+from memdeck_core.actions.memories import plan_edit
+from memdeck_core.actions.merging import edges
 from memdeck_core.audit.feedback import report_missing
 from memdeck_core.clock import DAY
 from memdeck_core.findings.fixing import plan_fix
 from memdeck_core.findings.scan import scan, scan_all
 from memdeck_core.journal.applying import apply
 from memdeck_core.journal.undo import plan_undo
-from memdeck_core.scopes.naming import name_scope
+from memdeck_core.scopes.catalog import name_scope
 from memdeck_core.store.events import new_event
 from memdeck_core.store.tables.common import EVENTS
 from memdeck_core.store.tables.memory_details import SUPERSEDES

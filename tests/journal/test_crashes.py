@@ -1,4 +1,4 @@
-"""Real processes, killed before each of their commits in turn, and at instants in between."""
+"""Changes that are stopped before each of their commits in turn, and at instants in between."""
 
 import itertools
 import random
@@ -10,11 +10,13 @@ from pathlib import Path
 
 import pytest
 
+from memdeck_core.actions import plan_move
 from memdeck_core.audit.feedback import mark_wrong
-from memdeck_core.journal import reading
+from memdeck_core.journal import apply, history, unfinished
 from memdeck_core.store.tables.common import EVENTS
 from tests.support import outside
 from tests.support.cli import PROGRAM, flags, memdeck
+from tests.support.dying import is_killed
 from tests.support.stores import SCOPE, add_memories, make_deck
 
 DYING = Path(outside.__file__).with_name("dying.py")
@@ -53,12 +55,13 @@ def assert_whole_or_absent(deck, before, whole):
     assert seen in (before[0], whole[0])
     memdeck("reconcile", "--yes", *flags(deck))
     assert state(deck) == (before if seen == before[0] else whole)
-    assert reading.unfinished(deck) == []
+    assert unfinished(deck) == []
     memdeck("undo", "--yes", *flags(deck), exit_code=int(seen == before[0]))
     assert state(deck) == before
     return seen == before[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("how", "words"),
     [("kill", ("clear", SCOPE)), ("kill", ("move", SCOPE, "new")), ("full", ("delete", "first"))],
@@ -71,6 +74,7 @@ def test_a_change_is_whole_or_absent_and_can_be_undone(copies, how, words):
     assert {assert_whole_or_absent(d, before, state(reference)) for d in stopped} == {True, False}
 
 
+@pytest.mark.slow
 def test_undo_works_straight_after_a_crash(copies):
     before = state(next(copies))
     for deck in interrupted(copies, "kill", "move", SCOPE, "new", stride=2):
@@ -78,6 +82,7 @@ def test_undo_works_straight_after_a_crash(copies):
         assert state(deck) == before
 
 
+@pytest.mark.slow
 def test_an_interrupted_erasure_is_finished_by_the_next_change(copies):
     finished = 0
     for deck in interrupted(copies, "kill", "erase", "first", stride=3):
@@ -92,6 +97,7 @@ def test_an_interrupted_erasure_is_finished_by_the_next_change(copies):
     assert finished > 1
 
 
+@pytest.mark.slow
 def test_killed_at_random_instants(copies):
     reference, chance = next(copies), random.Random(3)
     before = state(reference)
@@ -107,6 +113,7 @@ def test_killed_at_random_instants(copies):
         assert_whole_or_absent(deck, before, state(reference))
 
 
+@pytest.mark.slow
 def test_processes_changing_one_store_lose_nothing(deck):
     ids = add_memories(deck, *"abcde")
     before = outside.contents(deck)
@@ -114,7 +121,19 @@ def test_processes_changing_one_store_lose_nothing(deck):
     processes = [subprocess.Popen(command, stdout=subprocess.DEVNULL) for command in commands]
     assert [process.wait() for process in processes] == [0] * 4
     assert [row["id"] for row in outside.contents(deck)] == ids[4:]
-    assert [action.id for action in reading.history(deck)] == ["4", "3", "2", "1"]
+    assert [action.id for action in history(deck)] == ["4", "3", "2", "1"]
     for _ in processes:
         memdeck("undo", "--yes", *flags(deck))
     assert outside.contents(deck) == before
+
+
+def test_a_move_that_dies_at_any_commit_is_whole_or_absent(copies):
+    reference = next(copies)
+    before = state(reference)
+    apply(reference, plan_move(reference, SCOPE, "new"))
+    outcomes = set()
+    for last_write, deck in enumerate(copies, 1):
+        if not is_killed(deck, plan_move(deck, SCOPE, "new"), last_write):
+            break
+        outcomes.add(assert_whole_or_absent(deck, before, state(reference)))
+    assert outcomes == {True, False}

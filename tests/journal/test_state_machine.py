@@ -19,17 +19,18 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from memdeck_core.actions.clear import plan_clear
-from memdeck_core.actions.compact import plan_compact
-from memdeck_core.actions.delete import plan_delete
-from memdeck_core.actions.disable import plan_disable
-from memdeck_core.actions.edit import plan_edit
-from memdeck_core.actions.erase import plan_erase
-from memdeck_core.actions.move import plan_move_memories
-from memdeck_core.actions.reconcile import plan_reconcile
+from memdeck_core.actions import (
+    plan_clear,
+    plan_compact,
+    plan_delete,
+    plan_disable,
+    plan_edit,
+    plan_erase,
+    plan_move_memories,
+    plan_reconcile,
+)
 from memdeck_core.errors import RefusedError
-from memdeck_core.journal.applying import apply
-from memdeck_core.journal.undo import plan_undo
+from memdeck_core.journal import apply, plan_undo
 from memdeck_core.text.quotes import REDACTED
 from memdeck_core.transfer.backup import plan_backup
 from memdeck_core.transfer.exporting import export
@@ -312,6 +313,7 @@ class StoreMachine(RuleBasedStateMachine):
         assert not [text for text in self.erased_texts if text.encode() in stored]
 
 
+@pytest.mark.slow
 def test_the_store_follows_the_model_through_every_operation():
     reached = Counter()
     seeded = settings(

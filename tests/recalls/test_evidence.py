@@ -2,13 +2,11 @@
 
 import pytest
 
-from memdeck_core.actions.compact import plan_compact
-from memdeck_core.actions.decommission import plan_decommission
-from memdeck_core.actions.delete import plan_delete
-from memdeck_core.actions.disable import plan_disable
-from memdeck_core.actions.edit import plan_edit
-from memdeck_core.actions.erase import plan_erase
-from memdeck_core.actions.move import plan_move
+from memdeck_core.actions.erasure.decommission import plan_decommission
+from memdeck_core.actions.erasure.erase import plan_erase
+from memdeck_core.actions.maintenance import plan_compact
+from memdeck_core.actions.memories import plan_delete, plan_disable, plan_edit
+from memdeck_core.actions.scopes import plan_move
 from memdeck_core.journal.applying import apply
 from memdeck_core.journal.undo import plan_undo
 from memdeck_core.recalls.recalls import (

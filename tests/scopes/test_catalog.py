@@ -1,15 +1,22 @@
+"""Listing scopes, naming them, and finding the one that an operator means."""
+
 import sqlite3
 import subprocess
 from contextlib import closing
 
 import pytest
 
-from memdeck_core.actions.clear import plan_clear
+from memdeck_core.actions import plan_clear
 from memdeck_core.agents.opencode.scope_ids import local_scope, remote_scope
 from memdeck_core.errors import BadInputError, NotFoundError
-from memdeck_core.journal.applying import apply
-from memdeck_core.scopes.catalog import current_scope, list_scopes, resolve_scope, scope_names
-from memdeck_core.scopes.naming import name_scope
+from memdeck_core.journal import apply
+from memdeck_core.scopes import (
+    current_scope,
+    list_scopes,
+    name_scope,
+    resolve_scope,
+    scope_names,
+)
 from tests.support.cli import flags, memdeck, memdeck_json
 from tests.support.conversations import START, TURN, converse, log, recall_event
 from tests.support.stores import SCOPE, Fixture, add_memories, make_deck

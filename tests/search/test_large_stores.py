@@ -4,8 +4,8 @@ import uuid
 import numpy as np
 import pytest
 
-from memdeck_core.actions.erase import plan_erase
-from memdeck_core.actions.reindex import plan_reindex
+from memdeck_core.actions.erasure.erase import plan_erase
+from memdeck_core.actions.maintenance import plan_reindex
 from memdeck_core.agents.opencode.ranking.search import search_as_plugin
 from memdeck_core.config.sections import Stages
 from memdeck_core.deck import Deck

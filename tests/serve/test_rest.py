@@ -3,7 +3,7 @@ import json
 import pytest
 
 from memdeck.serve.rate import RateLimit
-from memdeck_core.journal.reading import history
+from memdeck_core.journal.log import history
 from memdeck_core.recalls.recalls import rebuild_recalls
 from tests.support.model_server import ModelServer
 from tests.support.serving import serving

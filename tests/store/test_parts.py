@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from memdeck_core.actions.delete import plan_delete
+from memdeck_core.actions.memories import plan_delete
 from memdeck_core.journal.applying import apply
 from memdeck_core.store.parts import PinnedSnapshot
 from tests.support.stores import add_memories, make_deck

@@ -6,7 +6,7 @@ import pytest
 from memdeck_core.clock import DAY
 from memdeck_core.errors import BadInputError, NotFoundError
 from memdeck_core.journal.applying import apply
-from memdeck_core.journal.reading import history
+from memdeck_core.journal.log import history
 from memdeck_core.journal.undo import plan_undo
 from memdeck_core.store.events import new_event
 from memdeck_core.store.tables.common import EVENTS, MEMORIES, TASKS

@@ -1,6 +1,6 @@
 import pytest
 
-from memdeck_core.actions.delete import plan_delete
+from memdeck_core.actions.memories import plan_delete
 from memdeck_core.findings.fixing import plan_dismiss
 from memdeck_core.findings.scan import scan_all
 from memdeck_core.journal.applying import apply

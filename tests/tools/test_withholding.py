@@ -5,7 +5,7 @@ import json
 import pytest
 from pydantic import BaseModel
 
-from memdeck_core.actions.edit import plan_edit
+from memdeck_core.actions.memories import plan_edit
 from memdeck_core.episodes.retrieval import recent_episodes
 from memdeck_core.errors import MemdeckError, RefusedError, StoreError
 from memdeck_core.findings.fixing import plan_dismiss, plan_fix, plan_reopen

@@ -4,7 +4,7 @@ import lance
 import pyarrow as pa
 import pytest
 
-from memdeck_core.actions.delete import plan_delete
+from memdeck_core.actions.memories import plan_delete
 from memdeck_core.errors import RefusedError, StoreError
 from memdeck_core.journal.applying import apply
 from memdeck_core.progress import no_progress

@@ -7,12 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from memdeck_core.actions.decommission import plan_decommission
-from memdeck_core.actions.delete import plan_delete
-from memdeck_core.actions.edit import plan_edit
-from memdeck_core.actions.erase import plan_erase
+from memdeck_core.actions.erasure.decommission import plan_decommission
+from memdeck_core.actions.erasure.erase import plan_erase
+from memdeck_core.actions.memories import plan_delete, plan_edit, plan_redact
 from memdeck_core.actions.reconcile import plan_reconcile
-from memdeck_core.actions.redact import plan_redact
 from memdeck_core.errors import RefusedError
 from memdeck_core.journal.applying import apply
 from memdeck_core.journal.undo import plan_undo

@@ -4,16 +4,15 @@ import filelock
 import numpy as np
 import pytest
 
-from memdeck_core.actions.decommission import plan_decommission
-from memdeck_core.actions.delete import plan_delete
-from memdeck_core.actions.erase import plan_erase
+from memdeck_core.actions.erasure.decommission import plan_decommission
+from memdeck_core.actions.erasure.erase import plan_erase
+from memdeck_core.actions.memories import plan_delete
 from memdeck_core.errors import BadInputError
-from memdeck_core.journal import reading
+from memdeck_core.journal import log
 from memdeck_core.journal.applying import apply
 from memdeck_core.journal.undo import plan_undo
 from memdeck_core.models.builtin import BuiltinEmbedder
-from memdeck_core.scopes.catalog import current_scope
-from memdeck_core.scopes.naming import name_scope
+from memdeck_core.scopes.catalog import current_scope, name_scope
 from memdeck_core.store.archive import write_archive
 from memdeck_core.store.lease import LOCK_FILE
 from memdeck_core.store.memories import NOT_EMBEDDED
@@ -68,7 +67,7 @@ def test_importing_twice_adds_nothing_and_undo_takes_it_back(deck, lines):
     apply(deck, plan_undo(deck))
     assert every_row(deck) == original
     assert len(import_file(deck, path, SCOPE).changes) == 3
-    assert reading.tombstones(deck).keys().isdisjoint(column(deck, "id"))
+    assert log.tombstones(deck).keys().isdisjoint(column(deck, "id"))
 
 
 def test_a_held_id_is_left_as_it_is_and_a_repeated_one_is_refused(deck, lines):
@@ -163,7 +162,7 @@ def test_it_says_first_that_an_erased_memory_is_left_out(deck, tmp_path):
     assert erased in memdeck("import", tmp_path / "old.jsonl", "--yes", *flags(deck)).stderr
     assert column(deck, "id") == [deleted]
     memdeck("import", tmp_path / "old.jsonl", "--yes", "--with-erased", *flags(deck))
-    assert reading.tombstones(deck) == {}
+    assert log.tombstones(deck) == {}
 
 
 def test_a_decommissioned_scope_comes_back_whole_once_and_undoably(tmp_path):

@@ -7,12 +7,12 @@ from pathlib import Path
 import pyarrow as pa
 import pytest
 
-from memdeck_core.actions.delete import plan_delete
-from memdeck_core.actions.erase import plan_erase
+from memdeck_core.actions.erasure.erase import plan_erase
+from memdeck_core.actions.memories import plan_delete
 from memdeck_core.actions.reconcile import plan_reconcile
 from memdeck_core.adapter.agent import AgentProcess
 from memdeck_core.errors import BadInputError, RefusedError, StoreError
-from memdeck_core.journal import reading
+from memdeck_core.journal import log
 from memdeck_core.journal.applying import apply
 from memdeck_core.journal.undo import plan_undo
 from memdeck_core.store.maintenance import swap
@@ -72,7 +72,7 @@ def test_a_restore_keeps_what_it_replaces_and_can_go_back(deck, backup, monkeypa
     assert (texts(deck), every_row(deck, EVENTS)) == (["first", "second"], [])
     assert stray.read_text() == "mine"
     assert replaced_stores(deck.store.location) == [Path(done["replaced"])]
-    assert reading.history(deck)[0].kind == "restore"
+    assert log.history(deck)[0].kind == "restore"
 
     memdeck("restore", done["replaced"], "--yes", *flags(deck))
     assert contents(deck) == before
@@ -108,7 +108,7 @@ def test_erasures_are_announced_first_and_remembered_across_restores(deck, tmp_p
     assert texts(deck) == ["kept"]
     assert live in memdeck("restore", holding, "--yes", "--with-erased", *flags(deck)).stderr
     assert texts(deck) == ["kept", "the secret is swordfish"]
-    assert live not in reading.tombstones(deck)
+    assert live not in log.tombstones(deck)
 
 
 def test_a_phrase_cut_out_of_a_memory_is_announced_too(deck, tmp_path):

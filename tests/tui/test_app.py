@@ -12,7 +12,7 @@ from memdeck.tui.flows import run_change, run_task, start_flow
 from memdeck.tui.monitor import MonitorReport, StoreWatcher
 from memdeck.tui.panes.scopes import ScopesPane
 from memdeck.tui.widgets.header import Banner, store_label
-from memdeck_core.actions.delete import plan_delete
+from memdeck_core.actions.memories import plan_delete
 from memdeck_core.adapter.agent import AgentProcess
 from memdeck_core.deck import Deck
 from memdeck_core.errors import StoreError

@@ -1,6 +1,6 @@
 import pytest
 
-from memdeck_core.actions.erase import plan_erase
+from memdeck_core.actions.erasure.erase import plan_erase
 from memdeck_core.audit.records import find_audit, list_audits, save_labels
 from memdeck_core.journal.applying import apply
 from tests.support.audits import SECRET, add_drawn_audit, add_project, add_skips

@@ -1,5 +1,4 @@
-from memdeck_core.actions.delete import plan_delete
-from memdeck_core.actions.edit import plan_edit
+from memdeck_core.actions.memories import plan_delete, plan_edit
 from memdeck_core.journal.applying import apply
 from tests.support.stores import add_memories, fingerprint, make_deck
 from tests.support.tui import dashboard

@@ -2,9 +2,8 @@ import pytest
 
 from memdeck.tui.context import Jump, JumpTarget, tell_dashboard
 from memdeck_core.clock import DAY
-from memdeck_core.journal import reading
-from memdeck_core.scopes.catalog import scope_names
-from memdeck_core.scopes.naming import name_scope
+from memdeck_core.journal import log
+from memdeck_core.scopes.catalog import name_scope, scope_names
 from memdeck_core.store.tables.common import MEMORIES
 from tests.support.stores import NOW, SCOPE, add_memories, fingerprint, make_deck
 from tests.support.tui import dashboard
@@ -167,7 +166,7 @@ def test_promoting_demoting_and_moving(ui, deck):
     ui.type("global")
     ui.press("enter", "y")
     assert column(deck, "scope")[DEPLOY] == "global"
-    assert [action.kind for action in reading.history(deck)] == ["move", "demote", "promote"]
+    assert [action.kind for action in log.history(deck)] == ["move", "demote", "promote"]
 
 
 def test_joining_a_scope_to_another(ui, deck):

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from memdeck_core.actions.delete import plan_delete
+from memdeck_core.actions.memories import plan_delete
 from memdeck_core.audit.feedback import mark_wrong
 from memdeck_core.journal.applying import apply
 from memdeck_core.journal.undo import plan_undo

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import pyarrow.compute as pc
 
-from memdeck_core.actions.votes import AUDIT_SOURCE, USEFUL, VOTER, WRONG, own_votes
+from memdeck_core.actions.votes import AUDIT_SOURCE, USEFUL, VOTER, WRONG, audit_vote_id, own_votes
 from memdeck_core.audit.model import Audit, ItemKind, Label
 from memdeck_core.audit.skips import skips_by_id
 from memdeck_core.clock import DAY
@@ -22,14 +22,14 @@ from memdeck_core.config.agent import GLOBAL
 from memdeck_core.deck import Deck
 from memdeck_core.errors import BadInputError
 from memdeck_core.journal.applying import apply
+from memdeck_core.journal.log import history
 from memdeck_core.journal.new_rows import MAX_TEXT_CHARS
 from memdeck_core.journal.operations import RowChanges
 from memdeck_core.journal.plan import Change, Plan, shell_command
-from memdeck_core.journal.reading import history
 from memdeck_core.journal.steps import Insert, Remove, Step
 from memdeck_core.progress import Progress
 from memdeck_core.scopes.catalog import current_scope, resolve_scope, scope_names
-from memdeck_core.scopes.folders import PROJECT_PREFIX
+from memdeck_core.scopes.names import PROJECT_PREFIX
 from memdeck_core.store.arrow import as_table
 from memdeck_core.store.events import FEEDBACK, corrected_form, new_event
 from memdeck_core.store.memories import Memory
@@ -275,7 +275,7 @@ def _audit_votes(deck: Deck, audit: Audit, left_out: Counter[str]) -> list[_Outg
             continue
         kind = WRONG if tally[WRONG] >= tally[USEFUL] else USEFUL
         fields: Row = {"helpful": 1} if kind == USEFUL else {"reason": "Misleading in an audit."}
-        fields |= {"id": _stable_event_id(audit.id, memory_id, kind), "memoryId": memory_id}
+        fields |= {"id": audit_vote_id(audit.id, memory_id, kind), "memoryId": memory_id}
         scope = audit.scope if memory.scope == GLOBAL else memory.scope
         event = feedback_event(deck, kind, scope, fields, _origin(audit))
         votes.append(_Outgoing(event, Change(memory_id, kind, memory.text)))

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from memdeck_core.actions.remember import plan_remember
+from memdeck_core.actions.memories import plan_remember
 from memdeck_core.audit.model import ItemKind, Label
 from memdeck_core.audit.records import operator_labels
 from memdeck_core.deck import Deck

@@ -6,8 +6,7 @@ from enum import StrEnum
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from memdeck_core.actions.edges import edge_row
-from memdeck_core.actions.supersede import plan_supersede
+from memdeck_core.actions.merging import edge_row, plan_supersede
 from memdeck_core.deck import Deck
 from memdeck_core.errors import BadInputError
 from memdeck_core.journal.operations import RowChanges

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 import pyarrow as pa
 
-from memdeck_core.actions.edges import edge_row
+from memdeck_core.actions.merging import edge_row
 from memdeck_core.capture import value
 from memdeck_core.capture.candidate import Origin, Permanence
 from memdeck_core.capture.links import GUESSED, Link, edges_of_kind

@@ -12,7 +12,7 @@ from memdeck_core.demo.script import Turn, read_script
 from memdeck_core.demo.transcripts import Part, Transcripts, text_part, tool_part
 from memdeck_core.errors import BadInputError, RefusedError
 from memdeck_core.library.opening import load_settings
-from memdeck_core.scopes.naming import name_scope
+from memdeck_core.scopes.catalog import name_scope
 from memdeck_core.store.location import require_local
 
 CONVERSATIONS = "opencode"

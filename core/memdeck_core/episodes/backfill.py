@@ -4,7 +4,7 @@ import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from memdeck_core.actions.erasure.barring import Bars, digest
+from memdeck_core.actions.erasure.backfill_blocklist import Blocklist, blocklist_digest
 from memdeck_core.adapter.transcripts import Transcript
 from memdeck_core.deck import Deck
 from memdeck_core.episodes.model import Message
@@ -13,7 +13,7 @@ from memdeck_core.episodes.segmenting import stored_among
 from memdeck_core.errors import NotFoundError
 from memdeck_core.progress import Progress, no_progress
 from memdeck_core.recalls.transcripts import agent_transcripts
-from memdeck_core.scopes.sessions import sessions_of
+from memdeck_core.scopes.catalog import sessions_of
 from memdeck_core.store.tables.episodes import BACKFILLED, QUEUE
 from memdeck_core.store.tables.spec import Row
 
@@ -46,7 +46,7 @@ def find_unread(
     talks = agent_transcripts(deck)
     if talks.problems and not talks.sessions:
         raise NotFoundError(" ".join(talks.problems))
-    sessions, bars = sessions_of(deck, scope), Bars(deck)
+    sessions, bars = sessions_of(deck, scope), Blocklist(deck)
     closed, found, left_out = _read_already(deck) | bars.messages, {}, 0
     for done, session in enumerate(sessions):
         progress("Reading conversations", done, len(sessions))
@@ -72,7 +72,7 @@ def enqueue(deck: Deck, unread: Unread) -> int:
     if not rows:
         return 0
     with deck.store.writing():
-        read = _read_already(deck) | Bars(deck).messages
+        read = _read_already(deck) | Blocklist(deck).messages
         ids = [row["id"] for row in rows if row["id"] not in read]
         waiting = deck.store.snapshot(QUEUE).read(["id"])["id"].to_pylist()
         new = set(ids) - stored_among(deck, ids).union(waiting)
@@ -91,4 +91,4 @@ def _messages(transcript: Transcript) -> Iterator[tuple[str, Message]]:
         for message in (turn.user, *turn.steps) if not turn.is_compaction else ():
             if message.text and (message is turn.user or message.completed):
                 said = Message(message.role, message.text, message.created)
-                yield digest(transcript.session.id, message.id), said
+                yield blocklist_digest(transcript.session.id, message.id), said

@@ -13,8 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from ahocorasick_rs import AhoCorasick
 
-from memdeck_core.actions.delete import plan_delete
-from memdeck_core.actions.disable import plan_disable
+from memdeck_core.actions.memories import plan_delete, plan_disable
 from memdeck_core.deck import Deck
 from memdeck_core.engines.engine import Engine
 from memdeck_core.findings.finding import MAX_EVIDENCE, EvidenceItem, FindingFix

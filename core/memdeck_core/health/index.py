@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from memdeck_core.actions.reconcile import plugin_can_parse
+from memdeck_core.actions.reconcile import is_strict_json
 from memdeck_core.adapter.agent import EmbeddingModel
 from memdeck_core.deck import Deck
 from memdeck_core.errors import StoreError
@@ -233,4 +233,4 @@ def _ids(rows: pa.Table) -> tuple[str, ...]:
 
 def _is_broken_json(column: pa.ChunkedArray) -> pa.ChunkedArray:
     texts = pc.unique(column).to_pylist()
-    return is_in(column, (text for text in texts if text and not plugin_can_parse(text)))
+    return is_in(column, (text for text in texts if text and not is_strict_json(text)))

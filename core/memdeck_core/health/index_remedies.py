@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from memdeck_core.actions.disable import plan_enable
-from memdeck_core.actions.erase import plan_erase
+from memdeck_core.actions.erasure.erase import plan_erase
+from memdeck_core.actions.memories import plan_enable
 from memdeck_core.actions.reconcile import plan_reconcile
 from memdeck_core.actions.reembed import plan_reembed
 from memdeck_core.deck import Deck

@@ -14,13 +14,13 @@ from typing import ClassVar
 
 from memdeck_core.deck import Deck
 from memdeck_core.errors import MemdeckError, RefusedError
-from memdeck_core.journal import log, reading, row_versions
-from memdeck_core.journal.effects import KEEPS_IMAGES, Effect
-from memdeck_core.journal.log import Action, State
+from memdeck_core.journal import log, row_versions
+from memdeck_core.journal.effects import OPS_WITH_VERSIONS, ResolvedStep
+from memdeck_core.journal.log import Action, ActionState
 from memdeck_core.journal.plan import Change, Operation, Outcome, Plan, Report, Reversal
 from memdeck_core.journal.recovery import change_rows, recover
-from memdeck_core.journal.resolve import Resolver
-from memdeck_core.journal.row_versions import Images
+from memdeck_core.journal.resolving import StepResolver
+from memdeck_core.journal.row_versions import RowVersions
 from memdeck_core.journal.steps import Step
 from memdeck_core.progress import Progress
 from memdeck_core.recalls.recalls import save_stamps
@@ -61,14 +61,14 @@ class RowChanges(Operation):
 
     def run(self, deck: Deck, plan: Plan, progress: Progress) -> Outcome:
         """Change the rows that are still as previewed. An empty plan finishes what a crash left."""
-        if plan.is_empty and not reading.unfinished(deck):
+        if plan.is_empty and not log.unfinished(deck):
             return Outcome(plan, None, ())
         if self.beforehand:
             self.beforehand(deck, progress)
         with exclusive_access(deck, progress) as recovered:
             if plan.undoes and _is_undone(deck, plan.undoes):
                 return Outcome(plan, None, (), left_alone=plan.changes)
-            resolver = Resolver(deck, self.basis, self.steps, self.together)
+            resolver = StepResolver(deck, self.basis, self.steps, self.together)
             prepared = self.prepare(deck, progress) if self.prepare else ()
             resolved = resolver.resolve([*self.steps, *prepared])
             made, left_alone = _split_changes(plan.changes, resolver.left_alone)
@@ -94,7 +94,7 @@ class Erasure(Operation):
     def run(self, deck: Deck, plan: Plan, progress: Progress) -> Outcome:
         """Take the steps that `prepare` returns, and write the receipt."""
         with exclusive_access(deck, progress):
-            resolved = Resolver(deck).resolve(self.prepare(deck, progress))
+            resolved = StepResolver(deck).resolve(self.prepare(deck, progress))
             action, report = run_action(deck, plan, resolved, progress, self.receipt, self.empties)
         return Outcome(plan, action.id, plan.changes, report=report, applied=True)
 
@@ -125,8 +125,8 @@ class Repair(Operation):
         with deck.store.writing():
             report = self.procedure(deck, progress)
             recover(deck, progress)
-            effects = [effect for effect, _ in Resolver(deck).resolve(self.steps)]
-            action = log.begin(deck, plan, effects, State.DONE)
+            effects = [effect for effect, _ in StepResolver(deck).resolve(self.steps)]
+            action = log.begin(deck, plan, effects, ActionState.DONE)
         return Outcome(plan, action.id, plan.changes, report=report, applied=True)
 
 
@@ -186,7 +186,7 @@ def exclusive_access(deck: Deck, progress: Progress) -> Iterator[list[Action]]:
 def run_action(
     deck: Deck,
     plan: Plan,
-    resolved: Sequence[tuple[Effect, Images]],
+    resolved: Sequence[ResolvedStep],
     progress: Progress,
     procedure: Procedure | None = None,
     empties: str | None = None,
@@ -205,7 +205,7 @@ def run_action(
         if needs_purge:
             purge(deck.store, progress)
         report = procedure(deck, progress) if procedure else Report()
-        log.mark(deck, action, State.DONE)
+        log.mark(deck, action, ActionState.DONE)
     except MemdeckError:
         with suppress(MemdeckError):  # If this fails too, the next change settles it.
             recover(deck)
@@ -214,7 +214,7 @@ def run_action(
 
 
 def _is_undone(deck: Deck, action_id: str) -> bool:
-    return any(action.undone for action in reading.history(deck) if action.id == action_id)
+    return any(action.undone for action in log.history(deck) if action.id == action_id)
 
 
 def _split_changes(
@@ -228,12 +228,10 @@ def _split_changes(
     return made, skipped
 
 
-def _save_row_versions(
-    deck: Deck, action: Action, resolved: Sequence[tuple[Effect, Images]]
-) -> None:
-    by_table: dict[TableSpec, dict[int, Images]] = defaultdict(dict)
+def _save_row_versions(deck: Deck, action: Action, resolved: Sequence[ResolvedStep]) -> None:
+    by_table: dict[TableSpec, dict[int, RowVersions]] = defaultdict(dict)
     for step_number, (effect, versions) in enumerate(resolved):
-        if effect.op in KEEPS_IMAGES:
+        if effect.op in OPS_WITH_VERSIONS:
             by_table[effect.spec][step_number] = versions
     # The first step's table goes last: recovery takes it as proof that all the others are saved.
     for spec, versions_by_step in reversed(by_table.items()):

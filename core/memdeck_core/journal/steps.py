@@ -1,4 +1,8 @@
-"""The steps that plans are made of. Each is one commit to one table, and safe to repeat."""
+"""The steps in which a planner describes changes to rows.
+
+Each step is one commit to one table, and is safe to repeat. A new kind of step needs a case in
+`resolving`, an `Op` with its cases in `effects`, and a case in `undo` if it can be taken back.
+"""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,44 +14,56 @@ from memdeck_core.store.tables.spec import Row, TableSpec
 
 
 @dataclass(frozen=True)
-class Remove:
-    """Delete every row of these keys. The journal keeps them."""
-
-    spec: TableSpec
-    keys: Collection[str]
-
-
-@dataclass(frozen=True)
-class Update:
-    """Set columns in every row of each key. A sequence gives each of a key's rows its own."""
-
-    spec: TableSpec
-    values: Mapping[str, Row | Sequence[Row]]
-
-    @property
-    def keys(self) -> Collection[str]:
-        return self.values.keys()
-
-
-@dataclass(frozen=True)
 class Insert:
-    """Add the rows whose key the table does not hold."""
+    """Add those of the rows whose key the table does not hold."""
 
     spec: TableSpec
     rows: Rows
 
 
 @dataclass(frozen=True)
-class Collapse:
-    """Keep one row of each of these memories."""
+class Update:
+    """Set columns in every row of each key. A sequence gives each of its rows other values."""
+
+    spec: TableSpec
+    values: Mapping[str, Row | Sequence[Row]]
+
+    @property
+    def keys(self) -> Collection[str]:
+        """The keys of the rows that change."""
+        return self.values.keys()
+
+
+@dataclass(frozen=True)
+class Remove:
+    """Delete every row of these keys. The journal keeps the rows for undo."""
 
     spec: TableSpec
     keys: Collection[str]
 
 
 @dataclass(frozen=True)
+class Collapse:
+    """Keep only one row of each of these memories."""
+
+    spec: TableSpec
+    keys: Collection[str]
+
+
+@dataclass(frozen=True)
+class Revived:
+    """Record that these keys are back by some other means, which retires their tombstones."""
+
+    spec: TableSpec
+    keys: Collection[str]
+
+
+# The steps below serve erasure. They keep no copy of what they take away.
+
+
+@dataclass(frozen=True)
 class Erase:
-    """Delete every row of these keys, and keep no copy."""
+    """Delete every row of these keys."""
 
     spec: TableSpec
     keys: Collection[str]
@@ -55,7 +71,7 @@ class Erase:
 
 @dataclass(frozen=True)
 class Redact:
-    """Mark one text column of these keys as erased, and keep no copy."""
+    """Replace one text column of these keys with the mark of erased text."""
 
     spec: TableSpec
     keys: Collection[str]
@@ -63,13 +79,17 @@ class Redact:
 
 
 @dataclass(frozen=True)
-class Forget(Redact):
-    """As `Redact`, but the column becomes null, as if it had never been filled."""
+class Nullify:
+    """Set one text column of these keys to null, as if it had never been filled."""
+
+    spec: TableSpec
+    keys: Collection[str]
+    column: str
 
 
 @dataclass(frozen=True)
-class Cut:
-    """Set these columns to what they are in `rows`, and keep no copy of what they held."""
+class CutRows:
+    """Set these columns to what they are in `rows`."""
 
     spec: TableSpec
     rows: pa.Table
@@ -78,7 +98,7 @@ class Cut:
 
 @dataclass(frozen=True)
 class CutJournal:
-    """Replace all that the journal keeps of some keys with `rows`, in `images.in_fixed_order`."""
+    """Replace the journal's versions of some keys with `rows`, sorted by `in_fixed_order`."""
 
     spec: TableSpec
     rows: pa.Table
@@ -86,7 +106,7 @@ class CutJournal:
 
 @dataclass(frozen=True)
 class Rename:
-    """Replace these ids wherever they stand, the journal included. It takes a commit a table."""
+    """Replace these keys wherever they stand, the journal included. This takes a commit a table."""
 
     spec: TableSpec
     new_ids: Mapping[str, str]
@@ -97,24 +117,17 @@ class Purge:
     """Rewrite every table and drop its old versions, so that no file holds what was erased."""
 
 
-@dataclass(frozen=True)
-class Revived:
-    """Record that the plan's procedure brings these keys back, which retires their tombstones."""
-
-    spec: TableSpec
-    keys: Collection[str]
-
-
 Step = (
-    Remove
+    Insert
     | Update
-    | Insert
+    | Remove
     | Collapse
+    | Revived
     | Erase
     | Redact
-    | Cut
+    | Nullify
+    | CutRows
     | CutJournal
     | Rename
     | Purge
-    | Revived
 )

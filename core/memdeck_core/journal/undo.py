@@ -1,6 +1,9 @@
-"""Reversing an action by writing its rows back. Restoring a version would break the plugin."""
+"""Planning to take an action back.
 
-from dataclasses import dataclass, field
+Undo writes the journalled rows back as a new action. Restoring an old version of the table would
+lose what the agent has written since, and break it if it is running.
+"""
+
 from itertools import product
 
 import pyarrow as pa
@@ -8,37 +11,41 @@ import pyarrow.compute as pc
 
 from memdeck_core.deck import Deck
 from memdeck_core.errors import NotFoundError, RefusedError
-from memdeck_core.journal import reading, row_versions
+from memdeck_core.journal import row_versions
 from memdeck_core.journal.applying import with_agent_notes
 from memdeck_core.journal.effects import Effect, Op
-from memdeck_core.journal.log import Action
+from memdeck_core.journal.log import Action, history
 from memdeck_core.journal.new_rows import embed_texts
 from memdeck_core.journal.operations import RowChanges
 from memdeck_core.journal.plan import Change, Plan, Reversal, shell_command
-from memdeck_core.journal.row_versions import Images, assign
+from memdeck_core.journal.row_versions import RowVersions, assign
 from memdeck_core.journal.steps import Insert, Remove, Revived, Step, Update
 from memdeck_core.store.arrow import is_in
 from memdeck_core.store.tables.common import EMBEDDING_COLUMNS, MEMORIES
-from memdeck_core.store.tables.spec import VECTOR, Row
+from memdeck_core.store.tables.spec import VECTOR, Row, TableSpec
 from memdeck_core.text.display import counted, one_line
+
+_CHOOSE_ANOTHER = "`memdeck history` lists the actions, and `memdeck undo ACTION` takes another."
 
 
 def plan_undo(deck: Deck, action_id: str | None = None) -> Plan:
     """Plan to take back an action, by default the last change that the operator made."""
-    history = reading.history(deck)
-    action = _choose(history, action_id)
-    _require_no_later_change(history, action)
-    since = history[: history.index(action)]
-    reverse = _Reverse(deck, reembedded=any(later.kind == "reembed" for later in since))
+    actions = history(deck)
+    action = _last_by_operator(actions) if action_id is None else _find(actions, action_id)
+    later_actions = actions[: actions.index(action)]
+    _require_undoable(action, later_actions)
+
     basis = deck.memories()
-    for step, effect in reversed(list(enumerate(action.effects))):
-        reverse.add(effect, row_versions.load(deck, action.id, effect.spec, step))
+    was_reembedded = any(later.kind == "reembed" for later in later_actions)
+    builder = _UndoBuilder(deck, was_reembedded)
+    for step_number, effect in reversed(list(enumerate(action.effects))):
+        builder.reverse(effect, row_versions.load(deck, action.id, effect.spec, step_number))
     plan = Plan(
         kind="undo",
         title=f"Undo action {action.id} ({action.summary})",
-        changes=reverse.changes,
-        operation=RowChanges([*reverse.steps, *reverse.revivals], basis=basis),
-        notes=reverse.notes,
+        changes=builder.changes,
+        operation=RowChanges([*builder.steps, *builder.revivals], basis),
+        notes=builder.notes,
         command=shell_command("undo", action.id),
         data={"undoes": action.id},
         undoes=action.id,
@@ -46,33 +53,13 @@ def plan_undo(deck: Deck, action_id: str | None = None) -> Plan:
     return with_agent_notes(deck, plan)
 
 
-def _choose(history: list[Action], action_id: str | None) -> Action:
-    remedy = "`memdeck history` lists the actions, and `memdeck undo ACTION` takes another."
-    action: Action | None
-    if action_id is None:
-        action = _last_by_the_operator(history)
-    elif not (action := next((a for a in history if a.id == action_id.strip()), None)):
-        raise NotFoundError(f"There is no action {one_line(action_id, 40)}.", remedy)
-    if action.undone:
-        raise RefusedError(f"Action {action.id} ({action.kind}) is already undone.", remedy)
-    if not action.can_undo:
-        raise RefusedError(f"Action {action.id} ({action.kind}) cannot be undone.", remedy)
-    return action
-
-
-def _last_by_the_operator(history: list[Action]) -> Action:
-    """Return the newest action that somebody asked for and that is still in force."""
-    for action in history:
-        is_housekeeping = action.reversal is Reversal.HOUSEKEEPING
-        if not (
-            action.undone
-            or action.undoes
-            or action.is_automatic
-            or action.is_by_agent
-            or is_housekeeping
-        ):
+def _last_by_operator(actions: list[Action]) -> Action:
+    """Return the newest change that a person asked for and that is still in force."""
+    for action in actions:
+        is_change = action.reversal is not Reversal.HOUSEKEEPING and not action.undoes
+        if is_change and action.is_by_operator and not action.undone:
             return action
-    if any((action.is_automatic or action.is_by_agent) and action.can_undo for action in history):
+    if any(action.can_undo and not action.is_by_operator for action in actions):
         raise NotFoundError(
             "There is nothing to undo, except what memdeck did by itself or for an agent.",
             "`memdeck history` lists those actions, and `memdeck undo ACTION` takes one back.",
@@ -80,105 +67,140 @@ def _last_by_the_operator(history: list[Action]) -> Action:
     raise NotFoundError("There is nothing to undo.")
 
 
-def _require_no_later_change(history: list[Action], action: Action) -> None:
-    """Refuse an undo that a later action is in the way of: it would half work, yet count."""
-    touched = [(effect, set(effect.keys)) for effect in action.effects]
-    for later in history[: history.index(action)]:
-        in_force = later.can_undo and not later.undoes
-        if in_force and _is_in_the_way(later, touched):
+def _find(actions: list[Action], action_id: str) -> Action:
+    for action in actions:
+        if action.id == action_id.strip():
+            return action
+    raise NotFoundError(f"There is no action {one_line(action_id, 40)}.", _CHOOSE_ANOTHER)
+
+
+def _require_undoable(action: Action, later_actions: list[Action]) -> None:
+    """Refuse an undo that is impossible, or that would half work and yet count as done."""
+    name = f"Action {action.id} ({action.kind})"
+    if action.undone:
+        raise RefusedError(f"{name} is already undone.", _CHOOSE_ANOTHER)
+    if not action.can_undo:
+        raise RefusedError(f"{name} cannot be undone.", _CHOOSE_ANOTHER)
+    effects_with_keys = [(effect, set(effect.keys)) for effect in action.effects]
+    for later in later_actions:
+        is_in_force = later.can_undo and not later.undoes
+        if is_in_force and _is_in_the_way(later, effects_with_keys):
             raise RefusedError(
                 f"Action {later.id} ({later.summary}) has changed the same rows since.",
                 f"Undo that first: `memdeck undo {later.id}`.",
             )
 
 
-def _is_in_the_way(later: Action, touched: list[tuple[Effect, set[str]]]) -> bool:
-    """Return whether `later` has to be undone before these effects, each with its keys."""
-    for (effect, keys), later_effect in product(touched, later.effects):
+def _is_in_the_way(later: Action, effects_with_keys: list[tuple[Effect, set[str]]]) -> bool:
+    """Return whether `later` has to be undone before these effects can be."""
+    for (effect, keys), later_effect in product(effects_with_keys, later.effects):
         if effect.table != later_effect.table or keys.isdisjoint(later_effect.keys):
             continue
-        if not later.is_automatic or later.kind == "consolidate":
+        if not later.is_automatic:
+            return True
+        if later.kind == "consolidate":
             return True  # After a merge, other memories rely on the survivor as it stands.
-        # Rows that were added can be taken out, whatever memdeck has done to them since.
         if effect.op is Op.INSERT:
-            continue
+            continue  # Rows that were added can be taken out, whatever memdeck did to them since.
         if later_effect.op is not Op.UPDATE or set(effect.columns) & set(later_effect.columns):
             return True
     return False
 
 
-@dataclass
-class _Reverse:
-    """Collects the steps that reverse each effect, as far as the rows still allow."""
+class _UndoBuilder:
+    """This collects the steps that reverse each effect, as far as the rows still allow."""
 
-    deck: Deck
-    reembedded: bool
-    steps: list[Step] = field(default_factory=list)
-    revivals: list[Revived] = field(default_factory=list)
-    """Deleted rows that the plugin has already written back, and that are now to stay."""
-    changes: list[Change] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+    def __init__(self, deck: Deck, was_reembedded: bool) -> None:
+        self._deck = deck
+        self._was_reembedded = was_reembedded
+        self.steps: list[Step] = []
+        self.revivals: list[Revived] = []
+        """These name deleted rows that the agent has already written back, and that now stay."""
+        self.changes: list[Change] = []
+        self.notes: list[str] = []
 
-    def add(self, effect: Effect, pictures: Images) -> None:
+    def reverse(self, effect: Effect, versions: RowVersions) -> None:
+        """Add the step, the changes and the notes that take back one effect."""
         spec = effect.spec
-        kept = pictures.after if effect.op is Op.INSERT else pictures.before
-        erased = set(effect.keys) - set(kept[spec.key].to_pylist())
-        if erased and effect.op not in (Op.INSERT, Op.REVIVED):
-            self.notes.append(f"{counted(len(erased), 'row')} cannot come back: erased since.")
-        current = self.deck.store.snapshot(spec).select(spec.key, effect.keys)
+        current = self._deck.store.snapshot(spec).select(spec.key, effect.keys)
         if effect.op in (Op.INSERT, Op.REVIVED):
             self.steps.append(Remove(spec, current[spec.key].to_pylist()))
-            self._list(effect, current, "delete")
-        elif effect.op is Op.REMOVE:
-            held = is_in(kept[spec.key], current[spec.key].to_pylist())
-            rows = kept.filter(pc.invert(held))
-            self.steps.append(Insert(spec, self._fitted(rows) if spec is MEMORIES else rows))
-            self._list(effect, rows, "restore")
-            self.revivals.append(Revived(spec, kept[spec.key].filter(held).to_pylist()))
+            self._list_changes(spec, current, "delete")
+            return
+        erased = set(effect.keys).difference(versions.before[spec.key].to_pylist())
+        if erased:
+            self.notes.append(f"{counted(len(erased), 'row')} cannot come back: erased since.")
+        if effect.op is Op.REMOVE:
+            self._restore(spec, versions.before, current)
         else:
-            self._revert(effect, pictures, current)
+            self._revert(effect, versions, current)
 
-    def _revert(self, effect: Effect, pictures: Images, current: pa.Table) -> None:
-        key = effect.spec.key
-        made = pictures.deltas(key, effect.columns)
-        earlier = pictures.reversed().deltas(key, effect.columns)
-        now = {row[key]: row for row in current.to_pylist()}
+    def _restore(self, spec: TableSpec, deleted: pa.Table, current: pa.Table) -> None:
+        is_back = is_in(deleted[spec.key], current[spec.key].to_pylist())
+        missing = deleted.filter(pc.invert(is_back))
+        if spec is MEMORIES:
+            missing = assign(missing, "id", self._new_vectors(missing))
+        self.steps.append(Insert(spec, missing))
+        self.revivals.append(Revived(spec, deleted[spec.key].filter(is_back).to_pylist()))
+        self._list_changes(spec, missing, "restore")
+
+    def _revert(self, effect: Effect, versions: RowVersions, current: pa.Table) -> None:
+        """Set back each column that still has the value which the update gave it."""
+        spec = effect.spec
+        new_values = versions.deltas(spec.key, effect.columns)
+        old_values = versions.reversed().deltas(spec.key, effect.columns)
+        current_rows = {row[spec.key]: row for row in current.to_pylist()}
         values: dict[str, list[Row]] = {}
-        for id_ in made.keys() & now.keys():
-            intact = {n for row in made[id_] for n, v in row.items() if now[id_].get(n) == v}
-            if "text" in intact:  # The vector follows the text, even if it was embedded again.
-                intact.update(EMBEDDING_COLUMNS)
-            if intact:
-                values[id_] = [{n: row[n] for n in intact & row.keys()} for row in earlier[id_]]
-        if overtaken := len(made) - len(values):
-            self.notes.append(f"{counted(overtaken, 'row')} changed or went since: left alone.")
-        reverted = assign(current.filter(is_in(current[key], values)), key, values)
-        if effect.spec is MEMORIES:
-            for id_, columns in self._new_vectors(reverted).items():
-                values[id_] = [{**row, **columns} for row in values[id_]]
-        self.steps.append(Update(effect.spec, values))
-        self._list(effect, reverted, "revert")
+        for key in new_values.keys() & current_rows.keys():
+            columns = _unchanged_columns(new_values[key], current_rows[key])
+            if columns:
+                values[key] = [_pick(row, columns) for row in old_values[key]]
+        overtaken_count = len(new_values) - len(values)
+        if overtaken_count:
+            rows = counted(overtaken_count, "row")
+            self.notes.append(f"{rows} changed or went since: left alone.")
 
-    def _fitted(self, rows: pa.Table) -> pa.Table:
-        return assign(rows, "id", self._new_vectors(rows))
+        reverted = assign(current.filter(is_in(current[spec.key], values)), spec.key, values)
+        if spec is MEMORIES:
+            for key, embedding in self._new_vectors(reverted).items():
+                values[key] = [{**row, **embedding} for row in values[key]]
+        self.steps.append(Update(spec, values))
+        self._list_changes(spec, reverted, "revert")
 
     def _new_vectors(self, rows: pa.Table) -> dict[str, Row]:
-        """For memories journalled before the store moved to another model or width."""
-        memories = self.deck.memories()
-        if (width := memories.snapshot.vector_width) is None:
+        """Embed the memories that were journalled before the store changed its model or width."""
+        memories = self._deck.memories()
+        width = memories.snapshot.vector_width
+        if width is None:
             return {}
-        outdated = pc.not_equal(pc.list_value_length(rows[VECTOR]), width)
-        if self.reembedded and memories.model:
-            outdated = pc.or_kleene(outdated, pc.not_equal(rows["embeddingModel"], memories.model))
-        misfits = rows.filter(outdated)
-        embedded = embed_texts(self.deck, [text or "" for text in misfits["text"].to_pylist()])
+        is_outdated = pc.not_equal(pc.list_value_length(rows[VECTOR]), width)
+        if self._was_reembedded and memories.model:
+            has_other_model = pc.not_equal(rows["embeddingModel"], memories.model)
+            is_outdated = pc.or_kleene(is_outdated, has_other_model)
+        outdated = rows.filter(is_outdated)
+        embedded = embed_texts(self._deck, [text or "" for text in outdated["text"].to_pylist()])
         self.notes.extend(embedded.notes)
-        return dict(zip(misfits["id"].to_pylist(), embedded.columns, strict=True))
+        return dict(zip(outdated["id"].to_pylist(), embedded.columns, strict=True))
 
-    def _list(self, effect: Effect, rows: pa.Table, verb: str) -> None:
-        spec = effect.spec
+    def _list_changes(self, spec: TableSpec, rows: pa.Table, verb: str) -> None:
+        """Add one change for each key, however many rows it has."""
         keys = rows[spec.key].to_pylist()
         texts = rows["text"].to_pylist() if "text" in rows.column_names else [""] * len(keys)
+        text_by_key = dict(zip(keys, texts, strict=True))
         detail = {} if spec is MEMORIES else {"table": spec.name}
-        for key, text in dict(zip(keys, texts, strict=True)).items():
+        for key, text in text_by_key.items():
             self.changes.append(Change(key, verb, text or "", detail))
+
+
+def _unchanged_columns(updates: list[Row], current: Row) -> set[str]:
+    """Return the columns in which the row still has the value of one of the updates."""
+    columns: set[str] = set()
+    for update in updates:
+        columns.update(name for name, value in update.items() if current.get(name) == value)
+    if "text" in columns:  # The vector follows the text, even if it was embedded again.
+        columns.update(EMBEDDING_COLUMNS)
+    return columns
+
+
+def _pick(row: Row, columns: set[str]) -> Row:
+    return {name: value for name, value in row.items() if name in columns}

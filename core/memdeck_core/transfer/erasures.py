@@ -18,9 +18,9 @@ import pyarrow.compute as pc
 
 from memdeck_core.deck import Deck
 from memdeck_core.errors import StoreError
-from memdeck_core.journal import erasure_record, reading
+from memdeck_core.journal import erasure_record, log
 from memdeck_core.journal.effects import Op
-from memdeck_core.journal.erasure_record import Entry
+from memdeck_core.journal.erasure_record import ErasureEntry
 from memdeck_core.store.arrow import conform, is_in
 from memdeck_core.store.events import typed_forms
 from memdeck_core.store.maintenance.swap import is_replaced_by
@@ -121,7 +121,7 @@ class ErasureFilter:
         self._tombstones: dict[tuple[str, TableSpec], dict[str, Op]] = {}
         self._erased_keys: dict[str, set[str]] = defaultdict(set)
         self._outlines: dict[str, dict[str, str]] = defaultdict(dict)
-        self._entries_by_store: dict[str, list[Entry]] = {}
+        self._entries_by_store: dict[str, list[ErasureEntry]] = {}
         self._hashed_ids: set[str] = set()
         self._memory_texts: dict[str, str] = {}
         self._file_kind = file_kind
@@ -140,7 +140,7 @@ class ErasureFilter:
             erased = self._erased_keys[spec.name]
             self.gone[spec] = erased - self._wordings(deck, spec, erased).keys()
 
-    def entries_of_other_stores(self) -> list[Entry]:
+    def entries_of_other_stores(self) -> list[ErasureEntry]:
         """Return the entries of other stores that affected a row of the file."""
         relevant = []
         for entries in self._entries_by_store.values():
@@ -349,14 +349,14 @@ class ErasureFilter:
         if cache_key not in self._tombstones:
             self._tombstones[cache_key] = {}
             with suppress(StoreError):
-                self._tombstones[cache_key] = reading.tombstones(deck, spec)
+                self._tombstones[cache_key] = log.tombstones(deck, spec)
         return self._tombstones[cache_key]
 
     def _erased_in_journal(self) -> set[str]:
         tombstones = self._tombstones_of(self._deck, MEMORIES)
         return {key for key, op in tombstones.items() if op is Op.ERASE}
 
-    def _read_record(self) -> list[Entry]:
+    def _read_record(self) -> list[ErasureEntry]:
         """Return this store's entries, and note those of the other stores."""
         store = self._deck.store
         entries = []
@@ -379,7 +379,7 @@ class ErasureFilter:
                 self._entries_by_store[copy.store] = user_entries
         return erasure_record.without_repeats(entries)
 
-    def _heed(self, entry: Entry, keys: Collection[str]) -> None:
+    def _heed(self, entry: ErasureEntry, keys: Collection[str]) -> None:
         """Note which of these keys the entry erased whole, and which it cut."""
         wanted = set(keys)
         self._erased_keys[entry.table] |= wanted.intersection(entry.erased)
@@ -451,7 +451,7 @@ def _shares_scope(present: Row, earlier: Row) -> bool:
     return bool(present["scope"] == earlier["scope"])
 
 
-def _chronological_key(entry: Entry) -> tuple[int, ...]:
+def _chronological_key(entry: ErasureEntry) -> tuple[int, ...]:
     return tuple(int(number) for number in re.findall(r"\d{1,20}", entry.id))
 
 

@@ -13,13 +13,14 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
+from memdeck_core.actions.erasure.digests import vote_id_replacements
 from memdeck_core.adapter.agent import Capability
 from memdeck_core.clock import format_time, to_datetime
 from memdeck_core.deck import Deck
 from memdeck_core.errors import BadInputError, RefusedError, StoreError
 from memdeck_core.journal import erasure_record, log
 from memdeck_core.journal.effects import Effect, Op
-from memdeck_core.journal.log import State
+from memdeck_core.journal.log import ActionState
 from memdeck_core.journal.operations import Repair
 from memdeck_core.journal.plan import Change, Plan, Report, Reversal, shell_command
 from memdeck_core.journal.recovery import recover
@@ -61,7 +62,7 @@ class _FilteredBackup:
 
     tables: Dump
     erased: ErasedRows
-    records: dict[str, list[erasure_record.Entry]]
+    records: dict[str, list[erasure_record.ErasureEntry]]
     """For each user, the record of erasures that the restored store is to have."""
 
 
@@ -180,7 +181,7 @@ def _checked_rows(spec: TableSpec, rows: pa.Table) -> pa.Table:
 def _steps_without_versions(entry: Row) -> str | None:
     """Return a journal entry's steps undated, since a restored table counts versions from 1."""
     opens_an_action = entry["kind"] is not None
-    is_sound = (entry["action"] or "").isdecimal() and entry["state"] in tuple(State)
+    is_sound = (entry["action"] or "").isdecimal() and entry["state"] in tuple(ActionState)
     if not is_sound or (opens_an_action and entry["reversal"] not in tuple(Reversal)):
         raise ValueError("its journal has an entry that makes no sense")
     if not opens_an_action:
@@ -210,7 +211,7 @@ def _filter_backup(deck: Deck, tables: Dump) -> _FilteredBackup:
     return filtered
 
 
-def _filter_user(deck: Deck, tables: Dump, erased: ErasedRows) -> list[erasure_record.Entry]:
+def _filter_user(deck: Deck, tables: Dump, erased: ErasedRows) -> list[erasure_record.ErasureEntry]:
     """Replace one user's tables with filtered ones, and return that user's record of erasures."""
     names = {spec: deck.store.table(spec).name for spec in TABLES_BY_NAME.values()}
     rows_of = {spec: tables[name].rows for spec, name in names.items() if name in tables}
@@ -222,6 +223,7 @@ def _filter_user(deck: Deck, tables: Dump, erased: ErasedRows) -> list[erasure_r
             memories += conform(rows_of[spec], _IDENTIFYING_SCHEMA, {}).to_pylist()
     erasure_filter.recognise_hashed_ids(memories)
     renamed = erasure_filter.new_ids(memories)
+    renamed |= vote_id_replacements(rows_of, renamed)
     rows_of = {
         spec: erasure_record.with_ids_replaced(rows, renamed) for spec, rows in rows_of.items()
     }
@@ -236,6 +238,7 @@ def _filter_user(deck: Deck, tables: Dump, erased: ErasedRows) -> list[erasure_r
     # An id that is a hash of an erased text would give the text away.
     hashed_ids = filter(erasure_record.is_hashed_id, erasure_filter.gone[MEMORIES])
     random_ids = {hashed_id: str(uuid.uuid4()) for hashed_id in hashed_ids}
+    random_ids |= vote_id_replacements(rows_of, random_ids)
     for spec, rows in rows_of.items():
         name = names[spec]
         tables[name] = replace(
@@ -252,10 +255,12 @@ def _erasures_in(rows_of: dict[TableSpec, pa.Table]) -> set[str]:
     if LOG in rows_of:
         entries = conform(rows_of[LOG], LOG.schema, {}).to_pylist()
         ended = {
-            entry["action"] for entry in entries if entry["state"] in (State.PURGING, State.DONE)
+            entry["action"]
+            for entry in entries
+            if entry["state"] in (ActionState.PURGING, ActionState.DONE)
         }
         for entry in entries:
-            if entry["kind"] in erasure_record.KINDS and entry["action"] in ended:
+            if entry["kind"] in erasure_record.ERASURE_KINDS and entry["action"] in ended:
                 ids.add(
                     erasure_record.erasure_id(entry["timestamp"], entry["action"], _effects(entry))
                 )
@@ -324,7 +329,7 @@ def _build_store(deck: Deck, folder: Path, backup: _FilteredBackup, progress: Pr
         _carry_over_erasures(user_deck, entries)
 
 
-def _carry_over_erasures(deck: Deck, entries: list[erasure_record.Entry]) -> None:
+def _carry_over_erasures(deck: Deck, entries: list[erasure_record.ErasureEntry]) -> None:
     """Give the restored store the erasures that came after its backup."""
     known = {entry.id for entry in erasure_record.entries_in_store(deck)}
     effects = []
@@ -337,11 +342,13 @@ def _carry_over_erasures(deck: Deck, entries: list[erasure_record.Entry]) -> Non
             present = deck.store.snapshot(table).select(spec.key, absent, [spec.key])
             absent.difference_update(present[spec.key].to_pylist())
         effects.append(Effect(Op.ERASE, spec.name, tuple(sorted(absent))))
-    erasure_record.keep_record(deck, entries)
+    erasure_record.update_record(deck, entries)
     if effects:
         # `reconcile` and the backfill of conversations go by the journal.
         title = "Keep what was erased after the backup erased"
-        log.begin(deck, Plan("erase", title, reversal=Reversal.HOUSEKEEPING), effects, State.DONE)
+        log.begin(
+            deck, Plan("erase", title, reversal=Reversal.HOUSEKEEPING), effects, ActionState.DONE
+        )
 
 
 def _report(deck: Deck, old_folder: Path | None) -> Report:

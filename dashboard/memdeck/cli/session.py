@@ -123,7 +123,7 @@ class Session:
         """Say what is wrong with the store that this run opened, if it opened one."""
         if self._deck is None:
             return
-        for problem in actions.troubles(self._deck):
+        for problem in actions.store_warnings(self._deck):
             output.warn(str(problem))
 
 

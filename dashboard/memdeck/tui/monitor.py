@@ -88,7 +88,7 @@ class StoreWatcher:
             warnings.append(
                 f"What {deck.agent.title} overwrote could not be applied again. {error}"
             )
-        warnings += actions.troubles(deck)
+        warnings += actions.store_warnings(deck)
         return MonitorReport(current_revision, scope_names(deck), tuple(warnings), False, reapplied)
 
     def _reapply_overwritten(self) -> Outcome | None:

@@ -14,7 +14,7 @@ from memdeck_core.deck import Deck
 from memdeck_core.findings.scan import scan
 from memdeck_core.journal.new_rows import embed_texts, new_memory
 from memdeck_core.library.opening import load_settings
-from memdeck_core.scopes.naming import name_scope
+from memdeck_core.scopes.catalog import name_scope
 from memdeck_core.store.tables.common import MEMORIES
 from tests.support.credentials import filled
 

@@ -11,9 +11,8 @@ import lance
 import numpy as np
 import numpy.ma
 
-from memdeck_core.actions.clear import plan_clear
 from memdeck_core.actions.consolidate import plan_consolidate
-from memdeck_core.actions.delete import plan_delete
+from memdeck_core.actions.memories import plan_clear, plan_delete
 from memdeck_core.audit.sampling import draw_audit
 from memdeck_core.deck import Deck
 from memdeck_core.findings.scan import scan

@@ -10,7 +10,7 @@ from pathlib import Path
 import lance
 import numpy as np
 
-from memdeck_core.actions.reindex import plan_reindex
+from memdeck_core.actions.maintenance import plan_reindex
 from memdeck_core.health.tally import COLUMNS
 from memdeck_core.journal.applying import apply
 from tests.benchmarks.table import jobs, stores

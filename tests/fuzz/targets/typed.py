@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from memdeck_core.clock import format_time, parse_since
 from memdeck_core.config.sections import Stages
-from memdeck_core.scopes.browse import Narrowing, browse
+from memdeck_core.scopes.browsing import MemoryFilter, browse
 from memdeck_core.search.compare import compare, look_up
 from memdeck_core.transfer.source import UnusableError
 from memdeck_core.transfer.values import read_time
@@ -43,7 +43,7 @@ def _any_of(*samples):
 @target(_any_of("port kind:fact,other label:ops status:merged since:30d until:2026-12-01", "8080"))
 def filters(bench, typed):
     deck = bench.deck()
-    browse(deck, SCOPE, Narrowing(typed, hidden=True))
+    browse(deck, SCOPE, MemoryFilter(typed, hidden=True))
     look_up(deck, typed)
     list(compare(deck, typed, SCOPE, Stages()))
 

@@ -7,11 +7,11 @@ from typing import Any
 from memdeck_core.adapter.agent import Overwritten
 from memdeck_core.agents.opencode.rewrites import HistoryGoneError, copies_since
 from memdeck_core.deck import Deck
-from memdeck_core.journal import reading, row_versions
+from memdeck_core.journal import log, row_versions
 from memdeck_core.journal.effects import Effect, Op
 from memdeck_core.journal.log import Action
 from memdeck_core.journal.plan import Reversal
-from memdeck_core.journal.row_versions import Images
+from memdeck_core.journal.row_versions import RowVersions
 from memdeck_core.store.arrow import is_in
 from memdeck_core.store.memories import ACTIVE, Memories
 from memdeck_core.store.tables.common import EMBEDDING_COLUMNS, MEMORIES
@@ -38,7 +38,7 @@ class _Intent:
 
 
 def find_overwritten(deck: Deck, memories: Memories) -> Overwritten:
-    gone, intents = reading.tombstones(deck), _intents(deck)
+    gone, intents = log.tombstones(deck), _intents(deck)
     if not (gone or intents):
         return Overwritten({}, {})
     rows = memories.snapshot.read(["id", *_WATCHED])
@@ -53,7 +53,7 @@ def find_overwritten(deck: Deck, memories: Memories) -> Overwritten:
 def _intents(deck: Deck) -> dict[str, _Intent]:
     """Replay the journal, and return what each changed memory should hold now."""
     intents: dict[str, _Intent] = {}
-    for action, step, effect in reading.effects_on(deck, MEMORIES):
+    for action, step, effect in log.effects_on(deck, MEMORIES):
         if effect.op is Op.UPDATE:
             _note_update(intents, action, step, effect, _images(deck, action, step))
         elif effect.op is Op.INSERT and not intents.keys().isdisjoint(effect.keys):
@@ -61,7 +61,7 @@ def _intents(deck: Deck) -> dict[str, _Intent]:
     return intents
 
 
-def _images(deck: Deck, action: Action, step: int) -> Images:
+def _images(deck: Deck, action: Action, step: int) -> RowVersions:
     """Return one step's images, with only the columns that an intent follows."""
     columns = ["id", *dict.fromkeys((*_WATCHED, *_BOOKKEEPING)), ACTION, STEP, SIDE]
     kept = deck.store.snapshot(row_versions_of(MEMORIES)).read(columns)
@@ -69,7 +69,7 @@ def _images(deck: Deck, action: Action, step: int) -> Images:
 
 
 def _note_update(
-    intents: dict[str, _Intent], action: Action, step: int, effect: Effect, pictures: Images
+    intents: dict[str, _Intent], action: Action, step: int, effect: Effect, pictures: RowVersions
 ) -> None:
     """Record the values that an update set, unless it was housekeeping or has been undone."""
     for old, new in zip(pictures.before.to_pylist(), pictures.after.to_pylist(), strict=True):
@@ -87,7 +87,7 @@ def _note_update(
                 intent.edit = (action.id, step)
 
 
-def _note_return(intents: dict[str, _Intent], effect: Effect, pictures: Images) -> None:
+def _note_return(intents: dict[str, _Intent], effect: Effect, pictures: RowVersions) -> None:
     """Drop earlier changes that a memory lacked when it was added again, as by an import.
 
     The operator confirmed the row as it was added, so its older values are no stale copy.

@@ -1,6 +1,6 @@
 """Whether the store takes far more disk than its rows need. The plugin never compacts."""
 
-from memdeck_core.actions.compact import plan_compact
+from memdeck_core.actions.maintenance import plan_compact
 from memdeck_core.adapter.checks import Check, Result, Status
 from memdeck_core.deck import Deck
 from memdeck_core.progress import Progress

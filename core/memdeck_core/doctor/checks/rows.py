@@ -3,7 +3,7 @@
 from memdeck_core.actions.reconcile import duplicate_ids, plan_reconcile, unreadable_tags
 from memdeck_core.adapter.checks import Check, Result
 from memdeck_core.deck import Deck
-from memdeck_core.journal import reading
+from memdeck_core.journal import log
 from memdeck_core.progress import Progress
 from memdeck_core.text.display import counted, one_line
 
@@ -28,7 +28,7 @@ def _run(deck: Deck, progress: Progress) -> Result:
         for ids, state in zip(found.values(), states, strict=True)
         if ids
     ]
-    causes += [f"Action {a.id} ({a.kind}) has not finished." for a in reading.unfinished(deck)]
+    causes += [f"Action {a.id} ({a.kind}) has not finished." for a in log.unfinished(deck)]
     return Result.of(
         [(cause, "Run `memdeck reconcile`.") for cause in causes],
         "Every change holds, each id has one row, and the plugin can read all tags.",

@@ -1,6 +1,6 @@
 """Whether a large store has the indexes that memdeck's own search would use."""
 
-from memdeck_core.actions.reindex import plan_reindex
+from memdeck_core.actions.maintenance import plan_reindex
 from memdeck_core.adapter.checks import Check, Result, Status
 from memdeck_core.config.sections import Indexing
 from memdeck_core.deck import Deck

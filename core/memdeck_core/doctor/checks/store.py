@@ -1,6 +1,6 @@
 """Whether the store opens, and whether every manifest and data file in it reads."""
 
-from memdeck_core.actions.repair import plan_repair
+from memdeck_core.actions.maintenance import plan_repair
 from memdeck_core.adapter.checks import Check, Result, Status
 from memdeck_core.deck import Deck
 from memdeck_core.progress import Progress

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from memdeck_core.actions.redact import plan_clean, plan_redact
+from memdeck_core.actions.memories import plan_clean, plan_redact
 from memdeck_core.capture.quarantine import plan_discard, plan_release, quarantined
 from memdeck_core.deck import Deck
 from memdeck_core.findings.context import ScanContext
@@ -138,7 +138,7 @@ def _plan_redact(deck: Deck, redactions: Sequence[_Redaction]) -> Plan:
 
 
 def _plan_erase(deck: Deck, values: Sequence[str]) -> Plan:
-    from memdeck_core.actions.erase import plan_erase_secrets  # It is slow to import.
+    from memdeck_core.actions.erasure.erase import plan_erase_secrets  # It is slow to import.
 
     return plan_erase_secrets(deck, values)
 

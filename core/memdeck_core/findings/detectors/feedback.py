@@ -11,13 +11,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from memdeck_core.actions.remember import plan_remember
+from memdeck_core.actions.memories import plan_remember
 from memdeck_core.clock import format_time
 from memdeck_core.deck import Deck
 from memdeck_core.errors import MemdeckError
 from memdeck_core.findings.context import ScanContext, rows_holding
 from memdeck_core.findings.finding import EvidenceItem, Finding, FindingFix, Severity
-from memdeck_core.journal import reading
+from memdeck_core.journal import log
 from memdeck_core.journal.operations import join_plans
 from memdeck_core.journal.plan import Plan
 from memdeck_core.store.arrow import is_in
@@ -65,7 +65,7 @@ def _wrong_reports(context: ScanContext) -> dict[str, list[Row]]:
 
 def _last_edit_times(deck: Deck) -> dict[str, int]:
     times: dict[str, int] = {}
-    for action in reversed(reading.history(deck)):  # The history has the newest action first.
+    for action in reversed(log.history(deck)):  # The history has the newest action first.
         if action.kind == "edit" and not action.undone:
             for effect in action.effects:
                 times.update(dict.fromkeys(effect.keys, action.timestamp))

@@ -14,12 +14,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from memdeck_core.actions.demote import plan_demote
+from memdeck_core.actions.scopes import plan_demote
 from memdeck_core.config.agent import GLOBAL
 from memdeck_core.deck import Deck
 from memdeck_core.findings.context import ScanContext, rows_holding
 from memdeck_core.findings.finding import Finding, FindingFix, Severity
-from memdeck_core.journal import reading
+from memdeck_core.journal import log
 from memdeck_core.journal.operations import join_plans
 from memdeck_core.journal.plan import Plan
 from memdeck_core.progress import with_progress
@@ -182,7 +182,7 @@ def _crossed_by_stamps(
     """Yield each memory that was stamped as recalled while only another project was recalling."""
     recall_times = recalls["at"].to_numpy()
     stamps = stamps.filter(pc.invert(is_in(stamps["id"], _moved_ids(context, stamps))))
-    history = reading.history(context.deck)
+    history = log.history(context.deck)
     expiry_times = [action.timestamp for action in history if action.kind == "expire"]
     for owner in set(pc.unique(stamps["scope"]).to_pylist()) - {GLOBAL}:
         own_stamps = stamps.filter(pc.equal(stamps["scope"], owner))
@@ -218,7 +218,7 @@ def _moved_ids(context: ScanContext, stamps: pa.Table) -> set[str]:
         pc.fill_null(pc.match_substring(rows["metadataJson"], "recalledProjects"), False),
     )
     moved.update(rows["id"].filter(was_global).to_pylist())
-    for action in reading.history(context.deck):
+    for action in log.history(context.deck):
         for effect in action.effects:
             if "scope" in effect.columns or effect.op == "insert":
                 moved.update(effect.keys)

@@ -18,19 +18,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from memdeck_core.actions.comparing import Comparer
 from memdeck_core.actions.consolidate import UNPROVEN, ClosePair
-from memdeck_core.actions.edges import kept_apart
-from memdeck_core.actions.likeness import Likeness, by_scope
-from memdeck_core.actions.merge import plan_merge
-from memdeck_core.actions.supersede import plan_supersede
-from memdeck_core.actions.thinning import first_partners
+from memdeck_core.actions.duplicates import DuplicateFinder, ExactDuplicates, first_partners
+from memdeck_core.actions.merging import kept_apart, plan_merge, plan_supersede
+from memdeck_core.actions.selection import by_scope
 from memdeck_core.clock import format_time
 from memdeck_core.config.agent import GLOBAL
 from memdeck_core.deck import Deck
 from memdeck_core.findings.context import ScanContext
 from memdeck_core.findings.finding import MAX_EVIDENCE, EvidenceItem, Finding, FindingFix, Severity
-from memdeck_core.journal import reading
+from memdeck_core.journal import log
 from memdeck_core.journal.plan import Plan
 from memdeck_core.models.embedder import same_model
 from memdeck_core.progress import Progress, with_progress
@@ -116,7 +113,7 @@ def _compare_scopes(context: ScanContext) -> list[_ScopeComparison]:
     apart = frozenset(kept_apart(deck, context.memories))
     rows_by_scope = dict(by_scope(context.memories, context.scopes))
     # Embedding again can mend a vector and leave every other column as it was.
-    reembeddings = [action.id for action in reading.history(deck) if action.kind == "reembed"]
+    reembeddings = [action.id for action in log.history(deck) if action.kind == "reembed"]
     inputs = {
         scope: (_content_hash(rows), apart, reembeddings) for scope, rows in rows_by_scope.items()
     }
@@ -130,15 +127,17 @@ def _compare_scopes(context: ScanContext) -> list[_ScopeComparison]:
     changed = [scope for scope in rows_by_scope if scope not in comparisons]
 
     threshold = min(_CLOSE_COSINE, _duplicate_threshold(deck))
-    comparer = Comparer(deck, context.memories, context.engine, context.progress)
-    likenesses = comparer.likenesses([rows_by_scope[scope] for scope in changed])
+    comparer = DuplicateFinder(deck, context.memories, context.engine, context.progress)
+    likenesses = comparer.exact_duplicates([rows_by_scope[scope] for scope in changed])
     # A memory's first partners are the newest.
-    close_pairs = comparer.close(likenesses, threshold, partial(first_partners, _LINKS_PER_MEMORY))
+    close_pairs = comparer.close_pairs(
+        likenesses, threshold, partial(first_partners, _LINKS_PER_MEMORY)
+    )
     for scope, likeness, pairs in zip(changed, likenesses, close_pairs, strict=True):
         copies: dict[str, list[str]] = {}
         for copy, survivor in likeness.merges().items():
             copies.setdefault(survivor, []).append(copy)
-        settled = likeness.settled(apart)
+        settled = likeness.after_merging(apart)
         links = _links(likeness, pairs, context.progress)
         open_links = [link for link in links if frozenset(link.ids) not in settled]
         caveat = approximation(context.memories, likeness.rows)
@@ -164,7 +163,7 @@ def _duplicate_threshold(deck: Deck) -> float:
     return min(dedup.write_threshold, dedup.consolidate_threshold)
 
 
-def _links(likeness: Likeness, pairs: Pairs, progress: Progress) -> list[_CloseLink]:
+def _links(likeness: ExactDuplicates, pairs: Pairs, progress: Progress) -> list[_CloseLink]:
     older_rows, newer_rows = likeness.by_age(pairs.first, pairs.second)
     cosines = with_progress(pairs.cosine.tolist(), "Reading close pairs", progress)
     links = []

@@ -8,8 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from memdeck_core.actions.likeness import by_scope
-from memdeck_core.actions.selection import changes_for, select
+from memdeck_core.actions.selection import by_scope, changes_for, select
 from memdeck_core.clock import DAY
 from memdeck_core.config.agent import GLOBAL
 from memdeck_core.deck import Deck

@@ -25,7 +25,7 @@ from memdeck_core.store.tables.common import MEMORIES
 from memdeck_core.store.tables.journal import LOG
 from memdeck_core.store.tables.spec import VECTOR
 
-_UUID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{12}")
+_UUID_OR_FINDING_KEY = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|\b[0-9a-f]{12}\b")
 _TYPED_ID_COLUMNS = ("memoryId", "relatedMemoryId")
 """These hold an id as an agent typed it, which may be only its beginning."""
 
@@ -115,7 +115,7 @@ def purge(store: Store, progress: Progress) -> None:
 
 
 def replace_ids(store: Store, new_ids: Mapping[str, str]) -> None:
-    """Replace each of these UUIDs in every column of the user's tables, JSON included."""
+    """Replace these UUIDs or findings' keys in every column of the user's tables, JSON included."""
     replacements = {}
     for old_id, new_id in new_ids.items():
         replacements.update(dict.fromkeys(typed_forms([old_id]), new_id))
@@ -174,7 +174,7 @@ def _replace_in_cell(cell: Any, column: str, new_ids: Mapping[str, str]) -> Any:
         return [_replace_in_cell(item, column, new_ids) for item in cell]
     if column in _TYPED_ID_COLUMNS:
         return new_ids.get(cell, cell)
-    return _UUID.sub(lambda match: new_ids.get(match[0], match[0]), cell)
+    return _UUID_OR_FINDING_KEY.sub(lambda match: new_ids.get(match[0], match[0]), cell)
 
 
 def _string_columns(rows: pa.Table) -> list[str]:

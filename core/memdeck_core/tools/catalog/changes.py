@@ -33,7 +33,7 @@ class Clear(Arguments):
 @tool(OneMemory, Impact.DESTROYS)
 def memory_delete(caller: Caller, given: OneMemory) -> Reply:
     """Delete one memory, whether it is active, disabled or merged."""
-    from memdeck_core.actions.delete import plan_delete
+    from memdeck_core.actions.memories import plan_delete
 
     require_confirmed(given.confirm, "memory_delete")
     memory = caller.memory(given.id, caller.reach(given.scope))
@@ -44,8 +44,7 @@ def memory_delete(caller: Caller, given: OneMemory) -> Reply:
 @tool(Forget, Impact.DESTROYS)
 def memory_forget(caller: Caller, given: Forget) -> Reply:
     """Stop a memory from being recalled, and log that it was not useful."""
-    from memdeck_core.actions.delete import plan_delete
-    from memdeck_core.actions.disable import plan_disable
+    from memdeck_core.actions.memories import plan_delete, plan_disable
     from memdeck_core.actions.votes import USEFUL
     from memdeck_core.audit.feedback import cast_vote, feedback_event
 
@@ -64,7 +63,7 @@ def memory_forget(caller: Caller, given: Forget) -> Reply:
 @tool(Clear, Impact.DESTROYS)
 def memory_clear(caller: Caller, given: Clear) -> Reply:
     """Delete every memory, episode and fact of a scope. Its events stay."""
-    from memdeck_core.actions.clear import plan_clear
+    from memdeck_core.actions.memories import plan_clear
 
     require_confirmed(given.confirm, "memory_clear")
     scope = caller.scope(given.scope)
@@ -82,7 +81,7 @@ def memory_clear(caller: Caller, given: Clear) -> Reply:
 @tool(OneMemory, Impact.DESTROYS)
 def memory_scope_promote(caller: Caller, given: OneMemory) -> Reply:
     """Move a project's memory to the global scope, which every project recalls."""
-    from memdeck_core.actions.promote import plan_promote
+    from memdeck_core.actions.scopes import plan_promote
 
     require_confirmed(given.confirm, "memory_scope_promote")
     memory = caller.memory(given.id, caller.reach(given.scope))
@@ -93,7 +92,7 @@ def memory_scope_promote(caller: Caller, given: OneMemory) -> Reply:
 @tool(OneMemory, Impact.DESTROYS)
 def memory_scope_demote(caller: Caller, given: OneMemory) -> Reply:
     """Move a global memory to one project: `scope` is where it goes."""
-    from memdeck_core.actions.demote import plan_demote
+    from memdeck_core.actions.scopes import plan_demote
 
     require_confirmed(given.confirm, "memory_scope_demote")
     memory, scope = caller.memory(given.id, [GLOBAL], "global scope"), caller.scope(given.scope)

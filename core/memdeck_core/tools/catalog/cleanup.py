@@ -30,7 +30,7 @@ class Cleanup(CamelArguments):
 @tool(Cleanup, Impact.DESTROYS, needs_operator=True)
 def memory_event_cleanup(caller: Caller, given: Cleanup) -> Reply:
     """Remove one scope's events that are older than retention.effectivenessEventsDays."""
-    from memdeck_core.actions.retention import plan_retention
+    from memdeck_core.actions.maintenance import plan_retention
 
     deck, scope = caller.deck, caller.scope(given.scope)
     if given.archive_path and caller.remote:

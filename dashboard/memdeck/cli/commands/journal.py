@@ -22,7 +22,7 @@ def show_history(session: Session) -> None:
         session.show([], "memdeck has not changed this store.")
         return
     rows = (
-        (action.id, format_time(action.timestamp), action.actor, action.standing, action.summary)
+        (action.id, format_time(action.timestamp), action.actor, action.status, action.summary)
         for action in history
     )
     session.show(

@@ -15,7 +15,7 @@ from memdeck.tui.flows import flow, pick_scope, run_change, run_read
 from memdeck.tui.widgets.table import ArrowTable, Column, SortOrder
 from memdeck.tui.widgets.text import SafeText
 from memdeck_core.actions import (
-    Survey,
+    ScopeSurvey,
     plan_decommission,
     plan_move_memories,
     plan_promote,
@@ -65,7 +65,7 @@ class DecommissionDialog(Dialog[DecommissionAnswer]):
         Binding("X", "choose('retire')", "archive and erase", id="decommission.retire"),
     ]
 
-    def __init__(self, context: Context, survey: Survey) -> None:
+    def __init__(self, context: Context, survey: ScopeSurvey) -> None:
         super().__init__(f"Decommission {survey.name}")
         self.context = context
         self._survey = survey
@@ -114,7 +114,7 @@ async def _rescue_memories(
         await run_change(app, deck, lambda _: plan_move_memories(deck, ids, destination))
 
 
-async def _archive_and_erase(app: App[Any], deck: Deck, survey: Survey) -> None:
+async def _archive_and_erase(app: App[Any], deck: Deck, survey: ScopeSurvey) -> None:
     question = PromptDialog(
         f"Archive {survey.name} first",
         "The archive is plain text, and importing it brings the scope back. Leave the name "

@@ -12,8 +12,7 @@ from memdeck.tui.context import Context
 from memdeck.tui.dialogs.dialog import NoticeDialog
 from memdeck.tui.flows import run_read
 from memdeck.tui.widgets.text import SafeText, safe
-from memdeck_core.actions import Happening
-from memdeck_core.actions.biography import biography
+from memdeck_core.actions import MemoryHistoryEntry, memory_history
 from memdeck_core.clock import format_time
 from memdeck_core.progress import Progress
 from memdeck_core.store import ACTIVE, Memory
@@ -69,13 +68,13 @@ class MemoryCard:
 
     context: Context
     memory: Memory
-    history: list[Happening]
+    history: list[MemoryHistoryEntry]
 
     @classmethod
     def read(cls, context: Context, memory_id: str) -> "MemoryCard":
         """Read the memory and its history from the store."""
         memory = context.deck.memories().find(memory_id)
-        return cls(context, memory, biography(context.deck, memory.id))
+        return cls(context, memory, memory_history(context.deck, memory.id))
 
     def content(self, *, reveal: bool = False, limit: int | None = None) -> Content:
         """Return the text, or its first `limit` characters, then facts, metadata and history."""

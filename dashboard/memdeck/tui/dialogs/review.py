@@ -16,7 +16,7 @@ from memdeck.tui.context import Context
 from memdeck.tui.dialogs.dialog import Dialog
 from memdeck.tui.flows import run_change, run_read
 from memdeck.tui.widgets.text import SafeText, safe
-from memdeck_core.actions import ClosePair, Review, Verdict
+from memdeck_core.actions import ClosePair, PairChoice, PairReview
 from memdeck_core.clock import format_time
 from memdeck_core.store import Memory
 from memdeck_core.text import DiffRun, counted, find, mask, one_line, word_diff
@@ -26,23 +26,23 @@ _MAX_CHANGED_LENGTH = 2000
 _MIN_OMITTED_LENGTH = 100
 _VISIBLE_SPACES = str.maketrans({" ": "·", "\t": "→", "\n": "↵\n"})
 _BUTTON_LABELS = {
-    Verdict.KEEP_OLDER: "Keep older",
-    Verdict.KEEP_NEWER: "Keep newer",
-    Verdict.KEEP_BOTH: "Keep both",
-    Verdict.NEVER_ASK: "Never ask",
+    PairChoice.KEEP_OLDER: "Keep older",
+    PairChoice.KEEP_NEWER: "Keep newer",
+    PairChoice.KEEP_BOTH: "Keep both",
+    PairChoice.NEVER_ASK: "Never ask",
 }
 
 
 async def review_pairs(app: App[Any], context: Context, pairs: Sequence[ClosePair]) -> None:
     """Ask about each pair, then plan, confirm and apply the answers. Await this in a flow."""
-    review = await run_read(app, "Reading the pairs", lambda _: Review(context.deck, pairs))
+    review = await run_read(app, "Reading the pairs", lambda _: PairReview(context.deck, pairs))
     if review.pairs:
         await app.push_screen_wait(ReviewDialog(context, review))
     if review.decided:
         await run_change(app, context.deck, lambda _: review.plan())
 
 
-def _choice_key(key: str, choice: Verdict, label: str, tooltip: str) -> Binding:
+def _choice_key(key: str, choice: PairChoice, label: str, tooltip: str) -> Binding:
     return Binding(key, f"decide('{choice.name}')", label, id=f"review.{label}", tooltip=tooltip)
 
 
@@ -53,19 +53,19 @@ class ReviewDialog(Dialog[None]):
     BINDING_GROUP_TITLE = "Review"
     BINDINGS: ClassVar[list[BindingType]] = [
         _choice_key(
-            "1", Verdict.KEEP_OLDER, "older", "Keep the older, and merge the newer into it"
+            "1", PairChoice.KEEP_OLDER, "older", "Keep the older, and merge the newer into it"
         ),
         _choice_key(
-            "2", Verdict.KEEP_NEWER, "newer", "Keep the newer, and merge the older into it"
+            "2", PairChoice.KEEP_NEWER, "newer", "Keep the newer, and merge the older into it"
         ),
-        _choice_key("b", Verdict.KEEP_BOTH, "both", "Keep both for now"),
-        _choice_key("n", Verdict.NEVER_ASK, "never", "Keep both, and never ask again"),
+        _choice_key("b", PairChoice.KEEP_BOTH, "both", "Keep both for now"),
+        _choice_key("n", PairChoice.NEVER_ASK, "never", "Keep both, and never ask again"),
         Binding("backspace", "back", "back", id="review.back", tooltip="Go back one pair"),
         Binding("v", "reveal", "reveal", id="review.reveal", tooltip="Reveal or hide secrets"),
         Binding("escape", "cancel", "finish", id="review.finish", tooltip="Stop, and confirm"),
     ]
 
-    def __init__(self, context: Context, review: Review) -> None:
+    def __init__(self, context: Context, review: PairReview) -> None:
         super().__init__("Review close pairs")
         self.context = context
         self._review = review
@@ -89,7 +89,7 @@ class ReviewDialog(Dialog[None]):
         """Record the answer with this name, and go to the next pair."""
         # A key that is typed ahead must not judge a pair that nobody has seen.
         if self._shown_pair is self._review.current:
-            self._review.decide(Verdict[choice])
+            self._review.decide(PairChoice[choice])
             self._is_revealed = False
             self._show_current_pair()
 
@@ -125,7 +125,7 @@ class ReviewDialog(Dialog[None]):
         self._shown_pair = pair
         scope = self.context.name_of(older.scope)
         self.query_one("#about", SafeText).show(
-            f"Pair {review.place + 1:,} of {len(review.pairs):,} in {scope}, "
+            f"Pair {review.position + 1:,} of {len(review.pairs):,} in {scope}, "
             f"cosine {pair.cosine:.3f}: {pair.reason}.\n"
             f"{counted(review.decided, 'decision')} so far. Nothing changes until you confirm."
         )

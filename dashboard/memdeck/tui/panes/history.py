@@ -13,7 +13,7 @@ from memdeck.tui.flows import flow, run_change
 from memdeck.tui.pane import DetailReader, Pane
 from memdeck.tui.widgets.table import ArrowTable, Column
 from memdeck.tui.widgets.text import safe, stylesheet
-from memdeck_core.actions.recap import recap
+from memdeck_core.actions import affected_rows
 from memdeck_core.clock import format_time
 from memdeck_core.errors import MemdeckError
 from memdeck_core.journal import Action, history, plan_undo
@@ -126,7 +126,7 @@ class HistoryPane(Pane[list[Action]]):
     async def _show_changed_rows(self, action: Action) -> None:
         table = self._changed_rows
         try:
-            table.set_rows(await self._reader.read(recap, self.context.deck, action))
+            table.set_rows(await self._reader.read(affected_rows, self.context.deck, action))
             table.empty = "It changed no row."
         except MemdeckError as error:
             table.set_rows([])
@@ -142,5 +142,5 @@ def _action_row(action: Action) -> Row:
         "timestamp": action.timestamp,
         "summary": action.summary,
         "actor": action.actor,
-        "state": action.standing,
+        "state": action.status,
     }

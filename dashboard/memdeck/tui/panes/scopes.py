@@ -26,8 +26,7 @@ from memdeck_core.clock import format_time
 from memdeck_core.config import GLOBAL
 from memdeck_core.deck import Deck
 from memdeck_core.errors import MemdeckError
-from memdeck_core.scopes import Browsed, Narrowing, ScopeInfo, list_scopes
-from memdeck_core.scopes.browse import browse
+from memdeck_core.scopes import FilteredMemories, MemoryFilter, ScopeInfo, browse, list_scopes
 from memdeck_core.store import ACTIVE, Row
 from memdeck_core.text import counted
 
@@ -43,8 +42,8 @@ class ScopesData:
     """The pane's data is every scope, and the chosen scope's memories under one filter."""
 
     scopes: list[ScopeInfo]
-    memory_filter: Narrowing
-    memories: Browsed
+    memory_filter: MemoryFilter
+    memories: FilteredMemories
 
 
 class FilterInput(Input):
@@ -77,7 +76,7 @@ class ScopesPane(Pane[ScopesData]):
         Binding("U", "unused", id="scopes.unused", tooltip="Show only unused ones, or all"),
     ]
 
-    memory_filter = var(Narrowing(), init=False)
+    memory_filter = var(MemoryFilter(), init=False)
     selection_size = var(0, init=False, bindings=True)
     """The number of selected memories, which decides what commands apply."""
 
@@ -135,7 +134,7 @@ class ScopesPane(Pane[ScopesData]):
         if target.memory_id is None:
             hidden = target.topic == "hidden"
             unused = target.topic == "unused"
-            self._set_filter(Narrowing(hidden=hidden, unused=unused))
+            self._set_filter(MemoryFilter(hidden=hidden, unused=unused))
         elif not self._memory_list.move_to(target.memory_id):
             self._widen_list_for(target)
         self._memory_list.drop_marks()
@@ -194,7 +193,7 @@ class ScopesPane(Pane[ScopesData]):
         self.screen.set_focus(self._memory_list)
         self._filter_field.display = bool(self._filter_field.value.strip())
 
-    def _set_filter(self, memory_filter: Narrowing) -> None:
+    def _set_filter(self, memory_filter: MemoryFilter) -> None:
         self._filter_field.value = memory_filter.words
         self.memory_filter = memory_filter
         self._leave_filter_field()
@@ -202,9 +201,9 @@ class ScopesPane(Pane[ScopesData]):
     def _widen_list_for(self, target: JumpTarget) -> None:
         """Lift one restriction and try the jump again, until the memory is in the list."""
         if self.memory_filter.words or self.memory_filter.unused:
-            self._set_filter(Narrowing())
+            self._set_filter(MemoryFilter())
         elif not self.memory_filter.hidden:
-            self._set_filter(Narrowing(hidden=True))
+            self._set_filter(MemoryFilter(hidden=True))
         elif self.context.scope is not None:
             self.context = replace(self.context, scope=None)
             self.post_message(ScopeChosen(None))
@@ -302,7 +301,9 @@ class MemoryList(ArrowTable):
         columns = [Column("text", "Memory")]
         super().__init__(columns, sort=newest_first, markable=True, id="memory-list")
 
-    def show(self, memories: Browsed, memory_filter: Narrowing, context: Context) -> None:
+    def show(
+        self, memories: FilteredMemories, memory_filter: MemoryFilter, context: Context
+    ) -> None:
         """List the memories. The scope and the status get a column only where they can differ."""
         columns = [Column("text", "Memory")]
         if context.scope is None:
@@ -321,7 +322,7 @@ class MemoryList(ArrowTable):
         self.empty = self._why_empty(memory_filter)
         self.set_rows(memories.rows, only=memories.wanted)
 
-    def _why_empty(self, memory_filter: Narrowing) -> str:
+    def _why_empty(self, memory_filter: MemoryFilter) -> str:
         if memory_filter.words.strip():
             key = key_for(self.app, "scopes.reset", "escape")
             return f"Nothing matches. {key} drops the filter."

@@ -2,7 +2,7 @@
 
 import pyarrow.compute as pc
 
-from memdeck_core.actions.reindex import plan_reindex
+from memdeck_core.actions.maintenance import plan_reindex
 from memdeck_core.adapter.checks import Check, Result, Status
 from memdeck_core.agents.opencode.checks.rollback import ROLL_BACK
 from memdeck_core.clock import HOUR
