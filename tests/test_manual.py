@@ -7,8 +7,8 @@ import pytest
 
 import memdeck_core
 from memdeck.cli.main import cli
-from memdeck_core.doctor.run import examinations
-from memdeck_core.health.ranges import GAUGES
+from memdeck_core.doctor.run import all_checks
+from memdeck_core.health.metrics import GAUGES
 from memdeck_core.library import open_deck
 from memdeck_core.store.tables.registry import DECLARED_TABLES, TABLES_BY_NAME
 from memdeck_core.tools.registry import all_tools
@@ -72,7 +72,7 @@ def test_every_column_of_memdecks_tables_is_described():
         (lambda: memdeck_core.__all__, ["python.md"]),
         (lambda: [gauge.name for gauge in GAUGES], ["metrics.md"]),
         (
-            lambda: [each.name for each in examinations(open_deck(must_exist=False))],
+            lambda: [each.name for each in all_checks(open_deck(must_exist=False))],
             ["troubleshooting.md", "rollback.md"],
         ),
         (all_tools, ["tools.md", "surfacing.md", "eval-formats.md"]),

@@ -14,7 +14,7 @@ from .deck import Deck as Deck
 from .engines.cluster import ray_engine as ray_engine
 from .engines.engine import EngineError as EngineError
 from .errors import MemdeckError as MemdeckError
-from .health.effectiveness import effectiveness as effectiveness
+from .health.summaries import effectiveness as effectiveness
 from .journal.applying import apply as apply
 from .journal.log import history as history
 from .journal.plan import Outcome as Outcome

@@ -4,7 +4,7 @@ import pytest
 
 from memdeck_core.audit.feedback import mark_useful, mark_wrong, report_missing
 from memdeck_core.errors import BadInputError
-from memdeck_core.health.effectiveness import effectiveness
+from memdeck_core.health.summaries import effectiveness
 from tests.support.cli import flags, memdeck, memdeck_json
 from tests.support.stores import SCOPE, Fixture, add_memories
 

@@ -8,7 +8,7 @@ from memdeck_core.actions.history import memory_history
 from memdeck_core.actions.memories import plan_disable, plan_edit, plan_remember
 from memdeck_core.audit.feedback import mark_useful, mark_wrong, plan_send, withdraw_vote
 from memdeck_core.deck import Deck
-from memdeck_core.health.effectiveness import effectiveness
+from memdeck_core.health.summaries import effectiveness
 from memdeck_core.journal.applying import apply
 from memdeck_core.journal.undo import plan_undo
 from memdeck_core.scopes.catalog import current_scope, list_scopes

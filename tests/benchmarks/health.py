@@ -15,9 +15,8 @@ import numpy as np
 import pyarrow as pa
 
 from memdeck_core.clock import DAY
-from memdeck_core.health.effectiveness import effectiveness
-from memdeck_core.health.metrics import system_health
-from memdeck_core.health.trend import trend
+from memdeck_core.health.metrics import measure_trend, system_health
+from memdeck_core.health.summaries import effectiveness
 from memdeck_core.store.arrow import as_table, with_column
 from memdeck_core.store.events import new_event
 from memdeck_core.store.maintenance.layout import table_layout
@@ -70,7 +69,7 @@ def counting(folder, count):
 
     def overview_after_a_commit():
         table.append([new_event("recall", "project:0", NOW, {})])
-        return system_health(deck, SCOPE), trend(deck, SCOPE)
+        return system_health(deck, SCOPE), measure_trend(deck, SCOPE)
 
     assert row_by_row().total() == effectiveness(deck, SCOPE)["totalEvents"]
     overview_after_a_commit()

@@ -11,7 +11,7 @@ from memdeck_core.capture.rows import provenance_of
 from memdeck_core.deck import Deck
 from memdeck_core.errors import RefusedError
 from memdeck_core.findings.scan import scan
-from memdeck_core.health.effectiveness import effectiveness
+from memdeck_core.health.summaries import effectiveness
 from memdeck_core.journal import log
 from memdeck_core.journal.applying import apply
 from memdeck_core.journal.undo import plan_undo

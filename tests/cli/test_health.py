@@ -3,12 +3,15 @@ import pytest
 from memdeck_core.clock import DAY
 from tests.support.cli import flags, memdeck, memdeck_json
 from tests.support.events import capture, log, recall
-from tests.support.stores import NOW, Fixture, fingerprint
+from tests.support.stores import NOW, Fixture, add_memories, fingerprint
 
 
+@pytest.mark.slow
 def test_the_commands_match_the_plugin_and_only_look(visible):
-    options, scope = flags(visible.deck()), visible.scope("shop-api")
-    expected, before = visible.expected, fingerprint(visible.store)
+    options = flags(visible.deck())
+    scope = visible.scope("shop-api")
+    expected = visible.expected
+    before = fingerprint(visible.store)
     in_scope = ("--scope", "shop-api", *options)
     assert memdeck_json("effectiveness", *in_scope) == expected["memory_effectiveness"][scope]
     assert set(memdeck_json("stats", *in_scope)) >= set(expected["memory_stats"][scope])
@@ -30,6 +33,7 @@ def test_the_commands_match_the_plugin_and_only_look(visible):
     assert fingerprint(visible.store) == before
 
 
+@pytest.mark.slow
 def test_health_reads_well(visible, snapshot):
     assert memdeck("health", "--scope", "shop-api", *flags(visible.deck())).stdout == snapshot
 
@@ -62,8 +66,8 @@ def test_prometheus_text_escapes_labels_and_omits_what_is_unknown(deck):
     log(deck, capture("stored"), capture("skipped", 'a"b\\c\nd'))
     lines = memdeck("health", "--prometheus", *flags(deck)).stdout.splitlines()
     assert 'memdeck_health_value{metric="capture.successRate"} 0.5' in lines
-    assert 'memdeck_health_verdict{metric="recall.hitRate",verdict="no-data"} 1' in lines
-    assert r'memdeck_skipped_captures{reason="a\"b\\c\nd"} 1' in lines
+    assert 'memdeck_health_verdict{metric="recall.hitRate",verdict="no-data"} 1.0' in lines
+    assert r'memdeck_skipped_captures{reason="a\"b\\c\nd"} 1.0' in lines
     assert not [line for line in lines if 'value{metric="recall.hitRate"}' in line]
     memdeck("health", "--prometheus", "--json", *flags(deck), exit_code=2)
 
@@ -72,3 +76,13 @@ def test_a_store_with_no_events_table_has_no_data_and_says_why(home):
     result = memdeck("health", *flags(Fixture.old("v0.1.1", home).deck()))
     assert result.stdout.count("○ no data") == 4
     assert "no events table" in result.stderr
+
+
+def test_index_gives_each_problem_with_its_remedy_in_both_forms(deck):
+    [memory_id] = add_memories(deck, "It has no direction.", vector=[0.0] * 256)
+    data = memdeck_json("index", *flags(deck))
+    assert list(data) == ["tables", "width", "plugin_model", "models", "problems", "unreachable"]
+    [problem] = data["problems"]
+    assert (problem["kind"], problem["ids"]) == ("damaged-vectors", [memory_id])
+    assert (problem["needs_reembedding"], problem["unreachable"]) == (True, False)
+    assert f"✖ {problem['summary']}\n  {problem['remedy']}" in memdeck("index", *flags(deck)).stdout

@@ -7,8 +7,7 @@ import threading
 import pytest
 
 from memdeck_core.errors import CancelledError
-from memdeck_core.health.fleet import survey as surveying
-from memdeck_core.health.fleet.members import fleet_of, open_member, short_names
+from memdeck_core.health import fleet, fleet_of, open_member, short_names, survey
 from tests.support.cli import PROGRAM, memdeck, memdeck_json
 from tests.support.evals import configure
 from tests.support.fleet import store_with
@@ -78,6 +77,7 @@ def test_exit_statuses_the_window_and_the_setting():
     assert verdicts(env={"MEMDECK_FLEET_STORES": "fine,"}) == [("fine", "healthy")]
 
 
+@pytest.mark.slow
 def test_a_server_that_refuses_or_stays_silent_is_a_row():
     with socket.socket() as server:
         server.bind(("127.0.0.1", 0))
@@ -94,7 +94,9 @@ def test_a_server_that_refuses_or_stays_silent_is_a_row():
 
 
 def test_a_slow_store_holds_up_no_other_and_stops_once_nobody_waits(deck, monkeypatch):
-    judge, released, stopped = surveying.standing_of, threading.Event(), threading.Event()
+    judge = fleet.store_status
+    released = threading.Event()
+    stopped = threading.Event()
 
     def slowly(member, since, progress):
         if member.settings.store == deck.settings.store:
@@ -104,9 +106,9 @@ def test_a_slow_store_holds_up_no_other_and_stops_once_nobody_waits(deck, monkey
             stopped.set()
         return judge(member, since, progress)
 
-    monkeypatch.setattr(surveying, "standing_of", slowly)
+    monkeypatch.setattr(fleet, "store_status", slowly)
     others = [f"gone-{number}" for number in range(20)]
-    answers = surveying.survey(deck, fleet_of(deck, [deck.settings.store, *others]))
+    answers = survey(deck, fleet_of(deck, [deck.settings.store, *others]))
     assert {next(answers).store for _ in others} == set(fleet_of(deck, others))
     answers.close()
     released.set()

@@ -1,6 +1,7 @@
 import numpy as np
+import pytest
 
-from memdeck_core.health.index import index_health
+from memdeck_core.health import index_health
 from memdeck_core.store.events import new_event
 from memdeck_core.store.tables.common import EVENTS
 from tests.support.stores import NOW, SCOPE, Fixture, add_memories
@@ -15,6 +16,7 @@ def test_an_empty_store_has_no_problem(deck):
     assert (health.models, health.problems, health.unreachable) == ((), (), 0)
 
 
+@pytest.mark.slow
 def test_the_plugins_own_store_has_only_its_doubled_rows(visible):
     doubled = set(visible.expected["ids_with_several_rows"])
     assert problems(visible.deck()) == {"duplicate-ids": doubled}
@@ -22,12 +24,13 @@ def test_the_plugins_own_store_has_only_its_doubled_rows(visible):
 
 def test_a_change_of_model_cuts_vectors_and_strands_every_memory(home):
     deck = Fixture.old("dimension-change", home).deck()
-    health, found = index_health(deck), problems(deck)
+    health = index_health(deck)
+    ids = problems(deck)
     assert {(m.name, m.dimensions) for m in health.models} == {
         ("all-minilm", 384),
         ("standin-768", 768),
     }
-    assert found["cut-vectors"] | found["other-model"] == found["width-mismatch"]
+    assert ids["cut-vectors"] | ids["other-model"] == ids["width-mismatch"]
     assert health.unreachable == deck.memories().within().num_rows
 
 

@@ -1,15 +1,16 @@
 import pytest
 
+from memdeck_core.adapter import HealthLevel
 from memdeck_core.clock import DAY, HOUR
-from memdeck_core.health.metrics import percent, system_health
-from memdeck_core.health.ranges import (
+from memdeck_core.health import (
     CAPTURE_SUCCESS,
     HIT_RATE,
     INJECTION_RATE,
     MANUAL_RESCUE,
-    Verdict,
+    measure_trend,
+    percent,
+    system_health,
 )
-from memdeck_core.health.trend import trend
 from memdeck_core.store.events import new_event
 from memdeck_core.store.tables.common import EVENTS
 from tests.support.events import capture
@@ -31,11 +32,12 @@ def test_the_limits_themselves_are_to_be_watched(gauge, values):
 
 def test_no_events_is_no_data_and_unknown_quality(deck):
     health = system_health(deck)
-    assert {(m.value, m.n, m.verdict) for m in health.metrics} == {(None, 0, Verdict.NO_DATA)}
-    assert health.verdict is Verdict.NO_DATA
+    assert {(m.value, m.n, m.level) for m in health.metrics} == {(None, 0, HealthLevel.NO_DATA)}
+    assert health.level is HealthLevel.NO_DATA
     assert "quality unknown" in str(health.feedback)
 
 
+@pytest.mark.slow
 def test_values_are_the_plugins_and_automatic_capture_is_far_lower(visible):
     deck = visible.deck()
     for scope, answer in visible.expected["memory_effectiveness"].items():
@@ -74,10 +76,10 @@ def test_the_trend_leaves_out_idle_days_and_impossible_times(deck):
             *(capture("skipped", time=time) for time in (0, 1e300, float("inf"))),
         ]
     )
-    daily = trend(deck, SCOPE)
+    daily = measure_trend(deck, SCOPE)
     values = {start: metric.value for start, metric in daily.of(CAPTURE_SUCCESS).items()}
     assert (daily.period, values) == ("day", {today - 9 * DAY: 0.5, today: 1.0})
-    assert trend(deck, SCOPE, since=NOW - DAY).period == "hour"
+    assert measure_trend(deck, SCOPE, since=NOW - DAY).period == "hour"
 
 
 def test_the_trends_line_pools_quiet_days_and_leaves_busy_ones_alone(deck):
@@ -85,7 +87,7 @@ def test_the_trends_line_pools_quiet_days_and_leaves_busy_ones_alone(deck):
     deck.store.table(EVENTS).append(
         [capture(outcome, time=NOW - ago * DAY) for ago, day in days.items() for outcome in day]
     )
-    assert list(trend(deck).steadied(CAPTURE_SUCCESS).values()) == [1, 0.8, 0.5]
+    assert list(measure_trend(deck).smoothed(CAPTURE_SUCCESS).values()) == [1, 0.8, 0.5]
 
 
 def test_rounding_never_claims_all_or_none():

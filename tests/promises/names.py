@@ -14,7 +14,7 @@ import memdeck_core
 from memdeck.cli.main import cli
 from memdeck.serve.app import MCP_PATH, create_app
 from memdeck_core.deck import Deck
-from memdeck_core.doctor.run import examinations
+from memdeck_core.doctor.run import all_checks
 from memdeck_core.library import open_deck
 from memdeck_core.library.opening import load_settings
 from memdeck_core.store.tables.registry import DECLARED_TABLES
@@ -187,6 +187,6 @@ def _signature(name, function, manual):
 def _others():
     yield from (
         ("doctor check", examination.name)
-        for examination in examinations(open_deck(must_exist=False))
+        for examination in all_checks(open_deck(must_exist=False))
     )
     yield from (("keymap id", binding.id) for binding in declared_bindings())

@@ -9,11 +9,8 @@ import pytest
 from memdeck_core.audit.estimates import Observation, estimate
 from memdeck_core.audit.rates import audit_rates
 from memdeck_core.audit.records import save_labels
-from memdeck_core.health.metrics import Metric
-from memdeck_core.health.ranges import CAPTURE_SUCCESS, HIT_RATE
-from memdeck_core.reports.content import build_report
-from memdeck_core.reports.formats import render
-from memdeck_core.reports.verdict import judge
+from memdeck_core.health import CAPTURE_SUCCESS, HIT_RATE, Metric
+from memdeck_core.reports import build_report, judge_release, render
 from tests.support.audits import SECRET, add_audit, add_drawn_audit, add_project
 from tests.support.cli import flags, memdeck
 
@@ -33,7 +30,9 @@ def report(deck, home):
 class Page(HTMLParser):
     def __init__(self, html):
         super().__init__()
-        self.tags, self.attributes, self.text = Counter(), set(), ""
+        self.tags = Counter()
+        self.attributes = set()
+        self.text = ""
         self.feed(html)
 
     def handle_starttag(self, tag, attributes):
@@ -104,7 +103,9 @@ GOOD = [{"a": "relevant", "b": "noise"}] * 12
 def test_the_verdict(deck, turns, gauge, findings, decision):
     failing = [Metric(gauge.name, gauge.title, 1, 50, gauge)] if gauge else []
 
-    verdict = judge(audit_rates(add_audit(deck, "a1", turns)), 0, failing, Counter(findings))
+    verdict = judge_release(
+        audit_rates(add_audit(deck, "a1", turns)), 0, failing, Counter(findings)
+    )
 
     assert verdict.decision == decision
 
@@ -113,7 +114,7 @@ def test_a_misleading_fact_calls_for_caution(deck):
     rates = audit_rates(add_audit(deck, "a1", GOOD))
     rates = {**rates, "facts-misleading": estimate([Observation(True, "a query")])}
 
-    assert judge(rates, 0, [], Counter()).decision == "caution"
+    assert judge_release(rates, 0, [], Counter()).decision == "caution"
 
 
 def test_the_command_writes_each_file_and_can_gate_a_script(deck, home, report):

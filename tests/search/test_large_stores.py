@@ -9,7 +9,7 @@ from memdeck_core.actions.maintenance import plan_reindex
 from memdeck_core.agents.opencode.ranking.search import search_as_plugin
 from memdeck_core.config.sections import Stages
 from memdeck_core.deck import Deck
-from memdeck_core.doctor.checks.search_indexes import SEARCH_INDEXES
+from memdeck_core.doctor.checks import check_search_indexes
 from memdeck_core.journal.applying import apply
 from memdeck_core.library.opening import load_settings
 from memdeck_core.progress import no_progress
@@ -209,14 +209,14 @@ def test_what_is_built_on_search_agrees(store):
 
 def test_without_usable_indexes_it_is_exact_and_the_doctor_advises(store):
     large, exact = decks(store)
-    assert SEARCH_INDEXES.run(large, no_progress).status == "ok"
+    assert check_search_indexes(large, no_progress).status == "ok"
     add_memories(large, *map(str, range(200)))
-    assert "200 of 1,602" in SEARCH_INDEXES.run(large, no_progress).detail
+    assert "200 of 1,602" in check_search_indexes(large, no_progress).detail
     outside.dataset(large).drop_index("vector")
     found = search(large, QUERIES[0], SCOPE)
     assert (found.hits, found.stages) == (search(exact, QUERIES[0], SCOPE).hits, ())
-    assert SEARCH_INDEXES.run(exact, no_progress).status == "ok"
-    advice = SEARCH_INDEXES.run(large, no_progress)
+    assert check_search_indexes(exact, no_progress).status == "ok"
+    advice = check_search_indexes(large, no_progress)
     assert advice.status == "advice"
     apply(large, advice.fix(large, no_progress))
     assert search(large, QUERIES[0], SCOPE).stages == (INDEXES,)

@@ -1,6 +1,6 @@
 from memdeck.tui.dialogs.doctor import DoctorDialog, open_doctor
 from memdeck.tui.flows import start_flow
-from memdeck_core.doctor.run import run_checks
+from memdeck_core.doctor import run_checks
 from tests.support.stores import add_memories, make_deck
 from tests.support.tui import dashboard
 

@@ -1,10 +1,13 @@
 import threading
 
-from memdeck_core.health.fleet import survey
+import pytest
+
+from memdeck_core.health import fleet
 from tests.support.fleet import store_with
 from tests.support.tui import dashboard
 
 
+@pytest.mark.slow
 def test_enter_opens_a_store_and_the_fleet_leads_back(monkeypatch):
     monkeypatch.setenv("MEMDECK_FLEET_STORES", "~/poor,~/[red]gone")
     store_with("poor", "Only the poor store holds this.", stored=2)
@@ -28,14 +31,15 @@ def test_enter_opens_a_store_and_the_fleet_leads_back(monkeypatch):
 def test_rows_fill_in_as_each_store_answers(monkeypatch):
     monkeypatch.setenv("MEMDECK_FLEET_STORES", "~/slow")
     store_with("slow", stored=2)
-    judge, released = survey.standing_of, threading.Event()
+    judge = fleet.store_status
+    released = threading.Event()
 
     def slowly(deck, *arguments):
         if deck.settings.store.endswith("slow"):
             released.wait()
         return judge(deck, *arguments)
 
-    monkeypatch.setattr(survey, "standing_of", slowly)
+    monkeypatch.setattr(fleet, "store_status", slowly)
     with dashboard(store_with("fine")) as ui:
         ui.press("0", settle=False)
         ui.wait_for("✔ healthy (open) ~/fine")

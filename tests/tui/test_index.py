@@ -2,7 +2,7 @@ import pytest
 
 from memdeck_core.clock import DAY
 from memdeck_core.errors import StoreError
-from memdeck_core.health.index import index_health
+from memdeck_core.health import index_health
 from memdeck_core.store.maintenance.damage import manifests
 from memdeck_core.store.maintenance.layout import table_layout
 from tests.support.events import log, recall
@@ -28,6 +28,7 @@ def used(deck):
     return deck
 
 
+@pytest.mark.slow
 def test_the_plugins_store(visible, snapshot):
     with dashboard(visible.deck()) as ui:
         ui.press("5")
@@ -49,6 +50,7 @@ def test_an_empty_store_says_that_there_is_nothing_wrong(deck):
         assert "✔ No damage" in ui.text
 
 
+@pytest.mark.slow
 def test_compact_reindex_and_history_length(used, snapshot):
     with dashboard(used) as ui:
         ui.press("5", "c")
@@ -68,6 +70,7 @@ def test_compact_reindex_and_history_length(used, snapshot):
         assert "kept for 60 days" in ui.words
 
 
+@pytest.mark.slow
 def test_old_events_go_to_an_archive(used, home):
     log(used, recall(1, time=NOW - 40 * DAY), recall(1))
     with dashboard(used) as ui:
@@ -90,6 +93,7 @@ def test_enter_on_a_problem_mends_it(used, fault):
     assert index_health(used).problems == ()
 
 
+@pytest.mark.slow
 def test_reembed_replaces_the_vectors_of_another_model(used):
     add_memories(used, "From before.", embeddingModel="earlier", timestamp=1)
     with dashboard(used) as ui:
@@ -108,6 +112,7 @@ def test_a_problem_that_needs_a_person_shows_the_memory(used):
         assert ui.pane.selected_memories() == [broken]
 
 
+@pytest.mark.slow
 def test_a_damaged_table_is_shown_and_repaired(used):
     *_, newest = manifests(used.store.location, "memories").values()
     (used.store.location.folder / "memories.lance/_versions" / newest).write_bytes(b"")
@@ -119,6 +124,7 @@ def test_a_damaged_table_is_shown_and_repaired(used):
     assert layout(used).damage == ""
 
 
+@pytest.mark.slow
 def test_read_only_mode_keeps_the_doctor_and_backup_alone(used):
     before = fingerprint(used.settings.store)
     with dashboard(make_deck(used.settings.store, read_only=True)) as ui:
@@ -135,7 +141,7 @@ def test_memories_that_cannot_be_read_are_a_problem(used, monkeypatch):
     def fail(_):
         raise StoreError("The disk is on fire.", "Put it out.")
 
-    monkeypatch.setattr("memdeck.tui.panes.index.pane.index_health", fail)
+    monkeypatch.setattr("memdeck.tui.panes.index.index_health", fail)
     with dashboard(used) as ui:
         ui.press("5")
         assert "✖ The disk is on fire. Run the doctor." in ui.text

@@ -1,6 +1,6 @@
 import pytest
 
-from memdeck.tui.panes.overview.charts import TrendChart
+from memdeck.tui.panes.overview.metrics import TrendChart
 from memdeck_core.demo import open_demo
 from tests.support.events import capture, log, recall
 from tests.support.stores import NOW, Fixture, add_memories
@@ -21,6 +21,7 @@ def choose_step(ui, words):
     raise AssertionError(f"No step says {words!r}:\n{ui.text}")
 
 
+@pytest.mark.slow
 def test_the_overview_at_two_sizes_and_a_metric_explained(demo, snapshot):
     with dashboard(demo) as ui:
         assert ui.layout == snapshot(name="80x24")
@@ -52,6 +53,7 @@ def test_it_follows_the_store_and_the_window(deck):
         assert "200% ✖ warning" in ui.words
 
 
+@pytest.mark.slow
 def test_each_step_leads_to_its_fix(demo):
     with dashboard(demo) as ui:
         choose_step(ui, "secret")
@@ -67,6 +69,7 @@ def test_each_step_leads_to_its_fix(demo):
         assert "no-positive-signal" in ui.text or "no signal" in ui.text
 
 
+@pytest.mark.slow
 def test_empty_recalls_open_the_doctor_and_bad_vectors_the_index(home):
     with dashboard(Fixture.old("dimension-change", home).deck()) as ui:
         choose_step(ui, "find nothing")
@@ -76,6 +79,7 @@ def test_empty_recalls_open_the_doctor_and_bad_vectors_the_index(home):
         assert ui.app.focused.current == "cut-vectors"
 
 
+@pytest.mark.slow
 def test_a_product_metric_opens_the_turns_that_it_counted(demo, snapshot):
     with dashboard(demo) as ui:
         ui.press("tab", "enter")

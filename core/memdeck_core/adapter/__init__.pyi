@@ -1,4 +1,9 @@
+from .agent import Capability as Capability
+from .checks import Area as Area
 from .checks import CheckReport as CheckReport
-from .checks import Status as Status
+from .checks import CheckStatus as CheckStatus
+from .checks import HealthLevel as HealthLevel
+from .checks import Todo as Todo
+from .checks import TodoLink as TodoLink
 from .recalls import Evidence as Evidence
 from .recalls import Recall as Recall

@@ -1,49 +1,37 @@
-"""The state of what is stored: embedding models, bad vectors, and rows lost to the plugin."""
+"""The state of what is stored: damaged tables, embedding models, bad vectors and bad rows."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from memdeck_core.actions.reconcile import is_strict_json
-from memdeck_core.adapter.agent import EmbeddingModel
+from memdeck_core.actions.maintenance import plan_repair
+from memdeck_core.actions.reconcile import plan_reconcile
+from memdeck_core.actions.reembed import plan_reembed
+from memdeck_core.adapter.agent import Capability, EmbeddingModel
+from memdeck_core.adapter.checks import HealthLevel, Todo
 from memdeck_core.deck import Deck
-from memdeck_core.errors import StoreError
-from memdeck_core.health.agent_model import agent_model as plugin_model
-from memdeck_core.health.ranges import Verdict
+from memdeck_core.health.summaries import agent_model
+from memdeck_core.journal.plan import Plan
 from memdeck_core.models.embedder import same_model
+from memdeck_core.progress import Progress
 from memdeck_core.store.arrow import is_in
-from memdeck_core.store.events import FEEDBACK
+from memdeck_core.store.maintenance.layout import TableLayout
 from memdeck_core.store.memories import ACTIVE, Memories
-from memdeck_core.store.tables.common import EVENTS
+from memdeck_core.store.vectors import have_a_direction
 from memdeck_core.text.display import counted, one_line
-
-PLUGIN_SEARCHES = 1000
-"""The plugin searches only this many of a scope's rows, the newest."""
-
-_REEMBED = "Re-embed the store with the plugin's model (`memdeck reembed`)."
-_RECONCILE = "Reconcile the store (`memdeck reconcile`)."
-_HEADLINES = {
-    "width-mismatch": "The model does not fit the table",
-    "cut-vectors": "Vectors cut short: {}",
-    "damaged-vectors": "Damaged vectors: {}",
-    "other-model": "Vectors of another model: {}",
-    "beyond-search-limit": "Past the plugin's search limit: {}",
-    "hidden-by-null": "Hidden from the plugin: {}",
-    "broken-tags": "Blocked by broken tags: {}",
-    "broken-metadata": "Broken metadata: {}",
-    "duplicate-ids": "Ids with several rows: {}",
-    "broken-feedback": "Broken feedback events: {}",
-}
 
 
 @dataclass(frozen=True)
 class ModelInUse:
+    """An embedding model, with the number of active memories whose vectors it made."""
+
     name: str
     dimensions: int
-    """As the rows record it, which is not the width stored if their vectors were cut."""
+    """The width that the rows record, which is not the stored width if their vectors were cut."""
     memories: int
 
     def __str__(self) -> str:
@@ -52,185 +40,173 @@ class ModelInUse:
 
 
 @dataclass(frozen=True)
-class Problem:
-    kind: str
-    ids: tuple[str, ...]
-    summary: str
-    remedy: str
-    unreachable: bool = False
-    """Whether it keeps the plugin from ever recalling these memories."""
-    needs_reembedding: bool = False
-
-    @property
-    def verdict(self) -> Verdict:
-        return Verdict.WARNING if self.unreachable or self.needs_reembedding else Verdict.WATCH
-
-    @property
-    def headline(self) -> str:
-        return _HEADLINES[self.kind].format(f"{len(self.ids):,}")
-
-
-@dataclass(frozen=True)
 class IndexHealth:
+    """Whether the agent can find the memories that are stored."""
+
     width: int | None
-    """Of the table's vector column."""
-    plugin_model: EmbeddingModel
+    """The width of the table's vector column."""
+    agent_model: EmbeddingModel
     models: tuple[ModelInUse, ...]
-    problems: tuple[Problem, ...]
+    """The model with the most memories comes first."""
+    problems: tuple[Todo, ...]
 
     @property
     def unreachable(self) -> int:
-        """Active memories that the plugin cannot recall, each counted once."""
-        return len({id_ for p in self.problems if p.unreachable for id_ in p.ids})
+        """The number of active memories that the agent cannot recall, each counted once."""
+        ids: set[str] = set()
+        for problem in self.problems:
+            if problem.hides_memories:
+                ids.update(problem.ids)
+        return len(ids)
+
+    def to_json(self) -> dict[str, Any]:
+        """Return the keys that `index --json` prints beside the tables."""
+        problems = [
+            {
+                "kind": problem.kind,
+                "ids": problem.ids,
+                "summary": problem.cause,
+                "remedy": problem.remedy,
+                "unreachable": problem.hides_memories,
+                "needs_reembedding": needs_reembedding(problem),
+            }
+            for problem in self.problems
+        ]
+        return {
+            "width": self.width,
+            "plugin_model": asdict(self.agent_model),
+            "models": [asdict(model) for model in self.models],
+            "problems": problems,
+            "unreachable": self.unreachable,
+        }
 
 
 def index_health(deck: Deck) -> IndexHealth:
-    memories, model = deck.memories(), plugin_model(deck)
-    active = _active(memories)
-    groups = active.group_by(["embeddingModel", "vectorDim"]).aggregate([([], "count_all")])
-    models = (
-        ModelInUse(group["embeddingModel"], int(group["vectorDim"]), group["count_all"])
-        for group in groups.to_pylist()
-    )
-    problems = (
-        *_vector_problems(memories, model),
-        *_out_of_reach(memories),
-        *_malformed(memories),
-        *_malformed_feedback(deck),
-    )
+    """Examine the vectors and the rows of the whole store. No model is called."""
+    memories = deck.memories()
+    model = agent_model(deck)
+    # The texts are left out, because filtering would copy them.
+    active = memories.table.select(["id", "status", "embeddingModel", "vectorDim", "row"])
+    active = active.filter(pc.equal(active["status"], ACTIVE))
+    problems: list[Todo] = []
+    models: tuple[ModelInUse, ...] = ()
+    if Capability.VECTORS in deck.agent.capabilities:
+        models = _models_in_use(active)
+        problems.extend(_width_mismatch(memories, active, model))
+        problems.extend(_bad_vectors(deck, memories, active, model))
+    if deck.agent.name == "opencode":  # TODO: call Agent.row_problems, once it exists.
+        from memdeck_core.agents.opencode.row_problems import row_problems
+
+        problems.extend(row_problems(deck))
+    problems.append(_duplicate_ids(memories))
     return IndexHealth(
         width=memories.snapshot.vector_width,
-        plugin_model=model,
-        models=tuple(sorted(models, key=lambda m: (-m.memories, m.name, m.dimensions))),
+        agent_model=model,
+        models=models,
         problems=tuple(problem for problem in problems if problem.ids),
     )
 
 
-def _active(memories: Memories) -> pa.Table:
-    """Without their texts, which filtering would copy."""
-    rows = memories.table.select(["id", "status", "embeddingModel", "vectorDim", "row"])
-    return rows.filter(pc.equal(rows["status"], ACTIVE))
-
-
-def _vector_problems(memories: Memories, model: EmbeddingModel) -> Iterator[Problem]:
-    active, width = _active(memories), memories.snapshot.vector_width
-    if width and model.width and model.width != width:
-        yield Problem(
-            "width-mismatch",
-            _ids(active),
-            f"The plugin's model, {one_line(model.name, 60)}, gives {model.width} dimensions "
-            f"and the table holds {width}, so every recall comes back empty.",
-            "Go back to the earlier model, or re-embed the store (`memdeck reembed`).",
-            unreachable=True,
-            needs_reembedding=True,
+def damaged_tables(tables: Iterable[TableLayout]) -> list[Todo]:
+    """Return a problem for each table that is damaged."""
+    return [
+        Todo(
+            f"The table {table.name} is damaged: {table.damage}.",
+            "Repair it, which keeps whatever it sets aside (`memdeck repair`).",
+            kind=f"damaged-{table.name}",
+            fix=plan_repair,
         )
-    lengths = memories.snapshot.vector_lengths[active["row"].to_numpy()]
-    cut = active["vectorDim"].to_numpy() > (width or np.inf)
-    padded = (active["vectorDim"].to_numpy() < (width or 0)) & (active["vectorDim"].to_numpy() > 0)
-    damaged = ~cut & (padded | ~np.isfinite(lengths) | (lengths == 0))
-    names = pc.unique(active["embeddingModel"]).to_pylist()
-    others = [name for name in names if name and not same_model(name, model.name)]
-    foreign = np.asarray(is_in(active["embeddingModel"], others), bool) & ~cut & ~damaged
-    for kind, mask, state in (
-        ("cut-vectors", cut, f"cut to fit the table's {width} dimensions"),
-        ("damaged-vectors", damaged, "missing, empty or padded"),
-        ("other-model", foreign, f"made by a model other than {one_line(model.name, 60)}"),
-    ):
-        ids = _ids(active.filter(pa.array(mask)))
-        summary = f"{counted(len(ids), 'vector')} {state}, which ranking cannot compare."
-        yield Problem(kind, ids, summary, _REEMBED, needs_reembedding=True)
+        for table in tables
+        if table.damage
+    ]
 
 
-def _out_of_reach(memories: Memories) -> Iterator[Problem]:
-    rows = memories.rows.select(["id", "scope", "status", "timestamp", "tags", "visible"])
-    visible = rows.filter(rows["visible"])
-    ids = _beyond_the_newest(visible)
-    yield Problem(
-        "beyond-search-limit",
-        ids,
-        f"{counted(len(ids), 'memory')} out of reach: the plugin searches only the newest "
-        f"{PLUGIN_SEARCHES:,} rows of a scope.",
-        "Consolidate the scope, and delete what is junk.",
-        unreachable=True,
-    )
-    unseen = rows.filter(pc.and_not(pc.equal(rows["status"], ACTIVE), rows["visible"]))
-    ids = _ids(unseen.filter(pc.invert(pc.is_in(unseen["id"], visible["id"]))))
-    yield Problem(
-        "hidden-by-null",
-        ids,
-        f"{counted(len(ids), 'memory')} hidden from the plugin by a null status or metadata.",
-        "Enable them (`memdeck enable`), which fills in both.",
-        unreachable=True,
-    )
-    broken = visible.filter(_is_broken_json(visible["tags"]))
-    scopes = pc.unique(broken["scope"]).to_pylist()
-    ids = _ids(visible.filter(is_in(visible["scope"], scopes)))
-    yield Problem(
-        "broken-tags",
-        ids,
-        f"{counted(len(ids), 'memory')} out of reach: tags that are not JSON, in "
-        f"{counted(broken.num_rows, 'row')}, make every read of the scope fail.",
-        _RECONCILE,
-        unreachable=True,
-    )
+def needs_reembedding(problem: Todo) -> bool:
+    """Return whether embedding the store again mends a problem."""
+    return problem.fix is _plan_reembedding
 
 
-def _beyond_the_newest(visible: pa.Table) -> tuple[str, ...]:
-    beyond: list[str] = []
-    for count in pc.value_counts(visible["scope"]).to_pylist():
-        if count["counts"] > PLUGIN_SEARCHES:
-            rows = visible.filter(is_in(visible["scope"], [count["values"]]))
-            rows = rows.sort_by([("timestamp", "descending")])
-            searched = set(_ids(rows.slice(0, PLUGIN_SEARCHES)))
-            beyond += (id_ for id_ in _ids(rows.slice(PLUGIN_SEARCHES)) if id_ not in searched)
-    return tuple(beyond)
-
-
-def _malformed(memories: Memories) -> Iterator[Problem]:
-    rows = memories.rows
-    ids = _ids(rows.filter(_is_broken_json(rows["metadataJson"])))
-    yield Problem(
-        "broken-metadata",
-        ids,
-        f"{counted(len(ids), 'memory')} with metadata that is not JSON: the plugin's search "
-        "fails when it finds one.",
-        "Store the text again as a new memory, and delete the old one.",
-    )
-    counts = pc.value_counts(rows["id"])
-    ids = tuple(counts.field("values").filter(pc.greater(counts.field("counts"), 1)).to_pylist())
-    yield Problem(
-        "duplicate-ids",
-        ids,
-        f"{counted(len(ids), 'memory')} stored in more than one row, which a recall can "
-        "inject twice.",
-        _RECONCILE,
-    )
-
-
-def _malformed_feedback(deck: Deck) -> Iterator[Problem]:
-    columns = ["id", "labelsJson", "context"]
-    try:
-        events = deck.store.snapshot(EVENTS).select("type", [FEEDBACK], columns)
-    except StoreError:
-        return  # The table's layout reports that, and the memories can still be judged.
-    ids = tuple(
-        id_
-        for name in events.column_names[1:]
-        for id_ in _ids(events.filter(_is_broken_json(events[name])))
-    )
-    yield Problem(
-        "broken-feedback",
-        ids,
-        f"{counted(len(ids), 'feedback event')} with broken JSON, on which the plugin's own "
-        "reports fail.",
-        "Remove them with `memdeck erase`.",
-    )
-
-
-def _ids(rows: pa.Table) -> tuple[str, ...]:
+def distinct_ids(rows: pa.Table) -> tuple[str, ...]:
+    """Return the ids of some rows, each once."""
     return tuple(pc.unique(rows["id"]).drop_null().to_pylist())
 
 
-def _is_broken_json(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    texts = pc.unique(column).to_pylist()
-    return is_in(column, (text for text in texts if text and not is_strict_json(text)))
+def _models_in_use(active: pa.Table) -> tuple[ModelInUse, ...]:
+    groups = active.group_by(["embeddingModel", "vectorDim"]).aggregate([([], "count_all")])
+    models = [
+        ModelInUse(group["embeddingModel"], int(group["vectorDim"]), group["count_all"])
+        for group in groups.to_pylist()
+    ]
+    return tuple(sorted(models, key=lambda model: (-model.memories, model.name, model.dimensions)))
+
+
+def _width_mismatch(memories: Memories, active: pa.Table, model: EmbeddingModel) -> Iterator[Todo]:
+    width = memories.snapshot.vector_width
+    if width and model.width and model.width != width:
+        yield Todo(
+            f"The agent's model, {one_line(model.name, 60)}, gives {model.width} dimensions "
+            f"and the table holds {width}, so every recall comes back empty.",
+            "Go back to the earlier model, or re-embed the store (`memdeck reembed`).",
+            kind="width-mismatch",
+            headline="The model does not fit the table",
+            ids=distinct_ids(active),
+            hides_memories=True,
+            fix=_plan_reembedding,
+        )
+
+
+def _bad_vectors(
+    deck: Deck, memories: Memories, active: pa.Table, model: EmbeddingModel
+) -> list[Todo]:
+    """Return the vectors that were cut, are damaged or come from another model, in that order.
+
+    Each vector is listed only under the first of these that applies to it.
+    """
+
+    def problem(kind: str, title: str, state: str, mask: np.ndarray) -> Todo:
+        ids = distinct_ids(active.filter(pa.array(mask)))
+        return Todo(
+            f"{counted(len(ids), 'vector')} {state}, which ranking cannot compare.",
+            f"Re-embed the store with {deck.agent.component}'s model (`memdeck reembed`).",
+            kind=kind,
+            headline=f"{title}: {len(ids):,}",
+            ids=ids,
+            fix=_plan_reembedding,
+        )
+
+    width = memories.snapshot.vector_width
+    recorded_widths = active["vectorDim"].to_numpy()
+    lengths = memories.snapshot.vector_lengths[active["row"].to_numpy()]
+    names = pc.unique(active["embeddingModel"]).to_pylist()
+    other_names = [name for name in names if name and not same_model(name, model.name)]
+    is_cut = recorded_widths > (width or np.inf)
+    is_padded = (recorded_widths > 0) & (recorded_widths < (width or 0))
+    is_damaged = ~is_cut & (is_padded | ~have_a_direction(lengths))
+    is_foreign = np.asarray(is_in(active["embeddingModel"], other_names), bool)
+    is_foreign = is_foreign & ~is_cut & ~is_damaged
+    cut = f"cut to fit the table's {width} dimensions"
+    foreign = f"made by a model other than {one_line(model.name, 60)}"
+    return [
+        problem("cut-vectors", "Vectors cut short", cut, is_cut),
+        problem("damaged-vectors", "Damaged vectors", "missing, empty or padded", is_damaged),
+        problem("other-model", "Vectors of another model", foreign, is_foreign),
+    ]
+
+
+def _duplicate_ids(memories: Memories) -> Todo:
+    counts = pc.value_counts(memories.rows["id"])
+    ids = tuple(counts.field("values").filter(pc.greater(counts.field("counts"), 1)).to_pylist())
+    return Todo(
+        f"{counted(len(ids), 'memory')} stored in more than one row, which a recall can "
+        "inject twice.",
+        "Reconcile the store (`memdeck reconcile`).",
+        HealthLevel.WATCH,
+        kind="duplicate-ids",
+        headline=f"Ids with several rows: {len(ids):,}",
+        ids=ids,
+        fix=lambda deck, _: plan_reconcile(deck),
+    )
+
+
+def _plan_reembedding(deck: Deck, progress: Progress) -> Plan:
+    return plan_reembed(deck, progress=progress)

@@ -1,4 +1,4 @@
-"""An audit with the health metrics and findings around it, to attach to a decision."""
+"""What memdeck tells people about health: views for the terminal, and reports as files."""
 
 import lazy_loader
 

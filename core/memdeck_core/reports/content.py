@@ -1,36 +1,113 @@
-"""Gathering what a report says. Reports travel, so secrets are masked here, once."""
+"""What an audit's report holds, and the verdict that fixed rules draw from it.
+
+Reports are passed around, so every stored text is masked here, once, for all formats.
+"""
 
 from collections import Counter
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from enum import StrEnum
+from typing import Any, NamedTuple
 
+from memdeck_core.adapter.agent import Capability
+from memdeck_core.adapter.checks import HealthLevel
 from memdeck_core.audit.evidence import step_evidence
-from memdeck_core.audit.model import Audit, Item, ItemKind
+from memdeck_core.audit.model import SHORT_SAMPLE, Audit, Item, ItemKind, Label
+from memdeck_core.audit.rates import (
+    RATE_TITLES,
+    TURNS_WITH_PASSED_OVER,
+    TURNS_WITH_RELEVANT,
+    Rates,
+    rate_titles,
+)
 from memdeck_core.audit.results import DEFAULT_MARGIN, AuditResult, audit_result
 from memdeck_core.deck import Deck
 from memdeck_core.findings.scan import scan
-from memdeck_core.health.metrics import SystemHealth, system_health
-from memdeck_core.health.proxies.product import product_metrics
-from memdeck_core.health.proxies.proxy import Proxy
+from memdeck_core.health.metrics import (
+    HIT_RATE,
+    INJECTION_RATE,
+    Metric,
+    SystemHealth,
+    percent,
+    system_health,
+)
+from memdeck_core.health.proxies import Proxy, product_metrics
 from memdeck_core.progress import Progress, no_progress
-from memdeck_core.reports.verdict import Verdict, judge
 from memdeck_core.scopes.catalog import scope_names
-from memdeck_core.text.display import one_line
+from memdeck_core.text.display import counted, one_line
 from memdeck_core.text.secrets import mask
 
-_EXCERPT = 300
+_EXCERPT_CHARS = 300
+
+_GRAVE_FINDINGS = ("secret", "injection", "leak")
+_MAX_MISLEADING = 0.05
+_MIN_HELPED = 0.5
+_MAX_LOST = 0.25
+
+VERDICT_RULES = (
+    f"Hold: a {', '.join(_GRAVE_FINDINGS[:-1])} or {_GRAVE_FINDINGS[-1]} finding is open; the "
+    f"whole interval of misleading memories lies above {_MAX_MISLEADING:.0%}; or the hit rate or "
+    "the injection rate is in its warning range.",
+    f"Inconclusive: fewer than {SHORT_SAMPLE} turns were judged.",
+    f"Caution: any memory, episode or fact misled; under {_MIN_HELPED:.0%} of turns got a "
+    f"relevant memory; over {_MAX_LOST:.0%} of turns had one passed over, or of skips held "
+    "knowledge; skips were drawn and none judged; a contradiction is open; or another metric is in "
+    "its warning range.",
+    "Go: none of these. The first rule that applies decides. The limits are memdeck's own.",
+)
+_DECISION_MEANINGS = {
+    "hold": "Memory is doing harm, or is not working.",
+    "inconclusive": "Too little has been labelled.",
+    "caution": "Memory works, and falls short in places.",
+    "go": "Neither the sample nor the store shows a problem.",
+}
+
+
+class ReleaseDecision(StrEnum):
+    """Whether memory is fit to be relied on. The gravest decision comes first."""
+
+    HOLD = "hold"
+    INCONCLUSIVE = "inconclusive"
+    CAUTION = "caution"
+    GO = "go"
+
+    @property
+    def sentence(self) -> str:
+        """The decision and its meaning, as a report opens with them."""
+        return f"Verdict: {self}. {_DECISION_MEANINGS[self]}"
+
+
+class VerdictReason(NamedTuple):
+    """A fact, and the decision that it calls for."""
+
+    decision: ReleaseDecision
+    text: str
+
+
+@dataclass(frozen=True)
+class ReleaseVerdict:
+    """The reasons against going ahead, with the gravest first."""
+
+    reasons: Sequence[VerdictReason]
+
+    @property
+    def decision(self) -> ReleaseDecision:
+        """The decision that the gravest reason calls for."""
+        return self.reasons[0].decision if self.reasons else ReleaseDecision.GO
 
 
 @dataclass(frozen=True)
 class OpenFinding:
+    """A finding of the audited scope, with its reason masked."""
+
     kind: str
     ids: tuple[str, ...]
     reason: str
 
 
 @dataclass(frozen=True)
-class Quoted:
-    """An item, with excerpts of what was judged."""
+class QuotedItem:
+    """An item of the audit, with masked excerpts of the user's message and the judged text."""
 
     item: Item
     message: str
@@ -38,58 +115,135 @@ class Quoted:
 
 
 @dataclass(frozen=True)
-class Report:
+class AuditReport:
+    """An audit's result, with the metrics and the findings of its scope."""
+
     written: int
     scope_name: str
     result: AuditResult
     health: SystemHealth
+    health_note: str
+    """The sentence that introduces the system metrics."""
     proxies: list[Proxy]
     findings: list[OpenFinding]
-    items: list[Quoted]
+    items: list[QuotedItem]
 
     @property
     def findings_by_kind(self) -> Counter[str]:
+        """The number of open findings of each kind."""
         return Counter(finding.kind for finding in self.findings)
 
     @property
-    def verdict(self) -> Verdict:
+    def verdict(self) -> ReleaseVerdict:
+        """What `VERDICT_RULES` make of this report."""
         skips = len(self.result.audit.steps_of(ItemKind.SKIP))
-        return judge(self.result.rates, skips, self.health.metrics, self.findings_by_kind)
+        return judge_release(self.result.rates, skips, self.health.metrics, self.findings_by_kind)
 
     def to_json(self) -> dict[str, Any]:
+        """Return the report as `audit report --json` prints it."""
         verdict = self.verdict
         return {
             **self.result.to_json(),
             "verdict": verdict.decision,
-            "reasons": [{"verdict": decision, "reason": why} for decision, why in verdict.reasons],
-            "metrics": [metric.as_json() for metric in self.health.metrics],
-            "proxies": [proxy.as_json() for proxy in self.proxies],
-            "findings": [vars(finding) for finding in self.findings],
+            "reasons": [
+                {"verdict": each.decision, "reason": each.text} for each in verdict.reasons
+            ],
+            "metrics": [metric.to_json() for metric in self.health.metrics],
+            "proxies": [proxy.to_json() for proxy in self.proxies],
+            "findings": [asdict(finding) for finding in self.findings],
         }
 
 
 def build_report(
     deck: Deck, audit: Audit, margin: float = DEFAULT_MARGIN, progress: Progress = no_progress
-) -> Report:
-    """Metrics and findings are the scope's as they stand now, not as at the audit's start."""
+) -> AuditReport:
+    """Gather an audit's report. Its metrics and findings are today's, however old the audit is."""
     result = audit_result(deck, audit, margin)
     items = []
-    for step, exhibit in step_evidence(deck, audit, audit.steps, progress).items():
-        message = _excerpt(exhibit.message.text)
+    for step, evidence in step_evidence(deck, audit, audit.steps, progress).items():
+        message = _excerpt(evidence.message.text)
         for item in step.items:
-            judged = exhibit.memories.get(item.id, exhibit.reply)
-            items.append(Quoted(item, message, _excerpt(judged.text)))
-    findings = scan(deck, audit.scope, progress)
-    return Report(
+            judged = evidence.memories.get(item.id, evidence.reply)
+            items.append(QuotedItem(item, message, _excerpt(judged.text)))
+    findings = [
+        OpenFinding(str(finding.kind), tuple(finding.ids), _excerpt(finding.reason))
+        for finding in scan(deck, audit.scope, progress)
+    ]
+    health_note = "Over all time. These say whether memory runs, and not whether it helps."
+    if Capability.EVENTS not in deck.agent.capabilities:
+        health_note = deck.agent.not_available(Capability.EVENTS.value)
+    return AuditReport(
         written=deck.now(),
         scope_name=_excerpt(scope_names(deck).get(audit.scope, audit.scope)),
         result=result,
         health=system_health(deck, audit.scope),
+        health_note=health_note,
         proxies=product_metrics(deck, audit.scope),
-        findings=[OpenFinding(str(f.kind), tuple(f.ids), _excerpt(f.reason)) for f in findings],
+        findings=findings,
         items=items,
     )
 
 
+def judge_release(
+    rates: Rates, skips_drawn: int, metrics: Sequence[Metric], open_findings: Counter[str]
+) -> ReleaseVerdict:
+    """Apply `VERDICT_RULES` to an audit's rates, the metrics, and the open findings by kind."""
+    reasons = [
+        *_finding_reasons(open_findings),
+        *_label_reasons(rates, skips_drawn),
+        *_metric_reasons(metrics),
+    ]
+    reasons.sort(key=lambda reason: list(ReleaseDecision).index(reason.decision))
+    return ReleaseVerdict(reasons)
+
+
+def _finding_reasons(open_findings: Counter[str]) -> Iterator[VerdictReason]:
+    for kind in (*_GRAVE_FINDINGS, "contradiction"):
+        if open_findings[kind]:
+            decision = ReleaseDecision.HOLD if kind in _GRAVE_FINDINGS else ReleaseDecision.CAUTION
+            yield VerdictReason(
+                decision, f"{counted(open_findings[kind], f'open {kind} finding')}."
+            )
+
+
+def _label_reasons(rates: Rates, skips_drawn: int) -> Iterator[VerdictReason]:
+    titles = {**rate_titles(rates), **RATE_TITLES}
+
+    def reason(name: str, decision: ReleaseDecision = ReleaseDecision.CAUTION) -> VerdictReason:
+        return VerdictReason(decision, f"{titles[name]}, {rates[name]}.")
+
+    helped = rates[TURNS_WITH_RELEVANT]
+    misled = rates[Label.MISLEADING]
+    if helped.n < SHORT_SAMPLE:
+        too_few = f"{counted(helped.n, 'turn')} judged, of {SHORT_SAMPLE} needed."
+        yield VerdictReason(ReleaseDecision.INCONCLUSIVE, too_few)
+    if misled.count:
+        is_grave = misled.low > _MAX_MISLEADING
+        yield reason(
+            Label.MISLEADING, ReleaseDecision.HOLD if is_grave else ReleaseDecision.CAUTION
+        )
+    for name in rate_titles(rates):
+        is_of_episodes_or_facts = name.endswith(f"-{Label.MISLEADING}")
+        if is_of_episodes_or_facts and rates[name].count:
+            yield reason(name)
+    if helped.value is not None and helped.value < _MIN_HELPED:
+        yield reason(TURNS_WITH_RELEVANT)
+    for name in (TURNS_WITH_PASSED_OVER, Label.MISSED):
+        if (rates[name].value or 0) > _MAX_LOST:
+            yield reason(name)
+    if skips_drawn and not rates[Label.MISSED].n:
+        unknown = "No skip was judged, so what capture loses is unknown."
+        yield VerdictReason(ReleaseDecision.CAUTION, unknown)
+
+
+def _metric_reasons(metrics: Sequence[Metric]) -> Iterator[VerdictReason]:
+    for metric in metrics:
+        if metric.level is HealthLevel.WARNING:
+            recall_is_broken = metric.gauge in (HIT_RATE, INJECTION_RATE)
+            decision = ReleaseDecision.HOLD if recall_is_broken else ReleaseDecision.CAUTION
+            text = f"{metric.title} is {percent(metric.value)}. {metric.gauge.remedy}"
+            yield VerdictReason(decision, text)
+
+
 def _excerpt(text: str | None) -> str:
-    return "(unknown)" if text is None else one_line(mask(text), _EXCERPT)
+    return "(unknown)" if text is None else one_line(mask(text), _EXCERPT_CHARS)

@@ -1,35 +1,34 @@
-"""A report as a document: what it says, and in what order."""
+"""An audit's report as a document: its sections, their wording and their order."""
 
 from collections.abc import Iterator
 
-from memdeck_core.audit import results
 from memdeck_core.audit.model import Label
 from memdeck_core.audit.rates import TURNS_WITH_RELEVANT
-from memdeck_core.audit.results import AuditResult
+from memdeck_core.audit.results import AuditResult, describe_model_labels, describe_trend
 from memdeck_core.clock import format_time
 from memdeck_core.health.metrics import percent
 from memdeck_core.reports.blocks import (
-    Bar,
-    Block,
     Bullets,
     Callout,
-    Counts,
+    CountChart,
     Heading,
-    Intervals,
+    HistoryChart,
     Paragraph,
-    Series,
-    Table,
+    ReportBlock,
+    TableBlock,
 )
-from memdeck_core.reports.content import Report
-from memdeck_core.reports.verdict import RULES
+from memdeck_core.reports.content import VERDICT_RULES, AuditReport
+from memdeck_core.reports.views import audit_rate_table
 from memdeck_core.text.display import counted
 
-_MOST_FINDINGS = 25
-_QUOTED = {
+_MAX_FINDINGS = 25
+_IDS_SHOWN = 2
+_QUOTED_LABELS = {
     Label.MISLEADING: ("Memories that misled", "Memory"),
     Label.SHOULD_RECALL: ("Memories that should have been recalled", "Memory"),
     Label.MISSED: ("Knowledge that capture missed", "Skipped reply"),
 }
+"""The labels whose items are quoted, each with its section's title and its column's header."""
 _METHOD = (
     "Turns and skipped captures were drawn at random from the scope's recent ones. Each interval "
     "is Wilson's at 95%, on a sample size reduced for the likeness of one turn's memories and for "
@@ -37,106 +36,121 @@ _METHOD = (
 )
 
 
-def outline(report: Report) -> list[Block]:
-    result, verdict = report.result, report.verdict
+def report_blocks(report: AuditReport) -> list[ReportBlock]:
+    """Return the whole document, from the verdict to the method."""
+    verdict = report.verdict
     return [
         Heading(f"Memory audit of {report.scope_name}", 1),
         Paragraph(_byline(report)),
         Callout(verdict.decision.sentence, verdict.decision),
-        Bullets([f"{decision.capitalize()}: {why}" for decision, why in verdict.reasons]),
-        *_rates(result),
-        *_over_time(result),
-        *_faults(report),
-        *_metrics(report),
-        *_findings(report),
+        Bullets([f"{reason.decision.capitalize()}: {reason.text}" for reason in verdict.reasons]),
+        *_rates_section(report.result),
+        *_history_section(report.result),
+        *_quotation_sections(report),
+        *_system_section(report),
+        *_product_section(report),
+        *_findings_section(report),
         Heading("Method"),
         Paragraph(_METHOD),
-        Bullets(RULES),
+        Bullets(VERDICT_RULES),
     ]
 
 
-def _byline(report: Report) -> str:
+def _byline(report: AuditReport) -> str:
     audit = report.result.audit
+    state = "still open" if audit.finished is None else "finished"
     labellers = ", ".join(sorted({mark.actor for mark in audit.marks.values()}))
+    credit = f"Labelled by {labellers}." if labellers else "The operator has given no label."
     return (
         f"Audit {audit.id}, drawn {format_time(audit.started)} UTC with seed {audit.seed}, "
-        f"{'still open' if audit.finished is None else 'finished'}. "
-        f"{f'Labelled by {labellers}.' if labellers else 'The operator has given no label.'} "
-        f"Written {format_time(report.written)} UTC."
+        f"{state}. {credit} Written {format_time(report.written)} UTC."
     )
 
 
-def _rates(result: AuditResult) -> Iterator[Block]:
+def _rates_section(result: AuditResult) -> Iterator[ReportBlock]:
     yield Heading("What the sample shows")
-    bars = [Bar(title, result.rates[name]) for name, title in result.titles.items()]
-    yield Intervals("Each dot is a rate, and its band the 95% interval", bars)
-    yield Table(results.RATE_HEADERS, results.rate_rows(result))
+    yield audit_rate_table(result)
     yield Bullets(result.caveats)
-    if lines := results.describe_model_labels(result):
+    model_lines = describe_model_labels(result)
+    if model_lines:
         yield Heading("Model-labelled", 3)
-        yield Bullets(lines)
+        yield Bullets(model_lines)
 
 
-def _over_time(result: AuditResult) -> Iterator[Block]:
+def _history_section(result: AuditResult) -> Iterator[ReportBlock]:
     yield Heading("Audits over time")
-    if len(history := result.history) > 1:
-        names = (Label.RELEVANT, TURNS_WITH_RELEVANT, Label.MISSED)
-        bars = [Bar(format_time(a.started)[5:10], rates[Label.RELEVANT]) for a, rates in history]
-        yield Series("The share of injected memories that were relevant", bars)
-        rows = [
-            (audit.id, format_time(audit.started)[:10], *(str(rates[name]) for name in names))
-            for audit, rates in history
-        ]
-        yield Table(("Audit", "Drawn", "Relevant", "Turns helped", "Skips missed"), rows)
+    if len(result.history) > 1:
+        points = []
+        rows = []
+        for audit, rates in result.history:
+            date = format_time(audit.started)[:10]
+            month_and_day = date[5:]
+            points.append((month_and_day, rates[Label.RELEVANT]))
+            shown = (rates[Label.RELEVANT], rates[TURNS_WITH_RELEVANT], rates[Label.MISSED])
+            rows.append((audit.id, date, *map(str, shown)))
+        yield HistoryChart("The share of injected memories that were relevant", points)
+        yield TableBlock(("Audit", "Drawn", "Relevant", "Turns helped", "Skips missed"), rows)
     else:
         yield Paragraph("The scope has no earlier audit to compare with.")
-    yield Bullets(results.describe_trend(result))
+    yield Bullets(describe_trend(result))
 
 
-def _faults(report: Report) -> Iterator[Block]:
+def _quotation_sections(report: AuditReport) -> Iterator[ReportBlock]:
     audit = report.result.audit
-    for label, (title, header) in _QUOTED.items():
-        if rows := [
-            (q.item.id, q.message, q.text) for q in report.items if audit.label(q.item) is label
-        ]:
+    for label, (title, header) in _QUOTED_LABELS.items():
+        rows = [
+            (quoted.item.id, quoted.message, quoted.text)
+            for quoted in report.items
+            if audit.label(quoted.item) is label
+        ]
+        if rows:
             yield Heading(title)
-            yield Table(("Item", "User's message", header), rows)
+            yield TableBlock(("Item", "User's message", header), rows)
 
 
-def _metrics(report: Report) -> Iterator[Block]:
+def _system_section(report: AuditReport) -> Iterator[ReportBlock]:
     health = report.health
+    rows = []
+    for metric in health.metrics:
+        level = metric.level.replace("-", " ")
+        value = percent(metric.value)
+        rows.append((metric.title, value, metric.sample, level, metric.gauge.range_text))
+    for figure in health.figures:
+        rows.append((figure.title, percent(figure.value), figure.sample, "", ""))
     yield Heading("System health")
-    yield Paragraph("Over all time. These say whether memory runs, and not whether it helps.")
-    rows = [
-        (m.title, percent(m.value), m.sample, m.verdict.replace("-", " "), m.gauge.range_text)
-        for m in health.metrics
-    ]
-    rows += [(f.title, percent(f.value), f.sample, "", "") for f in health.figures]
-    yield Table(("Metric", "Value", "Sample", "Verdict", "Range"), rows)
-    yield Paragraph(f"Feedback logged in the plugin: {health.feedback}.")
+    yield Paragraph(report.health_note)
+    yield TableBlock(("Metric", "Value", "Sample", "Verdict", "Range"), rows)
+    yield Paragraph(f"Feedback logged by the agent: {health.feedback}.")
+
+
+def _product_section(report: AuditReport) -> Iterator[ReportBlock]:
+    rows = []
+    for proxy in report.proxies:
+        definition = proxy.definition
+        basis = f"A heuristic. {definition.basis}" if definition.is_heuristic else definition.basis
+        rows.append((definition.title, percent(proxy.value), proxy.sample, basis))
     yield Heading("Product metrics")
-    yield Table(
-        ("Metric", "Value", "Sample", "Basis"),
-        [
-            (p.title, percent(p.value), p.sample, "A heuristic. " * p.heuristic + p.basis)
-            for p in report.proxies
-        ],
-    )
+    yield TableBlock(("Metric", "Value", "Sample", "Basis"), rows)
 
 
-def _findings(report: Report) -> Iterator[Block]:
+def _findings_section(report: AuditReport) -> Iterator[ReportBlock]:
+    findings = report.findings
     yield Heading("Findings")
-    if not (findings := report.findings):
+    if not findings:
         yield Paragraph("None is open in this scope.")
         return
-    kinds = dict(report.findings_by_kind.most_common())
-    listed = ", ".join(f"{kind} {count:,}" for kind, count in kinds.items())
-    shown = f" The first {_MOST_FINDINGS} follow." if len(findings) > _MOST_FINDINGS else ""
-    yield Paragraph(f"{counted(len(findings), 'open finding')}: {listed}.{shown}")
-    yield Counts("Open findings by kind", kinds)
-    rows = [(f.kind, _ids(f.ids), f.reason) for f in findings[:_MOST_FINDINGS]]
-    yield Table(("Kind", "Ids", "Reason"), rows)
+    counts = dict(report.findings_by_kind.most_common())
+    by_kind = ", ".join(f"{kind} {count:,}" for kind, count in counts.items())
+    cut = f" The first {_MAX_FINDINGS} follow." if len(findings) > _MAX_FINDINGS else ""
+    yield Paragraph(f"{counted(len(findings), 'open finding')}: {by_kind}.{cut}")
+    yield CountChart("Open findings by kind", counts)
+    rows = [
+        (finding.kind, _first_ids(finding.ids), finding.reason)
+        for finding in findings[:_MAX_FINDINGS]
+    ]
+    yield TableBlock(("Kind", "Ids", "Reason"), rows)
 
 
-def _ids(ids: tuple[str, ...]) -> str:
-    return " ".join(id_[:8] for id_ in ids[:2]) + (f" +{len(ids) - 2}" if len(ids) > 2 else "")
+def _first_ids(ids: tuple[str, ...]) -> str:
+    shown = " ".join(id_[:8] for id_ in ids[:_IDS_SHOWN])
+    return f"{shown} +{len(ids) - _IDS_SHOWN}" if len(ids) > _IDS_SHOWN else shown

@@ -1,5 +1,4 @@
 from .maintenance.layout import TableLayout as TableLayout
-from .maintenance.layout import VersionHistory as VersionHistory
 from .maintenance.layout import layouts as layouts
 from .memories import ACTIVE as ACTIVE
 from .memories import Memories as Memories

@@ -2,7 +2,7 @@
 
 from memdeck_core.capture.tables import create_tables
 from memdeck_core.deck import Deck
-from memdeck_core.health.agent_model import agent_model
+from memdeck_core.health.summaries import agent_model
 from memdeck_core.store.tables.common import MEMORIES
 from memdeck_core.store.tables.spec import DEFAULT_USER
 

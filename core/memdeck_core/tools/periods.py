@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from memdeck_core.clock import DAY
 from memdeck_core.deck import Deck
-from memdeck_core.health.effectiveness import effectiveness
+from memdeck_core.health.summaries import effectiveness
 from memdeck_core.search.withholding import masker
 
 Figures = dict[str, Any]

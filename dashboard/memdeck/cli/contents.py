@@ -19,20 +19,22 @@ SECTIONS = {
     "Looking": (
         CommandEntry("demo", "start.open_demo", "Open the dashboard on a sample store."),
         CommandEntry(
-            "doctor", "doctor.doctor", "Find what is wrong, with the cause and the remedy."
+            "doctor", "doctor.doctor_command", "Find what is wrong, with the cause and the remedy."
         ),
         CommandEntry(
             "effectiveness",
             "health.effectiveness",
-            "Print what the plugin's memory_effectiveness would.",
+            "Print what the agent's memory_effectiveness tool would.",
         ),
         CommandEntry(
             "findings",
             "findings.list_findings",
             "List secrets, injections, contradictions, duplicates, junk and more.",
         ),
-        CommandEntry("fleet", "fleet.fleet", "Judge several stores side by side, worst first."),
-        CommandEntry("health", "health.health", "Judge the metrics, and say what to do next."),
+        CommandEntry("fleet", "health.fleet", "Judge several stores side by side, worst first."),
+        CommandEntry(
+            "health", "health.health_command", "Judge the metrics, and say what to do next."
+        ),
         CommandEntry(
             "history",
             "journal.show_history",
@@ -55,16 +57,17 @@ SECTIONS = {
         ),
         CommandEntry("search", "search.search_memories", "Find memories by meaning and by words."),
         CommandEntry("show", "memories.show_memory", "Show one memory, with its history."),
-        CommandEntry("stats", "health.stats", "Print what the plugin's memory_stats would."),
+        CommandEntry("stats", "health.stats", "Print what the agent's memory_stats tool would."),
         CommandEntry(
             "try-settings",
             "doctor.try_settings",
-            "Replay recent turns under other plugin settings, "
-            "such as retrieval.recencyBoost=false.",
+            "Replay recent turns under other agent settings, such as retrieval.recencyBoost=false.",
         ),
     ),
     "Labelling": (
-        CommandEntry("audit", "audit.audit", "Judge a sample of recalls and skipped captures."),
+        CommandEntry(
+            "audit", "audit.audit_group", "Judge a sample of recalls and skipped captures."
+        ),
         CommandEntry(
             "feedback",
             "recalls.feedback",

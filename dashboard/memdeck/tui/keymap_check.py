@@ -27,10 +27,10 @@ from memdeck.tui.dialogs.tables import ListDialog
 from memdeck.tui.opening import OpeningScreen
 from memdeck.tui.panes import TABS
 from memdeck.tui.panes.audit.labelling import Labelling
-from memdeck.tui.panes.audit.results import Results
+from memdeck.tui.panes.audit.results import AuditResults
 from memdeck.tui.panes.audit.skips import SkipList
-from memdeck.tui.panes.overview.cards import MetricCard
-from memdeck.tui.panes.overview.turns import TurnsDialog
+from memdeck.tui.panes.overview.metrics import MetricCard
+from memdeck.tui.panes.overview.quality import TurnsDialog
 from memdeck.tui.panes.scopes import FilterInput
 from memdeck.tui.preferences import Keymap
 from memdeck.tui.widgets.action_list import ActionList
@@ -48,7 +48,7 @@ CLASSES_WITH_BINDINGS: tuple[type[DOMNode], ...] = (
     Labelling,
     MetricCard,
     NameInput,
-    Results,
+    AuditResults,
     SkipList,
     Dialog,
     ChoiceDialog,

@@ -16,8 +16,7 @@ from memdeck_core.actions.memories import plan_clear, plan_delete
 from memdeck_core.audit.sampling import draw_audit
 from memdeck_core.deck import Deck
 from memdeck_core.findings.scan import scan
-from memdeck_core.health.metrics import system_health
-from memdeck_core.health.trend import trend
+from memdeck_core.health.metrics import measure_trend, system_health
 from memdeck_core.journal.applying import apply
 from memdeck_core.library.opening import load_settings
 from memdeck_core.scopes.catalog import list_scopes
@@ -130,7 +129,7 @@ def second_sample(deck):
 
 
 def _glance(deck):
-    return list_scopes(deck), system_health(deck), trend(deck)
+    return list_scopes(deck), system_health(deck), measure_trend(deck)
 
 
 def first_look(deck):

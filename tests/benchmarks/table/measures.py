@@ -11,7 +11,7 @@ import lance
 import numpy as np
 
 from memdeck_core.actions.maintenance import plan_reindex
-from memdeck_core.health.tally import COLUMNS
+from memdeck_core.health.counting import COUNTED_COLUMNS
 from memdeck_core.journal.applying import apply
 from tests.benchmarks.table import jobs, stores
 from tests.benchmarks.table.processes import Cost, job, self_timed, terminal, to_the_end
@@ -31,7 +31,7 @@ input()
 """
 _FOR_FIGURES = {
     "memories": ["id", "scope", "status", "metadataJson", "timestamp", "lastRecalled"],
-    "effectiveness_events": [*COLUMNS, "metadataJson"],
+    "effectiveness_events": [*COUNTED_COLUMNS, "metadataJson"],
 }
 _SCAN_IN_AN_APP = f"""
 from textual.app import App

@@ -31,9 +31,9 @@ class Period(InScope):
 @tool(InScope, Impact.READS)
 def memory_stats(caller: Caller, given: InScope) -> Reply:
     """Show the state of the store, its indexes and its embedder."""
-    from memdeck_core.health import stats
+    from memdeck_core.health import summaries
 
-    figures = stats.memory_stats(caller.deck, caller.scope(given.scope))
+    figures = summaries.memory_stats(caller.deck, caller.scope(given.scope))
     if caller.remote:
         figures["dbPath"] = None
     return Reply.of_json(figures)
@@ -42,7 +42,7 @@ def memory_stats(caller: Caller, given: InScope) -> Reply:
 @tool(InScope, Impact.READS)
 def memory_effectiveness(caller: Caller, given: InScope) -> Reply:
     """Count captures, recalls and feedback, over all time."""
-    from memdeck_core.health.effectiveness import effectiveness
+    from memdeck_core.health.summaries import effectiveness
 
     return Reply.of_json(effectiveness(caller.deck, caller.scope(given.scope)))
 

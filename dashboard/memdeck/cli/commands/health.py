@@ -1,48 +1,56 @@
-"""Whether memory is working."""
+"""The commands that say whether memory is working, in one store or in several."""
+
+from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from dataclasses import asdict
 from typing import Any
 
 import click
 
 from memdeck.cli import output
+from memdeck.cli.blocks import print_blocks
 from memdeck.cli.options import scope_option, since_option
 from memdeck.cli.session import EXIT_CHECK, Session, pass_session
+from memdeck_core import adapter, config, health, reports, store, text
+from memdeck_core.clock import parse_since
 
-_SCOPE = "A scope's id, name or project folder."
+_SCOPE_HELP = "A scope's id, name or project folder."
+
+_strict_option = click.option(
+    "--strict", is_flag=True, help="As --check, but watch and no data fail too."
+)
 
 
 @click.command()
-@scope_option(f"{_SCOPE} Default: the current folder's.")
+@scope_option(f"{_SCOPE_HELP} Default: the current folder's.")
 @pass_session
 def stats(session: Session, scope: str | None) -> None:
-    """Print what the plugin's memory_stats would."""
-    from memdeck_core.health import memory_stats
-
-    found = memory_stats(session.deck(), session.scope(scope))
-    session.show(found, lambda: output.fields(_flattened(found)))
+    """Print what the agent's memory_stats tool would."""
+    figures = health.memory_stats(session.deck(), session.scope(scope))
+    session.show(figures, lambda: output.fields(_flatten(figures)))
 
 
 @click.command()
-@scope_option(f"{_SCOPE} Default: the whole store.")
+@scope_option(f"{_SCOPE_HELP} Default: the whole store.")
 @since_option
 @pass_session
 def effectiveness(session: Session, scope: str | None, since: str | None) -> None:
-    """Print what the plugin's memory_effectiveness would."""
-    from memdeck_core.health.effectiveness import effectiveness as summarize
+    """Print what the agent's memory_effectiveness tool would."""
+    deck = session.deck()
+    deck.agent.require(adapter.Capability.EVENTS)
+    figures = health.effectiveness(deck, session.optional_scope(scope), session.since(since))
+    session.show(figures, lambda: output.fields(_flatten(figures)))
 
-    found = summarize(session.deck(), session.optional_scope(scope), session.since(since))
-    session.show(found, lambda: output.fields(_flattened(found)))
 
-
-@click.command()
-@scope_option(f"{_SCOPE} Default: the whole store.")
+@click.command("health")
+@scope_option(f"{_SCOPE_HELP} Default: the whole store.")
 @since_option
 @click.option("--check", is_flag=True, help="Exit with 3 if a metric is in its warning range.")
-@click.option("--strict", is_flag=True, help="As --check, but watch and no data fail too.")
+@_strict_option
 @click.option("--prometheus", is_flag=True, help="Print Prometheus's text format.")
 @pass_session
-def health(
+def health_command(
     session: Session,
     scope: str | None,
     since: str | None,
@@ -51,45 +59,75 @@ def health(
     prometheus: bool,
 ) -> None:
     """Judge the metrics, and say what to do next."""
-    from memdeck.cli.health_output import print_assessment
-    from memdeck_core.health import Verdict, assess, prometheus_text
-
     if prometheus and session.json:
         raise click.UsageError("Give --prometheus or --json, not both.")
     deck = session.deck()
+    scope = session.optional_scope(scope)
     with output.progress() as progress:
-        found = assess(deck, session.optional_scope(scope), session.since(since), progress)
+        assessment = health.assess(deck, scope, session.since(since), progress)
     if prometheus:
-        output.write(prometheus_text(found))
+        output.write(health.prometheus_text(assessment))
     else:
-        session.show(found.as_json(), lambda: print_assessment(deck, found))
-    verdict = found.system.verdict
-    if (check and verdict is Verdict.WARNING) or (strict and verdict is not Verdict.HEALTHY):
-        raise click.exceptions.Exit(EXIT_CHECK)
+        view = reports.assessment_view(deck, assessment)
+        session.show(assessment.to_json(), lambda: print_blocks(view))
+    _exit_if_failing(assessment.system.level, check=check, strict=strict)
 
 
 @click.command()
 @pass_session
 def index(session: Session) -> None:
     """Show the tables on disk, and the state of the vectors."""
-    from dataclasses import asdict
-
-    from memdeck.cli.health_output import print_index
-    from memdeck_core.health import index_health
-    from memdeck_core.store import layouts
-
     deck = session.deck()
-    tables, found = layouts(deck.store.location), index_health(deck)
-    data = {"tables": [*map(asdict, tables)], **asdict(found), "unreachable": found.unreachable}
-    session.show(data, lambda: print_index(tables, found))
+    tables = store.layouts(deck.store.location)
+    index_health = health.index_health(deck)
+    data = {"tables": [asdict(table) for table in tables], **index_health.to_json()}
+    session.show(data, lambda: print_blocks(reports.index_view(deck, tables, index_health)))
 
 
-def _flattened(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, object]]:
-    from memdeck_core.text import one_line
+@click.command()
+@click.argument("stores", metavar="[STORE]...", nargs=-1)
+@since_option
+@click.option("--check", is_flag=True, help="Exit with 3 if a store is in warning, or worse.")
+@_strict_option
+@pass_session
+def fleet(
+    session: Session, stores: tuple[str, ...], since: str | None, check: bool, strict: bool
+) -> None:
+    """Judge several stores side by side, worst first.
 
+    A STORE is a folder or an s3:// URI. Default: those in the setting fleet.stores.
+    """
+    if not all(name.strip() for name in stores):
+        raise click.UsageError("A STORE cannot be empty.")
+    # The session's own store need not exist or be one of these, so its deck is not opened.
+    deck = session.new_deck()
+    for notice in deck.settings.notices:
+        output.warn(str(notice))
+    start = None if since is None else parse_since(since, deck.now())
+    members = health.fleet_of(deck, stores or deck.settings.own(config.FleetSettings).stores)
+    with output.progress() as progress:
+        statuses = list(health.survey(deck, members, start, progress))
+    statuses.sort(key=lambda status: status.sort_key)
+    data = [status.to_json() for status in statuses]
+    session.show(data, lambda: print_blocks(reports.fleet_view(statuses)))
+    _exit_if_failing(statuses[0].condition.level, check=check, strict=strict)
+
+
+def _exit_if_failing(level: adapter.HealthLevel, *, check: bool, strict: bool) -> None:
+    """End with the status that --check or --strict calls for at this level."""
+    if check and level is adapter.HealthLevel.WARNING:
+        raise click.exceptions.Exit(EXIT_CHECK)
+    if strict and level is not adapter.HealthLevel.HEALTHY:
+        raise click.exceptions.Exit(EXIT_CHECK)
+
+
+def _flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, object]]:
+    """Yield each value that is set, with the dotted path of its key."""
     for key, value in values.items():
-        name = prefix + one_line(key, 60)
+        name = prefix + text.one_line(key, 60)
         if isinstance(value, Mapping):
-            yield from _flattened(value, f"{name}.")
+            yield from _flatten(value, f"{name}.")
+        elif isinstance(value, float):
+            yield name, round(value, 3)
         elif value is not None:
-            yield name, round(value, 3) if isinstance(value, float) else value
+            yield name, value

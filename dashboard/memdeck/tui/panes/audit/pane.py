@@ -19,7 +19,7 @@ from memdeck.tui.flows import flow, run_change, run_read, run_task, run_write, s
 from memdeck.tui.keys import key_for
 from memdeck.tui.pane import Pane
 from memdeck.tui.panes.audit.labelling import Labelling, OpenAudit
-from memdeck.tui.panes.audit.results import Results
+from memdeck.tui.panes.audit.results import AuditResults
 from memdeck.tui.panes.audit.skips import SkipList
 from memdeck.tui.widgets.table import ArrowTable
 from memdeck.tui.widgets.text import stylesheet
@@ -108,7 +108,7 @@ class AuditPane(Pane[AuditData]):
         """The page that the user wants. It is None until the first load has chosen one."""
         self._last_opened: OpenAudit | None = None
         self._audit_to_highlight: str | None = None
-        self._results = Results()
+        self._results = AuditResults()
         self._skips = SkipList(context.deck)
         self._labelling: Labelling | None = None
 

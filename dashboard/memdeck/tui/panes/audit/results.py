@@ -1,4 +1,4 @@
-"""The audits so far, and what the highlighted one found."""
+"""The list of audits so far, and what the highlighted one found."""
 
 from typing import ClassVar
 
@@ -6,29 +6,21 @@ from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
-from textual.content import Content
 from textual.widget import Widget
 
 from memdeck.tui.context import Context
+from memdeck.tui.widgets.blocks import draw_blocks
 from memdeck.tui.widgets.table import ArrowTable, Column
 from memdeck.tui.widgets.text import SafeText, safe
-from memdeck_core.audit import (
-    RATE_HEADERS,
-    STEP_NOUNS,
-    Audit,
-    AuditResult,
-    Estimate,
-    Label,
-    describe_model_labels,
-    describe_trend,
-    is_short,
-    rate_rows,
-)
+from memdeck_core.audit import STEP_NOUNS, Audit, AuditResult, Label, is_short
 from memdeck_core.clock import format_time
+from memdeck_core.reports import audit_view
 from memdeck_core.store import Row
 from memdeck_core.text import counted
 
-_TEXT_WIDTH = 61
+_BOX_MARGINS = 5
+"""The cells that the result's border, padding and scroll bar take."""
+_BORDER_AND_HEADER_ROWS = 3
 _COLUMNS = (
     Column("started", "Started (UTC)", 16, lambda row: format_time(row["started"])),
     Column("scope", "Scope"),
@@ -41,7 +33,9 @@ _COLUMNS = (
 )
 
 
-class Results(Widget):
+class AuditResults(Widget):
+    """A table of audits above the rates of the highlighted one."""
+
     BINDING_GROUP_TITLE = "Results"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "open(True)", "resume", priority=True, id="audit.resume"),
@@ -51,48 +45,56 @@ class Results(Widget):
     def __init__(self) -> None:
         super().__init__()
         self._results: dict[str, AuditResult] = {}
-        self._list = ArrowTable(_COLUMNS, id="audits", classes="box")
-        self._findings = SafeText()
-        self._box = VerticalScroll(self._findings, id="result", classes="box")
+        self._table = ArrowTable(_COLUMNS, id="audits", classes="box")
+        self._rates = SafeText()
+        self._box = VerticalScroll(self._rates, id="result", classes="box")
 
     @property
     def current(self) -> Audit | None:
-        return self._results[row["id"]].audit if (row := self._list.current) else None
+        """The highlighted audit, if there is one."""
+        row = self._table.current
+        return self._results[row["id"]].audit if row else None
 
     def compose(self) -> ComposeResult:
-        yield self._list
+        yield self._table
         yield self._box
 
     def show(self, context: Context, results: list[AuditResult], highlight: str | None) -> None:
+        """List the results newest first, and move to the audit whose id is `highlight`."""
         self._results = {result.audit.id: result for result in results}
-        self._list.border_title = counted(len(results), "audit")
-        self._list.styles.height = min(len(results), max(2, self.screen.size.height // 8)) + 3
-        self._list.set_rows([_as_row(context, result) for result in reversed(results)])
+        visible_rows = min(len(results), max(2, self.screen.size.height // 8))
+        self._table.border_title = counted(len(results), "audit")
+        self._table.styles.height = visible_rows + _BORDER_AND_HEADER_ROWS
+        self._table.set_rows([_row_of(context, result) for result in reversed(results)])
         if highlight:
-            self._list.move_to(highlight)
+            self._table.move_to(highlight)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        """Label Enter "resume" on an open audit, and "review" on a finished one."""
         audit = self.current
         return audit is not None and parameters == (audit.finished is None,)
 
     def action_open(self, resuming: bool) -> None:
-        if row := self._list.current:
-            self.post_message(ArrowTable.Selected(self._list, row))
+        """Ask the pane to open the highlighted audit."""
+        row = self._table.current
+        if row:
+            self.post_message(ArrowTable.Selected(self._table, row))
 
     def on_resize(self) -> None:
-        self._describe()
+        self._show_rates()
 
     @on(ArrowTable.Highlighted)
-    def _describe(self) -> None:
-        if audit := self.current:
-            result = self._results[audit.id]
-            short = safe("  ▲ short sample" if is_short(audit) else "", "$warning")
-            self._box.border_title = safe(f"Audit {audit.id}, seed {audit.seed}") + short
-            self._findings.show(_describe(result, max(8, self.size.width - _TEXT_WIDTH - 5)))
+    def _show_rates(self) -> None:
+        audit = self.current
+        if audit:
+            warning = safe("  ▲ short sample" if is_short(audit) else "", "$warning")
+            self._box.border_title = safe(f"Audit {audit.id}, seed {audit.seed}") + warning
+            view = audit_view(self._results[audit.id])
+            self._rates.show(draw_blocks(view, self.size.width - _BOX_MARGINS))
         self.refresh_bindings()
 
 
-def _as_row(context: Context, result: AuditResult) -> Row:
+def _row_of(context: Context, result: AuditResult) -> Row:
     audit = result.audit
     return {
         "id": audit.id,
@@ -103,28 +105,3 @@ def _as_row(context: Context, result: AuditResult) -> Row:
         "missed": str(result.rates[Label.MISSED]),
         "state": "open" if audit.finished is None else "finished",
     }
-
-
-def _describe(result: AuditResult, bar_width: int) -> Content:
-    def columns(*cells: str) -> str:
-        return "{:<30}{:<20}{:<11}".format(*cells)
-
-    bar_width = min(bar_width, 50)
-    lines = [safe(columns(*RATE_HEADERS) + f"{'0':<{bar_width - 4}}100%", "$text-muted")]
-    for name, cells in zip(result.titles, rate_rows(result), strict=True):
-        lines.append(safe(columns(*cells)) + _interval(result.rates[name], bar_width))
-    lines.append(Content())
-    lines += map(safe, (*describe_trend(result), *describe_model_labels(result)))
-    lines += [safe("▲ ", "$warning") + safe(caveat) for caveat in result.caveats]
-    return Content("\n").join(lines)
-
-
-def _interval(rate: Estimate, width: int) -> Content:
-    if rate.value is None:
-        return Content()
-    low, value, high = (round(share * (width - 1)) for share in (rate.low, rate.value, rate.high))
-    return Content.assemble(
-        ("·" * low, "$border-blurred"),
-        ("━" * (value - low) + "●" + "━" * (high - value), "$primary"),
-        ("·" * (width - 1 - high), "$border-blurred"),
-    )

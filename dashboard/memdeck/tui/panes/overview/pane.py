@@ -1,10 +1,15 @@
-"""The Overview pane. It is the first, so it imports little until its figures are on screen."""
+"""The Overview pane.
+
+It is the first pane to open, so it shows the figures from the events at once, and only then
+loads the code and the data for the rest of the assessment.
+"""
 
 from __future__ import annotations
 
 import importlib
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import ClassVar
 
 from textual import events, on
 from textual.app import ComposeResult
@@ -14,51 +19,56 @@ from textual.content import Content
 
 from memdeck.tui.context import Context, Jump, JumpTarget, tell_dashboard
 from memdeck.tui.dialogs.dialog import NoticeDialog
+from memdeck.tui.dialogs.doctor import open_doctor
 from memdeck.tui.flows import flow
 from memdeck.tui.pane import Pane
-from memdeck.tui.panes.overview import wording
-from memdeck.tui.panes.overview.assessor import Assessor, view_of
-from memdeck.tui.panes.overview.cards import MetricCard
-from memdeck.tui.panes.overview.charts import SkipChart, TrendChart
-from memdeck.tui.widgets.action_list import ActionList
-from memdeck.tui.widgets.text import SafeText, describe_error, safe, stylesheet
-from memdeck_core.health import (
-    CAPTURE_SUCCESS,
-    GAUGES,
-    HIT_RATE,
-    Fix,
-    Gauge,
-    Place,
-    Step,
-    SystemHealth,
-    Trend,
-    system_health,
+from memdeck.tui.panes.overview import quality
+from memdeck.tui.panes.overview.metrics import (
+    MetricCard,
+    SkipChart,
+    TrendChart,
+    describe_gauge,
+    explain_metric,
 )
-from memdeck_core.health.trend import trend
-
-if TYPE_CHECKING:
-    from memdeck_core.health import Assessment
+from memdeck.tui.widgets.action_list import ActionList
+from memdeck.tui.widgets.blocks import draw_status
+from memdeck.tui.widgets.text import SafeText, describe_error, safe, stylesheet
+from memdeck_core import health
+from memdeck_core.adapter import Area, Todo, TodoLink
+from memdeck_core.errors import CancelledError
+from memdeck_core.health import CAPTURE_SUCCESS, GAUGES, HIT_RATE, INJECTION_RATE, MANUAL_RESCUE
+from memdeck_core.reports import StatusLine
 
 _ROWS_FOR_TWO_LINE_STEPS = 30
+_LISTS_PERCENT = 55
+"""The share of the pane's width that the stylesheet leaves to the two lists."""
+_LIST_MARGINS = 5
 
 
 @dataclass(frozen=True)
-class Glance:
-    """What the events alone tell, which is quick at any size."""
+class OverviewData:
+    """The figures from the events, which are quick at any size, and the slower assessment."""
 
     context: Context
-    system: SystemHealth
-    trend: Trend
+    system: health.SystemHealth
+    trend: health.Trend
     is_unused: bool
+    """Whether the whole store has neither memories nor events."""
+    assessment: health.Assessment | None = None
+    error: Exception | None = None
+    """Why the assessment failed, if it did."""
+    is_complete: bool = False
 
 
-class OverviewPane(Pane[Glance]):
+class OverviewPane(Pane[OverviewData]):
+    """Shows the four metrics, their trend, what to do next, and the signs of quality."""
+
     NAME = "overview"
     FOCUS = "#steps"
     HELP = """
     **Overview** says whether memory is working, and what to fix first.
 
-    The four cards are the plugin's own metrics, each on a scale with the limits of its range.
+    The four cards are the system metrics, each on a scale with the limits of its range.
     They flatter, so a card's last line gives the figure that it hides. Left and right choose
     the card that the trend follows, and Enter on one explains it.
 
@@ -91,152 +101,185 @@ class OverviewPane(Pane[Glance]):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self._glance: Glance | None = None
-        self._outcome: Assessment | Exception | None = None
-        self._next: dict[str, Step] = {}
-        self._cards = [MetricCard(gauge) for gauge in GAUGES]
+        self._data: OverviewData | None = None
+        self._steps: dict[str, Todo] = {}
+        self._cards = {gauge: MetricCard(gauge) for gauge in GAUGES}
         self._about = SafeText(id="about")
-        self._trend = TrendChart(classes="box")
-        self._skips = SkipChart(classes="box")
-        self._steps = ActionList(id="steps", classes="box")
-        self._quality = ActionList(id="quality", classes="box")
-        self._assessor = Assessor()
-        self._quality.border_title, self._quality.border_subtitle = "Quality", "* heuristic"
+        self._trend_chart = TrendChart(classes="box")
+        self._skip_chart = SkipChart(classes="box")
+        self._step_list = ActionList(id="steps", classes="box")
+        self._quality_list = ActionList(id="quality", classes="box")
+        self._quality_list.border_title = "Quality"
+        self._quality_list.border_subtitle = "* heuristic"
 
     def compose(self) -> ComposeResult:
-        yield Horizontal(*self._cards, id="cards")
+        yield Horizontal(*self._cards.values(), id="cards")
         yield self._about
         with Horizontal(id="body"):
-            yield Vertical(self._trend, self._skips, id="charts")
-            yield Vertical(self._steps, self._quality, id="lists")
-        yield self._assessor
+            yield Vertical(self._trend_chart, self._skip_chart, id="charts")
+            yield Vertical(self._step_list, self._quality_list, id="lists")
 
-    def load(self, context: Context) -> Glance:
-        importlib.import_module("plotext")  # Here it cannot hold up the screen.
-        deck, scope, since = context.deck, context.scope, context.since
-        system = system_health(deck, scope, since)
-        unused = not (
-            system.events or system_health(deck).events or deck.memories().snapshot.count()
-        )
-        return Glance(context, system, trend(deck, scope, since), unused)
+    def load(self, context: Context) -> Iterator[OverviewData]:
+        """Yield the metrics, then the assessment without the findings, and then all of it."""
+        importlib.import_module("plotext")  # In this thread, its import cannot hold up the screen.
+        deck = context.deck
+        system = health.system_health(deck, context.scope, context.since)
+        trend = health.measure_trend(deck, context.scope, context.since)
+        has_events = system.events or health.system_health(deck).events
+        is_unused = not has_events and not deck.memories().snapshot.count()
+        data = OverviewData(context, system, trend, is_unused)
+        yield data
+        try:
+            stages = health.stream_assessment(
+                deck, context.scope, context.since, self.report_progress
+            )
+            yield replace(data, assessment=next(stages))
+            yield replace(data, assessment=next(stages), is_complete=True)
+        except CancelledError:
+            raise
+        except Exception as error:  # noqa: BLE001 - the metrics can still be shown
+            yield replace(data, error=error, is_complete=True)
 
-    def empty_message(self, data: Glance) -> str | None:
+    def empty_message(self, data: OverviewData) -> str | None:
+        """Return what to do about a store that has never been used."""
         if not data.is_unused:
             return None
+        agent = data.context.deck.agent
         return (
             "This store has no memories and no events yet.\n\n"
-            "Work in OpenCode with the plugin on, and its figures appear here as they come."
+            f"Work in {agent.title} with {agent.component} on, and its figures appear here as "
+            "they come."
         )
 
-    def show(self, data: Glance) -> None:
-        if self._glance is None or view_of(self._glance.context) != view_of(data.context):
-            self._outcome = None
-        self._glance = data
-        for card in self._cards:
-            card.metric = data.system.metric(card.gauge)
-        self._trend.trend, self._skips.reasons = data.trend, data.system.skip_reasons
-        self._follow(self._trend.gauge)
-        self._show_outcome()
-        self.call_after_refresh(self._assessor.request, data.context)
+    def show(self, data: OverviewData) -> None:
+        """Show the figures. After a commit, the last assessment stays until the next is whole."""
+        earlier = self._data
+        is_refresh = earlier is not None and earlier.context.view == data.context.view
+        if earlier and earlier.assessment and is_refresh and not data.is_complete:
+            data = replace(data, assessment=earlier.assessment)
+        self._data = data
+        for gauge, card in self._cards.items():
+            card.metric = data.system.metric(gauge)
+            card.footnote = _footnote(gauge, data)
+        self._trend_chart.trend = data.trend
+        self._skip_chart.reasons = data.system.skip_reasons
+        self._follow(self._trend_chart.gauge)
+        self._fill_lists()
 
     def action_card(self, step: int) -> None:
-        place = GAUGES.index(self._trend.gauge) + step * self._cards_have_focus
-        self._cards[place % len(GAUGES)].focus()
+        """Move among the cards. From elsewhere, go to the card that the trend follows."""
+        position = GAUGES.index(self._trend_chart.gauge)
+        if isinstance(self.screen.focused, MetricCard):
+            position = (position + step) % len(GAUGES)
+        self._cards[GAUGES[position]].focus()
 
     def action_leave_cards(self) -> None:
-        self._steps.focus()
+        """Go to the next steps."""
+        self._step_list.focus()
 
     @property
-    def _cards_have_focus(self) -> bool:
-        return isinstance(self.screen.focused, MetricCard)
+    def _has_room_for_remedies(self) -> bool:
+        return self.size.height >= _ROWS_FOR_TWO_LINE_STEPS
 
     @property
-    def _assessment(self) -> Assessment | None:
-        return None if isinstance(self._outcome, Exception) else self._outcome
+    def _highlighted_step(self) -> Todo | None:
+        return self._steps.get(self._step_list.current or "")
 
     @on(events.DescendantFocus)
     def _follow_focus(self, event: events.DescendantFocus) -> None:
         if isinstance(event.widget, MetricCard):
             self._follow(event.widget.gauge)
 
-    def _follow(self, gauge: Gauge) -> None:
-        self._trend.gauge = gauge
-        if self._glance:
-            self._about.show(wording.about(self._glance.system.metric(gauge)))
-
-    @on(Assessor.Assessed)
-    def _take_outcome(self, assessed: Assessor.Assessed) -> None:
-        if assessed.is_final or self._assessment is None:  # A whole one stays until the next is.
-            self._outcome = assessed.outcome
-            self._show_outcome()
+    def _follow(self, gauge: health.Gauge) -> None:
+        """Make the trend and the description show this metric."""
+        self._trend_chart.gauge = gauge
+        self._about.show(describe_gauge(gauge))
 
     @on(events.Resize)
-    def _show_outcome(self) -> None:
-        if self._glance is None:
+    def _fill_lists(self) -> None:
+        if self._data is None:
             return
-        found = self._assessment
-        for card, text in zip(
-            self._cards, wording.beside(self._glance.system, found).values(), strict=True
-        ):
-            card.beside = text
-        waiting = Content("Reading…")
-        if isinstance(self._outcome, Exception):
-            waiting = safe(f"✖ {describe_error(self._outcome)}")
-        self._next = {repr((s.fix, s.action)): s for s in found.steps} if found else {}
-        roomy = self.size.height >= _ROWS_FOR_TWO_LINE_STEPS
-        self._steps.border_title = f"Do next ({len(self._next)})" if self._next else "Do next"
-        self._steps.set_entries(
-            {key: wording.step_entry(step, with_action=roomy) for key, step in self._next.items()},
-            Content("✔ Nothing needs attention.") if found else waiting,
-        )
-        width = self.size.width * 11 // 20 - 5
-        self._quality.set_entries(wording.quality_entries(found, width) if found else {}, waiting)
-        self._name_the_action()
+        assessment = self._data.assessment
+        if assessment is None:
+            error = self._data.error
+            placeholder = safe(f"✖ {describe_error(error)}" if error else "Reading…")
+            self._show_steps([], placeholder)
+            self._quality_list.set_entries({}, placeholder)
+        else:
+            self._show_steps(assessment.steps, Content("✔ Nothing needs attention."))
+            width = self.size.width * _LISTS_PERCENT // 100 - _LIST_MARGINS
+            self._quality_list.set_entries(quality.quality_entries(assessment, width))
+
+    def _show_steps(self, steps: list[Todo], placeholder: Content) -> None:
+        self._steps = {f"{step.kind} {step.link.scope}": step for step in steps}
+        entries = {}
+        for key, step in self._steps.items():
+            remedy = step.remedy if self._has_room_for_remedies else ""
+            line = StatusLine(step.level, step.cause, remedy)
+            entries[key] = draw_status(line, before_remedy="\n  ")
+        self._step_list.border_title = f"Do next ({len(steps)})" if steps else "Do next"
+        self._step_list.set_entries(entries, placeholder)
+        self._show_remedy_in_border()
 
     @on(ActionList.OptionHighlighted, "#steps")
-    def _name_the_action(self) -> None:
-        step = self._next.get(self._steps.current or "")
-        cramped = self.size.height < _ROWS_FOR_TWO_LINE_STEPS
-        self._steps.border_subtitle = f"⏎ {step.action}" if step and cramped else ""
+    def _show_remedy_in_border(self) -> None:
+        step = self._highlighted_step
+        is_needed = not self._has_room_for_remedies
+        self._step_list.border_subtitle = f"⏎ {step.remedy}" if step and is_needed else ""
 
-    @on(MetricCard.Opened)
-    def _explain_card(self, opened: MetricCard.Opened) -> None:
-        self._explain(opened.gauge)
+    @on(MetricCard.ExplanationWanted)
+    def _explain_card(self, message: MetricCard.ExplanationWanted) -> None:
+        self._explain(message.gauge)
 
-    def _explain(self, gauge: Gauge) -> None:
-        if self._glance:
-            system = self._glance.system
-            text = wording.explanation(system.metric(gauge), system)
+    def _explain(self, gauge: health.Gauge) -> None:
+        if self._data:
+            text = explain_metric(gauge, self._data.system)
             self.app.push_screen(NoticeDialog(gauge.title, text))
 
     @on(ActionList.OptionSelected, "#steps")
     def _take_step(self) -> None:
-        if step := self._next.get(self._steps.current or ""):
-            self._go(step.fix)
+        step = self._highlighted_step
+        if step:
+            self._open_link(step.link)
 
     @on(ActionList.OptionSelected, "#quality")
     def _open_figure(self) -> None:
-        from memdeck.tui.panes.overview.turns import dialog_for
-
-        name, found = self._quality.current, self._assessment
-        if found is None:
+        assessment = self._data.assessment if self._data else None
+        if assessment is None:
             return
-        if proxy := next((proxy for proxy in found.proxies if proxy.name == name), None):
-            self.app.push_screen(dialog_for(self.context, proxy))
-        elif name == wording.DUPLICATES:
-            self._go(Fix(Place.FINDINGS, topic="duplicate"))
-        elif name == wording.FEEDBACK:
-            self.app.push_screen(NoticeDialog("Feedback", wording.feedback(found.system)))
+        name = self._quality_list.current or ""
+        proxies = {proxy.definition.name: proxy for proxy in assessment.proxies}
+        if name in proxies:
+            self.app.push_screen(quality.proxy_dialog(self.context, proxies[name]))
+        elif name == quality.DUPLICATES_ENTRY:
+            self._open_link(TodoLink(Area.FINDINGS, topic="duplicate"))
+        elif name == quality.FEEDBACK_ENTRY:
+            self.app.push_screen(quality.feedback_dialog(assessment.system.feedback))
+        elif name == assessment.system.automatic_capture.name:
+            self._explain(CAPTURE_SUCCESS)
         else:
-            self._explain(
-                CAPTURE_SUCCESS if name == found.system.automatic_capture.name else HIT_RATE
-            )
+            self._explain(HIT_RATE)
 
     @flow
-    async def _go(self, fix: Fix) -> None:
-        from memdeck.tui.dialogs.doctor import open_doctor
-
-        if fix.place is Place.DOCTOR:
+    async def _open_link(self, link: TodoLink) -> None:
+        if link.area is Area.DOCTOR:
             await open_doctor(self.app, self.context.deck)
         else:
-            tell_dashboard(self.app, Jump(fix.place, JumpTarget(scope=fix.scope, topic=fix.topic)))
+            tell_dashboard(
+                self.app, Jump(link.area, JumpTarget(scope=link.scope, topic=link.topic))
+            )
+
+
+def _footnote(gauge: health.Gauge, data: OverviewData) -> str:
+    """Return the last line of a card, which gives the figure that its metric hides."""
+    if gauge is HIT_RATE:
+        if data.assessment is None:
+            return "relevant …"
+        relevant = data.assessment.relevant_hits
+        return f"relevant {health.percent(relevant.value)}" if relevant.n else "relevant unknown"
+    label, figure = {
+        CAPTURE_SUCCESS: ("automatic", data.system.automatic_capture),
+        INJECTION_RATE: ("automatic", data.system.automatic_injections),
+        MANUAL_RESCUE: ("manual hits", data.system.manual_hits),
+    }[gauge]
+    return f"{label} {health.percent(figure.value)}" if figure.n else ""

@@ -1,0 +1,178 @@
+"""Checks of the plugin's settings: whether it reads them, and whether others would do better."""
+
+from collections.abc import Iterator, Mapping
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+from memdeck_core.adapter.checks import CheckResult, HealthLevel, Todo
+from memdeck_core.adapter.ranking import Overrides
+from memdeck_core.agents.opencode.files import (
+    PLUGIN_NAME,
+    PREFIX,
+    opencode_config,
+    sidecar_paths,
+    worktree_of,
+)
+from memdeck_core.agents.opencode.ranking.overrides import overridden
+from memdeck_core.agents.opencode.ranking.trials import how_to_adopt
+from memdeck_core.agents.opencode.settings import plugin_settings
+from memdeck_core.config.files import read_layer
+from memdeck_core.config.settings import Settings
+from memdeck_core.deck import Deck
+from memdeck_core.doctor.trials import difference_lines, run_trials, score_lines
+from memdeck_core.errors import ModelError, NotFoundError
+from memdeck_core.progress import Progress
+from memdeck_core.text.display import one_line
+
+_KEYS_ONLY_THE_PLUGIN_READS = (
+    "$schema",
+    "globalDetectionThreshold",
+    "embedding.apiKey",
+    "dedup.candidateLimit",
+    "injection.codeSummarization",
+)
+_KEYS_WITHOUT_EFFECT = {
+    "injection.maxMemories": f"Set {PREFIX}INJECTION_<TASK>_MAX_MEMORIES instead.",
+    "injection.budgetTokens": f"Set {PREFIX}INJECTION_<TASK>_BUDGET_TOKENS instead.",
+    "injection.maxCharsPerMemory": "Use injection.summarization instead.",
+}
+_MAX_UNKNOWN_KEYS = 20
+
+# Vector-only ranking is left out: answers are picked by cosine, so it would be its own judge.
+_CANDIDATES: tuple[Overrides, ...] = (
+    {"retrieval.recencyBoost": False},
+    {"retrieval.recencyHalfLifeHours": 24 * 90},
+    {"retrieval.importanceWeight": 0},
+    {"retrieval.feedbackWeight": 0},
+    {"globalDiscountFactor": 1},
+    {"retrieval.recencyBoost": False, "retrieval.importanceWeight": 0},
+    {"retrieval.recencyBoost": False, "retrieval.feedbackWeight": 0},
+    {"retrieval.recencyBoost": False, "globalDiscountFactor": 1},
+)
+# Each changed setting must gain this many turns and this share, so that chance earns no advice.
+_MIN_TURNS_GAINED = 2
+_MIN_SHARE_GAINED = 0.15
+_EXAMPLES = 3
+
+
+def check_settings_files(deck: Deck, progress: Progress) -> CheckResult:
+    """Look for settings that someone wrote and the plugin ignores. It never says so itself."""
+    settings = deck.settings
+    files = [path for path in sidecar_paths(settings.places) if path.is_file()]
+    problems = [Todo(notice.cause, notice.remedy) for notice in settings.notices]
+    problems.extend(_misplaced_files(settings, files))
+    lines = ["The plugin has no settings file."]
+    if files:
+        lines = [f"The plugin reads {', '.join(map(str, files))}."]
+    for path in files:
+        layer = read_layer(path, [], plugin_reads=True)
+        keys = list(_dotted_keys(layer.values)) if layer else []
+        problems.extend(_unknown_keys(settings, path, keys))
+        for key in keys:
+            if key in _KEYS_WITHOUT_EFFECT:
+                lines.append(f"{key} in {path} has no effect. {_KEYS_WITHOUT_EFFECT[key]}")
+    return CheckResult("\n".join(lines), problems)
+
+
+def check_ranking(deck: Deck, progress: Progress) -> CheckResult:
+    """Replay recent turns, to see whether other settings would inject more stored answers."""
+    try:
+        trials = run_trials(deck, _distinct_candidates(deck), progress=progress)
+    except (ModelError, NotFoundError) as error:
+        return CheckResult.unchecked(error.cause, error.remedy)
+    present = trials[0]
+    if not present.answerable:
+        return CheckResult.unchecked("No recent turn had a memory close to its query.")
+    needed_gain = max(_MIN_TURNS_GAINED, _MIN_SHARE_GAINED * present.answerable)
+    best = max(trials, key=lambda trial: trial.answered - needed_gain * len(trial.overrides))
+    outlook = f"Other settings would inject it in {best.answered}"
+    if best is present:
+        outlook = "No setting tried does clearly better"
+    lines = [
+        f"The stored answer is injected in {present.answered} of {present.answerable} turns.",
+        f"{outlook}. Of {len(present.turns)} recent turns, these had a memory clearly closest "
+        "to the query, which is taken for the answer. Replayed with:",
+        *score_lines(trials),
+    ]
+    data = {"trials": [trial.to_json() for trial in trials], "recommended": dict(best.overrides)}
+    if best is present:
+        return CheckResult("\n".join(lines), data=data)
+    lines.append("What would have been injected (+ gained, - dropped, * the answer):")
+    lines.extend(difference_lines(present, best, _EXAMPLES))
+    remedy = how_to_adopt(deck.settings, best.overrides)
+    return CheckResult.of(Todo("\n".join(lines), remedy, HealthLevel.WATCH), data)
+
+
+def _misplaced_files(settings: Settings, files_read: list[Path]) -> Iterator[Todo]:
+    """Yield a problem for each file that has the plugin's name and is not read by it."""
+    places = settings.places
+    usual_folder = places.home / ".config" / "opencode"
+    usual_file = usual_folder / f"{PLUGIN_NAME}.json"
+    project_file = places.cwd / ".opencode" / f"{PLUGIN_NAME}.json"
+    folders = (
+        places.home / ".opencode",
+        usual_folder,
+        opencode_config(places),
+        worktree_of(places) / ".opencode",
+        worktree_of(places),
+        places.cwd / ".opencode",
+        places.cwd,
+    )
+    paths = (folder / f"{PLUGIN_NAME}{end}" for folder in folders for end in (".json", ".jsonc"))
+    for path in dict.fromkeys(paths):
+        if not path.is_file() or any(path.samefile(other) for other in files_read):
+            continue
+        if places.environ.get(PREFIX + "SKIP_SIDECAR") == "true":
+            yield Todo(f"{path}: is ignored, as {PREFIX}SKIP_SIDECAR is set.", "Unset that.")
+        elif places.checkout is None and path == project_file:
+            yield Todo(
+                f"{path}: is ignored: the plugin reads a project's settings only in a git "
+                "repository.",
+                f"Run `git init` here, or move its settings to {usual_file}.",
+            )
+        else:
+            cause = f"{path}: is ignored: the plugin does not look there."
+            yield Todo(cause, f"Move its settings to {usual_file}.")
+
+
+def _unknown_keys(settings: Settings, path: Path, keys: list[str]) -> Iterator[Todo]:
+    """Yield a problem for each key that the plugin ignores, with a guess at what was meant."""
+    known = [setting.key for setting in settings.agent_effective]
+    known += [*_KEYS_ONLY_THE_PLUGIN_READS, *_KEYS_WITHOUT_EFFECT]
+    known_sections = tuple(f"{key}." for key in known)
+    unknown = [key for key in keys if key not in known and not key.startswith(known_sections)]
+    if any(key.startswith("memory.") for key in unknown):
+        cause = f'{path}: the plugin ignores what is under "memory".'
+        yield Todo(cause, "Move it to the top level.")
+    for key in unknown[:_MAX_UNKNOWN_KEYS]:
+        if key.startswith("memory."):
+            continue
+        nested = key.replace("/", ".")
+        guesses = [each for each in known if each == nested or each.endswith(f".{key}")]
+        guesses = guesses or get_close_matches(key, known, n=1)
+        remedy = f"Did you mean {guesses[0]}, as nested objects?" if guesses else "Remove it."
+        yield Todo(f"{path}: the plugin ignores the key {one_line(key, 60)}.", remedy)
+
+
+def _dotted_keys(values: Mapping[str, Any], prefix: str = "", depth: int = 3) -> Iterator[str]:
+    """Yield nested keys joined by dots. A dot within one key becomes a slash, to tell it apart."""
+    for key, value in values.items():
+        name = prefix + key.replace(".", "/")
+        if isinstance(value, dict) and depth > 1:
+            yield from _dotted_keys(value, f"{name}.", depth - 1)
+        else:
+            yield name
+
+
+def _distinct_candidates(deck: Deck) -> list[Overrides]:
+    """Return the candidates that change anything. Of two with one effect, the simpler stays."""
+    present = plugin_settings(deck.settings)
+    seen = [overridden(present, {})]
+    candidates = []
+    for candidate in _CANDIDATES:
+        settings = overridden(present, candidate)
+        if settings not in seen:
+            seen.append(settings)
+            candidates.append(candidate)
+    return candidates

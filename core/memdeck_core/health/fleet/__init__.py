@@ -1,1 +1,0 @@
-"""Several stores side by side, worst health first."""

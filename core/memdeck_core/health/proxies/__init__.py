@@ -1,1 +1,0 @@
-"""Product metrics: signs of whether memory helps, for when feedback is rare."""
