@@ -12,7 +12,7 @@ from memdeck_core.health.summaries import effectiveness
 from memdeck_core.journal.applying import apply
 from memdeck_core.journal.undo import plan_undo
 from memdeck_core.scopes.catalog import current_scope, list_scopes
-from memdeck_core.search.votes import Votes, count_votes
+from memdeck_core.search.scoring import Votes, count_votes
 from memdeck_core.store.events import new_event
 from memdeck_core.store.tables.common import EVENTS
 from tests.support import outside

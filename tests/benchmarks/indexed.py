@@ -22,12 +22,12 @@ import numpy as np
 
 from memdeck_core.actions.maintenance import plan_reindex
 from memdeck_core.journal.applying import apply
-from memdeck_core.search import indexed, pairs
+from memdeck_core.search import indexed, similar_pairs
 from memdeck_core.search.engine import search
 from memdeck_core.search.filters import Filters
 from memdeck_core.search.query import Query
 from memdeck_core.search.results import INDEXES
-from memdeck_core.search.weights import Weights
+from memdeck_core.search.scoring import Weights
 from memdeck_core.store.indexes import Indexes
 from memdeck_core.store.memories import without_texts
 from memdeck_core.store.tables.common import MEMORIES
@@ -115,10 +115,10 @@ def pair_recall(folder, source, rows, arguments):
     memories = open_deck(folder).store.snapshot(MEMORIES).derive(without_texts)
     every, known = memories.rows, min(rows, ROWS_PAIRED_EXACTLY)
     for threshold in arguments.thresholds:
-        with patch.object(pairs, "INDEXED_FROM", NEVER):
+        with patch.object(similar_pairs, "INDEXED_FROM", NEVER):
             slow, truth = timed(pairs_among, memories, every[:known], threshold, known)
-        with patch.object(pairs, "INDEXED_FROM", 1):
-            assert pairs.approximation(memories, every)
+        with patch.object(similar_pairs, "INDEXED_FROM", 1):
+            assert similar_pairs.approximation_notice(memories, every)
             fast, found = timed(pairs_among, memories, every, threshold, known)
         print(
             f"Cosine {threshold}: {len(truth & found):,} of {len(truth):,} pairs; "
@@ -129,7 +129,7 @@ def pair_recall(folder, source, rows, arguments):
 
 def pairs_among(memories, rows, threshold, below):
     found = set()
-    for first, second, _ in pairs.close_pairs(memories, rows, threshold):
+    for first, second, _ in similar_pairs.close_pairs(memories, rows, threshold):
         found.update(zip(*(end[second < below].tolist() for end in (first, second)), strict=True))
     return found
 

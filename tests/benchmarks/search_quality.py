@@ -14,14 +14,13 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from memdeck_core.agents.opencode.ranking.search import search_as_plugin
 from memdeck_core.clock import HOUR
 from memdeck_core.config.sections import Stages
 from memdeck_core.deck import Deck
 from memdeck_core.library.opening import load_settings
 from memdeck_core.search.engine import search
 from memdeck_core.search.query import Query, embed_query
-from memdeck_core.search.weights import Weights
+from memdeck_core.search.scoring import Weights
 from memdeck_core.store.arrow import from_matrix
 from memdeck_core.store.tables.common import MEMORIES
 from tests.benchmarks import search_sets
@@ -75,7 +74,7 @@ def methods(deck, folder, rerank):
 
     alone = Weights(identifier=0, from_previous=0, from_nearby=0, recency=0, importance=0)
     return {
-        "plugin": lambda q: [hit.id for hit in search_as_plugin(deck, q, "bench", LIMIT).hits],
+        "plugin": lambda q: [hit.id for hit in deck.agent.ranking.search(q, "bench", LIMIT).hits],
         "LanceDB hybrid": lancedb_hybrid(deck, folder),
         "words alone": lambda query: own(Query(query.text)),
         "vectors alone": partial(own, weights=replace(alone, words=0)),

@@ -13,15 +13,11 @@ from pathlib import Path
 
 from memdeck_core.config.sections import Stages
 from memdeck_core.deck import Deck
-from memdeck_core.evals.answers import Returned
-from memdeck_core.evals.bench import open_bench
-from memdeck_core.evals.converters.locomo import locomo_pack
-from memdeck_core.evals.converters.openhas import openhas_pack
-from memdeck_core.evals.layout import EvalStore
-from memdeck_core.evals.scoring import averages, mark
-from memdeck_core.evals.setups import Setup
-from memdeck_core.evals.tuning.gains import gains
-from memdeck_core.evals.tuning.splits import split
+from memdeck_core.evals.converters import locomo_pack, openhas_pack
+from memdeck_core.evals.files import EvalStore
+from memdeck_core.evals.running import averages, mark, open_bench
+from memdeck_core.evals.setups import ReturnedMemory, Setup
+from memdeck_core.evals.tuning.measuring import gains, split
 from memdeck_core.evals.tuning.tune import Trainer, tune
 from memdeck_core.library.opening import load_settings
 from memdeck_core.progress import no_progress
@@ -41,7 +37,7 @@ def locomo(deck, data, rerank):
     setup = replace(start, stages=Stages(rerank=True))
     with open_bench(deck, seen) as bench:
         trainer = Trainer(bench, split(seen.manifest.cases, 0, cases), 0, no_progress)
-        setup = replace(setup, ranker=trainer.ranker(setup))
+        setup = replace(setup, ranker=trainer.tune_ranker(setup))
     print(*trainer.cycles, setup.ranker.weights, sep="\n", flush=True)
     with open_bench(deck, unseen) as bench:
         before, after = (bench.results(cases, one, "", no_progress) for one in (start, setup))
@@ -57,7 +53,7 @@ def surfacing(deck, data):
         for fold in range(FOLDS):
             held_out = cases[fold::FOLDS]
             splits = split([case for case in cases if case not in held_out], 0, held_out)
-            setup = replace(start, ranker=Trainer(bench, splits, 0, no_progress).ranker(start))
+            setup = replace(start, ranker=Trainer(bench, splits, 0, no_progress).tune_ranker(start))
             tuned |= {r.id: r for r in bench.results(held_out, setup, "", no_progress)}
         ways = {
             "silent": [mark(case, []) for case in cases],
@@ -73,7 +69,7 @@ def surfacing(deck, data):
 
 def top_three(bench, case, setup):
     hits = bench.search(case, setup).hits[:3]
-    return [Returned(hit.id, hit.memory.text, True, hit.score) for hit in hits]
+    return [ReturnedMemory(hit.id, hit.memory.text, True, hit.score) for hit in hits]
 
 
 def main():

@@ -11,7 +11,7 @@ import pytest
 from memdeck_core.actions import duplicates
 from memdeck_core.actions.consolidate import plan_consolidate
 from memdeck_core.engines.driver import _task
-from memdeck_core.search.tiles import Pairs
+from memdeck_core.search.similar_pairs import Pairs
 from tests.support.cli import flags, memdeck
 from tests.support.stores import add_memories
 
@@ -51,7 +51,7 @@ def test_blocks_find_what_one_block_finds(deck, monkeypatch):
     add_memories(deck, *(f"the nightly build of the shop runs at {n % 9} sharp" for n in range(12)))
     add_memories(deck, "Another scope.", "Another scope.", scope="global")
     whole = plan_consolidate(deck, None)
-    monkeypatch.setattr("memdeck_core.search.pairs._MOST_IN_A_SIDE", 4)
+    monkeypatch.setattr("memdeck_core.search.similar_pairs._MAX_BLOCK_SIDE", 4)
     cut = plan_consolidate(deck, None)
     assert cut.changes == whole.changes
     assert len(whole.data["review"]) == 36

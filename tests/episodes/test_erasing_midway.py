@@ -8,7 +8,7 @@ from memdeck_core.episodes.vectors import embed_lacking
 from memdeck_core.episodes.worker import work
 from memdeck_core.journal.applying import apply
 from memdeck_core.models.builtin import BuiltinEmbedder
-from memdeck_core.search.expand import expand_memories
+from memdeck_core.search.expansions import expand_memories
 from memdeck_core.store.tables.episodes import EPISODES
 from tests.support.episodes import MOVING, converse, episodes, queued, scripted
 from tests.support.outside import files_holding

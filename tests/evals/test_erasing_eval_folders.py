@@ -4,7 +4,7 @@ import json
 import shutil
 
 from memdeck_core.actions.erasure.erase import plan_erase
-from memdeck_core.evals.layout import EvalStore
+from memdeck_core.evals.files import EvalStore
 from memdeck_core.evals.objective_state import record_state, state_folder
 from memdeck_core.journal.applying import apply
 from tests.support import outside

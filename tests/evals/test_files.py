@@ -3,8 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from memdeck_core.evals.fields import FormatError, parse
-from memdeck_core.evals.formats import Manifest, Run
+from memdeck_core.evals.formats import FormatError, Manifest, Run, parse
 from tests.support.cli import memdeck, memdeck_json
 from tests.support.evals import configure, manifest, outside_data, run_summary, write
 from tests.support.stores import fingerprint

@@ -1,7 +1,6 @@
 import pytest
 
-from memdeck_core.evals.fields import parse
-from memdeck_core.evals.formats import PackMemory
+from memdeck_core.evals.formats import PackMemory, parse
 
 
 @pytest.mark.parametrize(

@@ -3,8 +3,8 @@ from memdeck_core.actions.erasure.erase import plan_erase
 from memdeck_core.audit.feedback import mark_useful, mark_wrong
 from memdeck_core.audit.model import ItemKind, Label
 from memdeck_core.audit.records import save_labels
+from memdeck_core.evals.files import EvalStore
 from memdeck_core.evals.from_labels import pack_from_labels
-from memdeck_core.evals.layout import EvalStore
 from memdeck_core.evals.packs import find_pack
 from memdeck_core.journal.applying import apply
 from memdeck_core.recalls.log import recall_rows, write_recalls

@@ -2,7 +2,7 @@ import pytest
 
 from memdeck_core.clock import HOUR
 from memdeck_core.errors import RefusedError
-from memdeck_core.evals.fields import FormatError, moment_of
+from memdeck_core.evals.formats import FormatError, moment_of
 from memdeck_core.evals.objective_state import record_state, search_state, state_folder
 from tests.support.cli import flags, memdeck_json
 from tests.support.evals import configure, write

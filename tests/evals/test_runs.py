@@ -4,15 +4,11 @@ import pytest
 
 from memdeck_core.actions.memories import plan_delete
 from memdeck_core.errors import CancelledError
-from memdeck_core.evals.answers import Returned
-from memdeck_core.evals.converters.locomo import locomo_pack
-from memdeck_core.evals.converters.openhas import openhas_pack
-from memdeck_core.evals.fields import moment_of
-from memdeck_core.evals.formats import Case
-from memdeck_core.evals.layout import EvalStore
-from memdeck_core.evals.runner import run_pack
-from memdeck_core.evals.scoring import averages, mark
-from memdeck_core.evals.setups import Setup
+from memdeck_core.evals.converters import locomo_pack, openhas_pack
+from memdeck_core.evals.files import EvalStore
+from memdeck_core.evals.formats import Case, moment_of
+from memdeck_core.evals.running import averages, mark, run_pack
+from memdeck_core.evals.setups import ReturnedMemory, Setup
 from memdeck_core.journal.applying import apply
 from tests.support.cli import flags, memdeck, memdeck_json
 from tests.support.evals import add_pack, outside_data, write
@@ -23,9 +19,9 @@ TEXTS = ("The API listens on port 8080.", "Use pnpm to install packages.", "Lunc
 
 def test_figures_by_hand():
     returned = [
-        Returned("x", "", True, 0.5),
-        Returned("a", "", True, 0.5),
-        Returned("bad", "On  Port", False, 0.5),
+        ReturnedMemory("x", "", True, 0.5),
+        ReturnedMemory("a", "", True, 0.5),
+        ReturnedMemory("bad", "On  Port", False, 0.5),
     ]
     case = Case(
         id="c", prompt="?", expected_ids=["a", "b", "c"], expected_signals=["on port"],

@@ -5,9 +5,13 @@ import pytest
 
 from memdeck_core.clock import DAY
 from memdeck_core.evals import files
-from memdeck_core.evals.layout import EvalStore
-from memdeck_core.evals.shadow import difference
-from memdeck_core.evals.shadow_files import expire_shadows, newest_shadows, summarize_shadows
+from memdeck_core.evals.files import EvalStore
+from memdeck_core.evals.shadow import (
+    describe_difference,
+    expire_shadows,
+    newest_shadows,
+    summarize_shadows,
+)
 from tests.support.evals import configure, write
 from tests.support.stores import NOW, add_memories, make_deck
 from tests.support.tools import call
@@ -38,7 +42,7 @@ def test_a_record_holds_no_text_and_a_candidate_changes_no_recall(deck, port):
     ids, store = recall(deck, **ON, evalShadowCandidate=strict)
     [record], [path] = newest_shadows(store, 9), store.shadow.rglob("*.json")
     assert ids == record.memory_ids == [port]
-    assert difference(record) == f"-{port[:8]}"
+    assert describe_difference(record) == f"-{port[:8]}"
     digest = hashlib.sha256(QUERY.encode()).hexdigest()
     assert path.stem == hashlib.sha256(f"s1:{NOW}:{digest}".encode()).hexdigest()[:16]
     assert "listen" not in path.read_text()
@@ -47,7 +51,7 @@ def test_a_record_holds_no_text_and_a_candidate_changes_no_recall(deck, port):
 def test_neither_a_bad_candidate_nor_a_bad_folder_fails_a_recall(deck, port, tmp_path):
     ids, store = recall(deck, **ON, evalShadowCandidate="nonsense")
     assert ids == [port]
-    assert "not a setting" in difference(newest_shadows(store, 1)[0])
+    assert "not a setting" in describe_difference(newest_shadows(store, 1)[0])
     assert recall(deck, **ON, evalStoreDir=str(write(tmp_path / "a file", {})))[0] == [port]
 
 

@@ -2,12 +2,11 @@ import numpy as np
 import pytest
 
 from memdeck_core.actions.merging import edge_row
-from memdeck_core.search.attributes import attribute_row
-from memdeck_core.search.dates import nearness
 from memdeck_core.search.engine import search
-from memdeck_core.search.proactive import look_around
+from memdeck_core.search.filters import attribute_row
 from memdeck_core.search.query import embed_query
-from memdeck_core.search.ranker import Ranker, Surfacing
+from memdeck_core.search.ranker import Ranker, Surfacing, date_nearness
+from memdeck_core.search.surfacing import look_around
 from memdeck_core.store.tables.memory_details import ATTRIBUTES, EDGES
 from tests.support.serving import serving
 from tests.support.stores import HOSTILE_TEXTS, SCOPE, add_memories, fingerprint, make_deck
@@ -59,9 +58,9 @@ def test_a_link_lifts_a_memory_and_only_syntax_makes_code(deck, ids):
 def test_dates_in_a_query_favour_their_days():
     days = np.array(["2023-05-08", "2023-05-30", "2024-05-08"], "datetime64[D]")
     for query in ("on 8 May, 2023", "on May 8th 2023", "on 2023-05-08"):
-        assert nearness(query, days)[0].round().tolist() == [1, 0, 0]
-    assert nearness("in May", days)[1].tolist() == [1, 1, 1]
-    assert not np.any(nearness("May I ask about 2023-13-45 or 31 February?", days))
+        assert date_nearness(query, days)[0].round().tolist() == [1, 0, 0]
+    assert date_nearness("in May", days)[1].tolist() == [1, 1, 1]
+    assert not np.any(date_nearness("May I ask about 2023-13-45 or 31 February?", days))
 
 
 @pytest.mark.parametrize("embedder", ["builtin", "none"])

@@ -7,18 +7,16 @@ import pytest
 
 from memdeck_core.deck import Deck
 from memdeck_core.errors import RefusedError
-from memdeck_core.evals.bench import open_bench
+from memdeck_core.evals.files import EvalStore
 from memdeck_core.evals.formats import Case, CaseResult
-from memdeck_core.evals.layout import EvalStore
+from memdeck_core.evals.running import open_bench
 from memdeck_core.evals.setups import Setup, parse_setup
-from memdeck_core.evals.tuning.fit import Lesson, fit
-from memdeck_core.evals.tuning.gains import gains
-from memdeck_core.evals.tuning.loop import improve
-from memdeck_core.evals.tuning.splits import split
-from memdeck_core.evals.tuning.tune import Trainer, tune
+from memdeck_core.evals.tuning.measuring import gains, split
+from memdeck_core.evals.tuning.proposals import TrainingExample, fit
+from memdeck_core.evals.tuning.tune import Trainer, improve, tune
 from memdeck_core.library import load_settings
 from memdeck_core.progress import no_progress
-from memdeck_core.search.as_agent import parse_overrides
+from memdeck_core.search.comparison import parse_overrides
 from memdeck_core.search.engine import search
 from memdeck_core.search.ranker import Ranker, applied_ranker
 from tests.support.cli import flags, memdeck, memdeck_json
@@ -48,7 +46,7 @@ def test_no_conversation_is_in_two_splits_and_too_few_are_refused():
 def test_the_fit_finds_the_feature_that_matters():
     rng = np.random.default_rng(0)
     pools = rng.normal(size=(200, 20, 3))
-    lessons = [Lesson(pool[:1] + np.array([0, 2, 0]), pool[1:]) for pool in pools]
+    lessons = [TrainingExample(pool[:1] + np.array([0, 2, 0]), pool[1:]) for pool in pools]
     assert fit(lessons, np.array([1.0, 0, 0]), 1) == pytest.approx([0, 2, 0], abs=0.3)
 
 
@@ -129,10 +127,12 @@ def test_the_plugin_is_told_to_drop_a_recency_boost_that_buries_old_answers(deck
     pack = add_pack(deck, *(c.to_json() for c in learnable.manifest.cases), memories=old + fresh)
     tuning = tune(deck, EvalStore.of(deck), pack, Setup.present(deck))
     assert json.loads(tuning.to_json()["plugin"]["snippet"])["retrieval"]["recencyBoost"] is False
-    assert tuning.plugin_gains["mrr"].low > 0
+    assert tuning.agent_gains["mrr"].low > 0
     assert (
-        parse_overrides(Deck(load_settings()), (f"{k}={v}" for k, v in tuning.plugin.items()))
-        == tuning.plugin
+        parse_overrides(
+            Deck(load_settings()), (f"{k}={v}" for k, v in tuning.agent_overrides.items())
+        )
+        == tuning.agent_overrides
     )
 
 
@@ -143,7 +143,9 @@ def test_a_hyde_that_misleads_loses_weight(deck, monkeypatch):
         deck = make_deck(deck.settings.store)
         start = parse_setup(deck, EvalStore.of(deck), ["search.hyde=true", "weights.hyde=0.9"])
         with open_bench(deck, pack) as bench:
-            ranker = Trainer(bench, split(pack.manifest.cases, 0), 0, no_progress).ranker(start)
+            ranker = Trainer(bench, split(pack.manifest.cases, 0), 0, no_progress).tune_ranker(
+                start
+            )
     assert ranker.weights.hyde < 0.5
 
 

@@ -3,19 +3,17 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from memdeck_core.agents.opencode.ranking.search import explain_as_plugin, search_as_plugin
 from memdeck_core.clock import DAY
 from memdeck_core.errors import CancelledError
-from memdeck_core.search.attributes import attribute_row
 from memdeck_core.search.engine import search
-from memdeck_core.search.explain import explain
-from memdeck_core.search.filters import Filters
+from memdeck_core.search.filters import Filters, attribute_row
 from memdeck_core.search.query import embed_query
-from memdeck_core.search.terms import identifiers, query_terms, terms
-from memdeck_core.search.weights import Weights
+from memdeck_core.search.results import explain
+from memdeck_core.search.scoring import Weights
 from memdeck_core.store.events import FEEDBACK, new_event
 from memdeck_core.store.tables.common import EVENTS, MEMORIES
 from memdeck_core.store.tables.memory_details import ATTRIBUTES
+from memdeck_core.text.words import identifiers, query_terms, terms
 from tests.support.model_server import ModelServer
 from tests.support.stores import HOSTILE_TEXTS, NOW, SCOPE, add_memories, fingerprint, make_deck
 
@@ -197,7 +195,7 @@ def test_says_why_a_memory_was_not_returned(deck):
     [hidden] = add_memories(deck, "zebra", status="disabled")
     [foreign] = add_memories(deck, "zebra", scope="project:other")
     query = embed_query(deck, "zebra crossing")
-    ours, theirs = search(deck, query, SCOPE, limit=1), search_as_plugin(deck, query, SCOPE, 1)
+    ours, theirs = search(deck, query, SCOPE, limit=1), deck.agent.ranking.search(query, SCOPE, 1)
     for id_, our_reason, their_reason in (
         (oldest, "Returned at rank 1. Relevant.", "newest 1,000 rows"),
         (filler[0], "the cut is at 1", "Not injected"),
@@ -206,13 +204,13 @@ def test_says_why_a_memory_was_not_returned(deck):
     ):
         memory = deck.memories().get(id_)
         assert our_reason in explain(ours, memory).reason
-        assert their_reason in explain_as_plugin(theirs, memory).reason
+        assert their_reason in theirs.explain(memory).reason
     narrowed = search(deck, query, SCOPE, filters=Filters(kinds=["fact"]))
     assert "kind filter" in explain(narrowed, deck.memories().get(oldest)).reason
 
 
 def test_indexing_many_words_shows_progress_and_can_be_cancelled(deck, monkeypatch):
-    monkeypatch.setattr("memdeck_core.search.postings._TEXTS_IN_A_STEP", 2)
+    monkeypatch.setattr("memdeck_core.search.word_index._TEXTS_PER_PROGRESS_STEP", 2)
     wanted, *_ = add_memories(deck, "alpha", "beta", "gamma")
 
     def cancel(stage, done, total):

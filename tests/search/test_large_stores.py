@@ -6,21 +6,20 @@ import pytest
 
 from memdeck_core.actions.erasure.erase import plan_erase
 from memdeck_core.actions.maintenance import plan_reindex
-from memdeck_core.agents.opencode.ranking.search import search_as_plugin
 from memdeck_core.config.sections import Stages
 from memdeck_core.deck import Deck
 from memdeck_core.doctor.checks import check_search_indexes
 from memdeck_core.journal.applying import apply
 from memdeck_core.library.opening import load_settings
 from memdeck_core.progress import no_progress
-from memdeck_core.search import candidates, indexed, pairs
+from memdeck_core.search import indexed, similar_pairs
+from memdeck_core.search import indexed as candidates
 from memdeck_core.search.engine import search
-from memdeck_core.search.expand import expand_memories
-from memdeck_core.search.explain import explain
+from memdeck_core.search.expansions import expand_memories
 from memdeck_core.search.filters import Filters
 from memdeck_core.search.query import Query, embed_query
 from memdeck_core.search.ranker import Ranker
-from memdeck_core.search.results import INDEXES
+from memdeck_core.search.results import INDEXES, explain
 from memdeck_core.store import indexes
 from memdeck_core.store.maintenance import upkeep
 from memdeck_core.store.tables.common import MEMORIES
@@ -70,7 +69,7 @@ def store(built, tmp_path, monkeypatch):
     monkeypatch.setattr(candidates, "CANDIDATES", 40)
     monkeypatch.setattr(candidates, "NEAREST", 100)
     monkeypatch.setattr(candidates, "_FEW_ENOUGH_TO_READ", 50)
-    monkeypatch.setattr(indexed, "_SAMPLE", 64)
+    monkeypatch.setattr(indexed, "_SAMPLE_SIZE", 64)
     return shutil.copytree(built, tmp_path / "large")
 
 
@@ -187,7 +186,7 @@ def test_the_optional_stages_reach_beyond_the_first_shortlist(store, monkeypatch
         [wanted] = add_memories(large, RARE[0] + " again")
         add_memories(large, "The last row is always in the sample.")
         apply(large, plan_reindex(large))
-        assert search(large, QUERIES[0], SCOPE).ranking.corpus.place_of(wanted) is None
+        assert search(large, QUERIES[0], SCOPE).ranking.corpus.index_of(wanted) is None
         assert wanted in ids(search(large, QUERIES[0], SCOPE, stages=Stages(rewrite=True)))
         imagined = search(large, QUERIES[0], SCOPE, stages=Stages(hyde=True))
         assert explain(imagined, large.memories().find(wanted)).hit.factors["hyde"] > 0.2
@@ -200,7 +199,7 @@ def test_what_is_built_on_search_agrees(store):
     query, ranker = embed_query(large, QUERIES[1]), Ranker(learned={"untuned": 1, "previous": 0.2})
     tuned, truth = (search(deck, query, SCOPE, ranker=ranker) for deck in (large, exact))
     assert len(set(ids(tuned)) & set(ids(truth))) >= 8
-    theirs, truth = (search_as_plugin(deck, query, SCOPE, 20) for deck in (large, exact))
+    theirs, truth = (deck.agent.ranking.search(query, SCOPE, 20) for deck in (large, exact))
     assert theirs.relevant == truth.relevant != frozenset()
     far = large.memories().find(ids(search(exact, RARE[1], SCOPE))[0])
     assert "indexes" in explain(search(large, query, SCOPE), far).reason
@@ -245,14 +244,14 @@ def test_close_pairs_through_the_index(store, monkeypatch):
     memories = deck.memories()
 
     def found():
-        batches = pairs.close_pairs(memories, memories.rows, 0.8)
+        batches = similar_pairs.close_pairs(memories, memories.rows, 0.8)
         return {pair for b in batches for pair in zip(b.first, b.second, strict=True)}
 
     truth = found()
-    assert pairs.approximation(memories, memories.rows) is None
-    monkeypatch.setattr(pairs, "INDEXED_FROM", 500)
-    assert "approximate" in pairs.approximation(memories, memories.rows)
-    work = pairs.blocks(memories, memories.rows, np.arange(memories.rows.num_rows))
+    assert similar_pairs.approximation_notice(memories, memories.rows) is None
+    monkeypatch.setattr(similar_pairs, "INDEXED_FROM", 500)
+    assert "approximate" in similar_pairs.approximation_notice(memories, memories.rows)
+    work = similar_pairs.pair_blocks(memories, memories.rows, np.arange(memories.rows.num_rows))
     assert len(list(work)) > 10
     assert len(truth) >= 50
     assert found() <= truth
@@ -267,7 +266,7 @@ def test_on_object_storage(store, monkeypatch):
         remote, _ = decks(s3.upload(store, uuid.uuid4().hex))
         found = search(remote, QUERIES[0], SCOPE)
         assert (found.hits, found.stages) == (search(local, QUERIES[0], SCOPE).hits, (INDEXES,))
-        monkeypatch.setattr(pairs, "INDEXED_FROM", 500)
+        monkeypatch.setattr(similar_pairs, "INDEXED_FROM", 500)
         memories = remote.memories()
-        assert pairs.approximation(memories, memories.rows)
-        assert list(pairs.close_pairs(memories, memories.rows, 0.7))
+        assert similar_pairs.approximation_notice(memories, memories.rows)
+        assert list(similar_pairs.close_pairs(memories, memories.rows, 0.7))

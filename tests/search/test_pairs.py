@@ -1,9 +1,8 @@
 import numpy as np
 import pytest
 
-from memdeck_core.search import pairs, tiles
-from memdeck_core.search.pairs import close_pairs
-from memdeck_core.search.tiles import pairs_above
+from memdeck_core.search import similar_pairs
+from memdeck_core.search.similar_pairs import close_pairs, pairs_above
 from tests.support.stores import add_memories
 
 
@@ -29,8 +28,8 @@ def test_it_finds_what_comparing_every_pair_finds(count):
 
 
 def test_blocks_together_miss_no_pair(deck, monkeypatch):
-    monkeypatch.setattr(pairs, "_MOST_IN_A_SIDE", 7)
-    monkeypatch.setattr(tiles, "_ROWS_WORTH_A_BOUND", 3)
+    monkeypatch.setattr(similar_pairs, "_MAX_BLOCK_SIDE", 7)
+    monkeypatch.setattr(similar_pairs, "_MIN_ROWS_FOR_BOUNDS", 3)
     add_memories(deck, *(f"Cache{n % 9} is warm" for n in range(30)))
     memories = deck.memories()
     cosines = memories.vectors @ memories.vectors.T

@@ -1,14 +1,13 @@
 import pytest
 
 from memdeck_core.adapter.ranking import AgentQuery
-from memdeck_core.agents.opencode.ranking.corpus import plugin_tokens
 from memdeck_core.agents.opencode.ranking.injection import injected, task_type
-from memdeck_core.agents.opencode.ranking.scores import rank_as_plugin
+from memdeck_core.agents.opencode.ranking.scores import plugin_tokens, rank_as_plugin
 from memdeck_core.agents.opencode.settings import PluginInjection, PluginSettings, Retrieval
 from memdeck_core.clock import HOUR
 from memdeck_core.config.agent import Profile
 from memdeck_core.models.builtin import BuiltinEmbedder
-from memdeck_core.search.tokens import estimate_tokens
+from memdeck_core.search.results import estimate_tokens
 from memdeck_core.store.events import FEEDBACK, new_event
 from memdeck_core.store.tables.common import EVENTS
 from tests.support.stores import NOW, SCOPE, add_memories

@@ -6,7 +6,7 @@ from memdeck_core.config.sections import Stages
 from memdeck_core.errors import ModelError
 from memdeck_core.models.local import choose_reranker
 from memdeck_core.search.engine import search, stream_search
-from memdeck_core.search.expand import expand_memories
+from memdeck_core.search.expansions import expand_memories
 from memdeck_core.search.filters import Filters
 from memdeck_core.store.arrow import with_column
 from memdeck_core.store.tables.common import MEMORIES

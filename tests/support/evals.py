@@ -7,9 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from memdeck_core.evals.fields import parse
-from memdeck_core.evals.formats import Manifest, PackMemory
-from memdeck_core.evals.layout import EvalStore
+from memdeck_core.evals.files import EvalStore
+from memdeck_core.evals.formats import Manifest, PackMemory, parse
 from memdeck_core.evals.packs import Pack, save_pack
 
 _DATA = Path(__file__).resolve().parents[3] / "shared" / "data"

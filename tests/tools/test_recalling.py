@@ -5,7 +5,7 @@ from memdeck_core.findings.fixing import plan_dismiss
 from memdeck_core.findings.scan import scan_all
 from memdeck_core.journal.applying import apply
 from memdeck_core.recalls.recalls import rebuild_recalls
-from memdeck_core.search.tokens import estimate_tokens
+from memdeck_core.search.results import estimate_tokens
 from memdeck_core.store.tables.audits import RECALLS
 from memdeck_core.store.tables.common import EVENTS, MEMORIES
 from memdeck_core.tools import ledger

@@ -1,7 +1,7 @@
 import threading
 
 from memdeck.tui.panes.evals import pane
-from memdeck_core.evals.layout import EvalStore
+from memdeck_core.evals.files import EvalStore
 from memdeck_core.search.ranker import applied_ranker
 from tests.support.evals import add_learnable_pack, add_pack, configure, manifest, write
 from tests.support.stores import HOSTILE_TEXTS, add_memories, make_deck

@@ -18,8 +18,7 @@ from memdeck_core.engines.engine import LOCAL, Engine
 from memdeck_core.journal.plan import Plan, shell_command
 from memdeck_core.progress import Progress, no_progress, with_progress
 from memdeck_core.scopes.catalog import scope_name
-from memdeck_core.search.pairs import approximation
-from memdeck_core.search.tiles import Pairs
+from memdeck_core.search.similar_pairs import Pairs, approximation_notice
 from memdeck_core.store.memories import Memory
 from memdeck_core.text.differences import disagreement
 from memdeck_core.text.display import counted
@@ -85,7 +84,7 @@ def consolidation(
     uncompared_count = sum(duplicates.uncompared_count for duplicates in duplicates_by_scope)
     notes = [*merging.notes, *_notes(deck, len(review), uncompared_count)]
     for rows in scopes:
-        caveat = approximation(memories, rows)
+        caveat = approximation_notice(memories, rows)
         if caveat and caveat not in notes:
             notes.append(caveat)
     plan = dataclasses.replace(

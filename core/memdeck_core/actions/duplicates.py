@@ -17,8 +17,14 @@ from numpy.typing import NDArray
 from memdeck_core.deck import Deck
 from memdeck_core.engines.engine import Engine
 from memdeck_core.progress import Progress
-from memdeck_core.search.pairs import blocks, comparable_sets
-from memdeck_core.search.tiles import COMPARING, Pairs, pairs_above, pairs_between
+from memdeck_core.search.similar_pairs import (
+    COMPARING,
+    Pairs,
+    comparable_sets,
+    pair_blocks,
+    pairs_above,
+    pairs_between,
+)
 from memdeck_core.store.arrow import RowIndices
 from memdeck_core.store.memories import Memories
 from memdeck_core.store.parts import Part, PinnedSnapshot
@@ -174,7 +180,7 @@ class DuplicateFinder:
         for indices in duplicates.distinct_sets():
             if len(indices) < 2:
                 continue
-            for block in blocks(self._memories, duplicates.rows, indices, self._progress):
+            for block in pair_blocks(self._memories, duplicates.rows, indices, self._progress):
                 sides = [side for side in block if side is not None]
                 parts = [Part(pinned, stored_indices[side]) for side in sides]
                 yield _ComparisonBlock(parts, [duplicates.survivors[side] for side in sides])

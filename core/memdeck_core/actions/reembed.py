@@ -23,7 +23,7 @@ from memdeck_core.models.remote import RemoteEmbedder
 from memdeck_core.progress import Progress, no_progress
 from memdeck_core.recalls.recalls import save_recalls, save_stamps
 from memdeck_core.search.expansions import text_digest
-from memdeck_core.search.space import comparable, labelled_as
+from memdeck_core.search.vector_space import are_comparable, embedded_by
 from memdeck_core.store.arrow import Matrix, is_in, with_column
 from memdeck_core.store.maintenance.upkeep import change_width
 from memdeck_core.store.memories import Memories
@@ -202,7 +202,7 @@ class _Reembedding:
         rows = memories.rows
         if self.everything or self.changes_width:
             return rows
-        stale_ids = rows["id"].filter(~comparable(memories, rows, self.embedder.model))
+        stale_ids = rows["id"].filter(~are_comparable(memories, rows, self.embedder.model))
         return rows.filter(is_in(rows["id"], stale_ids.to_pylist()))  # An id's rows go together.
 
     def _stage_latest_version(self, engine: Engine, progress: Progress) -> bool:
@@ -250,7 +250,7 @@ class _Reembedding:
 
     def _staged_rows(self) -> pa.Table:
         rows = self.deck.store.snapshot(NEW_VECTORS).read(NEW_VECTORS.schema.names)
-        rows = rows.filter(labelled_as(rows, self.embedder.model))
+        rows = rows.filter(embedded_by(rows, self.embedder.model))
         return rows.filter(pc.equal(pc.list_value_length(rows[VECTOR]), self.width))
 
     def _with_vectors(self, rows: pa.Table, staged: pa.Table) -> pa.Table:

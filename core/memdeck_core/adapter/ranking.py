@@ -1,4 +1,4 @@
-"""A copy of an agent's own search, which shows what the agent would be given."""
+"""The interface to a copy of an agent's own search, which shows what the agent would be given."""
 
 from __future__ import annotations
 
@@ -14,9 +14,8 @@ if TYPE_CHECKING:
     from memdeck_core.adapter.recalls import Call
     from memdeck_core.config.options import Option
     from memdeck_core.progress import Progress
-    from memdeck_core.search.explain import Explanation
     from memdeck_core.search.query import Query
-    from memdeck_core.search.results import Mode
+    from memdeck_core.search.results import Explanation, Mode
     from memdeck_core.store.memories import Memories, Memory
 
 Overrides = Mapping[str, Any]
@@ -25,7 +24,7 @@ Overrides = Mapping[str, Any]
 
 @dataclass(frozen=True)
 class AgentQuery:
-    """A question as the agent would put it to its memory."""
+    """This is a question as the agent would put it to its memory."""
 
     text: str
     vector: ArrayLike | None
@@ -36,7 +35,7 @@ class AgentQuery:
 
 @dataclass(frozen=True)
 class AgentHit:
-    """A memory with the score that the agent gives it."""
+    """This is a memory with the score that the agent gives it."""
 
     id: str
     text: str
@@ -56,7 +55,7 @@ class AgentHit:
 
 @dataclass(frozen=True)
 class AgentResults(ABC):
-    """The agent's answer to a search by the operator."""
+    """This is the agent's answer to a search by the operator."""
 
     query: str
     mode: Mode
@@ -96,8 +95,8 @@ class AgentResults(ABC):
 
 
 @dataclass(frozen=True)
-class Replayed:
-    """One past turn, asked again under a trial's settings."""
+class ReplayedTurn:
+    """This is one past turn, asked again under a trial's settings."""
 
     turn: Call
     answer: str | None
@@ -107,43 +106,47 @@ class Replayed:
 
     @property
     def is_answered(self) -> bool:
-        """Whether the stored answer is among the injected memories."""
+        """Return whether the stored answer is among the injected memories."""
         return self.answer in self.injected
 
 
 @dataclass(frozen=True)
 class Trial:
-    """What some past turns would have been given under one choice of settings."""
+    """A trial shows what some past turns would have been given under one choice of settings."""
 
     overrides: Overrides
-    turns: list[Replayed]
+    turns: list[ReplayedTurn]
 
     @property
     def answered(self) -> int:
-        """The number of turns that are given their stored answer."""
-        return sum(turn.is_answered for turn in self.turns)
+        """Return the number of turns that are given their stored answer."""
+        return sum(1 for turn in self.turns if turn.is_answered)
 
     @property
     def answerable(self) -> int:
-        """The number of turns that have a stored answer."""
-        return sum(turn.answer is not None for turn in self.turns)
+        """Return the number of turns that have a stored answer."""
+        return sum(1 for turn in self.turns if turn.answer is not None)
 
     def to_json(self) -> dict[str, Any]:
         """Return the trial as `try-settings --json` prints it."""
         return {
             "overrides": dict(self.overrides),
-            "snippet": snippet(self.overrides),
+            "snippet": settings_snippet(self.overrides),
             "answered": self.answered,
             "answerable": self.answerable,
             "turns": [
-                {"event_id": t.turn.event_id, "answer": t.answer, "injected_ids": list(t.injected)}
-                for t in self.turns
+                {
+                    "event_id": replayed.turn.event_id,
+                    "answer": replayed.answer,
+                    "injected_ids": list(replayed.injected),
+                }
+                for replayed in self.turns
             ],
         }
 
 
 class AgentRanking(ABC):
-    """The agent's search, faults included. Using it changes nothing and logs no recall."""
+    """This searches as the agent does, faults included. It changes nothing and logs no recall."""
 
     mode: str
     """The agent's own word for how it searches, such as "hybrid"."""
@@ -189,11 +192,16 @@ class AgentRanking(ABC):
     def how_to_adopt(self, overrides: Overrides) -> str:
         """Return the instructions for putting these settings into effect."""
 
+    def tuning_grid(self) -> Sequence[Sequence[Overrides]]:
+        """Return the settings that tuning tries. It picks one choice from each group in turn."""
+        return ()
 
-def snippet(overrides: Overrides) -> str:
+
+def settings_snippet(overrides: Overrides) -> str:
     """Return the overrides as nested JSON, the way that a settings file spells them."""
     nested: dict[str, Any] = {}
     for key, value in overrides.items():
         section, _, name = key.rpartition(".")
-        (nested.setdefault(section, {}) if section else nested)[name] = value
+        parent = nested.setdefault(section, {}) if section else nested
+        parent[name] = value
     return json.dumps(nested)

@@ -10,7 +10,7 @@ from memdeck_core.errors import BadInputError
 from memdeck_core.journal.operations import RowChanges
 from memdeck_core.journal.plan import Change, Plan
 from memdeck_core.journal.steps import Insert, Step, Update
-from memdeck_core.search.attributes import Attributes, attribute_row, attributes
+from memdeck_core.search.filters import Attributes, attribute_row, attributes
 from memdeck_core.store.memories import Memory
 from memdeck_core.store.tables.memory_details import ATTRIBUTES, PROVENANCE
 from memdeck_core.store.tables.spec import Row, TableSpec

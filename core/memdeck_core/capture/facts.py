@@ -10,11 +10,11 @@ from memdeck_core.capture.candidate import Learned
 from memdeck_core.deck import Deck
 from memdeck_core.journal.plan import Change
 from memdeck_core.journal.steps import Insert, Step, Update
-from memdeck_core.search.terms import query_terms
 from memdeck_core.store.arrow import is_in
 from memdeck_core.store.tables.episodes import FACTS
 from memdeck_core.store.tables.spec import Row
 from memdeck_core.text.sameness import says_the_same
+from memdeck_core.text.words import query_terms
 
 _WORD = re.compile(r"\w(?:[\w./@+#-]*[\w+#])?")
 _KEYWORDS = 5

@@ -7,8 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from memdeck_core.capture.screening import words_of
-from memdeck_core.search.postings import Scores
-from memdeck_core.search.space import Space
+from memdeck_core.search.vector_space import VectorSpace
+from memdeck_core.search.word_index import Scores
 from memdeck_core.store.arrow import is_in, normalize
 from memdeck_core.store.memories import Memories
 from memdeck_core.store.tables.spec import VECTOR, Row
@@ -36,7 +36,7 @@ class Neighbourhood:
         if scopes is not None:
             wanted = pc.and_(wanted, is_in(rows["scope"], scopes))
         self._rows = rows.filter(wanted)
-        self._spaces: dict[str, Space] = {}
+        self._spaces: dict[str, VectorSpace] = {}
 
     def holding(self, text: str) -> str | None:
         """The id of a memory with exactly this text."""
@@ -55,7 +55,7 @@ class Neighbourhood:
             if row["embeddingModel"] == model
         ]
         if model not in self._spaces:
-            self._spaces[model] = Space(self._memories, self._rows, model)
+            self._spaces[model] = VectorSpace(self._memories, self._rows, model)
         if (space := self._spaces[model]).usable.any() and space.width == vector.size:
             cosines = space.cosines(vector)
             best = np.argsort(-cosines, kind="stable")[: min(_CLOSEST, space.usable.sum())]

@@ -5,7 +5,7 @@ from memdeck_core.capture.kinds import category_of, implies, kind_of
 from memdeck_core.capture.screening import confidence_of
 from memdeck_core.deck import Deck
 from memdeck_core.journal.new_rows import new_memory
-from memdeck_core.search.attributes import attribute_row
+from memdeck_core.search.filters import attribute_row
 from memdeck_core.store.tables.common import MEMORIES
 from memdeck_core.store.tables.memory_details import ATTRIBUTES, PROVENANCE
 from memdeck_core.store.tables.spec import Row, TableSpec

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from memdeck_core.capture.candidate import Permanence
 from memdeck_core.clock import DAY
 from memdeck_core.deck import Deck
-from memdeck_core.search.votes import Votes, count_votes, feedback_events
+from memdeck_core.search.scoring import Votes, count_votes, feedback_events
 from memdeck_core.store.arrow import is_in
 from memdeck_core.store.tables.common import EVENTS
 from memdeck_core.store.tables.memory_details import PROVENANCE

@@ -17,9 +17,8 @@ from memdeck_core.config.sections import Stages
 from memdeck_core.deck import Deck
 from memdeck_core.errors import MemdeckError
 from memdeck_core.models.embedder import Embedder
-from memdeck_core.search.attributes import attributes
-from memdeck_core.search.corpus import Corpora
-from memdeck_core.search.engine import search
+from memdeck_core.search.engine import SearchSetCache, search
+from memdeck_core.search.filters import attributes
 from memdeck_core.search.query import Query
 from memdeck_core.store.snapshot import Snapshot
 from memdeck_core.store.store import Store
@@ -40,7 +39,7 @@ class Views:
     def __init__(self, deck: Deck) -> None:
         self._deck = deck
         self._front: _View | None = None
-        self._spare = Corpora(deck)
+        self._spare = SearchSetCache(deck)
         self._searched: dict[str, float] = {}
         self._changing = False
         self._lock = threading.Lock()
@@ -73,7 +72,9 @@ class Views:
     def _latest(self) -> "_View":
         front, snapshots = self._front, self._snapshots()
         if front is None or front.snapshots != snapshots:
-            front = _View(self._deck, snapshots, front.corpora if front else Corpora(self._deck))
+            front = _View(
+                self._deck, snapshots, front.corpora if front else SearchSetCache(self._deck)
+            )
             self._front = front
         return front
 
@@ -108,7 +109,9 @@ class _PinnedStore(Store):
 class _View(Deck):
     """Two sets of corpora take turns: one is searched while the other is brought up to date."""
 
-    def __init__(self, deck: Deck, snapshots: dict[TableSpec, Snapshot], corpora: Corpora) -> None:
+    def __init__(
+        self, deck: Deck, snapshots: dict[TableSpec, Snapshot], corpora: SearchSetCache
+    ) -> None:
         store = _PinnedStore(deck.store, snapshots)
         super().__init__(deck.settings, clock=deck.now, actor=deck.actor, store=store)
         self.snapshots = snapshots
@@ -121,7 +124,7 @@ class _View(Deck):
         return self._embedder[0]
 
     def shared(self, build: Callable[[Deck], T]) -> T:
-        return cast(T, self.corpora) if build is Corpora else self._live.shared(build)
+        return cast(T, self.corpora) if build is SearchSetCache else self._live.shared(build)
 
     def warm(self, scopes: list[str]) -> None:
         """Search for a made-up vector, which builds all that a search needs and calls no model."""

@@ -7,12 +7,12 @@ if any is close. A trial counts the turns in which that memory is injected.
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from memdeck_core.adapter.ranking import Overrides, Replayed, Trial
+from memdeck_core.adapter.ranking import Overrides, ReplayedTurn, Trial
 from memdeck_core.deck import Deck
 from memdeck_core.errors import NotFoundError
 from memdeck_core.progress import Progress, no_progress
 from memdeck_core.recalls.recalls import recent_turns
-from memdeck_core.search.as_agent import agent_ranking
+from memdeck_core.search.comparison import agent_ranking
 from memdeck_core.text.display import one_line
 from memdeck_core.text.secrets import masked_start
 
@@ -61,14 +61,14 @@ def difference_lines(present: Trial, other: Trial, limit: int | None = None) -> 
             yield f"    {_change_sign(memory_id, old, new)}{star} {_excerpt(text)}"
 
 
-def _gain(old: Replayed, new: Replayed) -> int:
+def _gain(old: ReplayedTurn, new: ReplayedTurn) -> int:
     """Return 1 if the turn gains its answer, -1 if it loses it, and otherwise 0."""
     if old.is_answered == new.is_answered:
         return 0
     return 1 if new.is_answered else -1
 
 
-def _change_sign(memory_id: str, old: Replayed, new: Replayed) -> str:
+def _change_sign(memory_id: str, old: ReplayedTurn, new: ReplayedTurn) -> str:
     if memory_id not in old.injected:
         return "+"
     return " " if memory_id in new.injected else "-"

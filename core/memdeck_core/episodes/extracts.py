@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from math import sqrt
 
 from memdeck_core.episodes.model import Message
-from memdeck_core.search.terms import query_terms
 from memdeck_core.text.display import one_line
 from memdeck_core.text.secrets import masked_start
+from memdeck_core.text.words import query_terms
 
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n")
 _CHARS_READ = 4000

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 from memdeck_core.deck import Deck
 from memdeck_core.episodes.rows import matching
 from memdeck_core.episodes.vectors import cosines
-from memdeck_core.search.postings import Scores, WordIndex
 from memdeck_core.search.query import Query
-from memdeck_core.search.terms import query_terms
+from memdeck_core.search.word_index import Scores, WordIndex
 from memdeck_core.store.snapshot import Snapshot
 from memdeck_core.store.tables.spec import VECTOR, TableSpec
+from memdeck_core.text.words import query_terms
 
 _RANK_OFFSET = 30
 _DEPTH = 100

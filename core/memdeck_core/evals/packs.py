@@ -1,4 +1,7 @@
-"""Benchmark packs: finding, checking and installing them."""
+"""Reading, checking and installing benchmark packs.
+
+A pack is a folder with a manifest of cases, and perhaps with the memories to ask them of.
+"""
 
 import hashlib
 import json
@@ -10,51 +13,64 @@ from pathlib import Path
 from typing import Any
 
 from memdeck_core.errors import BadInputError, NotFoundError, RefusedError, StoreError
-from memdeck_core.evals.fields import CORRECT_IT, FormatError
 from memdeck_core.evals.files import (
-    Scan,
-    find,
+    EvalStore,
+    RecordScan,
+    find_files,
     make_folder,
     read_record,
     read_records,
-    scan,
+    scan_records,
     write_json,
 )
-from memdeck_core.evals.formats import Manifest, PackMemory, require_distinct
-from memdeck_core.evals.layout import EvalStore
+from memdeck_core.evals.formats import (
+    CORRECT_THE_FILE,
+    FormatError,
+    Manifest,
+    PackMemory,
+    require_distinct,
+)
 from memdeck_core.store.location import require_local
 from memdeck_core.text.display import one_line
 
-MANIFEST, MEMORIES = "manifest.json", "memories.jsonl"
-DEFAULT_K = 5
+_MANIFEST_FILE = "manifest.json"
+_MEMORIES_FILE = "memories.jsonl"
+_DEFAULT_K = 5
 
 
 @dataclass(frozen=True)
 class Pack:
+    """A pack is a manifest, with the memories that it brings."""
+
     manifest: Manifest
     memories: Sequence[PackMemory] | None = None
-    """None if it is about the operator's own store."""
+    """This is None if the pack is about the operator's own store."""
 
     @property
     def k(self) -> int:
-        return self.manifest.k or DEFAULT_K
+        """Return the number of results that count for each case."""
+        return self.manifest.k or _DEFAULT_K
 
     @property
     def digest(self) -> str:
-        """Of what is asked and what is searched, by which two runs are known to be comparable."""
+        """Return a digest of the cases and memories, which shows whether two runs compare."""
         cases = [case.to_json("notes", "conversation") for case in self.manifest.cases]
-        content = json.dumps([cases, [memory.to_json() for memory in self.memories or ()]])
-        return hashlib.sha256(content.encode()).hexdigest()[:16]
+        memories = [memory.to_json() for memory in self.memories or ()]
+        return hashlib.sha256(json.dumps([cases, memories]).encode()).hexdigest()[:16]
 
     def cut_at(self, k: int | None) -> "Pack":
+        """Return the pack with another `k`, if one is given."""
         return Pack(self.manifest.model_copy(update={"k": k or self.k}), self.memories)
 
     def within(self, scope: str | None) -> "Pack":
-        """With that scope for the cases that name none."""
-        cases = [c.model_copy(update={"scope": c.scope or scope}) for c in self.manifest.cases]
+        """Return the pack with this scope for the cases that name none."""
+        cases = [
+            case.model_copy(update={"scope": case.scope or scope}) for case in self.manifest.cases
+        ]
         return Pack(self.manifest.model_copy(update={"cases": cases}), self.memories)
 
     def summary(self) -> dict[str, Any]:
+        """Return what the commands print about a pack, as JSON."""
         manifest = self.manifest
         return {
             "benchmarkId": manifest.benchmark_id,
@@ -65,72 +81,79 @@ class Pack:
         }
 
 
-def scan_packs(store: EvalStore) -> Scan[Manifest]:
-    return scan(Manifest, find(store.benchmarks, MANIFEST))
-
-
-def read_pack(source: Path) -> Pack:
-    """From a folder that holds a manifest, or from a manifest alone."""
-    if not require_local(source).exists():
-        raise NotFoundError(f"There is no {source}.", f"Give a {MANIFEST}, or its folder.")
-    manifest = read_record(Manifest, _manifest_path(source))
-    if not (source.is_dir() and (source / MEMORIES).exists()):
-        return Pack(manifest)
-    memories = read_records(PackMemory, source / MEMORIES, lines=True)
-    try:
-        require_distinct("memories", [memory.id for memory in memories])
-    except FormatError as error:
-        raise error.in_file(source / MEMORIES) from None
-    return Pack(manifest, memories)
+def scan_packs(store: EvalStore) -> RecordScan[Manifest]:
+    """Read the manifest of every installed pack."""
+    return scan_records(Manifest, find_files(store.benchmarks, _MANIFEST_FILE))
 
 
 def find_pack(store: EvalStore, benchmark_id: str) -> Pack:
-    found, usual = scan_packs(store), store.benchmarks / benchmark_id
-    folders = [path.parent for path, m in found.valid.items() if m.benchmark_id == benchmark_id]
+    """Read an installed pack. Of several with this id, take the one in the folder of that name."""
+    packs = scan_packs(store)
+    folders = [
+        path.parent
+        for path, manifest in packs.valid.items()
+        if manifest.benchmark_id == benchmark_id
+    ]
     if folders:
-        return read_pack(usual if usual in folders else folders[0])
-    for invalid in found.invalid:
+        usual_folder = store.benchmarks / benchmark_id
+        return read_pack(usual_folder if usual_folder in folders else folders[0])
+    for invalid in packs.invalid:
         if Path(invalid.path).parent.name == benchmark_id:
-            raise BadInputError(f"{invalid.path}: {invalid.error}", CORRECT_IT)
-    known = ", ".join(sorted({manifest.benchmark_id for manifest in found.valid.values()}))
+            raise BadInputError(f"{invalid.path}: {invalid.error}", CORRECT_THE_FILE)
+    names = ", ".join(sorted({manifest.benchmark_id for manifest in packs.valid.values()}))
     raise NotFoundError(
         f"There is no pack called '{one_line(benchmark_id, 60)}' in {store.benchmarks}.",
-        f"There are: {one_line(known, 300)}." if known else "`memdeck benchmark-import` adds one.",
+        f"There are: {one_line(names, 300)}." if names else "`memdeck benchmark-import` adds one.",
     )
 
 
-def validate(source: Path) -> dict[str, Any]:
-    summary, source = read_pack(source).summary(), source.absolute()
+def read_pack(source: Path) -> Pack:
+    """Read a pack from its folder, or from a manifest alone."""
+    if not require_local(source).exists():
+        raise NotFoundError(f"There is no {source}.", f"Give a {_MANIFEST_FILE}, or its folder.")
+    manifest = read_record(Manifest, _manifest_path(source))
+    memories_path = source / _MEMORIES_FILE
+    if not source.is_dir() or not memories_path.exists():
+        return Pack(manifest)
+    memories = read_records(PackMemory, memories_path, lines=True)
+    require_distinct_memories(memories, memories_path)
+    return Pack(manifest, memories)
+
+
+def require_distinct_memories(memories: Sequence[PackMemory], path: Path) -> None:
+    """Raise an error that names the file if two of its memories have the same id."""
+    try:
+        require_distinct("memories", [memory.id for memory in memories])
+    except FormatError as error:
+        raise error.in_file(path) from None
+
+
+def validate_pack(source: Path) -> dict[str, Any]:
+    """Return the summary of a pack that is not installed, or raise for its first fault."""
+    summary = read_pack(source).summary()
+    source = source.absolute()
     return {"sourcePath": str(source), "manifestPath": str(_manifest_path(source)), **summary}
 
 
 def import_pack(store: EvalStore, source: Path, *, force: bool = False) -> dict[str, Any]:
-    """Copy a pack's whole folder, or a lone manifest with the memories that lie beside it."""
-    summary = validate(source)
+    """Install a copy of a pack's whole folder, or of a manifest and the memories beside it."""
+    summary = validate_pack(source)
     if source.is_dir() and store.root.resolve().is_relative_to(source.resolve()):
-        raise RefusedError(
-            f"{source} holds the eval store itself.", "Give the pack its own folder."
-        )
-
-    def copy(into: Path) -> None:
-        if source.is_dir():
-            shutil.copytree(source, into, copy_function=_copy_file, dirs_exist_ok=True)
-            for folder in (into, *(path for path in into.rglob("*") if path.is_dir())):
-                folder.chmod(0o700)  # Erasure must be able to rewrite a copy of a read-only pack.
-            return
-        shutil.copyfile(source, into / MANIFEST)
-        if source.name == MANIFEST and source.with_name(MEMORIES).exists():
-            shutil.copyfile(source.with_name(MEMORIES), into / MEMORIES)
-            read_pack(into)
-
-    return {**summary, **_install(store, summary["benchmarkId"], copy, force)}
+        cause = f"{source} holds the eval store itself."
+        raise RefusedError(cause, "Give the pack its own folder.")
+    copy = _copy_folder if source.is_dir() else _copy_manifest
+    installed = _install(store, summary["benchmarkId"], lambda target: copy(source, target), force)
+    return {**summary, **installed}
 
 
 def save_pack(store: EvalStore, pack: Pack, *, force: bool = False) -> dict[str, Any]:
-    def write(into: Path) -> None:
-        write_json(into / MANIFEST, pack.manifest.to_json())
+    """Install a pack that was made in memory, and return its summary."""
+
+    def write(folder: Path) -> None:
+        write_json(folder / _MANIFEST_FILE, pack.manifest.to_json())
         if pack.memories is not None:
-            write_json(into / MEMORIES, [memory.to_json() for memory in pack.memories], lines=True)
+            memories = [memory.to_json() for memory in pack.memories]
+            write_json(folder / _MEMORIES_FILE, memories, lines=True)
 
     return {**pack.summary(), **_install(store, pack.manifest.benchmark_id, write, force)}
 
@@ -138,18 +161,20 @@ def save_pack(store: EvalStore, pack: Pack, *, force: bool = False) -> dict[str,
 def _install(
     store: EvalStore, benchmark_id: str, fill: Callable[[Path], None], force: bool
 ) -> dict[str, Any]:
-    """The new pack is complete before the old one is touched, which may be its very source."""
+    """Have `fill` make a new folder, and only then replace the old one, which may be its source."""
     target = store.benchmarks / benchmark_id
-    if (overwritten := target.exists()) and not force:
+    is_replacing = target.exists()
+    if is_replacing and not force:
         raise RefusedError(f"{target} already exists.", "Add --force to replace it.")
     make_folder(store.benchmarks)
     try:
         with tempfile.TemporaryDirectory(prefix=".import-", dir=store.root) as scratch:
-            new, old = Path(scratch, "new"), Path(scratch, "old")
+            new = Path(scratch, "new")
+            old = Path(scratch, "old")
             new.mkdir()
             fill(new)
             try:
-                if overwritten:
+                if is_replacing:
                     target.rename(old)
                 new.rename(target)
             finally:
@@ -158,14 +183,29 @@ def _install(
     except OSError as error:
         cause = f"Could not write {target}: {one_line(str(error), 200)}."
         raise StoreError(cause, "Nothing was replaced. Check the files' permissions.") from None
-    return {"targetDir": str(target), "overwritten": overwritten}
+    return {"targetDir": str(target), "overwritten": is_replacing}
 
 
-def _copy_file(source: str, target: str) -> None:
-    """A pack from elsewhere may link to a device, which would be copied without end."""
+def _copy_folder(source: Path, target: Path) -> None:
+    shutil.copytree(source, target, copy_function=_copy_regular_file, dirs_exist_ok=True)
+    subfolders = [path for path in target.rglob("*") if path.is_dir()]
+    for folder in (target, *subfolders):
+        folder.chmod(0o700)  # Erasure must be able to rewrite a copy of a read-only pack.
+
+
+def _copy_manifest(source: Path, target: Path) -> None:
+    shutil.copyfile(source, target / _MANIFEST_FILE)
+    memories_path = source.with_name(_MEMORIES_FILE)
+    if source.name == _MANIFEST_FILE and memories_path.exists():
+        shutil.copyfile(memories_path, target / _MEMORIES_FILE)
+        read_pack(target)  # Only the manifest has been checked so far.
+
+
+def _copy_regular_file(source: str, target: str) -> None:
+    """Skip anything else, since a pack may link to a device, which would be copied without end."""
     if Path(source).is_file():
         shutil.copyfile(source, target)
 
 
 def _manifest_path(source: Path) -> Path:
-    return source / MANIFEST if source.is_dir() else source
+    return source / _MANIFEST_FILE if source.is_dir() else source

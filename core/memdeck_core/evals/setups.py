@@ -1,4 +1,4 @@
-"""A way of searching that can be measured: the present one, or that with some settings changed."""
+"""A setup is a way of searching that can be measured: the present one, or that with changes."""
 
 import dataclasses
 import json
@@ -6,115 +6,197 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple, Unpack
 
-from memdeck_core.adapter.ranking import Overrides
+from memdeck_core.adapter.ranking import AgentQuery, Overrides
 from memdeck_core.config.options import options_of
 from memdeck_core.config.sections import Stages
 from memdeck_core.deck import Deck
 from memdeck_core.errors import BadInputError, NotFoundError
-from memdeck_core.evals.fields import CORRECT_IT
-from memdeck_core.evals.files import read_json
-from memdeck_core.evals.layout import EvalStore
-from memdeck_core.search.as_agent import parse_overrides
-from memdeck_core.search.ranker import Ranker, applied_ranker, changed
+from memdeck_core.evals.files import EvalStore, read_json
+from memdeck_core.evals.formats import CORRECT_THE_FILE
+from memdeck_core.scopes.catalog import current_scope
+from memdeck_core.search.comparison import agent_ranking, parse_overrides, split_setting
+from memdeck_core.search.engine import SearchOptions, search
+from memdeck_core.search.query import Query, can_search_by_meaning
+from memdeck_core.search.ranker import UNTUNED, Ranker, applied_ranker, with_numbers
+from memdeck_core.search.results import Hit, Mode, SearchResults
 from memdeck_core.text.display import one_line
 
 RANKER_FILE = "ranker.json"
-_STAGES = {option.key: (name, option) for name, option in options_of(Stages)}
+AGENT_RANKING = "plugin"
+"""This is what options, runs and reports call the agent's own ranking."""
+
+_STAGE_OPTIONS = {option.key: (name, option) for name, option in options_of(Stages)}
 
 
 @dataclass(frozen=True)
 class Setup:
+    """A setup chooses the ranker and the stages, or else the agent's own ranking."""
+
     ranker: Ranker
     stages: Stages
-    plugin: Overrides | None = None
-    """If given, the plugin's ranking is used instead of memdeck's, with these settings changed."""
+    agent_overrides: Overrides | None = None
+    """If this is not None, the agent's ranking is used, with these settings changed."""
     changes: tuple[str, ...] = ()
-    """The weights that were given by hand."""
+    """The name of the ranker and the numbers that were then set by hand, if any were."""
 
     @classmethod
     def present(cls, deck: Deck) -> "Setup":
+        """Return the setup with which the deck searches now."""
         return cls(applied_ranker(deck), deck.settings.own(Stages))
 
     @property
     def model_stages(self) -> list[str]:
-        """The stages that are on and call on a model."""
+        """Return the stages that are on and call a model."""
         return [stage for stage in ("rewrite", "hyde", "rerank") if getattr(self.stages, stage)]
 
     @property
     def name(self) -> str:
-        if self.plugin is not None:
-            return " ".join(["plugin", *(f"{k}={json.dumps(v)}" for k, v in self.plugin.items())])
-        stages = (f"+{stage}" for stage in self.model_stages)
+        """Return the words that describe this setup in a run's summary."""
+        if self.agent_overrides is not None:
+            changes = [f"{key}={json.dumps(value)}" for key, value in self.agent_overrides.items()]
+            return " ".join([AGENT_RANKING, *changes])
+        stages = [f"+{stage}" for stage in self.model_stages]
         return " ".join([*(self.changes or [self.ranker.name]), *stages])
 
     def with_number(self, section: str, name: str, value: float) -> "Setup":
-        """With one of the ranker's `weights` or `surfacing` changed."""
-        part = {section: changed(getattr(self.ranker, section), {name: value})}
-        return dataclasses.replace(self, ranker=dataclasses.replace(self.ranker, **part))
+        """Return the setup with one number of the ranker's `weights` or `surfacing` changed."""
+        changed = with_numbers(getattr(self.ranker, section), {name: value})
+        ranker = dataclasses.replace(self.ranker, **{section: changed})
+        return dataclasses.replace(self, ranker=ranker)
+
+    def with_stage(self, stage: str, is_on: bool) -> "Setup":
+        """Return the setup with one stage turned on or off."""
+        return dataclasses.replace(self, stages=dataclasses.replace(self.stages, **{stage: is_on}))
+
+    def with_agent_overrides(self, overrides: Overrides) -> "Setup":
+        """Return a setup that uses the agent's ranking, with these settings changed as well."""
+        combined = {**(self.agent_overrides or {}), **overrides}
+        return dataclasses.replace(self, agent_overrides=combined)
+
+
+class ReturnedMemory(NamedTuple):
+    """This is one result, from either memdeck's ranking or the agent's."""
+
+    id: str
+    text: str
+    relevant: bool
+    """Whether the memory would reach the agent."""
+    score: float
+
+    @classmethod
+    def of(cls, hit: Hit) -> "ReturnedMemory":
+        """Convert a hit of memdeck's search."""
+        return cls(hit.id, hit.memory.text, hit.relevant, hit.score)
+
+
+@dataclass(frozen=True)
+class SetupAnswer:
+    """This is what one setup returns for one query."""
+
+    returned: list[ReturnedMemory]
+    failures: tuple[str, ...] = ()
+    """The reasons why a model that the setup calls for took no part."""
+
+
+def answer(
+    deck: Deck, query: Query, scope: str | None, setup: Setup, **options: Unpack[SearchOptions]
+) -> SetupAnswer:
+    """Put a query to the real search, under a setup. `options` must include the limit."""
+    if setup.agent_overrides is not None:
+        scope = scope or deck.shared(current_scope)
+        return _answer_as_agent(deck, query, scope, setup.agent_overrides, options)
+    options["ranker"] = setup.ranker
+    options["stages"] = setup.stages
+    results = search(deck, query, scope, **options)
+    returned = [ReturnedMemory.of(hit) for hit in results.hits]
+    if results.hits and not set(setup.model_stages).issubset(results.stages):
+        return SetupAnswer(returned, results.notices)
+    return SetupAnswer(returned, embedding_failures(deck, results))
+
+
+def embedding_failures(deck: Deck, results: SearchResults) -> tuple[str, ...]:
+    """Return the search's notices if it went by words alone though vectors were called for."""
+    if results.mode is Mode.LEXICAL and deck.embedder() and can_search_by_meaning(deck):
+        return results.notices
+    return ()
 
 
 def parse_setup(deck: Deck, store: EvalStore, pairs: Iterable[str]) -> Setup:
-    """The present setup, changed by words such as `weights.words=3` or `search.rerank=true`."""
+    """Return the present setup, changed by words such as `weights.words=3`."""
     setup = Setup.present(deck)
-    for pair in sorted(pairs, key=lambda pair: not pair.startswith("ranker=")):
-        key, _, raw = (part.strip() for part in pair.partition("="))
+    agent_keys = list(deck.agent.ranking.options()) if deck.agent.ranking else []
+    ranker_first = sorted(pairs, key=lambda pair: not pair.startswith("ranker="))
+    for pair in ranker_first:
+        key, raw = split_setting(pair)
         section, _, name = key.partition(".")
         if key == "ranker":
             setup = dataclasses.replace(setup, ranker=find_ranker(store, raw))
-        elif key == "ranking" and raw == "plugin":
-            setup = dataclasses.replace(setup, plugin=setup.plugin or {})
-        elif deck.agent.ranking and key in deck.agent.ranking.options():
-            overrides = {**(setup.plugin or {}), **parse_overrides(deck, [pair])}
-            setup = dataclasses.replace(setup, plugin=overrides)
-        elif key in _STAGES:
-            setup = _with_stage(setup, key, raw)
+        elif key == "ranking" and raw == AGENT_RANKING:
+            setup = setup.with_agent_overrides({})
+        elif key in agent_keys:
+            setup = setup.with_agent_overrides(parse_overrides(deck, [pair]))
+        elif key in _STAGE_OPTIONS:
+            setup = _parse_stage(setup, key, raw)
         elif section in ("weights", "surfacing"):
-            setup = _with_number(setup, section, name, raw)
+            setup = _parse_number(setup, section, name, raw)
         else:
-            raise BadInputError(
-                f"'{one_line(pair, 60)}' is not a setting that can be tried.",
-                "Give KEY=VALUE: ranker=ID, weights.NAME=, surfacing.NAME=, search.rerank=true, "
-                "ranking=plugin, or one of the plugin's, such as retrieval.recencyBoost=false.",
-            )
+            examples = "ranker=ID, weights.NAME=, surfacing.NAME=, search.rerank=true"
+            if agent_keys:
+                examples += (
+                    f", ranking={AGENT_RANKING}, "
+                    f"or one of {deck.agent.component}'s, such as {agent_keys[0]}="
+                )
+            cause = f"'{one_line(pair, 60)}' is not a setting that can be tried."
+            raise BadInputError(cause, f"Give KEY=VALUE: {examples}.")
     return setup
 
 
 def find_ranker(store: EvalStore, reference: str) -> Ranker:
-    """By a tuning's id, a file, a folder that holds one, or `untuned`."""
-    if reference == Ranker().name:
+    """Read the ranker that a tuning's id, a file, a file's folder or `untuned` stands for."""
+    if reference == UNTUNED:
         return Ranker()
-    places = (
-        store.tunings / reference / RANKER_FILE,
-        Path(reference, RANKER_FILE),
-        Path(reference),
-    )
+    paths = (store.tunings / reference / RANKER_FILE, Path(reference, RANKER_FILE), Path(reference))
     # Unlike `Path.is_file`, this does not raise for a name that is too long.
-    if (path := next(filter(os.path.isfile, places), None)) is None:
+    path = next(filter(os.path.isfile, paths), None)
+    if path is None:
         raise NotFoundError(
             f"No tuning or file is called '{one_line(reference, 80)}'.",
-            f"Give a folder's name in {store.tunings}, a {RANKER_FILE}, or `untuned`.",
+            f"Give a folder's name in {store.tunings}, a {RANKER_FILE}, or `{UNTUNED}`.",
         )
     try:
         return Ranker.from_json(read_json(path))
     except BadInputError as error:
-        raise BadInputError(f"{path}: {error.cause}", error.remedy or CORRECT_IT) from None
+        raise BadInputError(f"{path}: {error.cause}", error.remedy or CORRECT_THE_FILE) from None
 
 
-def _with_stage(setup: Setup, key: str, raw: str) -> Setup:
-    name, option = _STAGES[key]
-    if (value := option.parse(raw)) is None:
+def _answer_as_agent(
+    deck: Deck, query: Query, scope: str, overrides: Overrides, options: SearchOptions
+) -> SetupAnswer:
+    memories = options.get("memories") or deck.memories()
+    agent_query = AgentQuery(query.text, query.vector, scope, deck.now())
+    until = options["filters"].until if "filters" in options else None
+    hits = agent_ranking(deck).rank(agent_query, memories, options["limit"], overrides, until)
+    returned = [ReturnedMemory(hit.id, hit.text, True, hit.score) for hit in hits]
+    failures = (query.notice,) if query.vector is None and deck.embedder() else ()
+    return SetupAnswer(returned, failures)
+
+
+def _parse_stage(setup: Setup, key: str, raw: str) -> Setup:
+    stage, option = _STAGE_OPTIONS[key]
+    is_on = option.parse(raw)
+    if is_on is None:
         raise BadInputError(f"{key} cannot be '{one_line(raw, 40)}'.", "Give true or false.")
-    return dataclasses.replace(setup, stages=dataclasses.replace(setup.stages, **{name: value}))
+    return setup.with_stage(stage, is_on)
 
 
-def _with_number(setup: Setup, section: str, name: str, raw: str) -> Setup:
+def _parse_number(setup: Setup, section: str, name: str, raw: str) -> Setup:
     try:
         number = float(raw)
     except ValueError:
         cause = f"{section}.{one_line(name, 40)} cannot be '{one_line(raw, 40)}'."
         raise BadInputError(cause, "Give a number.") from None
-    return dataclasses.replace(
-        setup.with_number(section, name, number),
-        changes=(*(setup.changes or [setup.ranker.name]), f"{section}.{name}={number:g}"),
-    )
+    earlier_changes = setup.changes or (setup.ranker.name,)
+    changes = (*earlier_changes, f"{section}.{name}={number:g}")
+    return dataclasses.replace(setup.with_number(section, name, number), changes=changes)

@@ -1,4 +1,4 @@
-"""What an eval store holds."""
+"""Summing up what an eval store holds: its packs, runs, shadow records and invalid files."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -6,49 +6,64 @@ from typing import Any
 
 from memdeck_core.config.sections import Evals
 from memdeck_core.deck import Deck
-from memdeck_core.evals.files import Invalid, Scan, find, scan
-from memdeck_core.evals.formats import Manifest, Run
-from memdeck_core.evals.layout import EvalStore
+from memdeck_core.errors import NotFoundError
+from memdeck_core.evals.files import EvalStore, InvalidFile, RecordScan, find_files, scan_records
+from memdeck_core.evals.formats import Manifest, Run, without_none
 from memdeck_core.evals.packs import scan_packs
-from memdeck_core.evals.shadow_files import ShadowSummary, summarize_shadows
+from memdeck_core.evals.shadow import ShadowSummary, summarize_shadows
+from memdeck_core.text.display import one_line
 
 
 @dataclass(frozen=True)
-class Status:
+class EvalStatus:
+    """This is what an eval store held when it was read."""
+
     store: EvalStore
     settings: Evals
-    packs: Scan[Manifest]
-    runs: Scan[Run]
+    packs: RecordScan[Manifest]
+    runs: RecordScan[Run]
     shadows: ShadowSummary
 
     @property
-    def invalid(self) -> dict[str, list[Invalid]]:
-        packs, runs, shadows = self.packs.invalid, self.runs.invalid, self.shadows.invalid
-        return {"benchmarks": packs, "runs": runs, "shadows": shadows}
+    def invalid(self) -> dict[str, list[InvalidFile]]:
+        """Return the invalid files of each kind."""
+        return {
+            "benchmarks": self.packs.invalid,
+            "runs": self.runs.invalid,
+            "shadows": self.shadows.invalid,
+        }
 
     def history(self, benchmark_id: str | None = None) -> list[Run]:
-        """The valid runs, of one pack or of all, oldest first."""
-        runs = (run for run in self.runs.valid.values() if benchmark_id in (None, run.benchmark_id))
+        """Return the valid runs of one pack, or of all, oldest first."""
+        runs = [run for run in self.runs.valid.values() if benchmark_id in (None, run.benchmark_id)]
         return sorted(runs, key=lambda run: run.order)
 
     def warnings(self) -> list[dict[str, str]]:
-        """Where files that are each valid do not agree. A pack may have changed since a run."""
-        found, sizes = [], dict[str, int]()
+        """Return where valid files disagree, as when a pack has changed since a run."""
+        warnings = []
+        case_counts: dict[str, int] = {}
         for path, pack in self.packs.valid.items():
-            if pack.benchmark_id in sizes:
-                found.append((path, "benchmarkId is also that of another pack."))
-            sizes.setdefault(pack.benchmark_id, len(pack.cases))
+            if pack.benchmark_id in case_counts:
+                warnings.append((path, "benchmarkId is also that of another pack."))
+            else:
+                case_counts[pack.benchmark_id] = len(pack.cases)
         for path, run in self.runs.valid.items():
-            if (size := sizes.get(run.benchmark_id)) is None:
-                found.append((path, "benchmarkId names no valid pack."))
-            elif size != run.total_cases:
-                found.append((path, f"totalCases is {run.total_cases}, and the pack has {size}."))
-        return [{"path": str(path), "warning": warning} for path, warning in found]
+            count = case_counts.get(run.benchmark_id)
+            if count is None:
+                warnings.append((path, "benchmarkId names no valid pack."))
+            elif count != run.total_cases:
+                warning = f"totalCases is {run.total_cases}, and the pack has {count}."
+                warnings.append((path, warning))
+        return [{"path": str(path), "warning": warning} for path, warning in warnings]
 
     def to_json(self) -> dict[str, Any]:
-        packs, runs, shadow = self.packs.valid.values(), self.history(), self.shadows.latest
-        run, statuses = runs[-1] if runs else None, Counter[str](run.status for run in runs)
-        return present(
+        """Return the status as `benchmark-status --json` prints it."""
+        packs = self.packs.valid.values()
+        runs = self.history()
+        run_counts = Counter[str](run.status for run in runs)
+        latest_run = runs[-1] if runs else None
+        latest_shadow = self.shadows.latest
+        return without_none(
             enabled=self.settings.enabled,
             shadowModeEnabled=self.settings.shadow_enabled,
             rootDir=str(self.store.root),
@@ -60,39 +75,50 @@ class Status:
                 "invalid": len(self.packs.invalid),
                 "totalCases": sum(len(pack.cases) for pack in packs),
                 "tags": sorted({tag for pack in packs for tag in pack.tags or ()}),
-                "sourceLinks": sorted({link for p in packs for link in p.source_links or ()}),
+                "sourceLinks": sorted({link for pack in packs for link in pack.source_links or ()}),
             },
-            runs=present(
+            runs=without_none(
                 total=self.runs.total,
                 invalid=len(self.runs.invalid),
-                **{name: statuses[name] for name in ("completed", "failed", "partial", "running")},
-                latestRunId=run and run.run_id,
-                latestBenchmarkId=run and run.benchmark_id,
-                latestCompletedAt=run and run.completed_at,
+                completed=run_counts["completed"],
+                failed=run_counts["failed"],
+                partial=run_counts["partial"],
+                running=run_counts["running"],
+                latestRunId=latest_run and latest_run.run_id,
+                latestBenchmarkId=latest_run and latest_run.benchmark_id,
+                latestCompletedAt=latest_run and latest_run.completed_at,
             ),
-            shadows=present(
+            shadows=without_none(
                 total=self.shadows.total,
                 invalid=len(self.shadows.invalid),
-                latestTraceId=shadow and shadow.trace_id,
-                latestRecordedAt=shadow and shadow.recorded_at,
-                latestSessionKey=shadow and shadow.session_key,
+                latestTraceId=latest_shadow and latest_shadow.trace_id,
+                latestRecordedAt=latest_shadow and latest_shadow.recorded_at,
+                latestSessionKey=latest_shadow and latest_shadow.session_key,
             ),
-            latestRun=run and run.to_json("case_results"),
-            latestShadow=shadow and shadow.to_json(),
-            **{
-                f"invalid{kind.title()}": [file.to_json() for file in files]
-                for kind, files in self.invalid.items()
-            },
+            latestRun=latest_run and latest_run.to_json("case_results"),
+            latestShadow=latest_shadow and latest_shadow.to_json(),
+            invalidBenchmarks=[file.to_json() for file in self.packs.invalid],
+            invalidRuns=[file.to_json() for file in self.runs.invalid],
+            invalidShadows=[file.to_json() for file in self.shadows.invalid],
             warnings=self.warnings(),
         )
 
 
-def read_status(deck: Deck, store: EvalStore) -> Status:
-    """It works with the harness off, with no folders, and with no memory store."""
-    packs, runs = scan_packs(store), scan(Run, find(store.runs))
-    return Status(store, deck.settings.own(Evals), packs, runs, summarize_shadows(deck, store))
+def read_status(deck: Deck, store: EvalStore) -> EvalStatus:
+    """Read an eval store. This works with the harness off, no folders and no memory store."""
+    return EvalStatus(
+        store=store,
+        settings=deck.settings.own(Evals),
+        packs=scan_packs(store),
+        runs=scan_records(Run, find_files(store.runs)),
+        shadows=summarize_shadows(deck, store),
+    )
 
 
-def present(**keys: Any) -> dict[str, Any]:
-    """Without the keys that have no value."""
-    return {key: value for key, value in keys.items() if value is not None}
+def find_run(status: EvalStatus, run_id: str) -> Run:
+    """Return the newest valid run with this id, or raise `NotFoundError`."""
+    for run in reversed(status.history()):
+        if run.run_id == run_id:
+            return run
+    cause = f"There is no valid run called '{one_line(run_id, 80)}'."
+    raise NotFoundError(cause, "`memdeck benchmark-runs` lists them.")

@@ -15,7 +15,7 @@ from memdeck_core.health.metrics import Figure, SystemHealth, system_health
 from memdeck_core.health.proxies import RELEVANT_HIT_RATE, Proxy, product_metrics
 from memdeck_core.health.summaries import duplicate_marks
 from memdeck_core.progress import Progress, no_progress
-from memdeck_core.search.pairs import close_pairs
+from memdeck_core.search.similar_pairs import close_pairs
 from memdeck_core.store.arrow import is_in
 from memdeck_core.store.memories import ACTIVE, Memories
 from memdeck_core.text.display import printable

@@ -1,4 +1,4 @@
-"""Finding memories: memdeck's own hybrid search, and the plugin's ranking."""
+"""Finding memories by their words and their meaning. Start reading at `engine.py`."""
 
 import lazy_loader
 

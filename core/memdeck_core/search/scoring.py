@@ -1,136 +1,299 @@
-"""Scoring every row of a corpus against one query."""
+"""Scoring every row of a corpus against one query.
 
-from collections.abc import Mapping
+A score is a sum of named factors: meaning, words, identifiers, what a row borrows from its
+neighbours, and three small tie-breakers. docs/guides/search.md says how they combine.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from memdeck_core.clock import DAY
 from memdeck_core.models.embedder import MINILM, same_model
 from memdeck_core.search.corpus import Corpus
 from memdeck_core.search.filters import Mask
-from memdeck_core.search.geometry import Geometry
-from memdeck_core.search.postings import K1, Scores, WordMatch
-from memdeck_core.search.space import Space
-from memdeck_core.search.terms import identifiers, query_terms, unspaced_share
-from memdeck_core.search.votes import Votes
-from memdeck_core.search.weights import Weights
+from memdeck_core.search.vector_space import Geometry, VectorSpace
+from memdeck_core.search.word_index import K1, Scores, WordMatch
 from memdeck_core.store.arrow import is_in
+from memdeck_core.store.events import FEEDBACK
+from memdeck_core.store.snapshot import Snapshot
+from memdeck_core.text.words import identifiers, query_terms, unspaced_share
 
+SIMILARITY_OF_FULL_COVERAGE = 0.6
+"""The similarity assumed for a row with no vector, if it contains the whole query."""
+MIN_ROWS_FOR_BACKGROUND = 8
+"""With fewer rows, nothing can be said about how similar a query is to rows in general."""
+
+_MAX_BACKGROUND = 0.08
 _AGE_THAT_HALVES_RECENCY = 30 * DAY
-_CROWDING = (0.15, 0.45)
-_WORDS_WHEN_UNSPACED = 0.7
-MEANING_OF_ALL_THE_WORDS = 0.6
-"""The similarity assumed for a row with no vector, if it holds the whole query."""
-_MOST_BACKGROUND, _FEWEST_FOR_A_BACKGROUND = 0.08, 8
-_EVIDENCE_OF_WORDS, _EVIDENCE_OF_IDENTIFIERS = 0.1, 0.15
+_MIN_CROWDING = 0.15
+_MAX_CROWDING = 0.45
+_UNSPACED_WORD_WEIGHT = 0.7
+_UNSPACED_MINILM_DISCOUNT = 0.7
+"""MiniLM reads most characters of the unspaced scripts as one and the same."""
+_EVIDENCE_OF_WORDS = 0.1
+_EVIDENCE_OF_UNSPACED_WORDS = 0.4
+_EVIDENCE_OF_IDENTIFIERS = 0.15
+
+_VOTE_COLUMNS = ["memoryId", "feedbackType", "helpful"]
+_ID_PREFIX_LENGTHS = range(8, 36)
+_VOTE_COUNTS_CACHED = 16
 
 
 @dataclass(frozen=True)
-class Scored:
-    """Arrays that line up with the corpus's rows."""
+class Weights:
+    """These numbers shape memdeck's ranking."""
+
+    meaning: float = 1.0
+    words: float = 1.6
+    """This is scaled down where memories differ a lot, and where the query's words are in none."""
+    identifier: float = 0.3
+    from_previous: float = 0.65
+    """The share of the gap to the memory before it, in its session, that a memory makes up."""
+    from_nearby: float = 0.5
+    """The same share for the memory after it, and for the one two before."""
+
+    # These three are the most that each factor can add, so they only ever settle near ties.
+    recency: float = 0.008
+    importance: float = 0.008
+    feedback: float = 0.012
+
+    hyde: float = 0.25
+    reranker: float = 0.92
+    rerank_depth: int = 20
+
+    relevant_meaning: float = 0.26
+    relevant_words: float = 0.75
+    """The share of the query's words that makes a memory relevant, whatever its vector says."""
+    relevant_words_alone: float = 0.45
+    """The same share for a memory whose vector cannot be compared."""
+
+
+@dataclass(frozen=True)
+class RowScores:
+    """This is the outcome of scoring. Its arrays line up with the corpus's rows."""
 
     factors: dict[str, Scores]
-    """A score is their sum."""
     cosines: Scores
-    """NaN where none was taken."""
+    """This is NaN where no vector was compared."""
     coverage: Scores
     matched: Mask
-    """The rows that either channel has anything to say about."""
+    """The rows whose vector was compared, or that share a word with the query."""
     relevant: Mask
 
     @cached_property
     def scores(self) -> Scores:
+        """Return each row's score, which is the sum of its factors."""
         return sum(self.factors.values(), np.zeros(len(self.cosines)))
 
 
 @dataclass(frozen=True)
-class Meaning:
-    """What vectors say of each row; NaN for rows that have none to compare."""
+class VectorMatch:
+    """This says how close each row's vector is to the query's. It is NaN for a row with none."""
 
-    space: Space
+    space: VectorSpace
     cosines: Scores
     similarity: Scores
 
 
+@dataclass(frozen=True)
+class Votes:
+    """This counts the feedback on one memory."""
+
+    helpful: int = 0
+    unhelpful: int = 0
+    wrong: int = 0
+
+    def __add__(self, other: "Votes") -> "Votes":
+        return Votes(
+            self.helpful + other.helpful, self.unhelpful + other.unhelpful, self.wrong + other.wrong
+        )
+
+
+class VoteCounter:
+    """This caches the vote counts that every search needs. Derive it from the events' snapshot."""
+
+    def __init__(self, events: Snapshot) -> None:
+        feedback = events.derive(feedback_events)
+        self._latest = pc.max(feedback["timestamp"]).as_py() or 0
+        self._count = lru_cache(_VOTE_COUNTS_CACHED)(partial(count_votes, feedback))
+
+    def votes_on(self, corpus: Corpus, now: float) -> Mapping[str, Votes]:
+        """Return the votes cast up to `now` in the corpus's scopes, by memory id."""
+        votes = self._count(corpus.scopes, 0, min(now, self._latest))
+        return _with_full_ids(votes, corpus.rows["id"])
+
+
 def score(
-    corpus: Corpus, text: str, meaning: Meaning | None, nudges: dict[str, Scores], weights: Weights
-) -> Scored:
-    terms, codes = query_terms(text), identifiers(text)
-    words = corpus.match(terms, codes)
+    corpus: Corpus,
+    text: str,
+    vectors: VectorMatch | None,
+    extra_factors: dict[str, Scores],
+    weights: Weights,
+) -> RowScores:
+    """Score every row against a query, by words alone if `vectors` is None.
+
+    The factors are divided by the highest sum that they could reach, so scores stay under 1.
+    """
+    terms = query_terms(text)
+    query_identifiers = identifiers(text)
+    words = corpus.match(terms, query_identifiers)
     unspaced = unspaced_share(terms)
-    cosines = meaning.cosines if meaning else np.full(len(corpus), np.nan)
-    compared = ~np.isnan(cosines)
+    cosines = vectors.cosines if vectors else np.full(len(corpus), np.nan)
+    is_compared = ~np.isnan(cosines)
     relevant = np.where(
-        compared,
+        is_compared,
         words.coverage >= weights.relevant_words,
         (words.coverage >= weights.relevant_words_alone) | (words.identifiers >= 0.5),
     )
-    of_words = word_weight(meaning.space.geometry, words.known, unspaced, weights) if meaning else 1
-    factors = {"words": of_words * words.bm25}
-    ceiling = of_words * (K1 + 1) + weights.recency + weights.importance + weights.feedback
-    if codes:
+
+    weight_of_words = 1.0
+    if vectors:
+        weight_of_words = word_weight(vectors.space.geometry, words.known, unspaced, weights)
+    factors = {"words": weight_of_words * words.bm25}
+    ceiling = weight_of_words * (K1 + 1) + weights.recency + weights.importance + weights.feedback
+    if query_identifiers:
         factors["identifier"] = weights.identifier * words.identifiers
         ceiling += weights.identifier
-    if meaning:
-        similarity = meaning.similarity.clip(max=1)
-        if same_model(meaning.space.model, MINILM):  # To it, most of these characters are one.
-            similarity = similarity * (1 - 0.7 * unspaced)
-        guessed = MEANING_OF_ALL_THE_WORDS * words.coverage
-        factors = {"meaning": weights.meaning * np.where(compared, similarity, guessed), **factors}
-        match = sum(factors.values(), np.zeros(len(corpus)))
-        factors["neighbours"] = corpus.neighbours(meaning.space.model).lent(match, weights)
+    if vectors:
+        model = vectors.space.model
+        similarity = vectors.similarity.clip(max=1)
+        if same_model(model, MINILM):
+            similarity = similarity * (1 - _UNSPACED_MINILM_DISCOUNT * unspaced)
+        assumed = SIMILARITY_OF_FULL_COVERAGE * words.coverage
+        meaning = weights.meaning * np.where(is_compared, similarity, assumed)
+        factors = {"meaning": meaning, **factors}
+        own_scores = sum(factors.values(), np.zeros(len(corpus)))
+        factors["neighbours"] = _borrow_from_neighbours(corpus, model, own_scores, weights)
         ceiling += weights.meaning
-        usual = similarity[corpus.typical & ~np.isnan(similarity)]
-        relevant |= _evidence(similarity, usual, words, unspaced) >= weights.relevant_meaning
-    scaled = {name: part / (ceiling or 1) for name, part in {**factors, **nudges}.items()}
-    return Scored(scaled, cosines, words.coverage, compared | (words.bm25 > 0), relevant)
+        relevant |= _evidence(corpus, similarity, words, unspaced) >= weights.relevant_meaning
+
+    factors.update(extra_factors)
+    scaled = {name: values / (ceiling or 1) for name, values in factors.items()}
+    matched = is_compared | (words.bm25 > 0)
+    return RowScores(scaled, cosines, words.coverage, matched, relevant)
 
 
 def tie_breakers(
     rows: pa.Table, votes: Mapping[str, Votes], now: int, weights: Weights
 ) -> dict[str, Scores]:
+    """Return the factors that do not depend on the query: recency, importance and feedback."""
     age = np.maximum(0, now - rows["timestamp"].to_numpy())
-    leaning = np.zeros(rows.num_rows)
+    approval = np.zeros(rows.num_rows)
     if votes:
         voted = np.flatnonzero(np.asarray(is_in(rows["id"], votes), np.bool_))
-        leaning[voted] = [_leaning(votes[id_]) for id_ in rows["id"].take(voted).to_pylist()]
+        approval[voted] = [_approval(votes[id_]) for id_ in rows["id"].take(voted).to_pylist()]
     return {
         "recency": weights.recency / (1 + age / _AGE_THAT_HALVES_RECENCY),
         "importance": weights.importance * rows["importance"].to_numpy().clip(0, 1),
-        "feedback": weights.feedback * leaning,
+        "feedback": weights.feedback * approval,
     }
 
 
 def word_weight(geometry: Geometry, known: float, unspaced: float, weights: Weights) -> float:
-    """Words count most where vectors are crowded; elsewhere, less for a query in other words."""
-    crowded = float(np.clip(geometry.crowding, *_CROWDING)) / _CROWDING[1]
-    usual: float = crowded**2 * known ** (1 - crowded)
+    """Return how much words count beside meaning.
+
+    They count most where the vectors are crowded. Elsewhere they count less if only a small
+    share of the query is `known`, since the query is then put in other words than the memories.
+    """
+    crowding = float(np.clip(geometry.crowding, _MIN_CROWDING, _MAX_CROWDING)) / _MAX_CROWDING
+    share: float = crowding**2 * known ** (1 - crowding)
     # A pair of characters that spans two words is in no memory, which says nothing of the query.
-    return weights.words * max(usual, _WORDS_WHEN_UNSPACED * unspaced)
+    return weights.words * max(share, _UNSPACED_WORD_WEIGHT * unspaced)
 
 
-def _evidence(similarity: Scores, usual: Scores, words: WordMatch, unspaced: float) -> Scores:
-    """How far a row stands out. A vague query is somewhat like everything, which is taken off."""
+def feedback_events(events: Snapshot) -> pa.Table:
+    """Return the feedback in the events table. Call it as `snapshot.derive(feedback_events)`."""
+    rows = events.read(["type", "scope", "timestamp", *_VOTE_COLUMNS])
+    return rows.filter(pc.equal(rows["type"], FEEDBACK))
+
+
+def count_votes(
+    events: pa.Table, scopes: Collection[str] | None, since: float, until: float
+) -> dict[str, Votes]:
+    """Count the feedback among the events by `memoryId` as it was logged, which may be a prefix."""
+    if not events.num_rows:
+        return {}
+    times = events["timestamp"]
+    in_period = pc.and_(pc.greater_equal(times, float(since)), pc.less_equal(times, float(until)))
+    wanted = pc.and_(pc.equal(events["type"], FEEDBACK), in_period)
+    if scopes is not None:
+        wanted = pc.and_(wanted, is_in(events["scope"], scopes))
+    counts: dict[str, Counter[str]] = defaultdict(Counter)
+    for row in events.select(_VOTE_COLUMNS).filter(wanted).to_pylist():
+        if row["feedbackType"] == "wrong":
+            counts[row["memoryId"]]["wrong"] += 1
+        elif row["feedbackType"] == "useful" and row["helpful"] in (0, 1):
+            counts[row["memoryId"]]["helpful" if row["helpful"] else "unhelpful"] += 1
+    return {memory_id: Votes(**count) for memory_id, count in counts.items() if memory_id}
+
+
+def _borrow_from_neighbours(
+    corpus: Corpus, model: str, own_scores: Scores, weights: Weights
+) -> Scores:
+    """Give each row a part of the gap to its best neighbour, so that it never overtakes that."""
+    borrowed = np.zeros(len(own_scores))
+    trust = corpus.neighbour_trust(model)
+    if not trust:
+        return borrowed
+    earlier, later = corpus.sessions.adjacent
+    for lenders, borrowers, share in (
+        (earlier, later, weights.from_previous),
+        (later, earlier, weights.from_nearby),
+        (*corpus.sessions.one_between, weights.from_nearby),
+    ):
+        offered = share * (own_scores[lenders] - own_scores[borrowers])
+        borrowed[borrowers] = np.maximum(borrowed[borrowers], offered)
+    return borrowed * trust
+
+
+def _evidence(corpus: Corpus, similarity: Scores, words: WordMatch, unspaced: float) -> Scores:
+    """Return how far each row stands out, less the likeness of a vague query to everything."""
+    typical = similarity[corpus.typical & ~np.isnan(similarity)]
     background = 0.0
-    if len(usual) >= _FEWEST_FOR_A_BACKGROUND:
-        background = min(max(_lower_quartile(usual), 0), _MOST_BACKGROUND)
-    of_words = (_EVIDENCE_OF_WORDS * words.known + 0.4 * unspaced) * words.coverage
-    of_identifiers = _EVIDENCE_OF_IDENTIFIERS * words.identifiers
-    return (similarity - background) / (1 - background) + of_words + of_identifiers
+    if len(typical) >= MIN_ROWS_FOR_BACKGROUND:
+        background = min(max(_lower_quartile(typical), 0), _MAX_BACKGROUND)
+    from_meaning = (similarity - background) / (1 - background)
+    coverage_weight = _EVIDENCE_OF_WORDS * words.known + _EVIDENCE_OF_UNSPACED_WORDS * unspaced
+    from_words = coverage_weight * words.coverage
+    return from_meaning + from_words + _EVIDENCE_OF_IDENTIFIERS * words.identifiers
 
 
 def _lower_quartile(values: Scores) -> float:
-    """As `np.percentile`, which takes several times as long."""
-    below, beyond = divmod((len(values) - 1) / 4, 1)
-    parted = np.partition(values, int(below))
-    low, high = parted[int(below)], parted[int(below) + 1 :].min()
-    return float(low + beyond * (high - low))
+    """Return what `np.percentile(values, 25)` does, which takes several times as long."""
+    whole, fraction = divmod((len(values) - 1) / 4, 1)
+    position = int(whole)
+    partitioned = np.partition(values, position)
+    below = partitioned[position]
+    above = partitioned[position + 1 :].min()
+    return float(below + fraction * (above - below))
 
 
-def _leaning(votes: Votes) -> float:
-    """From -1 to 1. One vote goes halfway."""
+def _approval(votes: Votes) -> float:
+    """Return the balance of the votes, from -1 to 1. One vote goes halfway."""
     against = votes.unhelpful + 2 * votes.wrong
     return (votes.helpful - against) / (votes.helpful + against + 1)
+
+
+def _with_full_ids(votes: dict[str, Votes], ids: pa.ChunkedArray) -> dict[str, Votes]:
+    """Credit the votes for an unambiguous prefix to its memory. An id is logged as it was typed."""
+    prefixes = [typed for typed in votes if len(typed) in _ID_PREFIX_LENGTHS]
+    if not prefixes:
+        return votes
+    head_length = _ID_PREFIX_LENGTHS.start
+    heads = pc.utf8_slice_codeunits(ids, 0, head_length)
+    voted_heads = (prefix[:head_length] for prefix in prefixes)
+    ids_by_head = defaultdict(list)
+    for id_ in ids.filter(is_in(heads, voted_heads)).to_pylist():
+        ids_by_head[id_[:head_length]].append(id_)
+    combined = dict(votes)
+    for prefix in prefixes:
+        matches = [id_ for id_ in ids_by_head[prefix[:head_length]] if id_.startswith(prefix)]
+        if len(matches) == 1 and matches[0] != prefix:
+            combined[matches[0]] = combined.get(matches[0], Votes()) + votes[prefix]
+    return combined

@@ -23,7 +23,10 @@ from memdeck_core.text import secrets
 from memdeck_core.text.injection import HIDDEN, injection_signs
 from memdeck_core.text.jsontext import compact
 
-MEMORY, EVENT, JOURNAL = "memory", "event", "journal"
+# These are the kinds of row in which a secret can be sighted.
+MEMORY = "memory"
+EVENT = "event"
+JOURNAL = "journal"
 
 MEMORY_TEXTS = ("text", "category", "metadataJson", "tags", "citationSource", "citationChain")
 EVENT_TEXTS = ("text", "reason", "context", "labelsJson", "metadataJson")
@@ -33,28 +36,29 @@ _PROSE = ("text", "reason", "context")
 
 
 class Sighting(NamedTuple):
-    """One place where a secret is stored."""
+    """A sighting is one place where a secret is stored."""
 
     where: str
     id: str
     scope: str
     timestamp: float
     column: str
-    found: secrets.Located
+    located: secrets.Located
     number: int
-    """Its place among the secrets of its cell."""
+    """The secret's index among the secrets of its cell."""
 
     @property
     def precedence(self) -> tuple[bool, bool, bool, float, str, str]:
-        """The sighting of a secret that sorts first gives the finding its subject."""
+        """Return the sort key. The first sighting of a secret gives the finding its subject."""
         is_beside_the_text = self.column not in _PROSE
         kind = (self.where == JOURNAL, is_beside_the_text, self.where == EVENT)
         return (*kind, self.timestamp, self.id, self.column)
 
     @property
     def subject(self) -> str:
+        """Return the subject of the finding, which names the place and not the secret."""
         if self.column in _PROSE:
-            return f"{self.where} {self.id} {self.found.secret.start}"
+            return f"{self.where} {self.id} {self.located.secret.start}"
         return f"{self.where} {self.id} {self.column} {self.number}"
 
 
@@ -65,10 +69,10 @@ def masker(deck: Deck) -> secrets.Masker:
 
 def masked_hits(deck: Deck, hits: Iterable[Hit]) -> list[Hit]:
     """Return the hits with the secrets in their texts masked."""
-    hiding = masker(deck)
+    secret_masker = masker(deck)
     masked = []
     for hit in hits:
-        memory = dataclasses.replace(hit.memory, text=hiding.text(hit.memory.text))
+        memory = dataclasses.replace(hit.memory, text=secret_masker.text(hit.memory.text))
         masked.append(dataclasses.replace(hit, memory=memory))
     return masked
 
@@ -98,10 +102,10 @@ def stale_dismissals(deck: Deck, memory: Memory, new_text: str) -> list[str]:
 
     A secret's finding is named by its place, so a new secret there would inherit the dismissal.
     """
-    old = {(found.secret.start, found.value) for found in _find_in_prose(memory.text)}
+    old = {(each.secret.start, each.value) for each in _find_in_prose(memory.text)}
     keys = set()
     for sighting in sightings_in(MEMORY, memory.row, "text", _find_in_prose(new_text)):
-        if (sighting.found.secret.start, sighting.found.value) not in old:
+        if (sighting.located.secret.start, sighting.located.value) not in old:
             keys.add(finding_key("secret", sighting.subject))
     return sorted(keys & dismissed_keys(deck))
 
@@ -111,24 +115,24 @@ def finder_for(column: str) -> Callable[[str], list[secrets.Located]]:
     return secrets.find_in_json if secrets.is_json_column(column) else _find_in_prose
 
 
-def _find_in_prose(text: str) -> list[secrets.Located]:
-    return [secrets.Located(text, secret) for secret in secrets.find(text)]
-
-
 def sightings_in(
-    where: str, row: Row, column: str, found: Iterable[secrets.Located]
+    where: str, row: Row, column: str, located_secrets: Iterable[secrets.Located]
 ) -> Iterator[Sighting]:
     """Yield a sighting for each of the secrets that were found in one cell of a row."""
-    holder = (where, row["id"] or "", row["scope"] or "", row["timestamp"] or 0, column)
-    for number, located in enumerate(found):
-        yield Sighting(*holder, located, number)
+    origin = (where, row["id"] or "", row["scope"] or "", row["timestamp"] or 0, column)
+    for number, located in enumerate(located_secrets):
+        yield Sighting(*origin, located, number)
 
 
-def holds(cells: pa.ChunkedArray, value: str) -> pa.ChunkedArray:
-    """Say for each cell whether it holds the value, as it is or as JSON spells it."""
+def cells_containing(cells: pa.ChunkedArray, value: str) -> pa.ChunkedArray:
+    """Say for each cell whether it contains the value, as it is or as JSON spells it."""
     spellings = {value, compact(value)[1:-1]}
     matches = [pc.match_substring(cells, each.encode(errors="replace")) for each in spellings]
     return pc.fill_null(reduce(pc.or_, matches), False)
+
+
+def _find_in_prose(text: str) -> list[secrets.Located]:
+    return [secrets.Located(text, secret) for secret in secrets.find(text)]
 
 
 @lru_cache(maxsize=1024)
@@ -137,6 +141,7 @@ def _gives_orders(text: str) -> bool:
 
 
 def _is_released(deck: Deck, value: str) -> bool:
+    """Tell whether the finding about this secret has been dismissed."""
     try:
         kinds = deck.store.snapshot(DISMISSALS).read(["kind"])["kind"].to_pylist()
         first = _first_sighting(deck, value) if "secret" in kinds else None
@@ -152,9 +157,9 @@ def _first_sighting(deck: Deck, value: str) -> Sighting | None:
         for column in columns:
             rows = deck.store.snapshot(spec).read(["id", "scope", "timestamp", column])
             find = finder_for(column)
-            for row in rows.filter(holds(rows[column], value)).to_pylist():
+            for row in rows.filter(cells_containing(rows[column], value)).to_pylist():
                 in_cell = sightings_in(where, row, column, find(row[column]))
-                sightings += [each for each in in_cell if each.found.value == value]
+                sightings += [each for each in in_cell if each.located.value == value]
             if sightings and (where, column) == (MEMORY, "text"):
                 return min(sightings, key=lambda each: each.precedence)  # Nothing precedes these.
     return min(sightings, key=lambda each: each.precedence, default=None)

@@ -7,8 +7,7 @@ from itertools import pairwise
 
 from memdeck_core.config.agent import Injection
 from memdeck_core.deck import Deck
-from memdeck_core.search.results import Hit
-from memdeck_core.search.tokens import estimate_tokens
+from memdeck_core.search.results import Hit, estimate_tokens
 from memdeck_core.search.withholding import is_withheld, masked_hits
 from memdeck_core.tools.fence import fenced
 from memdeck_core.tools.lines import entry

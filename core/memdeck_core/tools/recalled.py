@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from memdeck_core.deck import Deck
-from memdeck_core.search.attributes import Attributes
+from memdeck_core.search.filters import Attributes
 from memdeck_core.search.results import Hit
 
 

@@ -10,9 +10,8 @@ from memdeck_core.capture.kinds import kind_of, with_categories
 from memdeck_core.capture.views import Views
 from memdeck_core.deck import Deck
 from memdeck_core.recalls.log import recall_rows
-from memdeck_core.search.attributes import Attributes, attributes
 from memdeck_core.search.engine import stream_search
-from memdeck_core.search.filters import Filters
+from memdeck_core.search.filters import Attributes, Filters, attributes
 from memdeck_core.store.memories import Memory
 from memdeck_core.text.secrets import redact
 from memdeck_core.tools.caller import Caller

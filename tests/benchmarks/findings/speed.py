@@ -14,7 +14,7 @@ import numpy as np
 
 from memdeck_core.actions.consolidate import plan_consolidate
 from memdeck_core.findings.scan import scan
-from memdeck_core.search.tiles import pairs_above
+from memdeck_core.search.similar_pairs import pairs_above
 from tests.support.stores import add_memories, make_deck
 
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from memdeck_core.clock import format_time, parse_since
 from memdeck_core.config.sections import Stages
 from memdeck_core.scopes.browsing import MemoryFilter, browse
-from memdeck_core.search.compare import compare, look_up
+from memdeck_core.search.comparison import compare, look_up
 from memdeck_core.transfer.source import UnusableError
 from memdeck_core.transfer.values import read_time
 from tests.fuzz.harness import target

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from memdeck_core.agents.opencode.ranking.corpus import ROWS_IN_REACH
+from memdeck_core.agents.opencode.ranking.scores import ROWS_SEARCHED_PER_SCOPE
 from memdeck_core.agents.opencode.settings import plugin_settings
 from memdeck_core.deck import Deck
 from memdeck_core.errors import StoreError
@@ -116,7 +116,7 @@ def _notes(deck: Deck, before: Mapping[str, int], after: Mapping[str, int]) -> l
 
 def _rows_searched(deck: Deck, sizes: Mapping[str, int], scope: str) -> int:
     reach = plugin_settings(deck.settings).reach(scope)
-    return sum(min(sizes.get(each, 0), ROWS_IN_REACH) for each in reach)
+    return sum(min(sizes.get(each, 0), ROWS_SEARCHED_PER_SCOPE) for each in reach)
 
 
 def _may_enlarge_a_scope(plan: Plan) -> bool:

@@ -7,7 +7,7 @@ from memdeck_core.actions.erasure.erase import plan_erase
 from memdeck_core.actions.memories import plan_enable
 from memdeck_core.actions.reconcile import is_strict_json, plan_reconcile
 from memdeck_core.adapter.checks import HealthLevel, Todo
-from memdeck_core.agents.opencode.ranking.corpus import ROWS_IN_REACH
+from memdeck_core.agents.opencode.ranking.scores import ROWS_SEARCHED_PER_SCOPE
 from memdeck_core.deck import Deck
 from memdeck_core.errors import StoreError
 from memdeck_core.health.index import distinct_ids
@@ -36,15 +36,17 @@ def row_problems(deck: Deck) -> list[Todo]:
 def _beyond_search_limit(visible: pa.Table) -> Todo:
     ids: list[str] = []
     for count in pc.value_counts(visible["scope"]).to_pylist():
-        if count["counts"] <= ROWS_IN_REACH:
+        if count["counts"] <= ROWS_SEARCHED_PER_SCOPE:
             continue
         rows = visible.filter(is_in(visible["scope"], [count["values"]]))
         rows = rows.sort_by([("timestamp", "descending")])
-        searched = set(distinct_ids(rows.slice(0, ROWS_IN_REACH)))
-        ids.extend(id_ for id_ in distinct_ids(rows.slice(ROWS_IN_REACH)) if id_ not in searched)
+        searched = set(distinct_ids(rows.slice(0, ROWS_SEARCHED_PER_SCOPE)))
+        ids.extend(
+            id_ for id_ in distinct_ids(rows.slice(ROWS_SEARCHED_PER_SCOPE)) if id_ not in searched
+        )
     return Todo(
         f"{counted(len(ids), 'memory')} out of reach: the plugin searches only the newest "
-        f"{ROWS_IN_REACH:,} rows of a scope.",
+        f"{ROWS_SEARCHED_PER_SCOPE:,} rows of a scope.",
         "Consolidate the scope, and delete what is junk.",
         kind="beyond-search-limit",
         headline=f"Past the plugin's search limit: {len(ids):,}",

@@ -1,1 +1,1 @@
-"""Learning a ranker, and the best of the plugin's settings, from labelled cases."""
+"""Learning a ranker, and the best settings for the agent, from labelled cases."""

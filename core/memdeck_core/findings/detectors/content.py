@@ -24,8 +24,8 @@ from memdeck_core.search.withholding import (
     MEMORY,
     MEMORY_TEXTS,
     Sighting,
+    cells_containing,
     finder_for,
-    holds,
     injection_subject,
     sightings_in,
 )
@@ -63,7 +63,7 @@ def find_secrets(context: ScanContext) -> Iterator[Finding]:
         rows = rows.filter(pc.fill_null(is_suspect, False))
         for row, located in context.flagged(rows, column, finder_for(column), snapshot):
             for sighting in sightings_in(where, row, column, located):
-                sightings_by_value[sighting.found.value].append(sighting)
+                sightings_by_value[sighting.located.value].append(sighting)
     for value, sightings in sightings_by_value.items():
         if context.covers(*{sighting.scope for sighting in sightings}):
             yield _secret_finding(value, sightings)
@@ -90,7 +90,7 @@ def _secret_finding(value: str, sightings: list[Sighting]) -> Finding:
     memory_ids = [id_ for id_, sighting in live.items() if sighting.where == MEMORY]
     event_ids = [id_ for id_, sighting in live.items() if sighting.where == EVENT]
     first = sightings[0]
-    kind = first.found.secret.kind
+    kind = first.located.secret.kind
 
     erase = FindingFix(
         "erase", "cut it out everywhere, for good", _plan_erase, [value], in_bulk=False
@@ -120,7 +120,7 @@ def _secret_finding(value: str, sightings: list[Sighting]) -> Finding:
         reason=reason,
         severity=Severity.URGENT if live else Severity.MEDIUM,
         weight=len(memory_ids) + len(event_ids) / 100,
-        evidence=[EvidenceItem(each.id, each.where, each.found.passage) for each in shown],
+        evidence=[EvidenceItem(each.id, each.where, each.located.passage) for each in shown],
         fixes=fixes,
         event_ids=event_ids,
     )
@@ -133,7 +133,7 @@ def _plan_redact(deck: Deck, redactions: Sequence[_Redaction]) -> Plan:
     for spec, columns in ((MEMORIES, MEMORY_TEXTS), (EVENTS, EVENT_TEXTS)):
         rows = deck.store.snapshot(spec).read(["id", *columns])
         for value, column in product(values, columns):
-            ids.update(rows["id"].filter(holds(rows[column], value)).to_pylist())
+            ids.update(rows["id"].filter(cells_containing(rows[column], value)).to_pylist())
     return plan_redact(deck, ids, values)
 
 

@@ -32,8 +32,7 @@ from memdeck_core.journal.plan import Plan
 from memdeck_core.models.embedder import same_model
 from memdeck_core.progress import Progress, with_progress
 from memdeck_core.recalls.recalls import usage_stamps
-from memdeck_core.search.pairs import approximation
-from memdeck_core.search.tiles import Pairs
+from memdeck_core.search.similar_pairs import Pairs, approximation_notice
 from memdeck_core.store.arrow import Matrix, normalize
 from memdeck_core.store.tables.spec import Row
 from memdeck_core.text.differences import disagreement
@@ -140,7 +139,7 @@ def _compare_scopes(context: ScanContext) -> list[_ScopeComparison]:
         settled = likeness.after_merging(apart)
         links = _links(likeness, pairs, context.progress)
         open_links = [link for link in links if frozenset(link.ids) not in settled]
-        caveat = approximation(context.memories, likeness.rows)
+        caveat = approximation_notice(context.memories, likeness.rows)
         comparisons[scope] = _ScopeComparison(
             scope, copies, open_links, f" {caveat}" if caveat else ""
         )

@@ -20,7 +20,7 @@ from memdeck_core.journal.plan import Plan
 from memdeck_core.journal.steps import Update
 from memdeck_core.models.embedder import same_model
 from memdeck_core.recalls.recalls import recent_turns
-from memdeck_core.search.pairs import comparable_sets
+from memdeck_core.search.similar_pairs import comparable_sets
 from memdeck_core.store.arrow import Matrix, is_in
 from memdeck_core.store.memories import Memories
 from memdeck_core.store.tables.common import MEMORIES

@@ -46,7 +46,7 @@ def objective_state_record(caller: Caller, given: Happened) -> Reply:
 @tool(Sought, Impact.READS)
 def objective_state_search(caller: Caller, given: Sought) -> Reply:
     """Find what tools did earlier: files changed, commands run, and how they ended."""
-    from memdeck_core.evals.objective_state import MOST_CHARS, search_state, state_folder
+    from memdeck_core.evals.objective_state import MAX_STATE_CHARS, search_state, state_folder
     from memdeck_core.text.secrets import mask
 
     settings = caller.deck.settings.own(ObjectiveState)
@@ -56,6 +56,6 @@ def objective_state_search(caller: Caller, given: Sought) -> Reply:
             "Set objectiveStateMemoryEnabled and objectiveStateRecallEnabled to true.",
         )
     matches = search_state(caller.deck, state_folder(caller.deck), given.query, given.session)
-    text = mask("\n".join(match.snapshot.line for match in matches))[:MOST_CHARS]
+    text = mask("\n".join(match.snapshot.line for match in matches))[:MAX_STATE_CHARS]
     data = {"results": [match.to_json() for match in matches]}
     return Reply(text or "No snapshot matches.", data, quotes=bool(text))

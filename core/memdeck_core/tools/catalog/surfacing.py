@@ -22,7 +22,7 @@ class Ambient(Arguments):
 @tool(Ambient, Impact.READS)
 def memory_surface(caller: Caller, given: Ambient) -> Reply:
     """Given what is going on, get the memories worth mentioning and their urgency, or nothing."""
-    from memdeck_core.search.proactive import surface
+    from memdeck_core.search.surfacing import surface
     from memdeck_core.tools.fence import quoted
 
     mode, surfaced = surface(caller.deck, given.context, caller.scope(given.scope), given.top_k)

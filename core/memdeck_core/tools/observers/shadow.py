@@ -14,9 +14,8 @@ def _observe(deck: Deck, recalled: Recalled) -> None:
 
 def _record(deck: Deck, recalled: Recalled) -> None:
     from memdeck_core.capture.kinds import with_categories
-    from memdeck_core.evals.answers import answer
-    from memdeck_core.evals.setups import Setup
-    from memdeck_core.evals.shadow import Observed, ShadowRecorder
+    from memdeck_core.evals.setups import Setup, answer
+    from memdeck_core.evals.shadow import ObservedRecall, ShadowRecorder
     from memdeck_core.search.filters import Filters
     from memdeck_core.search.query import embed_query
     from memdeck_core.search.results import Hit
@@ -37,7 +36,7 @@ def _record(deck: Deck, recalled: Recalled) -> None:
         best, _ = chosen(deck, hits, question)
         return [hit.id for hit in best]
 
-    observed = Observed(
+    observed = ObservedRecall(
         query=question.query,
         scope=question.scope,
         session=question.session,

@@ -67,7 +67,7 @@ _setup_option = click.option(
 @pass_session
 def check_pack(session: Session, source: Path) -> None:
     """Check a pack: a manifest, or the folder that holds one."""
-    _show_pack(session, evals.validate(source))
+    _show_pack(session, evals.validate_pack(source))
 
 
 @click.command("benchmark-import")
@@ -221,7 +221,12 @@ def compare_two_runs(session: Session, base: str, candidate: str, eval_store: Pa
     def print_comparison() -> None:
         output.say("\n".join(delta.regressions + delta.improvements) or "No figure differs.")
         rows = [
-            (case.verdict, evals.outcome(case.before), evals.outcome(case.after), case.id)
+            (
+                case.verdict,
+                evals.describe_outcome(case.before),
+                evals.describe_outcome(case.after),
+                case.id,
+            )
             for case in cases
             if case.verdict != "same"
         ]
@@ -321,7 +326,7 @@ def _open_eval_store(session: Session, folder: Path | None) -> evals.EvalStore:
     return store
 
 
-def _read_status(session: Session, folder: Path | None) -> evals.Status:
+def _read_status(session: Session, folder: Path | None) -> evals.EvalStatus:
     store = _open_eval_store(session, folder)
     return evals.read_status(session.deck(), store)
 
@@ -332,7 +337,7 @@ def _show_pack(session: Session, pack: dict[str, Any]) -> None:
     session.show(pack, f"{pack['benchmarkId']} ({about}) {state}.")
 
 
-def _print_status(status: evals.Status) -> None:
+def _print_status(status: evals.EvalStatus) -> None:
     pairs = [
         ("Eval store", str(status.store.root)),
         ("Harness", "on" if status.settings.enabled else "off"),

@@ -15,7 +15,7 @@ from memdeck.cli.options import (
 )
 from memdeck.cli.session import Session, pass_session
 from memdeck_core import config, scopes, search
-from memdeck_core.search.explain import explain
+from memdeck_core.search import explain
 
 _STATUSES = ("active", "disabled", "merged")
 _STAGES = ("rerank", "rewrite", "hyde")
@@ -111,7 +111,7 @@ def expand(session: Session, scope: str | None) -> None:
     session.show(vars(outcome), summary)
 
 
-def _search_options(session: Session, limit: int, given: dict[str, Any]) -> search.Options:
+def _search_options(session: Session, limit: int, given: dict[str, Any]) -> search.SearchOptions:
     """Return the options of a search. A stage that was not named stays as the settings have it."""
     filters = search.Filters(
         kinds=given["kind"],
@@ -127,7 +127,7 @@ def _search_options(session: Session, limit: int, given: dict[str, Any]) -> sear
 
 
 def _answer(
-    session: Session, text: str, scope: str | None, why: str | None, options: search.Options
+    session: Session, text: str, scope: str | None, why: str | None, options: search.SearchOptions
 ) -> Answer:
     """Search with memdeck's ranking, and explain the place of the memory that `why` names."""
     deck = session.deck()
@@ -140,7 +140,7 @@ def _answer(
 
 
 def _answer_as_agent(
-    session: Session, text: str, scope: str, why: str | None, options: search.Options
+    session: Session, text: str, scope: str, why: str | None, options: search.SearchOptions
 ) -> Answer:
     """Search with the agent's ranking, and explain the place of the memory that `why` names."""
     deck = session.deck()

@@ -10,8 +10,7 @@ from pydantic import BaseModel, BeforeValidator, Field
 from memdeck.serve.callers import Authorized
 from memdeck_core.actions import plan_delete
 from memdeck_core.capture import plan_discard, quarantined
-from memdeck_core.search import masker
-from memdeck_core.search.attributes import attributes
+from memdeck_core.search import attributes, masker
 from memdeck_core.tools import (
     MOST_RESULTS,
     Caller,

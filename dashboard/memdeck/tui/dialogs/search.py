@@ -24,9 +24,7 @@ from memdeck.tui.widgets.text import SafeText, describe_error, safe
 from memdeck_core.config import Stages
 from memdeck_core.episodes import search_both
 from memdeck_core.errors import CancelledError, NotFoundError
-from memdeck_core.search import LIMIT, Comparison, look_up
-from memdeck_core.search.compare import compare
-from memdeck_core.search.explain import explain
+from memdeck_core.search import COMPARISON_LIMIT, Comparison, compare, explain, look_up
 from memdeck_core.store import ACTIVE, Memory, Row
 from memdeck_core.text import masked_start, one_line
 
@@ -200,7 +198,7 @@ class SearchDialog(Dialog[None]):
                 notice = " ".join(comparison.notices)
                 self.post_message(self.SearchUpdate(worker, notice, comparison))
                 if index == 0:
-                    rows = search_both(deck, comparison.own.query, scope, LIMIT)
+                    rows = search_both(deck, comparison.own.query, scope, COMPARISON_LIMIT)
                     self.post_message(self.SearchUpdate(worker, notice, episodes_and_facts=rows))
                 if worker.is_cancelled:
                     return
@@ -328,7 +326,7 @@ class AgentRankingBox(RankingBox):
 
     def show(self, comparison: Comparison) -> None:
         """List the agent's hits, or say why there are none to list."""
-        results = comparison.plugins
+        results = comparison.agent
         if results is None:
             self._list_hits(self._agent_title, [], empty=self._why_not_ranked(comparison))
             return
@@ -348,9 +346,9 @@ class AgentRankingBox(RankingBox):
         return f"Press {key_for(self.app, 'search.scope', 's')} to choose a scope."
 
     def _reasons_for(self, comparison: Comparison, memory: Memory) -> Content:
-        if comparison.plugins is None:
+        if comparison.agent is None:
             return Content()
-        explanation = comparison.plugins.explain(memory)
+        explanation = comparison.agent.explain(memory)
         hit = explanation.hit
         if hit is None:
             return safe(explanation.reason)

@@ -16,8 +16,7 @@ from memdeck_core.agents.opencode.crash_line import (
     scope_sizes,
     scopes_past_the_line,
 )
-from memdeck_core.agents.opencode.ranking.corpus import ROWS_IN_REACH
-from memdeck_core.agents.opencode.ranking.scores import rank_as_plugin
+from memdeck_core.agents.opencode.ranking.scores import ROWS_SEARCHED_PER_SCOPE, rank_as_plugin
 from memdeck_core.agents.opencode.row_problems import row_problems
 from memdeck_core.agents.opencode.settings import plugin_settings
 from memdeck_core.config.agent import GLOBAL
@@ -27,7 +26,7 @@ from memdeck_core.journal.plan import shell_command
 from memdeck_core.progress import Progress
 from memdeck_core.recalls.timeline import timeline
 from memdeck_core.scopes.catalog import ScopeInfo, current_scope, list_scopes, scope_names
-from memdeck_core.search.votes import feedback_events
+from memdeck_core.search.scoring import feedback_events
 from memdeck_core.store.memories import Memories
 from memdeck_core.store.store import Store
 from memdeck_core.store.tables.common import EVENTS, MEMORIES
@@ -99,7 +98,7 @@ def check_scope_size(deck: Deck, progress: Progress) -> CheckResult:
     sizes = scope_sizes(deck)
     names = scope_names(deck)
     cap = plugin_settings(deck.settings).max_entries_per_scope
-    limit = min(cap, ROWS_IN_REACH)
+    limit = min(cap, ROWS_SEARCHED_PER_SCOPE)
     problems = []
     risks = []
     for scope, searched in scopes_past_the_line(deck, sizes).items():
@@ -111,8 +110,8 @@ def check_scope_size(deck: Deck, progress: Progress) -> CheckResult:
             loss = "each capture now deletes the oldest for good"
             cause = f"{holds}, and its cap is {cap:,}: {loss}."
             problems.append(Todo(cause, f"Raise maxEntriesPerScope. {_SHRINK}"))
-        if size > ROWS_IN_REACH:
-            cause = f"{holds}, and the plugin searches only the newest {ROWS_IN_REACH:,}."
+        if size > ROWS_SEARCHED_PER_SCOPE:
+            cause = f"{holds}, and the plugin searches only the newest {ROWS_SEARCHED_PER_SCOPE:,}."
             problems.append(Todo(cause, _SHRINK))
         if size < cap and _NEARLY_FULL * limit <= size <= limit:
             cause = f"{holds}, near the limit of {limit:,}."
@@ -190,7 +189,7 @@ def _known_text(deck: Deck) -> Iterator[Todo]:
     feedback = deck.store.snapshot(EVENTS).derive(feedback_events)
     ranking = rank_as_plugin(memories, feedback, query, settings)
     no_results = "A search for the newest memory's own text has no results"
-    if not ranking.places.size:
+    if not ranking.candidates.size:
         cause = f"{no_results}: no stored vector is as wide as the query's."
         yield Todo(cause, "See the dimensions check.")
     elif not ranking.top(1, settings.injection.floor):

@@ -14,8 +14,7 @@ from memdeck_core.agents.opencode.files import (
     sidecar_paths,
     worktree_of,
 )
-from memdeck_core.agents.opencode.ranking.overrides import overridden
-from memdeck_core.agents.opencode.ranking.trials import how_to_adopt
+from memdeck_core.agents.opencode.ranking.plugin_search import how_to_adopt, overridden
 from memdeck_core.agents.opencode.settings import plugin_settings
 from memdeck_core.config.files import read_layer
 from memdeck_core.config.settings import Settings

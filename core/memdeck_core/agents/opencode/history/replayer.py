@@ -23,7 +23,7 @@ from memdeck_core.errors import ModelError, StoreError
 from memdeck_core.models.embedder import same_model
 from memdeck_core.progress import Progress
 from memdeck_core.recalls.timeline import LONGEST_DELAY
-from memdeck_core.search.votes import feedback_events
+from memdeck_core.search.scoring import feedback_events
 from memdeck_core.store.history import Versions
 from memdeck_core.store.memories import Memories
 from memdeck_core.store.tables.common import EVENTS, MEMORIES

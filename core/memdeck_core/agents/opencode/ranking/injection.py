@@ -1,4 +1,8 @@
-"""Which of its search results the plugin puts into a prompt."""
+"""Choosing which of its search results the plugin puts into a prompt.
+
+The plugin guesses the kind of task from the user's message. That decides how much each category
+of memory weighs, and how many memories are injected.
+"""
 
 import dataclasses
 from itertools import accumulate, pairwise
@@ -7,11 +11,11 @@ from memdeck_core.adapter.ranking import AgentHit
 from memdeck_core.agents.opencode.ranking.scores import PluginRanking
 from memdeck_core.agents.opencode.settings import PluginInjection
 from memdeck_core.config.agent import Profile
-from memdeck_core.search.tokens import estimate_tokens
+from memdeck_core.search.results import estimate_tokens
 
 GENERAL = "general"
 
-# Each is looked for as a substring. "publish" counts twice in the plugin too.
+# Each keyword is looked for as a substring. "publish" counts twice in the plugin too.
 _KEYWORDS = {
     "coding": "code,function,class,implement,debug,fix,refactor,api,bug,error,test,"
     "寫程式,程式,代碼,函數",
@@ -30,38 +34,46 @@ _CATEGORY_WEIGHTS = {
 
 
 def task_type(message: str) -> str:
-    """The kind of task that the plugin takes the user's message for."""
+    """Return the kind of task that the plugin takes the user's message for."""
     text = message.lower()
-    found = {task: sum(w in text for w in words.split(",")) for task, words in _KEYWORDS.items()}
-    best = max(found, key=found.__getitem__)
-    return best if found[best] else GENERAL
+    counts = {}
+    for task, keywords in _KEYWORDS.items():
+        counts[task] = sum(1 for keyword in keywords.split(",") if keyword in text)
+    best = max(counts, key=lambda task: counts[task])
+    return best if counts[best] else GENERAL
 
 
 def injected(ranking: PluginRanking) -> list[AgentHit]:
-    """The rows that an automatic recall injects, in prompt order, scored with their category."""
-    task, injection = task_type(ranking.query.text), ranking.settings.injection
+    """Return what an automatic recall injects, in the prompt's order and weighed by category."""
+    task = task_type(ranking.query.text)
+    injection = ranking.settings.injection
     profile = injection.profiles[task]
     weights = dict(zip(_CATEGORIES, _CATEGORY_WEIGHTS[task], strict=True))
-    found = ranking.top(2 * profile.max_memories, injection.floor)
-    hits = [_weighted(hit, weights.get(hit.category, 1.0)) for hit in found]
+    candidates = ranking.top(2 * profile.max_memories, injection.floor)
+    hits = [_weigh(hit, weights.get(hit.category, 1.0)) for hit in candidates]
     hits.sort(key=lambda hit: -hit.score)
-    return hits[: _how_many([h for h in hits if h.score >= injection.floor], injection, profile)]
+    above_floor = [hit for hit in hits if hit.score >= injection.floor]
+    # The plugin's minimum can bring back hits that their category took under the floor.
+    return hits[: _count_to_inject(above_floor, injection, profile)]
 
 
-def _weighted(hit: AgentHit, weight: float) -> AgentHit:
+def _weigh(hit: AgentHit, weight: float) -> AgentHit:
     factors = {**hit.factors, "category": weight}
     return dataclasses.replace(hit, score=hit.score * weight, factors=factors)
 
 
-def _how_many(hits: list[AgentHit], injection: PluginInjection, profile: Profile) -> int:
+def _count_to_inject(hits: list[AgentHit], injection: PluginInjection, profile: Profile) -> int:
+    """Return how many hits come before the budget runs out or, if adaptive, the score drops."""
     hits = hits[: profile.max_memories]
     if injection.mode == "fixed":
         return len(hits)
     if injection.mode == "budget":
-        spent = accumulate(estimate_tokens(hit.text) for hit in hits)
-        stops = [total > profile.budget_tokens for total in spent]
+        token_totals = accumulate(estimate_tokens(hit.text) for hit in hits)
+        stops = [total > profile.budget_tokens for total in token_totals]
     else:
         drops = (better.score - worse.score for better, worse in pairwise(hits))
         stops = [False, *(drop > injection.score_drop_tolerance for drop in drops)]
-    least = injection.min_memories
-    return max(least, next((i for i, stop in enumerate(stops) if stop and i >= least), len(hits)))
+    for count, should_stop in enumerate(stops):
+        if should_stop and count >= injection.min_memories:
+            return count
+    return max(injection.min_memories, len(hits))

@@ -25,10 +25,10 @@ from memdeck_core.deck import Deck
 from memdeck_core.errors import BadInputError
 from memdeck_core.evals import (
     LABELS_PACK,
+    EvalStatus,
     EvalStore,
     Run,
     Setup,
-    Status,
     Tuning,
     find_pack,
     first_texts,
@@ -54,7 +54,7 @@ _key = partial(binding_in, "evals")
 class EvalsData:
     """The pane's data is what the eval folder holds, and the name of the ranker in use."""
 
-    status: Status
+    status: EvalStatus
     ranker_name: str
 
 
@@ -87,7 +87,7 @@ class EvalsPane(Pane[EvalsData]):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self._status: Status | None = None
+        self._status: EvalStatus | None = None
         self._runs: dict[str, Run] = {}
         """The runs of the highlighted pack by the key of their row, oldest first."""
         self._summary = SafeText(id="state")

@@ -12,14 +12,14 @@ from memdeck.tui.widgets.text import safe
 from memdeck_core.clock import format_time
 from memdeck_core.evals import (
     CaseResult,
+    EvalStatus,
     Run,
     Shadow,
-    Status,
     compare_cases,
     compare_runs,
-    difference,
+    describe_difference,
+    describe_outcome,
     millis_of,
-    outcome,
 )
 from memdeck_core.store import Memories, Row
 from memdeck_core.text import counted, masked_start, one_line
@@ -69,7 +69,7 @@ RUN_COLUMNS = (
 )
 
 
-def pack_rows(status: Status) -> list[Row]:
+def pack_rows(status: EvalStatus) -> list[Row]:
     """Return a row for each pack, and for each benchmark that has runs but no pack."""
     packs = {pack.benchmark_id: pack for pack in status.packs.valid.values()}
     names_with_runs = {run.benchmark_id for run in status.runs.valid.values()}
@@ -128,8 +128,8 @@ def cases_dialog(
             {
                 "id": change.id,
                 "change": change.verdict,
-                "before": outcome(change.before),
-                "after": outcome(change.after),
+                "before": describe_outcome(change.before),
+                "after": describe_outcome(change.after),
                 "prompt": prompts.get(change.id, change.id),
                 "detail": "\n".join(detail),
             }
@@ -172,7 +172,7 @@ def _quote(text: str) -> str:
 # Invalid files and shadow recalls
 
 
-def invalid_files_dialog(status: Status) -> ListDialog:
+def invalid_files_dialog(status: EvalStatus) -> ListDialog:
     """Return a dialog that lists the files that are invalid, and those that draw a warning."""
     faults = [("✖", file.path, file.error) for files in status.invalid.values() for file in files]
     faults += [("▲", warning["path"], warning["warning"]) for warning in status.warnings()]
@@ -198,11 +198,11 @@ def shadows_dialog(shadows: list[Shadow], memories: Memories) -> ListDialog:
             "id": shadow.trace_id,
             "when": format_time(millis_of(shadow.recorded_at)),
             "session": shadow.session_key,
-            "difference": difference(shadow),
+            "difference": describe_difference(shadow),
             "detail": _gained_and_lost(shadow, memories),
         }
         for shadow in compared
-        if difference(shadow)
+        if describe_difference(shadow)
     ]
     columns = (
         Column("when", "When (UTC)", 16),

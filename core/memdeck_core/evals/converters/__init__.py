@@ -1,1 +1,0 @@
-"""Turning public data sets, read from a path, into packs that bring their own memories."""
