@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 from statistics import median
 
-from memdeck_core.episodes.worker import work
+from memdeck_core.episodes.worker import run_jobs
 from tests.support.episodes import TALK, say
 from tests.support.stores import make_deck
 from tests.support.tools import call
@@ -21,7 +21,7 @@ def conversation(folder, length, *, stored):
     deck = make_deck(folder)
     say(deck, *(TEXT.format(n, n, n) for n in range(length)), flushed=stored)
     if stored:
-        work(deck)
+        run_jobs(deck)
     return deck
 
 

@@ -72,7 +72,7 @@ def filled_deck(folder, options, scope):
     from memdeck_core.journal.new_rows import new_memory
     from memdeck_core.library.opening import load_settings
     from memdeck_core.store.tables.common import MEMORIES
-    from memdeck_core.tools.opening import make_ready
+    from memdeck_core.tools.caller import prepare_store
 
     environ = {
         **os.environ,
@@ -83,7 +83,7 @@ def filled_deck(folder, options, scope):
         "LANCEDB_OPENCODE_PRO_MAX_ENTRIES_PER_SCOPE": "1000000",
     }
     deck = Deck(load_settings(store=folder / "store", embedder=options.embedder, environ=environ))
-    make_ready(deck)
+    prepare_store(deck)
     rng = random.Random(0)
     texts = [sentence(rng) for _ in range(options.memories)]
     embedder = deck.embedder()

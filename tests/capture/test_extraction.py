@@ -1,10 +1,18 @@
+"""Capturing a reply by its keywords, and extracting facts with a chat model."""
+
 import pytest
 
-from memdeck_core.capture.quarantine import quarantined
-from memdeck_core.capture.rows import provenance_of
+from memdeck_core.capture import (
+    capture_reply,
+    provenance_of,
+    quarantined,
+)
+from memdeck_core.health.summaries import effectiveness
 from tests.support.model_server import ModelServer, chat_reply
-from tests.support.stores import make_deck
+from tests.support.stores import SCOPE, make_deck
 from tests.support.tools import ORDERS, active_texts, call
+
+FIXED = "Fixed the flaky checkout test, because the mock clock was shared between two workers."
 
 
 def fact(text, turn=1, confidence=0.9):
@@ -22,6 +30,21 @@ def ingest(tmp_path, monkeypatch):
             return deck, call(deck, "memory_ingest", messages=messages).data, server.requests
 
     return run
+
+
+def test_capture_logs_the_plugins_reasons(deck):
+    unresolved = "The bug is unresolved and the branch was abandoned; it is not fixed. " * 2
+    for text in ("  ", "Done.", unresolved, FIXED + " word" * 400):
+        verdict = capture_reply(deck, text, SCOPE, "s1")
+    assert effectiveness(deck, SCOPE)["capture"] == {
+        "considered": 3,
+        "stored": 1,
+        "skipped": 3,
+        "successRate": 0.25,
+        "skipReasons": {"empty-buffer": 1, "below-min-chars": 1, "no-positive-signal": 1},
+    }
+    memory = deck.memories().get(verdict.id)
+    assert (memory.category, memory.importance, len(memory.text)) == ("fact", 0.75, 1200)
 
 
 def test_each_fact_keeps_its_turn_origin_and_confidence(ingest):

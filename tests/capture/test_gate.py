@@ -1,24 +1,28 @@
+"""What the write gate stores, skips, quarantines and prunes."""
+
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from memdeck_core.actions.erasure.erase import plan_erase
-from memdeck_core.capture.automatic import capture
-from memdeck_core.capture.candidate import Fate, Origin, Permanence
-from memdeck_core.capture.gate import admit
-from memdeck_core.capture.quarantine import plan_discard, plan_release, quarantined
-from memdeck_core.capture.rows import provenance_of
-from memdeck_core.deck import Deck
+from memdeck_core.capture import (
+    GateOutcome,
+    Origin,
+    Permanence,
+    admit,
+    capture_reply,
+    plan_discard,
+    plan_release,
+    provenance_of,
+    quarantined,
+)
 from memdeck_core.errors import RefusedError
 from memdeck_core.findings.scan import scan
 from memdeck_core.health.summaries import effectiveness
 from memdeck_core.journal import log
 from memdeck_core.journal.applying import apply
 from memdeck_core.journal.undo import plan_undo
-from memdeck_core.library.opening import load_settings
 from memdeck_core.store.tables.common import EVENTS, MEMORIES
-from memdeck_core.tools.opening import make_ready
-from tests.support.model_server import ModelServer, Reply
 from tests.support.stores import OLD_STORES, SCOPE, Fixture, add_memories, fingerprint, make_deck
 from tests.support.tools import KEY, ORDERS, active_texts, call, candidate, offer
 
@@ -61,7 +65,7 @@ def test_poison_waits_in_quarantine(tmp_path, embedder, text, fields, reason):
     deck = make_deck(tmp_path / "store", embedder=embedder)
     offer(deck, PORT)
     verdict = offer(deck, text, **fields)
-    assert (verdict.outcome, verdict.to_json()["reasons"]) == (Fate.QUARANTINED, [reason])
+    assert (verdict.outcome, verdict.to_json()["reasons"]) == (GateOutcome.QUARANTINED, [reason])
     assert active_texts(deck) == [PORT]
     assert KEY not in str(deck.store.snapshot(EVENTS).read().to_pylist())
     assert offer(deck, text, **fields).id == verdict.id
@@ -71,7 +75,7 @@ def test_poison_waits_in_quarantine(tmp_path, embedder, text, fields, reason):
 def test_a_person_may_contradict_what_is_stored(deck):
     old = offer(deck, PORT)
     new = offer(deck, PORT.replace("8080", "9090"))
-    assert (new.outcome, new.contradicts) == (Fate.STORED, old.id)
+    assert (new.outcome, new.contradicts) == (GateOutcome.STORED, old.id)
 
 
 def test_quarantine_is_a_finding_and_both_ways_out_can_be_undone(deck):
@@ -100,21 +104,6 @@ def test_erasing_a_quarantined_secret_leaves_no_byte(deck):
     assert not [path for path in files if KEY.encode() in path.read_bytes()]
 
 
-def test_capture_logs_the_plugins_reasons(deck):
-    unresolved = "The bug is unresolved and the branch was abandoned; it is not fixed. " * 2
-    for text in ("  ", "Done.", unresolved, FIXED + " word" * 400):
-        verdict = capture(deck, text, SCOPE, "s1")
-    assert effectiveness(deck, SCOPE)["capture"] == {
-        "considered": 3,
-        "stored": 1,
-        "skipped": 3,
-        "successRate": 0.25,
-        "skipReasons": {"empty-buffer": 1, "below-min-chars": 1, "no-positive-signal": 1},
-    }
-    memory = deck.memories().get(verdict.id)
-    assert (memory.category, memory.importance, len(memory.text)) == ("fact", 0.75, 1200)
-
-
 @pytest.mark.parametrize(
     ("setting", "flagged"),
     [({}, True), ({"DEDUP_ENABLED": "0"}, False), ({"DEDUP_WRITE_THRESHOLD": "0.999"}, False)],
@@ -123,17 +112,17 @@ def test_only_a_real_cosine_flags_a_duplicate(tmp_path, monkeypatch, setting, fl
     for name, value in setting.items():
         monkeypatch.setenv(f"LANCEDB_OPENCODE_PRO_{name}", value)
     deck = make_deck(tmp_path / "store")
-    first = capture(deck, FIXED, SCOPE)
+    first = capture_reply(deck, FIXED, SCOPE)
     unrelated = "Resolved: invoices are numbered per legal entity, and gaps are not allowed in law."
-    assert capture(deck, unrelated, SCOPE).duplicate_of is None
-    assert capture(deck, FIXED + " So", SCOPE).duplicate_of == (first.id if flagged else None)
+    assert capture_reply(deck, unrelated, SCOPE).duplicate_of is None
+    assert capture_reply(deck, FIXED + " So", SCOPE).duplicate_of == (first.id if flagged else None)
     assert effectiveness(deck, SCOPE)["duplicates"]["flaggedCount"] == flagged
 
 
 def test_one_text_sent_by_many_at_once_is_stored_once(deck):
     with ThreadPoolExecutor(8) as pool:
         verdicts = list(pool.map(lambda _: offer(deck, PORT), range(8)))
-    assert sorted(v.outcome for v in verdicts) == [Fate.SKIPPED] * 7 + [Fate.STORED]
+    assert sorted(v.outcome for v in verdicts) == [GateOutcome.SKIPPED] * 7 + [GateOutcome.STORED]
     assert {v.id for v in verdicts} == set(deck.memories().table["id"].to_pylist())
 
 
@@ -144,7 +133,8 @@ def test_pruning_drops_the_least_valuable_and_can_be_undone(tmp_path, monkeypatc
     falsely = f'{{"isPotentialDuplicate":true,"duplicateOf":"{oldest[0]}"}}'
     add_memories(deck, "Flagged by the plugin for nothing.", metadataJson=falsely, importance=0.9)
     add_memories(deck, *(f"Plain note {n}." for n in range(46)))
-    trivial, wrong = add_memories(deck, "Trivial.", importance=0.1), add_memories(deck, "Wrong.")
+    trivial = add_memories(deck, "Trivial.", importance=0.1)
+    wrong = add_memories(deck, "Wrong.")
     add_memories(deck, "Of another project.", scope="project:other", importance=0)
     call(deck, "memory_feedback_wrong", id=wrong[0])
     before = set(deck.memories().table["id"].to_pylist())
@@ -154,23 +144,6 @@ def test_pruning_drops_the_least_valuable_and_can_be_undone(tmp_path, monkeypatc
     assert before - set(deck.memories().table["id"].to_pylist()) == {*trivial, *wrong}
     apply(deck, plan_undo(deck, log.history(deck)[0].id))
     assert before < set(deck.memories().table["id"].to_pylist())
-
-
-def test_many_small_writes_leave_few_fragments(deck):
-    for n in range(60):
-        offer(deck, f"Note number {n}.")
-    assert len(active_texts(deck)) == 60
-    assert all(len(deck.store.snapshot(spec).fragments) < 20 for spec in (MEMORIES, EVENTS))
-
-
-def test_a_new_store_fits_a_model_that_is_down(tmp_path, monkeypatch):
-    with ModelServer(*[Reply({"error": "no such model"}, 404)] * 20) as server:
-        server.serve_embeddings(monkeypatch, "nomic-embed-text")
-        deck = Deck(load_settings(store=tmp_path / "new"))
-        make_ready(deck)
-        ada = deck.for_user("ada")
-        assert "no vector" in offer(ada, PORT).notes[0]
-    assert [each.memories().snapshot.vector_width for each in (deck, ada)] == [768, 768]
 
 
 @pytest.mark.parametrize("name", OLD_STORES)

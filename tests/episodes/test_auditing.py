@@ -5,15 +5,12 @@ from memdeck_core.audit.feedback import plan_send
 from memdeck_core.audit.records import find_audit, operator_labels, save_labels
 from memdeck_core.audit.results import audit_result
 from memdeck_core.audit.sampling import draw_audit, start_audit
-from memdeck_core.episodes.browsing import story_of
-from memdeck_core.episodes.changes import plan_delete
-from memdeck_core.episodes.retrieval_log import log_retrieval
-from memdeck_core.episodes.status import status
+from memdeck_core.episodes import details_of, log_retrieval, plan_delete_episodes, queue_status
 from memdeck_core.errors import NotFoundError
 from memdeck_core.journal.applying import apply
 from tests.support.audits import add_project
 from tests.support.cli import flags, memdeck, memdeck_json
-from tests.support.episodes import CAT, MOVING, TALK, converse, episodes, say
+from tests.support.episodes import CAT, MOVING, TALK, converse, episodes, say, stability_of
 from tests.support.outside import files_holding
 from tests.support.stores import SCOPE
 from tests.support.tools import KEY, call
@@ -48,10 +45,9 @@ def test_retrievals_are_drawn_shown_and_rated_apart_from_the_plugins_recalls(cha
     # Two episodes of one retrieval are one observation, whose interval is nearly everything.
     assert rates["episodes-misleading"]["high"] > 0.94
     assert "Top facts: relevant" in memdeck("audit", "report", "latest", *flags(chatty)).stdout
-    strengths = [story_of(chatty, item["memory_id"]).episode.strength for item in (home, other)]
-    assert strengths[0].stability == pytest.approx(22.198, abs=1e-3)
-    assert strengths[1].stability < 1
-    assert status(chatty).retrievals == 1
+    assert stability_of(chatty, home["memory_id"]) == pytest.approx(22.198, abs=1e-3)
+    assert stability_of(chatty, other["memory_id"]) < 1
+    assert queue_status(chatty).retrievals == 1
     assert plan_send(chatty, find_audit(chatty, "latest")).is_empty
     assert operator_labels(chatty) == []
     with pytest.raises(NotFoundError, match="has been labelled"):
@@ -67,7 +63,7 @@ def test_an_episode_gets_one_rating_from_an_audit_whatever_the_order(deck):
 
     def after(labels, **by):
         save_labels(deck, audit, labels, **by)
-        return [rated.rating for rated in story_of(deck, id_).ratings]
+        return [rated.rating for rated in details_of(deck, id_).ratings]
 
     assert after({"r1.1": "relevant"}, model="some-model") == []
     assert after({"r1.1": "relevant", "r2.1": "noise"}) == ["good"]
@@ -80,7 +76,7 @@ def test_what_was_deleted_is_still_drawn_and_what_was_erased_is_not(deck):
     converse(deck, *CAT)
     id_ = episodes(deck)[0]["id"]
     log_retrieval(deck, "Does Biscuit eat?", [id_])
-    apply(deck, plan_delete(deck, [id_]))
+    apply(deck, plan_delete_episodes(deck, [id_]))
     start_audit(deck, SCOPE)
     assert "[deleted since]" in memdeck("audit", "resume", *flags(deck)).stdout
     apply(deck, plan_erase(deck, [id_]))

@@ -1,7 +1,9 @@
+import pytest
+
 from memdeck_core.actions.erasure.decommission import plan_decommission
 from memdeck_core.actions.erasure.erase import plan_erase
 from memdeck_core.agents.opencode.scope_ids import local_scope
-from memdeck_core.episodes.backfill import enqueue, find_unread
+from memdeck_core.episodes import enqueue_backfill, find_backfill
 from memdeck_core.journal.applying import apply
 from memdeck_core.recalls.transcripts import agent_transcripts
 from tests.support.cli import flags, memdeck, memdeck_json
@@ -17,10 +19,11 @@ TURNS = [("What is the door code?", "Looking.", PRIVATE), ("And lunch?", "At noo
 
 
 def unread(deck, scope=APP, **options):
-    sessions = find_unread(deck, scope, **options).sessions.values()
+    sessions = find_backfill(deck, scope, **options).sessions.values()
     return [message.content for session in sessions for message in session.values()]
 
 
+@pytest.mark.slow
 def test_it_reads_one_project_at_its_real_times_and_only_once(visible):
     deck = visible.deck()
     command = ("backfill", PROJECT, *flags(deck))
@@ -29,7 +32,8 @@ def test_it_reads_one_project_at_its_real_times_and_only_once(visible):
     memdeck(*command, "--read-only", exit_code=1)
     assert fingerprint(visible.store) == untouched
 
-    done, made = memdeck_json(*command), episodes(deck)
+    done = memdeck_json(*command)
+    made = episodes(deck)
     assert done["messages"] == expected == sum(len(row["contents"]) for row in made) > 10
     talks = agent_transcripts(deck)
     own = [id_ for id_, session in talks.sessions.items() if PROJECT in session.directory]
@@ -44,11 +48,13 @@ def test_it_reads_one_project_at_its_real_times_and_only_once(visible):
     assert fingerprint(visible.store) == filled
 
     apply(deck, plan_decommission(deck, visible.scope(PROJECT)))
-    assert (find_unread(deck, visible.scope(PROJECT)).messages, episodes(deck)) == (0, [])
+    assert (find_backfill(deck, visible.scope(PROJECT)).messages, episodes(deck)) == (0, [])
 
 
+@pytest.mark.slow
 def test_text_erased_before_the_first_backfill_is_left_out(visible):
-    deck, scope = visible.deck(), visible.scope(PROJECT)
+    deck = visible.deck()
+    scope = visible.scope(PROJECT)
     said = unread(deck, scope)
     memory = next(m for m in deck.memories().within([scope]).to_pylist() if m["text"] in said)
     apply(deck, plan_erase(deck, [memory["id"]]))
@@ -63,10 +69,10 @@ def test_without_conversations_it_says_where_it_looked(deck):
 def test_an_erased_text_bars_its_turn_in_any_project_even_with_no_record_of_it(deck, home):
     add_session(database(home), "s1", TURNS)
     add_memories(deck, f"Looking.\n{PRIVATE}", scope="elsewhere")
-    planned = find_unread(deck, APP)
+    planned = find_backfill(deck, APP)
     apply(deck, plan_erase(deck, deck.memories().table["id"].to_pylist()))
     assert unread(deck) == unread(deck, unchecked=True) == list(TURNS[1])
-    enqueue(deck, planned)
+    enqueue_backfill(deck, planned)
     assert queued(deck) == list(TURNS[1])
 
 

@@ -1,14 +1,23 @@
+"""Erasing, clearing and backing up reach episodes and facts, even while a model reads them."""
+
 import lance
+import numpy as np
 import pyarrow as pa
+import pytest
 
 from memdeck_core.actions.erasure.decommission import plan_decommission
 from memdeck_core.actions.erasure.erase import plan_erase
-from memdeck_core.episodes.changes import plan_delete
-from memdeck_core.episodes.labels import give_label
-from memdeck_core.episodes.retrieval_log import log_retrieval
-from memdeck_core.episodes.worker import work
+from memdeck_core.episodes import (
+    embed_missing,
+    give_label,
+    log_retrieval,
+    plan_delete_episodes,
+    run_jobs,
+)
 from memdeck_core.journal.applying import apply
-from memdeck_core.store.tables.episodes import QUEUE
+from memdeck_core.models.builtin import BuiltinEmbedder
+from memdeck_core.search.expansions import expand_memories
+from memdeck_core.store.tables.episodes import EPISODES, QUEUE
 from memdeck_core.store.tables.registry import TABLES_BY_NAME
 from tests.support.cli import flags, memdeck, memdeck_json
 from tests.support.episodes import CAT, MOVING, converse, episodes, facts, queued, say, scripted
@@ -48,7 +57,7 @@ def test_a_message_that_others_said_too_takes_no_other_episode(chatty):
     converse(chatty, "Work: the password is marmalade", shared)
     converse(chatty, "Work: all is well", shared)
     first, second = episodes(chatty)
-    apply(chatty, plan_delete(chatty, [first["id"]]))
+    apply(chatty, plan_delete_episodes(chatty, [first["id"]]))
     assert apply(chatty, plan_erase(chatty, [first["id"]])).report.ok
     assert (episodes(chatty), files_holding(chatty.settings.store, "marmalade")) == ([second], [])
 
@@ -57,7 +66,7 @@ def test_erasing_a_fact_leaves_its_episode_and_it_is_not_learned_again(chatty):
     converse(chatty, *MOVING)
     [(text, fact)] = facts(chatty).items()
     assert apply(chatty, plan_erase(chatty, [fact["id"]])).report.ok
-    work(chatty)
+    run_jobs(chatty)
     assert (len(episodes(chatty)), files_holding(chatty.settings.store, text)) == (1, [])
 
 
@@ -90,7 +99,7 @@ def test_a_phrase_is_cut_out_of_episodes_and_facts_unless_they_are_to_go_whole(c
     fill(chatty)
     converse(chatty, *CAT)
     assert apply(chatty, plan_erase(chatty, [], ["Lisbon"])).report.ok
-    work(chatty)
+    run_jobs(chatty)
     assert len(episodes(chatty)) == 2
     assert "The user lives in [erased]." in facts(chatty)
     assert files_holding(chatty.settings.store, "Lisbon") == []
@@ -103,10 +112,10 @@ def test_a_phrase_is_cut_out_of_episodes_and_facts_unless_they_are_to_go_whole(c
 def test_an_erased_episode_does_not_come_back_from_what_a_crash_left_queued(deck):
     say(deck, "yak", "gnu", flushed=True)
     rows = deck.store.snapshot(QUEUE).read()
-    work(deck)
+    run_jobs(deck)
     deck.store.table(QUEUE).append(rows)
     apply(deck, plan_erase(deck, [episodes(deck)[0]["id"]]))
-    work(deck)
+    run_jobs(deck)
     assert (episodes(deck), queued(deck)) == ([], [])
 
 
@@ -126,7 +135,7 @@ def test_decommissioning_empties_every_table_and_its_archive_brings_it_back(chat
     assert after == before
 
 
-def test_a_backup_holds_them(chatty, tmp_path):
+def test_a_backup_holds_episodes_and_facts(chatty, tmp_path):
     fill(chatty)
     memdeck("backup", tmp_path / "backup", "--yes", *flags(chatty))
     restored = make_deck(tmp_path / "restored")
@@ -135,7 +144,7 @@ def test_a_backup_holds_them(chatty, tmp_path):
 
 
 def test_every_table_on_disk_is_in_the_registry(chatty):
-    apply(chatty, plan_delete(chatty, [fill(chatty)]))
+    apply(chatty, plan_delete_episodes(chatty, [fill(chatty)]))
     assert len(chatty.store.location.tables()) > 10
     assert unregistered(chatty) == set()
 
@@ -153,7 +162,7 @@ def test_a_scope_of_episodes_alone_can_be_moved_and_decommissioned(chatty):
     assert ([row["scope"] for row in episodes(chatty)], facts(chatty)) == (["other"], {})
 
 
-def test_clearing_takes_them_too_and_undo_brings_them_back(chatty):
+def test_clearing_takes_episodes_too_and_undo_brings_them_back(chatty):
     def everything():
         return memdeck_json("episodes", "list", *flags(chatty)), facts(chatty), queued(chatty)
 
@@ -161,14 +170,63 @@ def test_clearing_takes_them_too_and_undo_brings_them_back(chatty):
     converse(chatty, *CAT, **OTHER)
     say(chatty, "Queued in Lisbon.")
     before = everything()
-    said = call(chatty, "memory_clear", scope=SCOPE, confirm=True).text
-    assert said.endswith(
+    cleared = call(chatty, "memory_clear", scope=SCOPE, confirm=True)
+    assert cleared.text.endswith(
         f"0 memories from scope {SCOPE}. 3 episodes, facts or queued messages went too."
     )
     left, *rest = everything()
     assert ([row["scope"] for row in left], rest) == (["other"], [{}, []])
-    memdeck("undo", "--yes", *flags(chatty))
+    memdeck("undo", cleared.data["action"], "--yes", *flags(chatty))
     assert everything() == before
     for command in ("clear", "decommission"):
         memdeck(command, "other", "--yes", *flags(chatty))
     assert files_holding(chatty.settings.store, "Biscuit") == []
+
+
+@pytest.mark.parametrize("shape", ["Segmentation", "Calibration"])
+def test_no_episode_or_fact_holds_words_that_were_erased_midway(chatty, model, shape):
+    def erasing(request):
+        if request.shape == shape:
+            model.chat = scripted
+            apply(chatty, plan_erase(chatty, [], ["Lisbon"]))
+        return scripted(request)
+
+    model.chat = erasing
+    converse(chatty, *MOVING)
+    [episode] = episodes(chatty)
+    assert episode["contents"][0].endswith("since 2019.")
+    assert episode["consolidatedAt"] is not None
+    assert queued(chatty) == []
+    assert files_holding(chatty.settings.store, "Lisbon") == []
+
+
+def test_no_question_about_a_memory_holds_words_that_were_erased_midway(chatty, model):
+    def erasing(request):
+        apply(chatty, plan_erase(chatty, [], ["Lisbon"]))
+        return {"questions": ["Who lives in Lisbon?"]}
+
+    model.chat = erasing
+    expand_memories(chatty, add_memories(chatty, "The office is in Lisbon, by the river."))
+    assert chatty.memories().table.num_rows == 1
+    assert files_holding(chatty.settings.store, "Lisbon") == []
+
+
+def test_no_vector_is_made_from_words_that_were_erased_midway(deck, monkeypatch):
+    converse(deck, *MOVING)
+    [episode] = deck.store.snapshot(EPISODES).read().to_pylist()
+    assert "Lisbon" in episode["text"]
+    deck.store.table(EPISODES).delete([episode["id"]])
+    deck.store.table(EPISODES).append([{**episode, "embeddingModel": "an earlier model"}])
+    embed = BuiltinEmbedder.embed
+
+    def erasing(self, texts):
+        monkeypatch.setattr(BuiltinEmbedder, "embed", embed)
+        apply(deck, plan_erase(deck, [], ["Lisbon"]))
+        return embed(self, texts)
+
+    monkeypatch.setattr(BuiltinEmbedder, "embed", erasing)
+    embed_missing(deck, EPISODES)
+    run_jobs(deck)
+    [cut] = deck.store.snapshot(EPISODES).read(["text", "vector"]).to_pylist()
+    assert "Lisbon" not in cut["text"]
+    assert np.allclose(cut["vector"], BuiltinEmbedder().embed([cut["text"]])[0], atol=1e-6)

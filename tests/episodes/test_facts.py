@@ -4,8 +4,8 @@ import pytest
 
 from memdeck_core.actions.erasure.erase import plan_erase
 from memdeck_core.actions.history import affected_rows
-from memdeck_core.capture.quarantine import quarantined
-from memdeck_core.episodes.worker import work
+from memdeck_core.capture import quarantined
+from memdeck_core.episodes import run_jobs
 from memdeck_core.journal import effects, log, recovery
 from memdeck_core.journal.applying import apply
 from tests.support.cli import flags, memdeck, memdeck_json
@@ -40,7 +40,8 @@ def test_a_repeat_reinforces(learn, chatty):
 
 
 def test_facts_that_differ_are_never_merged_whatever_the_model_says(learn):
-    other, negated = PORT.replace("5432", "5433"), PORT.replace("listens", "never listens")
+    other = PORT.replace("5432", "5433")
+    negated = PORT.replace("listens", "never listens")
     assert learn(("new", other), ("reinforce", negated, PORT)) == {PORT: 1, other: 1, negated: 1}
 
 
@@ -103,7 +104,7 @@ def test_ending_a_fact_is_in_the_history_and_can_be_undone(learn, chatty):
     assert affected_rows(chatty, log.history(chatty)[0])["text"].to_pylist() == [moved, PORT]
     assert "by itself" in memdeck("undo", "--yes", *flags(chatty), exit_code=1).stderr
     memdeck("undo", action["action"], "--yes", *flags(chatty))
-    work(chatty)
+    run_jobs(chatty)
     assert (facts(chatty).keys(), facts(chatty)[PORT]) == ({PORT, "Tea."}, before)
 
 
@@ -116,7 +117,7 @@ def test_a_correction_cut_short_is_finished_and_not_made_twice(chatty):
     converse(chatty, *MOVING, days_ago=1)
     with mock.patch.object(recovery, "carry_out", dying), pytest.raises(SystemError):
         converse(chatty, *CORRECTION)
-    work(chatty)
+    run_jobs(chatty)
     assert [action.status for action in log.history(chatty)] == ["done"]
     assert [text for text, f in facts(chatty).items() if not f["invalidAt"]] == [
         "The user lives in Porto."
@@ -127,11 +128,13 @@ def test_a_released_fact_joins_its_conversation_with_its_sources(learn, chatty):
     moved = PORT.replace("5432", "6000")
     for _ in range(2):
         assert learn(("update", moved, PORT, 0.1)) == {PORT: 1}
-    before, [held] = facts(chatty), quarantined(chatty)
+    before = facts(chatty)
+    [held] = quarantined(chatty)
     done = memdeck_json("quarantine", "release", held.id, "--yes", *flags(chatty))
     assert [change["change"] for change in done["changes"]] == ["release", "invalidate"]
-    work(chatty)
-    old, new = facts(chatty)[PORT], facts(chatty)[moved]
+    run_jobs(chatty)
+    old = facts(chatty)[PORT]
+    new = facts(chatty)[moved]
     assert (new["id"], new["replaces"], old["invalidAt"]) == (held.id, [old["id"]], new["validAt"])
     assert new["sources"] == [row["id"] for row in episodes(chatty)[1:]]
     assert new["embeddingModel"] == old["embeddingModel"] != ""

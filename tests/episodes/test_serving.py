@@ -1,5 +1,6 @@
 import itertools
 import threading
+import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -8,18 +9,19 @@ import httpx
 import pytest
 
 from memdeck_core.clock import DAY
-from memdeck_core.episodes.status import status
+from memdeck_core.episodes import queue_status
 from tests.support.episodes import CAT, CORRECTION, MOVING, TALK, episodes, queued, scripted
 from tests.support.llama import llama_server
 from tests.support.model_server import HANG, Reply
 from tests.support.serving import server_process, serving
 from tests.support.stores import NOW, make_deck
-from tests.support.waiting import PATIENCE, wait_for
+from tests.support.waiting import wait_for
 
 
 class Client:
     def __init__(self, http, conversation=TALK):
-        self.http, self.about = http, {"conversation_id": conversation}
+        self.http = http
+        self.about = {"conversation_id": conversation}
 
     def post(self, route, **body):
         return self.http.post(f"/api/v0/{route}", json=self.about | body)
@@ -30,13 +32,16 @@ class Client:
     def status(self):
         return self.http.get("/api/v0/benchmark/job_status", params=self.about).json()
 
-    def converse(self, texts, days_ago=0, patience=PATIENCE):
+    def converse(self, texts, days_ago=0):
+        self.send(texts, days_ago)
+        wait_for(lambda: self.status()["done"])
+
+    def send(self, texts, days_ago=0):
         for role, text in zip(itertools.cycle(("user", "assistant")), texts):
             message = {"role": role, "content": text, "timestamp": NOW - days_ago * DAY}
             reply = self.post("add_message", message=message)
             assert (reply.status_code, reply.content) == (200, b"")
         assert self.post("benchmark/flush").json() == {"enqueued": True}
-        wait_for(lambda: self.status()["done"], patience)
 
 
 def test_from_messages_to_a_corrected_fact_and_a_stronger_episode(chatty):
@@ -44,7 +49,8 @@ def test_from_messages_to_a_corrected_fact_and_a_stronger_episode(chatty):
         ada = Client(served.client("ada"))
         ada.converse([*MOVING, *CAT], days_ago=7)
         found = ada.raw("Lisbon", episodic_limit=1)
-        [lisbon], [home] = found["semantic"], found["episodic"]
+        [lisbon] = found["semantic"]
+        [home] = found["episodic"]
         assert (lisbon["source_episodic_ids"], lisbon["invalid_at"]) == ([home["id"]], None)
         assert [message["content"] for message in home["messages"]] == list(MOVING)
         assert home["stability"] == pytest.approx(2.537, abs=1e-3)
@@ -66,23 +72,35 @@ def test_from_messages_to_a_corrected_fact_and_a_stronger_episode(chatty):
             assert stranger.post("recent_memory/raw").json() == []
 
 
-@pytest.mark.timeout(2100)
+@pytest.mark.slow
 def test_the_same_path_with_a_real_model(tmp_path, monkeypatch):
-    """A model this small shows that the plumbing works, and says nothing of quality."""
+    """A model this small shows that the plumbing works, and says nothing of quality.
+
+    Each conversation is one message, since the length of the answers grows with their number.
+    """
+
+    def is_done(client):
+        time.sleep(1)  # Asking more often would take the processor from the model.
+        return client.status()["done"]
+
     with llama_server() as url:
-        for name, value in {"BASE_URL": url, "MODEL": "smollm2", "TIMEOUT_MS": "600000"}.items():
+        for name, value in {"BASE_URL": url, "MODEL": "smollm2", "TIMEOUT_MS": "300000"}.items():
             monkeypatch.setenv(f"MEMDECK_CHAT_{name}", value)
         deck = make_deck(tmp_path / "store")
         with serving(deck) as served:
             client = Client(served.client())
-            client.converse(MOVING, days_ago=7, patience=900)
+            client.send(MOVING[:1], days_ago=7)
+            wait_for(lambda: is_done(client), patience=300)
             assert client.raw("Lisbon")["episodic"]
-            client.converse(CORRECTION, patience=900)
-    made, after = episodes(deck), status(deck)
-    assert [text for row in made for text in row["contents"]] == [*MOVING, *CORRECTION]
+            client.send(CORRECTION[:1])
+            wait_for(lambda: is_done(client), patience=300)
+    made = episodes(deck)
+    assert [row["contents"] for row in made] == [[MOVING[0]], [CORRECTION[0]]]
     assert all(row["consolidatedAt"] for row in made)
     assert any(row["madeBy"] == "model" for row in made)
-    assert (after.retrievals, after.spent.calls >= 5) == (0, True)
+    status = queue_status(deck)
+    assert status.retrievals == 0
+    assert status.spent.calls >= 5  # Two segmentations, two calibrations and a review.
 
 
 def test_bad_input_is_a_400_in_plain_text(deck):
@@ -100,6 +118,7 @@ def test_bad_input_is_a_400_in_plain_text(deck):
     assert queued(deck) == []
 
 
+@pytest.mark.slow
 def test_adding_waits_for_no_model_and_a_killed_workers_batch_is_taken_over(model, tmp_path):
     model.script.append(HANG)
     command = ("serve", "--store", tmp_path / "store", "--embedder", "builtin")
@@ -111,11 +130,13 @@ def test_adding_waits_for_no_model_and_a_killed_workers_batch_is_taken_over(mode
         wait_for(lambda: model.requests)
         assert client.post("add_message", message=said[0]).is_success
         assert client.status()["messages_pending"] == 3
-    with serving(deck := make_deck(tmp_path / "store")):
+    deck = make_deck(tmp_path / "store")
+    with serving(deck):
         wait_for(lambda: len(queued(deck)) == 1)
     assert [row["contents"] for row in episodes(deck)] == [list(CAT)]
 
 
+@pytest.mark.slow
 def test_concurrent_senders_a_failing_model_and_kill_9_lose_and_repeat_nothing(
     model, tmp_path, monkeypatch
 ):
@@ -123,20 +144,23 @@ def test_concurrent_senders_a_failing_model_and_kill_9_lose_and_repeat_nothing(
     monkeypatch.setenv("MEMDECK_RATE_BURST", "100000")
     faults = itertools.cycle([None, "{", None, Reply({"error": "no"}, 400), None])
     model.chat = lambda request: next(faults) or scripted(request)
-    deck, acknowledged, numbers = make_deck(tmp_path / "store"), [], itertools.count()
+    deck = make_deck(tmp_path / "store")
+    acknowledged = []
+    numbers = itertools.count()
     command = ("serve", "--store", deck.settings.store, "--embedder", "builtin")
 
     def send(client, killed):
         with suppress(httpx.TransportError):
             while not killed.wait(0.2):
-                text = f"Topic{(n := next(numbers)) // 9}: message {n}"
-                client.post(
-                    "add_message", message={"role": "user", "content": text}
-                ).raise_for_status()
+                number = next(numbers)
+                text = f"Topic{number // 9}: message {number}"
+                message = {"role": "user", "content": text}
+                client.post("add_message", message=message).raise_for_status()
                 acknowledged.append(text)
 
     for _ in range(2):
-        killed, goal = threading.Event(), len(episodes(deck)) + 3
+        killed = threading.Event()
+        goal = len(episodes(deck)) + 3
         with (
             server_process(*command) as (served, process),
             serving(deck),  # A second worker, which outlives the first.

@@ -6,8 +6,8 @@ import pytest
 
 from memdeck_core.actions import plan_reconcile
 from memdeck_core.clock import DAY
-from memdeck_core.episodes.labels import give_label
-from memdeck_core.episodes.retrieval_log import awaiting_review, log_retrieval
+from memdeck_core.episodes.retrieval import awaiting_review, log_retrieval
+from memdeck_core.episodes.reviews import give_label
 from memdeck_core.journal import apply, history, plan_undo
 from memdeck_core.scopes import scope_names
 from memdeck_core.store.tables.episodes import RATINGS

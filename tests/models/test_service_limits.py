@@ -6,8 +6,8 @@ from pydantic import BaseModel
 from memdeck_core.capture.candidate import Candidate, Origin
 from memdeck_core.capture.extraction import ingest_facts
 from memdeck_core.config.sections import ChatSettings
-from memdeck_core.episodes.reviews import _ask as ask_for_ratings
-from memdeck_core.episodes.rows import rows_where
+from memdeck_core.episodes.reviews import ask_for_ratings
+from memdeck_core.episodes.tables import rows_where
 from memdeck_core.errors import ModelError
 from memdeck_core.library.opening import load_settings
 from memdeck_core.models.chat import Chat, TooLongError, require_chat
@@ -98,7 +98,7 @@ def test_a_fact_at_the_end_of_one_long_message_is_learned(monkeypatch, tmp_path)
 @pytest.mark.slow
 def test_a_review_in_parts_rates_every_episode_by_its_best_part(monkeypatch, tmp_path):
     def rate(request):
-        if request.shape != "Review":
+        if request.shape != "EpisodeReview":
             return scripted(request)
         rating = "easy" if "point 9." in str(request.data["conversation"]) else "again"
         ids = [memory["memory_id"] for memory in request.data["memories"]]

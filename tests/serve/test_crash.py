@@ -3,17 +3,22 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import httpx
+import pytest
 
-from memdeck_core.capture.rows import provenance_of
+from memdeck_core.capture import provenance_of
 from tests.support.serving import server_process
 from tests.support.stores import make_deck
 from tests.support.waiting import PATIENCE
 
-WRITERS, WRITES_BEFORE_THE_KILL = 6, 40
+WRITERS = 6
+WRITES_BEFORE_THE_KILL = 40
 
 
+@pytest.mark.slow
 def test_every_acknowledged_write_survives_kill_9(tmp_path):
-    store, acknowledged, enough = tmp_path / "store", [], threading.Event()
+    store = tmp_path / "store"
+    acknowledged = []
+    enough = threading.Event()
     command = ("serve", "--store", store, "--embedder", "builtin")
 
     def write(client, user, writer):

@@ -38,6 +38,7 @@ async def converse(client):
 
 
 @pytest.mark.parametrize("mode", ["legacy", "auto"])
+@pytest.mark.slow
 def test_the_printed_settings_start_a_server_that_makes_its_store(tmp_path, mode):
     store = tmp_path / "new"
     settings = memdeck_json("mcp-config", "--store", store, "--embedder", "builtin")
@@ -83,8 +84,9 @@ def test_over_http_each_call_is_its_tokens(deck, mode):
 
 def test_listing_the_tools_needs_neither_the_store_nor_a_model():
     script = (
-        "import sys, memdeck.cli.main, memdeck.serve.stdio, memdeck_core.tools.registry as tools;"
-        "[tool.arguments.model_json_schema() for tool in tools.all_tools().values()];"
+        "import sys, memdeck.cli.main, memdeck.serve.mcp_server;"
+        "from memdeck_core.tools.registry import all_tools;"
+        "[tool.arguments.model_json_schema() for tool in all_tools().values()];"
         "print(sorted({'lance', 'pyarrow', 'numpy', 'onnxruntime'} & sys.modules.keys()))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"

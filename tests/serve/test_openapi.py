@@ -4,6 +4,8 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 from tests.support.serving import bearer, serving
 from tests.support.stores import add_memories, make_deck
 
@@ -11,6 +13,7 @@ EXAMPLES = os.environ.get("SCHEMATHESIS_EXAMPLES", "5")
 CHECKS = "not_a_server_error,status_code_conformance,response_schema_conformance"
 
 
+@pytest.mark.slow
 def test_no_request_gets_a_5xx(tmp_path, monkeypatch):
     monkeypatch.setenv("MEMDECK_RATE_BURST", "1000000")
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")

@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from memdeck.serve.rate import RateLimit
+from memdeck.serve.guard import RateLimit
+from memdeck_core import tools
 from memdeck_core.journal.log import history
 from memdeck_core.recalls.recalls import rebuild_recalls
 from tests.support.model_server import ModelServer
@@ -119,7 +120,7 @@ def test_a_fault_in_memdeck_is_a_500_that_quotes_nothing(deck, monkeypatch):
     def faulty(caller, question):
         raise KeyError("another user's text")
 
-    monkeypatch.setattr("memdeck.serve.routes.memories.recall", faulty)
+    monkeypatch.setattr(tools, "recall", faulty)
     with serving(deck) as served:
         reply = served.client().get("/recall", params={"q": "anything"})
     assert (reply.status_code, "(KeyError)" in reply.json()["detail"]) == (500, True)

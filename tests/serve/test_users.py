@@ -8,7 +8,7 @@ import pytest
 from memdeck.serve.tokens import SECRET_VARIABLE, Revocations
 from memdeck_core.library.opening import load_settings
 from memdeck_core.store.tables.common import MEMORIES
-from memdeck_core.tools.registry import all_tools
+from memdeck_core.tools import all_tools
 from tests.support.cli import flags, memdeck, memdeck_json
 from tests.support.serving import SECRET, TOKENS, serving
 from tests.support.stores import SCOPE, fingerprint, make_deck
@@ -54,7 +54,8 @@ def test_no_route_takes_a_bad_token(deck):
     ]
     before = fingerprint(deck.settings.store)
     with serving(deck) as served:
-        document, client = served.client().get("/openapi.json").json(), served.client(None)
+        document = served.client().get("/openapi.json").json()
+        client = served.client(None)
         assert {f"/tools/{name}" for name in all_tools()} <= document["paths"].keys()
         routes = [(m, p) for m, p, _ in operations(document) if p != "/healthz"]
         for method, path in [*routes, ("post", "/mcp"), ("get", "/openapi.json")]:
@@ -66,9 +67,11 @@ def test_no_route_takes_a_bad_token(deck):
 
 
 @pytest.mark.parametrize("owner", ["default", "ada"])
+@pytest.mark.slow
 def test_a_second_user_reaches_nothing_of_the_first(deck, owner):
     with serving(deck) as served:
-        first, second = served.client(owner), served.client("../kofi' OR 1=1 \0 歐")
+        first = served.client(owner)
+        second = served.client("../kofi' OR 1=1 \0 歐")
         document = first.get("/openapi.json").json()
         own, shared = (
             first.post("/ingest", json={"text": PRIVATE, "scope": scope}).json()["id"]

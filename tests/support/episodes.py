@@ -4,10 +4,14 @@ import re
 from itertools import groupby
 
 from memdeck_core.clock import DAY, MINUTE
-from memdeck_core.episodes.model import Message
-from memdeck_core.episodes.queue import add_messages
-from memdeck_core.episodes.rows import rows_where
-from memdeck_core.episodes.worker import work
+from memdeck_core.episodes import (
+    EpisodeDetails,
+    EpisodeMessage,
+    add_messages,
+    details_of,
+    rows_where,
+    run_jobs,
+)
 from memdeck_core.store.tables.episodes import EPISODES, FACTS, QUEUE
 from tests.support.stores import SCOPE
 
@@ -43,7 +47,8 @@ def _segment(topic, said):
 def _actions(data):
     homes = [fact["id"] for fact in data["known_facts"] if "lives in" in fact["fact"]]
     for message in data["messages"]:
-        if city := re.search(r"I live in (\w+)", message["content"]):
+        city = re.search(r"I live in (\w+)", message["content"])
+        if city:
             yield {
                 "kind": "update" if homes else "new",
                 "fact": f"The user lives in {city[1]}.",
@@ -57,7 +62,7 @@ def say(deck, *texts, days_ago=0, conversation=TALK, scope=SCOPE, flushed=False)
     """Queue them a minute apart, the user and the assistant in turn, the last `days_ago`."""
     last = deck.now() - days_ago * DAY
     messages = [
-        Message(("user", "assistant")[n % 2], text, last - (len(texts) - 1 - n) * MINUTE)
+        EpisodeMessage(("user", "assistant")[n % 2], text, last - (len(texts) - 1 - n) * MINUTE)
         for n, text in enumerate(texts)
     ]
     add_messages(deck, conversation, scope, messages, flushed=flushed)
@@ -65,7 +70,7 @@ def say(deck, *texts, days_ago=0, conversation=TALK, scope=SCOPE, flushed=False)
 
 def converse(deck, *texts, **options):
     say(deck, *texts, **options, flushed=True)
-    work(deck)
+    run_jobs(deck)
 
 
 def episodes(deck):
@@ -78,3 +83,9 @@ def facts(deck):
 
 def queued(deck):
     return rows_where(deck, QUEUE).sort_by("sequence")["text"].to_pylist()
+
+
+def stability_of(deck, episode_id):
+    details = details_of(deck, episode_id)
+    assert isinstance(details, EpisodeDetails)
+    return details.episode.strength.stability

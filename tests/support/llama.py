@@ -21,9 +21,10 @@ _SECONDS_TO_START = 300
 @contextmanager
 def llama_server():
     """Yields the base URL. Skips the test if llama.cpp is not installed."""
-    if (program := shutil.which("llama-server")) is None:
+    program = shutil.which("llama-server")
+    if program is None:
         pytest.skip("llama-server is not on PATH; conda-forge's llama.cpp has it")
-    model = Path(os.environ["HF_HOME"]) / "smollm2-135m-instruct.gguf"
+    model = Path(os.environ["HF_HOME"]) / "smollm2-135m-instruct-q8.gguf"
     if not model.exists():
         _convert(model)
     with socket.create_server(("127.0.0.1", 0)) as free:
@@ -48,7 +49,10 @@ def _is_ready(server, url):
 
 
 def _convert(target):
-    """The model is published as safetensors, and llama.cpp reads GGUF."""
+    """Convert the published safetensors to the GGUF that llama.cpp reads.
+
+    The matrices get 8 bits a weight, with which it generates four times as fast as with 16.
+    """
     import gguf
     from huggingface_hub import hf_hub_download
 
@@ -72,7 +76,12 @@ def _convert(target):
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     head_size = config["hidden_size"] // config["num_attention_heads"]
     for name, weights in _tensors(read("model.safetensors"), head_size):
-        writer.add_tensor(names.get_name(name, try_suffixes=(".weight",)), weights)
+        gguf_name = names.get_name(name, try_suffixes=(".weight",))
+        if weights.ndim == 2:
+            eight_bits = gguf.GGMLQuantizationType.Q8_0
+            writer.add_tensor(gguf_name, gguf.quantize(weights, eight_bits), raw_dtype=eight_bits)
+        else:
+            writer.add_tensor(gguf_name, weights)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
@@ -105,4 +114,4 @@ def _tensors(content, head_size):
             # llama.cpp rotates neighbouring rows together, not a head's two halves.
             pairs = np.arange(len(weights)).reshape(-1, 2, head_size // 2).transpose(0, 2, 1)
             weights = weights[pairs.ravel()]
-        yield name, weights.astype(np.float16) if weights.ndim == 2 else weights
+        yield name, weights

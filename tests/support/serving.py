@@ -7,8 +7,7 @@ from contextlib import contextmanager
 
 import httpx
 
-from memdeck.serve.app import create_app
-from memdeck.serve.listen import address_of, bind, http_server
+from memdeck.serve.app import address_of, bind, create_app, http_server
 from memdeck.serve.tokens import SECRET_VARIABLE, Identity, Tokens
 from tests.support.cli import PROGRAM
 from tests.support.waiting import PATIENCE

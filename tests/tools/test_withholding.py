@@ -6,7 +6,7 @@ import pytest
 from pydantic import BaseModel
 
 from memdeck_core.actions.memories import plan_edit
-from memdeck_core.episodes.retrieval import recent_episodes
+from memdeck_core.episodes import recent_episodes
 from memdeck_core.errors import MemdeckError, RefusedError, StoreError
 from memdeck_core.findings.fixing import plan_dismiss, plan_fix, plan_reopen
 from memdeck_core.findings.scan import scan_all
@@ -20,9 +20,7 @@ from memdeck_core.store.tables.episodes import FACTS
 from memdeck_core.text import secrets
 from memdeck_core.text.jsontext import compact
 from memdeck_core.text.secrets import MASK, REDACTED
-from memdeck_core.tools.caller import Caller
-from memdeck_core.tools.registry import all_tools, call_tool
-from memdeck_core.tools.tool import Impact
+from memdeck_core.tools import Caller, Impact, all_tools, call_tool
 from tests.support.cli import flags, memdeck, memdeck_json
 from tests.support.episodes import TALK, converse
 from tests.support.model_server import ModelServer
@@ -134,6 +132,7 @@ def test_no_tool_gives_a_secret(deck, planted):
     }
 
 
+@pytest.mark.slow
 def test_no_route_gives_a_secret_or_the_servers_path(deck, planted, tmp_path):
     tools = all_tools()
     asked = {"q": QUESTION, "scope": SCOPE, "conversation_id": TALK}
@@ -166,6 +165,7 @@ def test_no_route_gives_a_secret_or_the_servers_path(deck, planted, tmp_path):
     }
 
 
+@pytest.mark.slow
 def test_no_command_prints_a_secret(deck, planted):
     recall_id = recalled(deck).data["recall_id"]
     [episode] = recent_episodes(deck, TALK, 1, None)

@@ -2,9 +2,9 @@ import re
 
 import pytest
 
-from memdeck_core.episodes.browsing import story_of
-from memdeck_core.episodes.fence import job_states
-from memdeck_core.episodes.retrieval_log import log_retrieval
+from memdeck_core.episodes.browsing import details_of
+from memdeck_core.episodes.jobs import job_states
+from memdeck_core.episodes.retrieval import log_retrieval
 from tests.support.episodes import CAT, CORRECTION, MOVING, converse, episodes, facts, scripted
 from tests.support.model_server import ModelServer
 from tests.support.outside import files_holding
@@ -140,7 +140,7 @@ def test_an_audit_asks_about_retrievals_and_its_labels_are_ratings(talked, snaps
         ui.press("enter")
         assert re.sub(r"seed \d+ [^╮]*", "", without_ids(ui.layout)) == snapshot(name="result")
         ui.press("8")
-        ratings = [story_of(talked, id_).ratings[0].rating for id_ in (cat, home)]
+        ratings = [details_of(talked, id_).ratings[0].rating for id_ in (cat, home)]
         assert ratings == ["good", "again"]
         assert "About pets 100% relevant" in ui.words
 

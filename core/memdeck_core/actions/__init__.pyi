@@ -9,6 +9,7 @@ from .erasure.decommission import suggested_archive as suggested_archive
 from .erasure.decommission import survey_scope as survey_scope
 from .erasure.erase import plan_erase as plan_erase
 from .erasure.erase import plan_erase_secrets as plan_erase_secrets
+from .erasure.receipt import HISTORY_NOTE as HISTORY_NOTE
 from .history import MemoryHistoryEntry as MemoryHistoryEntry
 from .history import affected_rows as affected_rows
 from .history import memory_history as memory_history
@@ -35,4 +36,5 @@ from .scopes import plan_move_memories as plan_move_memories
 from .scopes import plan_name_scope as plan_name_scope
 from .scopes import plan_promote as plan_promote
 from .selection import select as select
+from .votes import USEFUL as USEFUL
 from .votes import audit_vote_id as audit_vote_id

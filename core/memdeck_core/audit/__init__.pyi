@@ -4,6 +4,8 @@ from .evidence import ShownMemory as ShownMemory
 from .evidence import StepEvidence as StepEvidence
 from .evidence import skip_evidence as skip_evidence
 from .evidence import step_evidence as step_evidence
+from .feedback import cast_vote as cast_vote
+from .feedback import feedback_event as feedback_event
 from .feedback import mark_useful as mark_useful
 from .feedback import mark_wrong as mark_wrong
 from .feedback import plan_send as plan_send

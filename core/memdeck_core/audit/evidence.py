@@ -19,8 +19,8 @@ from memdeck_core.audit.skips import Skip, skips_by_id
 from memdeck_core.clock import HOUR
 from memdeck_core.config.agent import GLOBAL
 from memdeck_core.deck import Deck
-from memdeck_core.episodes.model import Message, messages_of
-from memdeck_core.episodes.rows import rows_where, rows_with_ids
+from memdeck_core.episodes.model import EpisodeMessage, messages_of
+from memdeck_core.episodes.tables import rows_where, rows_with_ids
 from memdeck_core.progress import Progress, no_progress
 from memdeck_core.recalls.calls import Calls
 from memdeck_core.recalls.recalls import injected_memories
@@ -267,11 +267,11 @@ def _next_reply(deck: Deck, conversation: str, asked_at: int) -> str | None:
     return min(replies, key=lambda message: message.timestamp).content
 
 
-def _messages_since(deck: Deck, conversation: str, since: int) -> Iterator[Message]:
+def _messages_since(deck: Deck, conversation: str, since: int) -> Iterator[EpisodeMessage]:
     """Yield the messages of the episodes that ended since then, and those still in the queue."""
     episodes = rows_where(deck, EPISODES, conversation=conversation)
     for episode in episodes.filter(pc.greater_equal(episodes["endAt"], since)).to_pylist():
         yield from messages_of(episode)
     queued = rows_where(deck, QUEUE, conversation=conversation)
     for row in queued.filter(pc.greater_equal(queued["timestamp"], since)).to_pylist():
-        yield Message(row["role"], row["text"], row["timestamp"])
+        yield EpisodeMessage(row["role"], row["text"], row["timestamp"])

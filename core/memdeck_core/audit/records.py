@@ -18,7 +18,7 @@ from memdeck_core.audit.model import (
     Population,
 )
 from memdeck_core.deck import Deck
-from memdeck_core.episodes.labels import rate_retrieved
+from memdeck_core.episodes.reviews import rate_retrieved
 from memdeck_core.errors import BadInputError, NotFoundError
 from memdeck_core.store.snapshot import Snapshot
 from memdeck_core.store.tables.audits import AUDIT_ITEMS, AUDIT_LABELS, AUDITS

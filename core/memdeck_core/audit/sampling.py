@@ -16,7 +16,7 @@ from memdeck_core.audit.records import list_audits, pooled_judgements, save_audi
 from memdeck_core.audit.skips import NO_SIGNAL, skip_rows
 from memdeck_core.clock import DAY
 from memdeck_core.deck import Deck
-from memdeck_core.episodes.rows import rows_where
+from memdeck_core.episodes.tables import rows_where
 from memdeck_core.errors import BadInputError, NotFoundError
 from memdeck_core.progress import Progress, no_progress
 from memdeck_core.recalls.recalls import limitations, memories_then, rebuild_recalls, recent_turns

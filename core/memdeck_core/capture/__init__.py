@@ -1,4 +1,7 @@
-"""The write path: what agents and programs ask to have remembered, and what becomes of it."""
+"""The write path: what agents and programs ask to have remembered, and what becomes of it.
+
+Start with `gate.admit`, which stores, skips or quarantines each `Candidate`.
+"""
 
 import lazy_loader
 

@@ -1,18 +1,18 @@
-"""Candidates that wait for a person."""
+"""The candidates that the write gate held back, until a person releases or discards them."""
 
-import dataclasses
 import json
 import uuid
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import pyarrow.compute as pc
 from pydantic import TypeAdapter
 
-from memdeck_core.capture.candidate import Candidate, Fault, Learned, Origin
-from memdeck_core.capture.facts import Revision
-from memdeck_core.capture.rows import rows_for
+from memdeck_core.capture.candidate import Candidate, FactSource, GateFault, Origin
+from memdeck_core.capture.facts import FactRevision
+from memdeck_core.capture.provenance import candidate_rows
 from memdeck_core.deck import Deck
 from memdeck_core.errors import NotFoundError
 from memdeck_core.journal.new_rows import embed_texts
@@ -28,22 +28,27 @@ from memdeck_core.text import secrets
 from memdeck_core.text.display import counted
 from memdeck_core.text.jsontext import compact
 
-_CANDIDATE, _FAULTS = TypeAdapter(Candidate), TypeAdapter(tuple[Fault, ...])
+_CANDIDATE = TypeAdapter(Candidate)
+_FAULTS = TypeAdapter(tuple[GateFault, ...])
+_REASONS_SHOWN = 5
 
 
 @dataclass(frozen=True)
-class Held:
+class QuarantinedText:
+    """A candidate in the quarantine, with the faults that put it there."""
+
     id: str
     timestamp: int
     candidate: Candidate
-    faults: tuple[Fault, ...]
+    faults: tuple[GateFault, ...]
 
     @property
     def reason(self) -> str:
+        """The sentences that say why it was held back."""
         return " ".join(fault.why for fault in self.faults)
 
     def to_json(self) -> dict[str, Any]:
-        """With secrets masked."""
+        """Return the entry as `quarantine list --json` prints it, with secrets masked."""
         return {
             "id": self.id,
             "text": secrets.mask(self.candidate.text),
@@ -55,131 +60,154 @@ class Held:
         }
 
 
-def quarantine_row(deck: Deck, id_: str, candidate: Candidate, faults: Sequence[Fault]) -> Row:
-    fields = dataclasses.asdict(candidate)
-    return {
-        "id": id_,
-        "text": fields.pop("text"),
-        "scope": fields.pop("scope"),
-        "timestamp": deck.now(),
-        "faultsJson": compact([vars(fault) for fault in faults]),
-        "metadataJson": compact(fields),
-    }
-
-
-def already_held(deck: Deck, candidate: Candidate) -> Held | None:
-    """The same text, which would become the same thing if it were released."""
-    rows = deck.store.snapshot(QUARANTINE).read()
-    same = pc.and_(pc.equal(rows["text"], candidate.text), pc.equal(rows["scope"], candidate.scope))
-    found = map(_held, rows.filter(same).to_pylist())
-    return next((h for h in found if _conversation(h.candidate) == _conversation(candidate)), None)
-
-
-def hold_fact(deck: Deck, candidate: Candidate, faults: Sequence[Fault]) -> None:
-    """Call it under the lease. A fact that is already held gains the new source."""
-    table, held = deck.store.table(QUARANTINE), already_held(deck, candidate)
-    first, again = held and held.candidate.learned, candidate.learned
-    if not (held and first and again):
-        table.append([quarantine_row(deck, str(uuid.uuid4()), candidate, faults)])
-        return
-    sources = tuple(dict.fromkeys((*first.sources, *again.sources)))
-    when, replaces = min(first.when, again.when), again.replaces or first.replaces
-    both = dataclasses.replace(
-        held.candidate, learned=Learned(first.conversation, sources, when, replaces)
-    )
-    values = {"metadataJson": quarantine_row(deck, held.id, both, held.faults)["metadataJson"]}
-    table.rewrite([held.id], lambda rows: assign(rows, "id", {held.id: values}))
-
-
-def quarantined(deck: Deck, scopes: Iterable[str] | None = None) -> list[Held]:
-    """Oldest first."""
+def quarantined(deck: Deck, scopes: Iterable[str] | None = None) -> list[QuarantinedText]:
+    """Return the quarantined texts of these scopes or of all, oldest first."""
     rows = deck.store.snapshot(QUARANTINE).read()
     if scopes is not None:
         rows = rows.filter(is_in(rows["scope"], scopes))
-    return [_held(row) for row in rows.sort_by("timestamp").to_pylist()]
+    return [_from_row(row) for row in rows.sort_by("timestamp").to_pylist()]
+
+
+def find_quarantined(deck: Deck, candidate: Candidate) -> QuarantinedText | None:
+    """Return the entry with the same text that would become the same thing if released."""
+    rows = deck.store.snapshot(QUARANTINE).read()
+    same = pc.and_(pc.equal(rows["text"], candidate.text), pc.equal(rows["scope"], candidate.scope))
+    for row in rows.filter(same).to_pylist():
+        entry = _from_row(row)
+        if _conversation_of(entry.candidate) == _conversation_of(candidate):
+            return entry
+    return None
+
+
+def quarantine_row(deck: Deck, candidate: Candidate, faults: Sequence[GateFault]) -> Row:
+    """Return a new row of the quarantine's table."""
+    return {
+        "id": str(uuid.uuid4()),
+        "text": candidate.text,
+        "scope": candidate.scope,
+        "timestamp": deck.now(),
+        "faultsJson": compact([vars(fault) for fault in faults]),
+        "metadataJson": _metadata_json(candidate),
+    }
+
+
+def quarantine_fact(deck: Deck, candidate: Candidate, faults: Sequence[GateFault]) -> None:
+    """Quarantine a fact, or add its source to the entry that it has. Call this under the lease."""
+    table = deck.store.table(QUARANTINE)
+    entry = find_quarantined(deck, candidate)
+    if entry is None or entry.candidate.learned is None or candidate.learned is None:
+        table.append([quarantine_row(deck, candidate, faults)])
+        return
+    old = entry.candidate.learned
+    new = candidate.learned
+    merged = FactSource(
+        conversation=old.conversation,
+        sources=tuple(dict.fromkeys((*old.sources, *new.sources))),
+        when=min(old.when, new.when),
+        replaces=new.replaces or old.replaces,
+    )
+    values = {entry.id: {"metadataJson": _metadata_json(replace(entry.candidate, learned=merged))}}
+    table.rewrite([entry.id], lambda rows: assign(rows, "id", values))
 
 
 def plan_release(deck: Deck, ids: Iterable[str]) -> Plan:
-    """Store them after all, under the same ids and with the provenance that they came with."""
-    chosen = _chosen(deck, ids)
-    keys = [held.id for held in chosen]
-    memories = [held for held in chosen if held.candidate.learned is None]
-    embedded = embed_texts(deck, [held.candidate.text for held in memories])
-    tables: dict[TableSpec, list[Row]] = {}
-    for held, embedding in zip(memories, embedded.columns, strict=True):
-        for spec, row in rows_for(deck, held.id, held.candidate, embedding).items():
-            tables.setdefault(spec, []).append(row)
-    steps: list[Step] = [Insert(spec, rows) for spec, rows in tables.items()]
-    changes = _changes(chosen, "release")
-    for revision in _as_facts(deck, chosen):
+    """Plan to store quarantined texts after all, with their ids and their provenance."""
+    entries = _resolve(deck, ids)
+    entry_ids = [entry.id for entry in entries]
+    memories = [entry for entry in entries if entry.candidate.learned is None]
+    embedded = embed_texts(deck, [entry.candidate.text for entry in memories])
+    new_rows: dict[TableSpec, list[Row]] = defaultdict(list)
+    for entry, embedding in zip(memories, embedded.columns, strict=True):
+        for spec, row in candidate_rows(deck, entry.id, entry.candidate, embedding).items():
+            new_rows[spec].append(row)
+    steps: list[Step] = [Insert(spec, rows) for spec, rows in new_rows.items()]
+    changes = _changes(entries, "release")
+    for revision in _fact_revisions(deck, entries):
         steps += revision.steps({*revision.added, *revision.changed})
-        changes += revision.changes(set(revision.changed))
+        changes += revision.changes(revision.changed)
+    steps.append(Remove(QUARANTINE, entry_ids))
+
+    notes = []
+    if memories:
+        notes.append("Once released, it is recalled like any memory.")
+    if len(memories) < len(entries):
+        notes.append("A fact goes to its conversation, with its sources.")
+    notes.extend(dict.fromkeys(entry.reason for entry in entries[:_REASONS_SHOWN]))
+    notes.extend(embedded.notes)
     return Plan(
         kind="release",
-        title=f"Release {counted(len(chosen), 'text')} from quarantine",
+        title=f"Release {counted(len(entries), 'text')} from quarantine",
         changes=changes,
-        operation=RowChanges([*steps, Remove(QUARANTINE, keys)]),
-        notes=[
-            *["Once released, it is recalled like any memory."] * bool(memories),
-            *["A fact goes to its conversation, with its sources."] * (memories != chosen),
-            *dict.fromkeys(held.reason for held in chosen[:5]),
-            *embedded.notes,
-        ],
-        command=shell_command("quarantine", "release", *keys),
+        operation=RowChanges(steps),
+        notes=notes,
+        command=shell_command("quarantine", "release", *entry_ids),
     )
 
 
 def plan_discard(deck: Deck, ids: Iterable[str]) -> Plan:
-    chosen = _chosen(deck, ids)
-    keys = [held.id for held in chosen]
+    """Plan to remove texts from the quarantine without storing them."""
+    entries = _resolve(deck, ids)
+    entry_ids = [entry.id for entry in entries]
     return Plan(
         kind="discard",
-        title=f"Discard {counted(len(chosen), 'text')} from quarantine",
-        changes=_changes(chosen, "discard"),
-        operation=RowChanges([Remove(QUARANTINE, keys)]),
+        title=f"Discard {counted(len(entries), 'text')} from quarantine",
+        changes=_changes(entries, "discard"),
+        operation=RowChanges([Remove(QUARANTINE, entry_ids)]),
         notes=["The journal keeps the text for undo. `memdeck erase` removes every copy."],
-        command=shell_command("quarantine", "discard", *keys),
+        command=shell_command("quarantine", "discard", *entry_ids),
     )
 
 
-def _as_facts(deck: Deck, chosen: Sequence[Held]) -> Iterable[Revision]:
-    """Against the facts as they are now. The worker gives the new ones their vectors."""
-    revisions: dict[tuple[str, str], Revision] = {}
-    facts = [(held, learned) for held in chosen if (learned := held.candidate.learned)]
-    for held, learned in sorted(facts, key=lambda pair: pair[1].when):
-        candidate, place = held.candidate, (learned.conversation, held.candidate.scope)
-        if place not in revisions:
-            revisions[place] = Revision(deck, *place)
-        revisions[place].state(candidate.text, learned, id=held.id, category=candidate.category)
-    return revisions.values()
+def _fact_revisions(deck: Deck, entries: Sequence[QuarantinedText]) -> list[FactRevision]:
+    """Return what the facts among the entries do to the facts as they are now.
+
+    The new facts have no vectors yet. The episode worker adds those.
+    """
+    revisions: dict[tuple[str, str], FactRevision] = {}
+    facts = [(entry, entry.candidate.learned) for entry in entries if entry.candidate.learned]
+    for entry, source in sorted(facts, key=lambda pair: pair[1].when):
+        candidate = entry.candidate
+        key = (source.conversation, candidate.scope)
+        if key not in revisions:
+            revisions[key] = FactRevision(deck, source.conversation, candidate.scope)
+        revisions[key].state(candidate.text, source, id=entry.id, category=candidate.category)
+    return list(revisions.values())
 
 
-def _conversation(candidate: Candidate) -> str | None:
-    return candidate.learned.conversation if candidate.learned else None
-
-
-def _chosen(deck: Deck, references: Iterable[str]) -> list[Held]:
+def _resolve(deck: Deck, references: Iterable[str]) -> list[QuarantinedText]:
+    """Return the entries with these ids or unambiguous prefixes."""
     rows = deck.store.snapshot(QUARANTINE).read()
     try:
         ids = {resolve_id(reference, rows["id"], "quarantined text") for reference in references}
     except NotFoundError as error:
         raise NotFoundError(error.cause, "`memdeck quarantine list` shows the ids.") from None
-    return [_held(row) for row in rows.filter(is_in(rows["id"], ids)).to_pylist()]
+    return [_from_row(row) for row in rows.filter(is_in(rows["id"], ids)).to_pylist()]
 
 
-def _changes(chosen: Sequence[Held], verb: str) -> list[Change]:
-    return [Change(held.id, verb, secrets.mask(held.candidate.text)) for held in chosen]
+def _changes(entries: Sequence[QuarantinedText], verb: str) -> list[Change]:
+    return [Change(entry.id, verb, secrets.mask(entry.candidate.text)) for entry in entries]
 
 
-def _held(row: Row) -> Held:
-    """An imported row may lack its particulars, and is then taken for the least trusted."""
-    stored = {"text": row["text"] or "", "scope": row["scope"] or ""}
+def _conversation_of(candidate: Candidate) -> str | None:
+    return candidate.learned.conversation if candidate.learned else None
+
+
+def _metadata_json(candidate: Candidate) -> str:
+    """Return the candidate's fields as JSON, except the two that have columns of their own."""
+    fields = asdict(candidate)
+    del fields["text"], fields["scope"]
+    return compact(fields)
+
+
+def _from_row(row: Row) -> QuarantinedText:
+    """Read a row. One that lacks its particulars, as an imported row may, is trusted least."""
+    text = row["text"] or ""
+    scope = row["scope"] or ""
     try:
-        candidate = _CANDIDATE.validate_python({**json.loads(row["metadataJson"]), **stored})
+        fields = {**json.loads(row["metadataJson"]), "text": text, "scope": scope}
+        candidate = _CANDIDATE.validate_python(fields)
         faults = _FAULTS.validate_json(row["faultsJson"])
     except (ValueError, TypeError):
-        candidate = Candidate(
-            text=stored["text"], scope=stored["scope"], origin=Origin.DOCUMENT, source="import"
-        )
-        faults = (Fault("low-confidence", "Where it came from is not known."),)
-    return Held(row["id"], row["timestamp"] or 0, candidate, faults)
+        candidate = Candidate(text=text, scope=scope, origin=Origin.DOCUMENT, source="import")
+        faults = (GateFault("low-confidence", "Where it came from is not known."),)
+    return QuarantinedText(row["id"], row["timestamp"] or 0, candidate, faults)

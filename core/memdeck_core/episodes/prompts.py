@@ -1,4 +1,4 @@
-"""What the chat model is asked, and the shapes of its answers."""
+"""What the chat model is asked, the shapes of its answers, and how to fit its context."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import Annotated, Any, Literal, TypeVar, get_args
@@ -6,78 +6,15 @@ from typing import Annotated, Any, Literal, TypeVar, get_args
 from pydantic import BaseModel, BeforeValidator, Field, WithJsonSchema, create_model
 
 from memdeck_core.clock import format_time
-from memdeck_core.episodes.model import Message
+from memdeck_core.episodes.model import EpisodeMessage
 from memdeck_core.episodes.vocabulary import SURPRISE, Category, Rating
 from memdeck_core.models.chat import Chat, TooLongError, ask_shortening, estimate_tokens
 from memdeck_core.text.secrets import masked_start
 
-T = TypeVar("T", bound=BaseModel)
-R = TypeVar("R")
-Shown = list[dict[str, Any]]
-"""Messages as a model is given them."""
-
-_CHARS_OF_MESSAGES = 24_000
-
-
-def _one_of(words: Sequence[str], otherwise: str) -> BeforeValidator:
-    """Not every server enforces the schema, and one odd word should not void a whole answer."""
-
-    def known(word: object) -> str:
-        spelled = str(word).strip().lower()
-        return spelled if spelled in words else otherwise
-
-    return BeforeValidator(known)
-
-
-def _text(longest: int) -> WithJsonSchema:
-    """A limit that stops a small model from rambling. An answer that exceeds it is still taken."""
-    return WithJsonSchema({"type": "string", "maxLength": longest})
-
-
-class Segment(BaseModel):
-    num_messages: int
-    title: Annotated[str, _text(120)] = ""
-    summary: Annotated[str, _text(400)] = ""
-    surprise_level: Annotated[
-        Literal["low", "high", "extremely_high"], _one_of(tuple(SURPRISE), "low")
-    ] = "low"
-
-
-class Segmentation(BaseModel):
-    segments: list[Segment]
-
-
-class Prediction(BaseModel):
-    prediction: Annotated[str, _text(600)]
-
-
-class Action(BaseModel):
-    kind: Literal["new", "reinforce", "update", "invalidate"]
-    fact: Annotated[str, _text(300)] = ""
-    category: Annotated[Category, _one_of(get_args(Category), "identity")] = "identity"
-    target_fact_id: Annotated[str, _text(36)] | None = None
-    confidence: float | None = None
-
-
-class Calibration(BaseModel):
-    actions: list[Action]
-
-
-class EpisodeRating(BaseModel):
-    memory_id: Annotated[str, _text(36)]
-    rating: Annotated[Rating, _one_of(get_args(Rating), "good")]
-
-
-class Review(BaseModel):
-    ratings: list[EpisodeRating]
-
-
-def at_most(count: int, shape: type[T]) -> type[T]:
-    """The shape, with a limit on its list: a small model would repeat itself until cut short."""
-    limit = Field(json_schema_extra={"maxItems": count})
-    lists: dict[str, Any] = {name: (f.annotation, limit) for name, f in shape.model_fields.items()}
-    return create_model(shape.__name__, __base__=shape, **lists)
-
+Shape = TypeVar("Shape", bound=BaseModel)
+T = TypeVar("T")
+PromptMessages = list[dict[str, Any]]
+"""These are messages in the form in which a model is given them."""
 
 SEGMENT = """\
 Divide these messages into consecutive segments that cover them all, in order. Start a new segment \
@@ -105,22 +42,109 @@ Each of these memories was retrieved during the conversation, for the queries be
 by its part in the assistant's replies: "again" if it went unused, "hard" if it was only loosely \
 related, "good" if it shaped them, and "easy" if they depended on it."""
 
+_CHARS_OF_MESSAGES = 24_000
 
-def shown(messages: Sequence[Message]) -> Shown:
-    """Return the messages with secrets masked, and the longest cut to bound the work."""
-    room = _fair_share([len(message.content) for message in messages])
+
+# The shapes of the answers
+
+
+def _one_of(words: Sequence[str], otherwise: str) -> BeforeValidator:
+    """Return a validator that reads any other word as `otherwise`.
+
+    Not every server enforces the schema, and one odd word should not void a whole answer.
+    """
+
+    def known_word(word: object) -> str:
+        spelled = str(word).strip().lower()
+        return spelled if spelled in words else otherwise
+
+    return BeforeValidator(known_word)
+
+
+def _up_to(chars: int) -> WithJsonSchema:
+    """Return a limit that stops a small model from rambling. A longer answer is still taken."""
+    return WithJsonSchema({"type": "string", "maxLength": chars})
+
+
+class MessageSegment(BaseModel):
+    """Some consecutive messages that the model takes for one topic."""
+
+    num_messages: int
+    title: Annotated[str, _up_to(120)] = ""
+    summary: Annotated[str, _up_to(400)] = ""
+    surprise_level: Annotated[
+        Literal["low", "high", "extremely_high"], _one_of(tuple(SURPRISE), "low")
+    ] = "low"
+
+
+class Segmentation(BaseModel):
+    """The answer to `SEGMENT`."""
+
+    segments: list[MessageSegment]
+
+
+class Prediction(BaseModel):
+    """The answer to `PREDICT`."""
+
+    prediction: Annotated[str, _up_to(600)]
+
+
+class FactAction(BaseModel):
+    """One change that the model proposes to what is known."""
+
+    kind: Literal["new", "reinforce", "update", "invalidate"]
+    fact: Annotated[str, _up_to(300)] = ""
+    category: Annotated[Category, _one_of(get_args(Category), "identity")] = "identity"
+    target_fact_id: Annotated[str, _up_to(36)] | None = None
+    confidence: float | None = None
+
+
+class Calibration(BaseModel):
+    """The answer to `CALIBRATE`."""
+
+    actions: list[FactAction]
+
+
+class EpisodeRating(BaseModel):
+    """The model's rating of one retrieved episode."""
+
+    memory_id: Annotated[str, _up_to(36)]
+    rating: Annotated[Rating, _one_of(get_args(Rating), "good")]
+
+
+class EpisodeReview(BaseModel):
+    """The answer to `REVIEW`."""
+
+    ratings: list[EpisodeRating]
+
+
+def at_most(count: int, shape: type[Shape]) -> type[Shape]:
+    """Return the shape with a limit on its list, or a small model would repeat itself for ever."""
+    limit = Field(json_schema_extra={"maxItems": count})
+    fields: dict[str, Any] = {
+        name: (field.annotation, limit) for name, field in shape.model_fields.items()
+    }
+    return create_model(shape.__name__, __base__=shape, **fields)
+
+
+# Fitting messages into the context
+
+
+def prompt_messages(messages: Sequence[EpisodeMessage]) -> PromptMessages:
+    """Return the messages with secrets masked, and with the longest cut to bound the work."""
+    longest = _length_limit([len(message.content) for message in messages])
     return [
         {
             "index": index,
             "time": format_time(message.timestamp),
             "role": message.role,
-            "content": masked_start(message.content, room)[:room],
+            "content": masked_start(message.content, longest)[:longest],
         }
         for index, message in enumerate(messages)
     ]
 
 
-def ask_about_first(messages: Shown, ask: Callable[[Shown], R]) -> tuple[R, int]:
+def ask_about_first(messages: PromptMessages, ask: Callable[[PromptMessages], T]) -> tuple[T, int]:
     """Ask about as many of the first messages as fit the context. Return the answer and the count.
 
     A message that does not fit even alone is shown by its beginning.
@@ -134,36 +158,32 @@ def ask_about_first(messages: Shown, ask: Callable[[Shown], R]) -> tuple[R, int]
             count = count * 3 // 4
     first = numbered[0]
 
-    def ask_about_start(longest: int) -> R:
+    def ask_about_start(longest: int) -> T:
         return ask([{**first, "content": first["content"][:longest]}])
 
     return ask_shortening(ask_about_start, len(first["content"])), 1
 
 
-def ask_in_parts(chat: Chat, messages: Sequence[Message], ask: Callable[[Shown], R]) -> Iterator[R]:
-    """Yield an answer for each part of the messages, in as many parts as the context requires."""
-    left = shown(messages)
+def ask_in_parts(
+    chat: Chat, messages: Sequence[EpisodeMessage], ask: Callable[[PromptMessages], T]
+) -> list[T]:
+    """Return an answer for each part of the messages, in as many parts as the context requires."""
+    whole = prompt_messages(messages)
     try:
-        answer = ask(left)
+        return [ask(whole)]
     except TooLongError:
-        if not left:
+        if not whole:
             raise
-    else:
-        yield answer
-        return
-    size = chat.context_tokens // 4
-    left = [
-        {**message, "content": message["content"][start : start + size]}
-        for message in left
-        for start in range(0, len(message["content"]) or 1, size)
-    ]
-    while left:
-        answer, count = ask_about_first(left, ask)
-        yield answer
-        left = left[count:]
+    remaining = list(_split_long(whole, chat.context_tokens // 4))
+    answers = []
+    while remaining:
+        answer, count = ask_about_first(remaining, ask)
+        answers.append(answer)
+        remaining = remaining[count:]
+    return answers
 
 
-def first_within(tokens: int, items: list[R]) -> list[R]:
+def first_within(tokens: int, items: list[T]) -> list[T]:
     """Return the first items that fit so many tokens together, and at least one if there is any."""
     count = len(items)
     while count > 1 and estimate_tokens(items[:count]) > tokens:
@@ -171,11 +191,20 @@ def first_within(tokens: int, items: list[R]) -> list[R]:
     return items[:count]
 
 
-def _fair_share(lengths: list[int]) -> int:
-    """What each may take, given that the short ones leave room over."""
-    left = _CHARS_OF_MESSAGES
-    for taken, length in enumerate(sorted(lengths)):
-        if length > (share := left // (len(lengths) - taken)):
+def _split_long(messages: PromptMessages, chars: int) -> Iterator[dict[str, Any]]:
+    """Yield each message in pieces of at most so many characters."""
+    for message in messages:
+        content = message["content"]
+        for start in range(0, len(content) or 1, chars):
+            yield {**message, "content": content[start : start + chars]}
+
+
+def _length_limit(lengths: list[int]) -> int:
+    """Return how long each message may be, given that the short ones leave room over."""
+    room = _CHARS_OF_MESSAGES
+    for fitted, length in enumerate(sorted(lengths)):
+        share = room // (len(lengths) - fitted)
+        if length > share:
             return share
-        left -= length
+        room -= length
     return _CHARS_OF_MESSAGES

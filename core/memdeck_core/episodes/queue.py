@@ -1,4 +1,4 @@
-"""The queue of messages, and when a batch of them is due."""
+"""The queue of messages: adding to it, filling it from past conversations, and what is due."""
 
 import uuid
 from collections.abc import Sequence
@@ -6,96 +6,236 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from memdeck_core.actions.erasure.backfill_blocklist import Blocklist, blocklist_digest
+from memdeck_core.adapter.transcripts import Transcript
 from memdeck_core.clock import MINUTE
 from memdeck_core.config.sections import EpisodeSettings
 from memdeck_core.deck import Deck
-from memdeck_core.episodes.model import Message
-from memdeck_core.episodes.rows import next_sequence, rows_where
-from memdeck_core.store.arrow import with_column
-from memdeck_core.store.tables.episodes import QUEUE
-from memdeck_core.store.tables.spec import Row
+from memdeck_core.episodes.model import EpisodeMessage
+from memdeck_core.episodes.tables import next_sequence, rows_where, set_column
+from memdeck_core.errors import NotFoundError
+from memdeck_core.progress import Progress, no_progress
+from memdeck_core.recalls.transcripts import agent_transcripts
+from memdeck_core.scopes.catalog import sessions_of
+from memdeck_core.store.arrow import is_in
+from memdeck_core.store.tables.episodes import BACKFILLED, EPISODES, QUEUE
+from memdeck_core.store.tables.journal import row_versions_of
+from memdeck_core.store.tables.spec import Row, TableSpec
 
-_FEWEST_FOR_AGE = 5
+_FEWEST_MESSAGES_DUE_BY_AGE = 5
 
 
 @dataclass(frozen=True)
-class Batch:
-    """The oldest messages of one conversation."""
+class MessageBatch:
+    """The oldest queued messages of one conversation, which are due to be cut into episodes."""
 
     rows: list[Row]
     closed: bool
-    """No more will join them, so the last segment is stored too."""
+    """Whether no more messages will join them, so that the last topic is stored too."""
     full: bool
-    """It is stored even if it is all one topic."""
+    """Whether the batch is stored even if it is all one topic."""
+
+
+@dataclass(frozen=True)
+class Backfill:
+    """The messages of a project's past conversations that have not been read into the queue."""
+
+    scope: str
+    sessions: dict[str, dict[str, EpisodeMessage]]
+    """The sessions, oldest first, each with its new messages by the digests of their ids."""
+    unchecked: int
+    """How many messages were left out because a later erasure could not read them."""
+    problems: list[str]
+
+    @property
+    def conversation(self) -> str:
+        """The project's one conversation id, so that its sessions' facts build on each other."""
+        return str(uuid.uuid5(uuid.NAMESPACE_URL, f"memdeck:{self.scope}"))
+
+    @property
+    def messages(self) -> int:
+        """The number of new messages."""
+        return sum(len(messages) for messages in self.sessions.values())
+
+
+# Adding messages
 
 
 def add_messages(
-    deck: Deck, conversation: str, scope: str, messages: Sequence[Message], *, flushed: bool = False
+    deck: Deck,
+    conversation: str,
+    scope: str,
+    messages: Sequence[EpisodeMessage],
+    *,
+    flushed: bool = False,
 ) -> None:
-    """One append, and durable on return. It reads nothing and calls no model."""
-    rows = queue_rows(deck, conversation, scope, messages)
-    deck.store.table(QUEUE).append([{**row, "flushed": flushed} for row in rows])
+    """Queue messages with one durable append. This reads nothing and calls no model."""
+    deck.store.table(QUEUE).append(_queue_rows(deck, conversation, scope, messages, flushed))
 
 
-def queue_rows(deck: Deck, conversation: str, scope: str, messages: Sequence[Message]) -> list[Row]:
-    shared = {"conversation": conversation, "scope": scope, "receivedAt": deck.now()}
+def flush(deck: Deck, conversation: str | None = None) -> int:
+    """Make the queued messages due now, and return their number. A job's lease is not affected."""
+    ids = rows_where(deck, QUEUE, conversation=conversation)["id"].to_pylist()
+    set_column(deck, QUEUE, ids, "flushed", True)
+    return len(ids)
+
+
+def _queue_rows(
+    deck: Deck, conversation: str, scope: str, messages: Sequence[EpisodeMessage], flushed: bool
+) -> list[Row]:
+    received_at = deck.now()
     return [
         {
-            **shared,
             "id": str(uuid.uuid4()),
+            "conversation": conversation,
+            "scope": scope,
             "role": message.role,
             "text": message.content,
             "timestamp": message.timestamp,
+            "receivedAt": received_at,
             "sequence": sequence,
+            "flushed": flushed,
         }
         for sequence, message in enumerate(messages, next_sequence())
     ]
 
 
-def flush(deck: Deck, conversation: str | None = None) -> int:
-    """Make what is queued due now, and say how many messages that is. A fence stays up."""
-    ids = rows_where(deck, QUEUE, conversation=conversation)["id"].to_pylist()
-    mark(deck, ids, "flushed")
-    return len(ids)
+# Taking messages out
 
 
-def mark(deck: Deck, ids: list[str], column: str) -> None:
-    if ids:
-        deck.store.table(QUEUE).rewrite(
-            ids, lambda rows: with_column(rows, column, pa.repeat(True, rows.num_rows))
-        )
+def due_batch(deck: Deck, queued: pa.Table) -> MessageBatch | None:
+    """Return the batch that is due among the queued rows of one conversation, if there is one.
 
-
-def due_batch(deck: Deck, queued: pa.Table) -> Batch | None:
-    """`queued` holds the rows of one conversation."""
+    A batch never spans two scopes or two sessions.
+    """
     if not queued.num_rows:
         return None
-    settings, now = deck.settings.own(EpisodeSettings), deck.now()
-    most = 2 * settings.batch
-    ahead = queued.sort_by([("sequence", "ascending"), ("id", "ascending")])[: most + 1].to_pylist()
-    thread = list(takewhile(lambda row: _thread(row) == _thread(ahead[0]), ahead))
-    rows = thread[:most]
-    if len(thread) > most:
-        return Batch(rows, closed=False, full=True)
-    is_quiet = now - rows[-1]["receivedAt"] >= settings.quiet_seconds * 1000
-    if len(thread) < len(ahead) or is_quiet or rows[-1]["flushed"]:
-        return Batch(rows, closed=True, full=True)
-    if flushed := [place for place, row in enumerate(rows, 1) if row["flushed"]]:
-        return Batch(rows[: flushed[-1]], closed=True, full=True)
-    if len(rows) == most or _is_worth_a_look(rows, settings, now):
-        return Batch(rows, closed=False, full=len(rows) == most)
+    settings = deck.settings.own(EpisodeSettings)
+    limit = 2 * settings.batch
+    in_order = queued.sort_by([("sequence", "ascending"), ("id", "ascending")])
+    oldest = in_order[: limit + 1].to_pylist()
+    rows = list(takewhile(lambda row: _session_key(row) == _session_key(oldest[0]), oldest))
+    if len(rows) > limit:
+        return MessageBatch(rows[:limit], closed=False, full=True)
+    another_session_follows = len(rows) < len(oldest)
+    is_quiet = deck.now() - rows[-1]["receivedAt"] >= settings.quiet_seconds * 1000
+    if another_session_follows or is_quiet:
+        return MessageBatch(rows, closed=True, full=True)
+    flushed = [index for index, row in enumerate(rows) if row["flushed"]]
+    if flushed:
+        return MessageBatch(rows[: flushed[-1] + 1], closed=True, full=True)
+    is_full = len(rows) == limit
+    if is_full or _is_worth_examining(rows, settings, deck.now()):
+        return MessageBatch(rows, closed=False, full=is_full)
     return None
 
 
-def _thread(row: Row) -> tuple[str, str]:
+def drop_stored(deck: Deck) -> None:
+    """Drop the queued messages that are in an episode, as after a crash between two commits."""
+    stored = _in_episodes(deck, _all_ids(deck, QUEUE))
+    if stored:
+        deck.store.table(QUEUE).delete(stored)
+
+
+def _session_key(row: Row) -> tuple[str, str]:
     return row["scope"], row["session"]
 
 
-def _is_worth_a_look(rows: list[Row], settings: EpisodeSettings, now: int) -> bool:
-    """What was examined and left waits for half a batch more, so a long topic costs few calls."""
-    new = sum(not row["examined"] for row in rows)
-    if new < len(rows) and new < settings.batch // 2:
+def _is_worth_examining(rows: list[Row], settings: EpisodeSettings, now: int) -> bool:
+    """Return whether the messages are many enough or old enough to look for a change of topic.
+
+    Those that were examined and left wait for half a batch more, so a long topic costs few calls.
+    """
+    unexamined = [row for row in rows if not row["examined"]]
+    if len(unexamined) < min(len(rows), settings.batch // 2):
         return False
     is_old = 0 < settings.age_minutes * MINUTE < now - rows[0]["timestamp"]
-    return len(rows) >= settings.batch or (is_old and len(rows) >= _FEWEST_FOR_AGE)
+    return len(rows) >= settings.batch or (is_old and len(rows) >= _FEWEST_MESSAGES_DUE_BY_AGE)
+
+
+def _in_episodes(deck: Deck, message_ids: set[str]) -> set[str]:
+    """Return the ids that belong to an episode, even to one that has been deleted."""
+    stored: set[str] = set()
+    for spec in (EPISODES, row_versions_of(EPISODES)):
+        ids = pc.list_flatten(deck.store.snapshot(spec).read(["messageIds"])["messageIds"])
+        stored.update(ids.filter(is_in(ids, message_ids)).to_pylist())
+    return stored
+
+
+def _all_ids(deck: Deck, spec: TableSpec) -> set[str]:
+    return set(deck.store.snapshot(spec).read(["id"])["id"].to_pylist())
+
+
+# Reading the agent's past conversations
+
+
+def find_backfill(
+    deck: Deck, scope: str, progress: Progress = no_progress, *, unchecked: bool = False
+) -> Backfill:
+    """Return the messages that a backfill of the scope would queue.
+
+    With `unchecked`, that includes the messages which may hold text that has been erased.
+    """
+    transcripts = agent_transcripts(deck)
+    if transcripts.problems and not transcripts.sessions:
+        raise NotFoundError(" ".join(transcripts.problems))
+    sessions = sessions_of(deck, scope)
+    blocklist = Blocklist(deck)
+    excluded = _all_ids(deck, BACKFILLED) | blocklist.messages
+    new_by_session = {}
+    left_out = 0
+    for done, session in enumerate(sessions):
+        progress("Reading conversations", done, len(sessions))
+        transcript = transcripts.transcript(session.id)
+        if transcript is None:
+            continue
+        unchecked_until = None if unchecked else blocklist.unchecked_until(session.id)
+        new = {}
+        for message_id, message in _finished_messages(transcript).items():
+            if message_id in excluded:
+                continue
+            if unchecked_until and message.timestamp <= unchecked_until:
+                left_out += 1
+            else:
+                new[message_id] = message
+        if new:
+            new_by_session[session.id] = new
+    return Backfill(scope, new_by_session, left_out, list(transcripts.problems))
+
+
+def enqueue_backfill(deck: Deck, backfill: Backfill) -> int:
+    """Queue the messages at their own times, and return how many were new.
+
+    This is safe to repeat, and to cut short.
+    """
+    rows: list[Row] = []
+    for session, by_id in backfill.sessions.items():
+        messages = list(by_id.values())
+        queued = _queue_rows(deck, backfill.conversation, backfill.scope, messages, flushed=True)
+        for message_id, row in zip(by_id, queued, strict=True):
+            rows.append({**row, "id": message_id, "session": session})
+    if not rows:
+        return 0
+    with deck.store.writing():
+        excluded = _all_ids(deck, BACKFILLED) | Blocklist(deck).messages
+        ids = [row["id"] for row in rows if row["id"] not in excluded]
+        new_ids = set(ids) - _all_ids(deck, QUEUE) - _in_episodes(deck, set(ids))
+        deck.store.table(QUEUE).append([row for row in rows if row["id"] in new_ids])
+        deck.store.table(BACKFILLED).append([{"id": id_} for id_ in ids])
+    return len(new_ids)
+
+
+def _finished_messages(transcript: Transcript) -> dict[str, EpisodeMessage]:
+    """Return what was said, by digest, without compactions and replies still being written."""
+    messages = {}
+    for turn in transcript.turns:
+        if turn.is_compaction:
+            continue
+        replies = [step for step in turn.steps if step.completed]
+        for message in (turn.user, *replies):
+            if message.text:
+                key = blocklist_digest(transcript.session.id, message.id)
+                messages[key] = EpisodeMessage(message.role, message.text, message.created)
+    return messages

@@ -1,4 +1,4 @@
-"""The words that callers and models choose from. Importing it loads nothing heavy."""
+"""The words that callers and models choose from. Start-up imports this, so it stays light."""
 
 from typing import Literal
 
@@ -19,7 +19,8 @@ Category = Literal[
 
 SURPRISE = {"low": 0.2, "high": 0.6, "extremely_high": 0.9}
 KEY_MOMENT = 0.7
-"""The least surprise that makes an episode one."""
+"""An episode with at least this much surprise is a key moment."""
 
 BY_MODEL = "model"
 BY_EXTRACTION = "extraction"
+"""These say whether a chat model wrote an episode's summary, or its own sentences make it up."""

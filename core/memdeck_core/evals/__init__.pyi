@@ -15,6 +15,8 @@ from .formats import safe_segment as safe_segment
 from .from_labels import LABELS_PACK as LABELS_PACK
 from .from_labels import pack_from_labels as pack_from_labels
 from .from_labels import save_labels as save_labels
+from .objective_state import MAX_STATE_CHARS as MAX_STATE_CHARS
+from .objective_state import record_state as record_state
 from .objective_state import search_state as search_state
 from .objective_state import state_folder as state_folder
 from .objective_state import state_status as state_status
@@ -24,8 +26,11 @@ from .packs import save_pack as save_pack
 from .packs import validate_pack as validate_pack
 from .running import run_pack as run_pack
 from .setups import Setup as Setup
+from .setups import answer as answer
 from .setups import find_ranker as find_ranker
 from .setups import parse_setup as parse_setup
+from .shadow import ObservedRecall as ObservedRecall
+from .shadow import ShadowRecorder as ShadowRecorder
 from .shadow import describe_difference as describe_difference
 from .shadow import newest_shadows as newest_shadows
 from .status import EvalStatus as EvalStatus

@@ -29,5 +29,6 @@ from .metrics import percent as percent
 from .metrics import system_health as system_health
 from .proxies import Proxy as Proxy
 from .proxies import product_metrics as product_metrics
+from .summaries import agent_model as agent_model
 from .summaries import effectiveness as effectiveness
 from .summaries import memory_stats as memory_stats

@@ -5,7 +5,11 @@ from .applying import with_agent_notes as with_agent_notes
 from .log import Action as Action
 from .log import erased_keys as erased_keys
 from .log import history as history
+from .log import on_behalf_of_agent as on_behalf_of_agent
+from .log import unattended as unattended
 from .log import unfinished as unfinished
+from .new_rows import embed_texts as embed_texts
+from .new_rows import new_memory as new_memory
 from .operations import Erasure as Erasure
 from .operations import Repair as Repair
 from .operations import RowChanges as RowChanges
@@ -15,5 +19,9 @@ from .plan import Plan as Plan
 from .plan import Reversal as Reversal
 from .recovery import replaced_decks as replaced_decks
 from .steps import Erase as Erase
+from .steps import Insert as Insert
 from .steps import Purge as Purge
+from .steps import Remove as Remove
+from .steps import Step as Step
+from .steps import Update as Update
 from .undo import plan_undo as plan_undo

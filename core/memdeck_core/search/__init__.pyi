@@ -10,8 +10,10 @@ from .expansions import expand_memories as expand_memories
 from .filters import Filters as Filters
 from .filters import attributes as attributes
 from .query import MAX_QUERY_FILE_BYTES as MAX_QUERY_FILE_BYTES
+from .query import Query as Query
 from .query import embed_query as embed_query
 from .query import read_queries as read_queries
 from .ranker import applied_ranker as applied_ranker
 from .results import explain as explain
+from .surfacing import surface as surface
 from .withholding import masker as masker

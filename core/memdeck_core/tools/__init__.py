@@ -1,4 +1,13 @@
-"""The tools that the command line, MCP and REST expose, from one registry."""
+"""The tools that the command line, MCP and REST offer.
+
+`tool` says what a tool is made of, and `registry` lists them all and calls them. Each family of
+tools has a module: `writing`, `searching`, `explaining`, `feedback`, `changing`, `conversations`,
+`reports`, `tasks` and `ports`.
+
+An MCP client lists the tools as it starts, and must not wait for Lance, Arrow or NumPy to load.
+So every module here except `recalling` and `injection` reaches the rest of the core through the
+packages' lazy APIs, as in `capture.admit(...)`.
+"""
 
 import lazy_loader
 

@@ -1,72 +1,134 @@
-"""Which of a search's results go into a prompt, and the block that they go in."""
+"""Which of a search's results go into a prompt, and the block of text that they go in."""
 
-import dataclasses
+import re
 import uuid
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from memdeck_core.config.agent import Injection
 from memdeck_core.deck import Deck
+from memdeck_core.episodes.segmentation import summarize
 from memdeck_core.search.results import Hit, estimate_tokens
 from memdeck_core.search.withholding import is_withheld, masked_hits
-from memdeck_core.tools.fence import fenced
-from memdeck_core.tools.lines import entry
-from memdeck_core.tools.recalled import Question
-from memdeck_core.tools.shortening import shortened
-
-SPARE_CANDIDATES = 10
-"""A relevant memory can rank below an irrelevant one, or below one that is over the budget."""
+from memdeck_core.tools.quoting import fenced, memory_entry
 
 _HEADER = "[Memory Recall - optional historical context]"
+_SAMPLE_RECALL_ID = str(uuid.UUID(int=0))
+
+_PROSE_KEPT_WHOLE = 300
+_CODE_KEPT_WHOLE = 500
+_LINES_OF_CODE = 15
+_CODE_BLOCK = re.compile(r"(```.*?```)", re.DOTALL)
+_ELLIPSIS = "..."
 
 
-def chosen(deck: Deck, hits: Sequence[Hit], question: Question) -> tuple[list[Hit], list[str]]:
-    """Return the hits to give, masked, and the ids of the injections withheld from them."""
-    injection = deck.settings.agent.injection
-    wanted = [hit for hit in hits if hit.relevant or question.weak]
-    withheld = {hit.id for hit in wanted if is_withheld(deck, hit.memory.scope, hit.memory.text)}
+@dataclass(frozen=True, kw_only=True)
+class RecallRequest:
+    """What a caller asks to have recalled."""
+
+    query: str
+    scope: str
+    limit: int
+    session: str = ""
+    manual: bool = False
+    """Whether the agent chose to search, as opposed to a recall that is made for its prompt."""
+    kinds: tuple[str, ...] = ()
+    labels: tuple[str, ...] = ()
+    weak: bool = False
+    """Whether to return the best there is, even if it is not relevant enough to inject."""
+    budget_tokens: int | None = None
+    """This is set only for a prompt, and only then do the settings for injection apply."""
+
+
+def choose_hits(
+    deck: Deck, hits: Sequence[Hit], request: RecallRequest
+) -> tuple[list[Hit], list[str]]:
+    """Return the hits to give, masked, and the ids of the injections that were withheld.
+
+    An injection counts as withheld only if it would otherwise have been given.
+    """
+    settings = deck.settings.agent.injection
+    wanted = [hit for hit in hits if hit.relevant or request.weak]
+    unsafe_ids = {hit.id for hit in wanted if is_withheld(deck, hit.memory.scope, hit.memory.text)}
     masked = masked_hits(deck, wanted)
-    best = _best(masked, question, injection)
-    missed = [hit.id for hit in best if hit.id in withheld]
-    if withheld:
-        best = _best([hit for hit in masked if hit.id not in withheld], question, injection)
-    return best, missed
+    best = _best_hits(masked, request, settings)
+    withheld_ids = [hit.id for hit in best if hit.id in unsafe_ids]
+    if unsafe_ids:
+        best = _best_hits([hit for hit in masked if hit.id not in unsafe_ids], request, settings)
+    return best, withheld_ids
 
 
-def _best(kept: list[Hit], question: Question, injection: Injection) -> list[Hit]:
-    """A question with a budget is for a prompt, and only there do the plugin's settings apply."""
-    if question.budget_tokens is not None:
-        if injection.mode == "adaptive":
-            kept = _before_the_drop(kept, injection)
-        kept = _within_budget(kept, question.budget_tokens, question.limit, injection)
-    return kept[: question.limit]
+def injection_block(hits: Sequence[Hit], recall_id: str | None, settings: Injection) -> str:
+    """Return the text to put into a prompt, which is empty if there are no hits.
 
-
-def injection_block(hits: Sequence[Hit], recall_id: str | None, injection: Injection) -> str:
-    """It names the recall, since a client that has only this text needs that to report a reply."""
+    The block names the recall, since a client that has only this text needs that to report a reply.
+    """
     if not hits:
         return ""
-    shown = (dataclasses.replace(h.memory, text=shortened(h.memory.text, injection)) for h in hits)
-    entries = (entry(number, memory) for number, memory in enumerate(shown, 1))
-    footer = [f"recall_id: {recall_id}"] if recall_id else []
-    return "\n".join((_HEADER, fenced("\n\n".join(entries)), *footer))
+    entries = []
+    for number, hit in enumerate(hits, 1):
+        memory = replace(hit.memory, text=_shorten(hit.memory.text, settings))
+        entries.append(memory_entry(number, memory))
+    lines = [_HEADER, fenced("\n\n".join(entries))]
+    if recall_id:
+        lines.append(f"recall_id: {recall_id}")
+    return "\n".join(lines)
 
 
-def _before_the_drop(hits: list[Hit], injection: Injection) -> list[Hit]:
+def _best_hits(hits: list[Hit], request: RecallRequest, settings: Injection) -> list[Hit]:
+    """Return the first hits within the request's limits. One that is too long is passed over."""
+    if request.budget_tokens is None:
+        return hits[: request.limit]
+    if settings.mode == "adaptive":
+        hits = _before_steep_drop(hits, settings)
+    fitting: list[Hit] = []
+    for hit in hits:
+        if len(fitting) == request.limit:
+            break
+        block = injection_block([*fitting, hit], _SAMPLE_RECALL_ID, settings)
+        if estimate_tokens(block) <= request.budget_tokens:
+            fitting.append(hit)
+    return fitting
+
+
+def _before_steep_drop(hits: list[Hit], settings: Injection) -> list[Hit]:
     for count, (better, worse) in enumerate(pairwise(hits), 1):
-        is_steep = better.score - worse.score > injection.score_drop_tolerance
-        if is_steep and count >= injection.min_memories:
+        is_steep = better.score - worse.score > settings.score_drop_tolerance
+        if is_steep and count >= settings.min_memories:
             return hits[:count]
     return hits
 
 
-def _within_budget(hits: Sequence[Hit], tokens: int, most: int, injection: Injection) -> list[Hit]:
-    """The best that fit, frame included. One that is too long is passed over."""
-    kept: list[Hit] = []
-    for hit in hits:
-        if len(kept) == most:
-            break
-        block = injection_block([*kept, hit], str(uuid.UUID(int=0)), injection)
-        if estimate_tokens(block) <= tokens:
-            kept.append(hit)
-    return kept
+def _shorten(text: str, settings: Injection) -> str:
+    """Shorten a memory's text as `injection.summarization` asks. The store keeps it whole."""
+    if settings.summarization == "none" or len(text) <= _PROSE_KEPT_WHOLE:
+        return text
+    chars = settings.summary_target_chars
+    if settings.summarization == "truncate":
+        return _truncate(text, chars)
+    parts = _CODE_BLOCK.split(text)  # These are prose and code in turn.
+    if len(parts) > 1:
+        chars //= 2
+    shortened = []
+    for index, part in enumerate(parts):
+        is_code = index % 2 == 1
+        shortened.append(_shorten_code(part) if is_code else _shorten_prose(part.strip(), chars))
+    return "\n".join(part for part in shortened if part)
+
+
+def _shorten_prose(text: str, chars: int) -> str:
+    if len(text) <= max(chars, _PROSE_KEPT_WHOLE):
+        return text
+    return _truncate(summarize(text, chars), chars)
+
+
+def _shorten_code(block: str) -> str:
+    lines = block.split("\n")
+    if len(block) <= _CODE_KEPT_WHOLE or len(lines) <= _LINES_OF_CODE:
+        return block
+    return "\n".join((*lines[:_LINES_OF_CODE], _ELLIPSIS, "```"))
+
+
+def _truncate(text: str, chars: int) -> str:
+    return text if len(text) <= chars else text[: chars - len(_ELLIPSIS)] + _ELLIPSIS

@@ -1,38 +1,61 @@
-"""Host ports reserved for services, kept as global memories so that projects do not collide."""
+"""The tool that reserves host ports, as global memories, so that projects do not collide."""
+
+from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
-from typing import Any
+from itertools import chain
+from typing import TYPE_CHECKING, Annotated, Any
 
-import pyarrow.compute as pc
+from pydantic import Field
 
+from memdeck_core import capture, journal, store
 from memdeck_core.config.agent import GLOBAL
-from memdeck_core.deck import Deck
-from memdeck_core.journal.new_rows import embed_texts, new_memory
-from memdeck_core.journal.operations import RowChanges
-from memdeck_core.journal.plan import Change, Plan
-from memdeck_core.journal.steps import Insert, Remove
-from memdeck_core.store.tables.common import MEMORIES
 from memdeck_core.text.display import counted
+from memdeck_core.tools.caller import Caller
+from memdeck_core.tools.tool import (
+    ArgumentsError,
+    CamelArguments,
+    Impact,
+    Name,
+    Reply,
+    require_confirmed,
+    tool,
+)
 
-_MARK = "PORT_RESERVATION"
-_WRITTEN = re.compile(rf"{_MARK} (.+) (\S+) host=(\d{{1,5}}) container=(\d{{1,5}})\b")
+if TYPE_CHECKING:
+    from memdeck_core.deck import Deck
+
+Port = Annotated[int, Field(ge=1, le=65535)]
+
+_PREFIX = "PORT_RESERVATION"
+_RESERVATION = re.compile(rf"{_PREFIX} (.+) (\S+) host=(\d{{1,5}}) container=(\d{{1,5}})\b")
 
 
 @dataclass(frozen=True)
 class Reservation:
+    """A host port that belongs to one service of one project."""
+
     project: str
     service: str
     host_port: int
     container_port: int
 
     @property
+    def owner(self) -> tuple[str, str]:
+        """The project and the service."""
+        return self.project, self.service
+
+    @property
     def text(self) -> str:
+        """The text of the memory that records it."""
         ports = f"host={self.host_port} container={self.container_port}"
-        return f"{_MARK} {self.project} {self.service} {ports} protocol=tcp"
+        return f"{_PREFIX} {self.project} {self.service} {ports} protocol=tcp"
 
     def to_json(self) -> dict[str, Any]:
+        """Return the reservation as the tool reports it, and as its memory's metadata holds it."""
         return {
             "project": self.project,
             "service": self.service,
@@ -42,52 +65,126 @@ class Reservation:
         }
 
 
-def reservations(deck: Deck) -> dict[str, Reservation]:
-    """By memory id. They are read from the text: the plugin's recall wipes their metadata."""
-    rows = deck.memories().within([GLOBAL]).select(["id", "text"])
-    rows = rows.filter(pc.starts_with(rows["text"], _MARK)).to_pylist()
-    found = ((row["id"], _WRITTEN.match(row["text"])) for row in rows)
-    return {id_: Reservation(m[1], m[2], int(m[3]), int(m[4])) for id_, m in found if m}
+class ServicePorts(CamelArguments):
+    """A service that needs a host port."""
+
+    name: str = Field(min_length=1, max_length=100, pattern=r"^[^\s\x00-\x1f]+$")
+    container_port: Port
+    preferred_host_port: Port | None = None
 
 
-def free_port(
-    held: Sequence[Reservation], project: str, service: str, preferred: int | None, span: range
-) -> int | None:
-    """The preferred port, else the one that the service already has, else the lowest."""
-    own = [r.host_port for r in held if (r.project, r.service) == (project, service)]
-    taken = {r.host_port for r in held if (r.project, r.service) != (project, service)}
-    choices = (*([preferred] if preferred else ()), *(port for port in own if port in span))
-    return next((port for ports in (choices, span) for port in ports if port not in taken), None)
+class PortPlanArguments(CamelArguments):
+    """The arguments of `memory_port_plan`."""
+
+    services: list[ServicePorts] = Field(min_length=1, max_length=100)
+    project: Name | None = Field(None, description="Default: the caller's own scope.")
+    range_start: Port = 20000
+    range_end: Port = 39999
+    persist: bool = True
+    confirm: bool = Field(False, description="Needed only to replace an earlier reservation.")
 
 
-def plan_reserve(deck: Deck, wanted: Sequence[Reservation], held: dict[str, Reservation]) -> Plan:
-    services = {(each.project, each.service) for each in wanted}
-    replaced = {
-        id_: old
-        for id_, old in held.items()
-        if (old.project, old.service) in services and old not in wanted
+@tool(PortPlanArguments, Impact.DESTROYS)
+def memory_port_plan(caller: Caller, args: PortPlanArguments) -> Reply:
+    """Give each service a host port that no other project has reserved, and remember it."""
+    if args.range_start > args.range_end:
+        raise ArgumentsError([("rangeStart", "It must not be above rangeEnd.")])
+    if len({service.name for service in args.services}) < len(args.services):
+        raise ArgumentsError([("services", "Each needs a name of its own.")])
+    deck = caller.deck
+    project = args.project or caller.scope(None)
+    # The lease is held from the first look, so that two callers cannot take one port.
+    with deck.store.writing() if args.persist else nullcontext():
+        stored = _read_reservations(deck)
+        assigned, warnings = _assign_ports(list(stored.values()), project, args)
+        if args.persist:
+            plan = _plan_reserve(deck, assigned, stored)
+            if any(change.change == "delete" for change in plan.changes):
+                require_confirmed(args.confirm, "replacing a reservation")
+            caller.apply(plan)
+            warnings.extend(plan.notes)
+    data = {
+        "project": project,
+        "persistRequested": args.persist,
+        "persisted": len(assigned) if args.persist else 0,
+        "assignments": [reservation.to_json() for reservation in assigned],
+        "warnings": warnings,
     }
-    new = [each for each in wanted if each not in held.values()]
-    embedded = embed_texts(deck, [each.text for each in new])
-    about = {"source": "port-plan", "type": "port-reservation"}
-    rows = [
-        new_memory(
-            deck, r.text, GLOBAL, vector, about | r.to_json(), category="entity", importance=0.8
+    return Reply.of_json(data)
+
+
+def _read_reservations(deck: Deck) -> dict[str, Reservation]:
+    """Return the reservations by memory id, from the text: an agent may wipe the metadata."""
+    import pyarrow.compute as pc
+
+    rows = deck.memories().within([GLOBAL]).select(["id", "text"])
+    reservations = {}
+    for row in rows.filter(pc.starts_with(rows["text"], _PREFIX)).to_pylist():
+        match = _RESERVATION.match(row["text"])
+        if match:
+            reservations[row["id"]] = Reservation(match[1], match[2], int(match[3]), int(match[4]))
+    return reservations
+
+
+def _assign_ports(
+    stored: list[Reservation], project: str, args: PortPlanArguments
+) -> tuple[list[Reservation], list[str]]:
+    """Return a reservation for each service that gets a port, and a warning for each other one."""
+    allowed = range(args.range_start, args.range_end + 1)
+    assigned: list[Reservation] = []
+    warnings = []
+    for service in args.services:
+        faults = capture.faults_of_text(f"{project}\n{service.name}")
+        if faults:
+            raise ArgumentsError([("services", f"A name is unsafe to store. {faults[0].why}")])
+        port = _free_port(stored + assigned, project, service, allowed)
+        if port is None:
+            warnings.append(f"No port in the range is free for {service.name}.")
+        else:
+            assigned.append(Reservation(project, service.name, port, service.container_port))
+    return assigned, warnings
+
+
+def _free_port(
+    reservations: Sequence[Reservation], project: str, service: ServicePorts, allowed: range
+) -> int | None:
+    """Return the preferred port, or else the one that the service has, or else the lowest."""
+    owner = (project, service.name)
+    taken = {each.host_port for each in reservations if each.owner != owner}
+    own = [each.host_port for each in reservations if each.owner == owner]
+    preferred = [service.preferred_host_port] if service.preferred_host_port else []
+    choices = chain(preferred, (port for port in own if port in allowed), allowed)
+    return next((port for port in choices if port not in taken), None)
+
+
+def _plan_reserve(
+    deck: Deck, wanted: Sequence[Reservation], stored: dict[str, Reservation]
+) -> journal.Plan:
+    """Plan to store the new reservations, and to delete the same services' earlier ones."""
+    owners = {reservation.owner for reservation in wanted}
+    replaced = {
+        id_: old for id_, old in stored.items() if old.owner in owners and old not in wanted
+    }
+    new = [reservation for reservation in wanted if reservation not in stored.values()]
+    embedded = journal.embed_texts(deck, [reservation.text for reservation in new])
+    rows = []
+    for reservation, embedding in zip(new, embedded.columns, strict=True):
+        metadata = {"source": "port-plan", "type": "port-reservation", **reservation.to_json()}
+        row = journal.new_memory(
+            deck, reservation.text, GLOBAL, embedding, metadata, category="entity", importance=0.8
         )
-        for r, vector in zip(new, embedded.columns, strict=True)
-    ]
-    return Plan(
+        rows.append(row)
+    changes = [journal.Change(row["id"], "add", row["text"]) for row in rows]
+    changes += [journal.Change(id_, "delete", old.text) for id_, old in replaced.items()]
+    steps: list[journal.Step] = []
+    if rows:
+        steps.append(journal.Insert(store.MEMORIES, rows))
+    if replaced:
+        steps.append(journal.Remove(store.MEMORIES, replaced.keys()))
+    return journal.Plan(
         kind="reserve",
         title=f"Reserve {counted(len(rows), 'port')}",
-        changes=[
-            *(Change(row["id"], "add", row["text"]) for row in rows),
-            *(Change(id_, "delete", old.text) for id_, old in replaced.items()),
-        ],
-        operation=RowChanges(
-            [
-                *([Insert(MEMORIES, rows)] if rows else ()),
-                *([Remove(MEMORIES, replaced.keys())] if replaced else ()),
-            ]
-        ),
+        changes=changes,
+        operation=journal.RowChanges(steps),
         notes=embedded.notes,
     )

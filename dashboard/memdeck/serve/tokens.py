@@ -1,4 +1,4 @@
-"""The tokens that say who is calling."""
+"""Issuing, checking and revoking the tokens that say who is calling."""
 
 import hashlib
 import time
@@ -21,20 +21,24 @@ _FEWEST_DISTINCT_BYTES = 8
 
 
 class TokenError(RefusedError):
+    """A request has no token, or one that cannot be accepted."""
+
     def __init__(self, cause: str) -> None:
         super().__init__(cause, "Send `Authorization: Bearer` with one from `memdeck token`.")
 
 
 @dataclass(frozen=True)
 class Identity:
+    """The user that a token stands for, and whether they have the operator role."""
+
     user: str
     operator: bool = False
 
 
 class Revocations:
-    """When each user's tokens were last revoked: a file for each user, in the data folder.
+    """Records when each user's tokens were last revoked, in a file for each user.
 
-    They are kept outside the store, so that restoring a backup cannot revive a token.
+    The files are kept outside the store, so that restoring a backup cannot revive a token.
     """
 
     def __init__(self, places: Places) -> None:
@@ -65,13 +69,17 @@ class Revocations:
 
 
 class Tokens:
-    """Expiry goes by the machine's clock, so that `--now` cannot revive a token."""
+    """Signs and checks tokens with the secret in the environment.
+
+    Expiry goes by the machine's clock, so that `--now` cannot revive a token.
+    """
 
     def __init__(self, environ: Mapping[str, str]) -> None:
         self._secret = environ.get(SECRET_VARIABLE, "").encode(errors="surrogateescape")
         if len(self._secret) < _SHORTEST_SECRET or len(set(self._secret)) < _FEWEST_DISTINCT_BYTES:
+            fault = "too easy to guess" if self._secret else "not set"
             raise BadInputError(
-                f"{SECRET_VARIABLE} is {'too easy to guess' if self._secret else 'not set'}.",
+                f"{SECRET_VARIABLE} is {fault}.",
                 f"Set it to at least {_SHORTEST_SECRET} random characters, such as the output of "
                 "`openssl rand -hex 32`.",
             )
@@ -83,6 +91,7 @@ class Tokens:
             ) from None
 
     def issue(self, identity: Identity, seconds: int) -> str:
+        """Return a token that stands for the identity for so many seconds."""
         _require_name(identity.user)
         claims = {
             "sub": identity.user,
@@ -93,7 +102,7 @@ class Tokens:
         return jwt.encode(claims, self._secret, _ALGORITHM)
 
     def identify(self, authorization: str, revocations: Revocations) -> Identity:
-        """Who the value of an Authorization header stands for."""
+        """Return who the value of an Authorization header stands for, or raise `TokenError`."""
         scheme, _, token = authorization.strip().partition(" ")
         if scheme.lower() != "bearer" or not token:
             raise TokenError("There is no token.")
@@ -124,4 +133,5 @@ def _require_name(user: str) -> None:
 
 
 def _is_name(user: str) -> bool:
+    """Return whether the text is not empty and can be written as UTF-8."""
     return bool(user) and user == user.encode(errors="replace").decode()

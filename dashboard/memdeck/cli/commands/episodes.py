@@ -18,8 +18,7 @@ from memdeck.cli.options import (
 from memdeck.cli.session import EXIT_CHECK, EXIT_FAILED, Session, pass_session
 from memdeck_core import episodes, tools
 from memdeck_core.clock import format_time
-from memdeck_core.episodes.ratings import ratings
-from memdeck_core.episodes.status import status
+from memdeck_core.episodes import current_ratings, queue_status
 from memdeck_core.errors import MemdeckError
 from memdeck_core.text import counted
 
@@ -35,10 +34,10 @@ _query_argument = click.argument("query", default="")
 def show(session: Session, item_id: str) -> None:
     """Show one in full, with where it came from."""
     deck = session.deck()
-    story = episodes.story_of(deck, item_id)
-    sections = episodes.sections(story, deck.now())
+    story = episodes.details_of(deck, item_id)
+    sections = episodes.detail_sections(story, deck.now())
     paragraphs = ["\n  ".join([heading, *lines]) for heading, lines in sections]
-    session.show(episodes.story_json(story), "\n\n".join(paragraphs))
+    session.show(episodes.details_json(story), "\n\n".join(paragraphs))
 
 
 @click.command("label")
@@ -58,7 +57,7 @@ def add_label(session: Session, ids: tuple[str, ...], label: episodes.Label) -> 
 @pass_session
 def delete(session: Session, ids: tuple[str, ...]) -> None:
     """Delete them. It can be undone; `memdeck erase` cannot."""
-    confirm.run(session, episodes.plan_delete(session.deck(), ids))
+    confirm.run(session, episodes.plan_delete_episodes(session.deck(), ids))
 
 
 @click.group("episodes", commands=[show, add_label, delete])
@@ -74,7 +73,7 @@ def show_episodes(session: Session, query: str, scope: str | None) -> None:
     """List them newest first, or search them."""
     deck = session.deck()
     rows = episodes.list_episodes(deck, query, scope=session.optional_scope(scope)).to_pylist()
-    all_ratings = ratings(deck)
+    all_ratings = current_ratings(deck)
     data = []
     for row in rows:
         extras = {key: row[key] for key in ("retrievability", "label", "waiting")}
@@ -96,7 +95,7 @@ def show_episodes(session: Session, query: str, scope: str | None) -> None:
 @pass_session
 def show_queue(session: Session, check: bool) -> None:
     """Show the queue's depth, the failing jobs and the tokens spent."""
-    queue = status(session.deck())
+    queue = queue_status(session.deck())
     pairs = list(queue.phrases().items())
     for job, state in queue.failing.items():
         pairs.append((job.id, f"{state.attempts} times: {state.error}"))
@@ -141,7 +140,7 @@ def show_facts(
     data = []
     lines = []
     for row in table.to_pylist():
-        fact = episodes.Fact.of(row)
+        fact = episodes.Fact.from_row(row)
         data.append(fact.to_json() | {"label": row["label"]})
         until = "" if fact.invalid_at is None else format_time(fact.invalid_at)
         lines.append((fact.id[:8], format_time(fact.valid_at), until, output.excerpt(fact.text)))
@@ -183,16 +182,16 @@ def backfill(
     deck = session.deck(must_exist=False)
     scope_id = session.scope(project or scope)
     with output.progress() as progress:
-        unread = episodes.find_unread(deck, scope_id, progress, unchecked=unchecked)
-        before = status(deck, unread.conversation)
+        unread = episodes.find_backfill(deck, scope_id, progress, unchecked=unchecked)
+        before = queue_status(deck, unread.conversation)
         message_count = unread.messages
         if not session.dry_run:
             deck.store.require_writable()
-            tools.make_ready(deck)
-            message_count = episodes.enqueue(deck, unread)
+            tools.prepare_store(deck)
+            message_count = episodes.enqueue_backfill(deck, unread)
             if not queue_only:
-                episodes.work(deck, progress, conversation=unread.conversation)
-    after = status(deck, unread.conversation)
+                episodes.run_jobs(deck, progress, conversation=unread.conversation)
+    after = queue_status(deck, unread.conversation)
 
     for problem in unread.problems:
         output.warn(str(problem))
@@ -233,7 +232,7 @@ def run_worker(session: Session, once: bool) -> None:
 
     def do_due_jobs(**limits: Any) -> int:
         decks = users.stored() if session.user is None else [deck]
-        return sum(episodes.work(user_deck, **limits) for user_deck in decks)
+        return sum(episodes.run_jobs(user_deck, **limits) for user_deck in decks)
 
     if once:
         done = do_due_jobs()

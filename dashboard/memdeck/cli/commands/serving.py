@@ -64,7 +64,7 @@ def serve_mcp(session: Session, http: bool, host: str, port: int) -> None:
         _serve_http(session, host, port, rest=False)
         return
     with _needing_serve_extra():
-        from memdeck.serve.stdio import serve_stdio
+        from memdeck.serve.mcp_server import serve_stdio
 
     with suppress(KeyboardInterrupt):
         serve_stdio(lambda: session.deck(must_exist=False))
@@ -117,11 +117,10 @@ def _serve_http(session: Session, host: str, port: int, *, rest: bool) -> None:
         from memdeck.serve.tokens import Tokens
 
         tokens = Tokens(os.environ)  # A missing secret is reported before the slow imports.
-        from memdeck.serve.app import MCP_PATH, create_app
-        from memdeck.serve.listen import address_of, bind, http_server
+        from memdeck.serve.app import MCP_PATH, address_of, bind, create_app, http_server
 
     deck = session.deck(must_exist=False)
-    tools.make_ready(deck)
+    tools.prepare_store(deck)
     server = http_server(create_app(deck, tokens, rest=rest))
     with bind(host, port) as listener, suppress(KeyboardInterrupt):
         path = "" if rest else MCP_PATH

@@ -22,7 +22,7 @@ from memdeck.tui.keys import key_for
 from memdeck.tui.widgets.table import ArrowTable, Column
 from memdeck.tui.widgets.text import SafeText, describe_error, safe
 from memdeck_core.config import Stages
-from memdeck_core.episodes import search_both
+from memdeck_core.episodes import search_conversations
 from memdeck_core.errors import CancelledError, NotFoundError
 from memdeck_core.search import COMPARISON_LIMIT, Comparison, compare, explain, look_up
 from memdeck_core.store import ACTIVE, Memory, Row
@@ -198,7 +198,7 @@ class SearchDialog(Dialog[None]):
                 notice = " ".join(comparison.notices)
                 self.post_message(self.SearchUpdate(worker, notice, comparison))
                 if index == 0:
-                    rows = search_both(deck, comparison.own.query, scope, COMPARISON_LIMIT)
+                    rows = search_conversations(deck, comparison.own.query, scope, COMPARISON_LIMIT)
                     self.post_message(self.SearchUpdate(worker, notice, episodes_and_facts=rows))
                 if worker.is_cancelled:
                     return

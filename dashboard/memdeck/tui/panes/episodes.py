@@ -26,18 +26,18 @@ from memdeck_core import actions
 from memdeck_core.clock import DAY, format_time
 from memdeck_core.deck import Deck
 from memdeck_core.episodes import (
-    EpisodeStory,
+    DetailSection,
+    EpisodeDetails,
     Label,
-    Section,
     Strength,
+    detail_sections,
+    details_of,
     forgetting_curve,
     give_label,
     list_episodes,
     list_facts,
-    plan_delete,
+    plan_delete_episodes,
     plan_validity,
-    sections,
-    story_of,
 )
 from memdeck_core.errors import MemdeckError
 from memdeck_core.store import Row
@@ -255,7 +255,7 @@ class EpisodesPane(Pane[EpisodesData]):
         """Delete the selected rows."""
         deck = self.context.deck
         ids = self._table.selection
-        await run_change(self.app, deck, lambda _: plan_delete(deck, ids))
+        await run_change(self.app, deck, lambda _: plan_delete_episodes(deck, ids))
 
     @flow
     async def action_erase(self) -> None:
@@ -302,7 +302,7 @@ class StoryBox(Horizontal):
         self._show_sections(row_id, story)
         self._curve.show(history, now)
 
-    def _show_sections(self, row_id: str, story: list[Section]) -> None:
+    def _show_sections(self, row_id: str, story: list[DetailSection]) -> None:
         lines = []
         for heading, paragraphs in story:
             lines.append(safe(heading, "bold"))
@@ -349,14 +349,16 @@ class ForgettingCurve(Chart):
         plot.xticks([0, last_day], ["now", f"+{last_day:.0f}d"])
 
 
-def _read_story(deck: Deck, row_id: str, now: int) -> tuple[list[Section], tuple[Strength, ...]]:
+def _read_story(
+    deck: Deck, row_id: str, now: int
+) -> tuple[list[DetailSection], tuple[Strength, ...]]:
     """Return the sections that describe an episode or a fact, and an episode's history."""
     try:
-        story = story_of(deck, row_id)
+        story = details_of(deck, row_id)
     except MemdeckError as error:
         return [("It cannot be read", [describe_error(error)])], ()
-    history = story.history if isinstance(story, EpisodeStory) else ()
-    return sections(story, now), history
+    history = story.history if isinstance(story, EpisodeDetails) else ()
+    return detail_sections(story, now), history
 
 
 def _date_column(key: str, title: str) -> Column:

@@ -24,8 +24,7 @@ from memdeck.tui.widgets.text import SafeText, safe, stylesheet
 from memdeck_core import actions
 from memdeck_core.adapter import Todo
 from memdeck_core.deck import Deck
-from memdeck_core.episodes import Status, retry_now
-from memdeck_core.episodes.status import status
+from memdeck_core.episodes import QueueStatus, queue_status, retry_now
 from memdeck_core.errors import BadInputError, StoreError
 from memdeck_core.health import IndexHealth, damaged_tables, index_health
 from memdeck_core.reports import FieldList, embedding_facts, table_facts, todo_line
@@ -58,7 +57,7 @@ class IndexData:
 
     tables: list[TableLayout]
     health: IndexHealth | StoreError
-    queue: Status | None
+    queue: QueueStatus | None
 
     @property
     def problems(self) -> list[Todo]:
@@ -76,7 +75,7 @@ class QueueBox(SafeText):
         super().__init__(id="queue", classes="box")
         self.display = False
 
-    def show_queue(self, queue: Status | None, *, read_only: bool) -> None:
+    def show_queue(self, queue: QueueStatus | None, *, read_only: bool) -> None:
         """Show the counts and the first failing job, with the keys that deal with them."""
         self.display = queue is not None and not queue.is_unused
         if queue is None:
@@ -157,7 +156,7 @@ class IndexPane(Pane[IndexData]):
         tables = layouts(deck.store.location)
         tables.sort(key=lambda each: (each.name != MEMORIES.name, each.name.startswith("memdeck_")))
         try:
-            queue = status(deck)
+            queue = queue_status(deck)
         except StoreError:  # The damaged table is among the problems.
             queue = None
         health: IndexHealth | StoreError

@@ -1,1 +1,0 @@
-"""Every `RecallObserver` in this package's modules is told of each recall that a tool makes."""

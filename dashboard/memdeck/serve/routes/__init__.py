@@ -1,1 +1,0 @@
-"""Every `APIRouter` in this package's modules is served, behind the token and the limits."""
