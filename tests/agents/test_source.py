@@ -18,6 +18,11 @@ from tests.agents.notes_agent import Notes, NotesSource, read_note, write_note
 from tests.support.cli import memdeck, memdeck_json
 from tests.support.stores import NOW, SCOPE, add_memories
 
+TEXTS = {
+    "first": "The staging server is rebuilt every night at three.",
+    "second": "Invoices are numbered by year, and never reused.",
+}
+
 
 @pytest.fixture
 def notes(home, monkeypatch):
@@ -25,8 +30,8 @@ def notes(home, monkeypatch):
     monkeypatch.setattr(opening, "AGENTS", (Notes,))
     monkeypatch.setenv("MEMDECK_EMBEDDER", "none")
     folder = home / ".notes"
-    for name in ("first", "second"):
-        row = {"id": name, "text": f"The {name} note.", "scope": SCOPE, "timestamp": NOW}
+    for name, text in TEXTS.items():
+        row = {"id": name, "text": text, "scope": SCOPE, "timestamp": NOW}
         write_note(folder, {**row, "metadataJson": "{}", "colour": "teal"})
     return folder
 
@@ -50,7 +55,7 @@ def test_only_the_changed_note_is_written_and_nothing_of_memdecks_lies_beside_it
 
 def test_an_erasure_is_verified_only_if_the_source_has_purged_its_copies(notes, monkeypatch):
     copy = notes / "copy.bak"
-    copy.write_text("The first note. The second note.")
+    copy.write_text("\n".join(TEXTS.values()))
     receipt = memdeck_json("erase", "first", "--yes", exit_code=1)["receipt"]
     assert receipt["still_in"] == [str(copy)]
 
@@ -78,7 +83,7 @@ def test_parts_are_cut_evenly_and_cannot_go_to_another_process(notes):
     deck = open_deck()
     memories = deck.memories()
     parts = PinnedSnapshot(deck.store, memories.snapshot, memories.rows).split(np.arange(2), 1)
-    assert [part.texts("text") for part in parts] == [["The first note."], ["The second note."]]
+    assert [part.texts("text") for part in parts] == [[text] for text in TEXTS.values()]
     with pytest.raises(RefusedError, match="not available"):
         pickle.dumps(parts)
 
