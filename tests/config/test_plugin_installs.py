@@ -5,8 +5,7 @@ import json
 import pytest
 
 from memdeck_core.agents.opencode.checks.rollback import rollback_steps
-from memdeck_core.agents.opencode.files import PLUGIN_NAME, PREFIX
-from memdeck_core.agents.opencode.scope_ids import local_scope
+from memdeck_core.agents.opencode.files import PLUGIN_NAME, PREFIX, local_scope
 from memdeck_core.doctor.run import run_checks
 from memdeck_core.library.opening import load_settings
 from memdeck_core.models.choose import choose_embedder

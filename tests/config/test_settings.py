@@ -2,10 +2,9 @@ import json
 
 import pytest
 
-from memdeck_core.agents.opencode.files import PREFIX
-from memdeck_core.agents.opencode.scope_ids import local_scope, remote_scope
+from memdeck_core.agents.opencode.files import PREFIX, local_scope, remote_scope
 from memdeck_core.agents.opencode.settings import plugin_settings
-from memdeck_core.config.sections import Detection
+from memdeck_core.config.sections import DetectionSettings
 from memdeck_core.errors import BadInputError
 from memdeck_core.library.opening import load_settings
 
@@ -105,9 +104,9 @@ def test_a_key_is_never_shown(home):
 
 def test_memdecks_own_settings(home, monkeypatch):
     write(home / "memdeck-config/settings.json", '{"ignoreProcesses": "code", // why\n}')
-    assert load_settings().own(Detection).ignore_processes == "code"
+    assert load_settings().own(DetectionSettings).ignore_processes == "code"
     monkeypatch.setenv("MEMDECK_IGNORE_PROCESSES", "other")
-    assert load_settings().own(Detection).ignore_processes == "other"
+    assert load_settings().own(DetectionSettings).ignore_processes == "other"
 
 
 def test_scope_ids_are_the_plugins(visible):

@@ -3,7 +3,7 @@ from contextlib import closing
 
 from memdeck_core.clock import DAY
 from memdeck_core.demo import open_demo
-from memdeck_core.demo.script import read_script
+from memdeck_core.demo.build import read_script
 from memdeck_core.health.index import index_health
 from memdeck_core.recalls.recalls import rebuild_recalls
 from memdeck_core.store.tables.common import EVENTS, MEMORIES

@@ -2,10 +2,10 @@ import pytest
 
 from memdeck_core.actions.erasure.decommission import plan_decommission
 from memdeck_core.actions.erasure.erase import plan_erase
-from memdeck_core.agents.opencode.scope_ids import local_scope
+from memdeck_core.agents.opencode.files import local_scope
 from memdeck_core.episodes import enqueue_backfill, find_backfill
 from memdeck_core.journal.applying import apply
-from memdeck_core.recalls.transcripts import agent_transcripts
+from memdeck_core.recalls.calls import agent_transcripts
 from tests.support.cli import flags, memdeck, memdeck_json
 from tests.support.conversations import add_session, database
 from tests.support.episodes import episodes, queued

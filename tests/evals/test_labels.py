@@ -7,7 +7,7 @@ from memdeck_core.evals.files import EvalStore
 from memdeck_core.evals.from_labels import pack_from_labels
 from memdeck_core.evals.packs import find_pack
 from memdeck_core.journal.applying import apply
-from memdeck_core.recalls.log import recall_rows, write_recalls
+from memdeck_core.recalls.saved import recall_rows, write_recalls
 from tests.support.audits import add_drawn_audit, add_project
 from tests.support.cli import flags, memdeck, memdeck_json
 from tests.support.evals import add_pack

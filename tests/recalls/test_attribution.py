@@ -1,14 +1,13 @@
 import random
 
 from memdeck_core.adapter.recalls import Evidence
-from memdeck_core.agents.opencode.history.attribution import Attribution, Guess
-from memdeck_core.agents.opencode.history.pools import form_pools
+from memdeck_core.agents.opencode.history.attribution import Attribution, Guess, form_pools
 from memdeck_core.agents.opencode.history.stamps import Stamp
-from memdeck_core.recalls.timeline import Event
+from memdeck_core.recalls.timeline import TimelineEvent
 
 
 def event(at, count, scope="p"):
-    return Event(f"{scope}{at}", scope, "s", at, count, False, 0)
+    return TimelineEvent(f"{scope}{at}", scope, "s", at, count, False, 0)
 
 
 def stamps(*words):
@@ -21,7 +20,7 @@ def solve(events, found, guesses=None):
     guesses = {e: Guess(list(ids), list(ids)) for e, ids in (guesses or {}).items()}
     answers = {}
     for pool in form_pools(events, found):
-        answers |= Attribution(pool, {}).answers(guesses)
+        answers |= Attribution(pool, {}).share_out(guesses)
     return [("".join(sorted(answers[e].ids)), answers[e].evidence) for e in events]
 
 
@@ -80,7 +79,7 @@ def test_nothing_wrong_is_called_certain_however_stamps_are_delayed_or_lost():
         mistaken = [*truth[wrong][1:], wrong.scope + chance.choice("123456")]
         guesses[wrong] = Guess(mistaken, mistaken)
         for pool in form_pools(truth, sorted(found, key=lambda stamp: stamp.at)):
-            for each, answer in Attribution(pool, {}).answers(guesses).items():
+            for each, answer in Attribution(pool, {}).share_out(guesses).items():
                 if answer.evidence in (Evidence.RECORDED, Evidence.CONFIRMED):
                     certain += 1
                     assert sorted(answer.ids) == sorted(truth[each])

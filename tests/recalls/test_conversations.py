@@ -5,8 +5,8 @@ from contextlib import closing
 
 import pytest
 
-from memdeck_core.agents.opencode.history import database as opencode_db
-from memdeck_core.recalls.transcripts import agent_transcripts
+from memdeck_core.agents.opencode.history import conversations as opencode_db
+from memdeck_core.recalls.calls import agent_transcripts
 from tests.support.conversations import add_session, database
 from tests.support.stores import fingerprint, make_deck
 

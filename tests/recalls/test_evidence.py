@@ -12,14 +12,16 @@ from memdeck_core.journal.undo import plan_undo
 from memdeck_core.recalls.recalls import (
     injected_memories,
     memories_then,
+    past_recalls,
     rebuild_recalls,
     save_recalls,
     unsaved_evidence,
 )
 from memdeck_core.store.tables.audits import STAMPS
+from tests.support.conversations import converse
 from tests.support.outside import files_holding
 from tests.support.recalls import afresh
-from tests.support.stores import fingerprint
+from tests.support.stores import NOW, add_memories, fingerprint, make_deck
 
 
 def answers(recalls):
@@ -86,6 +88,24 @@ def test_no_part_of_an_erased_reply_comes_back(visible, while_saving):
             assert sorted(new.injected_ids) == sorted(old.injected_ids)
     using = next(recall for recall in after if turn["captured_id"] in recall.injected_ids)
     assert {m.id: m.text for m in injected_memories(deck, using)}[turn["captured_id"]] is None
+
+
+def test_an_erasure_that_cannot_read_the_conversations_still_hides_their_copy(deck, home):
+    secret = "The safe's code is four, eight, fifteen."
+    [memory_id] = add_memories(deck, secret)
+    converse(deck, home, "before", [(f"Remember this: {secret}", f"Noted. {secret}")])
+    without_conversations = make_deck(deck.settings.store, opencode_data=home / "nowhere")
+    save_recalls(without_conversations)
+    assert secret in rebuild_recalls(deck)[0].query
+
+    apply(without_conversations, plan_erase(without_conversations, [memory_id]))
+    converse(deck, home, "after", [("What is next?", "Tests.")], at=NOW + 1000)
+    save_recalls(without_conversations)
+
+    rebuilt = past_recalls(deck)
+    texts = [(recall.query, recall.reply) for recall in rebuilt.recalls]
+    assert texts == [(None, None), ("What is next?", "Tests.")]
+    assert "hidden, as it may hold erased text" in rebuilt.limitations[0]
 
 
 def test_the_cache_does_not_bring_back_a_decommissioned_scope(visible):

@@ -4,9 +4,9 @@ from itertools import islice
 import pytest
 
 from memdeck_core.errors import NotFoundError
-from memdeck_core.recalls.calls import Calls
-from memdeck_core.recalls.log import recall_rows, report_reply, write_recalls
+from memdeck_core.recalls.calls import CallIndex
 from memdeck_core.recalls.recalls import past_recalls, rebuild_recalls, recent_turns
+from memdeck_core.recalls.saved import recall_rows, report_reply, write_recalls
 from memdeck_core.store import history
 from memdeck_core.store.tables.common import MEMORIES
 from tests.support.cli import flags, memdeck, memdeck_json
@@ -60,7 +60,7 @@ def test_a_skip_is_placed_in_its_turn(visible):
         (turn.query, asked[skip["turn"]])
         for skip in visible.expected["skips"]
         if skip["text"]
-        and (turn := Calls(deck).turn_at(skip["session_id"], skip["timestamp"]))
+        and (turn := CallIndex(deck).turn_at(skip["session_id"], skip["timestamp"]))
         and turn.query
     ]
     assert len(found) > 50

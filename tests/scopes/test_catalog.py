@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from memdeck_core.actions import plan_clear
-from memdeck_core.agents.opencode.scope_ids import local_scope, remote_scope
+from memdeck_core.agents.opencode.files import local_scope, remote_scope
 from memdeck_core.errors import BadInputError, NotFoundError
 from memdeck_core.journal import apply
 from memdeck_core.scopes import (

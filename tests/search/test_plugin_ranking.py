@@ -3,7 +3,7 @@ import pytest
 from memdeck_core.adapter.ranking import AgentQuery
 from memdeck_core.agents.opencode.ranking.injection import injected, task_type
 from memdeck_core.agents.opencode.ranking.scores import plugin_tokens, rank_as_plugin
-from memdeck_core.agents.opencode.settings import PluginInjection, PluginSettings, Retrieval
+from memdeck_core.agents.opencode.settings import PluginInjection, PluginRetrieval, PluginSettings
 from memdeck_core.clock import HOUR
 from memdeck_core.config.agent import Profile
 from memdeck_core.models.builtin import BuiltinEmbedder
@@ -64,7 +64,7 @@ def test_factors_multiply(deck):
 def test_another_width_finds_nothing_but_no_vector_falls_back_to_words(deck):
     ids = add_memories(deck, "alpha", "beta")
     assert rank(deck, "beta", vector=[1.0, 0.0]).top(5) == []
-    hits = rank(deck, "beta", vector=None, retrieval=Retrieval(mode="vector")).top(5)
+    hits = rank(deck, "beta", vector=None, retrieval=PluginRetrieval(mode="vector")).top(5)
     assert (hits[0].id, hits[0].vector_rank) == (ids[1], None)
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from memdeck_core.agents.opencode.crash_line import CRASH
+from memdeck_core.agents.opencode.crash_risk import CRASH
 from memdeck_core.journal.applying import apply
 from memdeck_core.journal.log import history
 from memdeck_core.journal.undo import plan_undo

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
     from pathlib import Path
 
-    from memdeck_core.adapter.checks import Check
+    from memdeck_core.adapter.checks import Check, Todo
     from memdeck_core.adapter.ranking import AgentRanking
     from memdeck_core.adapter.recalls import RecallHistory
     from memdeck_core.adapter.transcripts import TranscriptSource
@@ -144,6 +144,10 @@ class Agent(ABC):
     def checks(self) -> Sequence[Check]:
         """Return the checks that the doctor runs for this agent, besides the common ones."""
         return ()
+
+    def row_problems(self) -> list[Todo]:
+        """Return the problems with stored rows that this agent cannot read or does not search."""
+        return []
 
     def embedding_model(self) -> EmbeddingModel | None:
         """Return the model with which the agent embeds its queries, without calling it."""

@@ -1,4 +1,8 @@
-"""An agent's past recalls, with how each part of one is known."""
+"""An agent's past recalls, with how each part of one is known.
+
+A recall is the search that an agent makes before a model call, to put memories into the prompt.
+A `Call` says when and why it happened, `InjectedIds` says what it found, and a `Recall` is both.
+"""
 
 from __future__ import annotations
 
@@ -21,11 +25,11 @@ if TYPE_CHECKING:
     from memdeck_core.store.tables.spec import TableSpec
 
 GONE = "deleted"
-"""The status of a recalled memory that is no longer in the store."""
+"""This is the status of a recalled memory that is no longer in the store."""
 
 
 class Purpose(StrEnum):
-    """What the model was called for. The plugin recalls for every call."""
+    """What the model was called for. An agent may recall for every call, not only for a chat."""
 
     CHAT = "chat"
     TITLE = "title"
@@ -44,18 +48,20 @@ class Evidence(StrEnum):
 
     @property
     def is_certain(self) -> bool:
+        """Whether the ids are known to be the ones that were injected."""
         return self not in (Evidence.ESTIMATE, Evidence.UNKNOWN)
 
     def beats(self, other: Evidence) -> bool:
+        """Return whether this is surer than `other`."""
         return list(Evidence).index(self) < list(Evidence).index(other)
 
 
-class Source(StrEnum):
-    """Where a part came from. The value is a phrase to show; tables keep the name."""
+class Provenance(StrEnum):
+    """Where a part of a recall came from. The value is a phrase to show. The name is stored."""
 
     LOG = "memdeck's own log"
     SAVED = "saved by memdeck"
-    CONVERSATION = "OpenCode's conversation"
+    CONVERSATION = "the agent's conversation"
     CAPTURE = "the capture event"
     EVENT = "the recall event"
     STAMPS = "usage stamps"
@@ -67,12 +73,13 @@ class Source(StrEnum):
     REWOUND = "today's rows, wound back"
     PRESENT = "the memory as it is now"
     JOURNAL = "memdeck's journal"
+    HIDDEN = "hidden, as it may hold erased text"
     NONE = "unknown"
 
 
 @dataclass(frozen=True)
 class Call:
-    """An automatic recall, placed in its conversation. The defaults say that it is not."""
+    """An automatic recall and its place in a conversation. The defaults mean that is unknown."""
 
     event_id: str
     scope: str
@@ -81,19 +88,19 @@ class Call:
     count: int
     """How many memories the event says were injected."""
     searched_at: int
-    """About when the plugin read its rows: shortly after the model call began."""
+    """About when the agent read the memories, which is shortly after the model call began."""
     turn: int | None = None
-    """From 1, within the session."""
+    """The turn's number in its session, from 1."""
     step: int | None = None
-    """From 0, within the turn. Each result of a tool starts another."""
+    """The model call's number in its turn, from 0. Each result of a tool starts another."""
     purpose: Purpose = Purpose.UNKNOWN
     opens_turn: bool = True
     """Whether it is the turn's first chat step: the one recall that stands for the turn."""
     query: str | None = None
     reply: str | None = None
     """The assistant's text from this call to the end of the turn."""
-    query_source: Source = Source.NONE
-    reply_source: Source = Source.NONE
+    query_source: Provenance = Provenance.NONE
+    reply_source: Provenance = Provenance.NONE
     withheld_ids: tuple[str, ...] = ()
     """The injections that memdeck kept out of one of its own recalls."""
     turn_text: str = field(default="", kw_only=True, repr=False, compare=False)
@@ -101,16 +108,17 @@ class Call:
 
     @property
     def can_replay(self) -> bool:
+        """Whether the query is known, so that the search can be run again."""
         return bool(self.query) and self.query != REDACTED
 
 
 @dataclass(frozen=True)
-class Answer:
-    """What a recall injected."""
+class InjectedIds:
+    """The memories that a recall injected, and how that is known."""
 
     ids: tuple[str, ...]
     evidence: Evidence
-    source: Source
+    source: Provenance
     replayed: bool = False
     """Whether a replay took part. Otherwise the order is not the prompt's, and may yet improve."""
     scores: tuple[float, ...] = ()
@@ -118,24 +126,28 @@ class Answer:
 
 @dataclass(frozen=True, kw_only=True)
 class Recall(Call):
+    """A call together with the memories that it injected."""
+
     injected_ids: tuple[str, ...]
-    """In the prompt's order as far as a replay can tell. `evidence` vouches for the set."""
+    """The ids, in the prompt's order as far as is known. `evidence` vouches only for the set."""
     evidence: Evidence
-    ids_source: Source
+    ids_source: Provenance
     scores: tuple[float, ...]
-    """Only for a recall that memdeck logged."""
+    """The score of each id. Only a recall that memdeck logged has scores."""
 
     @classmethod
-    def of(cls, call: Call, answer: Answer) -> Recall:
+    def of(cls, call: Call, injected: InjectedIds) -> Recall:
+        """Join a call with what it injected."""
         return cls(
             **vars(call),
-            injected_ids=answer.ids,
-            evidence=answer.evidence,
-            ids_source=answer.source,
-            scores=answer.scores,
+            injected_ids=injected.ids,
+            evidence=injected.evidence,
+            ids_source=injected.source,
+            scores=injected.scores,
         )
 
     def to_json(self) -> dict[str, Any]:
+        """Return the recall as `memdeck recalls --json` prints it."""
         return {
             "event_id": self.event_id,
             "scope": self.scope,
@@ -161,17 +173,17 @@ class Recall(Call):
 
 
 @dataclass(frozen=True)
-class Rebuilt:
+class RebuiltRecalls:
     """Past recalls, oldest first, as far as they could be worked out."""
 
-    parts: list[tuple[Call, Answer]]
+    parts: list[tuple[Call, InjectedIds]]
     limitations: list[str]
     """What could not be worked out, and why."""
 
     @property
     def recalls(self) -> list[Recall]:
-        """The calls, each joined with its answer."""
-        return [Recall.of(call, answer) for call, answer in self.parts]
+        """The calls, each joined with what it injected."""
+        return [Recall.of(call, injected) for call, injected in self.parts]
 
 
 @dataclass(frozen=True)
@@ -183,20 +195,20 @@ class PastMemory:
     """The text, or None if nothing in the store holds it any more, as after an erasure."""
     scope: str | None
     category: str | None
-    source: Source
+    source: Provenance
     status_now: str
     """Whether the memory is now active, disabled, merged or deleted."""
 
 
 @dataclass(frozen=True)
-class Past:
+class RecallCandidates:
     """The memories that one recall could have drawn on."""
 
     rows: pa.Table
     """One row for each id, with the columns of `Memories.table`."""
     vectors: Matrix
     """One vector for each of `rows`, in their order."""
-    source: Source
+    source: Provenance
 
 
 class RecallHistory(ABC):
@@ -209,7 +221,7 @@ class RecallHistory(ABC):
         event_ids: Collection[str] | None,
         since: int | None,
         progress: Progress,
-    ) -> Rebuilt:
+    ) -> RebuiltRecalls:
         """Return the automatic recalls that pass each filter that is not None."""
 
     @abstractmethod
@@ -221,7 +233,7 @@ class RecallHistory(ABC):
         """Return each memory of a recall once, with the text that it had then."""
 
     @abstractmethod
-    def memories_then(self, call: Call) -> Past:
+    def memories_then(self, call: Call) -> RecallCandidates:
         """Return the active memories that the recall could have drawn on."""
 
     def place_calls(

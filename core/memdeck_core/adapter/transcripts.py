@@ -12,24 +12,32 @@ from typing import Any
 Json = Mapping[str, Any]
 
 NO_REPOSITORY = "/"
+"""This is the `worktree` of a session that was started outside any repository."""
 
 
 @dataclass(frozen=True)
 class Session:
+    """One conversation, without its messages."""
+
     id: str
     directory: str
+    """The folder in which it was started."""
     worktree: str
-    """The root of its repository, or "/" outside one. It is "" where the agent does not say."""
+    """The root of its repository, `NO_REPOSITORY` outside one, or "" if the agent does not say."""
     is_child: bool
     """Whether an agent started it, so that its "user" is that agent."""
     created: int
 
     @property
     def project_folder(self) -> str:
-        """Clones of a repository share one `worktree`, so it counts only around `directory`."""
-        known = self.worktree not in ("", NO_REPOSITORY)
-        inside = known and PurePath(self.directory).is_relative_to(self.worktree)
-        return self.worktree if inside else self.directory
+        """The root of the session's checkout, or else its directory.
+
+        Clones of a repository share one `worktree`, so that counts only if it holds `directory`.
+        """
+        if self.worktree in ("", NO_REPOSITORY):
+            return self.directory
+        is_inside = PurePath(self.directory).is_relative_to(self.worktree)
+        return self.worktree if is_inside else self.directory
 
 
 @dataclass(frozen=True)
@@ -44,13 +52,16 @@ class ToolCall:
 
 
 @dataclass(frozen=True)
-class Message:
+class TranscriptMessage:
+    """What a user typed, or what one call of the model answered."""
+
     id: str
     role: str
     created: int
     completed: int
-    """0 for a user's message, and for a model call that has not ended."""
+    """When the model call ended. This is 0 until then, and for a user's message."""
     parent: str
+    """The id of the user's message that this one answers."""
     text: str
     is_compaction: bool
     tools: tuple[ToolCall, ...]
@@ -61,35 +72,41 @@ class Turn:
     """A user's message, and the model calls that answered it."""
 
     number: int
-    """From 1, within the session."""
-    user: Message
-    steps: tuple[Message, ...]
+    """The turn's number in its session, from 1."""
+    user: TranscriptMessage
+    steps: tuple[TranscriptMessage, ...]
 
     @property
     def is_compaction(self) -> bool:
+        """Whether the agent made this turn itself, to summarise the conversation so far."""
         return self.user.is_compaction or any(step.is_compaction for step in self.steps[:1])
 
     def step_at(self, moment: int) -> int:
-        """The place in `steps` of the call under way at that moment, or else of the first."""
-        return max(0, sum(step.created <= moment for step in self.steps) - 1)
+        """Return the index of the step that was under way then, or 0 if none had begun."""
+        begun = [step for step in self.steps if step.created <= moment]
+        return max(0, len(begun) - 1)
 
     def reply(self, from_step: int = 0) -> str:
+        """Return what the assistant wrote from that step to the end of the turn."""
         return "\n".join(step.text for step in self.steps[from_step:] if step.text)
 
 
 class Transcript:
-    def __init__(self, session: Session, messages: Iterable[Message]) -> None:
+    """A session with its messages, in order of time."""
+
+    def __init__(self, session: Session, messages: Iterable[TranscriptMessage]) -> None:
         self.session = session
         self.messages = sorted(messages, key=lambda message: (message.created, message.id))
 
     @cached_property
     def turns(self) -> list[Turn]:
+        """The messages grouped into turns."""
         steps = defaultdict(list)
         for message in self.messages:
             if message.role == "assistant":
                 steps[message.parent].append(message)
         users = (message for message in self.messages if message.role == "user")
-        return [Turn(n, user, tuple(steps[user.id])) for n, user in enumerate(users, 1)]
+        return [Turn(number, user, tuple(steps[user.id])) for number, user in enumerate(users, 1)]
 
     @property
     def is_at_rest(self) -> bool:
@@ -97,16 +114,19 @@ class Transcript:
         return bool(self.messages and self.messages[-1].completed)
 
     def turn_at(self, moment: int) -> Turn | None:
-        """The turn of the latest user message written by then."""
-        begun = self._begun(moment)
+        """Return the last turn that had begun by then."""
+        begun = self._turns_begun(moment)
         return self.turns[begun - 1] if begun else None
 
     def query_at(self, moment: int) -> str | None:
         """Return the latest user message with text at that moment, which a recall searches for."""
-        texts = (self.turns[place].user.text for place in reversed(range(self._begun(moment))))
-        return next(filter(None, texts), None)
+        for index in reversed(range(self._turns_begun(moment))):
+            text = self.turns[index].user.text
+            if text:
+                return text
+        return None
 
-    def _begun(self, moment: int) -> int:
+    def _turns_begun(self, moment: int) -> int:
         return bisect_right(self.turns, moment, key=lambda turn: turn.user.created)
 
 
@@ -125,14 +145,22 @@ class TranscriptSource(ABC):
         """Return a session's messages, or None if the session is unknown or unreadable."""
 
 
+# Reading JSON that another program wrote, in which any field may have the wrong type
+
+
 def as_object(value: object) -> Json:
+    """Return a JSON object as it is, and an empty one for anything else."""
     return value if isinstance(value, dict) else {}
 
 
 def as_text(value: object) -> str:
-    """JSON can spell a lone surrogate, which neither Arrow nor a terminal takes."""
+    """Return a string with any lone surrogate replaced, and "" for anything else.
+
+    JSON can spell a lone surrogate, which neither Arrow nor a terminal takes.
+    """
     return value.encode(errors="replace").decode() if isinstance(value, str) else ""
 
 
 def as_time(value: object) -> int:
+    """Return a time in milliseconds, and 0 for anything that cannot be one."""
     return int(value) if isinstance(value, int | float) and 0 < value < 2**62 else 0

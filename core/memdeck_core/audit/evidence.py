@@ -11,7 +11,15 @@ from typing import TypeVar
 
 import pyarrow.compute as pc
 
-from memdeck_core.adapter.recalls import GONE, Answer, Call, Evidence, PastMemory, Recall, Source
+from memdeck_core.adapter.recalls import (
+    GONE,
+    Call,
+    Evidence,
+    InjectedIds,
+    PastMemory,
+    Provenance,
+    Recall,
+)
 from memdeck_core.audit.closest import TextMatcher
 from memdeck_core.audit.model import EPISODE, FACT, Audit, AuditStep, ItemKind
 from memdeck_core.audit.sampling import JUDGED_PER_RETRIEVAL
@@ -22,7 +30,7 @@ from memdeck_core.deck import Deck
 from memdeck_core.episodes.model import EpisodeMessage, messages_of
 from memdeck_core.episodes.tables import rows_where, rows_with_ids
 from memdeck_core.progress import Progress, no_progress
-from memdeck_core.recalls.calls import Calls
+from memdeck_core.recalls.calls import CallIndex
 from memdeck_core.recalls.recalls import injected_memories
 from memdeck_core.recalls.timeline import as_events
 from memdeck_core.store.memories import ACTIVE
@@ -40,7 +48,7 @@ class Passage:
 
     text: str | None = None
     """The text, or None if it is unknown."""
-    source: str = Source.NONE.value
+    source: str = Provenance.NONE.value
 
 
 @dataclass(frozen=True)
@@ -114,7 +122,7 @@ def _turn_evidence(
     steps_by_event = defaultdict(list)
     for step in steps:
         steps_by_event[step.event_id].append(step)
-    call_index = Calls(deck)
+    call_index = CallIndex(deck)
     events = as_events(call_index.timeline.select(ids=steps_by_event.keys()))
     calls = {event.id: call_index.of(event) for event in events}
 
@@ -149,7 +157,7 @@ def _expired_call(audit: Audit, step: AuditStep) -> Call:
 def _memories_of_turn(deck: Deck, call: Call, steps: list[AuditStep]) -> dict[str, ShownMemory]:
     """Return the injected and the passed-over memories as they were at the time, by id."""
     ids = tuple(item.memory_id or "" for step in steps for item in step.items)
-    recall = Recall.of(call, Answer(ids, Evidence.UNKNOWN, Source.NONE))
+    recall = Recall.of(call, InjectedIds(ids, Evidence.UNKNOWN, Provenance.NONE))
     return {memory.id: _with_remarks(deck, memory) for memory in injected_memories(deck, recall)}
 
 
@@ -167,7 +175,7 @@ def _turn_basis(step: AuditStep) -> str:
     item = step.items[0]
     if step.kind is ItemKind.PASSED_OVER:
         return f"closest by {item.evidence}, of those stored then"
-    source = Source.__members__.get(item.source, Source.NONE)
+    source = Provenance.__members__.get(item.source, Provenance.NONE)
     return f"{item.evidence}: {source.value}"
 
 
@@ -190,10 +198,10 @@ def skip_evidence(deck: Deck, skips: Iterable[Skip]) -> dict[str, StepEvidence]:
             if skip.scope != scope:
                 continue
             ids = [skip.stored_as] if skip.stored_as else matcher.closest(index, rows, vectors, 1)
-            message_source = Source.CONVERSATION if skip.message else Source.NONE
+            message_source = Provenance.CONVERSATION if skip.message else Provenance.NONE
             evidence[skip.event_id] = StepEvidence(
                 message=Passage(skip.message, message_source.value),
-                reply=Passage(skip.text, Source.CAPTURE.value),
+                reply=Passage(skip.text, Provenance.CAPTURE.value),
                 basis=f"closest by {matcher.basis}",
                 skip=skip,
                 nearest=_nearest_memory(deck, skip, ids[0]) if ids else None,

@@ -17,7 +17,7 @@ from memdeck_core.audit.records import operator_labels
 from memdeck_core.deck import Deck
 from memdeck_core.errors import NotFoundError
 from memdeck_core.journal.plan import Plan
-from memdeck_core.recalls.calls import Calls
+from memdeck_core.recalls.calls import CallIndex
 from memdeck_core.store.arrow import is_in, with_column
 from memdeck_core.store.events import CAPTURE
 from memdeck_core.store.memories import resolve_id
@@ -109,7 +109,7 @@ def skip_rows(deck: Deck, scope: str | None = None, since: int | None = None) ->
 
 def describe_skips(deck: Deck, rows: pa.Table) -> list[Skip]:
     """Turn some of `skip_rows` into `Skip` values, each with its user's message."""
-    calls = Calls(deck)
+    calls = CallIndex(deck)
     memory_ids = stored_skips(deck)
     skips = []
     for row in rows.select(_COLUMNS).to_pylist():

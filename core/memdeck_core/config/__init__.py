@@ -1,4 +1,4 @@
-"""The plugin's settings and memdeck's own, with where each value came from."""
+"""memdeck's own settings, those that it takes from the agent, and its folders and log."""
 
 import lazy_loader
 

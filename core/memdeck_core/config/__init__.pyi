@@ -1,6 +1,6 @@
 from .agent import GLOBAL as GLOBAL
-from .files import read_layer as read_layer
 from .logfile import log_failure as log_failure
+from .options import read_layer as read_layer
 from .places import Places as Places
 from .sections import DashboardSettings as DashboardSettings
 from .sections import FleetSettings as FleetSettings

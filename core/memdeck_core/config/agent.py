@@ -7,7 +7,7 @@ variables and files from which the values come.
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from memdeck_core.config.options import DEFAULT_ORIGIN, Effective
+from memdeck_core.config.options import DEFAULT_ORIGIN, EffectiveSetting
 from memdeck_core.errors import Problem
 
 GLOBAL = "global"
@@ -121,7 +121,7 @@ class Installation:
     conversations: Path | None = None
     """The folder or file that holds its conversations, if it keeps any."""
     settings: AgentSettings = field(default_factory=AgentSettings)
-    effective: tuple[Effective, ...] = ()
+    effective: tuple[EffectiveSetting, ...] = ()
     notices: tuple[Problem, ...] = ()
     configured: bool = False
     """Whether any file or variable shows that the agent's memory is in use here."""

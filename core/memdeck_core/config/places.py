@@ -1,4 +1,4 @@
-"""Where memdeck keeps its files."""
+"""The environment and working directory of a run, and the folders that follow from them."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,13 +9,14 @@ import platformdirs
 
 @dataclass(frozen=True)
 class Places:
-    """The folders that follow from one environment and working directory."""
+    """The folders of a process that has this environment and working directory."""
 
     environ: Mapping[str, str]
     cwd: Path
 
     @property
     def home(self) -> Path:
+        """The user's home folder."""
         return Path(self.environ.get("HOME") or Path.home())
 
     @property
@@ -26,24 +27,25 @@ class Places:
 
     @property
     def own_config(self) -> Path:
-        """memdeck's settings, keymap and themes."""
-        return self.folder_in("MEMDECK_CONFIG_DIR") or platformdirs.user_config_path(
-            "memdeck", False
-        )
+        """The folder of memdeck's settings, keymap and themes."""
+        default = platformdirs.user_config_path("memdeck", appauthor=False)
+        return self.folder_in("MEMDECK_CONFIG_DIR") or default
 
     @property
     def own_data(self) -> Path:
-        """memdeck's caches, and by default its eval stores. None is the only copy of a memory."""
-        return self.folder_in("MEMDECK_DATA_DIR") or platformdirs.user_data_path("memdeck", False)
+        """The folder of memdeck's caches and eval stores. It never has a memory's only copy."""
+        default = platformdirs.user_data_path("memdeck", appauthor=False)
+        return self.folder_in("MEMDECK_DATA_DIR") or default
 
     @property
     def log_file(self) -> Path:
-        """Whoever moves memdeck's data folder moves the log with it."""
-        folder = self.folder_in("MEMDECK_DATA_DIR") or platformdirs.user_log_path("memdeck", False)
+        """The path of memdeck's log. Moving the data folder moves the log with it."""
+        default = platformdirs.user_log_path("memdeck", appauthor=False)
+        folder = self.folder_in("MEMDECK_DATA_DIR") or default
         return folder / "memdeck.log"
 
     def expand(self, path: str) -> Path:
-        """An absolute path. As in the plugin, only `~` and a leading `~/` are expanded."""
+        """Return an absolute path. `~` and a leading `~/` are expanded, but `~name` is not."""
         if path == "~" or path.startswith("~/"):
             return self.home / path[2:]
         return self.cwd / path

@@ -1,4 +1,4 @@
-"""memdeck's own settings, with one dataclass for each topic."""
+"""memdeck's own settings, with one dataclass for each topic. `Settings.own` returns them."""
 
 import dataclasses
 from dataclasses import dataclass
@@ -20,11 +20,11 @@ class DashboardSettings:
 
 
 @dataclass(frozen=True)
-class Detection:
-    """Settings for noticing a running plugin."""
+class DetectionSettings:
+    """The settings for noticing a running agent."""
 
     ignore_processes: str = option("", "ignoreProcesses", "IGNORE_PROCESSES")
-    """Comma-separated names or ids of processes that use LanceDB but are not OpenCode."""
+    """Comma-separated names or ids of the processes that only look like the agent."""
 
 
 @dataclass(frozen=True)
@@ -42,9 +42,10 @@ class EpisodeSettings:
 
 
 class _Flag(Option):
-    """As in Engram, only the boolean `true` turns it on."""
+    """A switch that only the boolean `true` in the file turns on, as in Engram."""
 
     def parse(self, raw: object) -> bool | None:
+        """Return a boolean as it is, and None for anything else."""
         return raw if isinstance(raw, bool) else None
 
 
@@ -53,18 +54,22 @@ def _flag(key: str) -> Any:
 
 
 @dataclass(frozen=True)
-class Evals:
+class EvalSettings:
+    """The switches and the folder of the evaluation harness, and of its shadow mode."""
+
     enabled: bool = _flag("evalHarnessEnabled")
     shadow_enabled: bool = _flag("evalShadowModeEnabled")
     folder: str = option("", "evalStoreDir", "EVAL_STORE")
     shadow_candidate: str = option("", "evalShadowCandidate", "EVAL_SHADOW_CANDIDATE")
-    """KEY=VALUE words: another way to search, tried beside each recall."""
+    """Another way to search, given as KEY=VALUE words, which is tried beside each recall."""
     shadow_days: int = option(30, "evalShadowKeepDays", low=1, high=3650)
     shadow_most: int = option(10_000, "evalShadowMaxRecords", low=1)
 
 
 @dataclass(frozen=True)
-class ObjectiveState:
+class ObjectiveStateSettings:
+    """The switches and the folder of the objective-state snapshots."""
+
     enabled: bool = _flag("objectiveStateMemoryEnabled")
     writes_enabled: bool = _flag("objectiveStateSnapshotWritesEnabled")
     recall_enabled: bool = _flag("objectiveStateRecallEnabled")
@@ -84,7 +89,7 @@ class FleetSettings:
 
 @dataclass(frozen=True)
 class LocalModels:
-    """Each is a name on the Hugging Face Hub, or a folder."""
+    """The models that run in this process, each a name on the Hugging Face Hub or a folder."""
 
     embedder: str = option("Xenova/all-MiniLM-L6-v2", "local.embedder", "LOCAL_EMBEDDER")
     reranker: str = option("cross-encoder/ms-marco-MiniLM-L6-v2", "local.reranker", "RERANKER")
@@ -92,7 +97,7 @@ class LocalModels:
 
 @dataclass(frozen=True)
 class ChatSettings:
-    """An OpenAI-compatible server. Nothing is sent anywhere until `model` is set."""
+    """The OpenAI-compatible chat server. Nothing is sent anywhere until `model` is set."""
 
     model: str = option("", "chat.model", "CHAT_MODEL")
     base_url: str = option("http://127.0.0.1:11434/v1", "chat.baseUrl", "CHAT_BASE_URL")
@@ -104,6 +109,8 @@ class ChatSettings:
 
 @dataclass(frozen=True)
 class Stages:
+    """Which of the optional stages of a search are on."""
+
     rerank: bool = option(False, "search.rerank", "SEARCH_RERANK")
     rewrite: bool = option(False, "search.rewrite", "SEARCH_REWRITE")
     hyde: bool = option(False, "search.hyde", "SEARCH_HYDE")
@@ -113,12 +120,16 @@ class Stages:
 
 @dataclass(frozen=True)
 class Indexing:
+    """When a search uses indexes."""
+
     from_rows: int = option(100_000, "search.indexedFrom", "SEARCH_INDEXED_FROM", low=1)
     """A search that reaches this many memories takes its candidates from Lance's indexes."""
 
 
 @dataclass(frozen=True)
 class ServerLimits:
+    """The limits that `memdeck serve` puts on requests."""
+
     body_bytes: int = option(1_048_576, "serve.maxBodyBytes", "MAX_BODY_BYTES", low=1024)
     burst: int = option(200, "serve.rateBurst", "RATE_BURST", low=1)
     per_second: float = option(100.0, "serve.ratePerSecond", "RATE_PER_SECOND", low=0.001)
@@ -128,12 +139,14 @@ class ServerLimits:
 
 @dataclass(frozen=True)
 class GateSettings:
+    """How confident a new memory must be to be stored."""
+
     min_confidence: float = option(0.6, "capture.minConfidence", "MIN_CONFIDENCE", low=0, high=1)
-    """A candidate under it goes to quarantine."""
+    """A candidate with less confidence goes to quarantine."""
     assumed_confidence: float = option(
         0.7, "capture.assumedConfidence", "ASSUMED_CONFIDENCE", low=0, high=1
     )
-    """For a candidate whose confidence neither the caller nor a chat model stated."""
+    """This applies where neither the caller nor a chat model stated a confidence."""
 
 
 @dataclass(frozen=True)
@@ -149,10 +162,10 @@ class PassTriggers:
 
 SECTIONS: tuple[type, ...] = (
     DashboardSettings,
-    Detection,
+    DetectionSettings,
     EpisodeSettings,
-    Evals,
-    ObjectiveState,
+    EvalSettings,
+    ObjectiveStateSettings,
     FleetSettings,
     LocalModels,
     ChatSettings,
@@ -162,4 +175,4 @@ SECTIONS: tuple[type, ...] = (
     GateSettings,
     PassTriggers,
 )
-"""Every section, in the order in which the doctor shows them."""
+"""The doctor shows the sections in this order."""

@@ -11,8 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar, cast
 
 from memdeck_core.config.agent import AgentSettings
-from memdeck_core.config.files import read_layer
-from memdeck_core.config.options import Effective, Resolver
+from memdeck_core.config.options import EffectiveSetting, OptionResolver, read_layer
 from memdeck_core.config.places import Places
 from memdeck_core.config.sections import SECTIONS
 from memdeck_core.errors import BadInputError, Problem
@@ -28,9 +27,12 @@ _STORE_VARIABLE = "MEMDECK_STORE"
 
 @dataclass(frozen=True)
 class Settings:
+    """memdeck's own settings, the agent's, and the choices made on the command line."""
+
     store: str
-    """An absolute folder, or a URI."""
+    """The store's absolute folder, or its URI."""
     store_origin: str
+    """The option, variable or file that named the store."""
     conversations: Path | None
     """The folder or file that holds the agent's conversations, if it keeps any."""
     embedder: str | None
@@ -39,19 +41,21 @@ class Settings:
     agent_class: type[Agent]
     agent: AgentSettings
     agent_configured: bool
-    agent_effective: tuple[Effective, ...]
-    own_effective: tuple[Effective, ...]
+    """Whether any file or variable shows that the agent's memory is in use here."""
+    agent_effective: tuple[EffectiveSetting, ...]
+    own_effective: tuple[EffectiveSetting, ...]
     notices: tuple[Problem, ...]
+    """The faults that were found in the files and variables."""
     places: Places = dataclasses.field(repr=False)
     sections: Mapping[type, object] = dataclasses.field(repr=False)
 
     def own(self, section: type[T]) -> T:
-        """One of the dataclasses in `memdeck_core.config.sections`, filled in."""
+        """Return one of the dataclasses in `config.sections`, with its values filled in."""
         return cast(T, self.sections[section])
 
     @property
     def cache_dir(self) -> Path:
-        """The folder, outside the store, for what looking at this store works out."""
+        """The folder of this store's caches. It is outside the store, as looking never writes."""
         digest = hashlib.sha256(os.fsencode(self.store)).hexdigest()[:16]
         return self.places.own_data / "stores" / digest
 
@@ -69,7 +73,7 @@ def settings_for(
     installation = agent_class.find_installation(places)
     notices = list(installation.notices)
     own_file = read_layer(places.own_config / SETTINGS_FILE, notices)
-    resolver = Resolver([own_file] if own_file else [], places.environ, "MEMDECK_")
+    resolver = OptionResolver([own_file] if own_file else [], places.environ, "MEMDECK_")
     sections: dict[type, object] = {kind: resolver.section(kind) for kind in SECTIONS}
     location = str(store or installation.store)
     origin = installation.store_origin
@@ -94,10 +98,13 @@ def settings_for(
 
 
 def _absolute(places: Places, location: str) -> str:
+    """Return the one spelling of a store's location, so that a folder has only one lock."""
     try:
-        if location.lower().startswith("file://"):  # A folder has one lock, however it is named.
-            location = _path_in(location)
-        return location.rstrip("/") if "://" in location else str(places.expand(location).resolve())
+        if location.lower().startswith("file://"):
+            location = _path_of_file_uri(location)
+        if "://" in location:
+            return location.rstrip("/")
+        return str(places.expand(location).resolve())
     except (ValueError, RuntimeError) as error:
         raise BadInputError(
             f"The store's path, {location!a}, cannot be used: {error}.",
@@ -105,8 +112,8 @@ def _absolute(places: Places, location: str) -> str:
         ) from None
 
 
-def _path_in(uri: str) -> str:
-    from urllib.request import url2pathname  # It takes longer to import than all of `config`.
+def _path_of_file_uri(uri: str) -> str:
+    from urllib.request import url2pathname  # This takes longer to import than all of `config`.
 
     host, slash, path = uri[len("file://") :].partition("/")
     if host.lower() not in ("", "localhost"):

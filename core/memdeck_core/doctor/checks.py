@@ -11,7 +11,7 @@ from memdeck_core.actions.maintenance import plan_compact, plan_reindex, plan_re
 from memdeck_core.actions.reconcile import duplicate_ids, plan_reconcile, unreadable_tags
 from memdeck_core.adapter.agent import Capability
 from memdeck_core.adapter.checks import Check, CheckResult, HealthLevel, Todo
-from memdeck_core.config.options import DEFAULT_ORIGIN, Effective
+from memdeck_core.config.options import DEFAULT_ORIGIN, EffectiveSetting
 from memdeck_core.config.sections import Indexing
 from memdeck_core.deck import Deck
 from memdeck_core.errors import ModelError, StoreError
@@ -297,7 +297,7 @@ def _short_recent_memory(memories: Memories) -> pa.Table | None:
     return None
 
 
-def _setting_lines(owner: str, settings: Sequence[Effective]) -> Iterator[str]:
+def _setting_lines(owner: str, settings: Sequence[EffectiveSetting]) -> Iterator[str]:
     """Yield the settings under a heading for each origin, with the defaults last."""
     origins = {setting.origin for setting in settings}
     for origin in sorted(origins, key=lambda origin: (origin == DEFAULT_ORIGIN, origin)):

@@ -17,7 +17,7 @@ from memdeck_core.episodes.model import EpisodeMessage
 from memdeck_core.episodes.tables import next_sequence, rows_where, set_column
 from memdeck_core.errors import NotFoundError
 from memdeck_core.progress import Progress, no_progress
-from memdeck_core.recalls.transcripts import agent_transcripts
+from memdeck_core.recalls.calls import agent_transcripts
 from memdeck_core.scopes.catalog import sessions_of
 from memdeck_core.store.arrow import is_in
 from memdeck_core.store.tables.episodes import BACKFILLED, EPISODES, QUEUE

@@ -14,7 +14,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator
 
 from memdeck_core.clock import HOUR
-from memdeck_core.config.sections import ObjectiveState
+from memdeck_core.config.sections import ObjectiveStateSettings
 from memdeck_core.deck import Deck
 from memdeck_core.errors import RefusedError
 from memdeck_core.evals.files import (
@@ -136,7 +136,7 @@ def state_folder(deck: Deck, chosen: Path | None = None) -> Path:
 
 def record_state(deck: Deck, root: Path, given: Mapping[str, Any]) -> StateSnapshot:
     """Write a snapshot, with secrets cut out. Its id and time are filled in if left out."""
-    settings = deck.settings.own(ObjectiveState)
+    settings = deck.settings.own(ObjectiveStateSettings)
     if not (settings.enabled and settings.writes_enabled):
         raise RefusedError(
             "Writing objective state is turned off.",
@@ -163,7 +163,7 @@ def record_state(deck: Deck, root: Path, given: Mapping[str, Any]) -> StateSnaps
 
 def state_status(deck: Deck, root: Path) -> dict[str, Any]:
     """Return the summary that `objective-state-status --json` prints."""
-    settings = deck.settings.own(ObjectiveState)
+    settings = deck.settings.own(ObjectiveStateSettings)
     scan = _scan(root)
     snapshots = scan.valid.values()
     latest = max(

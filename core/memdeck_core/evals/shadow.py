@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Literal
 
 from memdeck_core.clock import DAY
-from memdeck_core.config.sections import Evals
+from memdeck_core.config.sections import EvalSettings
 from memdeck_core.deck import Deck
 from memdeck_core.errors import MemdeckError
 from memdeck_core.evals.files import (
@@ -117,7 +117,7 @@ class ShadowRecorder:
         return next(path for path in paths if not path.exists())
 
     def _try_candidate(self, recall: ObservedRecall) -> CandidateRecall | None:
-        changes = self._deck.settings.own(Evals).shadow_candidate
+        changes = self._deck.settings.own(EvalSettings).shadow_candidate
         if not changes:
             return None
         start = time.perf_counter()
@@ -184,7 +184,7 @@ def newest_shadows(store: EvalStore, limit: int) -> list[Shadow]:
 
 def expire_shadows(deck: Deck, store: EvalStore) -> None:
     """Remove the records that are too old, then the oldest of those that are too many."""
-    settings = deck.settings.own(Evals)
+    settings = deck.settings.own(EvalSettings)
     oldest_day = _day_of(deck.now() - settings.shadow_days * DAY)
     room = settings.shadow_most
     for folder in sorted(store.shadow.iterdir(), reverse=True):

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
-from memdeck_core.config.sections import Evals
+from memdeck_core.config.sections import EvalSettings
 from memdeck_core.deck import Deck
 from memdeck_core.errors import NotFoundError
 from memdeck_core.evals.files import EvalStore, InvalidFile, RecordScan, find_files, scan_records
@@ -19,7 +19,7 @@ class EvalStatus:
     """This is what an eval store held when it was read."""
 
     store: EvalStore
-    settings: Evals
+    settings: EvalSettings
     packs: RecordScan[Manifest]
     runs: RecordScan[Run]
     shadows: ShadowSummary
@@ -108,7 +108,7 @@ def read_status(deck: Deck, store: EvalStore) -> EvalStatus:
     """Read an eval store. This works with the harness off, no folders and no memory store."""
     return EvalStatus(
         store=store,
-        settings=deck.settings.own(Evals),
+        settings=deck.settings.own(EvalSettings),
         packs=scan_packs(store),
         runs=scan_records(Run, find_files(store.runs)),
         shadows=summarize_shadows(deck, store),

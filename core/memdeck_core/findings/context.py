@@ -18,7 +18,7 @@ from memdeck_core.deck import Deck
 from memdeck_core.engines.engine import Engine
 from memdeck_core.findings.finding import MAX_EVIDENCE, EvidenceItem, FindingFix
 from memdeck_core.progress import Progress, with_progress
-from memdeck_core.recalls.timeline import timeline
+from memdeck_core.recalls.timeline import load_timeline
 from memdeck_core.scopes.catalog import scope_names
 from memdeck_core.store.arrow import RowIndices
 from memdeck_core.store.memories import Memories
@@ -60,7 +60,7 @@ class ScanContext:
     @cached_property
     def recalls(self) -> pa.Table:
         """The automatic recalls of every scope that injected something, oldest first."""
-        recalls = timeline(self.deck).select()
+        recalls = load_timeline(self.deck).select()
         return recalls.filter(pc.greater(recalls["count"], 0))
 
     @property

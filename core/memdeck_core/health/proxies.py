@@ -20,7 +20,7 @@ from memdeck_core.audit.rates import TURNS_WITH_RELEVANT, rates_of
 from memdeck_core.audit.records import operator_labels
 from memdeck_core.deck import Deck
 from memdeck_core.health.phrases import MemoryWords, asks_for_context, corrects, says_again
-from memdeck_core.recalls.calls import Calls
+from memdeck_core.recalls.calls import CallIndex
 from memdeck_core.recalls.timeline import as_events
 from memdeck_core.store.events import FEEDBACK
 from memdeck_core.store.tables.spec import Row
@@ -146,7 +146,7 @@ class Proxy:
 
 def product_metrics(deck: Deck, scope: str | None = None, since: int | None = None) -> list[Proxy]:
     """Measure the six product metrics, always in the same order. No embedder is needed."""
-    calls = Calls(deck)
+    calls = CallIndex(deck)
     turns = list(islice(calls.turns(scope, since), _MAX_TURNS))
     # In a subagent's session the "user" is another agent, which restates context by design.
     children = {id_ for id_, session in calls.conversations.sessions.items() if session.is_child}
@@ -186,7 +186,7 @@ def _clarification_burden(turns: Sequence[Call]) -> Proxy:
     return _share_of_turns(CLARIFICATION_BURDEN, [turn for turn in turns if turn.reply], reason_for)
 
 
-def _rescued_turns(calls: Calls, turns: Sequence[Call]) -> Proxy:
+def _rescued_turns(calls: CallIndex, turns: Sequence[Call]) -> Proxy:
     reasons = {}
     since = min((turn.timestamp for turn in turns), default=0)
     for search in as_events(calls.timeline.select(since=since, manual=True)):
@@ -196,7 +196,7 @@ def _rescued_turns(calls: Calls, turns: Sequence[Call]) -> Proxy:
     return _share_of_turns(RESCUED_TURNS, turns, lambda turn: reasons.get(turn.event_id))
 
 
-def _correction_signals(calls: Calls, turns: Sequence[Call], complaints: list[Row]) -> Proxy:
+def _correction_signals(calls: CallIndex, turns: Sequence[Call], complaints: list[Row]) -> Proxy:
     parts = {"feedback": 0, "wording": 0, "feedback outside any turn": 0}
     feedback_types = {}
     for event in complaints:
@@ -241,7 +241,9 @@ def _share_of_turns(
     return Proxy(definition, value, len(counted), len(turns), counted)
 
 
-def _audited_metrics(deck: Deck, calls: Calls, scope: str | None, since: int | None) -> list[Proxy]:
+def _audited_metrics(
+    deck: Deck, calls: CallIndex, scope: str | None, since: int | None
+) -> list[Proxy]:
     labels = operator_labels(deck, scope, since)
     rates = rates_of(labels)
     relevant = Counter(

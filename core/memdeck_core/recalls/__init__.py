@@ -1,4 +1,4 @@
-"""OpenCode's conversations, and past recalls rebuilt from them and the store's history."""
+"""Past recalls and the conversations around them, whichever agent made them."""
 
 import lazy_loader
 

@@ -11,19 +11,19 @@ import pyarrow as pa
 from memdeck_core.adapter.recalls import (
     GONE,
     Call,
-    Past,
     PastMemory,
-    Rebuilt,
+    Provenance,
+    RebuiltRecalls,
     Recall,
+    RecallCandidates,
     RecallHistory,
-    Source,
 )
 from memdeck_core.deck import Deck
 from memdeck_core.errors import NotFoundError
 from memdeck_core.progress import Progress, no_progress
-from memdeck_core.recalls.calls import Calls
-from memdeck_core.recalls.saved import answer_from
-from memdeck_core.recalls.timeline import as_events, timeline
+from memdeck_core.recalls.calls import CallIndex
+from memdeck_core.recalls.saved import read_injected
+from memdeck_core.recalls.timeline import as_events, load_timeline
 from memdeck_core.store.memories import resolve_id
 from memdeck_core.store.tables.spec import TableSpec
 
@@ -34,7 +34,7 @@ def past_recalls(
     event_ids: Collection[str] | None = None,
     since: int | None = None,
     progress: Progress = no_progress,
-) -> Rebuilt:
+) -> RebuiltRecalls:
     """Work out the automatic recalls that pass the filters, and say what could not be."""
     return _history(deck).recalls(scope, event_ids, since, progress)
 
@@ -55,9 +55,9 @@ def recent_turns(deck: Deck, scope: str | None = None, since: int | None = None)
 
 
 def find_recall(deck: Deck, reference: str) -> str:
-    """The id of the automatic recall that has this id, or this unambiguous prefix."""
+    """Return the id of the automatic recall that has this id, or this unambiguous prefix."""
     try:
-        return resolve_id(reference, timeline(deck).select()["id"], "automatic recall")
+        return resolve_id(reference, load_timeline(deck).select()["id"], "automatic recall")
     except NotFoundError as error:
         raise NotFoundError(error.cause, "`memdeck recalls` lists them.") from None
 
@@ -67,7 +67,7 @@ def injected_memories(deck: Deck, recall: Recall) -> list[PastMemory]:
     return _history(deck).injected_memories(recall)
 
 
-def memories_then(deck: Deck, call: Call) -> Past:
+def memories_then(deck: Deck, call: Call) -> RecallCandidates:
     """Return the active memories that the recall could have drawn on."""
     return _history(deck).memories_then(call)
 
@@ -121,27 +121,27 @@ class _LoggedRecalls(RecallHistory):
         event_ids: Collection[str] | None,
         since: int | None,
         progress: Progress,
-    ) -> Rebuilt:
-        calls = Calls(self._deck)
+    ) -> RebuiltRecalls:
+        calls = CallIndex(self._deck)
         events = as_events(calls.timeline.select(scope, since, event_ids))
         rows = calls.saved.rows([event.id for event in events])
         parts = []
         for event in events:
-            answer = answer_from(rows[event.id]) if event.id in rows else None
-            if answer:
-                parts.append((calls.of(event), answer))
-        return Rebuilt(parts, self.limitations())
+            injected = read_injected(rows[event.id]) if event.id in rows else None
+            if injected:
+                parts.append((calls.of(event), injected))
+        return RebuiltRecalls(parts, self.limitations())
 
     def recent_turns(self, scope: str | None, since: int | None) -> Iterator[Call]:
-        return Calls(self._deck).turns(scope, since)
+        return CallIndex(self._deck).turns(scope, since)
 
     def injected_memories(self, recall: Recall) -> list[PastMemory]:
         return [self._as_it_is_now(id_) for id_ in dict.fromkeys(recall.injected_ids)]
 
-    def memories_then(self, call: Call) -> Past:
+    def memories_then(self, call: Call) -> RecallCandidates:
         memories = self._deck.memories()
         rows = memories.within(self._deck.settings.agent.reach(call.scope))
-        return Past(rows, memories.vectors_of(rows), Source.PRESENT)
+        return RecallCandidates(rows, memories.vectors_of(rows), Provenance.PRESENT)
 
     def limitations(self) -> list[str]:
         return [self._deck.agent.not_available("The history of the agent's own recalls")]
@@ -149,8 +149,8 @@ class _LoggedRecalls(RecallHistory):
     def _as_it_is_now(self, memory_id: str) -> PastMemory:
         memory = self._deck.memories().get(memory_id)
         if memory is None:
-            return PastMemory(memory_id, None, None, None, Source.NONE, GONE)
+            return PastMemory(memory_id, None, None, None, Provenance.NONE, GONE)
         category = memory.row["category"]
         return PastMemory(
-            memory_id, memory.text, memory.scope, category, Source.PRESENT, memory.status
+            memory_id, memory.text, memory.scope, category, Provenance.PRESENT, memory.status
         )

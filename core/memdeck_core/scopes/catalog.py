@@ -15,7 +15,7 @@ from memdeck_core.config.agent import GLOBAL
 from memdeck_core.config.places import Places
 from memdeck_core.deck import Deck
 from memdeck_core.errors import BadInputError, NotFoundError, StoreError
-from memdeck_core.recalls.transcripts import agent_transcripts
+from memdeck_core.recalls.calls import agent_transcripts
 from memdeck_core.scopes.names import (
     PROJECT_PREFIX,
     folder_name,

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from memdeck_core.config.sections import Evals, ObjectiveState
+from memdeck_core.config.sections import EvalSettings, ObjectiveStateSettings
 from memdeck_core.config.settings import Settings
 from memdeck_core.store.location import Location
 from memdeck_core.store.maintenance.repair import SET_ASIDE
@@ -54,13 +54,13 @@ def own_tables_folder(settings: Settings) -> Path:
 
 def eval_folder(settings: Settings) -> Path:
     """Return the folder of the eval store, whose packs and exports quote queries and memories."""
-    chosen = settings.own(Evals).folder
+    chosen = settings.own(EvalSettings).folder
     return settings.places.expand(chosen) if chosen else state_root(settings) / "evals"
 
 
 def objective_state_folder(settings: Settings) -> Path:
     """Return the folder of the objective-state store."""
-    chosen = settings.own(ObjectiveState).folder
+    chosen = settings.own(ObjectiveStateSettings).folder
     return settings.places.expand(chosen) if chosen else state_root(settings) / "objective-state"
 
 

@@ -62,7 +62,7 @@ def memory_explain_recall(caller: Caller, args: ScopeArguments) -> Reply:
     """Describe the latest recall that memdeck made in this scope."""
     deck = caller.deck
     row = _latest_logged_recall(deck, caller.scope(args.scope))
-    answer = recalls.answer_from(row) if row else None
+    answer = recalls.read_injected(row) if row else None
     if row is None or answer is None:
         return Reply("No recent recall to explain. Use memory_search first.")
     lines = [
@@ -113,9 +113,9 @@ def _latest_logged_recall(deck: Deck, scope: str) -> Row | None:
 
 def _withheld_ids(deck: Deck, event_id: str) -> list[str]:
     """Return the ids of the injections that were kept out of a recall."""
-    from memdeck_core.recalls.timeline import as_events, timeline
+    from memdeck_core.recalls.timeline import as_events, load_timeline
 
-    events = timeline(deck)
+    events = load_timeline(deck)
     own = as_events(events.recalls.filter(store.is_in(events.recalls["id"], [event_id])))
     return [memory_id for event in own for memory_id in events.withheld_by(event)]
 

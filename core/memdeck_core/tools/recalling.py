@@ -14,11 +14,11 @@ from memdeck_core import evals  # Only shadow mode needs it, so it loads on firs
 from memdeck_core.capture.candidate import kind_of, with_categories
 from memdeck_core.capture.upkeep import SearchViews, join_fragments, protect_evidence
 from memdeck_core.config.agent import GLOBAL
-from memdeck_core.config.sections import Evals
+from memdeck_core.config.sections import EvalSettings
 from memdeck_core.deck import Deck
 from memdeck_core.errors import MemdeckError, ModelError
 from memdeck_core.journal.row_versions import assign
-from memdeck_core.recalls.log import recall_rows, write_recalls
+from memdeck_core.recalls.saved import recall_rows, write_recalls
 from memdeck_core.search.engine import stream_search
 from memdeck_core.search.filters import Attributes, Filters, attributes
 from memdeck_core.search.query import embed_query
@@ -269,7 +269,7 @@ def _usage_values(row: Row, uses: list[_MemoryUse]) -> Row:
 
 def _record_for_shadow_mode(deck: Deck, result: RecallResult) -> None:
     """Give a logged recall to shadow mode, if that is on, with a way to ask it again."""
-    settings = deck.settings.own(Evals)
+    settings = deck.settings.own(EvalSettings)
     if not (settings.enabled and settings.shadow_enabled):
         return
     request = result.request

@@ -15,7 +15,7 @@ from pydantic import Field
 
 from memdeck_core import actions, evals, journal, recalls, store
 from memdeck_core.clock import DAY
-from memdeck_core.config.sections import ObjectiveState
+from memdeck_core.config.sections import ObjectiveStateSettings
 from memdeck_core.errors import NotFoundError, RefusedError
 from memdeck_core.text.display import counted, one_line
 from memdeck_core.text.jsontext import compact, parse_object
@@ -318,7 +318,7 @@ class SearchStateArguments(Arguments):
 def objective_state_search(caller: Caller, args: SearchStateArguments) -> Reply:
     """Find what tools did earlier: files changed, commands run, and how they ended."""
     deck = caller.deck
-    settings = deck.settings.own(ObjectiveState)
+    settings = deck.settings.own(ObjectiveStateSettings)
     if not (settings.enabled and settings.recall_enabled):
         raise RefusedError(
             "Recalling objective state is turned off.",

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from memdeck_core.agents.opencode.checks import search
-from memdeck_core.agents.opencode.scope_ids import local_scope
+from memdeck_core.agents.opencode.files import local_scope
 from memdeck_core.doctor import run_checks, run_trials
 from tests.support.checks import run_check
 from tests.support.cli import flags, memdeck, memdeck_json

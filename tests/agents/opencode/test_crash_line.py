@@ -6,7 +6,7 @@ import pytest
 
 import memdeck_core
 from memdeck_core.actions import plan_delete, plan_edit, plan_promote
-from memdeck_core.agents.opencode.crash_line import CRASH
+from memdeck_core.agents.opencode.crash_risk import CRASH
 from memdeck_core.agents.opencode.files import PREFIX
 from memdeck_core.doctor.run import run_checks
 from memdeck_core.journal import apply, with_agent_notes

@@ -18,7 +18,12 @@ from tests.support.stores import SCOPE
 _NO_MODELS = {f"MEMDECK_SEARCH_{stage}": "0" for stage in ("RERANK", "REWRITE", "HYDE")}
 """With these off and the built-in embedder, no spoilt address is ever called."""
 _THEME = 'dark = false\nprimary = "#6cb2f0"\n\n[variables]\nborder = "rgb(1, 2, 3)"\n'
-_PLUGINS = (plugin.PluginSettings, plugin.Retrieval, plugin.PluginDedup, plugin.PluginInjection)
+_PLUGINS = (
+    plugin.PluginSettings,
+    plugin.PluginRetrieval,
+    plugin.PluginDedup,
+    plugin.PluginInjection,
+)
 
 
 def _options(kinds):
@@ -68,7 +73,7 @@ def plugin_settings(bench, content):
     _use(bench)
 
 
-@target(spoilt_json({"plugin": [PLUGIN_NAME], "memory": _defaults([plugin.Retrieval])}))
+@target(spoilt_json({"plugin": [PLUGIN_NAME], "memory": _defaults([plugin.PluginRetrieval])}))
 def opencode_settings(bench, content):
     bench.write(".config/opencode/opencode.jsonc", b"// A comment.\n" + content)
     _use(bench)

@@ -18,7 +18,7 @@ from memdeck_core.journal.erasure_record import ERASURE_KINDS, blocklist_keys
 from memdeck_core.journal.log import Action, history
 from memdeck_core.journal.steps import Insert
 from memdeck_core.progress import Progress
-from memdeck_core.recalls.transcripts import agent_transcripts
+from memdeck_core.recalls.calls import agent_transcripts
 from memdeck_core.scopes.catalog import sessions_of
 from memdeck_core.store.arrow import is_in
 from memdeck_core.store.tables.audits import RECALLS

@@ -8,16 +8,14 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from memdeck_core.adapter.agent import Agent, AgentProcess, Capability, EmbeddingModel, Overwritten
-from memdeck_core.agents.opencode.files import worktree_of
-from memdeck_core.agents.opencode.loading import load_plugin_settings
-from memdeck_core.agents.opencode.scope_ids import local_scope, scope_of_folder
-from memdeck_core.agents.opencode.settings import plugin_settings
+from memdeck_core.agents.opencode.files import local_scope, scope_of_folder, worktree_of
+from memdeck_core.agents.opencode.settings import load_plugin_settings, plugin_settings
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
     from pathlib import Path
 
-    from memdeck_core.adapter.checks import Check
+    from memdeck_core.adapter.checks import Check, Todo
     from memdeck_core.adapter.ranking import AgentRanking
     from memdeck_core.adapter.recalls import RecallHistory
     from memdeck_core.adapter.transcripts import TranscriptSource
@@ -27,9 +25,19 @@ if TYPE_CHECKING:
     from memdeck_core.store.arrow import Rows
     from memdeck_core.store.memories import Memories
 
+_MODEL_WIDTHS = {
+    "all-minilm": 384,
+    "nomic-embed-text": 768,
+    "mxbai-embed-large": 1024,
+    "snowflake-arctic-embed": 1024,
+    "text-embedding-3-small": 1536,
+    "text-embedding-ada-002": 1536,
+    "text-embedding-3-large": 3072,
+}
+
 
 class OpenCode(Agent):
-    """OpenCode with the memory plugin lancedb-opencode-pro."""
+    """OpenCode with the memory plugin lancedb-opencode-pro. `Agent` describes each member."""
 
     name = "opencode"
     title = "OpenCode"
@@ -72,10 +80,27 @@ class OpenCode(Agent):
 
         return CHECKS
 
-    def embedding_model(self) -> EmbeddingModel:
-        from memdeck_core.agents.opencode.model import guess_model
+    def row_problems(self) -> list[Todo]:
+        from memdeck_core.agents.opencode.row_problems import row_problems
 
-        return guess_model(self.deck)
+        return row_problems(self.deck)
+
+    def embedding_model(self) -> EmbeddingModel:
+        """Return the configured model or, if no plugin is set up here, that of the newest row."""
+        from memdeck_core.models.builtin import BUILTIN_MODEL
+        from memdeck_core.models.embedder import same_model
+
+        settings = self.deck.settings
+        stored = _stored_models(self.deck.memories())
+        # The plugin has no built-in model, so such a store is not the one that it is set up for.
+        if stored and (not settings.agent_configured or stored[0].name == BUILTIN_MODEL):
+            return stored[0]
+        name = settings.agent.embedding.model
+        for model in stored:
+            if same_model(model.name, name):
+                return EmbeddingModel(name, model.width)
+        untagged_name = name.lower().partition(":")[0]
+        return EmbeddingModel(name, _MODEL_WIDTHS.get(untagged_name))
 
     def injection_profile(self, prompt: str) -> Profile:
         from memdeck_core.agents.opencode.ranking.injection import task_type
@@ -93,26 +118,39 @@ class OpenCode(Agent):
         return find_overwritten(self.deck, memories)
 
     def notes_on_plan(self, plan: Plan) -> list[str]:
-        from memdeck_core.agents.opencode.crash_line import warnings_for_plan
+        from memdeck_core.agents.opencode.crash_risk import warnings_for_plan
 
         return warnings_for_plan(self.deck, plan)
 
     def notes_on_adding(self, rows: Rows) -> list[str]:
-        from memdeck_core.agents.opencode.crash_line import warnings_for_adding
+        from memdeck_core.agents.opencode.crash_risk import warnings_for_adding
 
         return warnings_for_adding(self.deck, rows)
 
     def notes_on_replacing(self, rows: Rows) -> list[str]:
-        from memdeck_core.agents.opencode.crash_line import warnings_for_replacing
+        from memdeck_core.agents.opencode.crash_risk import warnings_for_replacing
 
         return warnings_for_replacing(self.deck, rows)
 
     def notes_on_capturing(self, rows: Rows) -> list[str]:
-        from memdeck_core.agents.opencode.crash_line import warnings_for_crossing
+        from memdeck_core.agents.opencode.crash_risk import warnings_for_capturing
 
-        return warnings_for_crossing(self.deck, rows)
+        return warnings_for_capturing(self.deck, rows)
 
     def is_warning(self, note: str) -> bool:
-        from memdeck_core.agents.opencode.crash_line import is_crash_note
+        from memdeck_core.agents.opencode.crash_risk import is_crash_note
 
         return is_crash_note(note)
+
+
+def _stored_models(memories: Memories) -> list[EmbeddingModel]:
+    """Return the models that embedded the memories, the one with the newest memory first."""
+    from memdeck_core.store.memories import NOT_EMBEDDED
+
+    rows = memories.rows.select(["embeddingModel", "vectorDim", "timestamp"])
+    groups = rows.group_by(["embeddingModel", "vectorDim"]).aggregate([("timestamp", "max")])
+    return [
+        EmbeddingModel(group["embeddingModel"], int(group["vectorDim"]) or None)
+        for group in groups.sort_by([("timestamp_max", "descending")]).to_pylist()
+        if group["embeddingModel"] not in ("", NOT_EMBEDDED)
+    ]

@@ -1,4 +1,4 @@
-"""Noticing a running plugin. It holds no lock and no open file, so this is only a hint.
+"""Noticing a running plugin. The plugin holds no lock and no open file, so this is only a hint.
 
 One OpenCode process serves any number of projects, and each may name a store of its own. So a
 folder can show that a process uses a store, but never that it does not.
@@ -11,20 +11,16 @@ from pathlib import Path
 import psutil
 
 from memdeck_core.adapter.agent import AgentProcess
-from memdeck_core.agents.opencode.files import (
-    PLUGIN_NAME,
-    PREFIX,
-    worktree_of,
-)
-from memdeck_core.agents.opencode.loading import load_plugin_settings
+from memdeck_core.agents.opencode.files import PLUGIN_NAME, PREFIX, worktree_of
+from memdeck_core.agents.opencode.settings import load_plugin_settings
 from memdeck_core.config.agent import Installation
 from memdeck_core.config.places import Places
-from memdeck_core.config.sections import Detection
+from memdeck_core.config.sections import DetectionSettings
 from memdeck_core.config.settings import Settings
 
 _NATIVE_MODULE = re.compile(rb"lancedb[^/\\\n]*\.node")
 _PUNCTUATION = re.compile("[\"'=]")
-_UNKNOWABLE = (psutil.Error, OSError, ValueError)
+_INSPECTION_ERRORS = (psutil.Error, OSError, ValueError)
 _RUNTIMES = ("node", "bun")
 _FOLDER_VARIABLES = ("PWD", "OLDPWD", "INIT_CWD")
 
@@ -34,21 +30,22 @@ def running_plugins(settings: Settings) -> list[AgentProcess]:
 
     OpenCode counts from its start, because the plugin loads LanceDB only at its first turn.
     """
-    ignored = {name.strip() for name in settings.own(Detection).ignore_processes.split(",")}
-    found = []
+    ignore_list = settings.own(DetectionSettings).ignore_processes
+    ignored = {name.strip() for name in ignore_list.split(",")}
+    processes = []
     for pid in psutil.pids():
         try:
             process = psutil.Process(pid)
             name = process.name()
             is_opencode = _is_opencode(process)
             is_candidate = is_opencode or _has_client_loaded(process)
-        except _UNKNOWABLE:
+        except _INSPECTION_ERRORS:
             continue
         if not is_candidate or str(pid) in ignored or name in ignored:
             continue
         if _may_use(process, settings, is_opencode=is_opencode):
-            found.append(AgentProcess(pid, name))
-    return found
+            processes.append(AgentProcess(pid, name))
+    return processes
 
 
 def _is_opencode(process: psutil.Process) -> bool:
@@ -84,10 +81,12 @@ def _may_use(process: psutil.Process, settings: Settings, *, is_opencode: bool) 
             return True
         if _has_fixed_store(places, plugin):
             return False
-        return _is_within_reach(places, settings) if is_opencode else not named
+        if is_opencode:
+            return _could_name_store(places, settings)
+        return not named
     except psutil.NoSuchProcess:
         return False
-    except _UNKNOWABLE:
+    except _INSPECTION_ERRORS:
         return True
 
 
@@ -106,22 +105,23 @@ def _has_fixed_store(places: Places, plugin: Installation) -> bool:
 
 
 def _is_same_everywhere(path: str) -> bool:
+    """Return whether a path means the same whatever the working directory."""
     return path.startswith("~/") or "://" in path or Path(path).is_absolute()
 
 
-def _is_within_reach(theirs: Places, settings: Settings) -> bool:
+def _could_name_store(process_places: Places, settings: Settings) -> bool:
     """Return whether a project of this OpenCode could name the store.
 
     Any can, if OpenCode has the operator's home folder. With another home it is a separate
     installation, which counts if the store is in that home or belongs to a project.
     """
-    home = theirs.home.resolve()
+    home = process_places.home.resolve()
     store = Path(settings.store)
     if home == settings.places.home.resolve() or store.is_relative_to(home):
         return True
     folders = {worktree_of(settings.places), *store.parents}
     projects = [
-        Places(theirs.environ, folder)
+        Places(process_places.environ, folder)
         for folder in folders
         if (folder / ".opencode" / f"{PLUGIN_NAME}.json").is_file()
     ]

@@ -24,7 +24,7 @@ from memdeck_core.journal.operations import join_plans
 from memdeck_core.journal.plan import Plan
 from memdeck_core.progress import with_progress
 from memdeck_core.recalls.recalls import usage_stamps
-from memdeck_core.recalls.timeline import LONGEST_DELAY, timeline
+from memdeck_core.recalls.timeline import MAX_STAMP_DELAY, load_timeline
 from memdeck_core.scopes.catalog import ScopeInfo, list_scopes
 from memdeck_core.store.arrow import is_in
 from memdeck_core.store.tables.spec import Row
@@ -161,7 +161,7 @@ def _plan_demotions(deck: Deck, items: Sequence[tuple[str, str]]) -> Plan:
 
 def find_crossed_recalls(context: ScanContext) -> Iterator[Finding]:
     """Find recalls that gave one project's memories to another."""
-    recalls = timeline(context.deck).recalls.sort_by("at")
+    recalls = load_timeline(context.deck).recalls.sort_by("at")
     recalls = recalls.filter(pc.greater(recalls["count"], 0))
     if not recalls.num_rows:
         return
@@ -190,14 +190,16 @@ def _crossed_by_stamps(
         own_recall_times = recall_times[pc.equal(recalls["scope"], owner).to_numpy()]
 
         # The margin is generous, since a busy agent can be late with its stamps.
-        window_start = own_recall_times.searchsorted(stamp_times - 10 * LONGEST_DELAY)
+        window_start = own_recall_times.searchsorted(stamp_times - 10 * MAX_STAMP_DELAY)
         is_explained = own_recall_times.searchsorted(stamp_times, "right") > window_start
         if expiry_times:
             # The recall behind a stamp that is older than all that remain may have been archived.
             is_explained |= stamp_times < own_recall_times.min(initial=max(expiry_times))
 
         previous = recall_times.searchsorted(stamp_times, "right") - 1
-        follows_a_recall = (previous >= 0) & (stamp_times - recall_times[previous] <= LONGEST_DELAY)
+        follows_a_recall = (previous >= 0) & (
+            stamp_times - recall_times[previous] <= MAX_STAMP_DELAY
+        )
         for index in np.flatnonzero(follows_a_recall & ~is_explained).tolist():
             event = recalls.slice(int(previous[index]), 1).to_pylist()[0]
             if event["scope"] != GLOBAL:
@@ -241,7 +243,7 @@ def _crossed_by_session(recalls: pa.Table, stamps: pa.Table) -> Iterator[_Crosse
         receiver = scope_of_session.get(event["session"], event["scope"])
         if receiver == event["scope"]:
             continue
-        start, end = stamp_times.searchsorted([event["at"], event["at"] + LONGEST_DELAY])
+        start, end = stamp_times.searchsorted([event["at"], event["at"] + MAX_STAMP_DELAY])
         just_after = stamps.slice(start, end - start)
         ids = just_after["id"].filter(pc.equal(just_after["scope"], event["scope"])).to_pylist()
         for memory_id in ids[: event["count"]] or [""]:

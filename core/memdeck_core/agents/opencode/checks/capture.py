@@ -11,7 +11,7 @@ from memdeck_core.adapter.recalls import Evidence, Purpose
 from memdeck_core.clock import MINUTE, format_time
 from memdeck_core.deck import Deck
 from memdeck_core.progress import Progress
-from memdeck_core.recalls.calls import Calls
+from memdeck_core.recalls.calls import CallIndex
 from memdeck_core.recalls.timeline import as_events
 from memdeck_core.store.arrow import is_in
 from memdeck_core.store.events import CAPTURE
@@ -30,7 +30,7 @@ def check_capture(deck: Deck, progress: Progress) -> CheckResult:
     """Check that the plugin still considers replies, and stores those that are worth it."""
     events = deck.events().within(kind=CAPTURE).sort_by("timestamp")
     captures = events.filter(pc.match_substring(events["metadataJson"], "auto-capture"))
-    calls = Calls(deck)
+    calls = CallIndex(deck)
     problems = [
         *_plugin_is_silent(deck, calls),
         *_hook_is_silent(calls, captures),
@@ -54,7 +54,7 @@ def check_capture(deck: Deck, progress: Progress) -> CheckResult:
     return CheckResult.of(Todo(cause, remedy, HealthLevel.WATCH))
 
 
-def _plugin_is_silent(deck: Deck, calls: Calls) -> Iterator[Todo]:
+def _plugin_is_silent(deck: Deck, calls: CallIndex) -> Iterator[Todo]:
     """Yield a problem if OpenCode has gone on answering after the plugin's last event."""
     events = deck.events().rows
     conversations = calls.conversations
@@ -77,7 +77,7 @@ def _plugin_is_silent(deck: Deck, calls: Calls) -> Iterator[Todo]:
         )
 
 
-def _hook_is_silent(calls: Calls, captures: pa.Table) -> Iterator[Todo]:
+def _hook_is_silent(calls: CallIndex, captures: pa.Table) -> Iterator[Todo]:
     """Yield a problem if the plugin still recalls, but no longer considers any reply."""
     last_capture = pc.max(captures["timestamp"]).as_py() or 0
     recalls = calls.timeline.select(since=int(min(max(last_capture, 0), _LATEST_TIME)) + 1)

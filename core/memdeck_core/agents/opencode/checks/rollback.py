@@ -27,8 +27,8 @@ from memdeck_core.config.settings import Settings
 from memdeck_core.deck import Deck
 from memdeck_core.findings.scan import scan_all
 from memdeck_core.progress import Progress
-from memdeck_core.recalls.timeline import timeline
-from memdeck_core.recalls.transcripts import agent_transcripts
+from memdeck_core.recalls.calls import agent_transcripts
+from memdeck_core.recalls.timeline import load_timeline
 from memdeck_core.scopes.catalog import scope_names
 from memdeck_core.store.events import CAPTURE
 from memdeck_core.store.maintenance.layout import table_layout
@@ -86,7 +86,7 @@ def check_intent(deck: Deck, progress: Progress) -> CheckResult:
 
 def check_boundaries(deck: Deck, progress: Progress) -> CheckResult:
     """Check the second criterion, which is that memories cross from one project into another."""
-    recalls = timeline(deck).select(since=deck.now() - _RECALL_DAYS * DAY)
+    recalls = load_timeline(deck).select(since=deck.now() - _RECALL_DAYS * DAY)
     if not recalls.num_rows:
         cause = f"Unknown: nothing was recalled in the last {_RECALL_DAYS} days."
         return CheckResult.unchecked(cause)
@@ -236,7 +236,7 @@ def _starts_with_enough_rows(deck: Deck, rows: pa.Table) -> int:
     """Estimate how often OpenCode has started since the table had enough rows for an index."""
     created = rows["timestamp"].take(pc.sort_indices(rows["timestamp"]))
     large_enough_at = created[_ROWS_FOR_AN_INDEX - 1].as_py()
-    times = timeline(deck).times
+    times = load_timeline(deck).times
     follows_a_break = np.diff(times) > _BREAK_BEFORE_A_START
     return int(np.count_nonzero(follows_a_break & (times[1:] > large_enough_at)))
 

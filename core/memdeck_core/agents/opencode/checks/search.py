@@ -8,13 +8,13 @@ import pyarrow.compute as pc
 
 from memdeck_core.adapter.checks import CheckResult, HealthLevel, Todo
 from memdeck_core.adapter.ranking import AgentQuery
-from memdeck_core.agents.opencode.crash_line import (
+from memdeck_core.agents.opencode.crash_risk import (
     AVOID_CRASH,
     CRASH,
-    MOST_SAFE_ROWS,
+    MAX_SAFE_ROWS,
     can_crash,
     scope_sizes,
-    scopes_past_the_line,
+    unsafe_scopes,
 )
 from memdeck_core.agents.opencode.ranking.scores import ROWS_SEARCHED_PER_SCOPE, rank_as_plugin
 from memdeck_core.agents.opencode.row_problems import row_problems
@@ -24,7 +24,7 @@ from memdeck_core.deck import Deck
 from memdeck_core.doctor.checks import try_embedding
 from memdeck_core.journal.plan import shell_command
 from memdeck_core.progress import Progress
-from memdeck_core.recalls.timeline import timeline
+from memdeck_core.recalls.timeline import load_timeline
 from memdeck_core.scopes.catalog import ScopeInfo, current_scope, list_scopes, scope_names
 from memdeck_core.search.scoring import feedback_events
 from memdeck_core.store.memories import Memories
@@ -101,7 +101,7 @@ def check_scope_size(deck: Deck, progress: Progress) -> CheckResult:
     limit = min(cap, ROWS_SEARCHED_PER_SCOPE)
     problems = []
     risks = []
-    for scope, searched in scopes_past_the_line(deck, sizes).items():
+    for scope, searched in unsafe_scopes(deck, sizes).items():
         cause = f"A search of {names.get(scope, scope)} covers {searched:,} rows. {CRASH}"
         problems.append(Todo(cause, AVOID_CRASH))
     for scope, size in sizes.most_common():
@@ -147,7 +147,7 @@ def _written_but_never_read(deck: Deck) -> dict[str, str]:
     """
     events = deck.events().rows
     captures = events.filter(pc.equal(events["outcome"], "considered"))
-    reads = timeline(deck).select().group_by(["session", "scope"]).aggregate([]).to_pylist()
+    reads = load_timeline(deck).select().group_by(["session", "scope"]).aggregate([]).to_pylist()
     read_by_session = {pair["session"]: pair["scope"] for pair in reads if pair["session"]}
     ever_read = {pair["scope"] for pair in reads}
     return {
@@ -160,7 +160,7 @@ def _written_but_never_read(deck: Deck) -> dict[str, str]:
 def _empty_recalls(deck: Deck, scopes: list[ScopeInfo]) -> Iterator[Todo]:
     """Yield a problem for each scope whose latest recalls all came back empty."""
     memories = deck.memories()
-    recalls = timeline(deck)
+    recalls = load_timeline(deck)
     for info in scopes:
         latest = recalls.select(info.scope)[-_EMPTY_IN_A_ROW:]
         if latest.num_rows < _EMPTY_IN_A_ROW or pc.any(pc.greater(latest["count"], 0)).as_py():
@@ -224,7 +224,7 @@ def _time_search(deck: Deck, scope: str) -> dict[str, float]:
 def _describe_room(deck: Deck, largest: int, limit: int) -> str:
     """Say how large the largest scope is, and how large it may safely become."""
     holds = f"The largest scope holds {largest:,} rows"
-    if not can_crash(deck) or limit < MOST_SAFE_ROWS:
+    if not can_crash(deck) or limit < MAX_SAFE_ROWS:
         return f"{holds}, of {limit:,} that are safe."
     shared = ", global ones included" if plugin_settings(deck.settings).include_global_scope else ""
-    return f"{holds}. The plugin can safely search {MOST_SAFE_ROWS:,}{shared}."
+    return f"{holds}. The plugin can safely search {MAX_SAFE_ROWS:,}{shared}."

@@ -11,12 +11,12 @@ from memdeck_core.agents.opencode.files import (
     PLUGIN_NAME,
     PREFIX,
     opencode_config,
+    read_sidecar,
     sidecar_paths,
     worktree_of,
 )
 from memdeck_core.agents.opencode.ranking.plugin_search import how_to_adopt, overridden
 from memdeck_core.agents.opencode.settings import plugin_settings
-from memdeck_core.config.files import read_layer
 from memdeck_core.config.settings import Settings
 from memdeck_core.deck import Deck
 from memdeck_core.doctor.trials import difference_lines, run_trials, score_lines
@@ -65,7 +65,7 @@ def check_settings_files(deck: Deck, progress: Progress) -> CheckResult:
     if files:
         lines = [f"The plugin reads {', '.join(map(str, files))}."]
     for path in files:
-        layer = read_layer(path, [], plugin_reads=True)
+        layer = read_sidecar(path, [])
         keys = list(_dotted_keys(layer.values)) if layer else []
         problems.extend(_unknown_keys(settings, path, keys))
         for key in keys:

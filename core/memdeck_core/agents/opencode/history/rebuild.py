@@ -1,114 +1,377 @@
-"""Working out afresh what some recalls injected."""
+"""Working out what past recalls injected, from stamps and from replays of the plugin's ranking.
 
-import dataclasses
+A result that took a replay is cached, since embedding its query is the slow part.
+"""
+
 import re
-from collections.abc import Mapping, Sequence
+import sys
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
 
-from memdeck_core.adapter.recalls import Answer, Call, Evidence, Source
-from memdeck_core.agents.opencode.history.attribution import MOST_MISSING, Attribution, Guess, Ids
-from memdeck_core.agents.opencode.history.messages import search_at
-from memdeck_core.agents.opencode.history.pools import Pool, form_pools
-from memdeck_core.agents.opencode.history.replayer import Replayer
-from memdeck_core.agents.opencode.history.stamps import Stamps
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from memdeck_core.adapter.ranking import AgentQuery
+from memdeck_core.adapter.recalls import Call, Evidence, InjectedIds, Provenance, RebuiltRecalls
+from memdeck_core.agents.opencode.history.attribution import (
+    MAX_LOST_STAMPS,
+    Attribution,
+    Guess,
+    RecallPool,
+    form_pools,
+)
+from memdeck_core.agents.opencode.history.rewind import Rewind
+from memdeck_core.agents.opencode.history.stamps import CacheFile, Stamps, known_stamps
+from memdeck_core.agents.opencode.ranking.injection import injected
+from memdeck_core.agents.opencode.ranking.scores import PluginRanking, rank_as_plugin
+from memdeck_core.agents.opencode.settings import PluginSettings, plugin_settings
+from memdeck_core.config.agent import GLOBAL
 from memdeck_core.deck import Deck
-from memdeck_core.progress import Progress
-from memdeck_core.recalls.calls import Calls
-from memdeck_core.recalls.saved import answer_from
-from memdeck_core.recalls.timeline import LONGEST_DELAY, Event
+from memdeck_core.errors import ModelError, StoreError
+from memdeck_core.models.embedder import same_model
+from memdeck_core.progress import Progress, no_progress
+from memdeck_core.recalls.calls import CallIndex
+from memdeck_core.recalls.saved import injected_columns, read_injected
+from memdeck_core.recalls.timeline import MAX_STAMP_DELAY, Timeline, TimelineEvent, as_events
+from memdeck_core.search.scoring import feedback_events
+from memdeck_core.store.arrow import is_in
+from memdeck_core.store.history import Versions
 from memdeck_core.store.memories import Memories
+from memdeck_core.store.tables.audits import RECALLS
+from memdeck_core.store.tables.common import EVENTS, MEMORIES
+from memdeck_core.text.display import counted
 
-_NOTHING = Answer((), Evidence.RECORDED, Source.EVENT, replayed=True)
-_SEARCH_RESULT = re.compile(r"^\d+\. \[([^\]\s]+)\]", re.MULTILINE)
+_RUNNERS_UP = 20
+_NOTHING_INJECTED = InjectedIds((), Evidence.RECORDED, Provenance.EVENT, replayed=True)
+_ID_IN_SEARCH_OUTPUT = re.compile(r"^\d+\. \[([^\]\s]+)\]", re.MULTILINE)
+_CACHE_SCHEMA = pa.schema(
+    RECALLS.schema.field(name)
+    for name in ("eventId", "idsJson", "scoresJson", "evidence", "idsSource", "replayed")
+)
 
 
-class Rebuilder:
-    def __init__(self, deck: Deck, calls: Calls, stamps: Stamps) -> None:
+def rebuild_from_traces(
+    deck: Deck,
+    scope: str | None = None,
+    event_ids: Collection[str] | None = None,
+    since: int | None = None,
+    progress: Progress = no_progress,
+) -> RebuiltRecalls:
+    """Return the automatic recalls that pass the filters, rebuilding any that were not before.
+
+    This goes on without conversations, history or an embedder, and says what that cost.
+    """
+    stamps = known_stamps(deck, progress)  # Before the events, so that no stamp lacks its event.
+    calls = CallIndex(deck)
+    events = as_events(calls.timeline.select(scope, since, event_ids))
+    cache = CacheFile(deck, "recalls", _CACHE_SCHEMA)
+    results = _earlier_results(calls, cache, [event.id for event in events])
+    unsettled = [
+        event for event in events if event.id not in results or not results[event.id].replayed
+    ]
+
+    replayer = Replayer(deck, stamps)
+    rebuilt = _Rebuilder(calls, stamps, replayer).rebuild(unsettled, progress)
+    to_cache = {}
+    for event in unsettled:
+        result = rebuilt[event.id]
+        if event.id in results and results[event.id].evidence.beats(result.evidence):
+            continue
+        results[event.id] = result
+        # What took no replay follows from the stamps, which have their own cache.
+        stamps_are_in = event.at + 2 * MAX_STAMP_DELAY < deck.now()
+        if event.count and result.replayed and stamps_are_in:
+            to_cache[event.id] = result
+    _add_to_cache(cache, to_cache)
+
+    parts = [(calls.of(event), results[event.id]) for event in events]
+    return RebuiltRecalls(parts, _limitations(parts, calls, replayer.problem))
+
+
+def forget_recalls(deck: Deck, event_ids: Collection[str]) -> None:
+    """Take these recalls out of the cache. Call this when their events are erased."""
+    CacheFile(deck, "recalls", _CACHE_SCHEMA).drop("eventId", event_ids)
+
+
+def _earlier_results(
+    calls: CallIndex, cache: CacheFile, event_ids: Sequence[str]
+) -> dict[str, InjectedIds]:
+    """Return the surer of each recall's cached and saved results, by event id."""
+    cached = cache.read()
+    rows = cached.filter(is_in(cached["eventId"], event_ids)).to_pylist()
+    rows.extend(calls.saved.rows(event_ids).values())
+    results: dict[str, InjectedIds] = {}
+    for row in rows:
+        result = read_injected(row)
+        other = results.get(row["eventId"])
+        if result and not (other and other.evidence.beats(result.evidence)):
+            results[row["eventId"]] = result
+    return results
+
+
+def _add_to_cache(cache: CacheFile, results: Mapping[str, InjectedIds]) -> None:
+    if not results:
+        return
+    old_rows = cache.read()
+    old_rows = old_rows.filter(pc.invert(is_in(old_rows["eventId"], results)))
+    new_rows = [{"eventId": id_, **injected_columns(result)} for id_, result in results.items()]
+    cache.write(pa.concat_tables([old_rows, pa.Table.from_pylist(new_rows, _CACHE_SCHEMA)]))
+
+
+def _limitations(
+    parts: list[tuple[Call, InjectedIds]], calls: CallIndex, replay_problem: str | None
+) -> list[str]:
+    """Return a sentence for each kind of thing that could not be worked out."""
+    limitations = []
+    sources = [call.query_source for call, _ in parts if call.query is None]
+    hidden_count = sources.count(Provenance.HIDDEN)
+    unknown_count = len(sources) - hidden_count
+    if unknown_count:
+        why = " ".join(calls.conversations.problems) or "OpenCode no longer has those messages."
+        limitations.append(f"The query of {counted(unknown_count, 'recall')} is unknown. {why}")
+    if hidden_count:
+        limitations.append(
+            f"The query of {counted(hidden_count, 'recall')} is hidden, as it may hold erased "
+            "text: its conversation could not be read when memdeck saved the recall."
+        )
+    if replay_problem:
+        limitations.append(
+            f"The ranking was not replayed, so only usage stamps count. {replay_problem}"
+        )
+    unsolved = [result for _, result in parts if result.evidence is Evidence.UNKNOWN]
+    if unsolved:
+        limitations.append(
+            f"What {counted(len(unsolved), 'recall')} injected is unknown: the history of that "
+            "time is gone, and a replay needs both the query and the embedder."
+        )
+    return limitations
+
+
+class Replayer:
+    """Runs the plugin's ranking again for past recalls. Call `embed` with their queries first."""
+
+    def __init__(self, deck: Deck, stamps: Stamps) -> None:
+        self._deck = deck
+        self._stamps = stamps
+        self._feedback = deck.store.snapshot(EVENTS).derive(feedback_events)
+        self.vectors: dict[str, NDArray[np.float32]] = {}
+        """The vector of each query that has been embedded."""
+        self.problem: str | None = None
+        """Why queries could not be embedded."""
+
+    def embed(self, queries: Iterable[str], progress: Progress) -> None:
+        """Add the queries to `vectors`. A failure raises nothing, and sets `problem`."""
+        new_queries = sorted(set(queries) - self.vectors.keys())
+        if self.problem or not new_queries:
+            return
+        try:
+            vectors = self._embed(new_queries, progress)
+        except ModelError as error:
+            self.problem = str(error)
+        else:
+            self.vectors.update(zip(new_queries, vectors, strict=True))
+
+    def rewound(self, call: Call) -> Memories:
+        """Return the memories of a recall's time, worked out from today's."""
+        return self._rewind.active_at(call.searched_at, (call.scope, GLOBAL), self._stamps)
+
+    def old_version(self, call: Call) -> Memories | None:
+        """Return the table as the plugin read it, scan order and doubled rows included."""
+        snapshot = self._versions.at(call.searched_at)
+        if snapshot is None:
+            return None
+        try:
+            has_rows = snapshot.vector_lengths.size > 0  # This read finds any missing files.
+        except StoreError:
+            return None
+        return Memories(snapshot) if has_rows and not snapshot.damage else None
+
+    def rank(
+        self, call: Call, memories: Memories, settings: PluginSettings, *, by_words: bool = False
+    ) -> PluginRanking:
+        """Rank memories for a recall. `by_words` ranks as the plugin does with no embedder."""
+        vector = None if by_words else self.vectors[call.query or ""]
+        query = AgentQuery(call.query or "", vector, call.scope, call.timestamp)
+        return rank_as_plugin(memories, self._feedback, query, settings)
+
+    def guess(self, call: Call, memories: Memories, *, by_words: bool = False) -> Guess:
+        """Return what the ranking would inject for a recall, and what comes next."""
+        # The event says how many were injected, so the whole shortlist is asked for, and then cut.
+        settings = plugin_settings(self._deck.settings)
+        uncut = replace(settings.injection, mode="budget", min_memories=sys.maxsize)
+        ranking = self.rank(call, memories, replace(settings, injection=uncut), by_words=by_words)
+        shortlist = [hit.id for hit in injected(ranking)]
+        top_ids = [hit.id for hit in ranking.top(call.count + _RUNNERS_UP)]
+        ranked = list(dict.fromkeys([*shortlist, *top_ids]))
+        return Guess(shortlist[: call.count], self._not_ruled_out(call, ranked))
+
+    def _not_ruled_out(self, call: Call, ids: list[str]) -> list[str]:
+        """Drop the ids with no stamp since the recall. A row keeps its last, so none is lost."""
+        times = self._stamps.times
+        if not times.size or times[0] > call.timestamp + MAX_STAMP_DELAY:
+            return ids  # The plugin may not have written stamps yet.
+        latest = self._stamps.latest(pa.chunked_array([ids], pa.string()))
+        possible = [id_ for id_, at in zip(ids, latest, strict=True) if at >= call.timestamp]
+        return possible if len(possible) >= call.count else ids
+
+    def _embed(self, texts: list[str], progress: Progress) -> NDArray[np.float32]:
+        embedder = self._deck.embedder()
+        memories = self._deck.memories()
+        if embedder is None:
+            raise ModelError("Embedding is turned off.", "Choose an embedder with --embedder.")
+        if memories.model and not same_model(embedder.model, memories.model):
+            raise ModelError(
+                f"The store's vectors come from {memories.model}, not from {embedder.model}.",
+                "Use the store's model.",
+            )
+        vectors = embedder.embed(texts, progress)
+        width = memories.snapshot.vector_width
+        if vectors.shape[1] != width:
+            raise ModelError(
+                f"The embedder gives {vectors.shape[1]} dimensions, and the store has {width}.",
+                "Use the store's model.",
+            )
+        return vectors
+
+    @cached_property
+    def _rewind(self) -> Rewind:
+        return Rewind(self._deck)
+
+    @cached_property
+    def _versions(self) -> Versions:
+        return Versions(self._deck.store.table(MEMORIES))
+
+
+class _Rebuilder:
+    """Works out afresh what some recalls injected, one pool at a time."""
+
+    def __init__(self, calls: CallIndex, stamps: Stamps, replayer: Replayer) -> None:
         self._calls = calls
         self._stamps = stamps
-        self.replayer = Replayer(deck, stamps)
+        self._replayer = replayer
 
-    def answers(self, events: Sequence[Event], progress: Progress) -> dict[str, Answer]:
-        """By event id. Only the recalls that overlapped these are looked at besides."""
+    def rebuild(
+        self, events: Sequence[TimelineEvent], progress: Progress
+    ) -> dict[str, InjectedIds]:
+        """Return the results by event id. Of other recalls, only overlapping ones are looked at."""
         wanted = {event for event in events if event.count}
-        work = [
-            (Attribution(pool, self._written_down(pool)), wanted.intersection(pool.events))
-            for pool in self._pools(wanted)
-        ]
-        replays = [self._to_replay(attribution, asked) for attribution, asked in work]
-        self.replayer.embed((c.query or "" for each in replays for c in each.values()), progress)
-        answers = {event.id: _NOTHING for event in events}
-        for done, ((attribution, asked), calls) in enumerate(zip(work, replays, strict=True)):
+        work = []
+        queries: list[str] = []
+        for pool in self._pools_with(wanted):
+            attribution = Attribution(pool, self._recorded_results(pool))
+            calls = self._calls_to_replay(attribution, wanted.intersection(pool.events))
+            work.append((attribution, calls))
+            queries.extend(call.query or "" for call in calls.values())
+        self._replayer.embed(queries, progress)
+
+        results = {event.id: _NOTHING_INJECTED for event in events}
+        for done, (attribution, calls) in enumerate(work):
             progress("Rebuilding recalls", done, len(work))
-            ready = {e: call for e, call in calls.items() if call.query in self.replayer.vectors}
-            solved = self._solve(attribution, ready)
-            answers.update((event.id, solved[event]) for event in asked)
-        return answers
+            for event, result in self._solve(attribution, calls).items():
+                if event in wanted:
+                    results[event.id] = result
+        return results
 
-    def _pools(self, wanted: set[Event]) -> list[Pool]:
-        return [
-            pool
-            for burst in self._calls.timeline.bursts([event.at for event in wanted])
-            for pool in form_pools(
-                burst, self._stamps.between(burst[0].at, burst[-1].at + LONGEST_DELAY)
-            )
-            if not wanted.isdisjoint(pool.events)
-        ]
+    def _pools_with(self, wanted: set[TimelineEvent]) -> Iterator[RecallPool]:
+        for burst in _bursts_around(self._calls.timeline, [event.at for event in wanted]):
+            stamps = self._stamps.between(burst[0].at, burst[-1].at + MAX_STAMP_DELAY)
+            for pool in form_pools(burst, stamps):
+                if not wanted.isdisjoint(pool.events):
+                    yield pool
 
-    def _written_down(self, pool: Pool) -> dict[Event, Ids]:
-        """The results of memdeck's own recalls, and of searches that a transcript shows."""
-        known: dict[Event, Ids] = {}
-        saved = self._calls.saved.rows([event.id for event in pool.events])
+    def _recorded_results(self, pool: RecallPool) -> dict[TimelineEvent, Sequence[str]]:
+        """Return the results of memdeck's own recalls, and of searches that a transcript shows."""
+        results: dict[TimelineEvent, Sequence[str]] = {}
+        saved_rows = self._calls.saved.rows([event.id for event in pool.events])
         for event in pool.events:
-            answer = answer_from(saved[event.id]) if event.id in saved else None
-            if answer and answer.evidence is Evidence.LOGGED:
-                known[event] = answer.ids
-            elif event.is_manual and (
-                transcript := self._calls.conversations.transcript(event.session)
-            ):
-                search = search_at(transcript, event.at)
-                if search and len(ids := _SEARCH_RESULT.findall(search.output)) == event.count:
-                    known[event] = ids
-        return known
+            saved = read_injected(saved_rows[event.id]) if event.id in saved_rows else None
+            if saved and saved.evidence is Evidence.LOGGED:
+                results[event] = saved.ids
+            elif event.is_manual:
+                ids = self._search_results(event)
+                if len(ids) == event.count:
+                    results[event] = ids
+        return results
 
-    def _to_replay(self, attribution: Attribution, asked: set[Event]) -> dict[Event, Call]:
-        """Those asked for, and the others whose replays bear on how the stamps are shared out."""
-        pool, events = attribution.pool, set(asked)
-        if pool.missing <= MOST_MISSING and not all(map(attribution.is_proven, asked)):
-            events.update(e for e in pool.events if not (e.is_manual or attribution.is_proven(e)))
+    def _search_results(self, event: TimelineEvent) -> list[str]:
+        """Return the ids that `memory_search` printed, unless several were under way at once."""
+        transcript = self._calls.conversations.transcript(event.session)
+        if transcript is None:
+            return []
+        outputs = []
+        for message in transcript.messages:
+            for tool in message.tools:
+                if tool.name == "memory_search" and tool.started <= event.at <= tool.ended:
+                    outputs.append(tool.output)
+        return _ID_IN_SEARCH_OUTPUT.findall(outputs[0]) if len(outputs) == 1 else []
+
+    def _calls_to_replay(
+        self, attribution: Attribution, wanted: set[TimelineEvent]
+    ) -> dict[TimelineEvent, Call]:
+        """Return the wanted calls, and others whose replays bear on who owns the stamps."""
+        pool = attribution.pool
+        unproven = {event for event in pool.events if not attribution.is_proven(event)}
+        events = set(wanted)
+        if pool.missing <= MAX_LOST_STAMPS and unproven & wanted:
+            events.update(event for event in unproven if not event.is_manual)
         calls = {event: self._as_searched(event) for event in pool.events if event in events}
         return {event: call for event, call in calls.items() if call.can_replay}
 
-    def _as_searched(self, event: Event) -> Call:
-        """With the query that the plugin had, even if it has since been erased from the store."""
+    def _as_searched(self, event: TimelineEvent) -> Call:
+        """Return a call with the query that the plugin had, even if it is erased or hidden now."""
         call = self._calls.of(event)
         transcript = self._calls.conversations.transcript(event.session)
-        if transcript and call.query_source is Source.SAVED:
-            return dataclasses.replace(call, query=transcript.query_at(event.at) or call.query)
+        if transcript and call.query_source in (Provenance.SAVED, Provenance.HIDDEN):
+            return replace(call, query=transcript.query_at(event.at) or call.query)
         return call
 
-    def _solve(self, attribution: Attribution, calls: Mapping[Event, Call]) -> dict[Event, Answer]:
+    def _solve(
+        self, attribution: Attribution, calls: Mapping[TimelineEvent, Call]
+    ) -> dict[TimelineEvent, InjectedIds]:
+        """Share out a pool's stamps, replaying those of the calls whose query was embedded."""
         pool = attribution.pool
         guesses = {
-            e: self._guess(pool, call, self.replayer.rewound(call)) for e, call in calls.items()
+            event: self._guess(pool, call, self._replayer.rewound(call))
+            for event, call in calls.items()
+            if call.query in self._replayer.vectors
         }
-        answers = attribution.answers(guesses)
-        doubted = [event for event in calls if not answers[event].evidence.is_certain]
-        if pool.missing or not doubted:
-            return answers
+        results = attribution.share_out(guesses)
+        uncertain = [event for event in guesses if not results[event].evidence.is_certain]
+        if pool.missing or not uncertain:
+            return results
         # Reading an old version is slow, so it is kept for when the wound-back rows fall short.
-        for event in doubted:
-            if view := self.replayer.version(calls[event]):
-                guesses[event] = self._guess(pool, calls[event], view)
-        again = attribution.answers(guesses)
-        return {
-            e: again[e] if again[e].evidence.beats(a.evidence) else a for e, a in answers.items()
-        }
+        for event in uncertain:
+            memories = self._replayer.old_version(calls[event])
+            if memories:
+                guesses[event] = self._guess(pool, calls[event], memories)
+        for event, result in attribution.share_out(guesses).items():
+            if result.evidence.beats(results[event].evidence):
+                results[event] = result
+        return results
 
-    def _guess(self, pool: Pool, call: Call, view: Memories) -> Guess:
-        """No event says that the plugin's embedder was down, but the stamps can."""
-        guess = self.replayer.guess(call, view)
-        stamped = {stamp.id for stamp in pool.stamps}
-        if pool.missing > MOST_MISSING or stamped.issuperset(guess.injected):
+    def _guess(self, pool: RecallPool, call: Call, memories: Memories) -> Guess:
+        """Replay a recall, by words alone if only that fits the stamps.
+
+        No event says that the plugin's embedder was down, but the stamps can.
+        """
+        guess = self._replayer.guess(call, memories)
+        stamped_ids = {stamp.id for stamp in pool.stamps}
+        if pool.missing > MAX_LOST_STAMPS or stamped_ids.issuperset(guess.injected):
             return guess
-        by_words = self.replayer.guess(call, view, by_words=True)
-        return by_words if by_words.injected and stamped.issuperset(by_words.injected) else guess
+        by_words = self._replayer.guess(call, memories, by_words=True)
+        if by_words.injected and stamped_ids.issuperset(by_words.injected):
+            return by_words
+        return guess
+
+
+def _bursts_around(timeline: Timeline, moments: Collection[int]) -> Iterator[list[TimelineEvent]]:
+    """Yield the runs of recalls around those moments. No stamp of one run can be another's."""
+    gaps = np.flatnonzero(np.diff(timeline.times) > MAX_STAMP_DELAY) + 1
+    edges = np.concatenate([[0], gaps, [len(timeline.times)]])
+    rows = timeline.times.searchsorted(np.fromiter(moments, np.int64))
+    for burst in np.unique(edges.searchsorted(rows, "right")):
+        start = edges[burst - 1]
+        yield as_events(timeline.recalls.slice(start, edges[burst] - start))

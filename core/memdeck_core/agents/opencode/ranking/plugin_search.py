@@ -19,7 +19,7 @@ from memdeck_core.adapter.ranking import (
 )
 from memdeck_core.adapter.recalls import Call
 from memdeck_core.agents.opencode.files import PLUGIN_NAME, PREFIX, sidecar_paths
-from memdeck_core.agents.opencode.history.replayer import Replayer
+from memdeck_core.agents.opencode.history.rebuild import Replayer
 from memdeck_core.agents.opencode.history.stamps import known_stamps
 from memdeck_core.agents.opencode.ranking.injection import injected
 from memdeck_core.agents.opencode.ranking.scores import (
@@ -29,8 +29,8 @@ from memdeck_core.agents.opencode.ranking.scores import (
 )
 from memdeck_core.agents.opencode.settings import (
     PluginInjection,
+    PluginRetrieval,
     PluginSettings,
-    Retrieval,
     plugin_settings,
 )
 from memdeck_core.config.options import Option, options_of
@@ -49,7 +49,7 @@ from memdeck_core.store.memories import ACTIVE, Memories, Memory
 from memdeck_core.store.tables.common import EVENTS
 from memdeck_core.text.display import counted
 
-T = TypeVar("T", PluginSettings, Retrieval, PluginInjection)
+T = TypeVar("T", PluginSettings, PluginRetrieval, PluginInjection)
 
 _TOP_LEVEL_KEYS = ("includeGlobalScope", "globalDiscountFactor")
 _KEYS_THAT_ONLY_SHORTEN_TEXT = ("injection.summarization", "injection.summaryTargetChars")
@@ -184,7 +184,7 @@ class PluginSearch(AgentRanking):
     def options(self) -> Mapping[str, Option]:
         """Return the settings that decide what is injected, by their keys."""
         options = {}
-        for _, option in (*options_of(Retrieval), *options_of(PluginInjection)):
+        for _, option in (*options_of(PluginRetrieval), *options_of(PluginInjection)):
             if option.key not in _KEYS_THAT_ONLY_SHORTEN_TEXT:
                 options[option.key] = option
         for _, option in options_of(PluginSettings):

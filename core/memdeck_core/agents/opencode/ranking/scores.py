@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 from numpy.typing import ArrayLike, NDArray
 
 from memdeck_core.adapter.ranking import AgentHit, AgentQuery
-from memdeck_core.agents.opencode.settings import PluginSettings, Retrieval
+from memdeck_core.agents.opencode.settings import PluginRetrieval, PluginSettings
 from memdeck_core.clock import DAY, HOUR
 from memdeck_core.config.agent import GLOBAL
 from memdeck_core.search.filters import Mask
@@ -242,7 +242,7 @@ def _searched_rows(rows: pa.Table, scope: str) -> pa.Table:
 
 
 def _channel_weights(
-    retrieval: Retrieval, has_vector: bool, has_words: bool
+    retrieval: PluginRetrieval, has_vector: bool, has_words: bool
 ) -> tuple[float, float]:
     """Return the shares of the vector's rank and of the words' rank in the fusion."""
     if not has_vector:

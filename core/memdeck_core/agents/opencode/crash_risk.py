@@ -1,4 +1,7 @@
-"""Finding the scopes whose searches cover enough rows to crash the plugin, and OpenCode with it."""
+"""Finding the scopes whose searches cover enough rows to crash the plugin, and OpenCode with it.
+
+A plan that makes such a search larger gets a warning among its notes.
+"""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -20,13 +23,13 @@ from memdeck_core.store.tables.common import MEMORIES
 from memdeck_core.store.tables.spec import DEFAULT_USER
 from memdeck_core.text.display import counted, one_line
 
-MOST_SAFE_ROWS = 650
+MAX_SAFE_ROWS = 650
 """The plugin survives a search of this many rows, and dies in a search of 700."""
 CRASH = "From about 700 rows the plugin crashes, and takes all of OpenCode down with it."
 AVOID_CRASH = "Set the plugin's retrieval.feedbackWeight to 0, and restart OpenCode."
 
 _COLUMNS = pa.schema(dict.fromkeys(("id", "scope", "status", "metadataJson"), pa.string()))
-_SCOPES_NAMED = 3
+_MAX_SCOPES_NAMED = 3
 
 
 def can_crash(deck: Deck) -> bool:
@@ -42,12 +45,12 @@ def scope_sizes(deck: Deck) -> Counter[str]:
     return _count_visible(_stored_rows(deck))
 
 
-def scopes_past_the_line(deck: Deck, sizes: Mapping[str, int]) -> dict[str, int]:
+def unsafe_scopes(deck: Deck, sizes: Mapping[str, int]) -> dict[str, int]:
     """Return how many rows a search covers, for each scope where that is unsafe, largest first."""
     if not can_crash(deck):
         return {}
     searched = Counter({scope: _rows_searched(deck, sizes, scope) for scope in sizes})
-    return {scope: count for scope, count in searched.most_common() if count > MOST_SAFE_ROWS}
+    return {scope: count for scope, count in searched.most_common() if count > MAX_SAFE_ROWS}
 
 
 def is_crash_note(note: str) -> bool:
@@ -60,16 +63,16 @@ def warnings_for_plan(deck: Deck, plan: Plan) -> list[str]:
     if not can_crash(deck) or not _may_enlarge_a_scope(plan):
         return []
     before = _stored_rows(deck)
-    return _notes(deck, _count_visible(before), _count_visible(_after_steps(before, plan)))
+    return _warnings(deck, _count_visible(before), _count_visible(_after_steps(before, plan)))
 
 
 def warnings_for_adding(deck: Deck, rows: Rows) -> list[str]:
     """Return the note for a plan that adds these memories without listing them in its steps."""
     before = scope_sizes(deck)
-    return _notes(deck, before, before + _count_visible(_narrowed(rows)))
+    return _warnings(deck, before, before + _count_visible(_visibility_columns(rows)))
 
 
-def warnings_for_crossing(deck: Deck, rows: Rows) -> list[str]:
+def warnings_for_capturing(deck: Deck, rows: Rows) -> list[str]:
     """Return the note for memories that an agent adds, if they make a safe search unsafe.
 
     Such a write has no plan. Its answer goes to a model, so the note is not repeated afterwards.
@@ -77,11 +80,11 @@ def warnings_for_crossing(deck: Deck, rows: Rows) -> list[str]:
     if not can_crash(deck):
         return []
     before = scope_sizes(deck)
-    after = before + _count_visible(_narrowed(rows))
-    unsafe = scopes_past_the_line(deck, after)
-    if all(_rows_searched(deck, before, scope) > MOST_SAFE_ROWS for scope in unsafe):
+    after = before + _count_visible(_visibility_columns(rows))
+    unsafe = unsafe_scopes(deck, after)
+    if all(_rows_searched(deck, before, scope) > MAX_SAFE_ROWS for scope in unsafe):
         return []
-    return _notes(deck, before, after)
+    return _warnings(deck, before, after)
 
 
 def warnings_for_replacing(deck: Deck, rows: Rows) -> list[str]:
@@ -90,13 +93,14 @@ def warnings_for_replacing(deck: Deck, rows: Rows) -> list[str]:
         before = scope_sizes(deck)
     except (StoreError, pa.ArrowException):
         before = Counter()  # A store is often replaced because it cannot be read.
-    return _notes(deck, before, _count_visible(_narrowed(rows)))
+    return _warnings(deck, before, _count_visible(_visibility_columns(rows)))
 
 
-def _notes(deck: Deck, before: Mapping[str, int], after: Mapping[str, int]) -> list[str]:
+def _warnings(deck: Deck, before: Mapping[str, int], after: Mapping[str, int]) -> list[str]:
+    """Return one warning that names the unsafe searches which have grown, or none."""
     enlarged = [
         (scope, count)
-        for scope, count in scopes_past_the_line(deck, after).items()
+        for scope, count in unsafe_scopes(deck, after).items()
         if count > _rows_searched(deck, before, scope)
     ]
     if not enlarged:
@@ -107,16 +111,16 @@ def _notes(deck: Deck, before: Mapping[str, int], after: Mapping[str, int]) -> l
         names = {}
     searches = [
         f"{count:,} rows in {one_line(names.get(scope, scope), 60)}"
-        for scope, count in enlarged[:_SCOPES_NAMED]
+        for scope, count in enlarged[:_MAX_SCOPES_NAMED]
     ]
-    if len(enlarged) > _SCOPES_NAMED:
-        searches.append(f"too many in {counted(len(enlarged) - _SCOPES_NAMED, 'other scope')}")
+    if len(enlarged) > _MAX_SCOPES_NAMED:
+        searches.append(f"too many in {counted(len(enlarged) - _MAX_SCOPES_NAMED, 'other scope')}")
     return [f"After this, the plugin's search covers {', '.join(searches)}. {CRASH} {AVOID_CRASH}"]
 
 
 def _rows_searched(deck: Deck, sizes: Mapping[str, int], scope: str) -> int:
-    reach = plugin_settings(deck.settings).reach(scope)
-    return sum(min(sizes.get(each, 0), ROWS_SEARCHED_PER_SCOPE) for each in reach)
+    scopes = plugin_settings(deck.settings).reach(scope)
+    return sum(min(sizes.get(each, 0), ROWS_SEARCHED_PER_SCOPE) for each in scopes)
 
 
 def _may_enlarge_a_scope(plan: Plan) -> bool:
@@ -129,23 +133,23 @@ def _after_steps(rows: pa.Table, plan: Plan) -> pa.Table:
         if not isinstance(step, Insert | Update | Remove | Erase) or step.spec is not MEMORIES:
             continue
         if isinstance(step, Insert):
-            rows = pa.concat_tables([rows, _narrowed(step.rows)])
+            rows = pa.concat_tables([rows, _visibility_columns(step.rows)])
             continue
         is_touched = is_in(rows["id"], step.keys)
         untouched = rows.filter(pc.invert(is_touched))
         if isinstance(step, Update):
             updated = assign(rows.filter(is_touched), "id", step.values)
-            rows = pa.concat_tables([untouched, _narrowed(updated)])
+            rows = pa.concat_tables([untouched, _visibility_columns(updated)])
         else:
             rows = untouched
     return rows
 
 
 def _stored_rows(deck: Deck) -> pa.Table:
-    return _narrowed(deck.store.snapshot(MEMORIES).read(_COLUMNS.names))
+    return _visibility_columns(deck.store.snapshot(MEMORIES).read(_COLUMNS.names))
 
 
-def _narrowed(rows: Rows) -> pa.Table:
+def _visibility_columns(rows: Rows) -> pa.Table:
     """Return only the columns that decide where the plugin sees a row."""
     if isinstance(rows, pa.Table):
         return conform(rows, _COLUMNS, MEMORIES.defaults)
