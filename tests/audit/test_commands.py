@@ -10,7 +10,8 @@ def test_an_audit_from_start_to_send(deck, home):
         return memdeck_json("audit", *words, *flags(deck), **options)
 
     started = run("start", "--scope", SCOPE, "--size", 10, "--seed", 3)
-    audit, items = started["audit"], started["items"]
+    audit = started["audit"]
+    items = started["items"]
     assert [item["kind"] for item in items] == ["recall"] * 6 + ["skip"] * 2
     assert "Short sample" in started["notes"][0]
     labels = [

@@ -1,17 +1,23 @@
 import pytest
 
-from memdeck_core.actions.erasure.erase import plan_erase
-from memdeck_core.audit.evidence import step_evidence
-from memdeck_core.audit.feedback import plan_send
-from memdeck_core.audit.labelling import LabellingSession
-from memdeck_core.audit.model import Label
-from memdeck_core.audit.rates import TURNS_WITH_RELEVANT, audit_rates, pooled_rates
-from memdeck_core.audit.records import find_audit, finish_audit, operator_labels, save_labels
-from memdeck_core.audit.results import audit_result
+from memdeck_core.actions import plan_erase
+from memdeck_core.audit import (
+    Label,
+    LabellingSession,
+    audit_rates,
+    audit_result,
+    find_audit,
+    finish_audit,
+    plan_send,
+    save_labels,
+    step_evidence,
+)
+from memdeck_core.audit.rates import TURNS_WITH_RELEVANT, pooled_rates
+from memdeck_core.audit.records import operator_labels
 from memdeck_core.errors import BadInputError, NotFoundError, RefusedError
-from memdeck_core.journal.applying import apply
+from memdeck_core.journal import apply
+from memdeck_core.store import EVENTS
 from memdeck_core.store.tables.audits import AUDIT_LABELS
-from memdeck_core.store.tables.common import EVENTS
 from tests.support.audits import add_audit, add_skips
 from tests.support.stores import add_memories, make_deck
 
@@ -57,7 +63,8 @@ def test_audits_add_up_and_a_turn_drawn_twice_counts_once(deck):
         deck, add_audit(deck, "a3", [{"m": "relevant"}] * 15 + [{"m": "noise"}] * 5)
     )
 
-    overlapping, improved = audit_result(deck, find_audit(deck, "a2")), audit_result(deck, latest)
+    overlapping = audit_result(deck, find_audit(deck, "a2"))
+    improved = audit_result(deck, latest)
 
     assert not overlapping.changes["relevant"].beyond_chance
     assert any("also judged 20" in caveat for caveat in overlapping.caveats)
@@ -87,19 +94,19 @@ def test_an_erased_memory_and_a_removed_event_leave_a_working_audit(deck):
 
 
 def test_labels_that_could_not_be_saved_are_saved_with_the_next(deck):
-    sitting = LabellingSession(deck, add_audit(deck, "a1", [{"a": None, "b": None}]))
-    sitting.toggle(sitting.step.items[0], Label.RELEVANT)
+    session = LabellingSession(deck, add_audit(deck, "a1", [{"a": None, "b": None}]))
+    session.toggle(session.step.items[0], Label.RELEVANT)
     deck.store.read_only = True
     with pytest.raises(RefusedError):
-        sitting.save()
+        session.save()
 
     deck.store.read_only = False
-    sitting.settle()
-    sitting.save()
+    session.settle()
+    session.save()
 
     marks = find_audit(deck, "a1").marks
     assert {item: mark.label for item, mark in marks.items()} == {
         "t1.1": "relevant",
         "t1.2": "noise",
     }
-    assert not sitting.has_unsaved
+    assert not session.has_unsaved

@@ -2,9 +2,7 @@ import json
 
 import pytest
 
-from memdeck_core.audit.proposals import propose_labels
-from memdeck_core.audit.records import find_audit, save_labels
-from memdeck_core.audit.results import audit_result
+from memdeck_core.audit import audit_result, find_audit, propose_labels, save_labels
 from memdeck_core.errors import ModelError
 from tests.support.audits import SECRET, add_audit, add_drawn_audit, add_project
 from tests.support.model_server import ModelServer, chat_reply
@@ -51,11 +49,13 @@ def test_a_model_that_keeps_failing_or_is_not_set_is_an_error(deck, home, monkey
 
 
 def test_kappa_allows_for_agreement_by_chance(deck):
-    ours = ["relevant"] * 25 + ["noise"] * 25
-    theirs = ["relevant"] * 20 + ["noise"] * 5 + ["relevant"] * 10 + ["noise"] * 15
-    audit = add_audit(deck, "a1", [{"m": label} for label in ours])
+    by_operator = ["relevant"] * 25 + ["noise"] * 25
+    by_model = ["relevant"] * 20 + ["noise"] * 5 + ["relevant"] * 10 + ["noise"] * 15
+    audit = add_audit(deck, "a1", [{"m": label} for label in by_operator])
 
-    audit = save_labels(deck, audit, {f"t{n}.1": t for n, t in enumerate(theirs, 1)}, model="tiny")
+    audit = save_labels(
+        deck, audit, {f"t{n}.1": t for n, t in enumerate(by_model, 1)}, model="tiny"
+    )
 
     (agreement,) = audit_result(deck, audit).agreements
     assert (agreement.share.value, agreement.kappa) == pytest.approx((0.7, 0.4))

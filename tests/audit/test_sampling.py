@@ -4,19 +4,28 @@ from statistics import mean
 
 import pytest
 
-from memdeck_core.audit.evidence import step_evidence
-from memdeck_core.audit.model import Audit, ItemKind, Label, Mark, Population
-from memdeck_core.audit.rates import TURNS_WITH_PASSED_OVER, audit_rates
-from memdeck_core.audit.records import find_audit, save_labels
+from memdeck_core.audit import (
+    Audit,
+    ItemKind,
+    Label,
+    audit_rates,
+    find_audit,
+    save_labels,
+    start_audit,
+    step_evidence,
+)
+from memdeck_core.audit.model import Mark, Population
+from memdeck_core.audit.rates import TURNS_WITH_PASSED_OVER
 from memdeck_core.audit.results import audit_caveats
-from memdeck_core.audit.sampling import draw_audit, draw_skips, start_audit
+from memdeck_core.audit.sampling import draw_audit, draw_skips
 from memdeck_core.errors import NotFoundError
 from tests.support.audits import add_skips, true_labels
 from tests.support.stores import SCOPE
 
 
 def test_a_seed_draws_the_same_sample_and_another_seed_does_not(visible):
-    deck, scope = visible.deck(), visible.scope("shop-api")
+    deck = visible.deck()
+    scope = visible.scope("shop-api")
 
     first, again, other = (draw_audit(deck, scope, 10, seed) for seed in (1, 1, 2))
 
@@ -24,8 +33,10 @@ def test_a_seed_draws_the_same_sample_and_another_seed_does_not(visible):
     assert [len(first.steps_of(kind)) for kind in (ItemKind.RECALL, ItemKind.SKIP)] == [10, 10]
 
 
+@pytest.mark.slow
 def test_a_turn_is_drawn_once_and_shown_as_it_happened(visible):
-    deck, scope = visible.deck("local"), visible.scope("shop-api")
+    deck = visible.deck("local")
+    scope = visible.scope("shop-api")
     truth = {recall["event_id"]: recall for recall in visible.expected["recalls"]}
 
     audit = start_audit(deck, scope, 40, seed=1)
@@ -52,6 +63,7 @@ def test_a_turn_is_drawn_once_and_shown_as_it_happened(visible):
     assert audit_rates(labelled)[TURNS_WITH_PASSED_OVER].count >= 4
 
 
+@pytest.mark.slow
 def test_empty_and_doubled_skips_are_not_drawn(visible):
     deck = visible.deck()
     truth = {skip["event_id"]: skip for skip in visible.expected["skips"]}
@@ -72,7 +84,8 @@ def test_favoured_skips_do_not_bias_the_overall_rate(deck, size):
     wordy = add_skips(deck, *(f"long reply {n}" for n in range(40)))
     terse = add_skips(deck, *(f"ok {n}" for n in range(160)), reason="below-min-chars")
     lasting = {*wordy[:24], *terse[:6]}
-    rates, favoured = [], []
+    rates = []
+    favoured = []
     for seed in range(250):
         items, total = draw_skips(deck, SCOPE, size, random.Random(seed))
         marks = {
@@ -90,6 +103,7 @@ def test_favoured_skips_do_not_bias_the_overall_rate(deck, size):
     assert size == 1 or mean(favoured) > 0.35
 
 
+@pytest.mark.slow
 def test_without_conversations_or_an_embedder_the_audit_goes_on_and_says_so(visible, home):
     shutil.rmtree(home / ".local/share/opencode")
     deck = visible.deck()
@@ -99,8 +113,8 @@ def test_without_conversations_or_an_embedder_the_audit_goes_on_and_says_so(visi
     turns = audit.steps_of(ItemKind.RECALL)
     shown = step_evidence(deck, audit, turns)
     assert len(turns) >= 10
-    assert all(exhibit.message.text is None for exhibit in shown.values())
-    assert all(memory.text for exhibit in shown.values() for memory in exhibit.memories.values())
+    assert all(evidence.message.text is None for evidence in shown.values())
+    assert all(memory.text for evidence in shown.values() for memory in evidence.memories.values())
     said = " ".join(audit_caveats(find_audit(deck, audit.id)))
     assert "injected memories are unknown" in said
     assert "user's message is unknown" in said

@@ -1,7 +1,8 @@
-from memdeck_core.audit.evidence import skip_evidence
-from memdeck_core.audit.skips import describe_skips, find_skip, plan_keep, ranked_skips, skip_rows
-from memdeck_core.journal.applying import apply
-from memdeck_core.journal.undo import plan_undo
+import pytest
+
+from memdeck_core.audit import describe_skips, find_skip, plan_keep, ranked_skips, skip_evidence
+from memdeck_core.audit.skips import skip_rows
+from memdeck_core.journal import apply, plan_undo
 from tests.support.audits import add_audit, add_skips
 from tests.support.stores import add_memories, make_deck
 
@@ -23,6 +24,7 @@ def test_lasting_knowledge_comes_before_longer_chatter_in_both_languages(deck):
     assert set(order(deck)[:2]) == {rule, chinese_rule}
 
 
+@pytest.mark.slow
 def test_the_plugins_own_lasting_skips_come_early_with_their_messages(visible):
     deck = visible.deck()
     truth = {skip["event_id"]: skip for skip in visible.expected["skips"]}
@@ -59,5 +61,5 @@ def test_the_nearest_memory_is_found_with_or_without_an_embedder(deck):
 
     for embedder, basis in (("builtin", "meaning"), ("none", "words")):
         view = make_deck(deck.settings.store, embedder=embedder)
-        exhibit = skip_evidence(view, [find_skip(view, event)])[event]
-        assert (exhibit.nearest.id, exhibit.basis) == (near, f"closest by {basis}")
+        evidence = skip_evidence(view, [find_skip(view, event)])[event]
+        assert (evidence.nearest.id, evidence.basis) == (near, f"closest by {basis}")

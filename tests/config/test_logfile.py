@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from memdeck_core.config import logfile
-from memdeck_core.config.logfile import log_action, log_failure
-from memdeck_core.library.opening import load_settings
+from memdeck_core.config import log_failure, logfile
+from memdeck_core.config.logfile import log_action
+from memdeck_core.library import load_settings
 from tests.support.cli import memdeck
 
 

@@ -1,12 +1,14 @@
 import sqlite3
 from contextlib import closing
 
+import pytest
+
 from memdeck_core.clock import DAY
 from memdeck_core.demo import open_demo
 from memdeck_core.demo.build import read_script
-from memdeck_core.health.index import index_health
+from memdeck_core.health import index_health
 from memdeck_core.recalls.recalls import rebuild_recalls
-from memdeck_core.store.tables.common import EVENTS, MEMORIES
+from memdeck_core.store import EVENTS, MEMORIES
 from tests.support.cli import memdeck, memdeck_json
 from tests.support.stores import NOW, fingerprint, make_deck
 
@@ -41,8 +43,10 @@ def test_the_demo_has_a_month_to_audit_and_ignores_the_users_setup(tmp_path, hom
     assert list(home.iterdir()) == []
 
 
+@pytest.mark.slow
 def test_into_writes_a_store_that_opens_and_is_the_same_for_the_same_clock(tmp_path):
-    first, second = tmp_path / "new" / "a b", tmp_path / "empty"
+    first = tmp_path / "new" / "a b"
+    second = tmp_path / "empty"
     second.mkdir()
     assert (
         f"--store '{first}' --opencode-data"

@@ -1,141 +1,20 @@
-import shutil
+"""memdeck's own recalls, and the command that shows past ones."""
+
 from itertools import islice
 
 import pytest
 
 from memdeck_core.errors import NotFoundError
-from memdeck_core.recalls.calls import CallIndex
-from memdeck_core.recalls.recalls import past_recalls, rebuild_recalls, recent_turns
-from memdeck_core.recalls.saved import recall_rows, report_reply, write_recalls
-from memdeck_core.store import history
-from memdeck_core.store.tables.common import MEMORIES
+from memdeck_core.recalls import report_reply
+from memdeck_core.recalls.recalls import rebuild_recalls, recent_turns
+from memdeck_core.recalls.saved import recall_rows, write_recalls
 from tests.support.cli import flags, memdeck, memdeck_json
-from tests.support.conversations import START, TURN, capture_event, converse, log, recall_event
-from tests.support.recalls import (
-    afresh,
-    compact_as_another_tool,
-    false_claims,
-    has_right_ids,
-    is_right,
-    paired,
-    share,
-)
+from tests.support.conversations import converse
 from tests.support.stores import (
     HOSTILE_TEXTS,
-    OLD_STORES,
     SCOPE,
-    Fixture,
     add_memories,
-    fingerprint,
 )
-
-
-@pytest.mark.parametrize("name", ["visible", "newer-opencode"])
-def test_recalls_are_rebuilt_as_the_model_received_them(home, name):
-    fixture = Fixture.home(name, home)
-    before = fingerprint(home / ".opencode") | fingerprint(home / ".local")
-    recalls = afresh(fixture)
-    assert share(paired(fixture, recalls, within_history=True), is_right) >= 0.95
-    assert share(paired(fixture, recalls), is_right) >= 0.85
-    assert (
-        share(paired(fixture, recalls), lambda r, t: list(r.injected_ids) == t["injected_ids"])
-        >= 0.85
-    )
-    assert false_claims(fixture, recalls) == []
-    assert fingerprint(home / ".opencode") | fingerprint(home / ".local") == before
-
-
-def test_one_recall_stands_for_each_turn(visible):
-    truths = {truth["event_id"]: truth for truth in visible.expected["recalls"]}
-    turns = [truths[call.event_id] for call in recent_turns(visible.deck())]
-    assert [truth["turn"] for truth in sorted(turns, key=lambda t: t["turn"])] == list(range(1, 86))
-    assert "compaction" not in {truth["purpose"] for truth in turns}
-    assert {truth["step"] for truth in turns} == {0}
-
-
-def test_a_skip_is_placed_in_its_turn(visible):
-    deck = visible.deck()
-    asked = {turn["turn"]: turn["user"] for turn in visible.expected["turns"]}
-    found = [
-        (turn.query, asked[skip["turn"]])
-        for skip in visible.expected["skips"]
-        if skip["text"]
-        and (turn := CallIndex(deck).turn_at(skip["session_id"], skip["timestamp"]))
-        and turn.query
-    ]
-    assert len(found) > 50
-    assert all(query == message for query, message in found)
-
-
-def test_without_an_embedder_or_conversations_the_stamps_still_tell(visible, home):
-    for options in ({"embedder": "none"}, {"opencode_data": home / "nowhere"}):
-        recalls = afresh(visible, **options)
-        assert share(paired(visible, recalls, within_history=True), has_right_ids) >= 0.9
-        assert false_claims(visible, recalls) == []
-    assert sum(recall.opens_turn and recall.reply is not None for recall in recalls) >= 80
-    assert "turned off" in " ".join(past_recalls(visible.deck("none")).limitations)
-
-
-def test_after_another_tool_compacts_the_answers_are_called_estimates(visible):
-    compact_as_another_tool(visible)
-    recalls = afresh(visible)
-    assert share(paired(visible, recalls), has_right_ids) >= 0.8
-    assert false_claims(visible, recalls) == []
-
-
-def test_looking_once_keeps_the_evidence_and_no_text(visible):
-    before = afresh(visible)
-    compact_as_another_tool(visible)
-    deck = visible.deck("none")
-    assert rebuild_recalls(deck) == before
-    kept = b"".join(file.read_bytes() for file in deck.settings.cache_dir.iterdir())
-    texts = [*deck.memories().table["text"].to_pylist(), *(r.query for r in before if r.query)]
-    assert [text for text in texts if len(text) > 15 and text.encode() in kept] == []
-
-
-def test_a_cache_that_is_broken_or_cannot_be_written_costs_nothing(visible):
-    before, folder = afresh(visible, "none"), visible.deck().settings.cache_dir
-    for file in folder.iterdir():
-        file.write_bytes(file.read_bytes()[:500])
-    assert rebuild_recalls(visible.deck()) == before
-    shutil.rmtree(folder)
-    folder.write_text("in the way")
-    assert rebuild_recalls(visible.deck()) == before
-
-
-def test_a_few_get_the_same_answers_from_few_versions_and_no_file_twice(visible, monkeypatch):
-    every = afresh(visible)
-    next(visible.deck().settings.cache_dir.glob("*recalls*")).unlink()
-    opened, open_version = [], history.Versions._open
-    monkeypatch.setattr(
-        history, "_stamps_in", lambda _, name: pytest.fail(f"{name} was read again")
-    )
-    monkeypatch.setattr(history.Versions, "_open", lambda *a: opened.append(a) or open_version(*a))
-    few = every[::7]
-    assert rebuild_recalls(visible.deck("local"), event_ids=[r.event_id for r in few]) == few
-    assert len(opened) < 30  # Of 649.
-
-
-@pytest.mark.parametrize("name", OLD_STORES)
-def test_old_stores(home, name):
-    recalls = rebuild_recalls(Fixture.old(name, home).deck())
-    assert bool(recalls) == (name != "v0.1.1")
-    assert all(len(r.injected_ids) == r.count for r in recalls if r.evidence.is_certain)
-    assert all(recall.query is None for recall in recalls)
-
-
-def test_the_version_of_a_moment(visible):
-    versions = history.Versions(visible.deck().store.table(MEMORIES))
-    about = visible.expected["tables"]["memories"]
-    assert versions.at(about["oldest_version_timestamp"] - 1) is None
-    assert versions.at(about["oldest_version_timestamp"] + 1).version == about["oldest_version"]
-    assert versions.at(visible.now).version == about["version"]
-
-
-def test_a_turn_that_was_undone_does_not_borrow_the_text_of_the_one_before(deck, home):
-    converse(deck, home, "s", [("first", "one")])
-    log(deck, capture_event("s", START + 3000, text="one"), recall_event("s", START + TURN))
-    assert [(r.query, r.reply) for r in rebuild_recalls(deck)] == [("first", "one"), (None, None)]
 
 
 def test_memdeck_s_own_recalls_are_logged_whole(deck):
@@ -152,6 +31,7 @@ def test_memdeck_s_own_recalls_are_logged_whole(deck):
         report_reply(deck, "no such event", "pnpm.")
 
 
+@pytest.mark.slow
 def test_the_command_lists_a_scope_and_shows_one_recall(visible):
     options = flags(visible.deck("none"))
     listed = memdeck_json("recalls", "--scope", "infra", *options)
@@ -170,13 +50,3 @@ def test_hostile_text_is_printed_as_text(deck, home):
     )
     assert "[/x]" in printed
     assert not {"\x1b", "\u202e"} & set(printed)
-
-
-def test_unreadable_data_files_cost_only_their_stamps(visible):
-    files = sorted((visible.store / "memories.lance/data").iterdir())
-    files[0].write_bytes(b"")
-    files[1].write_bytes(files[1].read_bytes()[:900])
-    files[2].unlink()
-    recalls = afresh(visible)
-    assert share(paired(visible, recalls, within_history=True), has_right_ids) >= 0.9
-    assert false_claims(visible, recalls) == []

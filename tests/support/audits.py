@@ -3,12 +3,13 @@
 import dataclasses
 import uuid
 
+from memdeck_core.audit import Audit, Item, ItemKind, Label, find_audit, save_labels
 from memdeck_core.audit.estimates import Observation
-from memdeck_core.audit.model import Audit, Item, ItemKind, Label, Population
-from memdeck_core.audit.records import find_audit, save_audit, save_labels
+from memdeck_core.audit.model import Population
+from memdeck_core.audit.records import save_audit
 from memdeck_core.audit.sampling import draw_audit
+from memdeck_core.store import EVENTS
 from memdeck_core.store.events import CAPTURE, new_event
-from memdeck_core.store.tables.common import EVENTS
 from tests.support.conversations import START, TURN, converse
 from tests.support.stores import SCOPE, add_memories
 
@@ -70,7 +71,9 @@ def add_skips(deck, *texts, reason="no-positive-signal", session="s1"):
 
 def add_audit(deck, name, turns=(), skips=(), *, events=None):
     """Each turn maps memory ids to labels, and `skips` maps event ids; None is no label."""
-    items, labels, then = [], {}, deck.now() - 60_000
+    items = []
+    labels = {}
+    then = deck.now() - 60_000
     for turn, memories in enumerate(turns, 1):
         for place, (memory, label) in enumerate(memories.items(), 1):
             event = f"{events or name}-{turn}"
@@ -79,8 +82,10 @@ def add_audit(deck, name, turns=(), skips=(), *, events=None):
     for place, (event, label) in enumerate(dict(skips).items(), 1):
         items.append(Item(f"s{place}", ItemKind.SKIP, event, None, then, stratum_size=len(skips)))
         labels[items[-1].id] = label
-    frame = Population(len(turns), 0, len(skips))
-    save_audit(deck, Audit(name, SCOPE, "tester", deck.now(), None, 1, 15, frame, tuple(items)))
+    population = Population(len(turns), 0, len(skips))
+    save_audit(
+        deck, Audit(name, SCOPE, "tester", deck.now(), None, 1, 15, population, tuple(items))
+    )
     given = {item: label for item, label in labels.items() if label}
     return save_labels(deck, find_audit(deck, name), given)
 

@@ -5,8 +5,8 @@ import sqlite3
 import uuid
 from contextlib import closing
 
+from memdeck_core.store import EVENTS
 from memdeck_core.store.events import AUTOMATIC_RECALL, new_event
-from memdeck_core.store.tables.common import EVENTS
 from tests.support.stores import NOW, SCOPE
 
 SCHEMA = """
@@ -37,7 +37,8 @@ def add_session(path, session, turns=(), *, folder="/code/app", root=None, paren
         )
         for number, texts in enumerate(turns):
             for step, text in enumerate(texts):
-                id_, made = f"{session}-{number}-{step}", at + number * TURN + step * 2000
+                id_ = f"{session}-{number}-{step}"
+                made = at + number * TURN + step * 2000
                 data = {"role": "user", "time": {"created": made}}
                 if step:
                     times = {"created": made - 1900, "completed": made}

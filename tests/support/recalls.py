@@ -9,7 +9,7 @@ from memdeck_core.recalls.recalls import rebuild_recalls
 
 
 def afresh(fixture, embedder="local", **options):
-    """Every recall, rebuilt by a new process that has no cache."""
+    """Rebuild every recall, as a new process with no cache would."""
     deck = fixture.deck(embedder, **options)
     shutil.rmtree(deck.settings.cache_dir, ignore_errors=True)
     return rebuild_recalls(deck)

@@ -192,7 +192,7 @@ def skip_evidence(deck: Deck, skips: Iterable[Skip]) -> dict[str, StepEvidence]:
     matcher = TextMatcher(deck, [skip.text for skip in skips])
     evidence = {}
     for scope in {skip.scope for skip in skips}:
-        rows = memories.within(deck.settings.agent.reach(scope))
+        rows = memories.within(deck.settings.agent.readable_scopes(scope))
         vectors = memories.vectors_of(rows)
         for index, skip in enumerate(skips):
             if skip.scope != scope:

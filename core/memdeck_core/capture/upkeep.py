@@ -17,7 +17,7 @@ from memdeck_core.errors import MemdeckError, StoreError
 from memdeck_core.journal.new_rows import embed_texts
 from memdeck_core.models.embedder import Embedder
 from memdeck_core.recalls.recalls import save_stamps
-from memdeck_core.search.engine import SearchSetCache, search
+from memdeck_core.search.engine import SearchSetCache, search_memories
 from memdeck_core.search.filters import attributes
 from memdeck_core.search.query import Query
 from memdeck_core.store.memories import NOT_EMBEDDED
@@ -213,5 +213,5 @@ class _PinnedDeck(Deck):
         if embedder and width:
             query = Query(query.text, np.ones(width, np.float32), embedder.model)
         for scope in scopes:
-            search(self, query, scope, limit=1, stages=Stages())
+            search_memories(self, query, scope, limit=1, stages=Stages())
         attributes(self)

@@ -104,7 +104,7 @@ class AgentSettings:
     dedup: Dedup = field(default_factory=Dedup)
     injection: Injection = field(default_factory=Injection)
 
-    def reach(self, scope: str) -> tuple[str, ...]:
+    def readable_scopes(self, scope: str) -> tuple[str, ...]:
         """Return the scopes that the agent reads while it works in `scope`."""
         if self.include_global_scope and scope != GLOBAL:
             return (scope, GLOBAL)

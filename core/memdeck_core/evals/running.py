@@ -38,7 +38,7 @@ from memdeck_core.evals.setups import (
 from memdeck_core.models.embedder import Embedder
 from memdeck_core.progress import Progress, no_progress
 from memdeck_core.scopes.catalog import resolve_scope
-from memdeck_core.search.engine import SearchOptions, search
+from memdeck_core.search.engine import SearchOptions, search_memories
 from memdeck_core.search.filters import Filters, attribute_row
 from memdeck_core.search.query import Query
 from memdeck_core.search.results import SearchResults
@@ -95,7 +95,7 @@ class Bench:
     def search(self, case: Case, setup: Setup) -> SearchResults:
         """Return memdeck's search for the case, with its whole ranking."""
         options = self._prepare(case, setup)
-        return search(self._deck, self.query(case), self._scopes[case.scope], **options)
+        return search_memories(self._deck, self.query(case), self._scopes[case.scope], **options)
 
     def look_around(self, case: Case, setup: Setup) -> Situation:
         """Return the memories near the case's prompt, taken as a context."""

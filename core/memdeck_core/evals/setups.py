@@ -17,7 +17,7 @@ from memdeck_core.evals.files import EvalStore, read_json
 from memdeck_core.evals.formats import CORRECT_THE_FILE
 from memdeck_core.scopes.catalog import current_scope
 from memdeck_core.search.comparison import agent_ranking, parse_overrides, split_setting
-from memdeck_core.search.engine import SearchOptions, search
+from memdeck_core.search.engine import SearchOptions, search_memories
 from memdeck_core.search.query import Query, can_search_by_meaning
 from memdeck_core.search.ranker import UNTUNED, Ranker, applied_ranker, with_numbers
 from memdeck_core.search.results import Hit, Mode, SearchResults
@@ -109,7 +109,7 @@ def answer(
         return _answer_as_agent(deck, query, scope, setup.agent_overrides, options)
     options["ranker"] = setup.ranker
     options["stages"] = setup.stages
-    results = search(deck, query, scope, **options)
+    results = search_memories(deck, query, scope, **options)
     returned = [ReturnedMemory.of(hit) for hit in results.hits]
     if results.hits and not set(setup.model_stages).issubset(results.stages):
         return SetupAnswer(returned, results.notices)

@@ -164,7 +164,7 @@ def event_counts(deck: Deck) -> EventCounts:
 
 def counted_scopes(deck: Deck, scope: str | None) -> tuple[str, ...] | None:
     """Return the scopes whose events count towards `scope`: all that the agent reads there."""
-    return None if scope is None else deck.settings.agent.reach(scope)
+    return None if scope is None else deck.settings.agent.readable_scopes(scope)
 
 
 def _classify(events: pa.Table) -> pa.Table:

@@ -94,10 +94,7 @@ def index_health(deck: Deck) -> IndexHealth:
         models = _models_in_use(active)
         problems.extend(_width_mismatch(memories, active, model))
         problems.extend(_bad_vectors(deck, memories, active, model))
-    if deck.agent.name == "opencode":  # TODO: call Agent.row_problems, once it exists.
-        from memdeck_core.agents.opencode.row_problems import row_problems
-
-        problems.extend(row_problems(deck))
+    problems.extend(deck.agent.row_problems())
     problems.append(_duplicate_ids(memories))
     return IndexHealth(
         width=memories.snapshot.vector_width,

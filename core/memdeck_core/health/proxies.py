@@ -163,7 +163,9 @@ def product_metrics(deck: Deck, scope: str | None = None, since: int | None = No
 def _repeated_context(deck: Deck, turns: Sequence[Call]) -> Proxy:
     @cache
     def memories_of(scope: str) -> MemoryWords:
-        return MemoryWords(deck.memories().within(deck.settings.agent.reach(scope), hidden=True))
+        return MemoryWords(
+            deck.memories().within(deck.settings.agent.readable_scopes(scope), hidden=True)
+        )
 
     def reason_for(turn: Call) -> str | None:
         message = turn.query or ""

@@ -34,7 +34,9 @@ def memory_stats(deck: Deck, scope: str) -> dict[str, Any]:
     settings = deck.settings.agent
     model = agent_model(deck)
     rows = deck.memories().rows
-    searched = rows.filter(pc.and_(rows["visible"], is_in(rows["scope"], settings.reach(scope))))
+    searched = rows.filter(
+        pc.and_(rows["visible"], is_in(rows["scope"], settings.readable_scopes(scope)))
+    )
     in_scope = searched.filter(is_in(searched["scope"], [scope]))
     embedder = _embedder_health(deck, rows)
     search_mode = deck.agent.ranking.mode if deck.agent.ranking else "not available"

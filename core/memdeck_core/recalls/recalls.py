@@ -140,7 +140,7 @@ class _LoggedRecalls(RecallHistory):
 
     def memories_then(self, call: Call) -> RecallCandidates:
         memories = self._deck.memories()
-        rows = memories.within(self._deck.settings.agent.reach(call.scope))
+        rows = memories.within(self._deck.settings.agent.readable_scopes(call.scope))
         return RecallCandidates(rows, memories.vectors_of(rows), Provenance.PRESENT)
 
     def limitations(self) -> list[str]:

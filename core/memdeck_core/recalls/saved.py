@@ -12,7 +12,7 @@ from functools import cached_property
 import pyarrow as pa
 
 from memdeck_core.adapter.recalls import Call, Evidence, InjectedIds, Provenance, Purpose
-from memdeck_core.adapter.transcripts import as_text
+from memdeck_core.text.jsontext import as_text
 from memdeck_core.deck import Deck
 from memdeck_core.errors import NotFoundError
 from memdeck_core.store.arrow import with_column

@@ -15,7 +15,7 @@ from memdeck_core.config.sections import Stages
 from memdeck_core.deck import Deck
 from memdeck_core.errors import BadInputError, RefusedError
 from memdeck_core.progress import Progress, no_progress
-from memdeck_core.search.engine import search, stream_search
+from memdeck_core.search.engine import search_memories, stream_search
 from memdeck_core.search.filters import Filters
 from memdeck_core.search.query import Query, embed_for_memories
 from memdeck_core.search.results import SearchResults
@@ -86,7 +86,7 @@ def look_up(deck: Deck, typed: str) -> list[Memory]:
         if rows:
             return [Memory.from_row(row) for row in rows]
     any_status = Filters(statuses=())
-    results = search(
+    results = search_memories(
         deck, Query(typed), None, limit=_LOOK_UP_LIMIT, filters=any_status, stages=Stages()
     )
     return [hit.memory for hit in results.hits]

@@ -114,7 +114,7 @@ class SearchSetCache:
         return Corpus(memories, scopes, with_texts(snapshot, rows), earlier)
 
 
-def search(
+def search_memories(
     deck: Deck, query: str | Query, scope: str | None, **options: Unpack[SearchOptions]
 ) -> SearchResults:
     """Return the best memories that a scope can see, or with no scope those of the whole store.
@@ -150,7 +150,7 @@ def stream_search(
 def _scopes_to_search(deck: Deck, scope: str | None, filters: Filters) -> Scopes:
     if scope is None:
         return None
-    return deck.settings.agent.reach(scope) if filters.with_global else (scope,)
+    return deck.settings.agent.readable_scopes(scope) if filters.with_global else (scope,)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -10,7 +10,7 @@ import numpy as np
 from memdeck_core.config.sections import Stages
 from memdeck_core.deck import Deck
 from memdeck_core.errors import BadInputError
-from memdeck_core.search.engine import SearchOptions, search
+from memdeck_core.search.engine import SearchOptions, search_memories
 from memdeck_core.search.filters import Attributes, attributes, parse_labels
 from memdeck_core.search.query import Query, embed_for_memories
 from memdeck_core.search.ranker import Surfacing, applied_ranker
@@ -123,7 +123,7 @@ def look_around(
     """
     options["limit"] = max(_CANDIDATE_COUNT, options.get("limit", 0))
     options["stages"] = Stages(expansions=deck.settings.own(Stages).expansions)
-    results = search(deck, context, scope, **options)
+    results = search_memories(deck, context, scope, **options)
     attributes_by_id = attributes(deck)
     links = _links_among(deck, [hit.id for hit in results.hits])
     candidates = []

@@ -36,3 +36,24 @@ def without_extras(text: str) -> str:
 
 def _string_or_line_breaks(match: re.Match[str]) -> str:
     return match[1] or "\n" * match[0].count("\n")
+
+
+# Reading JSON that another program wrote, in which any field may have the wrong type
+
+
+def as_object(value: object) -> dict[str, Any]:
+    """Return a JSON object as it is, and an empty one for anything else."""
+    return value if isinstance(value, dict) else {}
+
+
+def as_text(value: object) -> str:
+    """Return a string with any lone surrogate replaced, and "" for anything else.
+
+    JSON can spell a lone surrogate, which neither Arrow nor a terminal takes.
+    """
+    return value.encode(errors="replace").decode() if isinstance(value, str) else ""
+
+
+def as_time(value: object) -> int:
+    """Return a time in milliseconds, and 0 for anything that cannot be one."""
+    return int(value) if isinstance(value, int | float) and 0 < value < 2**62 else 0

@@ -53,7 +53,7 @@ class Caller:
 
     def memory(self, reference: str, scope: str | None) -> store.Memory:
         """Return the memory with this id or prefix, among those that the named scope can see."""
-        visible_scopes = self.deck.settings.agent.reach(self.scope(scope))
+        visible_scopes = self.deck.settings.agent.readable_scopes(self.scope(scope))
         return self.memory_within(reference, visible_scopes, "current scope")
 
     def memory_within(

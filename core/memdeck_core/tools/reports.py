@@ -56,7 +56,7 @@ def memory_dashboard(caller: Caller, args: RecentDaysArguments) -> Reply:
     previous_start = start - args.days * DAY
     current = health.effectiveness(deck, scope, start)
     previous = health.effectiveness(deck, scope, previous_start, until=start)
-    recent = _stored_since(deck, deck.settings.agent.reach(scope), start)
+    recent = _stored_since(deck, deck.settings.agent.readable_scopes(scope), start)
     data = {
         "scope": scope,
         "periodDays": args.days,

@@ -119,7 +119,7 @@ def _warnings(deck: Deck, before: Mapping[str, int], after: Mapping[str, int]) -
 
 
 def _rows_searched(deck: Deck, sizes: Mapping[str, int], scope: str) -> int:
-    scopes = plugin_settings(deck.settings).reach(scope)
+    scopes = plugin_settings(deck.settings).readable_scopes(scope)
     return sum(min(sizes.get(each, 0), ROWS_SEARCHED_PER_SCOPE) for each in scopes)
 
 

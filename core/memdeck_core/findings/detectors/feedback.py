@@ -123,7 +123,7 @@ def _answered_reports(context: ScanContext, reports: list[Row]) -> set[str]:
     rows_with_mark = rows_holding(rows["metadataJson"], marks, context.progress)
     agent_settings = context.deck.settings.agent
     readable_from = {
-        scope: is_in(rows["scope"], agent_settings.reach(scope)).to_numpy()
+        scope: is_in(rows["scope"], agent_settings.readable_scopes(scope)).to_numpy()
         for scope in {report["scope"] for report in reports}
     }
     answered = set()

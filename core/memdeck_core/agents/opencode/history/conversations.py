@@ -15,17 +15,8 @@ from typing import Any
 
 from cachetools import LRUCache
 
-from memdeck_core.adapter.transcripts import (
-    Json,
-    Session,
-    ToolCall,
-    Transcript,
-    TranscriptMessage,
-    TranscriptSource,
-    as_object,
-    as_text,
-    as_time,
-)
+from memdeck_core.adapter.transcripts import Json, Session, ToolCall, Transcript, TranscriptMessage, TranscriptSource
+from memdeck_core.text.jsontext import as_object, as_text, as_time
 from memdeck_core.agents.opencode.files import opencode_data
 from memdeck_core.config.settings import Settings
 from memdeck_core.deck import Deck

@@ -64,7 +64,7 @@ class PluginHistory(RecallHistory):
         return injected_as_they_were(self._deck, recall)
 
     def memories_then(self, call: Call) -> RecallCandidates:
-        scopes = self._deck.settings.agent.reach(call.scope)
+        scopes = self._deck.settings.agent.readable_scopes(call.scope)
         memories = Rewind(self._deck).active_at(call.searched_at, scopes, known_stamps(self._deck))
         vectors = memories.vectors_of(memories.rows)
         return RecallCandidates(memories.rows, vectors, Provenance.REWOUND)

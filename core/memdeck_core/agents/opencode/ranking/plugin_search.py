@@ -40,7 +40,7 @@ from memdeck_core.deck import Deck
 from memdeck_core.errors import ModelError
 from memdeck_core.models.embedder import same_model
 from memdeck_core.progress import Progress
-from memdeck_core.search.engine import search
+from memdeck_core.search.engine import search_memories
 from memdeck_core.search.query import Query
 from memdeck_core.search.results import INDEXES, OUT_OF_SCOPE, Explanation, Mode, SearchResults
 from memdeck_core.search.scoring import feedback_events
@@ -126,7 +126,7 @@ class PluginSearch(AgentRanking):
     def search(self, query: Query, scope: str, limit: int) -> PluginResults:
         """Search the store as it is now. memdeck's own search says which hits are relevant."""
         deck = self._deck
-        own = search(deck, query, scope, limit=1, stages=Stages())
+        own = search_memories(deck, query, scope, limit=1, stages=Stages())
         memories = own.ranking.corpus.memories
         notices = []
         is_vector_unusable = query.vector is not None and own.mode is Mode.LEXICAL
@@ -142,7 +142,7 @@ class PluginSearch(AgentRanking):
         hits = ranking.top(limit)
         hit_ids = [hit.id for hit in hits]
         if INDEXES in own.stages:  # The shortlist may have lacked the plugin's hits.
-            own = search(deck, query, scope, limit=1, stages=Stages(), including=hit_ids)
+            own = search_memories(deck, query, scope, limit=1, stages=Stages(), including=hit_ids)
         return PluginResults(
             query=query.text,
             mode=Mode.LEXICAL if query.vector is None else Mode.HYBRID,

@@ -2,23 +2,20 @@
 
 import pytest
 
-from memdeck_core.actions.erasure.decommission import plan_decommission
-from memdeck_core.actions.erasure.erase import plan_erase
-from memdeck_core.actions.maintenance import plan_compact
-from memdeck_core.actions.memories import plan_delete, plan_disable, plan_edit
-from memdeck_core.actions.scopes import plan_move
-from memdeck_core.journal.applying import apply
-from memdeck_core.journal.undo import plan_undo
-from memdeck_core.recalls.recalls import (
-    injected_memories,
-    memories_then,
-    past_recalls,
-    rebuild_recalls,
-    save_recalls,
-    unsaved_evidence,
+from memdeck_core.actions import (
+    plan_compact,
+    plan_decommission,
+    plan_delete,
+    plan_disable,
+    plan_edit,
+    plan_erase,
+    plan_move,
 )
+from memdeck_core.journal import apply, plan_undo
+from memdeck_core.recalls import injected_memories, past_recalls, save_recalls
+from memdeck_core.recalls.recalls import memories_then, rebuild_recalls, unsaved_evidence
 from memdeck_core.store.tables.audits import STAMPS
-from tests.support.conversations import converse
+from tests.support.conversations import converse, database
 from tests.support.outside import files_holding
 from tests.support.recalls import afresh
 from tests.support.stores import NOW, add_memories, fingerprint, make_deck
@@ -32,8 +29,10 @@ def injected_ids(recalls):
     return list(dict.fromkeys(id_ for recall in reversed(recalls) for id_ in recall.injected_ids))
 
 
+@pytest.mark.slow
 def test_deletes_edits_moves_and_a_rewrite_of_every_file(visible):
-    before, deck = afresh(visible), visible.deck("local")
+    before = afresh(visible)
+    deck = visible.deck("local")
     ids = [id_ for id_ in injected_ids(before) if deck.memories().get(id_)]
     apply(deck, plan_delete(deck, ids[:20]))
     apply(deck, plan_undo(deck))
@@ -45,6 +44,7 @@ def test_deletes_edits_moves_and_a_rewrite_of_every_file(visible):
     assert answers(afresh(visible)) == answers(before)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("while_saving", ["local", "none"])
 def test_compaction_that_removes_every_old_version(visible, home, while_saving):
     before = afresh(visible)
@@ -55,6 +55,7 @@ def test_compaction_that_removes_every_old_version(visible, home, while_saving):
     assert answers(afresh(visible, opencode_data=home / "gone")) == answers(before)
 
 
+@pytest.mark.slow
 def test_saving_twice_writes_nothing_the_second_time(visible):
     deck = visible.deck("none")
     assert len(unsaved_evidence(deck)) == 2
@@ -65,6 +66,7 @@ def test_saving_twice_writes_nothing_the_second_time(visible):
     assert fingerprint(visible.store) == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("while_saving", ["local", "none"])
 def test_no_part_of_an_erased_reply_comes_back(visible, while_saving):
     before = afresh(visible)
@@ -90,6 +92,14 @@ def test_no_part_of_an_erased_reply_comes_back(visible, while_saving):
     assert {m.id: m.text for m in injected_memories(deck, using)}[turn["captured_id"]] is None
 
 
+def test_saved_recalls_outlive_the_conversation(deck, home):
+    converse(deck, home, "s", [("How do we deploy?", "With Argo CD.")])
+    save_recalls(deck)
+    database(home).unlink()
+    [recall] = rebuild_recalls(deck)
+    assert (recall.query, recall.reply) == ("How do we deploy?", "With Argo CD.")
+
+
 def test_an_erasure_that_cannot_read_the_conversations_still_hides_their_copy(deck, home):
     secret = "The safe's code is four, eight, fifteen."
     [memory_id] = add_memories(deck, secret)
@@ -108,8 +118,10 @@ def test_an_erasure_that_cannot_read_the_conversations_still_hides_their_copy(de
     assert "hidden, as it may hold erased text" in rebuilt.limitations[0]
 
 
+@pytest.mark.slow
 def test_the_cache_does_not_bring_back_a_decommissioned_scope(visible):
-    deck, scope = visible.deck("none"), visible.scope("infra")
+    deck = visible.deck("none")
+    scope = visible.scope("infra")
     rebuild_recalls(deck)
     apply(deck, plan_decommission(deck, scope))
     save_recalls(deck)
@@ -132,6 +144,7 @@ def test_memories_are_shown_as_they_were_then(visible):
     assert (again.vectors == then.vectors).all()
 
 
+@pytest.mark.slow
 def test_what_the_plugin_hid_later_existed_then_and_what_it_stored_later_did_not(visible):
     deck = visible.deck("none")
     hidden = set(visible.expected["planted"]["soft_deleted"])

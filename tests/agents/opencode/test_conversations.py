@@ -6,21 +6,21 @@ from contextlib import closing
 import pytest
 
 from memdeck_core.agents.opencode.history import conversations as opencode_db
-from memdeck_core.recalls.calls import agent_transcripts
+from memdeck_core.recalls import agent_transcripts
 from tests.support.conversations import add_session, database
 from tests.support.stores import fingerprint, make_deck
 
 TURNS = [("How do we deploy?", "Let me look.", "With Argo CD."), ("謝謝", "不客氣。")]
 
 
-def said(deck, session="s"):
+def turn_texts(deck, session="s"):
     return [(t.user.text, t.reply()) for t in agent_transcripts(deck).transcript(session).turns]
 
 
 def test_reading_changes_no_byte(deck, home):
     add_session(database(home), "s", TURNS)
     before = fingerprint(database(home).parent)
-    assert said(deck) == [
+    assert turn_texts(deck) == [
         ("How do we deploy?", "Let me look.\nWith Argo CD."),
         ("謝謝", "不客氣。"),
     ]
@@ -61,7 +61,7 @@ def test_a_disk_with_no_room_for_side_files(tmp_path, home, monkeypatch, in_the_
     monkeypatch.setattr(opencode_db.sqlite3, "connect", refusing)
     before = {file: file.read_bytes() for file in database(home).parent.iterdir()}
     assert len(before) == 1 + in_the_log
-    assert len(said(make_deck(tmp_path / "store"))) == 2
+    assert len(turn_texts(make_deck(tmp_path / "store"))) == 2
     assert {file: file.read_bytes() for file in database(home).parent.iterdir()} == before
 
 
@@ -94,7 +94,7 @@ def test_the_files_of_older_versions(deck, home):
         path = database(home).parent / "storage" / name
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(json.dumps(data) if data else '{"cut off')
-    assert said(deck) == [("Hello ?", "first\nsecond")]
+    assert turn_texts(deck) == [("Hello ?", "first\nsecond")]
     assert agent_transcripts(deck).sessions["s"].project_folder == "/code/app"
 
 
@@ -105,9 +105,9 @@ def test_the_files_of_older_versions(deck, home):
 def test_missing_or_broken_is_a_stated_problem(deck, home, content, cause):
     if content is not None:
         database(home).write_bytes(content)
-    talks = agent_transcripts(deck)
-    assert talks.transcript("s") is None
-    [problem] = talks.problems
+    conversations = agent_transcripts(deck)
+    assert conversations.transcript("s") is None
+    [problem] = conversations.problems
     assert cause in problem
     assert "--opencode-data" in problem
 
@@ -117,4 +117,4 @@ def test_a_broken_row_costs_only_itself(deck, home):
     with closing(sqlite3.connect(database(home))) as db, db:
         db.execute("UPDATE part SET data = '{' WHERE id = 's-0-1'")
         db.execute("""UPDATE message SET data = '{"role": 7, "time": []}' WHERE id = 's-1-1'""")
-    assert said(deck) == [("How do we deploy?", "With Argo CD."), ("謝謝", "")]
+    assert turn_texts(deck) == [("How do we deploy?", "With Argo CD."), ("謝謝", "")]

@@ -4,14 +4,17 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from memdeck_core.actions.maintenance import plan_compact
-from memdeck_core.actions.memories import plan_delete, plan_disable, plan_edit
-from memdeck_core.actions.reconcile import plan_reconcile
-from memdeck_core.actions.scopes import plan_promote
+from memdeck_core.actions import (
+    plan_compact,
+    plan_delete,
+    plan_disable,
+    plan_edit,
+    plan_promote,
+    plan_reconcile,
+)
 from memdeck_core.agents.opencode.detect import running_plugins
-from memdeck_core.journal.applying import apply
-from memdeck_core.journal.undo import plan_undo
-from memdeck_core.store.tables.common import MEMORIES
+from memdeck_core.journal import apply, plan_undo
+from memdeck_core.store import MEMORIES
 from tests.support import outside
 from tests.support.cli import flags, memdeck
 from tests.support.plugin_client import PluginClient, needs_node
@@ -28,6 +31,7 @@ def assert_usable(deck):
     assert deck.memories().find(id_).recall_count == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("origin", ["memdeck", "v0.1.1-then-v0.8.3"])
 def test_the_client_can_use_the_store_after_every_kind_of_change(origin, tmp_path):
     if origin == "memdeck":
@@ -69,8 +73,10 @@ def test_the_client_finds_the_indexes_under_the_names_it_looks_for(deck):
         assert plugin.ask("indexes") == ["text", "vector"]
 
 
+@pytest.mark.slow
 def test_tables_are_created_as_the_plugin_creates_them(deck, visible):
-    ours, theirs = outside.dataset(deck), outside.dataset(visible.deck())
+    ours = outside.dataset(deck)
+    theirs = outside.dataset(visible.deck())
     assert ours.data_storage_version == theirs.data_storage_version == "2.0"
     assert ours.config() == theirs.config()
     assert [f for f in ours.schema if f.name != "vector"] == [
@@ -114,6 +120,7 @@ def test_undo_and_joining_files_are_safe_while_the_client_runs(deck):
     assert sorted(row["text"] for row in outside.contents(deck)) == ["one", "three", "two"]
 
 
+@pytest.mark.slow
 def test_changes_and_compaction_racing_with_the_client_lose_nothing(deck):
     ours = add_memories(deck, *(f"fact {n}" for n in range(6)))
     with PluginClient(deck.settings.store) as plugin, ThreadPoolExecutor(1) as pool:
