@@ -22,9 +22,7 @@ import numpy as np
 
 from memdeck_core.actions.maintenance import plan_reindex
 from memdeck_core.journal.applying import apply
-from memdeck_core.search import indexed, similar_pairs
-from memdeck_core.search.engine import search
-from memdeck_core.search.filters import Filters
+from memdeck_core.search import Filters, indexed, search, similar_pairs
 from memdeck_core.search.query import Query
 from memdeck_core.search.results import INDEXES
 from memdeck_core.search.scoring import Weights
@@ -41,7 +39,8 @@ from tests.benchmarks.indexed_stores import (
 )
 from tests.benchmarks.table.processes import peak_megabytes
 
-NEVER, MILLION = 10**12, 1_000_000
+NEVER = 10**12
+MILLION = 1_000_000
 VECTORS_ALONE = Weights(
     words=0, identifier=0, from_previous=0, from_nearby=0, recency=0, importance=0
 )
@@ -79,7 +78,9 @@ def cases(queries, rows):
 
 def top_tens(deck, queries, scope, options):
     """Each query's hits with their verdicts, the median time, and whether indexes were used."""
-    tops, times, used = [], [], set()
+    tops = []
+    times = []
+    used = set()
     for query in queries:
         seconds, found = timed(search, deck, query, scope, **options)
         tops.append({hit.id: hit.relevant for hit in found.hits})
@@ -101,10 +102,10 @@ def recall(folder, source, rows, arguments):
         assert used
         assert not used_by_exact
         both = [(truth, top) for truth, top in zip(truths, tops, strict=True) if truth]
-        kept = np.array([len(truth.keys() & top) / len(truth) for truth, top in both])
+        recalls = np.array([len(truth.keys() & top) / len(truth) for truth, top in both])
         agreed = [truth[id_] == top[id_] for truth, top in both for id_ in truth.keys() & top]
         print(
-            f"{title}: recall {kept.mean():.3f} ± {kept.std() / len(kept) ** 0.5:.3f}, "
+            f"{title}: recall {recalls.mean():.3f} ± {recalls.std() / len(recalls) ** 0.5:.3f}, "
             f"same verdict {np.mean(agreed):.3f}; {fast * 1000:.0f} ms, exact {slow * 1000:.0f} ms",
             flush=True,
         )
@@ -113,7 +114,8 @@ def recall(folder, source, rows, arguments):
 def pair_recall(folder, source, rows, arguments):
     """All rows go through the index. It is judged on the first, whose every pair is known."""
     memories = open_deck(folder).store.snapshot(MEMORIES).derive(without_texts)
-    every, known = memories.rows, min(rows, ROWS_PAIRED_EXACTLY)
+    every = memories.rows
+    known = min(rows, ROWS_PAIRED_EXACTLY)
     for threshold in arguments.thresholds:
         with patch.object(similar_pairs, "INDEXED_FROM", NEVER):
             slow, truth = timed(pairs_among, memories, every[:known], threshold, known)
@@ -135,7 +137,8 @@ def pairs_among(memories, rows, threshold, below):
 
 
 def crossover(folder, source, rows, arguments):
-    queries, spawn = source.queries(21, seed=1), multiprocessing.get_context("spawn")
+    queries = source.queries(21, seed=1)
+    spawn = multiprocessing.get_context("spawn")
     for title, size in (("exact", NEVER), ("indexed", 1)):
         with ProcessPoolExecutor(1, spawn) as pool:
             first, warm, again, peak = pool.submit(in_a_process, folder, size, queries).result()
@@ -150,7 +153,8 @@ def in_a_process(folder, size, queries):
     deck = open_deck(folder, SEARCH_INDEXED_FROM=size)
     first, _ = timed(search, deck, queries[0], None)
     _, warm, _ = top_tens(deck, queries[1:], None, {})
-    table, again = deck.store.table(MEMORIES), []
+    table = deck.store.table(MEMORIES)
+    again = []
     for query in queries[:3]:
         row = {"id": "late", "text": query.text, "vector": query.vector}
         table.append([{**row, "embeddingModel": query.model}])

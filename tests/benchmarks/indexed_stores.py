@@ -19,9 +19,16 @@ from memdeck_core.search.query import Query
 from memdeck_core.store.arrow import from_matrix, normalize
 from memdeck_core.store.tables.common import MEMORIES
 
-WIDTH, START, LARGE_SCOPE = 384, 1_700_000_000_000, "team"
-AREAS, WORDS_OF_AN_AREA, COMMON_WORDS, TOPICS, WORDS_OF_A_TOPIC = 200, 400, 20_000, 30_000, 12
-ROWS_IN_A_SESSION, ROWS_IN_A_COMMIT = 8, 50_000
+WIDTH = 384
+START = 1_700_000_000_000
+LARGE_SCOPE = "team"
+AREAS = 200
+WORDS_OF_AN_AREA = 400
+COMMON_WORDS = 20_000
+TOPICS = 30_000
+WORDS_OF_A_TOPIC = 12
+ROWS_IN_A_SESSION = 8
+ROWS_IN_A_COMMIT = 50_000
 
 
 def open_deck(folder, **variables):
@@ -74,7 +81,8 @@ class Language:
     def memories(self, count):
         """In commits. Half of a session keeps to one topic, and 1% of rows nearly repeat one."""
         for first in range(0, count, ROWS_IN_A_COMMIT):
-            random, size = np.random.default_rng([1, first]), min(ROWS_IN_A_COMMIT, count - first)
+            random = np.random.default_rng([1, first])
+            size = min(ROWS_IN_A_COMMIT, count - first)
             topics = _zipf(random, TOPICS, size, 0.7)
             opening = topics[np.arange(size) // ROWS_IN_A_SESSION * ROWS_IN_A_SESSION]
             topics = np.where(random.random(size) < 0.5, opening, topics)

@@ -18,8 +18,8 @@ from memdeck_core.clock import HOUR
 from memdeck_core.config.sections import Stages
 from memdeck_core.deck import Deck
 from memdeck_core.library.opening import load_settings
-from memdeck_core.search.engine import search
-from memdeck_core.search.query import Query, embed_query
+from memdeck_core.search import embed_query, search
+from memdeck_core.search.query import Query
 from memdeck_core.search.scoring import Weights
 from memdeck_core.store.arrow import from_matrix
 from memdeck_core.store.tables.common import MEMORIES
@@ -92,7 +92,9 @@ def figures(ids, expected):
 
 
 def measure(title, collections, folder, rerank):
-    results, answered, silent = {}, [], []
+    results = {}
+    answered = []
+    silent = []
     for collection in collections:
         deck = load(collection, folder)
         ways = methods(deck, folder, rerank)

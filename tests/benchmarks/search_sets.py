@@ -76,7 +76,8 @@ def locomo(data, split):
 
 
 def _conversation(sample):
-    name, talk = sample["sample_id"], sample["conversation"]
+    name = sample["sample_id"]
+    talk = sample["conversation"]
     notes = []
     for number in sorted(int(key[8:]) for key in talk if re.fullmatch(r"session_\d+", key)):
         began = datetime.strptime(talk[f"session_{number}_date_time"], "%I:%M %p on %d %B, %Y")

@@ -16,13 +16,16 @@ import pyarrow as pa
 
 from memdeck_core.deck import Deck
 from memdeck_core.library.opening import load_settings
-from memdeck_core.search.engine import search
+from memdeck_core.search import search
 from memdeck_core.search.query import Query
 from memdeck_core.store.arrow import from_matrix
 from memdeck_core.store.tables.common import MEMORIES
 from tests.benchmarks.search_quality import lancedb_hybrid
 
-WIDTH, WORDS_IN_A_TEXT, VOCABULARY, REPEATS = 768, 50, 20_000, 31
+WIDTH = 768
+WORDS_IN_A_TEXT = 50
+VOCABULARY = 20_000
+REPEATS = 31
 
 
 def texts(random, count, length):
@@ -61,20 +64,20 @@ def measure(folder, count):
         for text in texts(random, REPEATS, 6)
     ]
 
-    def ours(query):
+    def own_search(query):
         return search(deck, query, "bench")
 
-    print(f"First search, which builds the index: {timed(ours, queries[0]):.0f} ms")
+    print(f"First search, which builds the index: {timed(own_search, queries[0]):.0f} ms")
     peer = lancedb_hybrid(deck, folder)
     peer(queries[0])
-    warm = [(timed(ours, query), timed(peer, query)) for query in queries]
+    warm = [(timed(own_search, query), timed(peer, query)) for query in queries]
     after_a_commit = []
     for number, query in enumerate(queries):
         deck.store.table(MEMORIES).append(rows(random, 1, count + number))
-        after_a_commit.append((timed(ours, query), timed(peer, query)))
+        after_a_commit.append((timed(own_search, query), timed(peer, query)))
     for title, pairs in (("Warm", warm), ("After a one-row commit", after_a_commit)):
-        own, theirs = map(statistics.median, zip(*pairs, strict=True))
-        print(f"{title}: {own:.0f} ms; LanceDB, warm: {theirs:.0f} ms; ratio {own / theirs:.2f}")
+        own, lancedb = map(statistics.median, zip(*pairs, strict=True))
+        print(f"{title}: {own:.0f} ms; LanceDB, warm: {lancedb:.0f} ms; ratio {own / lancedb:.2f}")
 
 
 if __name__ == "__main__":

@@ -13,12 +13,11 @@ from pathlib import Path
 
 from memdeck_core.config.sections import Stages
 from memdeck_core.deck import Deck
-from memdeck_core.evals.converters import locomo_pack, openhas_pack
-from memdeck_core.evals.files import EvalStore
+from memdeck_core.evals import EvalStore, Setup, locomo_pack, openhas_pack, tune
 from memdeck_core.evals.running import averages, mark, open_bench
-from memdeck_core.evals.setups import ReturnedMemory, Setup
+from memdeck_core.evals.setups import ReturnedMemory
 from memdeck_core.evals.tuning.measuring import gains, split
-from memdeck_core.evals.tuning.tune import Trainer, tune
+from memdeck_core.evals.tuning.tune import Trainer
 from memdeck_core.library.opening import load_settings
 from memdeck_core.progress import no_progress
 
@@ -29,7 +28,8 @@ def locomo(deck, data, rerank):
     """LoCoMo (Maharana et al., 2024): conversations 1-3 train and choose, 4-10 report."""
     seen = locomo_pack(data, "seen", range(1, 4))
     unseen = locomo_pack(data, "unseen", range(4, 11))
-    start, cases = Setup.present(deck), unseen.manifest.cases
+    start = Setup.present(deck)
+    cases = unseen.manifest.cases
     if not rerank:
         print(*tune(deck, EvalStore.of(deck), seen, start, report_on=unseen).lines(), sep="\n")
         return
@@ -48,7 +48,9 @@ def locomo(deck, data, rerank):
 def surfacing(deck, data):
     """openHas's proactive cases. Each is answered by a rule that was tuned on the other folds."""
     pack = openhas_pack(data / "openhas/proactive_cases.jsonl", "proactive")
-    cases, start, tuned = pack.manifest.cases, Setup.present(deck), {}
+    cases = pack.manifest.cases
+    start = Setup.present(deck)
+    tuned = {}
     with open_bench(deck, pack) as bench:
         for fold in range(FOLDS):
             held_out = cases[fold::FOLDS]

@@ -4,8 +4,8 @@ import json
 import shutil
 
 from memdeck_core.actions.erasure.erase import plan_erase
-from memdeck_core.evals.files import EvalStore
-from memdeck_core.evals.objective_state import record_state, state_folder
+from memdeck_core.evals import EvalStore, state_folder
+from memdeck_core.evals.objective_state import record_state
 from memdeck_core.journal.applying import apply
 from tests.support import outside
 from tests.support.cli import flags, memdeck

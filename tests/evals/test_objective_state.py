@@ -2,8 +2,9 @@ import pytest
 
 from memdeck_core.clock import HOUR
 from memdeck_core.errors import RefusedError
+from memdeck_core.evals import search_state, state_folder
 from memdeck_core.evals.formats import FormatError, moment_of
-from memdeck_core.evals.objective_state import record_state, search_state, state_folder
+from memdeck_core.evals.objective_state import record_state
 from tests.support.cli import flags, memdeck_json
 from tests.support.evals import configure, write
 from tests.support.stores import NOW, make_deck

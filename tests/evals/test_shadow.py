@@ -4,14 +4,8 @@ import json
 import pytest
 
 from memdeck_core.clock import DAY
-from memdeck_core.evals import files
-from memdeck_core.evals.files import EvalStore
-from memdeck_core.evals.shadow import (
-    describe_difference,
-    expire_shadows,
-    newest_shadows,
-    summarize_shadows,
-)
+from memdeck_core.evals import EvalStore, describe_difference, files, newest_shadows
+from memdeck_core.evals.shadow import expire_shadows, summarize_shadows
 from tests.support.evals import configure, write
 from tests.support.stores import NOW, add_memories, make_deck
 from tests.support.tools import call
@@ -40,7 +34,8 @@ def test_it_takes_both_flags(deck, port, flag):
 def test_a_record_holds_no_text_and_a_candidate_changes_no_recall(deck, port):
     strict = "weights.relevant_meaning=9 weights.relevant_words=9"
     ids, store = recall(deck, **ON, evalShadowCandidate=strict)
-    [record], [path] = newest_shadows(store, 9), store.shadow.rglob("*.json")
+    [record] = newest_shadows(store, 9)
+    [path] = store.shadow.rglob("*.json")
     assert ids == record.memory_ids == [port]
     assert describe_difference(record) == f"-{port[:8]}"
     digest = hashlib.sha256(QUERY.encode()).hexdigest()
@@ -70,7 +65,9 @@ def test_a_summary_reads_again_only_the_days_that_changed(deck, port, monkeypatc
     [path] = store.shadow.rglob("*.json")
     for number in range(60):
         write(path.with_name(f"{number}.json"), json.loads(path.read_text()))
-    first, read, read_json = summarize_shadows(deck, store), [], files.read_json
+    first = summarize_shadows(deck, store)
+    read = []
+    read_json = files.read_json
     monkeypatch.setattr(files, "read_json", lambda path: read.append(path) or read_json(path))
     assert summarize_shadows(deck, store) == first
     assert len(read) == 2

@@ -7,18 +7,16 @@ import pytest
 
 from memdeck_core.deck import Deck
 from memdeck_core.errors import RefusedError
-from memdeck_core.evals.files import EvalStore
-from memdeck_core.evals.formats import Case, CaseResult
+from memdeck_core.evals import CaseResult, EvalStore, Setup, parse_setup, tune
+from memdeck_core.evals.formats import Case
 from memdeck_core.evals.running import open_bench
-from memdeck_core.evals.setups import Setup, parse_setup
 from memdeck_core.evals.tuning.measuring import gains, split
 from memdeck_core.evals.tuning.proposals import TrainingExample, fit
-from memdeck_core.evals.tuning.tune import Trainer, improve, tune
+from memdeck_core.evals.tuning.tune import Trainer, improve
 from memdeck_core.library import load_settings
 from memdeck_core.progress import no_progress
-from memdeck_core.search.comparison import parse_overrides
-from memdeck_core.search.engine import search
-from memdeck_core.search.ranker import Ranker, applied_ranker
+from memdeck_core.search import applied_ranker, parse_overrides, search
+from memdeck_core.search.ranker import Ranker
 from tests.support.cli import flags, memdeck, memdeck_json
 from tests.support.evals import add_learnable_pack, add_pack, write
 from tests.support.model_server import ModelServer
@@ -46,8 +44,8 @@ def test_no_conversation_is_in_two_splits_and_too_few_are_refused():
 def test_the_fit_finds_the_feature_that_matters():
     rng = np.random.default_rng(0)
     pools = rng.normal(size=(200, 20, 3))
-    lessons = [TrainingExample(pool[:1] + np.array([0, 2, 0]), pool[1:]) for pool in pools]
-    assert fit(lessons, np.array([1.0, 0, 0]), 1) == pytest.approx([0, 2, 0], abs=0.3)
+    examples = [TrainingExample(pool[:1] + np.array([0, 2, 0]), pool[1:]) for pool in pools]
+    assert fit(examples, np.array([1.0, 0, 0]), 1) == pytest.approx([0, 2, 0], abs=0.3)
 
 
 def test_an_interval_counts_conversations_and_not_cases():
@@ -86,8 +84,10 @@ def test_a_tuned_ranker_reaches_search_and_can_be_undone(deck):
     assert applied_ranker(deck) == Ranker()
 
 
+@pytest.mark.slow
 def test_the_cases_reported_on_have_no_say_in_the_ranker(deck):
-    pack, store = add_learnable_pack(deck), EvalStore.of(deck)
+    pack = add_learnable_pack(deck)
+    store = EvalStore.of(deck)
     honest = tune(deck, store, pack, Setup.present(deck))
     flipped = [
         case.model_copy(update={"expected_ids": [case.expected_ids[0].replace("answer", "echo")]})
@@ -115,8 +115,8 @@ def test_a_gain_that_brings_a_forbidden_memory_is_rolled_back(deck):
         assert bench.ask(pack.manifest.cases[0], start).returned[0].id == bad
         for count, expected in ((1, proposed), (2, start)):
             choose = pack.manifest.cases[:count]
-            kept, [cycle] = improve(bench, "ranker", start, lambda _: proposed, choose, no_progress)
-            assert kept == expected
+            best, [cycle] = improve(bench, "ranker", start, lambda _: proposed, choose, no_progress)
+            assert best == expected
     assert cycle.reason == "more forbidden hits"
 
 
@@ -153,7 +153,8 @@ def test_the_same_loop_tunes_surfacing(deck):
     learnable = add_learnable_pack(deck)
     contexts = [{**case.to_json(), "proactive": True} for case in learnable.manifest.cases]
     memories = [memory.to_json() for memory in learnable.memories if "answer" in memory.id]
-    pack, store = add_pack(deck, *contexts, memories=memories), EvalStore.of(deck)
+    pack = add_pack(deck, *contexts, memories=memories)
+    store = EvalStore.of(deck)
     mute = parse_setup(deck, store, ["surfacing.threshold=5"])
     gain = tune(deck, store, pack, mute).gains["surfacingF1"]
     assert (gain.before, gain.after) == (0, 1)

@@ -5,10 +5,8 @@ from hypothesis import strategies as st
 
 from memdeck_core.clock import DAY
 from memdeck_core.errors import CancelledError
-from memdeck_core.search.engine import search
-from memdeck_core.search.filters import Filters, attribute_row
-from memdeck_core.search.query import embed_query
-from memdeck_core.search.results import explain
+from memdeck_core.search import Filters, embed_query, explain, search
+from memdeck_core.search.filters import attribute_row
 from memdeck_core.search.scoring import Weights
 from memdeck_core.store.events import FEEDBACK, new_event
 from memdeck_core.store.tables.common import EVENTS, MEMORIES
@@ -60,7 +58,8 @@ def test_a_text_holds_every_term_that_it_asks_for(text):
 
 
 def test_real_questions_find_answers_and_nonsense_does_not(visible):
-    deck, before = visible.deck("local"), fingerprint(visible.store)
+    deck = visible.deck("local")
+    before = fingerprint(visible.store)
     scopes = {case["query"]: case["scope"] for case in visible.expected["searches"]}
 
     def relevant(query, like=None):
@@ -195,16 +194,17 @@ def test_says_why_a_memory_was_not_returned(deck):
     [hidden] = add_memories(deck, "zebra", status="disabled")
     [foreign] = add_memories(deck, "zebra", scope="project:other")
     query = embed_query(deck, "zebra crossing")
-    ours, theirs = search(deck, query, SCOPE, limit=1), deck.agent.ranking.search(query, SCOPE, 1)
-    for id_, our_reason, their_reason in (
+    own = search(deck, query, SCOPE, limit=1)
+    plugin_results = deck.agent.ranking.search(query, SCOPE, 1)
+    for id_, own_reason, plugin_reason in (
         (oldest, "Returned at rank 1. Relevant.", "newest 1,000 rows"),
         (filler[0], "the cut is at 1", "Not injected"),
         (hidden, "it is disabled", "it is disabled"),
         (foreign, "does not reach", "does not reach"),
     ):
         memory = deck.memories().get(id_)
-        assert our_reason in explain(ours, memory).reason
-        assert their_reason in theirs.explain(memory).reason
+        assert own_reason in explain(own, memory).reason
+        assert plugin_reason in plugin_results.explain(memory).reason
     narrowed = search(deck, query, SCOPE, filters=Filters(kinds=["fact"]))
     assert "kind filter" in explain(narrowed, deck.memories().get(oldest)).reason
 

@@ -5,9 +5,8 @@ import pytest
 from memdeck_core.config.sections import Stages
 from memdeck_core.errors import ModelError
 from memdeck_core.models.local import choose_reranker
-from memdeck_core.search.engine import search, stream_search
-from memdeck_core.search.expansions import expand_memories
-from memdeck_core.search.filters import Filters
+from memdeck_core.search import Filters, expand_memories, search
+from memdeck_core.search.engine import stream_search
 from memdeck_core.store.arrow import with_column
 from memdeck_core.store.tables.common import MEMORIES
 from tests.support.model_server import ModelServer, Reply
@@ -47,9 +46,9 @@ def test_stages_that_fail_are_skipped(server, deck, monkeypatch, tmp_path):
     deck = make_deck(deck.settings.store)
     add_memories(deck, "alpha", "beta")
     server.script += [Reply({"error": "no such model"}, 404), Reply({"choices": []})]
-    found = search(deck, "beta", SCOPE, stages=Stages(True, True, True))
-    assert found.hits == search(deck, "beta", SCOPE).hits
-    assert [notice.split()[2] for notice in found.notices] == ["rewrite", "hyde", "rerank"]
+    results = search(deck, "beta", SCOPE, stages=Stages(True, True, True))
+    assert results.hits == search(deck, "beta", SCOPE).hits
+    assert [notice.split()[2] for notice in results.notices] == ["rewrite", "hyde", "rerank"]
 
 
 def test_the_reranker_prefers_an_answer_and_loads_from_a_folder(deck, monkeypatch, tmp_path):

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from memdeck_core.evals.files import EvalStore
+from memdeck_core.evals import EvalStore, save_pack
 from memdeck_core.evals.formats import Manifest, PackMemory, parse
-from memdeck_core.evals.packs import Pack, save_pack
+from memdeck_core.evals.packs import Pack
 
 _DATA = Path(__file__).resolve().parents[3] / "shared" / "data"
 
@@ -59,7 +59,9 @@ def add_pack(deck, *cases, memories=None, **fields):
 
 def add_learnable_pack(deck, name="learnable", conversations=8, each=5, **fields):
     """Each topic has an answer, and a question that echoes the query and so ranks first."""
-    rng, memories, cases = random.Random(name), [], []
+    rng = random.Random(name)
+    memories = []
+    cases = []
     for number in range(conversations * each):
         topic = " ".join("".join(rng.choices("bcdfgklmnprstvz", k=7)) for _ in range(2))
         for role, text in (

@@ -26,13 +26,13 @@ def test_gives_the_order_and_scores_of_the_real_plugin(visible):
         hits = rank(deck, case["query"], vector=case["query_vector"], scope=case["scope"]).top(10)
         wanted = case["results"]
         assert [hit.id for hit in hits] == [result["id"] for result in wanted]
-        for ours, theirs in (
-            ("score",) * 2,
+        for attribute, key in (
+            ("score", "score"),
             ("cosine", "vector_score"),
             ("word_score", "bm25_score"),
         ):
-            found = [getattr(hit, ours) for hit in hits]
-            assert found == pytest.approx([result[theirs] for result in wanted], abs=1e-12)
+            values = [getattr(hit, attribute) for hit in hits]
+            assert values == pytest.approx([result[key] for result in wanted], abs=1e-12)
 
 
 def test_tokens():

@@ -12,14 +12,19 @@ from memdeck_core.doctor.checks import check_search_indexes
 from memdeck_core.journal.applying import apply
 from memdeck_core.library.opening import load_settings
 from memdeck_core.progress import no_progress
-from memdeck_core.search import indexed, similar_pairs
+from memdeck_core.search import (
+    Filters,
+    embed_query,
+    expand_memories,
+    explain,
+    indexed,
+    search,
+    similar_pairs,
+)
 from memdeck_core.search import indexed as candidates
-from memdeck_core.search.engine import search
-from memdeck_core.search.expansions import expand_memories
-from memdeck_core.search.filters import Filters
-from memdeck_core.search.query import Query, embed_query
+from memdeck_core.search.query import Query
 from memdeck_core.search.ranker import Ranker
-from memdeck_core.search.results import INDEXES, explain
+from memdeck_core.search.results import INDEXES
 from memdeck_core.store import indexes
 from memdeck_core.store.maintenance import upkeep
 from memdeck_core.store.tables.common import MEMORIES
@@ -34,7 +39,7 @@ RARE = ("Call loadWidget after ERR_4711 in shop/cart.py", "部署前必須先執
 
 
 def decks(store):
-    """One that uses the indexes, and one that is exact."""
+    """Return a deck that uses the indexes, and one that searches exactly."""
     environs = ({"MEMDECK_SEARCH_INDEXED_FROM": "500"}, {})
     settings = (load_settings(store=store, embedder="builtin", environ=e) for e in environs)
     return [Deck(each, clock=lambda: NOW) for each in settings]
@@ -42,12 +47,10 @@ def decks(store):
 
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
-    """Sessions keep to a few words each, so that neighbours lend score."""
+    """Build an indexed store whose sessions keep to a few words, so neighbours lend score."""
     folder = tmp_path_factory.mktemp("large")
-    deck, random = (
-        make_deck(folder / "store", environ={"HOME": str(folder)}),
-        np.random.default_rng(0),
-    )
+    deck = make_deck(folder / "store", environ={"HOME": str(folder)})
+    random = np.random.default_rng(0)
 
     def texts(count):
         subjects = random.choice(WORDS, (count // 4, 3)).repeat(4, axis=0)
@@ -65,7 +68,7 @@ def built(tmp_path_factory):
 
 @pytest.fixture
 def store(built, tmp_path, monkeypatch):
-    """A shortlist is a small part of it, as of a really large one."""
+    """Copy the store, and make shortlists a small part of it, as in a really large one."""
     monkeypatch.setattr(candidates, "CANDIDATES", 40)
     monkeypatch.setattr(candidates, "NEAREST", 100)
     monkeypatch.setattr(candidates, "_FEW_ENOUGH_TO_READ", 50)
@@ -87,7 +90,9 @@ def ids(found):
     ],
 )
 def test_it_ranks_as_the_exact_search_does_and_writes_nothing(store, scope, filters):
-    (large, exact), before, kept = decks(store), fingerprint(store), []
+    (large, exact) = decks(store)
+    before = fingerprint(store)
+    in_top_ten = []
     for query in [*QUERIES, ""]:
         found, truth = (search(deck, query, scope, filters=filters) for deck in (large, exact))
         assert len(found.ranking.corpus) < len(truth.ranking.corpus) / 3
@@ -97,8 +102,8 @@ def test_it_ranks_as_the_exact_search_does_and_writes_nothing(store, scope, filt
             explained = explain(truth, hit.memory)
             assert explained.rank is not None, "It passes the filters."
             assert hit.score == pytest.approx(explained.hit.score, abs=0.03)
-            kept.append(explained.rank <= 10)
-    assert np.mean(kept) >= 0.95
+            in_top_ten.append(explained.rank <= 10)
+    assert np.mean(in_top_ten) >= 0.95
     assert fingerprint(store) == before
 
 
@@ -123,7 +128,7 @@ def test_identifiers_and_chinese_are_found_by_words_alone(store, query):
     large, _ = decks(store)
     found = search(large, embed_query(make_deck(store, embedder="none"), query), SCOPE)
     assert found.stages == (INDEXES,)
-    assert found.hits[0].memory.text == RARE[not query.isascii()]
+    assert found.hits[0].memory.text == (RARE[0] if query.isascii() else RARE[1])
     assert found.hits[0].relevant
 
 
@@ -196,11 +201,12 @@ def test_the_optional_stages_reach_beyond_the_first_shortlist(store, monkeypatch
 
 def test_what_is_built_on_search_agrees(store):
     large, exact = decks(store)
-    query, ranker = embed_query(large, QUERIES[1]), Ranker(learned={"untuned": 1, "previous": 0.2})
+    query = embed_query(large, QUERIES[1])
+    ranker = Ranker(learned={"untuned": 1, "previous": 0.2})
     tuned, truth = (search(deck, query, SCOPE, ranker=ranker) for deck in (large, exact))
     assert len(set(ids(tuned)) & set(ids(truth))) >= 8
-    theirs, truth = (deck.agent.ranking.search(query, SCOPE, 20) for deck in (large, exact))
-    assert theirs.relevant == truth.relevant != frozenset()
+    plugin_results, truth = (deck.agent.ranking.search(query, SCOPE, 20) for deck in (large, exact))
+    assert plugin_results.relevant == truth.relevant != frozenset()
     far = large.memories().find(ids(search(exact, RARE[1], SCOPE))[0])
     assert "indexes" in explain(search(large, query, SCOPE), far).reason
     assert explain(search(large, query, SCOPE, including=[far.id]), far).hit
@@ -258,6 +264,7 @@ def test_close_pairs_through_the_index(store, monkeypatch):
     assert len(found()) >= 0.98 * len(truth)
 
 
+@pytest.mark.slow
 def test_on_object_storage(store, monkeypatch):
     local, _ = decks(store)
     with s3_server() as s3:

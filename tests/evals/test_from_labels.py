@@ -3,9 +3,7 @@ from memdeck_core.actions.erasure.erase import plan_erase
 from memdeck_core.audit.feedback import mark_useful, mark_wrong
 from memdeck_core.audit.model import ItemKind, Label
 from memdeck_core.audit.records import save_labels
-from memdeck_core.evals.files import EvalStore
-from memdeck_core.evals.from_labels import pack_from_labels
-from memdeck_core.evals.packs import find_pack
+from memdeck_core.evals import EvalStore, find_pack, pack_from_labels
 from memdeck_core.journal.applying import apply
 from memdeck_core.recalls.saved import recall_rows, write_recalls
 from tests.support.audits import add_drawn_audit, add_project
@@ -18,17 +16,20 @@ def test_an_audit_becomes_a_pack_that_runs(deck, home):
     add_project(deck, home)
     assert "Label some turns" in memdeck("benchmark-from-labels", *flags(deck), exit_code=1).stderr
     ids = {row["text"]: row["id"] for row in deck.memories().table.to_pylist()}
-    port, stale = (
-        ids["The API listens on port 8080."],
-        ids["The API port was 3000 before the move."],
-    )
-    deploy, audit = ids["Deploy the API by pushing a version tag."], add_drawn_audit(deck)
+    port = ids["The API listens on port 8080."]
+    stale = ids["The API port was 3000 before the move."]
+    deploy = ids["Deploy the API by pushing a version tag."]
+    audit = add_drawn_audit(deck)
     wanted = {
         (ItemKind.RECALL, port): Label.RELEVANT,
         (ItemKind.RECALL, stale): Label.MISLEADING,
         (ItemKind.RECALL, ids["Use pnpm, not npm."]): Label.NOISE,
     }
-    labels = {i.id: wanted[key] for i in audit.items if (key := (i.kind, i.memory_id)) in wanted}
+    labels = {
+        item.id: wanted[item.kind, item.memory_id]
+        for item in audit.items
+        if (item.kind, item.memory_id) in wanted
+    }
     passed_over = [i.id for i in audit.items if i.id.startswith("p2") and i.memory_id == deploy]
     save_labels(deck, audit, {**labels, passed_over[0]: Label.SHOULD_RECALL})
 
