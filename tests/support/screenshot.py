@@ -1,7 +1,6 @@
 """Draws docs/screenshot.svg from the demo: python -m tests.support.screenshot"""
 
 import os
-import re
 import tempfile
 from pathlib import Path
 
@@ -16,8 +15,7 @@ def main():
         os.environ.update(MEMDECK_CONFIG_DIR=folder, MEMDECK_DATA_DIR=folder)
         with dashboard(open_demo(Path(folder, "demo")), size=(110, 34), demo=True) as ui:
             svg = ui.screenshot()
-    # Without its web font, the picture loads nothing from elsewhere.
-    PICTURE.write_text(re.sub(r"\s*@font-face \{.*?\}", "", svg, flags=re.DOTALL), encoding="utf-8")
+    PICTURE.write_text(svg, encoding="utf-8")
 
 
 if __name__ == "__main__":

@@ -10,14 +10,20 @@ not poll here, so after writing to the store from a test, call `ui.look()`.
 """
 
 import asyncio
+import importlib
+import inspect
 import os
+import pkgutil
+import re
 import time
 from contextlib import contextmanager
 from unittest import mock
 
 from textual import events
+from textual.dom import DOMNode
 from textual.keys import _character_to_key, key_to_character
 
+from memdeck import tui
 from memdeck.tui.app import MemdeckApp
 from memdeck.tui.context import DASHBOARD_ID
 from memdeck.tui.monitor import StoreMonitor
@@ -164,7 +170,9 @@ class Driver:
 
     def screenshot(self):
         """Return the screen as SVG."""
-        return self.call(self.app.export_screenshot, title="memdeck", simplify=True)
+        return without_web_font(
+            self.call(self.app.export_screenshot, title="memdeck", simplify=True)
+        )
 
     def wait_for(self, condition):
         """Wait for a text to be on the screen, or for a function to return something true."""
@@ -174,6 +182,20 @@ class Driver:
     def settle(self):
         """Wait until the workers have finished and the screen is drawn."""
         self._runner.run(wait_until_calm(self._pilot))
+
+
+def dashboard_classes():
+    """Yield every widget, screen and app that the dashboard defines."""
+    for module_info in pkgutil.walk_packages(tui.__path__, f"{tui.__name__}."):
+        module = importlib.import_module(module_info.name)
+        for _, member in inspect.getmembers(module, inspect.isclass):
+            if member.__module__ == module.__name__ and issubclass(member, DOMNode):
+                yield member
+
+
+def without_web_font(svg):
+    """Return a screenshot that loads nothing from elsewhere."""
+    return re.sub(r"\s*@font-face \{.*?\}", "", svg, flags=re.DOTALL)
 
 
 def keep_still(app):

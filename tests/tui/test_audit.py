@@ -1,8 +1,8 @@
 import pytest
 
-from memdeck_core.actions.erasure.erase import plan_erase
-from memdeck_core.audit.records import find_audit, list_audits, save_labels
-from memdeck_core.journal.applying import apply
+from memdeck_core.actions import plan_erase
+from memdeck_core.audit import find_audit, list_audits, save_labels
+from memdeck_core.journal import apply
 from tests.support.audits import SECRET, add_drawn_audit, add_project, add_skips
 from tests.support.stores import HOSTILE_TEXTS, add_memories, fingerprint, make_deck
 from tests.support.tui import dashboard
@@ -15,13 +15,19 @@ def project(deck, home):
 
 
 def labels(deck):
-    """By the memory's first words, or else the item; passed-over ones only if needed."""
-    audit, memories = find_audit(deck, "latest"), deck.memories()
-    return {
-        " ".join(memories.get(i.memory_id).text.split()[:3]) if i.memory_id else i.id: label
-        for i in audit.items
-        if (label := audit.label(i)) not in (None, "rightly-passed-over")
-    }
+    """Return the newest audit's labels, by a memory's first words or else by the item's id."""
+    audit = find_audit(deck, "latest")
+    by_name = {}
+    for item in audit.items:
+        label = audit.label(item)
+        if label in (None, "rightly-passed-over"):
+            continue
+        name = item.id
+        if item.memory_id:
+            words = deck.memories().get(item.memory_id).text.split()
+            name = " ".join(words[:3])
+        by_name[name] = label
+    return by_name
 
 
 def key_of(ui, text):
@@ -39,6 +45,7 @@ def test_with_no_audit_the_pane_says_what_to_do(deck, snapshot):
         assert "no project to audit" in ui.words
 
 
+@pytest.mark.slow
 def test_the_size_and_the_project_can_be_chosen(project):
     add_memories(project, "Elsewhere.", scope="other")
     with dashboard(project) as ui:
@@ -83,6 +90,7 @@ def test_a_whole_audit_by_single_keys(project, snapshot):
     assert project.events().within(kind="feedback").num_rows == 4
 
 
+@pytest.mark.slow
 def test_labels_typed_in_a_burst_survive_a_quit_and_the_audit_resumes(project):
     with dashboard(project) as ui:
         ui.press("a")
@@ -108,6 +116,7 @@ def test_labels_typed_in_a_burst_survive_a_quit_and_the_audit_resumes(project):
     assert len(list_audits(project)) == 1
 
 
+@pytest.mark.slow
 def test_a_turn_that_was_left_out_hides_its_offer_and_comes_back_at_the_end(project):
     add_drawn_audit(project)
     with dashboard(project) as ui:
@@ -121,6 +130,7 @@ def test_a_turn_that_was_left_out_hides_its_offer_and_comes_back_at_the_end(proj
     assert sorted(labels(project).values()) == ["rightly-skipped"] * 2 + ["unsure"] * 3
 
 
+@pytest.mark.slow
 def test_a_misleading_memory_is_corrected_or_disabled_on_the_spot(project):
     add_drawn_audit(project)
     with dashboard(project) as ui:
@@ -137,6 +147,7 @@ def test_a_misleading_memory_is_corrected_or_disabled_on_the_spot(project):
     assert rows["Use pnpm, not npm."] == "disabled"
 
 
+@pytest.mark.slow
 def test_a_skip_is_edited_and_stored_from_the_audit_or_the_ranked_list(project, snapshot):
     add_drawn_audit(project)
     with dashboard(project) as ui:
@@ -153,6 +164,7 @@ def test_a_skip_is_edited_and_stored_from_the_audit_or_the_ranked_list(project, 
     assert "Any time!" in project.memories().table["text"].to_pylist()
 
 
+@pytest.mark.slow
 def test_a_models_labels_are_marked_as_such_and_an_erasure_is_followed(project):
     audit = add_drawn_audit(project)
     save_labels(project, audit, {"t1.1": "misleading"}, model="tiny")
@@ -168,6 +180,7 @@ def test_a_models_labels_are_marked_as_such_and_an_erasure_is_followed(project):
         assert "1/1 turns" in ui.text
 
 
+@pytest.mark.slow
 def test_hostile_text_stays_text_and_a_secret_is_shown_only_on_request(deck, home):
     markup, escape, chinese, long = HOSTILE_TEXTS
     add_project(deck, home, {(markup, f"{escape} {SECRET} {long}"): (escape, chinese, long)})
@@ -185,6 +198,7 @@ def test_hostile_text_stays_text_and_a_secret_is_shown_only_on_request(deck, hom
         assert "\x1b" not in ui.text
 
 
+@pytest.mark.slow
 def test_read_only_mode_reviews_an_audit_and_writes_nothing(project):
     add_drawn_audit(project)
     before = fingerprint(project.settings.store)
@@ -196,6 +210,7 @@ def test_read_only_mode_reviews_an_audit_and_writes_nothing(project):
     assert fingerprint(project.settings.store) == before
 
 
+@pytest.mark.slow
 def test_a_report_is_written_and_never_over_another_file(project, home):
     add_drawn_audit(project)
     with dashboard(project) as ui:

@@ -2,9 +2,7 @@ import re
 
 import pytest
 
-from memdeck_core.episodes.browsing import details_of
-from memdeck_core.episodes.jobs import job_states
-from memdeck_core.episodes.retrieval import log_retrieval
+from memdeck_core.episodes import details_of, job_states, log_retrieval
 from tests.support.episodes import CAT, CORRECTION, MOVING, converse, episodes, facts, scripted
 from tests.support.model_server import ModelServer
 from tests.support.outside import files_holding
@@ -52,6 +50,7 @@ def test_browsing_and_searching_change_nothing(talked, snapshot):
     assert fingerprint(talked.settings.store) == before
 
 
+@pytest.mark.slow
 def test_a_label_changes_the_stability_and_the_curve(talked, snapshot):
     with dashboard(talked, size=(120, 36)) as ui:
         ui.press("8")
@@ -63,6 +62,7 @@ def test_a_label_changes_the_stability_and_the_curve(talked, snapshot):
         assert without_ids(ui.layout) == snapshot
 
 
+@pytest.mark.slow
 def test_deleting_undoing_and_invalidating(talked):
     with dashboard(talked) as ui:
         ui.press("8")
@@ -83,6 +83,7 @@ def test_deleting_undoing_and_invalidating(talked):
     assert all(fact["invalidAt"] for fact in facts(talked).values())
 
 
+@pytest.mark.slow
 def test_erasing_an_episode_and_decommissioning_its_scope(talked):
     with dashboard(talked) as ui:
         ui.press("8")
@@ -119,6 +120,7 @@ def test_hostile_text_stays_text_and_read_only_offers_no_change(deck):
         assert not any(text in ui.text for text in (KEY, "\x1b", "delete", "Refused"))
 
 
+@pytest.mark.slow
 def test_the_dashboards_search_finds_them_and_goes_there(talked, snapshot):
     with dashboard(talked) as ui:
         assert "8 Episodes" in ui.text
@@ -130,6 +132,7 @@ def test_the_dashboards_search_finds_them_and_goes_there(talked, snapshot):
         assert (ui.pane.NAME, "It replaced" in ui.words) == ("episodes", True)
 
 
+@pytest.mark.slow
 def test_an_audit_asks_about_retrievals_and_its_labels_are_ratings(talked, snapshot):
     home, cat, _ = (row["id"] for row in episodes(talked))
     fact = facts(talked)["The user lives in Lisbon."]["id"]
@@ -145,6 +148,7 @@ def test_an_audit_asks_about_retrievals_and_its_labels_are_ratings(talked, snaps
         assert "About pets 100% relevant" in ui.words
 
 
+@pytest.mark.slow
 def test_the_index_pane_shows_the_queue_its_failures_and_the_tokens(talked, model):
     model.chat = lambda request: "not JSON"
     converse(talked, *CAT)

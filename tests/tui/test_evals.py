@@ -1,14 +1,17 @@
 import threading
 
+import pytest
+
 from memdeck.tui.panes.evals import pane
-from memdeck_core.evals.files import EvalStore
-from memdeck_core.search.ranker import applied_ranker
+from memdeck_core.evals import EvalStore
+from memdeck_core.search import applied_ranker
 from tests.support.evals import add_learnable_pack, add_pack, configure, manifest, write
 from tests.support.stores import HOSTILE_TEXTS, add_memories, make_deck
 from tests.support.tools import call
 from tests.support.tui import dashboard
 
 
+@pytest.mark.slow
 def test_with_no_pack_it_says_how_to_get_one(deck, snapshot, tmp_path):
     add_memories(deck, "The API listens on port 8080.")
     cases = ({"prompt": text} for text in HOSTILE_TEXTS)
@@ -59,6 +62,7 @@ def test_shadow_differences_show_what_the_candidate_would_lose(deck):
         assert "- The API listens on port 8080." in ui.words
 
 
+@pytest.mark.slow
 def test_a_tuning_shows_its_gain_and_asks_before_it_is_used(deck):
     add_learnable_pack(deck)
     with dashboard(deck) as ui:
@@ -73,7 +77,8 @@ def test_a_tuning_shows_its_gain_and_asks_before_it_is_used(deck):
 
 def test_a_run_can_be_cancelled(deck, monkeypatch):
     add_pack(deck, {"prompt": "port"})
-    go_on, run_pack = threading.Event(), pane.run_pack
+    go_on = threading.Event()
+    run_pack = pane.run_pack
 
     def held_up(*arguments):
         arguments[-1]("Waiting", 0, 1)

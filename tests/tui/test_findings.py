@@ -1,3 +1,5 @@
+import pytest
+
 from tests.support.credentials import FAKE_KEY
 from tests.support.stores import HOSTILE_TEXTS, add_memories, fingerprint, make_deck
 from tests.support.tui import dashboard
@@ -37,6 +39,7 @@ def test_a_secret_is_masked_until_revealed_and_redacted_by_one_key(deck, snapsho
     assert "Bill with [redacted]." in texts(deck)
 
 
+@pytest.mark.slow
 def test_marked_findings_of_one_kind_are_fixed_together(deck):
     add_memories(deck, "Done, tests pass.", "Okay, all finished.", "Use pnpm.", "Use pnpm.")
     with dashboard(deck) as ui:
@@ -50,6 +53,7 @@ def test_marked_findings_of_one_kind_are_fixed_together(deck):
     assert deck.memories().table.num_rows == 4
 
 
+@pytest.mark.slow
 def test_a_dismissal_outlasts_a_restart_and_can_be_reopened(deck):
     add_memories(deck, "Done, tests pass.")
     with dashboard(deck) as ui:
@@ -73,6 +77,7 @@ def test_read_only_mode_only_looks(deck):
     assert fingerprint(deck.settings.store) == before
 
 
+@pytest.mark.slow
 def test_consolidating_merges_and_then_reviews(deck, snapshot):
     rivals = (LIMIT.format(100), LIMIT.format(300), DRAFTS.format("now"), DRAFTS.format("never"))
     add_memories(deck, "Use pnpm.", "use pnpm", *rivals)
@@ -91,6 +96,7 @@ def test_consolidating_merges_and_then_reviews(deck, snapshot):
     assert texts(deck) == sorted(["use pnpm", rivals[0], *rivals[2:]])
 
 
+@pytest.mark.slow
 def test_keeping_both_changes_nothing_and_hostile_text_stays_text(deck):
     hostile = " ".join(HOSTILE_TEXTS)
     add_memories(deck, f"{FAKE_KEY}a {hostile}", f"{FAKE_KEY}b {hostile}")

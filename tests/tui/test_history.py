@@ -1,5 +1,5 @@
-from memdeck_core.actions.memories import plan_delete, plan_edit
-from memdeck_core.journal.applying import apply
+from memdeck_core.actions import plan_delete, plan_edit
+from memdeck_core.journal import apply
 from tests.support.stores import add_memories, fingerprint, make_deck
 from tests.support.tui import dashboard
 

@@ -3,9 +3,10 @@ import json
 import pytest
 from textual.color import Color
 
+from memdeck.tui.keymap_check import CLASSES_WITH_BINDINGS
 from memdeck_themes import load_themes
 from tests.support.stores import add_memories
-from tests.support.tui import dashboard
+from tests.support.tui import dashboard, dashboard_classes
 
 
 @pytest.fixture
@@ -71,6 +72,7 @@ def test_a_broken_theme_is_ignored(config, text):
     assert list(ignored) == [config / "themes/mine.toml"]
 
 
+@pytest.mark.slow
 def test_the_keymap_moves_keys_and_reports_what_it_cannot_use(deck, config):
     keymap = '{"memory.delete": "ctrl+d, #", "pane.scopes": "b", "app.help": 3}'
     (config / "keymap.json").write_text(keymap)
@@ -94,6 +96,15 @@ def test_the_keymap_reports_unknown_ids_unknown_keys_and_clashes(deck, config):
         assert "no key has the id memory.delte. Did you mean memory.delete?" in ui.words
         assert "memory.edit has no usable key" in ui.words
         assert "/ is the key of both memory.copy and view.search" in ui.words
+
+
+def test_the_keymap_is_checked_against_every_class_that_declares_keys():
+    declaring = {node for node in dashboard_classes() if declares_keys(node)}
+    assert declaring == set(CLASSES_WITH_BINDINGS)
+
+
+def declares_keys(node):
+    return any(not binding.system for binding in vars(node).get("BINDINGS", ()))
 
 
 def segments(ui):

@@ -3,13 +3,16 @@ import pytest
 from memdeck.tui.context import Jump, JumpTarget, tell_dashboard
 from memdeck_core.clock import DAY
 from memdeck_core.journal import log
-from memdeck_core.scopes.catalog import name_scope, scope_names
-from memdeck_core.store.tables.common import MEMORIES
+from memdeck_core.scopes import name_scope, scope_names
+from memdeck_core.store import MEMORIES
 from tests.support.stores import NOW, SCOPE, add_memories, fingerprint, make_deck
 from tests.support.tui import dashboard
 
-PNPM, PORT, DEPLOY = "Use pnpm, not npm.", "The API listens on 8080.", "Deploy on Tuesdays."
-TABS, OLD = "Indent with tabs.", "Prefer short commit subjects."
+PNPM = "Use pnpm, not npm."
+PORT = "The API listens on 8080."
+DEPLOY = "Deploy on Tuesdays."
+TABS = "Indent with tabs."
+OLD = "Prefer short commit subjects."
 SECRET = "ghp_" + "aB3dE5fG7hJ9kL1mN2pQ4rS6tU8vW0xYz1A2"
 
 
@@ -46,12 +49,14 @@ def test_an_empty_store_says_what_to_do(deck, snapshot):
         assert ui.layout == snapshot
 
 
+@pytest.mark.slow
 def test_the_layout_follows_the_terminal(ui, snapshot):
     assert ui.layout == snapshot(name="80x24")
     ui.resize(160, 48)
     assert ui.layout == snapshot(name="160x48")
 
 
+@pytest.mark.slow
 def test_the_scope_list_and_the_header_are_one_choice(ui, snapshot):
     ui.press("tab", "down")
     assert "shop ▾" in ui.text
@@ -89,6 +94,7 @@ def test_unused_global_memories_come_with_the_warning(ui, snapshot):
 
 
 @pytest.mark.parametrize("key", ["enter", "escape", "n"])
+@pytest.mark.slow
 def test_a_change_is_cancelled_by_default(ui, deck, key):
     before = fingerprint(deck.settings.store)
     ui.press("d", key)
@@ -107,15 +113,19 @@ def test_deleting_marked_memories_and_undoing_it(ui, deck, snapshot):
     assert len(column(deck, "id")) == 5
 
 
+@pytest.mark.slow
 def test_a_memory_that_changed_after_the_preview_is_left_alone(ui, deck, ids):
+    def edited(rows):
+        return rows.set_column(1, "text", [["Deploy on Fridays."]])
+
     ui.press("d")
-    edited = lambda rows: rows.set_column(1, "text", [["Deploy on Fridays."]])  # noqa: E731
     deck.store.table(MEMORIES).rewrite([ids[DEPLOY]], edited)
     ui.press("y")
     assert "1 memory changed after the preview" in ui.words
     assert "Deploy on Fridays." in column(deck, "id")
 
 
+@pytest.mark.slow
 def test_clearing_a_scope_needs_its_name(ui, deck, snapshot):
     choose_scope(ui, "shop")
     ui.press("D")
@@ -130,6 +140,7 @@ def test_clearing_a_scope_needs_its_name(ui, deck, snapshot):
     assert "all scopes ▾" in ui.text
 
 
+@pytest.mark.slow
 def test_editing_keeps_the_draft_when_the_change_is_declined(ui, deck, snapshot):
     ui.press("e", "end")
     ui.type(" Never at night.")
@@ -145,6 +156,7 @@ def test_editing_keeps_the_draft_when_the_change_is_declined(ui, deck, snapshot)
     assert f"{DEPLOY} Never at night." in column(deck, "id")
 
 
+@pytest.mark.slow
 def test_disabling_hides_a_memory_until_it_is_enabled(ui, deck):
     ui.press("x", "y")
     assert column(deck, "status")[DEPLOY] == "disabled"
@@ -155,6 +167,7 @@ def test_disabling_hides_a_memory_until_it_is_enabled(ui, deck):
     assert column(deck, "status")[DEPLOY] == "active"
 
 
+@pytest.mark.slow
 def test_promoting_demoting_and_moving(ui, deck):
     ui.press("p")
     assert "seldom gets past" in ui.words
@@ -169,12 +182,14 @@ def test_promoting_demoting_and_moving(ui, deck):
     assert [action.kind for action in log.history(deck)] == ["move", "demote", "promote"]
 
 
+@pytest.mark.slow
 def test_joining_a_scope_to_another(ui, deck):
     choose_scope(ui, "shop")
     ui.press("J", "enter", "y")
     assert set(column(deck, "scope").values()) == {"global"}
 
 
+@pytest.mark.slow
 def test_erasing_asks_that_opencode_is_closed_and_gives_a_receipt(ui, deck, snapshot):
     ui.press("E", "y")
     assert ui.layout == snapshot
@@ -187,6 +202,7 @@ def test_erasing_asks_that_opencode_is_closed_and_gives_a_receipt(ui, deck, snap
     assert "cannot be undone" in ui.words
 
 
+@pytest.mark.slow
 def test_erasing_a_phrase(ui, deck):
     ui.press("ctrl+e")
     ui.type("listens on 8080")
@@ -194,6 +210,7 @@ def test_erasing_a_phrase(ui, deck):
     assert not any("8080" in text for text in column(deck, "id"))
 
 
+@pytest.mark.slow
 def test_naming_a_scope(ui, deck, snapshot):
     choose_scope(ui, "shop")
     ui.press("n")
@@ -208,6 +225,7 @@ def test_naming_a_scope(ui, deck, snapshot):
     assert "web shop ▾" in ui.text
 
 
+@pytest.mark.slow
 def test_each_kind_of_feedback_is_logged_and_shown(ui, deck, ids, snapshot):
     ui.press("+", "-", "W")
     ui.type("It is Mondays")
@@ -224,6 +242,7 @@ def test_each_kind_of_feedback_is_logged_and_shown(ui, deck, ids, snapshot):
     assert ui.layout == snapshot
 
 
+@pytest.mark.slow
 def test_a_secret_is_masked_everywhere_until_it_is_revealed(deck):
     add_memories(deck, f"CI token: {SECRET}", metadataJson=f'{{"token":"{SECRET}"}}')
     with dashboard(deck, size=(160, 48)) as ui:
@@ -237,11 +256,13 @@ def test_a_secret_is_masked_everywhere_until_it_is_revealed(deck):
         assert SECRET[:12] not in ui.text
 
 
+@pytest.mark.slow
 def test_copying(ui):
     ui.press("space", "space", "y")
     assert ui.app.clipboard == f"{PORT}\n\n{DEPLOY}"
 
 
+@pytest.mark.slow
 def test_a_jump_finds_a_memory_that_the_list_leaves_out(ui, deck):
     [hidden] = add_memories(deck, "Use yarn.", scope="global", status="disabled")
     ui.look()
@@ -260,6 +281,7 @@ def test_broken_metadata_is_shown_as_it_is(deck):
         assert "not JSON {broken" in ui.words
 
 
+@pytest.mark.slow
 def test_read_only_mode_has_no_changing_keys(deck, ids):
     before = fingerprint(deck.settings.store)
     with dashboard(make_deck(deck.settings.store, read_only=True)) as ui:

@@ -27,6 +27,7 @@ def test_both_rankings_with_their_factors(deck, size, snapshot):
         assert ui.layout == snapshot
 
 
+@pytest.mark.slow
 def test_explains_any_memory_and_goes_to_it(deck):
     add_memories(deck, *NOTES)
     [hidden] = add_memories(deck, "Amounts were floats once", status="disabled")
@@ -45,6 +46,7 @@ def test_explains_any_memory_and_goes_to_it(deck):
     assert fingerprint(deck.settings.store) == before
 
 
+@pytest.mark.slow
 def test_filters_mistakes_and_an_embedder_that_is_off(deck):
     add_memories(deck, "deploy by hand", category="fact")
     add_memories(deck, "deploy on Tuesday", category="decision")
@@ -69,6 +71,7 @@ def test_the_reranker_is_skipped_when_it_cannot_load(deck, monkeypatch, tmp_path
         assert "Refunds are retried" in ui.words
 
 
+@pytest.mark.slow
 def test_stored_text_stays_text(deck):
     add_memories(deck, *HOSTILE_TEXTS, "password = hunter2-Xy7!kq93")
     with dashboard(deck, size=(130, 32)) as ui:

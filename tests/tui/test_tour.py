@@ -4,12 +4,10 @@ import re
 
 import pytest
 
-from memdeck_core.actions.memories import plan_delete
-from memdeck_core.audit.feedback import mark_wrong
-from memdeck_core.journal.applying import apply
-from memdeck_core.journal.undo import plan_undo
-from memdeck_core.store.events import new_event
-from memdeck_core.store.tables.common import EVENTS
+from memdeck_core.actions import plan_delete
+from memdeck_core.audit import mark_wrong
+from memdeck_core.journal import apply, plan_undo
+from memdeck_core.store import EVENTS, new_event
 from tests.support.stores import (
     HOSTILE_TEXTS,
     OLD_STORES,
@@ -33,6 +31,7 @@ def tour(ui):
         assert (ui.pane.NAME, ui.pane.error) == (name, None)
 
 
+@pytest.mark.slow
 def test_a_tour_changes_no_byte_of_the_store_or_of_opencode(visible, home):
     folders = (visible.store, home / ".local/share/opencode")
     before = [fingerprint(folder) for folder in folders]
@@ -46,6 +45,7 @@ def test_a_tour_changes_no_byte_of_the_store_or_of_opencode(visible, home):
 
 
 @pytest.mark.parametrize("name", OLD_STORES)
+@pytest.mark.slow
 def test_every_pane_opens_on_a_store_from_an_old_plugin(home, name):
     with dashboard(Fixture.old(name, home).deck()) as ui:
         for pane, key in PANE_KEYS.items():
@@ -53,6 +53,7 @@ def test_every_pane_opens_on_a_store_from_an_old_plugin(home, name):
             assert (ui.pane.NAME, ui.pane.error) == (pane, None)
 
 
+@pytest.mark.slow
 def test_hostile_text_stays_text(tmp_path):
     nasty = "[/x]\x1b[2J\u202e"
     deck = make_deck(tmp_path / "store [bold] é")

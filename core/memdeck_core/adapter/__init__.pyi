@@ -1,3 +1,4 @@
+from .agent import AgentProcess as AgentProcess
 from .agent import Capability as Capability
 from .checks import Area as Area
 from .checks import CheckReport as CheckReport

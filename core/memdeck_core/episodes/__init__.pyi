@@ -14,6 +14,7 @@ from .descriptions import detail_sections as detail_sections
 from .descriptions import recent_markdown as recent_markdown
 from .descriptions import retrieved_markdown as retrieved_markdown
 from .jobs import JobKind as JobKind
+from .jobs import job_states as job_states
 from .jobs import outstanding_jobs as outstanding_jobs
 from .jobs import retry_now as retry_now
 from .model import EpisodeMessage as EpisodeMessage

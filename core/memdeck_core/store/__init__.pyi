@@ -1,4 +1,6 @@
 from .arrow import is_in as is_in
+from .events import new_event as new_event
+from .maintenance.damage import manifests as manifests
 from .maintenance.layout import TableLayout as TableLayout
 from .maintenance.layout import layouts as layouts
 from .memories import ACTIVE as ACTIVE

@@ -165,8 +165,7 @@ class Pane(Widget, Generic[T]):
     @work(thread=True, group="load")
     def _run_load(self, load: _RunningLoad) -> None:
         try:
-            values = self.load(load.context)
-            for data in values if isinstance(values, Iterator) else [values]:  # TRANSITION
+            for data in self.load(load.context):
                 self.post_message(self.DataLoaded(load, data))
         except Exception as error:  # noqa: BLE001 - the other panes can still be shown
             self.post_message(self.LoadEnded(load, error))

@@ -16,7 +16,7 @@ from memdeck_core.actions import MemoryHistoryEntry, memory_history
 from memdeck_core.clock import format_time
 from memdeck_core.progress import Progress
 from memdeck_core.store import ACTIVE, Memory
-from memdeck_core.text import compact, counted, mask, mask_values, masked_start, one_line
+from memdeck_core.text import compact, counted, mask, mask_values, masked_start, one_line, short_ids
 
 _FEEDBACK_KINDS = ("useful", "not useful", "wrong")
 _LABEL_WIDTH = 9
@@ -77,8 +77,13 @@ class MemoryCard:
         return cls(context, memory, memory_history(context.deck, memory.id))
 
     def content(self, *, reveal: bool = False, limit: int | None = None) -> Content:
-        """Return the text, or its first `limit` characters, then facts, metadata and history."""
-        sections = [safe(self._text(reveal, limit)), _format_fields(self._facts(), reveal)]
+        """Return the text, or its first `limit` characters, then facts, metadata and history.
+
+        A limit is for a narrow preview, so it also shortens the id, which would wrap there.
+        """
+        shown_id = self.memory.id if limit is None else short_ids(self.memory.id)
+        facts = [("Id", shown_id), *self._facts()]
+        sections = [safe(self._text(reveal, limit)), _format_fields(facts, reveal)]
         titled = {"Metadata": self._metadata(reveal), "History": self._history_fields()}
         for title, fields in titled.items():
             if fields:
@@ -102,7 +107,6 @@ class MemoryCard:
         counts = Counter(entry.kind for entry in self.history)
         feedback = [f"{counts[kind]} {kind}" for kind in _FEEDBACK_KINDS if counts[kind]]
         return [
-            ("Id", memory.id),
             ("Scope", self.context.name_of(memory.scope)),
             ("Status", status),
             ("Category", f"{memory.category}, importance {memory.importance:g}"),

@@ -1,7 +1,11 @@
+"""The table and the action list, each in an app of its own."""
+
 import pyarrow as pa
 from rich.cells import cell_len
 from textual.app import App
+from textual.content import Content
 
+from memdeck.tui.widgets.action_list import ActionList
 from memdeck.tui.widgets.table import ArrowTable, Column
 from tests.support.tui import running
 
@@ -9,7 +13,8 @@ from tests.support.tui import running
 class TableApp(App):
     def __init__(self, texts):
         super().__init__()
-        self.drawn, self.opened = set(), []
+        self.drawn = set()
+        self.opened = []
         self.rows = pa.table(
             {"id": [f"r{n}" for n in range(len(texts))], "text": texts, "n": range(len(texts))}
         )
@@ -28,6 +33,18 @@ class TableApp(App):
 
     def on_arrow_table_selected(self, selected):
         self.opened.append(selected.row["id"])
+
+
+class ActionListApp(App):
+    def compose(self):
+        yield ActionList()
+
+
+def fill(ui, *names):
+    entries = {name: Content.assemble(("x", "#ff0000"), name) for name in names}
+    listed = ui.app.query_one(ActionList)
+    ui.call(listed.set_entries, entries)
+    return listed
 
 
 def test_only_the_rows_on_screen_are_converted():
@@ -81,3 +98,19 @@ def test_wide_characters_keep_the_columns_in_line():
     app = TableApp(["部署前" * 20, "x部署前" * 20, "🙂 e\u0301\ttab\nbreak", "plain"])
     with running(app, (41, 10)) as ui:
         assert {cell_len(line) for line in ui.text.splitlines()[:5]} == {40}
+
+
+def test_the_cursor_stays_at_the_top_or_on_the_entry_that_it_was_moved_to():
+    with running(ActionListApp()) as ui:
+        fill(ui, "b", "c")
+        assert fill(ui, "a", "b", "c").current == "a"
+        ui.press("down")
+        assert fill(ui, "urgent", "a", "b").current == "b"
+
+
+def test_only_the_highlighted_entry_loses_its_own_colours():
+    with running(ActionListApp()) as ui:
+        listed = fill(ui, "a", "b")
+        lines = [ui.call(listed.render_line, y) for y in (0, 1)]
+    colours = [{s.style.color.name for s in line if s.style and s.style.color} for line in lines]
+    assert ["#ff0000" in each for each in colours] == [False, True]
