@@ -20,8 +20,8 @@ from .journal.log import history as history
 from .journal.plan import Outcome as Outcome
 from .journal.plan import Plan as Plan
 from .journal.undo import plan_undo as plan_undo
-from .library.documented import search_memories as search_memories
 from .library.opening import open_deck as open_deck
 from .recalls.recalls import rebuild_recalls as rebuild_recalls
 from .scopes.catalog import list_scopes as list_scopes
 from .scopes.catalog import resolve_scope as resolve_scope
+from .search.engine import search_memories as search_memories

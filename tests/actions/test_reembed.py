@@ -6,7 +6,7 @@ import pytest
 from memdeck_core.actions import plan_delete, plan_edit, plan_reembed
 from memdeck_core.errors import CancelledError, ModelError, RefusedError
 from memdeck_core.journal import apply, plan_undo
-from memdeck_core.search.engine import search
+from memdeck_core.search.engine import search_memories
 from memdeck_core.store.tables.common import MEMORIES
 from memdeck_core.store.tables.memory_details import NEW_VECTORS
 from tests.support.cli import memdeck, memdeck_json
@@ -82,15 +82,17 @@ def test_resumes_and_keeps_the_old_vectors_until_the_end(deck, server):
 
     with pytest.raises(CancelledError):
         apply(moving, plan_reembed(moving), cancel)
-    assert search(deck, "note", SCOPE).mode == "hybrid"
+    assert search_memories(deck, "note", SCOPE).mode == "hybrid"
 
     apply(deck, plan_edit(deck, ids[0], "edited meanwhile"))
     plan = plan_reembed(moving)
     server.requests.clear()
     apply(moving, plan)
     assert [len(request.body["input"]) for request in server.requests] == [7]
-    assert search(moving, "edited meanwhile", SCOPE).hits[0].cosine == pytest.approx(1, abs=1e-4)
-    assert search(deck, "note", SCOPE).mode == "lexical"
+    assert search_memories(moving, "edited meanwhile", SCOPE).hits[0].cosine == pytest.approx(
+        1, abs=1e-4
+    )
+    assert search_memories(deck, "note", SCOPE).mode == "lexical"
     assert moving.store.snapshot(NEW_VECTORS).count() == 0
 
 
@@ -104,7 +106,7 @@ def test_what_was_deleted_or_edited_before_can_still_be_undone(deck, server, wid
     apply(moving, plan_reembed(moving))
     for id_, text in ((edited, "deploy on Tuesday"), (gone, "tabs, not spaces")):
         apply(moving, plan_undo(moving))
-        found = search(moving, text, SCOPE)
+        found = search_memories(moving, text, SCOPE)
         assert (found.hits[0].id, found.hits[0].cosine) == (id_, pytest.approx(1, abs=1e-4))
         assert not found.notices
 
@@ -121,7 +123,7 @@ def test_moves_every_user(deck, server):
     add_memories(deck.for_user("ada"), "hers")
     moving = served(deck)
     apply(moving, plan_reembed(moving))
-    assert search(moving.for_user("ada"), "hers", SCOPE).hits[0].cosine == pytest.approx(
+    assert search_memories(moving.for_user("ada"), "hers", SCOPE).hits[0].cosine == pytest.approx(
         1, abs=1e-4
     )
 

@@ -1,4 +1,4 @@
-"""The figures in docs/development/benchmarks.md. Run it with `python -m tests.benchmarks.episodes`."""
+"""The figures for episodes. Run this with `python -m tests.benchmarks.episodes`."""
 
 import os
 import tempfile

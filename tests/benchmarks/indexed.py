@@ -22,7 +22,7 @@ import numpy as np
 
 from memdeck_core.actions.maintenance import plan_reindex
 from memdeck_core.journal.applying import apply
-from memdeck_core.search import Filters, indexed, search, similar_pairs
+from memdeck_core.search import Filters, indexed, search_memories, similar_pairs
 from memdeck_core.search.query import Query
 from memdeck_core.search.results import INDEXES
 from memdeck_core.search.scoring import Weights
@@ -82,7 +82,7 @@ def top_tens(deck, queries, scope, options):
     times = []
     used = set()
     for query in queries:
-        seconds, found = timed(search, deck, query, scope, **options)
+        seconds, found = timed(search_memories, deck, query, scope, **options)
         tops.append({hit.id: hit.relevant for hit in found.hits})
         times.append(seconds)
         used.add(INDEXES in found.stages)
@@ -151,14 +151,14 @@ def crossover(folder, source, rows, arguments):
 
 def in_a_process(folder, size, queries):
     deck = open_deck(folder, SEARCH_INDEXED_FROM=size)
-    first, _ = timed(search, deck, queries[0], None)
+    first, _ = timed(search_memories, deck, queries[0], None)
     _, warm, _ = top_tens(deck, queries[1:], None, {})
     table = deck.store.table(MEMORIES)
     again = []
     for query in queries[:3]:
         row = {"id": "late", "text": query.text, "vector": query.vector}
         table.append([{**row, "embeddingModel": query.model}])
-        again.append(timed(search, deck, query, None)[0])
+        again.append(timed(search_memories, deck, query, None)[0])
         table.delete(["late"])
     return first, warm, statistics.median(again), peak_megabytes()
 

@@ -18,7 +18,7 @@ from memdeck_core.clock import HOUR
 from memdeck_core.config.sections import Stages
 from memdeck_core.deck import Deck
 from memdeck_core.library.opening import load_settings
-from memdeck_core.search import embed_query, search
+from memdeck_core.search import embed_query, search_memories
 from memdeck_core.search.query import Query
 from memdeck_core.search.scoring import Weights
 from memdeck_core.store.arrow import from_matrix
@@ -70,7 +70,9 @@ def lancedb_hybrid(deck, folder):
 
 def methods(deck, folder, rerank):
     def own(query, **options):
-        return [hit.id for hit in search(deck, query, "bench", limit=LIMIT, **options).hits]
+        return [
+            hit.id for hit in search_memories(deck, query, "bench", limit=LIMIT, **options).hits
+        ]
 
     alone = Weights(identifier=0, from_previous=0, from_nearby=0, recency=0, importance=0)
     return {
@@ -100,7 +102,9 @@ def measure(title, collections, folder, rerank):
         ways = methods(deck, folder, rerank)
         for question in collection.questions:
             query = embed_query(deck, question.text)
-            relevant = [hit.id for hit in search(deck, query, "bench").hits if hit.relevant]
+            relevant = [
+                hit.id for hit in search_memories(deck, query, "bench").hits if hit.relevant
+            ]
             if not question.expected:
                 silent.append(not relevant)
                 continue

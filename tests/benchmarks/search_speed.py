@@ -16,7 +16,7 @@ import pyarrow as pa
 
 from memdeck_core.deck import Deck
 from memdeck_core.library.opening import load_settings
-from memdeck_core.search import search
+from memdeck_core.search import search_memories
 from memdeck_core.search.query import Query
 from memdeck_core.store.arrow import from_matrix
 from memdeck_core.store.tables.common import MEMORIES
@@ -65,7 +65,7 @@ def measure(folder, count):
     ]
 
     def own_search(query):
-        return search(deck, query, "bench")
+        return search_memories(deck, query, "bench")
 
     print(f"First search, which builds the index: {timed(own_search, queries[0]):.0f} ms")
     peer = lancedb_hybrid(deck, folder)

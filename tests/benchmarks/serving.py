@@ -100,12 +100,12 @@ def filled_deck(folder, options, scope):
 
 
 def search_times(deck, scope):
-    from memdeck_core.search.engine import search
+    from memdeck_core.search.engine import search_memories
 
     rng, times = random.Random(-1), []
     for _ in range(220):
         began = time.perf_counter()
-        search(deck, question(rng), scope, limit=5)
+        search_memories(deck, question(rng), scope, limit=5)
         times.append(time.perf_counter() - began)
     return times[20:]
 

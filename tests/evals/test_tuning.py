@@ -15,7 +15,7 @@ from memdeck_core.evals.tuning.proposals import TrainingExample, fit
 from memdeck_core.evals.tuning.tune import Trainer, improve
 from memdeck_core.library import load_settings
 from memdeck_core.progress import no_progress
-from memdeck_core.search import applied_ranker, parse_overrides, search
+from memdeck_core.search import applied_ranker, parse_overrides, search_memories
 from memdeck_core.search.ranker import Ranker
 from tests.support.cli import flags, memdeck, memdeck_json
 from tests.support.evals import add_learnable_pack, add_pack, write
@@ -69,7 +69,7 @@ def test_a_tuned_ranker_reaches_search_and_can_be_undone(deck):
     assert positives == {case.prompt for case in pack.manifest.cases if case.id in trained}
 
     def first():
-        return search(deck, "Where is the ledger?", SCOPE).hits[0].id
+        return search_memories(deck, "Where is the ledger?", SCOPE).hits[0].id
 
     assert first() == echo
     memdeck("tune-apply", tuning["id"], *flags(deck), exit_code=1)

@@ -13,9 +13,7 @@ from hypothesis import HealthCheck, Phase, given, seed, settings
 from hypothesis import strategies as st
 
 from memdeck.cli.main import cli
-from memdeck_core.discovery import members
 from memdeck_core.errors import MemdeckError
-from tests.fuzz import targets
 from tests.support.conversations import START, log, recall_event
 from tests.support.stores import NOW, add_memories, fingerprint, make_deck
 
@@ -82,7 +80,11 @@ def target(cases):
 
 
 def all_targets():
-    return {each.name: each for each in members(targets) if isinstance(each, Target)}
+    from tests.fuzz.targets import conversations, evals, settings, text, transfer, typed
+
+    modules = (conversations, evals, settings, text, transfer, typed)
+    values = [value for module in modules for value in vars(module).values()]
+    return {value.name: value for value in values if isinstance(value, Target)}
 
 
 @contextmanager

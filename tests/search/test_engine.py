@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from memdeck_core.clock import DAY
 from memdeck_core.errors import CancelledError
-from memdeck_core.search import Filters, embed_query, explain, search
+from memdeck_core.search import Filters, embed_query, explain, search_memories
 from memdeck_core.search.filters import attribute_row
 from memdeck_core.search.scoring import Weights
 from memdeck_core.store.events import FEEDBACK, new_event
@@ -17,7 +17,7 @@ from tests.support.stores import HOSTILE_TEXTS, NOW, SCOPE, add_memories, finger
 
 
 def ids(deck, query, scope=SCOPE, **options):
-    return [hit.id for hit in search(deck, query, scope, **options).hits]
+    return [hit.id for hit in search_memories(deck, query, scope, **options).hits]
 
 
 def vote(deck, memory_id, **fields):
@@ -46,7 +46,7 @@ def test_words_in_every_form(deck, embedder):
     stored = add_memories(deck, *cases.values())
     deck = make_deck(deck.settings.store, embedder=embedder)
     for query, id_ in zip(cases, stored, strict=True):
-        best = search(deck, query, SCOPE).hits[0]
+        best = search_memories(deck, query, SCOPE).hits[0]
         assert (best.id, best.relevant) == (id_, True), query
 
 
@@ -63,7 +63,7 @@ def test_real_questions_find_answers_and_nonsense_does_not(visible):
     scopes = {case["query"]: case["scope"] for case in visible.expected["searches"]}
 
     def relevant(query, like=None):
-        found = search(deck, query, scopes[like or query])
+        found = search_memories(deck, query, scopes[like or query])
         assert found.mode == "hybrid"
         for hit in found.hits:
             assert hit.score == pytest.approx(sum(hit.factors.values()))
@@ -124,7 +124,9 @@ def test_follows_commits_and_scores_as_a_fresh_index_would(deck):
         deck.store.table(MEMORIES).delete([first[n]])
         assert ids(deck, f"gadget{n}", limit=1) == [new]
     fresh = make_deck(deck.settings.store)
-    assert search(deck, "topic3 note", SCOPE) == search(fresh, "topic3 note", SCOPE)
+    assert search_memories(deck, "topic3 note", SCOPE) == search_memories(
+        fresh, "topic3 note", SCOPE
+    )
     assert ids(deck, "note 0 about topic0", limit=1, memories=then) == first[:1]
 
 
@@ -141,7 +143,7 @@ def test_follows_commits_and_scores_as_a_fresh_index_would(deck):
 def test_an_unfit_vector_is_never_compared_but_its_words_are(deck, damage):
     [unfit] = add_memories(deck, "zebra crossing", **damage)
     [sound] = add_memories(deck, "something else")
-    found = search(deck, "zebra crossing", SCOPE)
+    found = search_memories(deck, "zebra crossing", SCOPE)
     assert [(h.id, h.cosine is None) for h in found.hits] == [(unfit, True), (sound, False)]
     assert "1 memory matched by words alone" in found.notices[0]
     assert ids(deck, "something") == [sound]
@@ -151,7 +153,7 @@ def test_goes_on_by_words_and_says_why(deck, monkeypatch):
     _, match = add_memories(deck, "alpha", "beta", embeddingModel="scripted")
 
     def notice():
-        found = search(make_deck(deck.settings.store, embedder=None), "beta", SCOPE)
+        found = search_memories(make_deck(deck.settings.store, embedder=None), "beta", SCOPE)
         assert (found.mode, [hit.id for hit in found.hits]) == ("lexical", [match])
         return found.notices[0]
 
@@ -171,13 +173,15 @@ def test_neighbours_lend_only_within_a_session_that_keeps_to_a_subject(deck):
         )
     question, answer = add_memories(deck, "which zeppelin?", "blue one", sourceSessionId="s")
     [stranger] = add_memories(deck, "blue one too", sourceSessionId="t")
-    hits = search(deck, "zeppelin", SCOPE, limit=99).hits
+    hits = search_memories(deck, "zeppelin", SCOPE, limit=99).hits
     assert [hit.id for hit in hits[:2]] == [question, answer]
     assert next(hit for hit in hits if hit.id == stranger).factors["neighbours"] == 0
 
     unrelated = [f"{n * 7919:x}" for n in range(1000, 1040)]
     add_memories(deck, *unrelated, "zeppelin", "blue", scope="jumble", sourceSessionId="s")
-    assert not any(hit.factors["neighbours"] for hit in search(deck, "zeppelin", "jumble").hits)
+    assert not any(
+        hit.factors["neighbours"] for hit in search_memories(deck, "zeppelin", "jumble").hits
+    )
 
 
 def test_any_text_can_be_a_query(deck):
@@ -194,7 +198,7 @@ def test_says_why_a_memory_was_not_returned(deck):
     [hidden] = add_memories(deck, "zebra", status="disabled")
     [foreign] = add_memories(deck, "zebra", scope="project:other")
     query = embed_query(deck, "zebra crossing")
-    own = search(deck, query, SCOPE, limit=1)
+    own = search_memories(deck, query, SCOPE, limit=1)
     plugin_results = deck.agent.ranking.search(query, SCOPE, 1)
     for id_, own_reason, plugin_reason in (
         (oldest, "Returned at rank 1. Relevant.", "newest 1,000 rows"),
@@ -205,7 +209,7 @@ def test_says_why_a_memory_was_not_returned(deck):
         memory = deck.memories().get(id_)
         assert own_reason in explain(own, memory).reason
         assert plugin_reason in plugin_results.explain(memory).reason
-    narrowed = search(deck, query, SCOPE, filters=Filters(kinds=["fact"]))
+    narrowed = search_memories(deck, query, SCOPE, filters=Filters(kinds=["fact"]))
     assert "kind filter" in explain(narrowed, deck.memories().get(oldest)).reason
 
 
@@ -218,5 +222,5 @@ def test_indexing_many_words_shows_progress_and_can_be_cancelled(deck, monkeypat
             raise CancelledError
 
     with pytest.raises(CancelledError):
-        search(deck, "alpha", SCOPE, progress=cancel)
-    assert search(deck, "alpha", SCOPE).hits[0].id == wanted
+        search_memories(deck, "alpha", SCOPE, progress=cancel)
+    assert search_memories(deck, "alpha", SCOPE).hits[0].id == wanted

@@ -18,7 +18,7 @@ from memdeck_core.search import (
     expand_memories,
     explain,
     indexed,
-    search,
+    search_memories,
     similar_pairs,
 )
 from memdeck_core.search import indexed as candidates
@@ -94,7 +94,9 @@ def test_it_ranks_as_the_exact_search_does_and_writes_nothing(store, scope, filt
     before = fingerprint(store)
     in_top_ten = []
     for query in [*QUERIES, ""]:
-        found, truth = (search(deck, query, scope, filters=filters) for deck in (large, exact))
+        found, truth = (
+            search_memories(deck, query, scope, filters=filters) for deck in (large, exact)
+        )
         assert len(found.ranking.corpus) < len(truth.ranking.corpus) / 3
         assert (INDEXES in found.stages, truth.stages) == (bool(query), ())
         assert len(found.hits) == 10
@@ -109,7 +111,7 @@ def test_it_ranks_as_the_exact_search_does_and_writes_nothing(store, scope, filt
 
 def test_neither_every_text_nor_every_vector_is_read(store, monkeypatch):
     large, exact = decks(store)
-    truths = [ids(search(exact, QUERIES[0], scope)) for scope in ("small", SCOPE)]
+    truths = [ids(search_memories(exact, QUERIES[0], scope)) for scope in ("small", SCOPE)]
     snapshot = large.memories().snapshot
     whole_read = type(snapshot).read
 
@@ -118,15 +120,15 @@ def test_neither_every_text_nor_every_vector_is_read(store, monkeypatch):
         return whole_read(self, columns)
 
     monkeypatch.setattr(type(snapshot), "read", read)
-    small = search(large, QUERIES[0], "small")
+    small = search_memories(large, QUERIES[0], "small")
     assert (ids(small), small.stages) == (truths[0], ())
-    assert ids(search(large, QUERIES[0], SCOPE))[0] == truths[1][0]
+    assert ids(search_memories(large, QUERIES[0], SCOPE))[0] == truths[1][0]
 
 
 @pytest.mark.parametrize("query", ["ERR_4711", "cart.py", "loadWidget", "資料庫遷移"])
 def test_identifiers_and_chinese_are_found_by_words_alone(store, query):
     large, _ = decks(store)
-    found = search(large, embed_query(make_deck(store, embedder="none"), query), SCOPE)
+    found = search_memories(large, embed_query(make_deck(store, embedder="none"), query), SCOPE)
     assert found.stages == (INDEXES,)
     assert found.hits[0].memory.text == (RARE[0] if query.isascii() else RARE[1])
     assert found.hits[0].relevant
@@ -141,7 +143,7 @@ def test_words_alone_find_a_part_of_a_name_and_a_word_that_lance_would_drop(stor
     apply(large, plan_reindex(large))
     large.store.table(MEMORIES).delete(large.memories().rows["id"][:1].to_pylist())
     add_memories(large, *(f"{text}, since the indexes" for text in texts), *WORDS)
-    found, truth = (search(deck, Query(word), SCOPE) for deck in (large, exact))
+    found, truth = (search_memories(deck, Query(word), SCOPE) for deck in (large, exact))
     assert found.stages == (INDEXES,)
     assert len(truth.hits) == 2
     assert ids(found) == ids(truth)
@@ -152,28 +154,29 @@ def test_odd_queries_and_filters_do_not_upset_the_indexes(store):
     late = add_memories(large, *(f"late {n}" for n in range(60)), category="entity")
     zero = Query("bamk", np.zeros(256, np.float32), large.embedder().model)
     for query in ("!!!", "the", "' OR \"", "a\0b \udcff the", " ".join(WORDS), zero):
-        found = search(large, query, SCOPE)
+        found = search_memories(large, query, SCOPE)
         assert (found.stages, found.notices) == ((INDEXES,), ())
-        assert bool(found.hits) == bool(search(exact, query, SCOPE).hits)
-    found = search(large, "the late 7", SCOPE, filters=Filters(kinds=["entity"]))
+        assert bool(found.hits) == bool(search_memories(exact, query, SCOPE).hits)
+    found = search_memories(large, "the late 7", SCOPE, filters=Filters(kinds=["entity"]))
     assert (ids(found)[0], found.notices) == (late[7], ())
-    assert len(search(large, QUERIES[0], SCOPE, limit=5000).hits) == 1262
+    assert len(search_memories(large, QUERIES[0], SCOPE, limit=5000).hits) == 1262
 
 
 def test_changes_since_the_indexes_were_built_count(store):
     large, exact = decks(store)
-    gone = ids(search(large, QUERIES[0], SCOPE))[0]
+    gone = ids(search_memories(large, QUERIES[0], SCOPE))[0]
     table = exact.store.table(MEMORIES)
     table.delete([gone])
     [new] = add_memories(exact, "Wildebeest migrate in spring")
     add_memories(exact, "Wildebeest migrate in spring", scope="other")
     for _ in range(2):
         for query in ("wildebeest", embed_query(make_deck(store, embedder="none"), "wildebeest")):
-            found = search(large, query, SCOPE)
+            found = search_memories(large, query, SCOPE)
             assert (ids(found)[0], found.stages) == (new, (INDEXES,))
             assert {hit.memory.scope for hit in found.hits} == {SCOPE}
         assert (
-            ids(search(large, QUERIES[0], SCOPE))[:3] == ids(search(exact, QUERIES[0], SCOPE))[:3]
+            ids(search_memories(large, QUERIES[0], SCOPE))[:3]
+            == ids(search_memories(exact, QUERIES[0], SCOPE))[:3]
         )
         upkeep.compact(table)
 
@@ -191,25 +194,25 @@ def test_the_optional_stages_reach_beyond_the_first_shortlist(store, monkeypatch
         [wanted] = add_memories(large, RARE[0] + " again")
         add_memories(large, "The last row is always in the sample.")
         apply(large, plan_reindex(large))
-        assert search(large, QUERIES[0], SCOPE).ranking.corpus.index_of(wanted) is None
-        assert wanted in ids(search(large, QUERIES[0], SCOPE, stages=Stages(rewrite=True)))
-        imagined = search(large, QUERIES[0], SCOPE, stages=Stages(hyde=True))
+        assert search_memories(large, QUERIES[0], SCOPE).ranking.corpus.index_of(wanted) is None
+        assert wanted in ids(search_memories(large, QUERIES[0], SCOPE, stages=Stages(rewrite=True)))
+        imagined = search_memories(large, QUERIES[0], SCOPE, stages=Stages(hyde=True))
         assert explain(imagined, large.memories().find(wanted)).hit.factors["hyde"] > 0.2
         expand_memories(large, [wanted])
-        assert wanted in ids(search(large, "which wildebeest", SCOPE))
+        assert wanted in ids(search_memories(large, "which wildebeest", SCOPE))
 
 
 def test_what_is_built_on_search_agrees(store):
     large, exact = decks(store)
     query = embed_query(large, QUERIES[1])
     ranker = Ranker(learned={"untuned": 1, "previous": 0.2})
-    tuned, truth = (search(deck, query, SCOPE, ranker=ranker) for deck in (large, exact))
+    tuned, truth = (search_memories(deck, query, SCOPE, ranker=ranker) for deck in (large, exact))
     assert len(set(ids(tuned)) & set(ids(truth))) >= 8
     plugin_results, truth = (deck.agent.ranking.search(query, SCOPE, 20) for deck in (large, exact))
     assert plugin_results.relevant == truth.relevant != frozenset()
-    far = large.memories().find(ids(search(exact, RARE[1], SCOPE))[0])
-    assert "indexes" in explain(search(large, query, SCOPE), far).reason
-    assert explain(search(large, query, SCOPE, including=[far.id]), far).hit
+    far = large.memories().find(ids(search_memories(exact, RARE[1], SCOPE))[0])
+    assert "indexes" in explain(search_memories(large, query, SCOPE), far).reason
+    assert explain(search_memories(large, query, SCOPE, including=[far.id]), far).hit
 
 
 def test_without_usable_indexes_it_is_exact_and_the_doctor_advises(store):
@@ -218,27 +221,27 @@ def test_without_usable_indexes_it_is_exact_and_the_doctor_advises(store):
     add_memories(large, *map(str, range(200)))
     assert "200 of 1,602" in check_search_indexes(large, no_progress).detail
     outside.dataset(large).drop_index("vector")
-    found = search(large, QUERIES[0], SCOPE)
-    assert (found.hits, found.stages) == (search(exact, QUERIES[0], SCOPE).hits, ())
+    found = search_memories(large, QUERIES[0], SCOPE)
+    assert (found.hits, found.stages) == (search_memories(exact, QUERIES[0], SCOPE).hits, ())
     assert check_search_indexes(exact, no_progress).status == "ok"
     advice = check_search_indexes(large, no_progress)
     assert advice.status == "advice"
     apply(large, advice.fix(large, no_progress))
-    assert search(large, QUERIES[0], SCOPE).stages == (INDEXES,)
+    assert search_memories(large, QUERIES[0], SCOPE).stages == (INDEXES,)
 
 
 def test_lost_index_files_cost_only_speed(store):
     shutil.rmtree(store / "memories.lance" / "_indices")
     large, exact = decks(store)
-    found = search(large, QUERIES[0], SCOPE)
-    assert found.hits == search(exact, QUERIES[0], SCOPE).hits
+    found = search_memories(large, QUERIES[0], SCOPE)
+    assert found.hits == search_memories(exact, QUERIES[0], SCOPE).hits
     assert "memdeck reindex" in found.notices[0]
 
 
 def test_an_erased_word_leaves_the_text_index(store):
     large, _ = decks(store)
-    apply(large, plan_erase(large, ids(search(large, "ERR_4711", SCOPE, limit=1))))
-    found = search(large, "loadWidget", SCOPE)
+    apply(large, plan_erase(large, ids(search_memories(large, "ERR_4711", SCOPE, limit=1))))
+    found = search_memories(large, "loadWidget", SCOPE)
     assert found.stages == (INDEXES,)
     assert not any(hit.coverage for hit in found.hits)
     assert outside.files_holding(store, "loadwidget") == []
@@ -271,8 +274,11 @@ def test_on_object_storage(store, monkeypatch):
         for name, value in s3.environ.items():
             monkeypatch.setenv(name, value)
         remote, _ = decks(s3.upload(store, uuid.uuid4().hex))
-        found = search(remote, QUERIES[0], SCOPE)
-        assert (found.hits, found.stages) == (search(local, QUERIES[0], SCOPE).hits, (INDEXES,))
+        found = search_memories(remote, QUERIES[0], SCOPE)
+        assert (found.hits, found.stages) == (
+            search_memories(local, QUERIES[0], SCOPE).hits,
+            (INDEXES,),
+        )
         monkeypatch.setattr(similar_pairs, "INDEXED_FROM", 500)
         memories = remote.memories()
         assert similar_pairs.approximation_notice(memories, memories.rows)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from memdeck_core.search import search
+from memdeck_core.search import search_memories
 from memdeck_core.search.ranker import Ranker, date_nearness
 from tests.support.stores import HOSTILE_TEXTS, SCOPE, add_memories, make_deck
 
@@ -22,6 +22,10 @@ def test_a_ranker_copes_with_any_text_and_any_time(deck, embedder):
     deck = make_deck(deck.settings.store, embedder=embedder)
     for query in ("markup on 1 May", "note", "???", "資料庫"):
         assert all(
-            0 <= hit.score + 1e-9 <= 1 for hit in search(deck, query, SCOPE, ranker=ranker).hits
+            0 <= hit.score + 1e-9 <= 1
+            for hit in search_memories(deck, query, SCOPE, ranker=ranker).hits
         )
-    assert search(deck, "資料庫", SCOPE, ranker=ranker).hits[0].memory.text == HOSTILE_TEXTS[2]
+    assert (
+        search_memories(deck, "資料庫", SCOPE, ranker=ranker).hits[0].memory.text
+        == HOSTILE_TEXTS[2]
+    )

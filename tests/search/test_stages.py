@@ -5,7 +5,7 @@ import pytest
 from memdeck_core.config.sections import Stages
 from memdeck_core.errors import ModelError
 from memdeck_core.models.local import choose_reranker
-from memdeck_core.search import Filters, expand_memories, search
+from memdeck_core.search import Filters, expand_memories, search_memories
 from memdeck_core.search.engine import stream_search
 from memdeck_core.store.arrow import with_column
 from memdeck_core.store.tables.common import MEMORIES
@@ -46,8 +46,8 @@ def test_stages_that_fail_are_skipped(server, deck, monkeypatch, tmp_path):
     deck = make_deck(deck.settings.store)
     add_memories(deck, "alpha", "beta")
     server.script += [Reply({"error": "no such model"}, 404), Reply({"choices": []})]
-    results = search(deck, "beta", SCOPE, stages=Stages(True, True, True))
-    assert results.hits == search(deck, "beta", SCOPE).hits
+    results = search_memories(deck, "beta", SCOPE, stages=Stages(True, True, True))
+    assert results.hits == search_memories(deck, "beta", SCOPE).hits
     assert [notice.split()[2] for notice in results.notices] == ["rewrite", "hyde", "rerank"]
 
 
@@ -73,7 +73,7 @@ def test_expansions_are_cached_and_retire_with_their_text(server, deck):
     wanted, other = add_memories(deck, "Amounts are integer cents", "which wild guess")
 
     def best(**options):
-        return search(deck, "which wildebeest", SCOPE, **options).hits[0].id
+        return search_memories(deck, "which wildebeest", SCOPE, **options).hits[0].id
 
     assert expand_memories(deck, [wanted]).done == [wanted]
     assert expand_memories(deck, [wanted]).cached == [wanted]

@@ -23,7 +23,7 @@ from memdeck_core.journal.applying import apply
 from memdeck_core.journal.operations import RowChanges
 from memdeck_core.journal.plan import Change, Plan
 from memdeck_core.journal.row_versions import assign
-from memdeck_core.journal.steps import Insert, Update
+from memdeck_core.journal.steps import Insert, Step, Update
 from memdeck_core.models.chat import Chat
 from memdeck_core.store.arrow import is_in
 from memdeck_core.store.tables.episodes import EPISODES, FACTS, RATINGS, RETRIEVALS
@@ -148,7 +148,10 @@ def give_label(deck: Deck, references: Iterable[str], label: Label) -> list[Row]
             rating_row(deck, subject, rating, label=label, query=last_query.get(subject["id"], ""))
             for subject in subjects
         ]
-        steps = [Insert(RATINGS, rows), Update(RETRIEVALS, _without_waiting(deck, waiting))]
+        steps: list[Step] = [
+            Insert(RATINGS, rows),
+            Update(RETRIEVALS, _without_waiting(deck, waiting)),
+        ]
         plan = Plan(
             kind="label",
             title=f"Label {len(rows):,} as {label}",

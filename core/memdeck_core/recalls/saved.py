@@ -12,7 +12,6 @@ from functools import cached_property
 import pyarrow as pa
 
 from memdeck_core.adapter.recalls import Call, Evidence, InjectedIds, Provenance, Purpose
-from memdeck_core.text.jsontext import as_text
 from memdeck_core.deck import Deck
 from memdeck_core.errors import NotFoundError
 from memdeck_core.store.arrow import with_column
@@ -22,7 +21,7 @@ from memdeck_core.store.tables.audits import RECALLS
 from memdeck_core.store.tables.common import EVENTS
 from memdeck_core.store.tables.spec import Row
 from memdeck_core.text.display import one_line
-from memdeck_core.text.jsontext import compact
+from memdeck_core.text.jsontext import as_text, compact
 
 _KNOWN_PURPOSES = set(Purpose) - {Purpose.UNKNOWN}
 

@@ -5,7 +5,7 @@ from .comparison import compare as compare
 from .comparison import look_up as look_up
 from .comparison import parse_overrides as parse_overrides
 from .engine import SearchOptions as SearchOptions
-from .engine import search as search
+from .engine import search_memories as search_memories
 from .expansions import expand_memories as expand_memories
 from .filters import Filters as Filters
 from .filters import attributes as attributes

@@ -20,7 +20,7 @@ from memdeck_core.health.metrics import measure_trend, system_health
 from memdeck_core.journal.applying import apply
 from memdeck_core.library.opening import load_settings
 from memdeck_core.scopes.catalog import list_scopes
-from memdeck_core.search.engine import search
+from memdeck_core.search.engine import search_memories
 from memdeck_core.search.query import Query
 from memdeck_core.store.arrow import conform, to_matrix
 from memdeck_core.store.tables.common import EVENTS, MEMORIES
@@ -57,7 +57,7 @@ def _dataset(deck, spec=MEMORIES):
 
 
 def warm_search(deck):
-    return _warm(lambda query: search(deck, query, SCOPE))
+    return _warm(lambda query: search_memories(deck, query, SCOPE))
 
 
 def lancedb_search(deck):

@@ -18,7 +18,6 @@ from memdeck.cli.options import (
 from memdeck.cli.session import EXIT_CHECK, EXIT_FAILED, Session, pass_session
 from memdeck_core import episodes, tools
 from memdeck_core.clock import format_time
-from memdeck_core.episodes import current_ratings, queue_status
 from memdeck_core.errors import MemdeckError
 from memdeck_core.text import counted
 
@@ -73,7 +72,7 @@ def show_episodes(session: Session, query: str, scope: str | None) -> None:
     """List them newest first, or search them."""
     deck = session.deck()
     rows = episodes.list_episodes(deck, query, scope=session.optional_scope(scope)).to_pylist()
-    all_ratings = current_ratings(deck)
+    all_ratings = episodes.current_ratings(deck)
     data = []
     for row in rows:
         extras = {key: row[key] for key in ("retrievability", "label", "waiting")}
@@ -95,7 +94,7 @@ def show_episodes(session: Session, query: str, scope: str | None) -> None:
 @pass_session
 def show_queue(session: Session, check: bool) -> None:
     """Show the queue's depth, the failing jobs and the tokens spent."""
-    queue = queue_status(session.deck())
+    queue = episodes.queue_status(session.deck())
     pairs = list(queue.phrases().items())
     for job, state in queue.failing.items():
         pairs.append((job.id, f"{state.attempts} times: {state.error}"))
@@ -183,7 +182,7 @@ def backfill(
     scope_id = session.scope(project or scope)
     with output.progress() as progress:
         unread = episodes.find_backfill(deck, scope_id, progress, unchecked=unchecked)
-        before = queue_status(deck, unread.conversation)
+        before = episodes.queue_status(deck, unread.conversation)
         message_count = unread.messages
         if not session.dry_run:
             deck.store.require_writable()
@@ -191,7 +190,7 @@ def backfill(
             message_count = episodes.enqueue_backfill(deck, unread)
             if not queue_only:
                 episodes.run_jobs(deck, progress, conversation=unread.conversation)
-    after = queue_status(deck, unread.conversation)
+    after = episodes.queue_status(deck, unread.conversation)
 
     for problem in unread.problems:
         output.warn(str(problem))
@@ -200,7 +199,7 @@ def backfill(
             f"Left out: {counted(unread.unchecked, 'message')} that may hold erased text, as an "
             "erasure could not read them. --unchecked reads them too."
         )
-    result = {
+    result: dict[str, Any] = {
         "action": None,
         "applied": not session.dry_run and message_count > 0,
         "changes": [],

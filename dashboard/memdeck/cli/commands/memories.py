@@ -16,7 +16,6 @@ from memdeck.cli.options import (
 )
 from memdeck.cli.session import Session, pass_session
 from memdeck_core import actions, journal, scopes
-from memdeck_core.actions import memory_history
 from memdeck_core.clock import format_time
 from memdeck_core.text import counted, one_line
 
@@ -53,7 +52,7 @@ def show_memory(session: Session, memory_id: str, reveal: bool) -> None:
     """Show one memory, with its history."""
     deck = session.deck()
     memory = deck.memories().find(memory_id)
-    history = memory_history(deck, memory.id)
+    history = actions.memory_history(deck, memory.id)
     if memory.metadata is None:
         output.warn("This memory's metadataJson is not valid JSON, so it is shown as it is stored.")
 

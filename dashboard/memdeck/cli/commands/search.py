@@ -15,7 +15,6 @@ from memdeck.cli.options import (
 )
 from memdeck.cli.session import Session, pass_session
 from memdeck_core import config, scopes, search
-from memdeck_core.search import explain
 
 _STATUSES = ("active", "disabled", "merged")
 _STAGES = ("rerank", "rewrite", "hyde")
@@ -132,11 +131,11 @@ def _answer(
     """Search with memdeck's ranking, and explain the place of the memory that `why` names."""
     deck = session.deck()
     if why is None:
-        return search.search(deck, text, scope, **options).to_json()
+        return search.search_memories(deck, text, scope, **options).to_json()
     memory = deck.memories().find(why)
     options = {**options, "including": [memory.id]}
-    results = search.search(deck, text, scope, **options)
-    return {**results.to_json(), "why": explain(results, memory).to_json()}
+    results = search.search_memories(deck, text, scope, **options)
+    return {**results.to_json(), "why": search.explain(results, memory).to_json()}
 
 
 def _answer_as_agent(

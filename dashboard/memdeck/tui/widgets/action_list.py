@@ -39,7 +39,7 @@ class ActionList(OptionList):
         previous_id = self.current if self.highlighted else None
         options = [Option(prompt, id=entry_id) for entry_id, prompt in entries.items()]
         self.set_options(options or [Option(empty, disabled=True)])
-        if previous_id in entries:
+        if previous_id is not None and previous_id in entries:
             self.highlighted = self.get_option_index(previous_id)
         elif entries:
             self.highlighted = 0

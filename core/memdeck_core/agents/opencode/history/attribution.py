@@ -171,7 +171,7 @@ class Attribution:
                 assigned[claimant].append(stamp.memory_id)
             else:
                 unclaimed.append(stamp)
-        doubted = set()
+        doubted: set[TimelineEvent] = set()
         for stamp in unclaimed:
             doubted.update(stamp.candidates)
             likeliest = self._likeliest_owner(stamp, assigned, guesses)

@@ -15,12 +15,18 @@ from typing import Any
 
 from cachetools import LRUCache
 
-from memdeck_core.adapter.transcripts import Json, Session, ToolCall, Transcript, TranscriptMessage, TranscriptSource
-from memdeck_core.text.jsontext import as_object, as_text, as_time
+from memdeck_core.adapter.transcripts import (
+    Json,
+    Session,
+    ToolCall,
+    Transcript,
+    TranscriptMessage,
+    TranscriptSource,
+)
 from memdeck_core.agents.opencode.files import opencode_data
 from memdeck_core.config.settings import Settings
 from memdeck_core.deck import Deck
-from memdeck_core.text.jsontext import parse_object
+from memdeck_core.text.jsontext import as_object, as_text, as_time, parse_object
 
 _PLUGIN_TOOL_PREFIX = "memory_"
 _CACHED_TRANSCRIPTS = 10_000

@@ -128,7 +128,7 @@ class PluginSearch(AgentRanking):
         deck = self._deck
         own = search_memories(deck, query, scope, limit=1, stages=Stages())
         memories = own.ranking.corpus.memories
-        notices = []
+        notices: list[str] = []
         is_vector_unusable = query.vector is not None and own.mode is Mode.LEXICAL
         if is_vector_unusable and not self._embeds_with(query.model):
             query = Query(query.text)
@@ -286,4 +286,4 @@ def _stored_answer(ranking: PluginRanking) -> str | None:
     outstanding = others.mean() + _MIN_ANSWER_DEVIATIONS * others.std() if others.size else 0.0
     if ranking.cosines[best] < max(_MIN_ANSWER_COSINE, outstanding):
         return None
-    return ranking.corpus.ids[ranking.candidates[best]]
+    return ranking.corpus.ids[int(ranking.candidates[best])]
