@@ -6,10 +6,11 @@ import subprocess
 import sys
 
 import click
+from click.testing import CliRunner
 
 from memdeck.cli import commands
 from memdeck.cli.contents import COMMANDS
-from memdeck.cli.main import load_command
+from memdeck.cli.main import cli, load_command
 
 
 def subcommands(command):
@@ -42,6 +43,17 @@ def test_every_command_is_listed_with_its_own_first_sentence():
 
     assert {name: entry.summary for name, entry in COMMANDS.items()} == written
     assert [load_command(name).name for name in COMMANDS] == list(COMMANDS)
+
+
+def listed_by(option):
+    lines = CliRunner().invoke(cli, [option]).output.splitlines()
+    return {name for name in COMMANDS if any(line.startswith(f"  {name}  ") for line in lines)}
+
+
+def test_help_lists_the_everyday_commands_and_the_rest_on_request():
+    assert {"health", "findings", "undo"} <= listed_by("--help")
+    assert "benchmark-run" not in listed_by("--help")
+    assert listed_by("--help-all") == set(COMMANDS)
 
 
 def test_help_loads_no_command():

@@ -1,6 +1,6 @@
 """The table of contents of the command line.
 
-`--help` prints this table and imports no command. A command's module is imported only when
+The help prints this table and imports no command. A command's module is imported only when
 that command runs, so each entry names its function and repeats its first sentence.
 """
 
@@ -256,6 +256,21 @@ SECTIONS = {
         ),
     ),
 }
-"""The commands under each heading of `--help`."""
+"""The commands under each heading of `--help-all`."""
 
 COMMANDS = {entry.name: entry for entries in SECTIONS.values() for entry in entries}
+
+EVERYDAY = (
+    "health",
+    "recalls",
+    "audit",
+    "findings",
+    "list",
+    "search",
+    "erase",
+    "undo",
+    "backup",
+    "doctor",
+    "demo",
+)
+"""The commands that `--help` lists, in the order of a weekly review."""

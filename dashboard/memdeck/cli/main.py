@@ -12,7 +12,7 @@ import click
 
 from memdeck.cli import completion, output
 from memdeck.cli.activity import activity
-from memdeck.cli.contents import COMMANDS, SECTIONS
+from memdeck.cli.contents import COMMANDS, EVERYDAY, SECTIONS
 from memdeck.cli.options import global_options
 from memdeck.cli.session import Session, pass_session
 from memdeck_core import config, text
@@ -20,6 +20,8 @@ from memdeck_core.errors import MemdeckError
 
 _COMMANDS_WITHOUT_ACTIVITY_LINE = frozenset({"demo", "mcp", "serve", "tool", "worker"})
 """These draw on the terminal, read from it or run until stopped, so silence is not slowness."""
+
+_WANTS_ALL_COMMANDS = "memdeck.wants_all_commands"
 
 
 @cache
@@ -54,7 +56,11 @@ class LazyGroup(click.Group):
         return params
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for heading, entries in SECTIONS.items():
+        if ctx.meta.get(_WANTS_ALL_COMMANDS):
+            sections = SECTIONS
+        else:
+            sections = {"Everyday commands": tuple(COMMANDS[name] for name in EVERYDAY)}
+        for heading, entries in sections.items():
             with formatter.section(heading):
                 formatter.write_dl([(entry.name, entry.summary) for entry in entries])
 
@@ -85,13 +91,31 @@ class LazyGroup(click.Group):
         return result
 
 
+def _print_all_commands(ctx: click.Context, _option: click.Parameter, is_given: bool) -> None:
+    """Print the help with every command, and exit."""
+    if not is_given or ctx.resilient_parsing:
+        return
+    ctx.meta[_WANTS_ALL_COMMANDS] = True
+    click.echo(ctx.get_help())
+    ctx.exit()
+
+
 @click.group(
     "memdeck",
     cls=LazyGroup,
     invoke_without_command=True,
     params=list(global_options(is_root=True)),
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-    epilog="These options also work after a command's name.",
+    epilog="`memdeck --help-all` lists every command, and `memdeck COMMAND --help` explains one. "
+    "The options also work after a command's name.",
+)
+@click.option(
+    "--help-all",
+    is_flag=True,
+    is_eager=True,
+    expose_value=False,
+    callback=_print_all_commands,
+    help="List every command and exit.",
 )
 @click.version_option(package_name="memdeck")
 @pass_session
