@@ -1,6 +1,6 @@
 """Problems to act on, and the doctor's checks that look for them.
 
-The doctor, the health of the index and the list of next steps all report a `Todo`. An agent
+Whatever finds a problem reports a `Todo`, and `verdict` ranks them all in one list. An agent
 contributes its own through `Agent.checks` and `Agent.row_problems`.
 """
 
@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from enum import StrEnum
+from enum import IntEnum, StrEnum, auto
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from memdeck_core.errors import Problem
@@ -60,6 +60,29 @@ class HealthLevel(StrEnum):
         return min(levels, key=lambda level: level.rank, default=HealthLevel.HEALTHY)
 
 
+class Harm(IntEnum):
+    """What a problem costs. Among problems of one level, the list puts the costliest first."""
+
+    BROKEN = auto()
+    """Memory does not work at all: nothing is stored, nothing is recalled, or the agent crashes."""
+    UNPROVEN = auto()
+    """A fix waits for the audit that can say whether it worked. This ranks among the warnings."""
+    MISSED = auto()
+    """The agent is not given memories that exist."""
+    EXPOSED = auto()
+    """A secret or an order to the model is stored, or one project sees another's memories."""
+    LOST = auto()
+    """Knowledge was not stored, or is about to be deleted."""
+    FAULT = auto()
+    """Something in the store or the settings is not as it should be."""
+    MISLEADING = auto()
+    """The agent may be given something that is wrong."""
+    UNKNOWN = auto()
+    """Nobody knows how well something works."""
+    CLUTTER = auto()
+    """Room is wasted, in the prompt or on the disk."""
+
+
 class Area(StrEnum):
     """A part of memdeck in which problems are handled: one of the panes, or the doctor."""
 
@@ -77,7 +100,9 @@ class TodoLink:
     area: Area
     scope: str | None = None
     topic: str | None = None
-    """For an audit, "recalls" or "skips". Elsewhere, the kind of finding or of problem."""
+    """For an audit, "recalls", "skips" or "fix". Elsewhere, the kind of finding or of problem."""
+    moment: int | None = None
+    """For the audit of a fix, when the fix was made."""
 
 
 @dataclass(frozen=True)
@@ -100,6 +125,38 @@ class Todo(Problem):
     link: TodoLink = field(default=TodoLink(Area.DOCTOR))
     fix: FixPlanner | None = None
     """None if the remedy takes a person, for example to choose which memories go."""
+    fix_title: str = ""
+    """What the fix does, in a few words in the imperative, such as "Compact the store"."""
+    harm: Harm = Harm.FAULT
+    evidence: tuple[str, ...] = ()
+    """The lines that support the cause, with secrets masked. An indent is kept."""
+    data: Mapping[str, Any] = field(default_factory=dict)
+    """Further keys for the problem's JSON."""
+    subject: str = ""
+    """What tells this problem from others of its kind in one list, such as a scope."""
+    is_new: bool = False
+    """Whether any of the problem has appeared since the operator's last visit."""
+
+    @property
+    def id(self) -> str:
+        """The name by which `memdeck fix` knows the problem. It is the same at every look."""
+        return f"{self.kind}:{self.subject}" if self.subject else self.kind
+
+    @property
+    def title(self) -> str:
+        """The one line that stands for the problem in a list."""
+        return self.headline or self.cause.partition("\n")[0].removesuffix(".")
+
+    @property
+    def action(self) -> str:
+        """The one line that says what to do."""
+        return self.fix_title or self.remedy.partition("\n")[0].removesuffix(".")
+
+    @property
+    def rank(self) -> tuple[int, Harm]:
+        """The key that sorts the most harmful problem first."""
+        level = HealthLevel.WARNING if self.harm is Harm.UNPROVEN else self.level
+        return level.rank, self.harm
 
 
 class CheckStatus(StrEnum):
@@ -184,6 +241,8 @@ class Check:
     needs_store: bool = True
     needs: Capability | None = None
     """For an agent that lacks this capability, the check is reported as not available."""
+    is_live: bool = False
+    """Whether the check tests a server or takes a timing. Only the doctor runs such a check."""
 
 
 @dataclass(frozen=True)
