@@ -39,6 +39,8 @@ class Settings:
     """The embedder that was asked for. None leaves the choice to the agent and the store."""
     read_only: bool
     agent_class: type[Agent]
+    known_agents: tuple[type[Agent], ...]
+    """All the agents that memdeck supports, among which the stores of a fleet are told apart."""
     agent: AgentSettings
     agent_configured: bool
     """Whether any file or variable shows that the agent's memory is in use here."""
@@ -64,12 +66,17 @@ def settings_for(
     agent_class: type[Agent],
     places: Places,
     *,
+    known_agents: tuple[type[Agent], ...],
     store: str | Path | None = None,
+    found_store: str | None = None,
     conversations: str | Path | None = None,
     embedder: str | None = None,
     read_only: bool = False,
 ) -> Settings:
-    """Read one agent's settings and memdeck's own. An argument that is given beats both."""
+    """Read one agent's settings and memdeck's own. An argument that is given beats both.
+
+    `store` is the one that the operator named, and `found_store` the one that memdeck chose.
+    """
     installation = agent_class.find_installation(places)
     notices = list(installation.notices)
     own_file = read_layer(places.own_config / SETTINGS_FILE, notices)
@@ -79,14 +86,18 @@ def settings_for(
     origin = installation.store_origin
     if store:
         origin = _STORE_VARIABLE if location == places.environ.get(_STORE_VARIABLE) else "--store"
+    elif found_store and found_store != absolute_location(places, location):
+        location = found_store
+        origin = "the only store found"
     named_conversations = places.expand(str(conversations)) if conversations else None
     return Settings(
-        store=_absolute(places, location),
+        store=absolute_location(places, location),
         store_origin=origin,
         conversations=named_conversations or installation.conversations,
         embedder=embedder,
         read_only=read_only,
         agent_class=agent_class,
+        known_agents=known_agents,
         agent=installation.settings,
         agent_configured=installation.configured,
         agent_effective=installation.effective,
@@ -97,7 +108,7 @@ def settings_for(
     )
 
 
-def _absolute(places: Places, location: str) -> str:
+def absolute_location(places: Places, location: str) -> str:
     """Return the one spelling of a store's location, so that a folder has only one lock."""
     try:
         if location.lower().startswith("file://"):

@@ -199,6 +199,7 @@ def _member_settings(settings: Settings, store: str) -> Settings:
     return settings_for(
         settings.agent_class,
         settings.places,
+        known_agents=settings.known_agents,
         store=store,
         conversations=settings.conversations,
         embedder=settings.embedder,

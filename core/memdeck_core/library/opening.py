@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from memdeck_core.adapter.agent import Agent
+from memdeck_core.adapter.finding import FoundStore, choose_store, find_stores
 from memdeck_core.agents.opencode.agent import OpenCode
 from memdeck_core.clock import Clock, system_clock
 from memdeck_core.config.places import Places
@@ -28,27 +29,42 @@ AGENTS: tuple[type[Agent], ...] = (OpenCode,)
 def load_settings(
     *,
     store: str | Path | None = None,
+    agent: str | None = None,
     opencode_data: str | Path | None = None,
     embedder: str | None = None,
     read_only: bool = False,
     environ: Mapping[str, str] | None = None,
     cwd: Path | None = None,
 ) -> Settings:
-    """Choose the agent, and read its settings and memdeck's. A given argument beats both."""
-    places = Places(dict(os.environ) if environ is None else environ, cwd or Path.cwd())
+    """Choose the agent and its store, and read the settings. A given argument beats them."""
+    places = _places(environ, cwd)
+    chosen = choose_store(AGENTS, places, agent, str(store) if store else None)
     return settings_for(
-        AGENTS[0],
+        chosen.agent,
         places,
+        known_agents=AGENTS,
         store=store,
+        found_store=chosen.location,
         conversations=opencode_data,
         embedder=embedder,
         read_only=read_only,
     )
 
 
+def default_settings() -> Settings:
+    """Read the settings without looking for stores, for work that needs only memdeck's own."""
+    return settings_for(AGENTS[0], _places(), known_agents=AGENTS)
+
+
+def stores_on_this_machine() -> list[FoundStore]:
+    """Return every store of every supported agent that can be found without being named."""
+    return find_stores(AGENTS, _places())
+
+
 def open_deck(
     store: str | Path | None = None,
     *,
+    agent: str | None = None,
     opencode_data: str | Path | None = None,
     embedder: str | None = None,
     read_only: bool = False,
@@ -59,7 +75,11 @@ def open_deck(
     from memdeck_core.deck import Deck
 
     settings = load_settings(
-        store=store, opencode_data=opencode_data, embedder=embedder, read_only=read_only
+        store=store,
+        agent=agent,
+        opencode_data=opencode_data,
+        embedder=embedder,
+        read_only=read_only,
     )
     deck = Deck(settings, clock=clock)
     try:
@@ -68,3 +88,7 @@ def open_deck(
         if must_exist:
             raise
     return deck
+
+
+def _places(environ: Mapping[str, str] | None = None, cwd: Path | None = None) -> Places:
+    return Places(dict(os.environ) if environ is None else environ, cwd or Path.cwd())

@@ -64,6 +64,7 @@ def global_options(*, is_root: bool) -> list[click.Option]:
     embedders = click.Choice((*EMBEDDERS, NO_EMBEDDER))
     return [
         option("store", "The store's folder or URI. Default: the agent's.", metavar="PATH"),
+        option("agent", "Whose store, of those that `stores` lists.", metavar="NAME"),
         option("opencode-data", "The folder with OpenCode's conversations.", metavar="PATH"),
         option("embedder", "Default: the agent's, else local.", type=embedders),
         option("user", "Whose memories, in a store that is served.", metavar="NAME"),

@@ -26,6 +26,7 @@ class Session:
     """The shared options of this run. Each field is set by the option of its name."""
 
     store: str | None = None
+    agent: str | None = None
     opencode_data: str | None = None
     embedder: str | None = None
     user: str | None = None
@@ -53,6 +54,7 @@ class Session:
 
         settings = library.load_settings(
             store=self.store,
+            agent=self.agent,
             opencode_data=self.opencode_data,
             embedder=self.embedder,
             read_only=self.read_only,

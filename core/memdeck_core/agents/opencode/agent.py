@@ -48,6 +48,16 @@ class OpenCode(Agent):
     def find_installation(cls, places: Places) -> Installation:
         return load_plugin_settings(places)
 
+    @classmethod
+    def likely_stores(cls, places: Places) -> list[str]:
+        return [load_plugin_settings(places).store, "~/.opencode/memory/lancedb"]
+
+    @classmethod
+    def recognises(cls, location: str) -> bool:
+        from memdeck_core.store.maintenance.damage import memory_columns
+
+        return "metadataJson" in memory_columns(location)
+
     def scope_of(self, folder: Path) -> str:
         return scope_of_folder(folder)
 

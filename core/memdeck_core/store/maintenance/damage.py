@@ -105,3 +105,12 @@ def unreadable_fragments(fragments: Sequence[lance.LanceFragment]) -> dict[int, 
         except LANCE_ERRORS:
             row_counts[fragment.fragment_id] = fragment.metadata.num_rows
     return row_counts
+
+
+def memory_columns(uri: str) -> list[str]:
+    """Return the columns of the Lance table `memories` there, or none if it cannot be read."""
+    try:
+        dataset, _ = open_last_good(Location(uri), "memories")
+    except (StoreError, *LANCE_ERRORS):
+        return []
+    return [] if dataset is None else dataset.schema.names

@@ -30,7 +30,7 @@ def open_demo(session: Session, into: Path | None) -> None:
     if into is None:
         _show_demo(session)
     else:
-        _write_demo(session, library.load_settings().places.expand(str(into)))
+        _write_demo(session, library.default_settings().places.expand(str(into)))
 
 
 @click.command("completion")
