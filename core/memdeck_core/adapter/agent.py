@@ -99,6 +99,19 @@ class Agent(ABC):
     def find_installation(cls, places: Places) -> Installation:
         """Read the agent's settings. Report faults in them as notices, and do not raise."""
 
+    @classmethod
+    def likely_stores(cls, places: Places) -> list[str]:
+        """Return where the agent's stores may be, the one in use first. They need not exist."""
+        return [cls.find_installation(places).store]
+
+    @classmethod
+    def recognises(cls, location: str) -> bool:
+        """Tell from its content whether an absolute folder, or a URI, is a store of this agent.
+
+        This must not raise. By default, a store is the agent's only if its settings name it.
+        """
+        return False
+
     # Projects and scopes
 
     @abstractmethod

@@ -119,6 +119,7 @@ def _isolated_deck(store: Path, home: Path, clock: Clock, read_only: bool) -> De
     home = home.absolute()
     settings = load_settings(
         store=store.absolute(),
+        agent="opencode",
         opencode_data=store.absolute() / CONVERSATIONS,
         embedder="builtin",
         read_only=read_only,

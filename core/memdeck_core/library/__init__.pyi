@@ -1,2 +1,3 @@
+from .opening import default_settings as default_settings
 from .opening import load_settings as load_settings
 from .opening import open_deck as open_deck

@@ -10,7 +10,7 @@ from textual.theme import Theme
 
 from memdeck_core.config import DashboardSettings, read_layer
 from memdeck_core.errors import Problem
-from memdeck_core.library import load_settings
+from memdeck_core.library import default_settings
 from memdeck_themes import load_themes
 
 _DEFAULT_THEME = "dark"
@@ -50,7 +50,7 @@ class Preferences:
 
 def load_preferences() -> Preferences:
     """Read the themes and the keymap. Whatever cannot be used is listed in `problems`."""
-    settings = load_settings()
+    settings = default_settings()
     places = settings.places
     dashboard = settings.own(DashboardSettings)
 
