@@ -2,10 +2,10 @@ import json
 
 import pytest
 
-from memdeck_core.actions.memories import plan_edit
 from memdeck_core.actions.merging import edges
 from memdeck_core.audit.feedback import report_missing
 from memdeck_core.clock import DAY
+from memdeck_core.errors import BadInputError
 from memdeck_core.findings.fixing import plan_fix
 from memdeck_core.findings.scan import scan, scan_all
 from memdeck_core.journal.applying import apply
@@ -73,11 +73,7 @@ def test_what_was_planted_in_the_plugins_store_is_found(visible):
     )
     assert sum(map(len, ids("secret", "injection"))) - 2 < 0.02 * 154
     assert ids("leak", "junk") == []
-    on_record = {r["query"] for r in visible.expected["recalls"] if not r["session_deleted"]}
-    turns = [turn for turn in visible.expected["turns"] if turn["user"] in on_record]
-    answers = {id_ for turn in turns for id_ in turn["answer_in_memories"]}
-    assert answers & {id_ for each in ids("outranked") for id_ in each}
-    assert not answers & {id_ for each in ids("unused") for id_ in each}
+    assert ids("unused") == []
     assert fingerprint(visible.store) == before
 
 
@@ -195,7 +191,12 @@ def test_a_memory_marked_wrong_is_open_until_it_is_corrected(deck):
     log(deck, "feedback", feedbackType="wrong", memoryId="long-gone")
     [finding] = found(deck, "wrong")
     assert (finding.ids, "it is 16 now" in finding.reason) == ([memory], True)
-    apply(deck, plan_edit(deck, memory, "The database is version 16."))
+    assert [each.verb for each in finding.fixes] == ["edit", "disable", "delete"]
+    assert plan_fix(deck, [finding]).kind == "disable"  # Nobody can type a text in a bulk fix.
+    with pytest.raises(BadInputError, match="--text"):
+        plan_fix(deck, [finding], singly=True)
+    apply(deck, plan_fix(deck, [finding], singly=True, text="The database is version 16."))
+    assert active_texts(deck) == ["The database is version 16."]
     assert found(deck, "wrong") == []
 
 
@@ -209,7 +210,7 @@ def test_memories_that_crowd_recalls_or_are_never_in_one(deck):
     assert found(deck, "crowding") == found(deck, "unused") == []
     log_recalls(deck)
     assert [f.ids for f in (*found(deck, "crowding"), *found(deck, "unused"))] == [hog, idle]
-    assert "unknown" in found(deck, "unused")[0].reason
+    assert "unused" not in {finding.kind for finding in scan(deck)}
     fix(deck, "crowding")
     assert deck.memories().get(hog[0]).importance == 0
 

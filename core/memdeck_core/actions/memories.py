@@ -1,6 +1,6 @@
 """Plans that add, reword, hide and delete memories. All of them can be undone."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -13,7 +13,7 @@ from memdeck_core.deck import Deck
 from memdeck_core.errors import RefusedError
 from memdeck_core.journal.applying import with_agent_notes
 from memdeck_core.journal.new_rows import checked_text, embed_texts, new_memory
-from memdeck_core.journal.operations import RowChanges
+from memdeck_core.journal.operations import RowChanges, join_plans
 from memdeck_core.journal.plan import Change, Plan, shell_command
 from memdeck_core.journal.steps import Insert, Remove, Step, Update
 from memdeck_core.scopes.catalog import scope_name
@@ -107,6 +107,12 @@ def plan_edit(deck: Deck, memory_id: str, text: str) -> Plan:
         notes=notes,
         command=shell_command("edit", memory.id, "--text", text),
     )
+
+
+def plan_edits(deck: Deck, edits: Sequence[tuple[str, str]]) -> Plan:
+    """Plan several corrections as one action. Each is a memory's id with its new text."""
+    plans = [plan_edit(deck, memory_id, text) for memory_id, text in edits]
+    return join_plans(plans, "edit", f"Edit {counted(len(plans), 'memory')}")
 
 
 def plan_redact(deck: Deck, ids: Collection[str], values: Collection[str] = ()) -> Plan:

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from ahocorasick_rs import AhoCorasick
 
-from memdeck_core.actions.memories import plan_delete, plan_disable
+from memdeck_core.actions.memories import plan_delete, plan_disable, plan_edits
 from memdeck_core.deck import Deck
 from memdeck_core.engines.engine import Engine
 from memdeck_core.findings.finding import MAX_EVIDENCE, EvidenceItem, FindingFix
@@ -94,6 +94,11 @@ class ScanContext:
         disable = FindingFix("disable", f"disable {them}", plan_disable, ids, in_bulk)
         delete = FindingFix("delete", f"delete {them}", plan_delete, ids, in_bulk)
         return [disable, delete] if self.can_disable else [delete]
+
+    def edit_fix(self, memory_id: str) -> FindingFix:
+        """Return the fix by which the operator corrects a memory's text."""
+        about = "correct its text"
+        return FindingFix("edit", about, plan_edits, [memory_id], in_bulk=False, needs_text=True)
 
     def flagged(
         self,

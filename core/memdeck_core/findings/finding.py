@@ -1,7 +1,7 @@
 """A finding, its evidence, and the fixes that it offers."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import cached_property
 from typing import Any
@@ -53,6 +53,12 @@ class FindingFix:
     items: Sequence[Any] = field(repr=False)
     in_bulk: bool = True
     """False for a fix that could lose a fact, and so must be chosen with the texts in view."""
+    needs_text: bool = False
+    """Whether the operator must first supply a corrected text, through `with_text`."""
+
+    def with_text(self, text: str) -> "FindingFix":
+        """Return the fix that gives its memory this text."""
+        return replace(self, items=[(id_, text) for id_ in self.items], needs_text=False)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,6 +90,11 @@ class Finding:
     def key(self) -> str:
         """The short name by which commands and dismissals refer to this finding."""
         return finding_key(self.kind, self.subject)
+
+    @property
+    def label(self) -> str:
+        """The kind, with "likely" before it unless the finding is certain."""
+        return self.kind if self.certain else f"likely {self.kind}"
 
     @property
     def memory_ids(self) -> Sequence[str]:

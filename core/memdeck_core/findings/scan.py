@@ -9,7 +9,7 @@ from memdeck_core.deck import Deck
 from memdeck_core.engines.engine import LOCAL, Engine
 from memdeck_core.errors import BadInputError, NotFoundError
 from memdeck_core.findings.context import ScanContext
-from memdeck_core.findings.detectors import content, feedback, leaks, similarity, usage
+from memdeck_core.findings.detectors import content, feedback, leaks, projects, similarity, usage
 from memdeck_core.findings.finding import Finding
 from memdeck_core.progress import Progress, no_progress
 from memdeck_core.search.withholding import dismissed_keys
@@ -17,6 +17,8 @@ from memdeck_core.store.memories import resolve_id
 from memdeck_core.text.display import one_line
 
 _FINDINGS_BETWEEN_REPORTS = 256
+_ONLY_ON_REQUEST = {"unused"}
+"""These kinds are no faults, so a scan leaves them out unless they are named."""
 
 
 class Detector(NamedTuple):
@@ -36,7 +38,9 @@ DETECTORS = (
     Detector(leaks.find_crossed_recalls, ("leak",)),
     Detector(feedback.find_wrong, ("wrong",)),
     Detector(feedback.find_missing, ("missing",)),
-    Detector(usage.find_never_recalled, ("outranked", "unused")),
+    Detector(projects.find_stale, ("stale",)),
+    Detector(projects.find_stranded, ("stranded",)),
+    Detector(usage.find_unused, ("unused",)),
     Detector(usage.find_crowding, ("crowding",)),
     Detector(usage.find_pruning, ("pruning",)),
 )
@@ -93,13 +97,13 @@ def by_keys(findings: Sequence[Finding], references: Iterable[str]) -> list[Find
 
 
 def _checked_kinds(kinds: Collection[str]) -> set[str]:
-    """Return the kinds that were asked for, or all if none was, and refuse an unknown one."""
+    """Return the kinds that were asked for, or the usual ones, and refuse an unknown one."""
     known = {kind for detector in DETECTORS for kind in detector.kinds}
     unknown = set(kinds) - known
     if unknown:
         cause = f"'{one_line(min(unknown), 40)}' is no kind of finding."
         raise BadInputError(cause, f"Use {', '.join(sorted(known))}.")
-    return set(kinds) or known
+    return set(kinds) or known - _ONLY_ON_REQUEST
 
 
 def _urgency(finding: Finding) -> tuple[int, bool, str, float, str]:

@@ -88,7 +88,7 @@ def _wrong_finding(context: ScanContext, row: Row, reports: list[Row]) -> Findin
             EvidenceItem(row["id"], "memory", row["text"]),
             *(EvidenceItem(report["id"], "reason given", report["reason"]) for report in explained),
         ],
-        fixes=context.removal_fixes([row["id"]]),
+        fixes=[context.edit_fix(row["id"]), *context.removal_fixes([row["id"]])],
         event_ids=[report["id"] for report in reports],
     )
 

@@ -53,21 +53,28 @@ def list_findings(
 
 @list_findings.command()
 @click.argument("key")
+@click.option("--second-opinion", is_flag=True, help="Ask the configured chat model too.")
 @reveal_option
 @engine_options
 @pass_session
-def show(session: Session, key: str, reveal: bool) -> None:
+def show(session: Session, key: str, second_opinion: bool, reveal: bool) -> None:
     """Print a finding with its evidence and its fixes."""
     [finding] = _choose(session, [key], None, ())
     data = finding.to_json(reveal=reveal)
+    opinion = findings.second_opinion(session.deck(), finding) if second_opinion else None
+    if opinion:
+        data["second_opinion"] = opinion.to_json()
 
     def print_finding() -> None:
-        output.say(f"{finding.kind} ({data['severity']}): {finding.reason}\n")
+        output.say(f"{finding.label} ({data['severity']}): {finding.reason}\n")
+        if opinion:
+            output.say(f"{opinion}\n")
         for item in data["evidence"]:
             output.say(f"{item['label']} {item['id']}\n  {item['text']}")
         output.say()
         for offer in finding.fixes:
-            output.say(f"memdeck findings fix {finding.key} --with {offer.verb}  # {offer.about}")
+            option = "--text TEXT" if offer.needs_text else f"--with {offer.verb}"
+            output.say(f"memdeck findings fix {finding.key} {option}  # {offer.about}")
 
     session.show(data, print_finding)
 
@@ -77,6 +84,7 @@ def show(session: Session, key: str, reveal: bool) -> None:
 @scope_option("With --kind, only in this scope.")
 @_kinds_option
 @click.option("--with", "verb", metavar="FIX", help="Default: the fix that each finding proposes.")
+@click.option("--text", help="The corrected text, for the fix `edit`.")
 @engine_options
 @confirmation_options
 @pass_session
@@ -86,10 +94,12 @@ def fix(
     scope: str | None,
     kinds: tuple[str, ...],
     verb: str | None,
+    text: str | None,
 ) -> None:
     """Fix findings by key, or all of a kind."""
     chosen = _choose(session, keys, scope, kinds)
-    confirm.run(session, findings.plan_fix(session.deck(), chosen, verb, singly=len(keys) == 1))
+    plan = findings.plan_fix(session.deck(), chosen, verb, singly=len(keys) == 1, text=text)
+    confirm.run(session, plan)
 
 
 @list_findings.command()
@@ -194,7 +204,7 @@ def _print_findings(session: Session, listed: list[findings.Finding]) -> None:
         (
             finding.key,
             finding.severity.name.lower(),
-            finding.kind,
+            finding.label,
             names.get(finding.scope, finding.scope),
             finding.reason,
         )
