@@ -17,6 +17,7 @@ from typing import NoReturn, TypeVar
 import numpy as np
 import pyarrow as pa
 
+from memdeck_core.adapter.copies import AgentCopy
 from memdeck_core.config.settings import Settings
 from memdeck_core.errors import RefusedError, StoreError
 from memdeck_core.store.arrow import (
@@ -69,7 +70,7 @@ class MemorySnapshot:
 class MemorySource(ABC):
     """A source reads and writes an agent's memories in the agent's own form.
 
-    Only `commit` and `purge` may write. A method may raise `OSError` or a `MemdeckError`.
+    Only `commit` and `purge` write. A method may raise `OSError` or a `MemdeckError`.
     """
 
     @abstractmethod
@@ -103,6 +104,10 @@ class MemorySource(ABC):
         An erasure is reported as verified only if none of them still holds the text.
         """
 
+    def copies(self) -> Sequence[AgentCopy]:
+        """Return the other files that may quote a memory, which an erasure cuts and verifies."""
+        return ()
+
     def purge(self) -> None:
         """Remove any copies that `commit` left of deleted or replaced memories, for an erasure."""
         return
@@ -125,6 +130,12 @@ class SourceStore(Store):
         """Return the source's files. Other users' memories are all in memdeck's tables."""
         return self._source.files() if self.user == DEFAULT_USER else []
 
+    def copies(self) -> Sequence[AgentCopy]:
+        """Return the agent's other files that may quote one of this user's memories."""
+        if self.user != DEFAULT_USER:
+            return ()
+        return _read_source(self._source_uri, self._source.copies)
+
     def purge_external_files(self) -> None:
         """Have the source remove what is left of deleted and replaced memories."""
         if self.user == DEFAULT_USER:
@@ -139,6 +150,11 @@ class SourceStore(Store):
         if spec is MEMORIES and self.user == DEFAULT_USER:
             return _SourceTable(self._source, self._source_uri, self.location, self._guard_commit)
         return super()._new_table(spec)
+
+
+def copies_in(store: Store) -> Sequence[AgentCopy]:
+    """Return the agent's other files that may quote a memory. Only a source has any."""
+    return store.copies() if isinstance(store, SourceStore) else ()
 
 
 class _SourceTable(Table):

@@ -9,6 +9,14 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from memdeck_core.actions.erasure.agent_copies import (
+    CutCopies,
+    copies_holding,
+    copy_changes,
+    copy_notes,
+    cut_copies,
+    require_unused,
+)
 from memdeck_core.actions.erasure.backfill_blocklist import block_turns
 from memdeck_core.actions.erasure.receipt import HISTORY_NOTE, write_receipt
 from memdeck_core.actions.erasure.removal import erase_in_replaced, replaced_store_notes
@@ -146,18 +154,21 @@ def plan_decommission(deck: Deck, scope: str, archive: Path | None = None) -> Pl
         texts={*wordings, *cell_values(events["text"]), *cell_values(events["reason"])},
     )
     traces = find_traces(deck, target)
+    copies = copies_holding(deck, target.quotes)
+    changes = [
+        Change(id_, "erase", texts[-1] if texts else "")
+        for id_, texts in sorted(wordings_by_id.items())
+    ]
     options = ("--archive", str(archive)) if archive else ()
     return Plan(
         kind="decommission",
         title=f"Decommission {survey.name}",
-        changes=[
-            Change(id_, "erase", texts[-1] if texts else "")
-            for id_, texts in sorted(wordings_by_id.items())
-        ],
+        changes=[*changes, *copy_changes(copies)],
         operation=Erasure(job.prepare, job.receipt, empties=scope),
         notes=[
             *survey.sentences(),
             _other_rows_note(traces),
+            *copy_notes(deck, copies),
             _archive_note(archive),
             *replaced_store_notes(deck),
             HISTORY_NOTE,
@@ -181,6 +192,7 @@ class _DecommissionJob:
     texts: set[str]
     """Every text of the scope's memories and events, including those that other scopes hold."""
     removed_counts: dict[str, int] = dataclasses.field(default_factory=dict)
+    copies: CutCopies = dataclasses.field(default_factory=CutCopies)
 
     def prepare(self, deck: Deck, progress: Progress) -> list[Step]:
         """Write the archive, scrub memdeck's files, and return the steps that erase the rows."""
@@ -190,6 +202,8 @@ class _DecommissionJob:
                 "erased.",
                 "Start again, to see what it holds now.",
             )
+        copies = copies_holding(deck, self.target.quotes, progress)
+        require_unused(copies)
         save_recalls(deck, progress)
         traces = find_traces(deck, self.target)
         self.removed_counts = traces.counts()
@@ -197,6 +211,7 @@ class _DecommissionJob:
         if self.archive is not None:
             write_archive(self.archive, _rows_to_archive(deck, traces))
         scrub_kept_files(deck.settings, self.target.quotes, self.info.scope)
+        self.copies = cut_copies(copies, self.target.quotes, progress)
         return [*traces.removal_steps(), *traces.blanking_steps(), blocking, Purge()]
 
     def receipt(self, deck: Deck, progress: Progress) -> Report:
@@ -213,7 +228,9 @@ class _DecommissionJob:
             notes.append(f"Left out of that, as other scopes hold the same: {count}.")
         notes.append(_archive_note(self.archive))
         notes.append(f"Opening the project in {deck.agent.title} again starts the scope anew.")
-        report = write_receipt(deck, erased, self.removed_counts, cut_counts={}, notes=notes)
+        report = write_receipt(
+            deck, erased, self.removed_counts, cut_counts={}, notes=notes, copies=self.copies
+        )
         archive = str(self.archive) if self.archive else None
         return dataclasses.replace(report, data={**report.data, "archive": archive})
 

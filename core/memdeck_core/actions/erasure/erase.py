@@ -10,6 +10,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from memdeck_core.actions.erasure.agent_copies import (
+    CutCopies,
+    copies_holding,
+    copy_changes,
+    copy_notes,
+    cut_copies,
+    require_unused,
+)
 from memdeck_core.actions.erasure.backfill_blocklist import block_turns
 from memdeck_core.actions.erasure.digests import digest_steps, random_replacements
 from memdeck_core.actions.erasure.receipt import HISTORY_NOTE, any_file_holds, write_receipt
@@ -114,17 +122,20 @@ def _plan(
 ) -> Plan:
     extent = _find_extent(stores, request)
     quotes = extent.target.quotes
-    if not (extent.changes or extent.traces.counts() or any_file_holds(deck, quotes)):
+    copies = copies_holding(deck, quotes)
+    changes = [*extent.changes, *copy_changes(copies)]
+    if not (changes or extent.traces.counts() or any_file_holds(deck, quotes)):
         raise NotFoundError("No text in the store holds that phrase.", "It must match exactly.")
     spared_notes = _spared_notes(extent.subjects)
     vector_notes = lost_vector_notes(deck, extent.traces, quotes)
     job = _ErasureJob(request, extent, [*spared_notes, *vector_notes])
     return Plan(
         kind="erase",
-        title=_title(extent),
-        changes=extent.changes,
+        title=_title(extent, len(copies)),
+        changes=changes,
         operation=Erasure(job.prepare, job.receipt),
         notes=[
+            *copy_notes(deck, copies),
             *spared_notes,
             *_new_id_notes(extent),
             *vector_notes,
@@ -149,14 +160,17 @@ class _ErasureJob:
         self._notes = notes
         self._traces = previewed.traces
         self._counts_by_folder: dict[str, int] = {}
+        self._cut_copies = CutCopies()
 
     def prepare(self, deck: Deck, progress: Progress) -> list[Step]:
         """Erase outside the live store's tables, and return the steps that erase in them."""
         stores = _read_stores(deck)
         extent = _find_extent(stores, self._request)
         _require_previewed(extent.changes, self._previewed.changes)
-        save_recalls(deck, progress)
         target = extent.target
+        copies = copies_holding(deck, target.quotes, progress)
+        require_unused(copies)
+        save_recalls(deck, progress)
         traces = find_traces(deck, target)  # Look again, as the saved recalls may quote the text.
         self._traces = traces
 
@@ -168,7 +182,7 @@ class _ErasureJob:
         texts = [*extent.subjects.texts, *self._request.phrases]
         paraphrases = find_paraphrases(deck, texts, affected_ids)
         episode_ids = [*target.memories, *traces.cuts.get(EPISODES, ())]
-        return [
+        steps = [
             # This commit shows recovery that the cut rows are saved, so it comes first.
             block_turns(deck, target, [traces, paraphrases], progress),
             *traces.removal_steps(),
@@ -182,6 +196,8 @@ class _ErasureJob:
             *digest_steps(deck, affected_ids, target.quotes, new_ids),
             Purge(),
         ]
+        self._cut_copies = cut_copies(copies, target.quotes, progress)
+        return steps
 
     def receipt(self, deck: Deck, progress: Progress) -> Report:
         """Check that the text is gone, and say what was removed."""
@@ -195,6 +211,7 @@ class _ErasureJob:
             removed_counts=self._traces.counts(with_cuts=False),
             cut_counts=self._traces.cut_counts(),
             notes=[*folder_notes, *self._notes],
+            copies=self._cut_copies,
         )
 
 
@@ -311,17 +328,18 @@ def _cut_changes(deck: Deck, traces: Traces, quotes: Quotes) -> Iterator[Change]
             yield Change(key, "cut-journal", text, detail)
 
 
-def _title(extent: _ErasureExtent) -> str:
+def _title(extent: _ErasureExtent, file_count: int) -> str:
     memory_count = len(extent.subjects.memories)
     event_count = len(extent.traces.rows.get(EVENTS, ()))
     cut_ids = {change.id for change in extent.changes if change.change.startswith("cut-")}
     erasing = f"Erase {counted(memory_count, 'memory')} and {counted(event_count, 'event')}"
-    if not cut_ids:
+    counts = {"row": len(cut_ids), "file": file_count}
+    places = " and ".join(counted(count, noun) for noun, count in counts.items() if count)
+    if not places:
         return erasing
-    rows = counted(len(cut_ids), "row")
     if memory_count or event_count:
-        return f"{erasing}, and cut the text out of {rows}"
-    return f"Cut the text out of {rows}"
+        return f"{erasing}, and cut the text out of {places}"
+    return f"Cut the text out of {places}"
 
 
 def _spared_notes(subjects: ErasureSubjects) -> list[str]:

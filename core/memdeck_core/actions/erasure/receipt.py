@@ -6,8 +6,10 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from memdeck_core.actions.erasure.agent_copies import CutCopies
 from memdeck_core.actions.erasure.backfill_blocklist import sessions_holding
 from memdeck_core.actions.erasure.traces import cell_values, columns_quoting
+from memdeck_core.adapter.source import copies_in
 from memdeck_core.adapter.transcripts import Session
 from memdeck_core.deck import Deck
 from memdeck_core.journal.plan import Report
@@ -36,8 +38,10 @@ def write_receipt(
     removed_counts: Mapping[str, int],
     cut_counts: Mapping[str, int],
     notes: Sequence[str],
+    copies: CutCopies | None = None,
 ) -> Report:
     """Decode every table of the user, search every file, and report whether the text is gone."""
+    copies = copies or CutCopies()
     tables = user_tables(deck.store)
     other_users_folders = {
         f"{table.name}.lance" for table in tables_of_all_users(deck.store) if table not in tables
@@ -47,16 +51,27 @@ def write_receipt(
         for name, search in _file_searches(deck).items()
         if other_users_folders.isdisjoint(name.split("/"))
     }
+    agent_copies = copies_in(deck.store)
+    searches.update({str(copy.path): copy.holds for copy in agent_copies})
     still_in = _leftovers_in_tables(tables, quotes)
-    still_in += [name for name, search in searches.items() if search(quotes)]
-    sessions = sessions_holding(deck, quotes)
-    beyond_reach = _beyond_reach(deck, sessions, has_other_users=bool(other_users_folders))
+    still_in += _leftovers_in_files(searches, quotes)
+    conversations = deck.settings.conversations
+    if conversations and any(copy.path.is_relative_to(conversations) for copy in agent_copies):
+        conversations = None  # They were cut and searched, so they are not beyond reach.
+        sessions = []
+    else:
+        sessions = sessions_holding(deck, quotes)
+    beyond_reach = _beyond_reach(
+        deck, conversations, sessions, has_other_users=bool(other_users_folders)
+    )
 
     lines = ["Receipt"]
     for name, count in removed_counts.items():
         lines.append(f"  Removed from {name}: {counted(count, 'row')}")
     for name, count in cut_counts.items():
         lines.append(f"  Cut out of {name}: {counted(count, 'row')}")
+    lines.extend(f"  Cut out of the {copy.kind} {copy.path}" for copy in copies.files)
+    lines.extend(f"  Left untouched: {part}" for part in copies.untouched)
     extent = f"{counted(len(tables), 'table')} decoded, {counted(len(searches), 'file')} searched"
     if still_in:
         lines.append(
@@ -71,6 +86,8 @@ def write_receipt(
     receipt = {
         "removed": dict(removed_counts),
         "cut": dict(cut_counts),
+        "files_cut": [str(copy.path) for copy in copies.files],
+        "untouched": copies.untouched,
         "verified": not still_in,
         "still_in": still_in,
         "tables_checked": len(tables),
@@ -84,7 +101,7 @@ def write_receipt(
 
 def any_file_holds(deck: Deck, quotes: Quotes) -> bool:
     """Return whether any file that a receipt would search holds the text."""
-    return any(search(quotes) for search in _file_searches(deck).values())
+    return bool(_leftovers_in_files(_file_searches(deck), quotes))
 
 
 def _leftovers_in_tables(tables: Sequence[Table], quotes: Quotes) -> list[str]:
@@ -99,11 +116,27 @@ def _leftovers_in_tables(tables: Sequence[Table], quotes: Quotes) -> list[str]:
     return leftovers
 
 
-def _beyond_reach(deck: Deck, sessions: list[Session], *, has_other_users: bool) -> list[str]:
+def _leftovers_in_files(searches: Mapping[str, _FileSearch], quotes: Quotes) -> list[str]:
+    """Name each file that still holds the text, or that may because it cannot be read."""
+    leftovers = []
+    for name, search in searches.items():
+        try:
+            if search(quotes):
+                leftovers.append(name)
+        except FileNotFoundError:
+            continue
+        except OSError as error:
+            leftovers.append(f"{name}, for all that is known ({error.strerror})")
+    return leftovers
+
+
+def _beyond_reach(
+    deck: Deck, conversations: Path | None, sessions: list[Session], *, has_other_users: bool
+) -> list[str]:
     agent = deck.agent.title
     lines = []
-    if deck.settings.conversations:
-        lines.append(f"{agent}'s conversations, in {deck.settings.conversations}")
+    if conversations:
+        lines.append(f"{agent}'s conversations, in {conversations}")
     for session in sessions:
         name = one_line(session.id, 60)
         folder = one_line(session.directory, 200)
