@@ -1,4 +1,5 @@
 import os
+import time
 
 import pytest
 
@@ -7,6 +8,9 @@ from tests.support.stores import Fixture, make_deck
 
 # Read before any test replaces the home folder: downloaded models are kept between runs.
 os.environ.setdefault("HF_HOME", os.fspath(Fixture.root.parents[1] / ".models_cache"))
+# Times are shown in the local zone, and snapshots hold them.
+os.environ["TZ"] = "UTC"
+time.tzset()
 
 
 @pytest.fixture(autouse=True)

@@ -35,7 +35,16 @@ def to_datetime(millis: float) -> datetime:
 
 
 def format_time(millis: float) -> str:
-    """Return the time in UTC to the minute, or "never" if it is not set."""
+    """Return the local time to the minute, or "never" if it is not set."""
+    if not millis > 0:
+        return "never"
+    # East of Greenwich, the last day of the year 9999 would end in a year that does not exist.
+    moment = to_datetime(min(millis, _END_OF_YEAR_9999 - DAY))
+    return f"{moment.astimezone():%Y-%m-%d %H:%M}"
+
+
+def format_utc(millis: float) -> str:
+    """Return the time as `format_time` does but in UTC, for text that leaves the machine."""
     return f"{to_datetime(millis):%Y-%m-%d %H:%M}" if millis > 0 else "never"
 
 

@@ -125,7 +125,7 @@ def test_three_presses_are_one_vote_which_can_be_withdrawn(deck):
         assert votes(deck, memory) == Votes(helpful=1)
         ui.press("-")
         assert votes(deck, memory) == Votes(unhelpful=1)
-        ui.press("V")
+        ui.press("feedback.withdraw")
         assert votes(deck, memory) == Votes()
 
 

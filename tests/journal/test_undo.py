@@ -185,7 +185,7 @@ def test_undo_takes_back_the_label_of_an_episode(deck):
 def test_the_undo_key_takes_back_a_name_given_in_the_dashboard(deck):
     add_memories(deck, TEXT)
     with dashboard(deck) as ui:
-        ui.press("2", "s", "p", "r", "o", "enter", "n")
+        ui.press("2", "s", "p", "r", "o", "enter", "scope.name")
         ui.type("shop")
         ui.press("enter")
         assert scope_names(deck)[SCOPE] == "shop"

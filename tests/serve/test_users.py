@@ -135,7 +135,7 @@ def test_the_dashboard_and_the_command_line_filter_by_user(deck):
     with dashboard(deck, size=(120, 30)) as ui:
         ui.press("2")
         assert "Zanzibar" not in ui.text
-        ui.press("@")
+        ui.press("store.user")
         assert "1 memory" in ui.text
         ui.press("down", "enter")
         ui.wait_for("Zanzibar is ada's.")

@@ -26,6 +26,7 @@ from textual.keys import _character_to_key, key_to_character
 from memdeck import tui
 from memdeck.tui.app import MemdeckApp
 from memdeck.tui.context import DASHBOARD_ID
+from memdeck.tui.keymap_check import declared_bindings
 from memdeck.tui.monitor import StoreMonitor
 from memdeck.tui.pane import Pane
 from memdeck.tui.panes import TABS
@@ -34,7 +35,7 @@ from memdeck_core.errors import MemdeckError
 
 PANE_KEYS = {tab.name: tab.key for tab in TABS}
 
-_PATIENCE_SECONDS = 180
+_PATIENCE_SECONDS = 90
 _CALM_ROUNDS = 3
 _BORDERS_TO_SPACES = dict.fromkeys(range(0x2500, 0x25A0), " ")
 
@@ -124,11 +125,18 @@ class Driver:
         return [notification.message for notification in self.app._notifications]
 
     def press(self, *keys, settle=True):
-        """Press keys one by one. Pass `settle=False` to go on while work is still running."""
+        """Press keys one by one. An id, such as "index.compact", is picked from the palette.
+
+        Pass `settle=False` to go on while work is still running.
+        """
         for key in keys:
             self._runner.run(send_keys(self._pilot, [key]))
             if settle:
                 self.settle()
+
+    def offers(self, binding_id):
+        """Return whether the command palette has the action with this id at the moment."""
+        return self.call(_palette_entry, self.app, binding_id) is not None
 
     def type(self, text):
         """Send the characters in one burst, as a terminal does."""
@@ -214,6 +222,10 @@ async def send_keys(pilot, keys):
     for key in keys:
         if len(key) == 1:
             pilot.app.post_message(events.Key(_character_to_key(key), key))
+        elif "." in key:  # Typing into the palette is slow, and has tests of its own.
+            entry = _palette_entry(pilot.app, key)
+            assert entry, f"The palette does not offer {key}:\n{screen_text(pilot.app)}"
+            pilot.app.call_later(entry.callback)
         else:
             pilot.app.post_message(events.Key(key, key_to_character(key)))
     await pilot._wait_for_screen()
@@ -247,6 +259,13 @@ async def wait_until(pilot, holds, rounds=1):
         )
     if app._exception:
         raise app._exception
+
+
+def _palette_entry(app, binding_id):
+    bindings = [binding for group in declared_bindings() for binding in group]
+    about = next(binding.tooltip for binding in bindings if binding.id == binding_id)
+    entries = app.get_system_commands(app.screen)
+    return next((entry for entry in entries if entry.title.split(" (")[0] == about), None)
 
 
 def _is_calm(app):

@@ -13,7 +13,7 @@ from memdeck_core.deck import Deck
 from memdeck_core.journal import apply
 from memdeck_core.library import load_settings
 from tests.support.stores import add_memories, make_deck
-from tests.support.tui import PANE_KEYS, dashboard
+from tests.support.tui import dashboard
 
 PNPM = "Use pnpm, not npm."
 
@@ -73,7 +73,7 @@ def test_numbers_out_of_range_and_a_blank_scope_are_shown(deck):
 def test_help_belongs_to_what_has_the_focus(deck, snapshot):
     apply(deck, plan_delete(deck, add_memories(deck, PNPM)))
     with dashboard(deck) as ui:
-        ui.press("6", "?")
+        ui.press("7", "?")
         assert "u Undo the highlighted change" in ui.words
         assert ui.layout.splitlines()[:9] == snapshot, "the rest lists every other command"
         ui.press("?", "2", "?")
@@ -123,8 +123,8 @@ def test_q_quits(deck):
 @pytest.mark.slow
 def test_every_tab_has_its_name_at_80_columns_and_its_key_in_less(deck):
     with dashboard(deck) as ui:
-        tabs = " ".join(f"{key} {name.title()}" for name, key in PANE_KEYS.items())
-        assert tabs in ui.words
+        tabs = "1 Overview 2 Memories 3 Recalls 4 Audit 5 Findings 6 Index 7 History"
+        assert " ".join(ui.text.splitlines()[1].split()) == tabs
         ui.resize(50, 24)
-        ui.press("4")
-        assert "1 2 3 4 Findings 5 6 7" in ui.words
+        ui.press("5")
+        assert "1 2 3 4 5 Findings 6 7" in ui.words

@@ -37,9 +37,9 @@ def key_of(ui, text):
 
 def test_with_no_audit_the_pane_says_what_to_do(deck, snapshot):
     with dashboard(deck) as ui:
-        ui.press("3")
+        ui.press("4")
         assert ui.layout == snapshot(name="pane")
-        ui.press("L")
+        ui.press("audit.skips")
         assert ui.layout == snapshot(name="skips")
         ui.press("escape", "n")
         assert "no project to audit" in ui.words
@@ -49,9 +49,9 @@ def test_with_no_audit_the_pane_says_what_to_do(deck, snapshot):
 def test_the_size_and_the_project_can_be_chosen(project):
     add_memories(project, "Elsewhere.", scope="other")
     with dashboard(project) as ui:
-        ui.press("3", "N", "0", "enter")
+        ui.press("4", "audit.start-sized", "0", "enter")
         assert "That is not a size" in ui.words
-        ui.press("enter", "N", "1", "enter")
+        ui.press("enter", "audit.start-sized", "1", "enter")
         assert "other nothing to audit" in ui.words
         ui.click("2 skips")
         assert "Turn 1 of 1" in ui.words
@@ -60,7 +60,7 @@ def test_the_size_and_the_project_can_be_chosen(project):
 def test_a_whole_audit_by_single_keys(project, snapshot):
     add_drawn_audit(project)
     with dashboard(project) as ui:
-        ui.press("3")
+        ui.press("4")
         ui.press(key_of(ui, "listens on port"), key_of(ui, "was 3000").upper())
         assert ui.layout == snapshot(name="turn")
         assert len(labels(project)) == 2
@@ -76,7 +76,7 @@ def test_a_whole_audit_by_single_keys(project, snapshot):
         ui.resize(130, 40)
         assert ui.layout == snapshot(name="wide results")
         assert project.events().within(kind="feedback").num_rows == 0
-        ui.press("S", "y")
+        ui.press("audit.send", "y")
     assert labels(project) == {
         "The API listens": "relevant",
         "The API port": "misleading",
@@ -104,7 +104,7 @@ def test_labels_typed_in_a_burst_survive_a_quit_and_the_audit_resumes(project):
     ]
 
     with dashboard(make_deck(project.settings.store)) as ui:
-        ui.press("3")
+        ui.press("4")
         assert "Turn 2 of 2" in ui.text
         assert "1/2 turns" in ui.text
         ui.press("left", "left", "n")
@@ -120,7 +120,7 @@ def test_labels_typed_in_a_burst_survive_a_quit_and_the_audit_resumes(project):
 def test_a_turn_that_was_left_out_hides_its_offer_and_comes_back_at_the_end(project):
     add_drawn_audit(project)
     with dashboard(project) as ui:
-        ui.press("3", "d", "+", "right")
+        ui.press("4", "d", "+", "right")
         assert project.events().within(kind="feedback").num_rows == 0
         assert "Turn 2 of 2 " in ui.text
         ui.press("ctrl+t", "enter", "enter", "enter")
@@ -134,7 +134,7 @@ def test_a_turn_that_was_left_out_hides_its_offer_and_comes_back_at_the_end(proj
 def test_a_misleading_memory_is_corrected_or_disabled_on_the_spot(project):
     add_drawn_audit(project)
     with dashboard(project) as ui:
-        ui.press("3")
+        ui.press("4")
         ui.press(key_of(ui, "was 3000").upper(), "e")
         ui.type("Old: ")
         ui.press("ctrl+s", "y")
@@ -151,13 +151,13 @@ def test_a_misleading_memory_is_corrected_or_disabled_on_the_spot(project):
 def test_a_skip_is_edited_and_stored_from_the_audit_or_the_ranked_list(project, snapshot):
     add_drawn_audit(project)
     with dashboard(project) as ui:
-        ui.press("3", "right", "right", "K")
+        ui.press("4", "right", "right", "K")
         assert ui.layout == snapshot(name="editor")
         ui.type("Git: ")
         ui.press("ctrl+s", "y")
         assert "[stored from this reply] Git: Tags must be signed" in ui.text
         ui.clear_toasts()
-        ui.press("escape", "L")
+        ui.press("escape", "audit.skips")
         assert ui.layout == snapshot(name="list")
         ui.press("K", "ctrl+s", "y")
     assert labels(project) == {"s1": "missed"}
@@ -169,7 +169,7 @@ def test_a_models_labels_are_marked_as_such_and_an_erasure_is_followed(project):
     audit = add_drawn_audit(project)
     save_labels(project, audit, {"t1.1": "misleading"}, model="tiny")
     with dashboard(project) as ui:
-        ui.press("3")
+        ui.press("4")
         assert "[model-labelled: misleading]" in ui.text
         assert "0/2 turns" in ui.text
         apply(project, plan_erase(project, [item.memory_id for item in audit.steps[0].items]))
@@ -187,7 +187,7 @@ def test_hostile_text_stays_text_and_a_secret_is_shown_only_on_request(deck, hom
     add_skips(deck, markup + long)
     add_drawn_audit(deck)
     with dashboard(deck) as ui:
-        ui.press("3")
+        ui.press("4")
         assert all(text in ui.text for text in (markup, "␛[31mred", chinese, "long …"))
         ui.press("i")
         assert SECRET not in ui.words
@@ -203,7 +203,7 @@ def test_read_only_mode_reviews_an_audit_and_writes_nothing(project):
     add_drawn_audit(project)
     before = fingerprint(project.settings.store)
     with dashboard(make_deck(project.settings.store, read_only=True)) as ui:
-        ui.press("3", "n", "S", "enter", "a", "t", "enter", "enter", "m", "K", "F")
+        ui.press("4", "n", "audit.send", "enter", "a", "t", "enter", "enter", "m", "K", "F")
         assert "Skip 1 of 2" in ui.text
         assert "rightly skipped" not in ui.text
         assert not ui.app.screen.is_modal
@@ -214,8 +214,8 @@ def test_read_only_mode_reviews_an_audit_and_writes_nothing(project):
 def test_a_report_is_written_and_never_over_another_file(project, home):
     add_drawn_audit(project)
     with dashboard(project) as ui:
-        ui.press("3", "escape", "R", "enter")
+        ui.press("4", "escape", "audit.report", "enter")
         assert "Verdict: hold" in ui.toasts[-1]
-        ui.press("R", "enter")
+        ui.press("audit.report", "enter")
         assert "exists" in ui.words
     assert "<svg" in (home / "audit-a1b2c3d4.html").read_text("utf-8")

@@ -19,7 +19,7 @@ def from_the_palette(ui, typed, entry):
 
 
 def choose(ui, job, path=""):
-    ui.press("B")
+    ui.press("store.files")
     ui.type(job)
     ui.press("enter")
     ui.type(path)
@@ -35,7 +35,7 @@ def test_texts_ids_and_the_shell_command_can_be_copied(deck):
     with dashboard(deck.for_user("ada")) as ui:
         ui.press("2", "y")
         assert ui.app.clipboard == PNPM
-        ui.press("Y")
+        ui.press("memory.copy-id")
         assert ui.app.clipboard == id_
         ui.press("d", "ctrl+y", "enter")
         assert ui.toasts[-1] == "Cancelled: nothing was changed."
@@ -48,11 +48,10 @@ def test_texts_ids_and_the_shell_command_can_be_copied(deck):
 @pytest.mark.parametrize(
     ("keys", "read_only", "why"),
     [
-        (["2", "X"], False, "First choose one scope, in Scopes."),
-        (["6", "+"], False, "First select a memory."),
+        (["7", "+"], False, "First select a memory."),
         (["2", "ctrl+a", "e"], False, "It takes one memory, and several are selected."),
         (["2", "d"], True, "memdeck is in read-only mode."),
-        (["5", "h"], True, "memdeck is in read-only mode."),
+        (["4", "a"], True, "memdeck is in read-only mode."),
     ],
 )
 @pytest.mark.slow
@@ -68,7 +67,7 @@ def test_the_palette_runs_what_a_key_would(deck):
     with dashboard(deck) as ui:
         ui.press("2", "ctrl+p")
         ui.type("promote the")
-        ui.wait_for("to global (p)")
+        ui.wait_for("memories to global")
         ui.press("enter")
         ui.wait_for("Promote 1 memory")
         ui.press("y")
@@ -79,7 +78,7 @@ def test_the_palette_runs_what_a_key_would(deck):
 def test_the_palette_finds_what_belongs_to_another_pane_or_needs_a_scope(deck):
     add_memories(deck, PNPM)
     with dashboard(deck) as ui:
-        from_the_palette(ui, "embedding model", "mend vectors (5 e)")
+        from_the_palette(ui, "embedding model", "mend vectors")
         ui.wait_for("A local model")
         ui.press("escape")
         from_the_palette(ui, "retire a project", "Decommission the scope")
@@ -113,7 +112,7 @@ def test_back_up_import_and_restore(deck, home):
 def test_read_only_mode_exports_but_never_over_a_file_and_offers_no_change(deck, home):
     add_memories(deck, "first")
     with dashboard(make_deck(deck.settings.store, read_only=True)) as ui:
-        ui.press("B")
+        ui.press("store.files")
         assert "Export" in ui.text
         assert "Restore" not in ui.text
         ui.press("escape")

@@ -17,7 +17,7 @@ from tests.support.tui import dashboard
 PNPM = "Use pnpm, not npm."
 NAME = "infra new"
 OPEN_SCOPE = ("2", "s", "i", "n", "f", "enter")
-DECOMMISSION = ("X", "X", "enter")
+DECOMMISSION = ("scope.decommission", "X", "enter")
 
 
 @pytest.fixture
@@ -31,8 +31,9 @@ def ui(deck):
 @pytest.mark.slow
 def test_every_dialog_that_asks_for_typing_takes_it(ui, deck):
     before = fingerprint(deck.settings.store)
-    single_keys = ["s", "W", "M", "e", "n", "D", "m", "ctrl+f", "ctrl+e"]
-    openers = [DECOMMISSION, ("X", "X"), *([key] for key in single_keys)]
+    single_keys = ["s", "e", "ctrl+f", "feedback.wrong", "feedback.missing", "scope.name"]
+    single_keys += ["scope.clear", "memory.move", "store.erase-phrase"]
+    openers = [DECOMMISSION, ("scope.decommission", "X"), *([key] for key in single_keys)]
     for keys in openers:
         ui.press(*keys)
         dialog = ui.app.screen
@@ -120,9 +121,9 @@ def test_cancelling_after_the_commit_does_not_claim_that_nothing_changed(deck):
 def test_confirming_too_early_says_what_is_missing(deck):
     add_memories(deck, PNPM)
     with dashboard(deck) as ui:
-        ui.press("2", "E", "y")
+        ui.press("2", "memory.erase", "y")
         assert "tick the box" in ui.toasts[-1]
-        ui.press("escape", "tab", "down", "D", "x", "enter")
+        ui.press("escape", "tab", "down", "scope.clear", "x", "enter")
         assert "type the name" in ui.toasts[-1]
     assert deck.memories().table.num_rows == 1
 
@@ -130,7 +131,7 @@ def test_confirming_too_early_says_what_is_missing(deck):
 @pytest.mark.slow
 def test_a_plan_says_when_it_has_more_to_read(visible):
     with dashboard(visible.deck(embedder="none")) as ui:
-        ui.press("2", "tab", "down", "X", "X", "enter")
+        ui.press("2", "tab", "down", "scope.decommission", "X", "enter")
         assert "more lines (pgdn)" in ui.text
         assert "$ memdeck decommission" not in ui.text
         ui.press(*["pagedown"] * 4)
@@ -145,7 +146,7 @@ def test_keeping_one_memory_and_retiring_the_rest(deck, home, snapshot):
     )
     add_memories(deck, "The staging host is called ferret.", scope="old")
     with dashboard(deck) as ui:
-        ui.press("2", "s", "o", "l", "d", "enter", "X")
+        ui.press("2", "s", "o", "l", "d", "enter", "scope.decommission")
         assert ui.layout == snapshot(name="survey")
         ui.press("p")
         assert "Whether it would ever be recalled is unknown" in ui.words
@@ -167,7 +168,11 @@ def test_escape_at_any_step_changes_nothing(deck, home):
     before = fingerprint(deck.settings.store)
     with dashboard(deck) as ui:
         ui.press("2", "s", "o", "l", "d", "enter")
-        for steps in (["X"], ["X", "X"], ["X", "X", "enter"]):
+        for steps in (
+            ["scope.decommission"],
+            ["scope.decommission", "X"],
+            ["scope.decommission", "X", "enter"],
+        ):
             ui.press(*steps)
             assert ui.app.screen.is_modal
             ui.press("escape")

@@ -4,6 +4,7 @@ from textual.binding import Binding
 from textual.keys import format_key
 
 from memdeck.tui import keymap_check
+from memdeck.tui.keys import is_real
 
 MANUAL = Path(__file__).parents[2] / "docs" / "reference" / "keys.md"
 
@@ -24,10 +25,10 @@ def test_every_key_can_be_remapped():
 
 
 def test_the_manual_lists_every_key_beside_its_id():
-    rows = [line for line in MANUAL.read_text("utf-8").splitlines() if line.startswith("| `")]
+    rows = [line for line in MANUAL.read_text("utf-8").splitlines() if line.startswith("| ")]
     missing = set()
     for binding in declared_bindings():
-        key = as_written(binding.key)
-        if not any(f"`{binding.id}`" in row and f"`{key}`" in row for row in rows):
+        key = f"`{as_written(binding.key)}`" if is_real(binding.key) else ""
+        if not any(f"`{binding.id}`" in row and key in row for row in rows):
             missing.add((binding.id, key))
     assert missing == set()

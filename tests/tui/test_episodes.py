@@ -35,14 +35,14 @@ def test_browsing_and_searching_change_nothing(talked, snapshot):
     log_retrieval(talked, "What does the cat eat?", [episodes(talked)[1]["id"]])
     before = fingerprint(talked.settings.store)
     with dashboard(talked) as ui:
-        ui.press("8")
+        ui.press("9")
         assert "3 episodes" in ui.words
         ui.press("j")
         assert "Biscuit" in ui.words
         assert without_ids(ui.layout) == snapshot(name="episode")
-        ui.press("f")
+        ui.press("right")
         assert without_ids(ui.layout) == snapshot(name="fact")
-        ui.press("f", "/")
+        ui.press("right", "/")
         ui.type("Lisbon")
         ui.press("enter")
         assert 'for "Lisbon"' in ui.words
@@ -53,7 +53,7 @@ def test_browsing_and_searching_change_nothing(talked, snapshot):
 @pytest.mark.slow
 def test_a_label_changes_the_stability_and_the_curve(talked, snapshot):
     with dashboard(talked, size=(120, 36)) as ui:
-        ui.press("8")
+        ui.press("9")
         assert "3 episodes" in ui.words
         ui.press("G")
         assert "stability 2.5 days" in ui.words
@@ -65,7 +65,7 @@ def test_a_label_changes_the_stability_and_the_curve(talked, snapshot):
 @pytest.mark.slow
 def test_deleting_undoing_and_invalidating(talked):
     with dashboard(talked) as ui:
-        ui.press("8")
+        ui.press("9")
         assert "3 episodes" in ui.words
         ui.press("d")
         assert "Delete 1 episode" in ui.words
@@ -75,7 +75,7 @@ def test_deleting_undoing_and_invalidating(talked):
         assert "Undo action" in ui.words
         ui.press("y")
         assert "3 episodes" in ui.words
-        ui.press("f", "x")
+        ui.press("right", "x")
         assert "Invalidate 1 fact" in ui.words
         ui.press("y")
         assert "2026-12-22 2026-12-24" in ui.words
@@ -86,16 +86,16 @@ def test_deleting_undoing_and_invalidating(talked):
 @pytest.mark.slow
 def test_erasing_an_episode_and_decommissioning_its_scope(talked):
     with dashboard(talked) as ui:
-        ui.press("8")
+        ui.press("9")
         assert "3 episodes" in ui.words
-        ui.press("j", "E")
+        ui.press("j", "episodes.erase")
         assert "OpenCode is closed" in ui.words
         ui.press("space", "y")
         assert "Verified" in ui.words
         assert files_holding(talked.settings.store, "Biscuit") == []
         ui.press("enter")
         assert "2 episodes" in ui.words
-        ui.press("X")
+        ui.press("scope.decommission")
         assert "Last use" in ui.words
         ui.press("X")
         assert "Archive" in ui.words
@@ -113,9 +113,10 @@ def test_erasing_an_episode_and_decommissioning_its_scope(talked):
 def test_hostile_text_stays_text_and_read_only_offers_no_change(deck):
     converse(deck, f"{HOSTILE_TEXTS[0]} {KEY}", *HOSTILE_TEXTS[1:])
     with dashboard(make_deck(deck.settings.store, read_only=True), size=(120, 50)) as ui:
-        ui.press("8")
+        ui.press("9")
         assert "Forgetting curve" in ui.words
-        ui.press("G", "d", "r", "E")
+        ui.press("G", "d", "r")
+        assert not ui.offers("episodes.erase")
         assert HOSTILE_TEXTS[0] in ui.words
         assert not any(text in ui.text for text in (KEY, "\x1b", "delete", "Refused"))
 
@@ -138,11 +139,11 @@ def test_an_audit_asks_about_retrievals_and_its_labels_are_ratings(talked, snaps
     fact = facts(talked)["The user lives in Lisbon."]["id"]
     log_retrieval(talked, "What does the cat eat?", [cat, home], [fact])
     with dashboard(talked) as ui:
-        ui.press("8", "a", "a", "C")
+        ui.press("9", "a", "a", "C")
         assert ui.layout == snapshot(name="step")
         ui.press("enter")
         assert re.sub(r"seed \d+ [^╮]*", "", without_ids(ui.layout)) == snapshot(name="result")
-        ui.press("8")
+        ui.press("9")
         ratings = [details_of(talked, id_).ratings[0].rating for id_ in (cat, home)]
         assert ratings == ["good", "again"]
         assert "About pets 100% relevant" in ui.words
@@ -153,9 +154,9 @@ def test_the_index_pane_shows_the_queue_its_failures_and_the_tokens(talked, mode
     model.chat = lambda request: "not JSON"
     converse(talked, *CAT)
     with dashboard(talked) as ui:
-        ui.press("5")
+        ui.press("6")
         assert "3 episodes, 2 facts; tokens: 162 in 9 calls" in ui.words
         assert "Queued: 2 messages, 0 reviews. Jobs: 0 due, 1 retrying, 0 failed." in ui.words
         assert "segment, 1 attempt: The answer of scripted" in ui.words
-        ui.press("t")
+        ui.press("index.retry")
     assert [state.retry_at for state in job_states(talked).values()] == [0]

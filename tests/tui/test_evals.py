@@ -17,15 +17,15 @@ def test_with_no_pack_it_says_how_to_get_one(deck, snapshot, tmp_path):
     cases = ({"prompt": text} for text in HOSTILE_TEXTS)
     source = write(tmp_path / "p.json", manifest(*cases, name="[bold]p", title=HOSTILE_TEXTS[1]))
     with dashboard(deck) as ui:
-        ui.press("7")
+        ui.press("8")
         assert ui.layout == snapshot
-        ui.press("l")
+        ui.press("evals.labels")
         assert "Label some turns" in ui.words
-        ui.press("escape", "t")
+        ui.press("escape", "evals.tune")
         assert "Too few labels" in ui.words
-        ui.press("escape", "I")
+        ui.press("escape", "evals.import")
         ui.type(str(source))
-        ui.press("enter", "r", "c")
+        ui.press("enter", "evals.run", "c")
         assert "markup [/x]" in ui.text
         assert "\x1b" not in ui.text
 
@@ -39,14 +39,14 @@ def test_two_runs_are_compared_case_by_case(deck, snapshot):
     )
     write(EvalStore.of(deck).runs / "bad.json", {"schemaVersion": 2})
     with dashboard(deck) as ui:
-        ui.press("7", "r", "R")
+        ui.press("8", "evals.run", "evals.try")
         ui.type("weights.relevant_words=0")
         ui.press("enter")
         ui.clear_toasts()
         assert ui.layout == snapshot(name="pane")
         ui.press("enter", "enter")
         assert ui.layout == snapshot(name="comparison")
-        ui.press("escape", "f")
+        ui.press("escape", "evals.invalid")
         assert "schemaVersion must be 1." in ui.words
 
 
@@ -57,7 +57,7 @@ def test_shadow_differences_show_what_the_candidate_would_lose(deck):
     deck = make_deck(deck.settings.store)
     call(deck, "memory_recall", query="Which port does the API listen on?")
     with dashboard(deck) as ui:
-        ui.press("7", "h")
+        ui.press("8", "evals.shadows")
         assert "it differed in 1" in ui.words
         assert "- The API listens on port 8080." in ui.words
 
@@ -66,7 +66,7 @@ def test_shadow_differences_show_what_the_candidate_would_lose(deck):
 def test_a_tuning_shows_its_gain_and_asks_before_it_is_used(deck):
     add_learnable_pack(deck)
     with dashboard(deck) as ui:
-        ui.press("7", "t")
+        ui.press("8", "evals.tune")
         assert "0.500 → 1.000" in ui.words
         ui.press("enter")
         assert applied_ranker(deck).name == "untuned"
@@ -88,8 +88,8 @@ def test_a_run_can_be_cancelled(deck, monkeypatch):
     monkeypatch.setattr(pane, "run_pack", held_up)
     with dashboard(deck) as ui:
         try:
-            ui.press("7")
-            ui.press("r", settle=False)
+            ui.press("8")
+            ui.press("evals.run", settle=False)
             ui.wait_for("Waiting")
             ui.press("escape", settle=False)
         finally:

@@ -20,14 +20,14 @@ def texts(deck):
 
 def test_an_empty_list_says_what_it_is_for(deck, snapshot):
     with dashboard(deck) as ui:
-        ui.press("4")
+        ui.press("5")
         assert ui.layout == snapshot
 
 
 def test_a_secret_is_masked_until_revealed_and_redacted_by_one_key(deck, snapshot):
     add_memories(deck, f"Bill with {FAKE_KEY}.", LIMIT.format(100), LIMIT.format(300))
     with dashboard(deck) as ui:
-        ui.press("4")
+        ui.press("5")
         assert ui.layout == snapshot(name="secret")
         ui.press("v")
         assert FAKE_KEY in ui.text
@@ -43,9 +43,9 @@ def test_a_secret_is_masked_until_revealed_and_redacted_by_one_key(deck, snapsho
 def test_marked_findings_of_one_kind_are_fixed_together(deck):
     add_memories(deck, "Done, tests pass.", "Okay, all finished.", "Use pnpm.", "Use pnpm.")
     with dashboard(deck) as ui:
-        ui.press("4", "t")
+        ui.press("5", "/")
         ui.type("junk")
-        ui.press("enter", "ctrl+a", "F")
+        ui.press("enter", "ctrl+a", "findings.choose-fix")
         ui.type("disable")
         ui.press("enter", "y")
         assert "0 junk findings" in ui.text
@@ -57,11 +57,11 @@ def test_marked_findings_of_one_kind_are_fixed_together(deck):
 def test_a_dismissal_outlasts_a_restart_and_can_be_reopened(deck):
     add_memories(deck, "Done, tests pass.")
     with dashboard(deck) as ui:
-        ui.press("4", "D", "y")
+        ui.press("5", "D", "y")
     with dashboard(make_deck(deck.settings.store)) as ui:
-        ui.press("4")
+        ui.press("5")
         assert "0 findings" in ui.text
-        ui.press("h", "R", "y", "h")
+        ui.press("h", "findings.reopen", "y", "h")
         assert "1 finding" in ui.text
         ui.press("enter")
         assert ui.pane.NAME == "scopes"
@@ -71,7 +71,8 @@ def test_read_only_mode_only_looks(deck):
     add_memories(deck, LIMIT.format(100), LIMIT.format(300))
     before = fingerprint(deck.settings.store)
     with dashboard(make_deck(deck.settings.store, read_only=True)) as ui:
-        ui.press("4", "f", "F", "D", "r", "C")
+        ui.press("5", "f", "D", "c")
+        assert not any(map(ui.offers, ["findings.choose-fix", "store.consolidate"]))
         assert "contradiction" in ui.text
         assert not ui.app.screen.is_modal
     assert fingerprint(deck.settings.store) == before
@@ -82,7 +83,7 @@ def test_consolidating_merges_and_then_reviews(deck, snapshot):
     rivals = (LIMIT.format(100), LIMIT.format(300), DRAFTS.format("now"), DRAFTS.format("never"))
     add_memories(deck, "Use pnpm.", "use pnpm", *rivals)
     with dashboard(deck) as ui:
-        ui.press("2", "C")
+        ui.press("2", "store.consolidate")
         assert ui.layout == snapshot(name="plan")
         ui.press("y")
         assert ui.layout == snapshot(name="review")
@@ -91,7 +92,7 @@ def test_consolidating_merges_and_then_reviews(deck, snapshot):
         assert "«300»" in ui.text
         ui.press("1")
         assert "Merge 1 memory and keep 1 pair apart" in ui.text
-        ui.press("y", "C")
+        ui.press("y", "store.consolidate")
         assert "Nothing to do" in ui.toasts[-1]
     assert texts(deck) == sorted(["use pnpm", rivals[0], *rivals[2:]])
 
@@ -102,7 +103,7 @@ def test_keeping_both_changes_nothing_and_hostile_text_stays_text(deck):
     add_memories(deck, f"{FAKE_KEY}a {hostile}", f"{FAKE_KEY}b {hostile}")
     before = fingerprint(deck.settings.store)
     with dashboard(deck, size=(120, 44)) as ui:
-        ui.press("C")
+        ui.press("store.consolidate")
         assert "[/x]" in ui.text
         assert "a hidden secret differs" in ui.words
         assert not any(part in ui.text for part in ("\x1b", "\u202e", FAKE_KEY))

@@ -10,7 +10,7 @@ def texts(deck):
 
 def test_an_empty_history_says_what_it_is_for(deck, snapshot):
     with dashboard(deck) as ui:
-        ui.press("6")
+        ui.press("7")
         assert ui.layout == snapshot
 
 
@@ -19,7 +19,7 @@ def test_any_change_is_undone_after_a_restart(deck, snapshot):
     apply(deck, plan_delete(deck, [pnpm]))
     apply(deck, plan_edit(deck, port, "The API listens on 9090."))
     with dashboard(make_deck(deck.settings.store)) as ui:
-        ui.press("6", "down")
+        ui.press("7", "down")
         assert ui.layout == snapshot(name="pane")
         ui.press("u")
         assert ui.layout == snapshot(name="dialog")
@@ -35,7 +35,7 @@ def test_read_only_mode_has_no_undo(deck):
     apply(deck, plan_delete(deck, add_memories(deck, "Use pnpm, not npm.")))
     before = fingerprint(deck.settings.store)
     with dashboard(make_deck(deck.settings.store, read_only=True)) as ui:
-        ui.press("6", "u")
+        ui.press("7", "u")
         assert "u undo" not in ui.text
         assert not ui.app.screen.is_modal
     assert fingerprint(deck.settings.store) == before

@@ -31,7 +31,7 @@ def used(deck):
 @pytest.mark.slow
 def test_the_plugins_store(visible, snapshot):
     with dashboard(visible.deck()) as ui:
-        ui.press("5")
+        ui.press("6")
         assert ui.layout == snapshot
         ui.press("down")
         assert "─ effectiveness_events ─" in ui.text
@@ -39,13 +39,13 @@ def test_the_plugins_store(visible, snapshot):
 
 def test_a_change_of_model(home, snapshot):
     with dashboard(Fixture.old("dimension-change", home).deck(), size=(100, 30)) as ui:
-        ui.press("5")
+        ui.press("6")
         assert ui.layout == snapshot
 
 
 def test_an_empty_store_says_that_there_is_nothing_wrong(deck):
     with dashboard(deck) as ui:
-        ui.press("5")
+        ui.press("6")
         assert "No memory has been embedded yet" in ui.text
         assert "✔ No damage" in ui.text
 
@@ -53,18 +53,18 @@ def test_an_empty_store_says_that_there_is_nothing_wrong(deck):
 @pytest.mark.slow
 def test_compact_reindex_and_history_length(used, snapshot):
     with dashboard(used) as ui:
-        ui.press("5", "c")
+        ui.press("6", "index.compact")
         assert ui.layout == snapshot
         ui.press("enter")
         confirm(ui)
         assert (layout(used).fragments, layout(used).versions) == (1, 1)
-        ui.press("escape", "r", "y", "escape")
+        ui.press("escape", "index.reindex", "y", "escape")
         assert "covers 3 of 3 rows" in ui.words
-        ui.press("h")
+        ui.press("index.history")
         ui.type("soon")
         ui.press("enter")
         assert "not a number of days" in ui.words
-        ui.press("escape", "h")
+        ui.press("escape", "index.history")
         ui.type("60")
         ui.press("enter", "y")
         assert "kept for 60 days" in ui.words
@@ -74,7 +74,7 @@ def test_compact_reindex_and_history_length(used, snapshot):
 def test_old_events_go_to_an_archive(used, home):
     log(used, recall(1, time=NOW - 40 * DAY), recall(1))
     with dashboard(used) as ui:
-        ui.press("5", "x", "enter")
+        ui.press("6", "index.expire", "enter")
         ui.type("30")
         ui.press("enter", "enter", "y")
     assert used.events().rows["timestamp"].to_pylist() == [NOW]
@@ -88,7 +88,7 @@ def test_enter_on_a_problem_mends_it(used, fault):
     add_memories(used, "The faulty one.", **fault)
     assert index_health(used).problems
     with dashboard(used) as ui:
-        ui.press("5", "tab", "enter")
+        ui.press("6", "tab", "enter")
         confirm(ui)
     assert index_health(used).problems == ()
 
@@ -97,9 +97,9 @@ def test_enter_on_a_problem_mends_it(used, fault):
 def test_reembed_replaces_the_vectors_of_another_model(used):
     add_memories(used, "From before.", embeddingModel="earlier", timestamp=1)
     with dashboard(used) as ui:
-        ui.press("5")
+        ui.press("6")
         assert "earlier, 256 dimensions, 1 memory" in ui.text
-        ui.press("e", "enter", "enter")
+        ui.press("index.reembed", "enter", "enter")
         confirm(ui)
     assert [model.memories for model in index_health(used).models] == [4]
 
@@ -108,7 +108,7 @@ def test_a_problem_that_needs_a_person_shows_the_memory(used):
     [broken] = add_memories(used, "The faulty one.", metadataJson="{oops")
     add_memories(used, "A later one.")
     with dashboard(used) as ui:
-        ui.press("5", "tab", "enter")
+        ui.press("6", "tab", "enter")
         assert ui.pane.selected_memories() == [broken]
 
 
@@ -117,7 +117,7 @@ def test_a_damaged_table_is_shown_and_repaired(used):
     *_, newest = manifests(used.store.location, "memories").values()
     (used.store.location.folder / "memories.lance/_versions" / newest).write_bytes(b"")
     with dashboard(used) as ui:
-        ui.press("5", "tab")
+        ui.press("6", "tab")
         assert "✖ The table memories is damaged" in ui.words
         ui.press("enter")
         confirm(ui)
@@ -128,11 +128,12 @@ def test_a_damaged_table_is_shown_and_repaired(used):
 def test_read_only_mode_keeps_the_doctor_and_backup_alone(used):
     before = fingerprint(used.settings.store)
     with dashboard(make_deck(used.settings.store, read_only=True)) as ui:
-        ui.press("5", *"crheRx")
-        assert ui.text.splitlines()[-1].split()[:4] == ["D", "doctor", "B", "backup"]
-        ui.press("B")
+        ui.press("6")
+        assert not any(map(ui.offers, ["index.compact", "index.reindex", "index.repair"]))
+        assert ui.text.splitlines()[-1].count("^p doctor  backup") == 1
+        ui.press("store.files")
         assert "Back up" in ui.text
-        ui.press("escape", "D")
+        ui.press("escape", "index.doctor")
         assert "Doctor: " in ui.text
     assert fingerprint(used.settings.store) == before
 
@@ -143,5 +144,5 @@ def test_memories_that_cannot_be_read_are_a_problem(used, monkeypatch):
 
     monkeypatch.setattr("memdeck.tui.panes.index.index_health", fail)
     with dashboard(used) as ui:
-        ui.press("5")
+        ui.press("6")
         assert "✖ The disk is on fire. Run the doctor." in ui.text

@@ -51,7 +51,7 @@ def test_the_screen_follows_another_writer_and_keeps_the_cursor(deck):
         ui.look()
         assert "Written meanwhile." in ui.text
         assert ui.pane.selected_memories() == [first]
-        ui.press("6")
+        ui.press("7")
         add_memories(deck, "Written while hidden.")
         ui.look()
         ui.press("2")
@@ -111,10 +111,10 @@ def test_an_interrupted_action_is_reported_and_finished_on_request(deck, monkeyp
         with pytest.raises(KeyboardInterrupt):
             apply(deck, plan_delete(deck, [doomed]))
     with dashboard(deck) as ui:
-        ui.press("6")
+        ui.press("7")
         assert "Action 1 (delete) has not finished" in ui.text
         assert "unfinished" in ui.text
-        ui.press("Z", "y")
+        ui.press("store.reconcile", "y")
         assert "finished" not in ui.text
     assert deck.memories().rows["text"].to_pylist() == ["Stored twice."]
 
@@ -130,7 +130,7 @@ def test_a_running_agent_is_in_the_header_and_in_the_dialog(deck, monkeypatch, s
         ui.press("2", "d")
         assert "● OpenCode is running" in ui.text
         assert ui.layout == snapshot
-        ui.press("n", "E")
+        ui.press("n", "memory.erase")
         assert "Close OpenCode and try again" in ui.words
 
 

@@ -75,7 +75,7 @@ def test_a_partial_result_is_shown_while_the_load_goes_on(deck, monkeypatch):
     monkeypatch.setattr(HistoryPane, "load", load_in_two_parts)
     with dashboard(deck) as ui:
         try:
-            ui.press("6", settle=False)
+            ui.press("7", settle=False)
             ui.wait_for("memdeck has not changed this store")
         finally:
             release.set()

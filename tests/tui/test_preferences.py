@@ -38,7 +38,7 @@ def test_every_text_colour_is_readable_on_every_background(config, name, least):
 def test_a_picked_theme_is_kept_for_next_time(deck):
     with dashboard(deck) as ui:
         assert ui.app.theme == "dark"
-        ui.press("T")
+        ui.press("view.theme")
         ui.type("light")
         ui.press("enter")
     with dashboard(deck) as ui:

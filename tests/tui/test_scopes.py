@@ -87,7 +87,7 @@ def test_filtering_as_you_type(ui, ids, snapshot):
 
 def test_unused_global_memories_come_with_the_warning(ui, snapshot):
     choose_scope(ui, "global")
-    ui.press("U")
+    ui.press("scopes.unused")
     assert OLD in ui.text
     assert TABS not in ui.text
     assert ui.layout == snapshot
@@ -128,7 +128,7 @@ def test_a_memory_that_changed_after_the_preview_is_left_alone(ui, deck, ids):
 @pytest.mark.slow
 def test_clearing_a_scope_needs_its_name(ui, deck, snapshot):
     choose_scope(ui, "shop")
-    ui.press("D")
+    ui.press("scope.clear")
     assert ui.layout == snapshot
     ui.type("y")
     ui.press("enter")
@@ -169,13 +169,13 @@ def test_disabling_hides_a_memory_until_it_is_enabled(ui, deck):
 
 @pytest.mark.slow
 def test_promoting_demoting_and_moving(ui, deck):
-    ui.press("p")
+    ui.press("memory.promote")
     assert "seldom gets past" in ui.words
     ui.press("y")
     assert column(deck, "scope")[DEPLOY] == "global"
-    ui.press("P", "enter", "y")
+    ui.press("memory.demote", "enter", "y")
     assert column(deck, "scope")[DEPLOY] == SCOPE
-    ui.press("m")
+    ui.press("memory.move")
     ui.type("global")
     ui.press("enter", "y")
     assert column(deck, "scope")[DEPLOY] == "global"
@@ -185,13 +185,13 @@ def test_promoting_demoting_and_moving(ui, deck):
 @pytest.mark.slow
 def test_joining_a_scope_to_another(ui, deck):
     choose_scope(ui, "shop")
-    ui.press("J", "enter", "y")
+    ui.press("scope.move", "enter", "y")
     assert set(column(deck, "scope").values()) == {"global"}
 
 
 @pytest.mark.slow
 def test_erasing_asks_that_opencode_is_closed_and_gives_a_receipt(ui, deck, snapshot):
-    ui.press("E", "y")
+    ui.press("memory.erase", "y")
     assert ui.layout == snapshot
     assert DEPLOY in column(deck, "id")
     ui.press("space", "y")
@@ -204,7 +204,7 @@ def test_erasing_asks_that_opencode_is_closed_and_gives_a_receipt(ui, deck, snap
 
 @pytest.mark.slow
 def test_erasing_a_phrase(ui, deck):
-    ui.press("ctrl+e")
+    ui.press("store.erase-phrase")
     ui.type("listens on 8080")
     ui.press("enter", "space", "y")
     assert not any("8080" in text for text in column(deck, "id"))
@@ -213,12 +213,12 @@ def test_erasing_a_phrase(ui, deck):
 @pytest.mark.slow
 def test_naming_a_scope(ui, deck, snapshot):
     choose_scope(ui, "shop")
-    ui.press("n")
+    ui.press("scope.name")
     assert ui.layout == snapshot(name="prompt")
     ui.type("global")
     ui.press("enter")
     assert ui.layout == snapshot(name="refusal")
-    ui.press("enter", "n")
+    ui.press("enter", "scope.name")
     ui.type("web shop")
     ui.press("enter")
     assert scope_names(deck)[SCOPE] == "web shop"
@@ -227,9 +227,9 @@ def test_naming_a_scope(ui, deck, snapshot):
 
 @pytest.mark.slow
 def test_each_kind_of_feedback_is_logged_and_shown(ui, deck, ids, snapshot):
-    ui.press("+", "-", "W")
+    ui.press("+", "-", "feedback.wrong")
     ui.type("It is Mondays")
-    ui.press("enter", "M", "enter")
+    ui.press("enter", "feedback.missing", "enter")
     ui.type("Staging is on 8081")
     ui.press("enter")
     logged = deck.events().with_text.select(["feedbackType", "helpful", "memoryId", "scope"])
@@ -246,7 +246,7 @@ def test_each_kind_of_feedback_is_logged_and_shown(ui, deck, ids, snapshot):
 def test_a_secret_is_masked_everywhere_until_it_is_revealed(deck):
     add_memories(deck, f"CI token: {SECRET}", metadataJson=f'{{"token":"{SECRET}"}}')
     with dashboard(deck, size=(160, 48)) as ui:
-        for key in ("2", "enter", "escape", "d", "y", "6", "u", "y", "2"):
+        for key in ("2", "enter", "escape", "d", "y", "7", "u", "y", "2"):
             ui.press(key)
             assert "CI token" in ui.text or key == "y"
             assert SECRET[:12] not in ui.text
@@ -267,7 +267,7 @@ def test_a_jump_finds_a_memory_that_the_list_leaves_out(ui, deck):
     [hidden] = add_memories(deck, "Use yarn.", scope="global", status="disabled")
     ui.look()
     choose_scope(ui, "shop")
-    ui.press("/", "z", "enter", "6")
+    ui.press("/", "z", "enter", "7")
     ui.call(tell_dashboard, ui.app, Jump("scopes", JumpTarget(memory_id=hidden)))
     assert ui.pane.selected_memories() == [hidden]
     ui.call(tell_dashboard, ui.app, Jump("scopes", JumpTarget(memory_id="gone")))
@@ -287,8 +287,9 @@ def test_read_only_mode_has_no_changing_keys(deck, ids):
     with dashboard(make_deck(deck.settings.store, read_only=True)) as ui:
         ui.press("2", "tab", "down", "enter")
         assert "read-only" in ui.text
-        for key in [*"dexpPmE+-WMDnJucCX", "ctrl+e"]:
+        for key in "dex+-ua":
             ui.press(key)
             assert not ui.app.screen.is_modal, key
+        assert not any(map(ui.offers, ["memory.erase", "scope.clear", "store.erase-phrase"]))
         assert set(ui.toasts) == {"memdeck is in read-only mode."}
     assert fingerprint(deck.settings.store) == before

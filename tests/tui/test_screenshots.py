@@ -46,7 +46,7 @@ LIMIT = (
     "answering with an error, and support can raise that quota for a single merchant."
 )
 CHOOSE_SHOP = ("s", "s", "h", "enter")
-TWO_RUNS = ("7", "r", "R", *"weights.relevant_words=0", "enter")
+TWO_RUNS = ("8", "evals.run", "evals.try", *"weights.relevant_words=0", "enter")
 SCREENSHOTS = Path(__file__).parent / "__snapshots__" / "test_screenshots"
 
 
@@ -125,33 +125,33 @@ def test_scopes_pane(looks_the_same, shop):
 
 
 def test_audit_pane(looks_the_same, audited):
-    assert looks_the_same(audited, "3", "a", "C")
+    assert looks_the_same(audited, "4", "a", "C")
 
 
 @pytest.mark.slow
 def test_audit_pane_results(looks_the_same, audited):
-    assert looks_the_same(audited, "3", "a", *["enter"] * 4, "m", "enter")
+    assert looks_the_same(audited, "4", "a", *["enter"] * 4, "m", "enter")
 
 
 @pytest.mark.slow
 def test_audit_pane_skips(looks_the_same, audited):
-    assert looks_the_same(audited, "3", "escape", "L")
+    assert looks_the_same(audited, "4", "escape", "audit.skips")
 
 
 def test_findings_pane(looks_the_same, shop):
-    assert looks_the_same(shop, "4", "down")
+    assert looks_the_same(shop, "5", "down")
 
 
 @pytest.mark.slow
 def test_index_pane(looks_the_same, home):
-    assert looks_the_same(Fixture.old("dimension-change", home).deck(), "5", size=(100, 30))
+    assert looks_the_same(Fixture.old("dimension-change", home).deck(), "6", size=(100, 30))
 
 
 def test_history_pane(looks_the_same, deck):
     pnpm, port = add_memories(deck, "Use pnpm, not npm.", "The API listens on 8080.")
     apply(deck, plan_delete(deck, [pnpm]))
     apply(deck, plan_edit(deck, port, "The API listens on 9090."))
-    assert looks_the_same(deck, "6")
+    assert looks_the_same(deck, "7")
 
 
 @pytest.mark.slow
@@ -168,7 +168,7 @@ def test_episodes_pane(looks_the_same, tmp_path, monkeypatch):
         deck = make_deck(tmp_path / "store")
         for texts, days in ((MOVING, 40), (CAT, 7), (CORRECTION, 2)):
             converse(deck, *texts, days_ago=days)
-    assert looks_the_same(deck, "8", "down", size=(100, 30))
+    assert looks_the_same(deck, "9", "down", size=(100, 30))
 
 
 # Dialogs
@@ -176,12 +176,12 @@ def test_episodes_pane(looks_the_same, tmp_path, monkeypatch):
 
 @pytest.mark.slow
 def test_choice_dialog(looks_the_same, shop):
-    assert looks_the_same(shop, "2", "B")
+    assert looks_the_same(shop, "2", "store.files")
 
 
 @pytest.mark.slow
 def test_prompt_dialog(looks_the_same, shop):
-    assert looks_the_same(shop, "2", "W", *"Moved")
+    assert looks_the_same(shop, "2", "feedback.wrong", *"Moved")
 
 
 @pytest.mark.slow
@@ -190,7 +190,7 @@ def test_editor_dialog(looks_the_same, shop):
 
 
 def test_confirm_dialog(looks_the_same, shop):
-    assert looks_the_same(shop, "2", *CHOOSE_SHOP, "D")
+    assert looks_the_same(shop, "2", *CHOOSE_SHOP, "scope.clear")
 
 
 @pytest.mark.slow
@@ -200,7 +200,7 @@ def test_notice_dialog(looks_the_same, shop):
 
 @pytest.mark.slow
 def test_help_dialog(looks_the_same, shop):
-    assert looks_the_same(shop, "4", "?")
+    assert looks_the_same(shop, "5", "?")
 
 
 @pytest.mark.slow
@@ -210,12 +210,12 @@ def test_memory_dialog(looks_the_same, shop):
 
 @pytest.mark.slow
 def test_review_dialog(looks_the_same, shop):
-    assert looks_the_same(shop, "2", "C")
+    assert looks_the_same(shop, "2", "store.consolidate")
 
 
 @pytest.mark.slow
 def test_decommission_dialog(looks_the_same, shop):
-    assert looks_the_same(shop, "2", *CHOOSE_SHOP, "X")
+    assert looks_the_same(shop, "2", *CHOOSE_SHOP, "scope.decommission")
 
 
 @pytest.mark.slow

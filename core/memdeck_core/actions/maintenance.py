@@ -135,7 +135,7 @@ def plan_retention(deck: Deck, scope: str, days: int, archive: Path) -> Plan:
     rows = rows.filter(pc.less(rows["timestamp"], float(cutoff)))
     ids = rows["id"].to_pylist()
     name = scope_name(deck, scope)
-    title = f"Archive {counted(len(ids), 'event')} of {name} from before {format_time(cutoff)} UTC"
+    title = f"Archive {counted(len(ids), 'event')} of {name} from before {format_time(cutoff)}"
     if not ids:
         return Plan("expire", title)
     check_archive_path(archive, deck.store.location)

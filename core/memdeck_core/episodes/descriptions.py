@@ -148,7 +148,7 @@ def _episode_sections(details: EpisodeDetails, now: int) -> list[DetailSection]:
     return [
         (summary_heading, [episode.summary]),
         ("Retrieved for, and not yet reviewed", details.queries),
-        (f"{counted(len(messages), 'message')}, from {began} UTC", messages),
+        (f"{counted(len(messages), 'message')}, from {began}", messages),
         ("Facts learned", [fact.text for fact in details.facts]),
         ("Strength", [figures, *map(_rating_line, details.ratings)]),
     ]

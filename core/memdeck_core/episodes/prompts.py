@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, TypeVar, get_args
 
 from pydantic import BaseModel, BeforeValidator, Field, WithJsonSchema, create_model
 
-from memdeck_core.clock import format_time
+from memdeck_core.clock import format_utc
 from memdeck_core.episodes.model import EpisodeMessage
 from memdeck_core.episodes.vocabulary import SURPRISE, Category, Rating
 from memdeck_core.models.chat import Chat, TooLongError, ask_shortening, estimate_tokens
@@ -136,7 +136,7 @@ def prompt_messages(messages: Sequence[EpisodeMessage]) -> PromptMessages:
     return [
         {
             "index": index,
-            "time": format_time(message.timestamp),
+            "time": format_utc(message.timestamp),
             "role": message.role,
             "content": masked_start(message.content, longest)[:longest],
         }

@@ -11,7 +11,7 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from rich.segment import Segment
@@ -25,8 +25,8 @@ from textual.notifications import SeverityLevel
 from textual.screen import Screen
 from textual.worker import WorkerFailed
 
-from memdeck.tui.keys import active_keys
 from memdeck.tui.opening import OpeningScreen
+from memdeck.tui.palette import NearestFirstProvider, actions_of
 from memdeck.tui.preferences import load_preferences
 from memdeck_core import config
 from memdeck_core.text import printable
@@ -55,6 +55,7 @@ class MemdeckApp(App[None]):
 
     TITLE = "memdeck"
     CSS_PATH = "app.tcss"
+    COMMANDS: ClassVar = {NearestFirstProvider}
     BINDING_GROUP_TITLE = "Everywhere"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("question_mark", "help", "help", id="app.help", tooltip="Explain what is here"),
@@ -151,12 +152,8 @@ class MemdeckApp(App[None]):
         return action != "command_palette" or not self.screen.is_modal
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
-        """Offer whatever a key would do here, so that the palette needs no list of its own."""
-        for key in active_keys(screen):
-            binding = key.binding
-            if key.enabled and binding.tooltip and binding.id not in (None, "app.commands"):
-                run = partial(self.run_action, binding.action, key.node)
-                yield SystemCommand(f"{binding.tooltip} ({key.keys[0]})", "", run)
+        """Offer whatever a binding would do here, so that the palette needs no list of its own."""
+        yield from actions_of(screen)
         if self._dashboard and screen is self._dashboard:
             yield from self._dashboard.extra_palette_entries()
 

@@ -81,6 +81,8 @@ class JumpTarget:
     memory_id: str | None = None
     topic: str | None = None
     """A word that the pane defines, such as a kind of finding."""
+    moment: int | None = None
+    """The time that the topic is about, such as that of a fix."""
     action: str | None = None
     """One of the pane's `PALETTE_ACTIONS`, to run on arrival."""
 

@@ -31,7 +31,7 @@ from memdeck.tui.context import (
 from memdeck.tui.dialogs.dialog import NoticeDialog
 from memdeck.tui.dialogs.questions import Choice, ChoiceDialog
 from memdeck.tui.flows import flow, pick_scope, pick_scope_or_all, start_flow
-from memdeck.tui.keys import KeyBar, active_keys, bound_keys, key_for
+from memdeck.tui.keys import NO_KEY, KeyBar, active_keys, binding_in, bound_keys
 from memdeck.tui.monitor import MonitorReport, StoreMonitor, StoreWatcher
 from memdeck.tui.opening import OpeningScreen
 from memdeck.tui.pane import Pane
@@ -58,7 +58,7 @@ class DashboardScreen(Screen[None]):
         *(command.binding for command in COMMANDS),
         Binding("s", "pick_scope", "scope", id="view.scope", tooltip="Choose the scope"),
         Binding("w", "pick_window", "window", id="view.window", tooltip="Choose the time window"),
-        Binding("T", "pick_theme", id="view.theme", tooltip="Choose the theme"),
+        binding_in("view", NO_KEY, "theme", "theme", "Choose the theme", show=False),
         Binding("f5,ctrl+r", "refresh", id="view.refresh", tooltip="Read the store again"),
         Binding("exclamation_mark", "warnings", id="view.warnings", tooltip="Read the warnings"),
         Binding("escape", "stop_loading", id="view.stop", tooltip="Stop reading the store"),
@@ -188,7 +188,7 @@ class DashboardScreen(Screen[None]):
             self.context = replace(self.context, window=choice.value)
 
     @flow
-    async def action_pick_theme(self) -> None:
+    async def action_theme(self) -> None:
         """Ask which theme to use, and remember it for next time."""
         if self.app.no_color:
             self.notify("NO_COLOR is set, so every theme would look the same.")
@@ -229,7 +229,9 @@ class DashboardScreen(Screen[None]):
         self.context = replace(
             self.context, scope_names=report.scope_names, revision=report.revision
         )
-        self.query_one(Header).agent_running = report.agent_running
+        header = self.query_one(Header)
+        header.agent_running = report.agent_running
+        header.tabs_with_data = report.tabs_with_data
         problems = [*self.context.deck.settings.notices, *self._preference_problems]
         self.query_one(Banner).warnings = (*report.warnings, *map(str, problems))
         if report.reapplied:
@@ -289,14 +291,10 @@ class DashboardScreen(Screen[None]):
         offered = pane_class.PALETTE_ACTIONS
         if self.context.read_only:
             offered -= pane_class.WRITING_ACTIONS
-        tab_key = key_for(self.app, tab.binding_id, tab.key)
         for binding in _own_bindings(pane_class):
             if binding.id and binding.id not in active_ids and binding.action in offered:
-                title = (
-                    f"{binding.tooltip} ({tab_key} {key_for(self.app, binding.id, binding.key)})"
-                )
                 jump = Jump(tab.name, JumpTarget(action=binding.action))
-                yield SystemCommand(title, "", partial(self.post_message, jump))
+                yield SystemCommand(binding.tooltip, "", partial(self.post_message, jump))
 
     def _why_inactive(self, node: DOMNode, binding: Binding) -> str | None:
         if binding.id in _COMMANDS_BY_ID:

@@ -9,6 +9,7 @@ from textual.message import Message
 from textual.widget import Widget
 
 from memdeck.tui.dialogs.progress import ProgressDialog
+from memdeck.tui.panes import tabs_with_data
 from memdeck.tui.widgets.text import describe_error
 from memdeck_core import actions
 from memdeck_core.deck import Deck
@@ -30,6 +31,8 @@ class MonitorReport:
     agent_running: bool = False
     reapplied: Outcome | None = None
     """The changes that this look applied again, because the agent had overwritten them."""
+    tabs_with_data: frozenset[str] = frozenset()
+    """The names of the optional tabs that have something to show."""
 
 
 def first_report(deck: Deck) -> MonitorReport:
@@ -89,7 +92,13 @@ class StoreWatcher:
                 f"What {deck.agent.title} overwrote could not be applied again. {error}"
             )
         warnings += actions.store_warnings(deck)
-        return MonitorReport(current_revision, scope_names(deck), tuple(warnings), False, reapplied)
+        return MonitorReport(
+            current_revision,
+            scope_names(deck),
+            tuple(warnings),
+            reapplied=reapplied,
+            tabs_with_data=tabs_with_data(deck),
+        )
 
     def _reapply_overwritten(self) -> Outcome | None:
         """Finish changes that the user confirmed before. Nothing else is ever written unasked."""

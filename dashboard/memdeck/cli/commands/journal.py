@@ -27,7 +27,7 @@ def show_history(session: Session) -> None:
     )
     session.show(
         [action.to_json() for action in history],
-        lambda: output.table(("ACTION", "WHEN (UTC)", "BY", "STATE", "WHAT"), rows),
+        lambda: output.table(("ACTION", "WHEN", "BY", "STATE", "WHAT"), rows),
     )
 
 

@@ -64,7 +64,7 @@ def show_memory(session: Session, memory_id: str, reveal: bool) -> None:
                 ("Scope", scopes.scope_names(deck)[memory.scope]),
                 ("Status", memory.status),
                 ("Category", f"{memory.category}, importance {memory.importance:g}"),
-                ("Stored", f"{format_time(memory.timestamp)} UTC"),
+                ("Stored", format_time(memory.timestamp)),
                 ("Recalls", f"{memory.recall_count}, last {format_time(memory.last_recalled)}"),
                 ("Model", memory.embedding_model),
                 ("Metadata", output.masker().json(memory.row["metadataJson"] or "")),
@@ -73,7 +73,7 @@ def show_memory(session: Session, memory_id: str, reveal: bool) -> None:
         if history:
             output.say()
             rows = [(format_time(entry.timestamp), entry.kind, entry.detail) for entry in history]
-            output.table(("WHEN (UTC)", "WHAT", "DETAIL"), rows)
+            output.table(("WHEN", "WHAT", "DETAIL"), rows)
 
     session.show({**memory.to_json(), "history": [vars(entry) for entry in history]}, print_memory)
 
@@ -239,7 +239,7 @@ def _print_memories(session: Session, rows: list[dict[str, Any]]) -> None:
         )
         for row in rows
     ]
-    output.table(("ID", "SCOPE", "STATUS", "STORED (UTC)", "TEXT"), lines)
+    output.table(("ID", "SCOPE", "STATUS", "STORED", "TEXT"), lines)
 
 
 def _summarize_consolidation(outcome: journal.Outcome) -> str:

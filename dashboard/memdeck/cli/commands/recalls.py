@@ -124,7 +124,7 @@ def _print_recalls(session: Session, shown: list[adapter.Recall]) -> None:
         )
         for recall in shown
     ]
-    output.table(("EVENT", "WHEN (UTC)", "SCOPE", "CALL", "IDS", "EVIDENCE", "QUERY"), rows)
+    output.table(("EVENT", "WHEN", "SCOPE", "CALL", "IDS", "EVIDENCE", "QUERY"), rows)
     counts = Counter(recall.evidence for recall in shown)
     kinds = ", ".join(f"{counts[kind]:,} {kind}" for kind in adapter.Evidence if counts[kind])
     output.say(f"\n{counted(len(shown), 'recall')}: {kinds}. `memdeck recalls EVENT` shows one.")
@@ -136,7 +136,7 @@ def _print_recall(session: Session, recall: adapter.Recall) -> None:
     output.fields(
         [
             ("Event", recall.event_id),
-            ("Time", f"{format_time(recall.timestamp)} UTC"),
+            ("Time", format_time(recall.timestamp)),
             ("Scope", scopes.scope_names(deck).get(recall.scope, recall.scope)),
             ("Call", f"{_model_call(recall)}, {turn}"),
         ]

@@ -1,7 +1,7 @@
-"""The commands, which are the keys that work in every pane where they apply.
+"""The commands, which are the actions that work in every pane where they apply.
 
 To add one, write an async function that takes an `Invocation`, and list it in `COMMANDS`. That
-gives it its key, its line in the help and its entry in the command palette. These modules are
+gives it its binding, its line in the help and its entry in the command palette. These modules are
 imported before the first pane is shown, so they load the core and the larger dialogs lazily.
 """
 
@@ -9,14 +9,15 @@ from functools import partial
 
 from memdeck.tui.commands import memories, scopes, store
 from memdeck.tui.commands.command import Command
+from memdeck.tui.keys import NO_KEY
 
 FILES = Command(
-    "store.files", "B", "backup", "Back up, restore, export or import", store.choose_transfer
+    "store.files", NO_KEY, "backup", "Back up, restore, export or import", store.choose_transfer
 )
 """This command has a name because the Index pane shows it in its own key bar."""
 
 COMMANDS = (
-    # These are in the key bar, which leaves out the later ones first.
+    # The key bar leaves out the later ones first.
     Command(
         "view.search",
         "slash,ctrl+f",
@@ -77,55 +78,49 @@ COMMANDS = (
     ),
     Command(
         "memory.promote",
-        "p",
+        NO_KEY,
         "promote",
         "Promote the memories to global",
         memories.promote,
         needs="memories",
         writes=True,
-        in_key_bar=True,
     ),
     Command(
         "scope.consolidate",
-        "c",
+        NO_KEY,
         "consolidate",
         "Merge the scope's duplicates, and review its close pairs",
         scopes.consolidate_one,
         needs="scope",
         writes=True,
-        in_key_bar=True,
     ),
     Command(
         "scope.clear",
-        "D",
+        NO_KEY,
         "clear",
         "Clear the scope: delete all its memories",
         scopes.clear,
         needs="scope",
         writes=True,
-        in_key_bar=True,
     ),
     Command(
         "scope.name",
-        "n",
+        NO_KEY,
         "name",
         "Name the scope",
         scopes.rename,
         needs="scope",
         writes=True,
-        in_key_bar=True,
     ),
     Command(
         "scope.decommission",
-        "X",
+        NO_KEY,
         "decommission",
         "Decommission the scope: retire a project, archive it and erase it",
         scopes.decommission,
         needs="scope",
         writes=True,
-        in_key_bar=True,
     ),
-    # The rest are found through the help and the command palette.
     Command(
         "memory.details",
         "i",
@@ -152,7 +147,7 @@ COMMANDS = (
     ),
     Command(
         "memory.copy-id",
-        "Y",
+        NO_KEY,
         "copy id",
         "Copy the ids to the clipboard",
         memories.copy_ids,
@@ -160,7 +155,7 @@ COMMANDS = (
     ),
     Command(
         "memory.demote",
-        "P",
+        NO_KEY,
         "demote",
         "Demote global memories to one project",
         memories.demote,
@@ -169,7 +164,7 @@ COMMANDS = (
     ),
     Command(
         "memory.move",
-        "m",
+        NO_KEY,
         "move",
         "Move the memories to another scope",
         memories.move,
@@ -178,7 +173,7 @@ COMMANDS = (
     ),
     Command(
         "memory.erase",
-        "E",
+        NO_KEY,
         "erase",
         "Erase the memories and every copy, for good",
         memories.erase,
@@ -187,7 +182,7 @@ COMMANDS = (
     ),
     Command(
         "feedback.wrong",
-        "W",
+        NO_KEY,
         "wrong",
         "Mark the memory as wrong",
         memories.report_wrong,
@@ -196,7 +191,7 @@ COMMANDS = (
     ),
     Command(
         "feedback.withdraw",
-        "V",
+        NO_KEY,
         "withdraw vote",
         "Withdraw your vote on the memory",
         memories.withdraw,
@@ -205,7 +200,7 @@ COMMANDS = (
     ),
     Command(
         "feedback.missing",
-        "M",
+        NO_KEY,
         "missing",
         "Report something that should have been remembered",
         memories.report_gap,
@@ -213,7 +208,7 @@ COMMANDS = (
     ),
     Command(
         "scope.move",
-        "J",
+        NO_KEY,
         "join",
         "Join the scope to another: move all its memories",
         scopes.join,
@@ -227,11 +222,12 @@ COMMANDS = (
         "Resume the open audit, or start one",
         store.open_audit,
         writes=True,
+        in_key_bar=True,
     ),
     Command("store.undo", "u", "undo", "Undo the last change", store.undo, writes=True),
     Command(
         "store.consolidate",
-        "C",
+        NO_KEY,
         "consolidate all",
         "Consolidate every scope",
         scopes.consolidate_all,
@@ -239,7 +235,7 @@ COMMANDS = (
     ),
     Command(
         "store.erase-phrase",
-        "ctrl+e",
+        NO_KEY,
         "erase phrase",
         "Erase a phrase wherever it is, for good",
         store.erase_phrase,
@@ -247,7 +243,7 @@ COMMANDS = (
     ),
     Command(
         "store.reconcile",
-        "Z",
+        NO_KEY,
         "reconcile",
         "Reconcile: finish interrupted actions, mend doubled rows",
         store.reconcile,
@@ -257,9 +253,9 @@ COMMANDS = (
     Command(
         "store.fleet",
         "0",
-        "fleet",
-        "Show the fleet: every store, worst health first",
+        "stores",
+        "Switch to another store or agent",
         store.choose_store,
     ),
-    Command("store.user", "at", "user", "Show another user's memories", store.choose_user),
+    Command("store.user", NO_KEY, "user", "Show another user's memories", store.choose_user),
 )

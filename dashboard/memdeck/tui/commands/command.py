@@ -8,6 +8,7 @@ from textual.app import App
 from textual.binding import Binding
 
 from memdeck.tui.context import Context
+from memdeck.tui.keys import default_key
 from memdeck_core.deck import Deck
 
 READ_ONLY = "memdeck is in read-only mode."
@@ -38,7 +39,7 @@ class Invocation:
 
 @dataclass(frozen=True)
 class Command:
-    """A command is a key that works in every pane where it applies."""
+    """A command is an action that works in every pane where it applies."""
 
     id: str
     """The command's name in the user's keymap. The manual lists it, so it must not change."""
@@ -60,16 +61,15 @@ class Command:
     def binding(self) -> Binding:
         """Return the dashboard's binding that runs the command."""
         action = f"command({self.id!r})"
-        return Binding(
-            self.key, action, self.label, self.in_key_bar, tooltip=self.about, id=self.id
-        )
+        key = default_key(self.key, self.id)
+        return Binding(key, action, self.label, self.in_key_bar, tooltip=self.about, id=self.id)
 
     def why_unavailable(self, invocation: Invocation) -> str | None:
         """Return why the command does not apply here and now, or None if it does."""
         if self.writes and invocation.context.read_only:
             return READ_ONLY
         if self.needs == "scope" and invocation.scope is None:
-            return "First choose one scope, in Scopes."
+            return "First choose one scope, in Memories."
         if self.needs in ("memories", "memory") and not invocation.memories:
             return "First select a memory."
         if self.needs == "memory" and len(invocation.memories) > 1:

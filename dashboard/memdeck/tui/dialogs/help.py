@@ -15,7 +15,7 @@ from textual.scroll_view import ScrollView
 from textual.widgets import Markdown, Static
 
 from memdeck.tui.dialogs.dialog import NoticeDialog
-from memdeck.tui.keys import ActiveKey, active_keys
+from memdeck.tui.keys import ActiveKey, active_keys, key_for
 from memdeck.tui.widgets.text import SafeText, safe
 
 
@@ -32,8 +32,10 @@ class HelpDialog(NoticeDialog):
         self._about = next((cleandoc(node.HELP) for node in nodes if node.HELP), "")
         # Keys without an id are Textual's own, for scrolling and editing text.
         keys = [key for key in active_keys(screen) if key.binding.id]
-        # The keys that only move about in a list come last.
+        keys = [key for key in keys if key.keys or key.binding.tooltip]
+        # The keys that only move about in a list come late, and actions with no key last.
         self._keys = sorted(keys, key=lambda key: isinstance(key.node, ScrollView))
+        self._keys.sort(key=lambda key: not key.keys)
 
     def compose_body(self) -> ComposeResult:
         """Show the explanation, and then the keys in groups."""
@@ -48,6 +50,8 @@ class HelpDialog(NoticeDialog):
 
 def _group_title(key: ActiveKey) -> str:
     """Return the title of the nearest widget around the key that has one."""
+    if not key.keys:
+        return f"In the command palette ({key_for(key.node.app, 'app.commands', 'ctrl+p')})"
     for node in key.node.ancestors_with_self:
         title: str | None = getattr(node, "BINDING_GROUP_TITLE", None)
         if title:

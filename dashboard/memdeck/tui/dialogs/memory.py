@@ -110,7 +110,7 @@ class MemoryCard:
             ("Scope", self.context.name_of(memory.scope)),
             ("Status", status),
             ("Category", f"{memory.category}, importance {memory.importance:g}"),
-            ("Stored", f"{format_time(memory.timestamp)} UTC"),
+            ("Stored", format_time(memory.timestamp)),
             ("Recalled", _describe_recalls(memory)),
             ("Feedback", ", ".join(feedback) or "none"),
             ("Model", memory.embedding_model),

@@ -4,12 +4,16 @@ Each pane is imported when it is first wanted, so that the first does not wait f
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from textual.binding import Binding
 
 from memdeck.tui.pane import Pane
+from memdeck_core import evals, store
+from memdeck_core.deck import Deck
+from memdeck_core.errors import MemdeckError
 
 PaneClass = type[Pane[Any]]
 
@@ -19,8 +23,12 @@ class PaneTab:
     """A tab names a pane and the key that opens it."""
 
     name: str
+    """The pane's name in a `Jump` and in the user's keymap."""
+    title: str
     key: str
     import_pane: Callable[[], PaneClass]
+    has_data: Callable[[Deck], bool] | None = None
+    """If this is set, the header leaves the tab out while it has no data. Its key still works."""
 
     @property
     def binding_id(self) -> str:
@@ -31,7 +39,7 @@ class PaneTab:
     def binding(self) -> Binding:
         """Return the dashboard's binding that opens the pane."""
         action = f"open_pane({self.name!r})"
-        return Binding(self.key, action, id=self.binding_id, tooltip=f"Go to {self.name.title()}")
+        return Binding(self.key, action, id=self.binding_id, tooltip=f"Go to {self.title}")
 
 
 def _import_overview() -> PaneClass:
@@ -44,6 +52,12 @@ def _import_scopes() -> PaneClass:
     from memdeck.tui.panes.scopes import ScopesPane
 
     return ScopesPane
+
+
+def _import_recalls() -> PaneClass:
+    from memdeck.tui.panes.recalls.pane import RecallsPane
+
+    return RecallsPane
 
 
 def _import_audit() -> PaneClass:
@@ -82,13 +96,34 @@ def _import_episodes() -> PaneClass:
     return EpisodesPane
 
 
+def _has_evals(deck: Deck) -> bool:
+    folder = evals.EvalStore.of(deck)
+    return any(any(part.glob("*")) for part in (folder.benchmarks, folder.runs, folder.shadow))
+
+
+def _has_episodes(deck: Deck) -> bool:
+    tables = (store.EPISODES, store.FACTS)
+    return any(deck.store.snapshot(spec).read(["id"]).num_rows for spec in tables)
+
+
 TABS = (
-    PaneTab("overview", "1", _import_overview),
-    PaneTab("scopes", "2", _import_scopes),
-    PaneTab("audit", "3", _import_audit),
-    PaneTab("findings", "4", _import_findings),
-    PaneTab("index", "5", _import_index),
-    PaneTab("history", "6", _import_history),
-    PaneTab("evals", "7", _import_evals),
-    PaneTab("episodes", "8", _import_episodes),
+    PaneTab("overview", "Overview", "1", _import_overview),
+    PaneTab("scopes", "Memories", "2", _import_scopes),
+    PaneTab("recalls", "Recalls", "3", _import_recalls),
+    PaneTab("audit", "Audit", "4", _import_audit),
+    PaneTab("findings", "Findings", "5", _import_findings),
+    PaneTab("index", "Index", "6", _import_index),
+    PaneTab("history", "History", "7", _import_history),
+    PaneTab("evals", "Evals", "8", _import_evals, _has_evals),
+    PaneTab("episodes", "Episodes", "9", _import_episodes, _has_episodes),
 )
+
+
+def tabs_with_data(deck: Deck) -> frozenset[str]:
+    """Return the names of the optional tabs that have something to show. Call this in a thread."""
+    names = set()
+    for tab in TABS:
+        with suppress(MemdeckError, OSError):  # The banner reports a damaged table.
+            if tab.has_data and tab.has_data(deck):
+                names.add(tab.name)
+    return frozenset(names)

@@ -17,7 +17,7 @@ from textual.widgets import ContentSwitcher
 from memdeck.tui.context import Context, JumpTarget
 from memdeck.tui.dialogs.questions import PromptDialog
 from memdeck.tui.flows import flow, run_change, run_write
-from memdeck.tui.keys import binding_in
+from memdeck.tui.keys import NO_KEY, binding_in
 from memdeck.tui.pane import DetailReader, Pane
 from memdeck.tui.widgets.chart import Chart
 from memdeck.tui.widgets.table import ArrowTable, Column
@@ -83,14 +83,14 @@ class EpisodesPane(Pane[EpisodesData]):
     BINDING_GROUP_TITLE = "Episodes and facts"
     BINDINGS: ClassVar[list[BindingType]] = [
         _key("escape", "reset", "reset", "Drop the marks, then the search"),
-        _key("f", "other", "episodes/facts", "Go from episodes to facts, or back"),
+        _key("right,left", "other", "episodes/facts", "Go from episodes to facts, or back"),
         _key("slash", "search", "filter", "Search them"),
         _key("d", "delete", "delete", "Delete them"),
         _key("x", "validity", "invalidate", "Invalidate the facts, or reinstate them"),
         _label_key("r", "relevant"),
         _label_key("n", "noise"),
         _label_key("m", "misleading"),
-        _key("E", "erase", "erase", "Erase them and every copy, for good"),
+        _key(NO_KEY, "erase", "erase", "Erase them and every copy, for good"),
     ]
     WRITING_ACTIONS = frozenset({"label", "delete", "validity", "erase"})
 

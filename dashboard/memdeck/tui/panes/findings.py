@@ -15,7 +15,7 @@ from memdeck.tui.context import Context, Jump, JumpTarget, tell_dashboard
 from memdeck.tui.dialogs.questions import Choice, ChoiceDialog
 from memdeck.tui.dialogs.review import mark_differences, review_pairs
 from memdeck.tui.flows import flow, run_change
-from memdeck.tui.keys import binding_in, key_for
+from memdeck.tui.keys import NO_KEY, binding_in, key_for
 from memdeck.tui.pane import DetailReader, Pane
 from memdeck.tui.widgets.table import ArrowTable, Column
 from memdeck.tui.widgets.text import SafeText, safe, stylesheet
@@ -60,17 +60,17 @@ class FindingsPane(Pane[Findings]):
     **Findings** ranks what is wrong with what is stored: secrets, injections, contradictions,
     duplicates, junk, leaks between projects, open feedback, and memories that are never recalled,
     crowd the rest or are about to be pruned. Mark several to fix or dismiss them together. Each
-    fix is previewed, and all but erasing can be undone. Enter opens a memory in Scopes.
+    fix is previewed, and all but erasing can be undone. Enter opens a memory in Memories.
     """
     DEFAULT_CSS = stylesheet(__file__)
     BINDING_GROUP_TITLE = "Findings"
     BINDINGS: ClassVar[list[BindingType]] = [
         _key("f", "fix", "fix", "Make the proposed fix"),
-        _key("F", "choose_fix", "fixes", "Choose among the fixes"),
+        _key(NO_KEY, "choose_fix", "other fixes", "Choose among the fixes"),
         _key("D", "dismiss", "dismiss", "Take the finding off the list for good"),
-        _key("R", "reopen", "reopen", "Put the dismissed finding back on the list"),
-        _key("r", "review", "review", "Decide pair by pair, with the differences marked"),
-        _key("t", "choose_kind", "kind", "Show one kind of finding"),
+        _key(NO_KEY, "reopen", "reopen", "Put the dismissed finding back on the list"),
+        _key("c", "review", "compare", "Decide pair by pair, with the differences marked"),
+        _key("slash", "choose_kind", "filter", "Show one kind of finding"),
         _key("escape", "reset", "all kinds", "Show every kind of finding again"),
         _key("v", "reveal", "reveal", "Reveal or hide secrets"),
         _key("h", "toggle_dismissed", "dismissed", "Show the dismissed or the open", show=False),
@@ -195,7 +195,7 @@ class FindingsPane(Pane[Findings]):
     @on(ArrowTable.Selected)
     @flow
     async def _open_memory(self) -> None:
-        """Go to the finding's memory in Scopes. With several, ask which; with none, stay."""
+        """Go to the finding's memory in Memories. With several, ask which; with none, stay."""
         choices = _memory_choices(self._current) if self._current else []
         if not choices:
             self._evidence.focus()
@@ -293,7 +293,7 @@ class FindingsPane(Pane[Findings]):
         hint = f"{key_for(self.app, 'findings.fix', 'f')}: {proposed.about}"
         others = [verb for verb in _fixes_by_verb([finding]) if verb != proposed.verb]
         if others:
-            hint += f" · {key_for(self.app, 'findings.choose-fix', 'F')}: {', '.join(others)}"
+            hint += f" · {key_for(self.app, 'findings.choose-fix', NO_KEY)}: {', '.join(others)}"
         return hint
 
 

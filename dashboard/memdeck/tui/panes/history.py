@@ -37,7 +37,7 @@ def _old_text_cell(row: Row) -> str | Content:
 
 _ACTION_COLUMNS = (
     Column("number", "No.", 4, right=True),
-    Column("timestamp", "When (UTC)", 16, lambda row: format_time(row["timestamp"])),
+    Column("timestamp", "When", 16, lambda row: format_time(row["timestamp"])),
     Column("summary", "Change"),
     Column("actor", "By", 12, min_table_width=90),
     Column("state", "State", 10, _state_cell),

@@ -1,4 +1,4 @@
-"""The Scopes pane, which shows what the agent remembers about each project."""
+"""The Memories pane, which shows what the agent remembers about each project."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -17,7 +17,7 @@ from textual.widgets import Input
 from memdeck.tui.context import ALL_SCOPES, Context, JumpTarget, ScopeChosen
 from memdeck.tui.dialogs.memory import MemoryCard, show_memory
 from memdeck.tui.flows import flow
-from memdeck.tui.keys import key_for
+from memdeck.tui.keys import NO_KEY, binding_in, key_for
 from memdeck.tui.pane import DetailReader, Pane
 from memdeck.tui.widgets.table import ArrowTable, Column, SortOrder
 from memdeck.tui.widgets.text import SafeText, safe, stylesheet
@@ -60,7 +60,7 @@ class ScopesPane(Pane[ScopesData]):
     NAME = "scopes"
     FOCUS = "#memory-list"
     HELP = """
-    **Scopes** shows what the agent remembers. Each project has a scope, and `global` is shared
+    **Memories** shows what the agent remembers. Each project has a scope, and `global` is shared
     by all. Choose one in the upper table (Tab moves there). A command acts on the marked
     memories, or else on the highlighted one, and shows what it would change before it does.
 
@@ -68,12 +68,12 @@ class ScopesPane(Pane[ScopesData]):
     oldest memories for good. *Hidden* memories are merged or disabled, and never recalled.
     """
     DEFAULT_CSS = stylesheet(__file__)
-    BINDING_GROUP_TITLE = "Scopes"
+    BINDING_GROUP_TITLE = "Memories"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("slash", "filter", "filter", id="scopes.filter", tooltip="Filter the memories"),
         Binding("escape", "reset", "reset", id="scopes.reset", tooltip="Drop marks, then filter"),
         Binding("h", "hidden", id="scopes.hidden", tooltip="Show merged and disabled ones, or not"),
-        Binding("U", "unused", id="scopes.unused", tooltip="Show only unused ones, or all"),
+        binding_in("scopes", NO_KEY, "unused", "", "Show only unused memories, or all"),
     ]
 
     memory_filter = var(MemoryFilter(), init=False)
@@ -327,8 +327,8 @@ class MemoryList(ArrowTable):
             key = key_for(self.app, "scopes.reset", "escape")
             return f"Nothing matches. {key} drops the filter."
         if memory_filter.unused:
-            key = key_for(self.app, "scopes.unused", "U")
-            return f"None is unused. {key} shows them all."
+            key = key_for(self.app, "scopes.unused", NO_KEY)
+            return f"None is unused. To see them all, press {key}."
         if memory_filter.hidden:
             return "This scope has events, but no memories."
         key = key_for(self.app, "scopes.hidden", "h")

@@ -21,12 +21,12 @@ _GAP = "  "
 """This is a string because `Content.join` miscounts when its separator has been measured."""
 _MIN_PATH_WIDTH = 12
 _MIN_SCOPE_WIDTH = 8
-_FIXED_WIDTH = cell_len("memdeck") + cell_len(" ▾") + 2 * len(_GAP)
-"""The width of what stands around the scope's name and the time window."""
+_FIXED_WIDTH = cell_len("memdeck") + cell_len(" ▾") + 3 * len(_GAP)
+"""The width of what stands around the agent, the scope and the time window."""
 
 
 class Header(Widget):
-    """The header names the store, the scope and the time window, and shows the tabs below."""
+    """The header names the agent, the store, the scope and the time window, above the tabs."""
 
     DEFAULT_CSS = stylesheet(__file__)
     SCOPED_CSS = False  # The stylesheet also holds the banner's styles.
@@ -35,6 +35,7 @@ class Header(Widget):
     context: reactive[Context | None] = reactive(None)
     active_tab = reactive("")
     agent_running = reactive(False)
+    tabs_with_data: reactive[frozenset[str]] = reactive(frozenset())
 
     def __init__(self, tabs: Sequence[PaneTab], *, demo: bool) -> None:
         super().__init__()
@@ -52,17 +53,20 @@ class Header(Widget):
         badges = Content(_GAP).join(self._badges(context))
         room = self.size.width - badges.cell_length - 1
         window = Content(f"{context.window.label} ▾")
-        scope_width = max(_MIN_SCOPE_WIDTH, room - window.cell_length - _FIXED_WIDTH)
+        agent = Content(f"{context.deck.agent.title} ▾")
+        taken = agent.cell_length + window.cell_length + _FIXED_WIDTH
+        scope_width = max(_MIN_SCOPE_WIDTH, room - taken)
         scope = Content.styled(context.name_of(context.scope), "bold")
         scope = scope.truncate(scope_width, ellipsis=True)
         parts = [
             Content.styled("memdeck", "bold $primary"),
+            _clickable(agent, "screen.command('store.fleet')"),
             _clickable(scope + " ▾", "screen.pick_scope"),
             _clickable(window, "screen.pick_window"),
         ]
         path_width = room - Content(_GAP).join(parts).cell_length - len(_GAP)
         if not self._demo and path_width >= _MIN_PATH_WIDTH:
-            parts.insert(1, Content.styled(store_label(context, path_width), "$text-muted"))
+            parts.insert(2, Content.styled(store_label(context, path_width), "$text-muted"))
         return Content(_GAP).join(parts).truncate(max(1, room), pad=True) + " " + badges
 
     def _badges(self, context: Context) -> Iterator[Content]:
@@ -74,7 +78,7 @@ class Header(Widget):
         if context.read_only:
             yield Content.styled("read-only", "bold $warning")
         if self.agent_running:
-            yield Content.styled(f"● {deck.agent.title} is running", "$warning")
+            yield Content.styled("● running", "$warning")
         if deck.settings.own(FleetSettings).stores:
             key = Content.styled(key_for(self.app, "store.fleet", "0"), "bold $accent")
             yield _clickable(key + " fleet", "screen.command('store.fleet')")
@@ -93,8 +97,10 @@ class Header(Widget):
         line = Content()
         for tab in self._tabs:
             is_active = tab.name == self.active_tab
+            if tab.has_data and not is_active and tab.name not in self.tabs_with_data:
+                continue
             key = key_for(self.app, tab.binding_id, tab.key)
-            label = f"{key} {tab.name.title()}" if all_named or is_active else key
+            label = f"{key} {tab.title}" if all_named or is_active else key
             if roomy or not line:
                 line += " "
             start = len(line)

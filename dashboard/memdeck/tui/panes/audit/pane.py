@@ -16,7 +16,7 @@ from textual.binding import Binding, BindingType
 from memdeck.tui.context import Context, JumpTarget
 from memdeck.tui.dialogs.questions import ChoiceDialog, PromptDialog
 from memdeck.tui.flows import flow, run_change, run_read, run_task, run_write, scope_choices
-from memdeck.tui.keys import key_for
+from memdeck.tui.keys import NO_KEY, binding_in, key_for
 from memdeck.tui.pane import Pane
 from memdeck.tui.panes.audit.labelling import Labelling, OpenAudit
 from memdeck.tui.panes.audit.results import AuditResults
@@ -45,6 +45,8 @@ from memdeck_core.progress import Progress
 from memdeck_core.store import EPISODES, FACTS
 
 _MAX_SIZE_DIGITS = 9
+
+_key = partial(binding_in, "audit")
 
 
 @dataclass(frozen=True)
@@ -91,12 +93,12 @@ class AuditPane(Pane[AuditData]):
     DEFAULT_CSS = stylesheet(__file__)
     BINDING_GROUP_TITLE = "Audit"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("n", "start", "new", id="audit.start", tooltip="Start a new audit"),
-        Binding("N", "start_sized", id="audit.start-sized", tooltip="Start an audit of any size"),
-        Binding("L", "skips", "skips", id="audit.skips", tooltip="List all skipped captures"),
-        Binding("R", "report", "report", id="audit.report", tooltip="Write the audit's report"),
-        Binding("S", "send", "send", id="audit.send", tooltip="Send the labels to the agent"),
-        Binding("P", "propose", id="audit.propose", tooltip="Have a chat model propose labels"),
+        _key("a", "start", "new audit", "Start a new audit"),
+        _key(NO_KEY, "report", "report", "Write the audit's report"),
+        _key(NO_KEY, "send", "send", "Send the labels to the agent"),
+        _key(NO_KEY, "skips", "skips", "List all skipped captures"),
+        _key(NO_KEY, "start_sized", "", "Start an audit of any size"),
+        _key(NO_KEY, "propose", "", "Have a chat model propose labels"),
         Binding("escape", "results", "audits", id="audit.results"),
     ]
     WRITING_ACTIONS = frozenset({"start", "start_sized", "send", "propose"})
@@ -163,7 +165,7 @@ class AuditPane(Pane[AuditData]):
         elif context.read_only:
             advice = "An audit saves labels, which read-only mode does not allow."
         else:
-            key = key_for(self.app, "audit.start", "n")
+            key = key_for(self.app, "audit.start", "a")
             advice = (
                 f"Press {key} to judge up to {DEFAULT_SIZE} recent turns and skips, "
                 "in a few minutes."

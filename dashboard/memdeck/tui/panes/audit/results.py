@@ -22,7 +22,7 @@ _BOX_MARGINS = 5
 """The cells that the result's border, padding and scroll bar take."""
 _BORDER_AND_HEADER_ROWS = 3
 _COLUMNS = (
-    Column("started", "Started (UTC)", 16, lambda row: format_time(row["started"])),
+    Column("started", "Started", 16, lambda row: format_time(row["started"])),
     Column("scope", "Scope"),
     Column("turns", "Turns", 5, right=True),
     Column("skips", "Skips", 5, right=True),

@@ -55,7 +55,7 @@ class SkipList(Widget):
 
     BINDING_GROUP_TITLE = "Skips"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("K", "keep", "store it", id="skips.keep", tooltip="Edit the reply, and store it"),
+        Binding("f", "keep", "store it", id="skips.keep", tooltip="Edit the reply, and store it"),
         Binding("enter", "read(False)", "read", priority=True, id="skips.read"),
         Binding("v", "read(True)", id="skips.reveal", tooltip="Read it with secrets revealed"),
     ]
@@ -65,7 +65,7 @@ class SkipList(Widget):
         super().__init__()
         self._deck = deck
         columns = (
-            Column("timestamp", "When (UTC)", 16, _time_cell, min_table_width=110),
+            Column("timestamp", "When", 16, _time_cell, min_table_width=110),
             Column("skipReason", "Reason", 18, min_table_width=130),
             Column("label", "State", 7, _state_cell),
             Column("text", "Reply"),
