@@ -24,7 +24,17 @@ from tests.support.tui import dashboard
 
 SHOP = "project:0123456789abcdef"
 OPENCODE = re.compile(".{0,50}(?:opencode|plugin).{0,50}", re.IGNORECASE)
-PANES = ("Overview", "Scopes", "Audit", "Findings", "Index", "History", "Evals", "Episodes")
+PANES = (
+    "Overview",
+    "Memories",
+    "Recalls",
+    "Audit",
+    "Findings",
+    "Index",
+    "History",
+    "Evals",
+    "Episodes",
+)
 PASSWORD = "zanzibarquux77!Hq"
 MEMORIES_BY_NAME = {
     "deploy": (SHOP, "Deploy the shop with the blue-green script, never by hand."),
@@ -216,7 +226,7 @@ def test_every_pane_opens(agent):
         for key, title in enumerate(PANES, 1):
             ui.press(str(key))
             screens[title] = " ".join(re.sub("[─│]", " ", ui.text).split())
-    assert "blue-green" in screens["Scopes"]
+    assert "blue-green" in screens["Memories"]
     assert files_in(agent.folder) == before
     if agent.lacks(Capability.EVENTS):
         assert "not available" in screens["Overview"]

@@ -104,7 +104,7 @@ def plan_restore(
 
     return Plan(
         kind="restore",
-        title=f"Restore the backup of {format_time(backup.created)} UTC",
+        title=f"Restore the backup of {format_time(backup.created)}",
         changes=changes,
         operation=Repair(procedure, [Revived(MEMORIES, restored_ids)]),
         notes=[

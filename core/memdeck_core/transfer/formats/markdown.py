@@ -8,7 +8,7 @@ from typing import BinaryIO
 
 import pyarrow as pa
 
-from memdeck_core.clock import format_time
+from memdeck_core.clock import format_utc
 from memdeck_core.store.memories import ACTIVE
 from memdeck_core.store.output import first_bytes
 from memdeck_core.store.tables.spec import Row
@@ -43,7 +43,7 @@ def _blocks(memories: pa.Table) -> Iterator[str]:
 def _memory_blocks(row: Row) -> Iterator[str]:
     status = "" if row["status"] == ACTIVE else f", **{row['status']}**"
     yield f"### {_code(row['id'])}"
-    yield f"{_code(row['category'])}, {format_time(row['timestamp'])}{status}"
+    yield f"{_code(row['category'])}, {format_utc(row['timestamp'])}{status}"
     # Inside a fence, no stored HTML, image or heading is rendered.
     text = printable(row["text"].replace("\r\n", "\n"))
     fence = _backticks_around(text).ljust(3, "`")

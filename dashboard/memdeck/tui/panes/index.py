@@ -15,7 +15,7 @@ from memdeck.tui.context import Context, Jump, JumpTarget, tell_dashboard
 from memdeck.tui.dialogs.doctor import open_doctor
 from memdeck.tui.dialogs.questions import Choice, ChoiceDialog, PromptDialog
 from memdeck.tui.flows import flow, pick_path, pick_scope, run_change, run_write
-from memdeck.tui.keys import binding_in, key_for
+from memdeck.tui.keys import NO_KEY, binding_in, key_for
 from memdeck.tui.pane import Pane
 from memdeck.tui.widgets.action_list import ActionList
 from memdeck.tui.widgets.blocks import FieldGrid, draw_status
@@ -82,13 +82,13 @@ class QueueBox(SafeText):
             return
         phrases = queue.phrases()
         lines = [safe(f"Queued: {phrases['Queue']}. Jobs: {phrases['Jobs']}.")]
-        hints = [f"{key_for(self.app, 'pane.episodes', '8')} opens them"]
+        hints = [f"{key_for(self.app, 'pane.episodes', '9')} opens them"]
         if queue.failing:
             job, state = next(iter(queue.failing.items()))
             failure = f"{job.kind}, {counted(state.attempts, 'attempt')}: {state.error}"
             lines.append(safe(one_line(failure, 150), "$error" if state.has_failed else "$warning"))
             if not read_only:
-                hints.append(f"{key_for(self.app, 'index.retry', 't')} retries now")
+                hints.append(f"{key_for(self.app, 'index.retry', NO_KEY)} retries now")
         self.border_title = safe(f"{phrases['Stored']}; tokens: {phrases['Tokens']}")
         self.border_subtitle = safe(", ".join(hints))
         self.show(Content("\n").join(lines))
@@ -112,18 +112,21 @@ class IndexPane(Pane[IndexData]):
     DEFAULT_CSS = stylesheet(__file__)
     BINDING_GROUP_TITLE = "Index"
     BINDINGS: ClassVar[list[BindingType]] = [
-        _key("c", "compact", "compact", "Compact the store, to win back space"),
-        _key("r", "reindex", "reindex", "Build the vector and text indexes"),
-        _key("D", "doctor", "doctor", "Run the doctor's checks"),
-        # This key works everywhere, but only here does it earn a place on the key bar.
+        _key(NO_KEY, "compact", "compact", "Compact the store, to win back space"),
+        _key(NO_KEY, "reindex", "reindex", "Build the vector and text indexes"),
+        _key(NO_KEY, "doctor", "doctor", "Run the doctor's checks"),
+        # This command works everywhere, but only here does it earn a place on the key bar.
         replace(FILES.binding, action=f"screen.{FILES.binding.action}", show=True),
-        _key("h", "history", "keep history", "Set how long history is kept"),
+        _key(NO_KEY, "history", "keep history", "Set how long history is kept"),
         _key(
-            "e", "reembed", "reembed", "Reembed: move to another embedding model, or mend vectors"
+            NO_KEY,
+            "reembed",
+            "reembed",
+            "Reembed: move to another embedding model, or mend vectors",
         ),
-        _key("R", "repair", "repair", "Repair damaged tables"),
-        _key("x", "expire", "expire", "Expire a scope's old events into an archive"),
-        _key("t", "retry", "retry", "Try the failing episode jobs again now", show=False),
+        _key(NO_KEY, "repair", "repair", "Repair damaged tables"),
+        _key(NO_KEY, "expire", "expire", "Expire a scope's old events into an archive"),
+        _key(NO_KEY, "retry", "retry", "Try the failing episode jobs again now", show=False),
     ]
     WRITING_ACTIONS = frozenset(
         {"compact", "reindex", "history", "reembed", "repair", "expire", "retry"}
@@ -300,7 +303,7 @@ class IndexPane(Pane[IndexData]):
             return
         hint = ""
         if table.name == MEMORIES.name and not self.context.read_only:
-            hint = f"{key_for(self.app, 'index.history', 'h')} sets how long history is kept"
+            hint = f"{key_for(self.app, 'index.history', NO_KEY)} sets how long history is kept"
         self._table_facts.border_title = safe(table.name)
         self._table_facts.border_subtitle = safe(hint)
         self._table_facts.show(table_facts(table, self.context.deck.now()))

@@ -15,7 +15,7 @@ from memdeck.tui.context import Context, JumpTarget
 from memdeck.tui.dialogs.dialog import NoticeDialog
 from memdeck.tui.dialogs.questions import PromptDialog
 from memdeck.tui.flows import flow, pick_path, run_change, run_read, run_task
-from memdeck.tui.keys import binding_in, key_for
+from memdeck.tui.keys import NO_KEY, binding_in, key_for
 from memdeck.tui.pane import Pane
 from memdeck.tui.panes.evals import tables
 from memdeck.tui.widgets.table import ArrowTable
@@ -71,15 +71,19 @@ class EvalsPane(Pane[EvalsData]):
     DEFAULT_CSS = stylesheet(__file__)
     BINDING_GROUP_TITLE = "Evals"
     BINDINGS: ClassVar[list[BindingType]] = [
-        _key("r", "run", "run", "Run the highlighted pack"),
-        _key("R", "try", "try", "Run the highlighted pack with other settings"),
+        _key(NO_KEY, "run", "run", "Run the highlighted pack"),
+        _key(NO_KEY, "try", "try", "Run the highlighted pack with other settings"),
         _key("c", "compare", "compare", "Compare two marked runs, or a run with the one before"),
-        _key("t", "tune", "tune", "Tune on the highlighted pack, or with none on your labels"),
-        _key("l", "labels", "labels", "Make the pack 'labels' anew from audits and feedback"),
-        _key("I", "import", "import", "Import a benchmark pack from a path", show=False),
-        _key("f", "invalid", "invalid", "List the invalid files", show=False),
+        _key(NO_KEY, "tune", "tune", "Tune on the highlighted pack, or with none on your labels"),
+        _key(NO_KEY, "labels", "labels", "Make the pack 'labels' anew from audits and feedback"),
+        _key(NO_KEY, "import", "import", "Import a benchmark pack from a path", show=False),
+        _key(NO_KEY, "invalid", "invalid", "List the invalid files", show=False),
         _key(
-            "h", "shadows", "shadows", "List the recalls where the candidate differed", show=False
+            NO_KEY,
+            "shadows",
+            "shadows",
+            "List the recalls where the candidate differed",
+            show=False,
         ),
     ]
     WRITING_ACTIONS = frozenset({"labels", "import"})
@@ -115,12 +119,8 @@ class EvalsPane(Pane[EvalsData]):
         if self.context.read_only:
             advice = "Packs cannot be added in read-only mode."
         else:
-            labels_key = key_for(self.app, "evals.labels", "l")
-            import_key = key_for(self.app, "evals.import", "I")
-            advice = (
-                f"Press {labels_key} to make one of your audit labels, "
-                f"or {import_key} to import one."
-            )
+            labels_key = key_for(self.app, "evals.labels", NO_KEY)
+            advice = f"Press {labels_key} to make one of your audit labels, or to import one."
         return (
             "There is no benchmark pack yet.\n\nA pack is a set of questions with known answers, "
             f"which shows whether a change makes recall better.\n\n{advice}"
@@ -160,8 +160,8 @@ class EvalsPane(Pane[EvalsData]):
             invalid = f"✖ {invalid}"
         parts = [
             f"Ranker: {data.ranker_name}",
-            f"Shadow: {shadowing}, {records} ({key_for(self.app, 'evals.shadows', 'h')})",
-            f"{invalid} ({key_for(self.app, 'evals.invalid', 'f')})",
+            f"Shadow: {shadowing}, {records} ({key_for(self.app, 'evals.shadows', NO_KEY)})",
+            f"{invalid} ({key_for(self.app, 'evals.invalid', NO_KEY)})",
         ]
         return "   ".join(parts)
 
@@ -173,7 +173,7 @@ class EvalsPane(Pane[EvalsData]):
         previous_runs = self._runs
         self._runs = {f"{name} {index} {run.run_id}": run for index, run in enumerate(history)}
         rows = [tables.run_row(key, run) for key, run in reversed(self._runs.items())]
-        run_key = key_for(self.app, "evals.run", "r")
+        run_key = key_for(self.app, "evals.run", NO_KEY)
         self._run_list.border_title = safe(f"Runs of {one_line(name or 'no pack', 50)}")
         self._run_list.empty = f"Press {run_key} to run it." if name else ""
         self._run_list.set_rows(rows)

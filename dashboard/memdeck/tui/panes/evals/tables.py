@@ -58,7 +58,7 @@ PACK_COLUMNS = (
     Column("trend", "Trend", _TREND_LENGTH),
 )
 RUN_COLUMNS = (
-    Column("when", "When (UTC)", 16, lambda row: format_time(row["when"])),
+    Column("when", "When", 16, lambda row: format_time(row["when"])),
     Column("passed", "Passed", 9, _passed_cell, right=True),
     _number_column("recallAtK", "R@k", 5, ".3f"),
     _number_column("mrr", "MRR", 5, ".3f"),
@@ -205,7 +205,7 @@ def shadows_dialog(shadows: list[Shadow], memories: Memories) -> ListDialog:
         if describe_difference(shadow)
     ]
     columns = (
-        Column("when", "When (UTC)", 16),
+        Column("when", "When", 16),
         Column("session", "Session", 14),
         Column("difference", "The candidate"),
     )

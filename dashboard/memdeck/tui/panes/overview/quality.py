@@ -37,7 +37,7 @@ class TurnsDialog(Dialog[None]):
     def __init__(self, context: Context, proxy: health.Proxy) -> None:
         super().__init__(_heading(proxy))
         columns = (
-            Column("timestamp", "When (UTC)", 16, lambda row: format_time(row["timestamp"])),
+            Column("timestamp", "When", 16, lambda row: format_time(row["timestamp"])),
             Column("scope", "Scope", 14, lambda row: context.name_of(row["scope"])),
             Column("reason", "Why it counts"),
         )
