@@ -72,7 +72,7 @@ def test_the_version_and_a_mistyped_command():
 
 
 def test_a_bug_is_one_message_and_its_traceback_is_in_the_log(deck, monkeypatch):
-    monkeypatch.setattr("memdeck_core.scopes.catalog.list_scopes", lambda _: 1 / 0)
+    monkeypatch.setattr("memdeck_core.scopes.list_scopes", lambda _: 1 / 0)
     result = CliRunner().invoke(cli, ["scopes", *map(str, flags(deck))], catch_exceptions=False)
     assert result.exit_code == 1
     assert "did not expect this: ZeroDivisionError" in result.stderr

@@ -1,5 +1,6 @@
 import pytest
 
+from memdeck_core import findings, scopes
 from tests.support.credentials import FAKE_KEY
 from tests.support.stores import HOSTILE_TEXTS, add_memories, fingerprint, make_deck
 from tests.support.tui import dashboard
@@ -110,3 +111,26 @@ def test_keeping_both_changes_nothing_and_hostile_text_stays_text(deck):
         ui.press("b")
         assert not ui.app.screen.is_modal
     assert fingerprint(deck.settings.store) == before
+
+
+def test_likely_findings_are_left_by_a_bulk_fix_and_reviewed_at_one_key_each(
+    tmp_path, monkeypatch, snapshot
+):
+    (tmp_path / "shop" / "src").mkdir(parents=True)
+    (tmp_path / "shop" / ".git").mkdir()
+    monkeypatch.chdir(tmp_path / "shop")
+    deck = make_deck(tmp_path / "store")
+    notes = ("Totals are in src/cart.py.", "See src/mail.py for sending.", "Read src/tax.py first.")
+    add_memories(deck, *notes, scope=scopes.current_scope(deck))
+    first, second, third = findings.scan(deck)
+    with dashboard(deck) as ui:
+        ui.press("5", "ctrl+a", "f")
+        assert "1 of 3: likely stale" in ui.text
+        ui.press("escape", "r")
+        assert ui.layout == snapshot
+        ui.press("n", "space", "backspace", "f", "f7")
+        ui.type("Nothing is sent.")
+        ui.press("ctrl+s", "space", "y")
+    assert [finding.key for finding in findings.scan(deck)] == [third.key]
+    assert deck.memories().find(second.ids[0]).text == "Nothing is sent."
+    assert deck.memories().find(first.ids[0]).text in notes

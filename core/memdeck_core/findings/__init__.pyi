@@ -4,7 +4,10 @@ from .fixing import plan_dismiss as plan_dismiss
 from .fixing import plan_fix as plan_fix
 from .fixing import plan_reopen as plan_reopen
 from .review import FindingReview as FindingReview
+from .review import ReviewAnswer as ReviewAnswer
+from .review import can_get_opinion as can_get_opinion
 from .review import second_opinion as second_opinion
 from .scan import Findings as Findings
 from .scan import by_keys as by_keys
+from .scan import scan as scan
 from .scan import scan_all as scan_all

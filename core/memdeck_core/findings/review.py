@@ -27,6 +27,8 @@ _QUESTIONS = {
 _MAX_TEXTS = 4
 _MAX_TEXT_CHARS = 4000
 
+ReviewAnswer = FindingFix | Literal["dismiss", "skip"]
+
 
 class FindingReview:
     """The answers given so far to a list of findings. Nothing changes until `plan` is applied."""
@@ -34,7 +36,7 @@ class FindingReview:
     def __init__(self, deck: Deck, findings: Sequence[Finding]) -> None:
         self._deck = deck
         self.findings = findings
-        self._answers: list[FindingFix | Literal["dismiss", "skip"]] = []
+        self._answers: list[ReviewAnswer] = []
 
     @property
     def position(self) -> int:
@@ -51,7 +53,7 @@ class FindingReview:
         """The number of answers that change something."""
         return sum(answer != "skip" for answer in self._answers)
 
-    def decide(self, answer: FindingFix | Literal["dismiss", "skip"]) -> None:
+    def decide(self, answer: ReviewAnswer) -> None:
         """Record the answer for the current finding, and go to the next."""
         self._answers.append(answer)
 

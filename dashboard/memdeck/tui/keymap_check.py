@@ -19,6 +19,7 @@ from memdeck.tui.dialogs.dialog import Dialog, NoticeDialog
 from memdeck.tui.dialogs.doctor import DoctorDialog
 from memdeck.tui.dialogs.fleet import FleetDialog
 from memdeck.tui.dialogs.help import HelpDialog
+from memdeck.tui.dialogs.likely import LikelyDialog
 from memdeck.tui.dialogs.memory import MemoryDialog
 from memdeck.tui.dialogs.questions import ChoiceDialog, EditorDialog, PromptDialog
 from memdeck.tui.dialogs.review import ReviewDialog
@@ -58,6 +59,7 @@ CLASSES_WITH_BINDINGS: tuple[type[DOMNode], ...] = (
     EditorDialog,
     FleetDialog,
     HelpDialog,
+    LikelyDialog,
     ListDialog,
     MemoryDialog,
     NoticeDialog,

@@ -1,7 +1,6 @@
 """Going through pairs of close memories, with their differences marked, at one key a pair."""
 
 import asyncio
-import unicodedata
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
@@ -15,16 +14,13 @@ from textual.widgets import Button
 from memdeck.tui.context import Context
 from memdeck.tui.dialogs.dialog import Dialog
 from memdeck.tui.flows import run_change, run_read
+from memdeck.tui.widgets.evidence import mark_differences
 from memdeck.tui.widgets.text import SafeText, safe
 from memdeck_core.actions import ClosePair, PairChoice, PairReview
 from memdeck_core.clock import format_time
 from memdeck_core.store import Memory
-from memdeck_core.text import DiffRun, counted, find, mask, one_line, word_diff
+from memdeck_core.text import counted, one_line
 
-_MAX_UNCHANGED_LENGTH = 600
-_MAX_CHANGED_LENGTH = 2000
-_MIN_OMITTED_LENGTH = 100
-_VISIBLE_SPACES = str.maketrans({" ": "·", "\t": "→", "\n": "↵\n"})
 _BUTTON_LABELS = {
     PairChoice.KEEP_OLDER: "Keep older",
     PairChoice.KEEP_NEWER: "Keep newer",
@@ -140,56 +136,3 @@ class ReviewDialog(Dialog[None]):
         )
         box.query_one(SafeText).show(text)
         box.scroll_home(animate=False)
-
-
-def mark_differences(first: str, second: str, *, reveal: bool) -> tuple[Content, Content]:
-    """Return both texts with their differences marked, in a way that needs no colour.
-
-    This reads both texts whole, so call it in a thread.
-    """
-    if reveal:
-        first_runs, second_runs = word_diff(first, second)
-    else:
-        first_runs, second_runs = word_diff(mask(first), mask(second))
-        if _secrets_in(first) != _secrets_in(second):
-            second_runs.append(DiffRun(" ", changed=False))
-            second_runs.append(DiffRun("a hidden secret differs", changed=True))
-    return _draw_runs(first_runs), _draw_runs(second_runs)
-
-
-def _secrets_in(text: str) -> list[str]:
-    return [text[secret.start : secret.end] for secret in find(text)]
-
-
-def _draw_runs(runs: list[DiffRun]) -> Content:
-    pieces = []
-    for run in runs:
-        if run.changed:
-            pieces.append(_draw_change(_shorten(run.text, _MAX_CHANGED_LENGTH)))
-        else:
-            pieces.append(safe(_shorten(run.text, _MAX_UNCHANGED_LENGTH)))
-    return Content("").join(pieces)
-
-
-def _shorten(text: str, length: int) -> str:
-    """Leave out the middle of a text that is well over this length."""
-    omitted = len(text) - length
-    if omitted <= _MIN_OMITTED_LENGTH:
-        return text
-    half = length // 2
-    return f"{text[:half]} … {omitted:,} characters … {text[-half:]}"
-
-
-def _draw_change(text: str) -> Content:
-    """Put changed text in guillemets. An invisible difference is the one most worth showing."""
-    if text.isspace():
-        text = text.translate(_VISIBLE_SPACES)
-    text = "".join(_spell_if_invisible(character) for character in text)
-    words = text.strip(" ")
-    before, _, after = text.partition(words)
-    return safe(before) + safe(f"«{words}»", "bold $text-warning on $warning-muted") + safe(after)
-
-
-def _spell_if_invisible(character: str) -> str:
-    is_format_character = unicodedata.category(character) == "Cf"
-    return f"<U+{ord(character):04X}>" if is_format_character else character

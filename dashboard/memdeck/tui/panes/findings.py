@@ -5,20 +5,20 @@ from collections.abc import Iterator
 from functools import partial
 from typing import ClassVar
 
-from textual import on, work
+from textual import on
 from textual.app import ComposeResult
 from textual.binding import BindingType
-from textual.containers import VerticalScroll
-from textual.content import Content
 
 from memdeck.tui.context import Context, Jump, JumpTarget, tell_dashboard
+from memdeck.tui.dialogs.likely import ask_for_correction, review_findings
 from memdeck.tui.dialogs.questions import Choice, ChoiceDialog
-from memdeck.tui.dialogs.review import mark_differences, review_pairs
+from memdeck.tui.dialogs.review import review_pairs
 from memdeck.tui.flows import flow, run_change
 from memdeck.tui.keys import NO_KEY, binding_in, key_for
-from memdeck.tui.pane import DetailReader, Pane
+from memdeck.tui.pane import Pane
+from memdeck.tui.widgets.evidence import EvidenceBox
 from memdeck.tui.widgets.table import ArrowTable, Column
-from memdeck.tui.widgets.text import SafeText, safe, stylesheet
+from memdeck.tui.widgets.text import safe, stylesheet
 from memdeck_core.findings import (
     Finding,
     Findings,
@@ -29,10 +29,8 @@ from memdeck_core.findings import (
     scan_all,
 )
 from memdeck_core.store import Row
-from memdeck_core.text import counted, find, mask, masked_start, one_line
+from memdeck_core.text import counted, masked_start, one_line
 
-_MAX_EXCERPT_LENGTH = 1500
-_LENGTH_BEFORE_A_SECRET = 200
 _SEVERITY_LABELS = {
     Severity.URGENT: safe("✖ urgent", "bold $error"),
     Severity.HIGH: safe("▲ high", "$warning"),
@@ -41,7 +39,7 @@ _SEVERITY_LABELS = {
 }
 _COLUMNS = (
     Column("severity", "Severity", 9, lambda row: _SEVERITY_LABELS[Severity(row["severity"])]),
-    Column("kind", "Kind", 13),
+    Column("kind", "Kind", 14),
     Column("count", "Rows", 5, lambda row: f"{row['count']:,}", right=True),
     Column("scope", "Scope", 14),
     Column("text", "Text"),
@@ -58,14 +56,16 @@ class FindingsPane(Pane[Findings]):
     FOCUS = "#list"
     HELP = """
     **Findings** ranks what is wrong with what is stored: secrets, injections, contradictions,
-    duplicates, junk, leaks between projects, open feedback, and memories that are never recalled,
-    crowd the rest or are about to be pruned. Mark several to fix or dismiss them together. Each
-    fix is previewed, and all but erasing can be undone. Enter opens a memory in Memories.
+    duplicates, junk, leaks between projects, open feedback, and memories that the code has
+    outgrown. Mark several to fix or dismiss them together. A kind with a question mark is only
+    likely, so a fix of several leaves it for you to review. Each fix is previewed, and all but
+    erasing can be undone. Enter opens a memory in Memories.
     """
     DEFAULT_CSS = stylesheet(__file__)
     BINDING_GROUP_TITLE = "Findings"
     BINDINGS: ClassVar[list[BindingType]] = [
         _key("f", "fix", "fix", "Make the proposed fix"),
+        _key("r", "review_likely", "review", "Decide the likely findings, at one key each"),
         _key(NO_KEY, "choose_fix", "other fixes", "Choose among the fixes"),
         _key("D", "dismiss", "dismiss", "Take the finding off the list for good"),
         _key(NO_KEY, "reopen", "reopen", "Put the dismissed finding back on the list"),
@@ -75,7 +75,9 @@ class FindingsPane(Pane[Findings]):
         _key("v", "reveal", "reveal", "Reveal or hide secrets"),
         _key("h", "toggle_dismissed", "dismissed", "Show the dismissed or the open", show=False),
     ]
-    WRITING_ACTIONS = frozenset({"fix", "choose_fix", "dismiss", "reopen", "review"})
+    WRITING_ACTIONS = frozenset(
+        {"fix", "choose_fix", "dismiss", "reopen", "review", "review_likely"}
+    )
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
@@ -139,6 +141,7 @@ class FindingsPane(Pane[Findings]):
             "dismiss": bool(open_selection),
             "reopen": self._shows_dismissed and bool(self._selection),
             "review": any(finding.pairs for finding in open_selection),
+            "review_likely": bool(self._likely),
             "choose_kind": bool(self._findings_of_any_kind or self._only_kind),
             "reset": self._only_kind is not None,
             "reveal": current is not None and current.kind == "secret",
@@ -184,11 +187,24 @@ class FindingsPane(Pane[Findings]):
         pairs = [pair for finding in self._selection for pair in finding.pairs]
         await review_pairs(self.app, self.context, pairs)
 
+    @flow
+    async def action_review_likely(self) -> None:
+        """Go through the listed findings that are only likely."""
+        await review_findings(self.app, self.context, self._likely)
+
     async def _fix(self, findings: list[Finding], verb: str | None) -> None:
         deck = self.context.deck
         singly = len(findings) == 1
+        if not singly and not any(finding.certain for finding in findings):
+            await review_findings(self.app, self.context, findings)
+            return
+        text = None
+        if singly and (verb or findings[0].fixes[0].verb) == "edit":
+            text = await ask_for_correction(self.app, findings[0])
+            if text is None:
+                return
         if await run_change(
-            self.app, deck, lambda _: plan_fix(deck, findings, verb, singly=singly)
+            self.app, deck, lambda _: plan_fix(deck, findings, verb, singly=singly, text=text)
         ):
             self._table.drop_marks()
 
@@ -244,6 +260,9 @@ class FindingsPane(Pane[Findings]):
         if self._shows_dismissed:
             noun = f"dismissed {noun}"
             hint = f"{toggle_key}: open findings"
+        elif self._likely and not self.context.read_only:
+            review_key = key_for(self.app, "findings.review-likely", "r")
+            hint = f"{review_key}: review {len(self._likely):,} marked ? as only likely"
         elif self._findings.dismissed:
             hint = f"{toggle_key}: {len(self._findings.dismissed):,} dismissed"
 
@@ -259,6 +278,12 @@ class FindingsPane(Pane[Findings]):
     @property
     def _findings_of_any_kind(self) -> list[Finding]:
         return self._findings.dismissed if self._shows_dismissed else self._findings.open
+
+    @property
+    def _likely(self) -> list[Finding]:
+        if self._shows_dismissed:
+            return []
+        return [finding for finding in self._listed.values() if not finding.certain]
 
     @property
     def _current(self) -> Finding | None:
@@ -297,45 +322,11 @@ class FindingsPane(Pane[Findings]):
         return hint
 
 
-class EvidenceBox(VerticalScroll):
-    """The box shows the reason for a finding, and the texts that it rests on."""
-
-    def __init__(self) -> None:
-        super().__init__(id="evidence", classes="box")
-        self._text = SafeText()
-        self._reader = DetailReader()
-        self._finding: Finding | None = None
-        self._reveal = False
-
-    def compose(self) -> ComposeResult:
-        """Show the text."""
-        yield self._text
-
-    def follow(self, finding: Finding | None, *, reveal: bool) -> None:
-        """Show the evidence for this finding, unless it is shown already."""
-        if finding == self._finding and reveal == self._reveal:
-            return
-        if finding and self._finding and finding.key != self._finding.key:
-            self.scroll_home(animate=False)
-        self._finding = finding
-        self._reveal = reveal
-        title = f"Finding {finding.key}" if finding else ""
-        self.border_title = safe(f"{title}, secrets shown" if reveal else title)
-        self._show_evidence(finding, reveal)
-
-    @work(exclusive=True)
-    async def _show_evidence(self, finding: Finding | None, reveal: bool) -> None:
-        if finding is None:
-            self._text.show("")
-        else:
-            self._text.show(await self._reader.read(_draw_evidence, finding, reveal))
-
-
 def _finding_row(finding: Finding, context: Context) -> Row:
     return {
         "id": finding.key,
         "severity": int(finding.severity),
-        "kind": finding.kind,
+        "kind": finding.kind if finding.certain else f"{finding.kind}?",
         "count": len({*finding.ids, *finding.event_ids}),
         "scope": context.name_of(finding.scope),
         "text": finding.evidence[0].text if finding.evidence else finding.reason,
@@ -354,36 +345,3 @@ def _memory_choices(finding: Finding) -> list[Choice[str]]:
         for quote in finding.evidence
         if quote.id in finding.memory_ids
     ]
-
-
-def _draw_evidence(finding: Finding, reveal: bool) -> Content:
-    quotes = finding.evidence
-    texts = [_excerpt(quote.text, reveal) for quote in quotes]
-    if finding.pairs and len(quotes) > 1:
-        texts[:2] = mark_differences(quotes[0].text, quotes[1].text, reveal=reveal)
-
-    lines = [safe(finding.reason, "bold")]
-    previous_text = None
-    for quote, text in zip(quotes, texts, strict=True):
-        label = one_line(f"{quote.label} {quote.id[:8]}")
-        if quote.text == previous_text:
-            lines.append(safe(f"{label}: the same text", "$text-muted"))
-        else:
-            lines.append(safe(f"{label}: ", "$text-muted") + text)
-        previous_text = quote.text
-
-    unquoted = {*finding.ids, *finding.event_ids} - {quote.id for quote in quotes}
-    if quotes and unquoted:
-        lines.append(safe(f"… and {counted(len(unquoted), 'more row')}.", "$text-muted"))
-    return Content("\n").join(lines)
-
-
-def _excerpt(original: str, reveal: bool) -> Content:
-    """Return the text. A long one is cut to the part around its first secret, or to its start."""
-    text = original if reveal else mask(original)
-    if len(text) <= _MAX_EXCERPT_LENGTH:
-        return safe(text)
-    first_secret = next((secret.start for secret in find(original)), 0)
-    start = max(0, first_secret - _LENGTH_BEFORE_A_SECRET)
-    opening = "…" if start else ""
-    return safe(f"{opening}{text[start : start + _MAX_EXCERPT_LENGTH]}…")
