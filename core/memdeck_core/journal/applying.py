@@ -29,8 +29,10 @@ def apply(deck: Deck, plan: Plan, progress: Progress = no_progress) -> Outcome:
 def check_allowed(deck: Deck, plan: Plan) -> None:
     """Raise if the plan would be refused, so that nobody is asked to confirm it in vain."""
     agent = deck.agent
-    if plan.operation is None or plan.operation.writes_to_store:
+    operation = plan.operation or RowChanges()
+    if operation.writes_to_store:
         agent.require(Capability.WRITE)
+    if operation.writes_to_journal:
         deck.store.require_writable()
     if not plan.needs_closed or plan.is_empty:
         return

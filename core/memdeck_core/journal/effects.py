@@ -40,6 +40,8 @@ class Op(StrEnum):
     CUT_JOURNAL = "cut-journal"
     RENAME = "rename"
     PURGE = "purge"
+    EDIT_FILES = "edit-files"
+    """Its `columns` hold edits to files outside the store, which `Action.file_edits` reads."""
 
 
 OPS_WITH_VERSIONS = (Op.INSERT, Op.UPDATE, Op.REMOVE, Op.COLLAPSE, Op.CUT, Op.CUT_JOURNAL)

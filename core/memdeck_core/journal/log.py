@@ -17,6 +17,7 @@ from memdeck_core.config.logfile import log_action
 from memdeck_core.deck import Deck
 from memdeck_core.journal import row_versions
 from memdeck_core.journal.effects import Effect, Op, has_landed
+from memdeck_core.journal.file_edits import FileEdit, any_edit_holds
 from memdeck_core.journal.plan import Plan, Reversal
 from memdeck_core.store.snapshot import Snapshot
 from memdeck_core.store.tables.common import MEMORIES
@@ -64,7 +65,7 @@ class Action:
 
     @cached_property
     def effects(self) -> list[Effect]:
-        """The action's steps, in order."""
+        """The action's steps on the store, in order."""
         return [
             Effect(
                 op=Op(step["op"]),
@@ -74,7 +75,14 @@ class Action:
                 version=step["version"],
             )
             for step in json.loads(self.steps_json)
+            if step["op"] != Op.EDIT_FILES
         ]
+
+    @cached_property
+    def file_edits(self) -> list[FileEdit]:
+        """The action's edits to files outside the store, in order."""
+        steps = [step for step in json.loads(self.steps_json) if step["op"] == Op.EDIT_FILES]
+        return [FileEdit.from_text(text) for step in steps for text in step["columns"]]
 
     @property
     def can_undo(self) -> bool:
@@ -147,9 +155,9 @@ def unfinished(deck: Deck) -> list[Action]:
 
 
 def took_effect(deck: Deck, action: Action) -> bool:
-    """Return whether an action that only began got as far as its first commit to a table."""
+    """Return whether an action that only began got as far as its first commit or file."""
     if not action.effects:
-        return False
+        return any_edit_holds(action.file_edits)
     first = action.effects[0]
     if first.op is Op.PURGE:
         return False

@@ -66,7 +66,7 @@ class RowChanges(Operation):
         if self.beforehand:
             self.beforehand(deck, progress)
         with exclusive_access(deck, progress) as recovered:
-            if plan.undoes and _is_undone(deck, plan.undoes):
+            if plan.undoes and is_undone(deck, plan.undoes):
                 return Outcome(plan, None, (), left_alone=plan.changes)
             resolver = StepResolver(deck, self.basis, self.steps, self.together)
             prepared = self.prepare(deck, progress) if self.prepare else ()
@@ -135,6 +135,7 @@ class ReadOnly(Operation):
     """Work that leaves the store as it is, such as a backup, and so needs no lease or journal."""
 
     writes_to_store: ClassVar[bool] = False
+    writes_to_journal: ClassVar[bool] = False
 
     procedure: Procedure
 
@@ -199,21 +200,29 @@ def run_action(
     if any(effect.table == MEMORIES.name for effect in effects):
         save_stamps(deck)  # Any commit can start a cleanup of the versions that hold them.
     action = log.begin(deck, plan, effects, empties=empties)
-    try:
+    with settled_on_failure(deck):
         _save_row_versions(deck, action, resolved)
         needs_purge = change_rows(deck, action, resolved)
         if needs_purge:
             purge(deck.store, progress)
         report = procedure(deck, progress) if procedure else Report()
         log.mark(deck, action, ActionState.DONE)
+    return action, report
+
+
+@contextmanager
+def settled_on_failure(deck: Deck) -> Iterator[None]:
+    """If the block fails, finish or drop the action that it had begun."""
+    try:
+        yield
     except MemdeckError:
         with suppress(MemdeckError):  # If this fails too, the next change settles it.
             recover(deck)
         raise
-    return action, report
 
 
-def _is_undone(deck: Deck, action_id: str) -> bool:
+def is_undone(deck: Deck, action_id: str) -> bool:
+    """Return whether an action has been taken back."""
     return any(action.undone for action in log.history(deck) if action.id == action_id)
 
 

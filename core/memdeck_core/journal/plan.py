@@ -58,7 +58,9 @@ class Operation(ABC):
     """The work that a plan does once it is confirmed."""
 
     writes_to_store: ClassVar[bool] = True
-    """If true, the plan is refused where the store is read-only."""
+    """If true, the plan is refused for an agent whose memories cannot be changed."""
+    writes_to_journal: ClassVar[bool] = True
+    """If true, the plan is refused in read-only mode."""
 
     @abstractmethod
     def run(self, deck: Deck, plan: Plan, progress: Progress) -> Outcome:
@@ -86,6 +88,8 @@ class Plan:
     """The work to do, or None if there is none."""
     notes: Sequence[str] = ()
     """The consequences that a person should read before confirming."""
+    diff: Sequence[str] = ()
+    """For a change to files, the masked lines that are shown in place of `changes`."""
     command: str = ""
     """The shell command that does the same."""
     data: Mapping[str, Any] = field(default_factory=dict)
@@ -140,6 +144,7 @@ class Outcome:
             "changes": [change.to_json() for change in self.changes],
             "left_alone": [change.id for change in self.left_alone],
             "notes": list(self.plan.notes),
+            **({"diff": list(self.plan.diff)} if self.plan.diff else {}),
             **self.plan.data,
             **self.report.data,
         }

@@ -13,6 +13,7 @@ from memdeck_core.errors import MemdeckError
 from memdeck_core.journal import log, row_versions
 from memdeck_core.journal.effects import OPS_WITH_VERSIONS, Op, ResolvedStep, carry_out
 from memdeck_core.journal.erasure_record import update_record
+from memdeck_core.journal.file_edits import finish_edits
 from memdeck_core.journal.log import Action, ActionState
 from memdeck_core.journal.row_versions import NO_VERSIONS
 from memdeck_core.progress import Progress, no_progress
@@ -71,6 +72,8 @@ def change_rows(deck: Deck, action: Action, resolved: Sequence[ResolvedStep]) ->
 
 def _try_to_finish(deck: Deck, action: Action, progress: Progress) -> bool:
     """Finish the action, and return False if its purge has to wait until the agent is closed."""
+    if action.file_edits:
+        finish_edits(deck, action.file_edits)
     if action.state is ActionState.PURGING:
         needs_purge = True
     else:

@@ -4,6 +4,7 @@ Undo writes the journalled rows back as a new action. Restoring an old version o
 lose what the agent has written since, and break it if it is running.
 """
 
+from dataclasses import replace
 from itertools import product
 
 import pyarrow as pa
@@ -14,6 +15,7 @@ from memdeck_core.errors import NotFoundError, RefusedError
 from memdeck_core.journal import row_versions
 from memdeck_core.journal.applying import with_agent_notes
 from memdeck_core.journal.effects import Effect, Op
+from memdeck_core.journal.file_plans import plan_file_edits
 from memdeck_core.journal.log import Action, history
 from memdeck_core.journal.new_rows import embed_texts
 from memdeck_core.journal.operations import RowChanges
@@ -26,6 +28,7 @@ from memdeck_core.store.tables.spec import VECTOR, Row, TableSpec
 from memdeck_core.text.display import counted, one_line
 
 _CHOOSE_ANOTHER = "`memdeck history` lists the actions, and `memdeck undo ACTION` takes another."
+_RESTART = "Restart the agent afterwards: it reads these files only when it starts."
 
 
 def plan_undo(deck: Deck, action_id: str | None = None) -> Plan:
@@ -34,23 +37,28 @@ def plan_undo(deck: Deck, action_id: str | None = None) -> Plan:
     action = _last_by_operator(actions) if action_id is None else _find(actions, action_id)
     later_actions = actions[: actions.index(action)]
     _require_undoable(action, later_actions)
-
-    basis = deck.memories()
-    was_reembedded = any(later.kind == "reembed" for later in later_actions)
-    builder = _UndoBuilder(deck, was_reembedded)
-    for step_number, effect in reversed(list(enumerate(action.effects))):
-        builder.reverse(effect, row_versions.load(deck, action.id, effect.spec, step_number))
-    plan = Plan(
-        kind="undo",
+    if action.file_edits:
+        plan = plan_file_edits("undo", "", (), taking_back=[action], notes=[_RESTART])
+    else:
+        plan = _plan_for_rows(deck, action, later_actions)
+    plan = replace(
+        plan,
         title=f"Undo action {action.id} ({action.summary})",
-        changes=builder.changes,
-        operation=RowChanges([*builder.steps, *builder.revivals], basis),
-        notes=builder.notes,
         command=shell_command("undo", action.id),
         data={"undoes": action.id},
         undoes=action.id,
     )
     return with_agent_notes(deck, plan)
+
+
+def _plan_for_rows(deck: Deck, action: Action, later_actions: list[Action]) -> Plan:
+    basis = deck.memories()
+    was_reembedded = any(later.kind == "reembed" for later in later_actions)
+    builder = _UndoBuilder(deck, was_reembedded)
+    for step_number, effect in reversed(list(enumerate(action.effects))):
+        builder.reverse(effect, row_versions.load(deck, action.id, effect.spec, step_number))
+    operation = RowChanges([*builder.steps, *builder.revivals], basis)
+    return Plan("undo", "", builder.changes, operation, builder.notes)
 
 
 def _last_by_operator(actions: list[Action]) -> Action:
@@ -89,6 +97,15 @@ def _require_undoable(action: Action, later_actions: list[Action]) -> None:
                 f"Action {later.id} ({later.summary}) has changed the same rows since.",
                 f"Undo that first: `memdeck undo {later.id}`.",
             )
+        if is_in_force and _edited_keys(action) & _edited_keys(later):
+            raise RefusedError(
+                f"Action {later.id} ({later.summary}) has changed the same settings since.",
+                f"Undo that first: `memdeck undo {later.id}`.",
+            )
+
+
+def _edited_keys(action: Action) -> set[tuple[str, ...]]:
+    return {(edit.path, *edit.key) for edit in action.file_edits if not edit.is_scaffold}
 
 
 def _is_in_the_way(later: Action, effects_with_keys: list[tuple[Effect, set[str]]]) -> bool:

@@ -89,6 +89,18 @@ def _print_plan(
 ) -> None:
     """Print the plan's title, its changes up to `limit`, its notes and its warnings."""
     output.say(f"{plan.title}: nothing to do." if plan.is_empty else plan.title, err=err)
+    if plan.diff:
+        output.say("\n".join(plan.diff), err=err)
+    else:
+        _print_changes(plan, err, limit)
+    for note in plan.notes:
+        output.say(note, err=err)
+    if plan.reversal is journal.Reversal.FINAL and not plan.is_empty:
+        output.say("This cannot be undone.", err=err)
+    _warn_of_running_agent(session, plan)
+
+
+def _print_changes(plan: journal.Plan, err: bool, limit: int | None) -> None:
     shown = plan.changes[:limit]
     if shown:
         rows = [(_verb_of(change), change.id, output.excerpt(change.text)) for change in shown]
@@ -96,11 +108,6 @@ def _print_plan(
     left_out = len(plan.changes) - len(shown)
     if left_out:
         output.say(f"… and {left_out:,} more, which --dry-run lists.", err=err)
-    for note in plan.notes:
-        output.say(note, err=err)
-    if plan.reversal is journal.Reversal.FINAL and not plan.is_empty:
-        output.say("This cannot be undone.", err=err)
-    _warn_of_running_agent(session, plan)
 
 
 def _verb_of(change: journal.Change) -> str:
