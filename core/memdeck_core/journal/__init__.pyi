@@ -2,6 +2,13 @@ from .applying import apply as apply
 from .applying import check_allowed as check_allowed
 from .applying import running_agent_warning as running_agent_warning
 from .applying import with_agent_notes as with_agent_notes
+from .file_plans import AddEntry as AddEntry
+from .file_plans import RemoveEntry as RemoveEntry
+from .file_plans import RemoveFile as RemoveFile
+from .file_plans import RemoveKey as RemoveKey
+from .file_plans import SetKey as SetKey
+from .file_plans import WriteFile as WriteFile
+from .file_plans import plan_file_edits as plan_file_edits
 from .log import Action as Action
 from .log import erased_keys as erased_keys
 from .log import history as history
@@ -13,10 +20,12 @@ from .new_rows import new_memory as new_memory
 from .operations import Erasure as Erasure
 from .operations import Repair as Repair
 from .operations import RowChanges as RowChanges
+from .outside_files import read_json_file as read_json_file
 from .plan import Change as Change
 from .plan import Outcome as Outcome
 from .plan import Plan as Plan
 from .plan import Reversal as Reversal
+from .recovery import recover as recover
 from .recovery import replaced_decks as replaced_decks
 from .steps import Erase as Erase
 from .steps import Insert as Insert

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 import click
 
 from memdeck.cli import confirm, output
@@ -12,12 +14,15 @@ from memdeck.cli.session import Session, pass_session
 from memdeck_core import actions, journal
 from memdeck_core.clock import format_time
 
+if TYPE_CHECKING:
+    from memdeck_core.deck import Deck
+
 
 @click.command("history")
 @pass_session
 def show_history(session: Session) -> None:
     """List the changes that memdeck has made, newest first."""
-    history = journal.history(session.deck())
+    history = journal.history(_deck_with_journal(session))
     if not history:
         session.show([], "memdeck has not changed this store.")
         return
@@ -37,7 +42,7 @@ def show_history(session: Session) -> None:
 @pass_session
 def undo(session: Session, action: str | None) -> None:
     """Take back an action; by default, the last."""
-    confirm.run(session, journal.plan_undo(session.deck(), action))
+    confirm.run(session, journal.plan_undo(_deck_with_journal(session), action))
 
 
 @click.command()
@@ -50,3 +55,11 @@ def reconcile(session: Session) -> None:
     tags that the agent can no longer read.
     """
     confirm.run(session, actions.plan_reconcile(session.deck()))
+
+
+def _deck_with_journal(session: Session) -> Deck:
+    """Open the store. Settings can be changed before the first memory, so a journal is enough."""
+    deck = session.deck(must_exist=False)
+    if not journal.history(deck):
+        deck.store.check()
+    return deck

@@ -15,7 +15,7 @@ from textual.widgets import Button, Checkbox, Input
 from memdeck.tui.dialogs.dialog import Dialog, NoticeDialog
 from memdeck.tui.keys import key_for
 from memdeck.tui.widgets.table import ArrowTable, Column
-from memdeck.tui.widgets.text import SafeText
+from memdeck.tui.widgets.text import SafeText, safe
 from memdeck_core.journal import Change, Plan, Reversal
 from memdeck_core.text import counted, mask, printable, short_ids
 
@@ -27,6 +27,7 @@ _LIST_FRAME_HEIGHT = 3
 """The lines that the border and the header of the list of changes take."""
 _MIN_LIST_HEIGHT = 6
 _MAX_LIST_HEIGHT = 20
+_DIFF_STYLES = {"+": "$text-success", "-": "$text-error", " ": "$text-muted"}
 
 
 class ChangeList(ArrowTable):
@@ -132,9 +133,11 @@ class ConfirmDialog(Dialog[bool]):
     def compose_body(self) -> ComposeResult:
         """Show the changes, the notes, and what the user must do to go ahead."""
         plan = self._plan
-        if plan.changes:
+        if plan.changes and not plan.diff:
             yield ChangeList(plan.changes)
         with self._notes:
+            if plan.diff:
+                yield SafeText(_coloured(plan.diff))
             if self._warning:
                 yield SafeText(f"▲ {self._warning}", classes="warning")
             for note in plan.notes:
@@ -267,6 +270,12 @@ class ConfirmDialog(Dialog[bool]):
         key = key_for(self.app, "confirm.more", "pagedown")
         hint = f"▼ {counted(below, 'more line')} ({key})" if below > 0 else ""
         self.query_one("#more", SafeText).show(hint)
+
+
+def _coloured(diff: Sequence[str]) -> Content:
+    """Return a diff in colour, with a blank line after it. A line with no sign names a file."""
+    lines = [safe(line, _DIFF_STYLES.get(line[0], "bold")) for line in diff]
+    return Content("\n").join([*lines, Content()])
 
 
 def _verb_with_details(change: Change) -> str:
