@@ -16,6 +16,11 @@ SCHEMA = """
     CREATE TABLE IF NOT EXISTS message (id, session_id, time_created, time_updated, data);
     CREATE TABLE IF NOT EXISTS part (id, message_id, session_id, data);
 """
+SCHEMA_V2 = """
+    CREATE TABLE IF NOT EXISTS project (id PRIMARY KEY, worktree);
+    CREATE TABLE IF NOT EXISTS session_v2 (id, project_id, parent_id, directory, time_created);
+    CREATE TABLE IF NOT EXISTS session_message (id, session_id, type, seq, time_created, data);
+"""
 START = NOW - 3_600_000
 TURN = 60_000
 
@@ -47,6 +52,28 @@ def add_session(path, session, turns=(), *, folder="/code/app", root=None, paren
                 db.execute("INSERT INTO message VALUES (?, ?, ?, ?, ?)", row)
                 part = json.dumps({"type": "text", "text": text})
                 db.execute("INSERT INTO part VALUES (?, ?, ?, ?)", (id_, id_, session, part))
+
+
+def add_session_v2(path, session, turns, *, folder="/code/app", at=START):
+    """The same as `add_session`, in the tables of OpenCode 2."""
+    with closing(sqlite3.connect(path)) as db, db:
+        db.executescript(SCHEMA_V2)
+        db.execute("INSERT OR IGNORE INTO project VALUES (?, ?)", (folder, folder))
+        db.execute(
+            "INSERT INTO session_v2 VALUES (?, ?, NULL, ?, ?)", (session, folder, folder, at)
+        )
+        for number, texts in enumerate(turns):
+            for step, text in enumerate(texts):
+                made = at + number * TURN + step * 2000
+                kind = "user"
+                data = {"time": {"created": made}, "text": text}
+                if step:
+                    kind = "assistant"
+                    times = {"created": made - 1900, "completed": made}
+                    data = {"time": times, "content": [{"type": "text", "text": text}]}
+                id_ = f"{session}-{number}-{step}"
+                row = (id_, session, kind, number * 10 + step, made, json.dumps(data))
+                db.execute("INSERT INTO session_message VALUES (?, ?, ?, ?, ?, ?)", row)
 
 
 def recall_event(session, at, count=0, scope=SCOPE, source=AUTOMATIC_RECALL):

@@ -5,7 +5,6 @@ from contextlib import closing
 
 import pytest
 
-from memdeck_core.agents.opencode.history import conversations as opencode_db
 from memdeck_core.recalls import agent_transcripts
 from tests.support.conversations import add_session, database
 from tests.support.stores import fingerprint, make_deck
@@ -58,7 +57,7 @@ def test_a_disk_with_no_room_for_side_files(tmp_path, home, monkeypatch, in_the_
             address.replace(".db?mode=ro", "/no") if address.endswith("=ro") else address, **how
         )
 
-    monkeypatch.setattr(opencode_db.sqlite3, "connect", refusing)
+    monkeypatch.setattr(sqlite3, "connect", refusing)
     before = {file: file.read_bytes() for file in database(home).parent.iterdir()}
     assert len(before) == 1 + in_the_log
     assert len(turn_texts(make_deck(tmp_path / "store"))) == 2
@@ -100,7 +99,7 @@ def test_the_files_of_older_versions(deck, home):
 
 @pytest.mark.parametrize(
     ("content", "cause"),
-    [(None, "are not in"), (b"", "no such table"), (b"not SQLite" * 200, "not a database")],
+    [(None, "are not in"), (b"", "no table of sessions"), (b"not SQLite" * 200, "not a database")],
 )
 def test_missing_or_broken_is_a_stated_problem(deck, home, content, cause):
     if content is not None:

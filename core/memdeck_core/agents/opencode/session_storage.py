@@ -72,7 +72,10 @@ _V2_MESSAGES_SQL = """
         AND NOT (message.time_created <= session.time_created AND message.id GLOB '*_' || seq)
     ORDER BY seq
 """
-_V2_NEWEST_SQL = "SELECT type, CAST(data AS TEXT) FROM session_message ORDER BY rowid DESC LIMIT 20"
+_V2_NEWEST_SQL = """
+    SELECT type, CAST(data AS TEXT) FROM session_message
+    ORDER BY time_created DESC, session_id, seq LIMIT 20
+"""
 _V2_REVISION_SQL = """
     SELECT count(*), max(seq), max(time_created) FROM session_message WHERE session_id = ?
 """
