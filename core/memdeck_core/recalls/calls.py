@@ -7,7 +7,7 @@ from functools import cached_property
 
 import pyarrow.compute as pc
 
-from memdeck_core.adapter.recalls import Call, Provenance, Purpose
+from memdeck_core.adapter.recalls import Call, Evidence, Provenance, Purpose
 from memdeck_core.adapter.transcripts import TranscriptSource
 from memdeck_core.deck import Deck
 from memdeck_core.errors import StoreError
@@ -78,7 +78,8 @@ class CallIndex:
         that was saved while its conversation was unreadable has no text to cut, and the agent's
         own copy may still hold those words.
         """
-        if row["purpose"] != Purpose.UNKNOWN:  # Only a conversation tells the purpose.
+        # Only a conversation tells the purpose, unless memdeck made the recall.
+        if row["purpose"] != Purpose.UNKNOWN and row["evidence"] != Evidence.LOGGED:
             return call
         query_unchecked = row["query"] is None and call.query_source is Provenance.CONVERSATION
         reply_unchecked = row["reply"] is None and call.reply_source is Provenance.CONVERSATION

@@ -108,7 +108,7 @@ def with_saved_row(call: Call, row: Row) -> Call:
     if row["purpose"] in _KNOWN_PURPOSES:
         call = replace(
             call,
-            turn=row["turn"],
+            turn=row["turn"] or call.turn,
             step=row["step"],
             purpose=Purpose(row["purpose"]),
             opens_turn=bool(row["opensTurn"]),

@@ -69,9 +69,9 @@ class OpenCode(Agent):
 
     @property
     def transcripts(self) -> TranscriptSource:
-        from memdeck_core.agents.opencode.history.conversations import current_conversations
+        from memdeck_core.agents.opencode.store_transcripts import store_transcripts
 
-        return current_conversations(self.deck)
+        return store_transcripts(self.deck)
 
     @property
     def recall_history(self) -> RecallHistory:

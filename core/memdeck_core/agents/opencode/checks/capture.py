@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from memdeck_core.adapter.checks import CheckResult, HealthLevel, Todo
 from memdeck_core.adapter.recalls import Evidence, Purpose
+from memdeck_core.agents.opencode.history.conversations import current_conversations
 from memdeck_core.clock import MINUTE, format_time
 from memdeck_core.deck import Deck
 from memdeck_core.progress import Progress
@@ -32,7 +33,7 @@ def check_capture(deck: Deck, progress: Progress) -> CheckResult:
     captures = events.filter(pc.match_substring(events["metadataJson"], "auto-capture"))
     calls = CallIndex(deck)
     problems = [
-        *_plugin_is_silent(deck, calls),
+        *_plugin_is_silent(deck),
         *_hook_is_silent(calls, captures),
         *_embedder_keeps_failing(captures),
         *_replies_are_empty(captures),
@@ -54,10 +55,10 @@ def check_capture(deck: Deck, progress: Progress) -> CheckResult:
     return CheckResult.of(Todo(cause, remedy, HealthLevel.WATCH))
 
 
-def _plugin_is_silent(deck: Deck, calls: CallIndex) -> Iterator[Todo]:
+def _plugin_is_silent(deck: Deck) -> Iterator[Todo]:
     """Yield a problem if OpenCode has gone on answering after the plugin's last event."""
     events = deck.events().rows
-    conversations = calls.conversations
+    conversations = current_conversations(deck)  # Without those of other clients.
     events = events.filter(is_in(events["sessionID"], conversations.sessions))
     if not events.num_rows:  # These conversations may never have used this store.
         return

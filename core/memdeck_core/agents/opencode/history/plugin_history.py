@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from memdeck_core.adapter.recalls import (
     Call,
+    Evidence,
     PastMemory,
     Provenance,
     Purpose,
@@ -20,13 +21,13 @@ from memdeck_core.adapter.recalls import (
     RecallHistory,
 )
 from memdeck_core.adapter.transcripts import Transcript, TranscriptSource, Turn
-from memdeck_core.agents.opencode.history.conversations import current_conversations
 from memdeck_core.agents.opencode.history.rebuild import forget_recalls, rebuild_from_traces
 from memdeck_core.agents.opencode.history.rewind import Rewind, injected_as_they_were
 from memdeck_core.agents.opencode.history.stamps import forget_stamps, known_stamps, unsaved_stamps
+from memdeck_core.agents.opencode.logged_recalls import logged_queries, place_logged
 from memdeck_core.deck import Deck
 from memdeck_core.progress import Progress
-from memdeck_core.recalls.calls import CallIndex, bare_call
+from memdeck_core.recalls.calls import CallIndex, agent_transcripts, bare_call
 from memdeck_core.recalls.saved import call_columns, injected_columns, saved_recalls
 from memdeck_core.recalls.timeline import Timeline, TimelineEvent
 from memdeck_core.store.arrow import as_table, is_in
@@ -74,7 +75,11 @@ class PluginHistory(RecallHistory):
     ) -> list[Call]:
         events = timeline.recalls_of(session)
         transcript = transcripts.transcript(session)
-        placed = list(_place_in_transcript(events, transcript)) if transcript else []
+        placed: list[Call] = []
+        if transcript:
+            logged = logged_queries(self._deck, events)
+            placed += place_logged(logged, transcript)
+            placed += _place_in_transcript([e for e in events if e not in logged], transcript)
         if len(placed) >= len(events):
             return placed
         # The capture events mark the end of each turn, but a transcript is better evidence.
@@ -82,7 +87,7 @@ class PluginHistory(RecallHistory):
         return list({call.event_id: call for call in (*guessed, *placed)}.values())
 
     def limitations(self) -> list[str]:
-        problems = list(current_conversations(self._deck).problems)
+        problems = list(agent_transcripts(self._deck).problems)
         if self._deck.embedder() is None:
             problems.append("Embedding is turned off, so no ranking is replayed.")
         return problems
@@ -124,6 +129,7 @@ class PluginHistory(RecallHistory):
         """Return the rows of the recalls that are new, or whose ids are now better known.
 
         A row that is already saved never gains text, because that may have been erased since.
+        Only a recall that memdeck logged gains its reply, which is hidden if that is a risk.
         """
         parts = rebuild_from_traces(self._deck, progress=progress).parts
         saved_rows = saved_recalls(self._deck).rows([call.event_id for call, _ in parts])
@@ -131,6 +137,8 @@ class PluginHistory(RecallHistory):
         for call, injected in parts:
             saved_row = saved_rows.get(call.event_id)
             row = (saved_row or call_columns(call)) | injected_columns(injected)
+            if row["evidence"] == Evidence.LOGGED and row["reply"] is None and call.turn_text:
+                row["reply"] = call.turn_text
             if row != saved_row:
                 rows.append(row)
         return as_table(RECALLS, rows)
