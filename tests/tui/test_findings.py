@@ -126,7 +126,7 @@ def test_likely_findings_are_left_by_a_bulk_fix_and_reviewed_at_one_key_each(
     with dashboard(deck) as ui:
         ui.press("5", "ctrl+a", "f")
         assert "1 of 3: likely stale" in ui.text
-        ui.press("escape", "r")
+        ui.press("escape", "l")
         assert ui.layout == snapshot
         ui.press("n", "space", "backspace", "f", "f7")
         ui.type("Nothing is sent.")

@@ -65,7 +65,7 @@ class FindingsPane(Pane[Findings]):
     BINDING_GROUP_TITLE = "Findings"
     BINDINGS: ClassVar[list[BindingType]] = [
         _key("f", "fix", "fix", "Make the proposed fix"),
-        _key("r", "review_likely", "review", "Decide the likely findings, at one key each"),
+        _key("l", "review_likely", "review", "Decide the likely findings, at one key each"),
         _key(NO_KEY, "choose_fix", "other fixes", "Choose among the fixes"),
         _key("D", "dismiss", "dismiss", "Take the finding off the list for good"),
         _key(NO_KEY, "reopen", "reopen", "Put the dismissed finding back on the list"),
@@ -261,7 +261,7 @@ class FindingsPane(Pane[Findings]):
             noun = f"dismissed {noun}"
             hint = f"{toggle_key}: open findings"
         elif self._likely and not self.context.read_only:
-            review_key = key_for(self.app, "findings.review-likely", "r")
+            review_key = key_for(self.app, "findings.review-likely", "l")
             hint = f"{review_key}: review {len(self._likely):,} marked ? as only likely"
         elif self._findings.dismissed:
             hint = f"{toggle_key}: {len(self._findings.dismissed):,} dismissed"
