@@ -68,6 +68,13 @@ def plan_reembed(
             "Run it without --damaged to move the whole store.",
         )
 
+    is_a_move = jobs[0].changes_width or _has_another_model(deck, embedder)
+    if is_a_move and deck.store.has_external_memories:
+        raise RefusedError(
+            deck.agent.not_available(f"Moving the store to {embedder.model} ({width} dimensions)"),
+            f"The model is the one in the settings of {deck.agent.component}, and the width stays.",
+        )
+
     changes = []
     for job in jobs:
         changes += job.preview(with_texts=job.deck is deck)

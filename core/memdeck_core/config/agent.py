@@ -41,6 +41,8 @@ class OpenAI:
     base_url: str = "https://api.openai.com/v1"
     api_key: str = field(default="", repr=False)
     timeout_ms: int = 6000
+    width: int | None = None
+    """The width to ask for, from a model that can shorten its vectors."""
 
 
 @dataclass(frozen=True)

@@ -78,10 +78,6 @@ def settings_for(
     `store` is the one that the operator named, and `found_store` the one that memdeck chose.
     """
     installation = agent_class.find_installation(places)
-    notices = list(installation.notices)
-    own_file = read_layer(places.own_config / SETTINGS_FILE, notices)
-    resolver = OptionResolver([own_file] if own_file else [], places.environ, "MEMDECK_")
-    sections: dict[type, object] = {kind: resolver.section(kind) for kind in SECTIONS}
     location = str(store or installation.store)
     origin = installation.store_origin
     if store:
@@ -89,9 +85,16 @@ def settings_for(
     elif found_store and found_store != absolute_location(places, location):
         location = found_store
         origin = "the only store found"
+    location = absolute_location(places, location)
+    if store or found_store:
+        installation = agent_class.installation_of(places, location)
+    notices = list(installation.notices)
+    own_file = read_layer(places.own_config / SETTINGS_FILE, notices)
+    resolver = OptionResolver([own_file] if own_file else [], places.environ, "MEMDECK_")
+    sections: dict[type, object] = {kind: resolver.section(kind) for kind in SECTIONS}
     named_conversations = places.expand(str(conversations)) if conversations else None
     return Settings(
-        store=absolute_location(places, location),
+        store=location,
         store_origin=origin,
         conversations=named_conversations or installation.conversations,
         embedder=embedder,

@@ -13,6 +13,8 @@ from typing import TYPE_CHECKING
 
 from memdeck_core.adapter.agent import Agent
 from memdeck_core.adapter.finding import FoundStore, choose_store, find_stores
+from memdeck_core.agents.memory_lancedb.agent import MemoryLanceDB
+from memdeck_core.agents.memory_lancedb_pro.agent import MemoryLanceDBPro
 from memdeck_core.agents.opencode.agent import OpenCode
 from memdeck_core.clock import Clock, system_clock
 from memdeck_core.config.places import Places
@@ -22,7 +24,11 @@ from memdeck_core.errors import NoStoreError
 if TYPE_CHECKING:
     from memdeck_core.deck import Deck
 
-AGENTS: tuple[type[Agent], ...] = (OpenCode,)
+AGENTS: tuple[type[Agent], ...] = (
+    OpenCode,
+    MemoryLanceDBPro,
+    MemoryLanceDB,
+)
 """The agents that memdeck supports. The first is the default."""
 
 

@@ -114,7 +114,7 @@ class OpeningScreen(Screen[None]):
             FIRST_TAB.import_pane()
             report = first_report(deck)
             project = current_scope(deck)
-            scope = project if project in report.scope_names else None
+            scope = project if deck.agent.has_projects and project in report.scope_names else None
             self.post_message(self.Opened(deck, report, scope, demo))
         except Exception as error:  # noqa: BLE001 - the demo and a retry are still on offer
             self.post_message(self.OpeningFailed(error))

@@ -105,13 +105,18 @@ def purge(store: Store, progress: Progress) -> None:
     tables = [table for table in user_tables(store) if table.snapshot().exists]
     for done, table in enumerate(tables):
         progress("Rewriting the store's files", done, len(tables))
-        was_indexed = table.commit(partial(_drop_tags_and_indexes, table))
-        compact(table)
-        if was_indexed and table.spec is MEMORIES:
-            with suppress(StoreError):  # Too few rows are left to index, and nothing needs one.
-                index_memories(table)
-        remove_old_versions(table)
-        table.commit(partial(_remove_unused_files, table))
+        purge_table(table)
+
+
+def purge_table(table: Table) -> None:
+    """Leave one table with one version. Only one in the common schema is indexed again."""
+    was_indexed = table.commit(partial(_drop_tags_and_indexes, table))
+    compact(table)
+    if was_indexed and table.spec is MEMORIES:
+        with suppress(StoreError):  # Too few rows are left to index, and nothing needs one.
+            index_memories(table)
+    remove_old_versions(table)
+    table.commit(partial(_remove_unused_files, table))
 
 
 def replace_ids(store: Store, new_ids: Mapping[str, str]) -> None:

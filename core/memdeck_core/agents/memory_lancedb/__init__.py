@@ -1,0 +1,1 @@
+"""memory-lancedb, the optional memory plugin that OpenClaw itself publishes."""

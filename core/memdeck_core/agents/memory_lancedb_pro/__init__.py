@@ -1,0 +1,1 @@
+"""memory-lancedb-pro, a memory plugin for OpenClaw."""

@@ -1,0 +1,1 @@
+"""What the two LanceDB memory plugins of OpenClaw have in common."""
