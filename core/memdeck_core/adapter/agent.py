@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
     from pathlib import Path
 
+    import pyarrow as pa
+
     from memdeck_core.adapter.checks import Check, Todo
     from memdeck_core.adapter.ranking import AgentRanking
     from memdeck_core.adapter.recalls import RecallHistory
@@ -35,6 +37,7 @@ if TYPE_CHECKING:
     from memdeck_core.store.memories import Memories
     from memdeck_core.store.store import Store
     from memdeck_core.store.tables.spec import Row
+    from memdeck_core.text.quotes import Quotes
 
 
 class Capability(Enum):
@@ -89,6 +92,8 @@ class Agent(ABC):
     component: ClassVar[str]
     """What messages call the part of the agent that keeps its memory, such as "the plugin"."""
     capabilities: ClassVar[frozenset[Capability]] = frozenset()
+    has_projects: ClassVar[bool] = True
+    """Whether scopes are projects, so that the folder in which memdeck starts picks one to show."""
 
     def __init__(self, deck: Deck) -> None:
         """Keep the deck, and do nothing with it yet: it is still being built."""
@@ -98,6 +103,11 @@ class Agent(ABC):
     @abstractmethod
     def find_installation(cls, places: Places) -> Installation:
         """Read the agent's settings. Report faults in them as notices, and do not raise."""
+
+    @classmethod
+    def installation_of(cls, places: Places, location: str) -> Installation:
+        """Read the settings that go with one store, for an agent whose stores differ in them."""
+        return cls.find_installation(places)
 
     @classmethod
     def likely_stores(cls, places: Places) -> list[str]:
@@ -179,6 +189,22 @@ class Agent(ABC):
     def overwritten(self, memories: Memories) -> Overwritten:
         """Return the confirmed changes that the agent has undone in this version of the store."""
         return Overwritten()
+
+    # What a change takes in this agent's store
+
+    def complete_plan(self, plan: Plan) -> Plan:
+        """Return the plan with whatever else must change for it to hold, or refuse it.
+
+        This is called again on its own result, and must then add nothing.
+        """
+        return plan
+
+    def other_wordings(self, rows: pa.Table, quotes: Quotes) -> set[str]:
+        """Return further texts to erase: the other forms that the agent keeps of the quoted ones.
+
+        `rows` has `text` and `metadataJson` of every memory that memdeck still knows.
+        """
+        return set()
 
     # Warnings of changes that would harm the agent
 

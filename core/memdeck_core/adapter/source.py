@@ -11,6 +11,7 @@ the agent's files.
 import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import NoReturn, TypeVar
 
@@ -94,7 +95,7 @@ class MemorySource(ABC):
 
         The rows have the schema of `snapshot`. This need not be one atomic step, but it must leave
         each memory whole and be safe to repeat, since memdeck calls it again after a crash.
-        memdeck holds its own lease meanwhile; take any lock of the agent's here.
+        memdeck holds its own lease meanwhile, and `locked`.
         """
 
     @abstractmethod
@@ -103,6 +104,10 @@ class MemorySource(ABC):
 
         An erasure is reported as verified only if none of them still holds the text.
         """
+
+    def locked(self) -> AbstractContextManager[None]:
+        """Hold the agent's own lock, if it has one, while rows are read, changed and committed."""
+        return nullcontext()
 
     def copies(self) -> Sequence[AgentCopy]:
         """Return the other files that may quote a memory, which an erasure cuts and verifies."""
@@ -183,7 +188,7 @@ class _SourceTable(Table):
 
     def append(self, rows: Rows) -> None:
         """Add rows, each in place of any memory with its id."""
-        with self._write_guard():
+        with self._write_guard(), writing(self._source_uri), self._source.locked():
             self._commit_changes(as_table(MEMORIES, rows), deleted=[])
 
     def rewrite(
@@ -195,7 +200,7 @@ class _SourceTable(Table):
         columns: list[str] | None = None,
     ) -> None:
         """Replace the rows whose id (or column `by`) is among `values` with `change(rows)`."""
-        with self._write_guard():
+        with self._write_guard(), writing(self._source_uri), self._source.locked():
             old_rows = self.snapshot().select(by or "id", values)
             if not old_rows.num_rows:
                 return

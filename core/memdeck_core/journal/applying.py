@@ -48,11 +48,12 @@ def check_allowed(deck: Deck, plan: Plan) -> None:
 
 
 def with_agent_notes(deck: Deck, plan: Plan) -> Plan:
-    """Return the plan with the agent's warnings about its steps as its first notes.
+    """Return the plan as the agent completes it, with the agent's warnings as its first notes.
 
     A planner that adds, shows or moves memories calls this last, so that a library user sees the
     warnings too. Calling it again replaces them, since the plan may have been joined to others.
     """
+    plan = deck.agent.complete_plan(plan)
     warnings = deck.agent.notes_on_plan(plan)
     if not warnings:
         return plan

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from memdeck_core.config.settings import Settings
 from memdeck_core.errors import BadInputError, ModelError
 from memdeck_core.models.builtin import BUILTIN_MODEL, builtin_embedder
-from memdeck_core.models.embedder import EMBEDDERS, NO_EMBEDDER, Embedder, same_model
+from memdeck_core.models.embedder import EMBEDDERS, NO_EMBEDDER, UNKNOWN_MODEL, Embedder, same_model
 from memdeck_core.models.local import local_embedder
 from memdeck_core.models.remote import OPENAI_MODEL_PREFIX, ollama_embedder, openai_embedder
 from memdeck_core.progress import Progress, no_progress
@@ -53,6 +53,8 @@ def choose_embedder(
     """
     wanted_model = model or store_model
     is_configured = settings.embedder or settings.agent_configured
+    if not is_configured and wanted_model == UNKNOWN_MODEL:
+        return UnconfiguredEmbedder(UNKNOWN_MODEL, settings.agent_class.component)
     if not is_configured and wanted_model and wanted_model.startswith(OPENAI_MODEL_PREFIX):
         return UnconfiguredEmbedder(wanted_model, settings.agent_class.component)
     name = settings.embedder or _default_embedder(settings, wanted_model)

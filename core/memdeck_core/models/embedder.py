@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 EMBEDDERS = ("ollama", "openai", "local", "builtin")
 """The values of `--embedder`. `choose.EMBEDDER_FACTORIES` says how to make each."""
 NO_EMBEDDER = "none"
+UNKNOWN_MODEL = "(unknown)"
+"""This stands for the model of a store that does not record it, where no settings name one."""
 
 MINILM = "all-minilm"
 """Ollama's name for all-MiniLM-L6-v2."""

@@ -120,9 +120,12 @@ class OpenAIEmbedder(RemoteEmbedder):
 
     # OpenAI refuses over 8,192 tokens a text and 300,000 a request, and a token is a byte or more.
     max_text_bytes = 8_190
+    wanted_width: int | None = None
 
     def _request(self, texts: list[str], timeout: float, *, hurry: bool) -> Any:
-        payload = {"model": self.model, "input": texts, "encoding_format": "float"}
+        payload: dict[str, Any] = {"model": self.model, "input": texts, "encoding_format": "float"}
+        if self.wanted_width:
+            payload["dimensions"] = self.wanted_width
         items = self._service.post("/embeddings", payload, timeout, hurry=hurry).get("data")
         if not isinstance(items, list) or len(items) != len(texts):
             return items
@@ -166,7 +169,9 @@ def openai_embedder(
     model = model or openai.model
     if not model and store_model and store_model.startswith(OPENAI_MODEL_PREFIX):
         model = store_model
-    return OpenAIEmbedder(service, model, openai.timeout_ms / 1000)
+    embedder = OpenAIEmbedder(service, model, openai.timeout_ms / 1000)
+    embedder.wanted_width = openai.width
+    return embedder
 
 
 def _default_ollama_model(settings: Settings, store_model: str | None) -> str:

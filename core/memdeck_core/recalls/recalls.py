@@ -106,10 +106,10 @@ def forget_scope(deck: Deck, scope: str, event_ids: Collection[str]) -> None:
 
 
 def _history(deck: Deck) -> RecallHistory:
-    return deck.agent.recall_history or _LoggedRecalls(deck)
+    return deck.agent.recall_history or LoggedRecalls(deck)
 
 
-class _LoggedRecalls(RecallHistory):
+class LoggedRecalls(RecallHistory):
     """The recalls that memdeck logged, shown with the memories as they are now."""
 
     def __init__(self, deck: Deck) -> None:

@@ -272,6 +272,9 @@ def _find_extent(stores: list[KnownMemories], request: _ErasureRequest) -> _Eras
     subjects = find_subjects(stores, request.memories, request.events, whole_phrases)
     phrases = [*request.phrases, *_credentials_in(subjects.texts)]
     quotes = Quotes(subjects.texts, phrases, request.passwords)
+    wordings = stores[-1].deck.agent.other_wordings(stores[-1].copies, quotes)
+    if wordings:
+        quotes = Quotes(subjects.texts | wordings, phrases, request.passwords)
     target = ErasureTarget(subjects.memories.keys(), request.events, quotes, keeps_rest=True)
 
     *old_stores, live_store = stores
