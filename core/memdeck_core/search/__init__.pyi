@@ -15,5 +15,6 @@ from .query import embed_query as embed_query
 from .query import read_queries as read_queries
 from .ranker import applied_ranker as applied_ranker
 from .results import explain as explain
+from .steering import only_steers as only_steers
 from .surfacing import surface as surface
 from .withholding import masker as masker

@@ -1,0 +1,57 @@
+"""Telling a prompt that only steers the conversation, such as "ok, go ahead", from a real one.
+
+Such a prompt gets its meaning from the turns before it. Searching for it finds memories that
+happen to be as vague, so nothing is relevant to it.
+"""
+
+import re
+from functools import cache
+
+from memdeck_core.search import steering_words
+from memdeck_core.text.words import is_unspaced, terms, whole_words
+
+_MAX_CHARS = 200
+_CHOICE = re.compile(r"\d\d?(st|nd|rd|th)?|[a-e]")
+"""This picks one of the options that the agent has listed."""
+_DRAWN_OUT_LETTER = re.compile(r"([^\W\d])\1{2,}")
+_DASH_OR_DOTS = re.compile(r"-|\.{2,}")
+_CONTRACTION = re.compile(r"['’](s|re|ve|ll|d|m|t)\b")
+_ASKS_FOR_A_FACT = re.compile(
+    r"\b(how|where|when) (to|do|does|is|are|can|should)\b|\b(which|who|our|what version)\b"
+    r"|\bwhat (\w+ ){1,2}we\b|\b(may|can|should) i\b"
+)
+_CHORE_ON_A_PRONOUN = re.compile(
+    r"\b(test|build|commit|push|merge|review|ship|handle) (it|that|this|them|those|these)\b"
+)
+"""These verbs are common subjects of memories, so they steer only as in "ship it"."""
+
+
+def only_steers(prompt: str) -> bool:
+    """Return whether a prompt names no subject. One word that does is enough to make it real."""
+    if len(prompt) > _MAX_CHARS:
+        return False
+    text = _CONTRACTION.sub("", _DASH_OR_DOTS.sub(" ", prompt.lower()))
+    text = _CHORE_ON_A_PRONOUN.sub("run it", text)
+    stems = set()
+    for word in whole_words(text):
+        if is_unspaced(word):
+            if _unspaced_pieces().sub("", word):
+                return False
+        elif not _CHOICE.fullmatch(word):
+            stems.update(terms(_DRAWN_OUT_LETTER.sub(r"\1", word)))
+
+    subjects = stems - _stems(steering_words.ENGLISH)
+    if subjects <= _stems(steering_words.ENGLISH_ACTIONS):
+        return not (subjects and _ASKS_FOR_A_FACT.search(text))
+    return any(subjects <= _stems(listed) for listed in steering_words.OTHER_LANGUAGES.values())
+
+
+@cache
+def _stems(listed: str) -> frozenset[str]:
+    return frozenset(terms(listed))
+
+
+@cache
+def _unspaced_pieces() -> re.Pattern[str]:
+    longest_first = sorted(steering_words.UNSPACED.split(), key=len, reverse=True)
+    return re.compile("|".join(longest_first))
