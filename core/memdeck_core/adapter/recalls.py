@@ -7,14 +7,14 @@ A `Call` says when and why it happened, `InjectedIds` says what it found, and a 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any
 
 from memdeck_core.text.quotes import REDACTED
 
 if TYPE_CHECKING:
-    from collections.abc import Collection, Iterator
+    from collections.abc import Collection, Iterator, Sequence
 
     import pyarrow as pa
 
@@ -51,6 +51,13 @@ class Evidence(StrEnum):
         """Whether the ids are known to be the ones that were injected."""
         return self not in (Evidence.ESTIMATE, Evidence.UNKNOWN)
 
+    @property
+    def caution(self) -> str:
+        """What an operator should know about ids of this grade. It is empty if they are certain."""
+        if self.is_certain:
+            return ""
+        return "best guess" if self is Evidence.ESTIMATE else "no record is left"
+
     def beats(self, other: Evidence) -> bool:
         """Return whether this is surer than `other`."""
         return list(Evidence).index(self) < list(Evidence).index(other)
@@ -79,7 +86,7 @@ class Provenance(StrEnum):
 
 @dataclass(frozen=True)
 class Call:
-    """An automatic recall and its place in a conversation. The defaults mean that is unknown."""
+    """A recall and its place in a conversation. The defaults mean that is unknown."""
 
     event_id: str
     scope: str
@@ -105,6 +112,8 @@ class Call:
     """The injections that memdeck kept out of one of its own recalls."""
     turn_text: str = field(default="", kw_only=True, repr=False, compare=False)
     """All that the assistant wrote in the turn, if known. `reply` is its end."""
+    is_manual: bool = field(default=False, kw_only=True)
+    """Whether it is a search that the model chose to make. `query` is then the model's."""
 
     @property
     def can_replay(self) -> bool:
@@ -139,7 +148,7 @@ class Recall(Call):
     def of(cls, call: Call, injected: InjectedIds) -> Recall:
         """Join a call with what it injected."""
         return cls(
-            **vars(call),
+            **{each.name: getattr(call, each.name) for each in fields(Call)},
             injected_ids=injected.ids,
             evidence=injected.evidence,
             ids_source=injected.source,
@@ -162,6 +171,7 @@ class Recall(Call):
             "step": self.step,
             "purpose": self.purpose.value,
             "opens_turn": self.opens_turn,
+            "manual": self.is_manual,
             "result_count": self.count,
             "scores": list(self.scores),
             "obtained": {
@@ -239,8 +249,16 @@ class RecallHistory(ABC):
     def place_calls(
         self, session: str, timeline: Timeline, transcripts: TranscriptSource
     ) -> list[Call]:
-        """Return those of a session's recall events whose turn, query or reply can be found."""
+        """Return those of a session's recalls and searches whose turn or texts can be found."""
         return []
+
+    def search_results(self, searches: Sequence[Call]) -> dict[str, InjectedIds]:
+        """Return what these manual searches found, by event id, as far as that is known."""
+        return {}
+
+    def why_passed_over(self, recall: Recall, ids: Sequence[str]) -> dict[str, str]:
+        """Return why the agent left out each of these memories, in a phrase such as "older"."""
+        return {}
 
     def limitations(self) -> list[str]:
         """Return what is known to be lacking, before any recall is worked out."""

@@ -21,7 +21,7 @@ from memdeck_core.adapter.recalls import (
     Recall,
 )
 from memdeck_core.audit.closest import TextMatcher
-from memdeck_core.audit.model import EPISODE, FACT, Audit, AuditStep, ItemKind
+from memdeck_core.audit.model import EPISODE, FACT, Audit, AuditScreen, AuditStep, Item, ItemKind
 from memdeck_core.audit.sampling import JUDGED_PER_RETRIEVAL
 from memdeck_core.audit.skips import Skip, skips_by_id
 from memdeck_core.clock import HOUR
@@ -30,9 +30,7 @@ from memdeck_core.deck import Deck
 from memdeck_core.episodes.model import EpisodeMessage, messages_of
 from memdeck_core.episodes.tables import rows_where, rows_with_ids
 from memdeck_core.progress import Progress, no_progress
-from memdeck_core.recalls.calls import CallIndex
-from memdeck_core.recalls.recalls import injected_memories
-from memdeck_core.recalls.timeline import as_events
+from memdeck_core.recalls.recalls import find_calls, injected_memories
 from memdeck_core.store.memories import ACTIVE
 from memdeck_core.store.tables.episodes import EPISODES, FACTS, QUEUE, RETRIEVALS
 from memdeck_core.store.tables.journal import row_versions_of
@@ -49,6 +47,15 @@ class Passage:
     text: str | None = None
     """The text, or None if it is unknown."""
     source: str = Provenance.NONE.value
+
+    @property
+    def or_why_not(self) -> str:
+        """The text, or a sentence that says why there is none."""
+        if self.text is not None:
+            return self.text or "It had no text."
+        if self.source == Provenance.HIDDEN:
+            return "Hidden, as it may hold erased text."
+        return "Unknown: no record of it is left."
 
 
 @dataclass(frozen=True)
@@ -71,7 +78,7 @@ class StepEvidence:
     memories: Mapping[str, ShownMemory] = field(default_factory=dict)
     """The memories of a turn or a retrieval, by item id."""
     basis: str = ""
-    """How those memories, or the nearest one, were found."""
+    """How those memories, or the nearest one, were found. It is empty if they are certain."""
     skip: Skip | None = None
     nearest: ShownMemory | None = None
     """The stored memory closest to a skipped reply."""
@@ -98,7 +105,7 @@ def step_evidence(
     deck: Deck, audit: Audit, steps: Sequence[AuditStep], progress: Progress = no_progress
 ) -> dict[AuditStep, StepEvidence]:
     """Return what to show for each of these steps of an audit."""
-    turns = [step for step in steps if step.kind in (ItemKind.RECALL, ItemKind.PASSED_OVER)]
+    turns = [step for step in steps if step.kind not in (ItemKind.SKIP, ItemKind.RETRIEVAL)]
     evidence = _turn_evidence(deck, audit, turns, progress)
 
     skip_steps = [step for step in steps if step.kind is ItemKind.SKIP]
@@ -113,7 +120,21 @@ def step_evidence(
     return evidence
 
 
-# Turns
+def screen_evidence(
+    deck: Deck, audit: Audit, progress: Progress = no_progress
+) -> dict[AuditScreen, StepEvidence]:
+    """Return what to show on each of an audit's screens, with the memories of all its steps."""
+    by_step = step_evidence(deck, audit, audit.steps, progress)
+    evidence = {}
+    for screen in audit.screens:
+        memories: dict[str, ShownMemory] = {}
+        for step in screen.steps:
+            memories |= by_step[step].memories
+        evidence[screen] = replace(by_step[screen.first], memories=memories)
+    return evidence
+
+
+# Turns and manual searches
 
 
 def _turn_evidence(
@@ -122,15 +143,13 @@ def _turn_evidence(
     steps_by_event = defaultdict(list)
     for step in steps:
         steps_by_event[step.event_id].append(step)
-    call_index = CallIndex(deck)
-    events = as_events(call_index.timeline.select(ids=steps_by_event.keys()))
-    calls = {event.id: call_index.of(event) for event in events}
+    calls = find_calls(deck, audit.scope, steps_by_event.keys())
 
     evidence = {}
     for done, (event_id, turn_steps) in enumerate(steps_by_event.items()):
         progress("Reading the turns", done, len(steps_by_event))
-        call = calls.get(event_id) or _expired_call(audit, turn_steps[0])
-        memories = _memories_of_turn(deck, call, turn_steps)
+        call = calls.get(event_id) or _expired_call(turn_steps[0])
+        memories = shown_memories(deck, call, [item for step in turn_steps for item in step.items])
         for step in turn_steps:
             evidence[step] = StepEvidence(
                 message=Passage(call.query, call.query_source.value),
@@ -141,12 +160,12 @@ def _turn_evidence(
     return evidence
 
 
-def _expired_call(audit: Audit, step: AuditStep) -> Call:
+def _expired_call(step: AuditStep) -> Call:
     """Stand in for a recall whose event has expired. The audit still knows when it was."""
     timestamp = step.items[0].timestamp
     return Call(
         event_id=step.event_id,
-        scope=audit.scope,
+        scope=step.items[0].scope,
         session_id="",
         timestamp=timestamp,
         count=len(step.items),
@@ -154,9 +173,9 @@ def _expired_call(audit: Audit, step: AuditStep) -> Call:
     )
 
 
-def _memories_of_turn(deck: Deck, call: Call, steps: list[AuditStep]) -> dict[str, ShownMemory]:
+def shown_memories(deck: Deck, call: Call, items: Sequence[Item]) -> dict[str, ShownMemory]:
     """Return the injected and the passed-over memories as they were at the time, by id."""
-    ids = tuple(item.memory_id or "" for step in steps for item in step.items)
+    ids = tuple(item.memory_id or "" for item in items)
     recall = Recall.of(call, InjectedIds(ids, Evidence.UNKNOWN, Provenance.NONE))
     return {memory.id: _with_remarks(deck, memory) for memory in injected_memories(deck, recall)}
 
@@ -174,9 +193,8 @@ def _with_remarks(deck: Deck, memory: PastMemory) -> ShownMemory:
 def _turn_basis(step: AuditStep) -> str:
     item = step.items[0]
     if step.kind is ItemKind.PASSED_OVER:
-        return f"closest by {item.evidence}, of those stored then"
-    source = Provenance.__members__.get(item.source, Provenance.NONE)
-    return f"{item.evidence}: {source.value}"
+        return f"the closest by {item.evidence}"
+    return Evidence.ESTIMATE.caution if item.evidence == Evidence.ESTIMATE else ""
 
 
 # Skips

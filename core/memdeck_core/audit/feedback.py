@@ -14,8 +14,16 @@ from typing import Any, NamedTuple
 
 import pyarrow.compute as pc
 
-from memdeck_core.actions.votes import AUDIT_SOURCE, USEFUL, VOTER, WRONG, audit_vote_id, own_votes
-from memdeck_core.audit.model import Audit, ItemKind, Label
+from memdeck_core.actions.votes import (
+    AUDIT_SOURCE,
+    USEFUL,
+    VOTER,
+    WRONG,
+    audit_vote_id,
+    own_votes,
+    wrong_vote_ids,
+)
+from memdeck_core.audit.model import Audit, Item, ItemKind, Label
 from memdeck_core.audit.skips import skips_by_id
 from memdeck_core.clock import DAY
 from memdeck_core.config.agent import GLOBAL
@@ -254,8 +262,9 @@ def _audit_votes(deck: Deck, audit: Audit, left_out: Counter[str]) -> list[_Outg
     """
     corrected_at = _correction_times(deck)
     tallies: dict[str, Counter[str]] = defaultdict(Counter)
+    first_items: dict[str, Item] = {}
     corrected_ids = set()
-    for item in audit.items:
+    for item in sorted(audit.items, key=lambda item: item.timestamp):
         label = audit.label(item)
         if item.kind is ItemKind.RETRIEVAL or not item.memory_id or label not in _VOTE_FOR_LABEL:
             continue
@@ -263,6 +272,7 @@ def _audit_votes(deck: Deck, audit: Audit, left_out: Counter[str]) -> list[_Outg
             corrected_ids.add(item.memory_id)  # A label on the old text says nothing of the new.
         else:
             tallies[item.memory_id][_VOTE_FOR_LABEL[label]] += 1
+            first_items.setdefault(item.memory_id, item)
     for _ in corrected_ids - tallies.keys():
         left_out["corrected since it was injected"] += 1
 
@@ -274,12 +284,28 @@ def _audit_votes(deck: Deck, audit: Audit, left_out: Counter[str]) -> list[_Outg
             left_out["no longer in the store"] += 1
             continue
         kind = WRONG if tally[WRONG] >= tally[USEFUL] else USEFUL
+        if kind == USEFUL and _was_marked_wrong(deck, audit, first_items[memory_id]):
+            left_out["since marked wrong"] += 1
+            continue
         fields: Row = {"helpful": 1} if kind == USEFUL else {"reason": "Misleading in an audit."}
         fields |= {"id": audit_vote_id(audit.id, memory_id, kind), "memoryId": memory_id}
-        scope = audit.scope if memory.scope == GLOBAL else memory.scope
+        scope = first_items[memory_id].scope if memory.scope == GLOBAL else memory.scope
         event = feedback_event(deck, kind, scope, fields, _origin(audit))
         votes.append(_Outgoing(event, Change(memory_id, kind, memory.text)))
     return votes
+
+
+def _was_marked_wrong(deck: Deck, audit: Audit, item: Item) -> bool:
+    """Return whether a `wrong` vote stands that a label on this turn cannot overrule.
+
+    A label says that the memory helped then. It replaces only the actor's own, earlier vote.
+    """
+    memory_id = item.memory_id or ""
+    overruled_ids = {audit_vote_id(audit.id, memory_id, WRONG)}
+    for vote in own_votes(deck, [memory_id]):
+        if vote["timestamp"] < item.timestamp:
+            overruled_ids.add(vote["id"])
+    return not overruled_ids.issuperset(wrong_vote_ids(deck, memory_id))
 
 
 def _audit_reports(deck: Deck, audit: Audit) -> list[_Outgoing]:

@@ -1,9 +1,9 @@
-"""Going through an audit step by step, without waiting for each label's commit."""
+"""Going through an audit screen by screen, without waiting for each label's commit."""
 
 import threading
 from collections.abc import Mapping
 
-from memdeck_core.audit.model import DEFAULT_LABELS, Audit, AuditStep, Item, ItemKind, Label
+from memdeck_core.audit.model import DEFAULT_LABELS, Audit, AuditScreen, Item, Label
 from memdeck_core.audit.records import save_labels
 from memdeck_core.deck import Deck
 
@@ -15,11 +15,11 @@ class LabellingSession:
     """
 
     def __init__(self, deck: Deck, audit: Audit) -> None:
-        """Start at the first step that is not fully labelled."""
+        """Start at the first screen that is not fully labelled."""
         self._deck = deck
         self.audit = audit
-        next_step = audit.next_step()
-        self._position = audit.steps.index(next_step) if next_step else 0
+        next_screen = audit.next_screen()
+        self._position = audit.screens.index(next_screen) if next_screen else 0
         # Saved labels stay here too, because an audit read before the commit may arrive after it.
         self._given: dict[str, Label] = {}
         self._unsaved: dict[str, Label] = {}
@@ -27,9 +27,9 @@ class LabellingSession:
         self._save_lock = threading.Lock()
 
     @property
-    def step(self) -> AuditStep:
-        """The step that is being labelled."""
-        return self.audit.steps[self._position]
+    def screen(self) -> AuditScreen:
+        """The screen that is being labelled."""
+        return self.audit.screens[self._position]
 
     @property
     def has_unsaved(self) -> bool:
@@ -40,19 +40,19 @@ class LabellingSession:
         """Return an item's label, saved or not."""
         return self._given.get(item.id) or self.audit.label(item)
 
-    def is_done(self, step: AuditStep) -> bool:
-        """Return whether every item of a step has a label, saved or not."""
-        return all(self.label(item) for item in step.items)
+    def is_done(self, screen: AuditScreen) -> bool:
+        """Return whether every item of a screen has a label, saved or not."""
+        return all(self.label(item) for item in screen.items)
 
     def follow(self, audit: Audit) -> None:
         """Switch to a newer copy of the audit, which an erasure may have shortened."""
-        current = (self.step.kind, self.step.event_id)
-        steps = [(step.kind, step.event_id) for step in audit.steps]
+        current = self.screen.first.event_id
+        event_ids = [screen.first.event_id for screen in audit.screens]
         self.audit = audit
-        if current in steps:
-            self._position = steps.index(current)
+        if current in event_ids:
+            self._position = event_ids.index(current)
         else:
-            self._position = min(self._position, len(steps) - 1)
+            self._position = min(self._position, len(event_ids) - 1)
 
     def give(self, item: Item, label: Label) -> None:
         """Label an item."""
@@ -63,29 +63,27 @@ class LabellingSession:
         self.give(item, DEFAULT_LABELS[item.kind] if self.label(item) is label else label)
 
     def settle(self, label: Label | None = None) -> None:
-        """Give the step's unlabelled items this label, or else their default one."""
-        unlabelled = [item for item in self.step.items if self.label(item) is None]
+        """Give the screen's unlabelled items this label, or else their default one."""
+        unlabelled = [item for item in self.screen.items if self.label(item) is None]
         self._enqueue({item.id: label or DEFAULT_LABELS[item.kind] for item in unlabelled})
 
     def advance(self) -> bool:
-        """Go to the next step, or from the last to one that was left out. Return False if none."""
+        """Go to the next screen, or from the last to one that was left out. Say if there is one."""
         if self.move(1):
             return True
-        for position, step in enumerate(self.audit.steps):
-            if not self.is_done(step):
+        for position, screen in enumerate(self.audit.screens):
+            if not self.is_done(screen):
                 self._position = position
                 return True
         return False
 
     def move(self, direction: int) -> bool:
-        """Go forwards (1) or backwards (-1), and return whether there was a step to go to."""
+        """Go forwards (1) or backwards (-1), and return whether there was a screen to go to."""
         position = self._position + direction
-        while 0 <= position < len(self.audit.steps):
-            if self._may_show(self.audit.steps[position]):
-                self._position = position
-                return True
-            position += direction
-        return False
+        if not 0 <= position < len(self.audit.screens):
+            return False
+        self._position = position
+        return True
 
     def save(self) -> None:
         """Commit the queued labels. If that fails they stay queued for the next call."""
@@ -105,10 +103,3 @@ class LabellingSession:
         self._given.update(labels)
         with self._queue_lock:
             self._unsaved.update(labels)
-
-    def _may_show(self, step: AuditStep) -> bool:
-        """Keep a turn's passed-over memories out of sight until its injected ones are labelled."""
-        if step.kind is not ItemKind.PASSED_OVER:
-            return True
-        turns = self.audit.steps_of(ItemKind.RECALL)
-        return all(self.is_done(turn) for turn in turns if turn.event_id == step.event_id)

@@ -13,6 +13,13 @@ from memdeck_core.text.display import one_line
 DEFAULT_SIZE = 15
 SHORT_SAMPLE = 10
 """A sample with fewer turns than this, or fewer skips, is too short to go by."""
+COMPARISON_SIZE = 12
+"""An audit of a fix has this many turns from each side of it."""
+PICKED = "picked"
+"""The labels that the operator gives outside any sample are kept as an audit with this id."""
+
+NOTHING_GIVEN = "nothing given"
+"""This is the stratum of the passed-over memories of a turn that was given none."""
 
 # The strata of a retrieval's items.
 EPISODE = "episode"
@@ -30,6 +37,8 @@ class ItemKind(StrEnum):
     """A memory that was injected in a turn."""
     PASSED_OVER = "passed-over"
     """A memory close to the turn's message, which existed then and was not injected."""
+    SEARCH = "search"
+    """A memory that one of the agent's manual searches found."""
     SKIP = "skip"
     """A reply that capture did not store."""
     RETRIEVAL = "retrieval"
@@ -52,6 +61,7 @@ class Label(StrEnum):
 LABELS: Mapping[ItemKind, tuple[Label, ...]] = {
     ItemKind.RECALL: (Label.RELEVANT, Label.NOISE, Label.MISLEADING, Label.UNSURE),
     ItemKind.PASSED_OVER: (Label.SHOULD_RECALL, Label.RIGHTLY_PASSED, Label.UNSURE),
+    ItemKind.SEARCH: (Label.RELEVANT, Label.NOISE, Label.MISLEADING, Label.UNSURE),
     ItemKind.SKIP: (Label.MISSED, Label.RIGHTLY_SKIPPED, Label.UNSURE),
     ItemKind.RETRIEVAL: (Label.RELEVANT, Label.NOISE, Label.MISLEADING, Label.UNSURE),
 }
@@ -59,17 +69,34 @@ LABELS: Mapping[ItemKind, tuple[Label, ...]] = {
 DEFAULT_LABELS: Mapping[ItemKind, Label] = {
     ItemKind.RECALL: Label.NOISE,
     ItemKind.PASSED_OVER: Label.RIGHTLY_PASSED,
+    ItemKind.SEARCH: Label.NOISE,
     ItemKind.SKIP: Label.RIGHTLY_SKIPPED,
     ItemKind.RETRIEVAL: Label.NOISE,
 }
 """The items of a step get these labels when the operator moves on without marking them."""
 
+WANTED_LABELS: Mapping[ItemKind, Label] = {
+    ItemKind.RECALL: Label.RELEVANT,
+    ItemKind.PASSED_OVER: Label.SHOULD_RECALL,
+    ItemKind.SEARCH: Label.RELEVANT,
+    ItemKind.SKIP: Label.MISSED,
+    ItemKind.RETRIEVAL: Label.RELEVANT,
+}
+"""These labels say that the agent had a use for the item."""
+
 STEP_NOUNS: Mapping[ItemKind, str] = {
     ItemKind.RECALL: "turn",
+    ItemKind.SEARCH: "search",
     ItemKind.SKIP: "skip",
     ItemKind.RETRIEVAL: "retrieval",
 }
-"""An audit draws up to three samples. This is what one step of each is called."""
+"""An audit draws up to four samples. This is what one step of each is called."""
+STEP_PLURALS: Mapping[ItemKind, str] = {
+    ItemKind.RECALL: "turns",
+    ItemKind.SEARCH: "searches",
+    ItemKind.SKIP: "skips",
+    ItemKind.RETRIEVAL: "retrievals",
+}
 
 
 class Labeller(StrEnum):
@@ -84,7 +111,7 @@ class Item:
     """One memory, reply, episode or fact that is to be labelled."""
 
     id: str
-    """Unique in its audit: t3.2 and p3.1 belong to turn 3, s4 is skip 4, r2.1 is in retrieval 2."""
+    """Unique in its audit: t3.2 and p3.1 are of turn 3, s4 is skip 4, m2.1 is of search 2."""
     kind: ItemKind
     event_id: str
     memory_id: str | None
@@ -97,6 +124,8 @@ class Item:
     stratum: str = ""
     stratum_size: int = 1
     """How many recent skips, drawn or not, share this one's stratum."""
+    scope: str = ""
+    """The scope of the event."""
 
     def to_json(self) -> dict[str, Any]:
         """Return the item's id, and the ids of what it refers to."""
@@ -120,11 +149,33 @@ class Mark:
 
 @dataclass(frozen=True)
 class AuditStep:
-    """The items of one kind for one event, which are labelled together on one screen."""
+    """The items of one kind for one event, such as the memories that a turn was given."""
 
     kind: ItemKind
     event_id: str
     items: tuple[Item, ...]
+
+    @property
+    def sample(self) -> ItemKind:
+        """The sample in which the step counts. A turn that was given nothing is still a turn."""
+        return ItemKind.RECALL if self.items[0].stratum == NOTHING_GIVEN else self.kind
+
+
+@dataclass(frozen=True)
+class AuditScreen:
+    """All the steps of one event, which are labelled together."""
+
+    steps: tuple[AuditStep, ...]
+
+    @property
+    def first(self) -> AuditStep:
+        """The step that says what kind of event this is."""
+        return self.steps[0]
+
+    @property
+    def items(self) -> tuple[Item, ...]:
+        """The items of all the steps, in order."""
+        return tuple(item for step in self.steps for item in step.items)
 
 
 @dataclass(frozen=True)
@@ -139,10 +190,11 @@ class Population:
 
 @dataclass(frozen=True)
 class Audit:
-    """A sample from one scope, with the labels that it has so far."""
+    """A sample, with the labels that it has so far."""
 
     id: str
-    scope: str
+    scope: str | None
+    """None stands for all projects."""
     actor: str
     started: int
     finished: int | None
@@ -155,6 +207,8 @@ class Audit:
     """The operator's labels, by item id."""
     proposals: Mapping[str, Mark] = field(default_factory=dict)
     """A model's labels, by item id. They never count as the operator's."""
+    fixed_at: int | None = None
+    """For an audit of a fix, which has turns from before and after it, the time of the fix."""
 
     @cached_property
     def steps(self) -> tuple[AuditStep, ...]:
@@ -166,9 +220,19 @@ class Audit:
             AuditStep(kind, event_id, tuple(items)) for (kind, event_id), items in groups.items()
         )
 
+    @cached_property
+    def screens(self) -> tuple[AuditScreen, ...]:
+        """The steps grouped by event, so that what a turn passed over is beside what it got."""
+        groups = defaultdict(list)
+        for step in self.steps:
+            groups[step.event_id].append(step)
+        return tuple(AuditScreen(tuple(steps)) for steps in groups.values())
+
     @property
     def samples(self) -> list[ItemKind]:
-        """The kinds in `STEP_NOUNS` that apply. A scope may have only recalls, or only episodes."""
+        """The samples that must be large enough to go by. Manual searches are too rare for that."""
+        if self.fixed_at is not None:
+            return [ItemKind.RECALL]
         if not self.steps_of(ItemKind.RETRIEVAL):
             return [ItemKind.RECALL, ItemKind.SKIP]
         if self.steps_of(ItemKind.RECALL) or self.steps_of(ItemKind.SKIP):
@@ -176,8 +240,8 @@ class Audit:
         return [ItemKind.RETRIEVAL]
 
     def steps_of(self, kind: ItemKind) -> list[AuditStep]:
-        """Return the steps of one kind."""
-        return [step for step in self.steps if step.kind is kind]
+        """Return the steps of one kind, or of one sample."""
+        return [step for step in self.steps if kind in (step.kind, step.sample)]
 
     def label(self, item: Item) -> Label | None:
         """Return the operator's label for an item, if it has one."""
@@ -194,9 +258,12 @@ class Audit:
         done = [step for step in steps if self.is_done(step)]
         return len(done), len(steps)
 
-    def next_step(self) -> AuditStep | None:
-        """Return the first step that is not fully labelled, which is where to resume."""
-        return next((step for step in self.steps if not self.is_done(step)), None)
+    def next_screen(self) -> AuditScreen | None:
+        """Return the first screen that is not fully labelled, which is where to resume."""
+        for screen in self.screens:
+            if not all(self.is_done(step) for step in screen.steps):
+                return screen
+        return None
 
     def item(self, reference: str) -> Item:
         """Return the item with this id, or raise `NotFoundError`."""

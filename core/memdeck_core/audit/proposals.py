@@ -30,6 +30,11 @@ _TASKS = {
         "Label each: should-have-been-recalled if it would clearly have helped with that message, "
         "rightly-passed-over if not, unsure if you cannot tell."
     ),
+    ItemKind.SEARCH: (
+        "The assistant searched its memory for the message, and found the memories. Label each: "
+        "relevant if it is what was looked for, misleading if it points the wrong way, noise if it "
+        "does neither, unsure if you cannot tell."
+    ),
     ItemKind.RETRIEVAL: (
         "The memories were retrieved for the message. Label each: relevant if it helps with that "
         "message, misleading if it points the wrong way, noise if it does neither, unsure if you "

@@ -6,19 +6,20 @@ from dataclasses import dataclass
 from typing import Any
 
 from memdeck_core.audit.estimates import Estimate, Observation, estimate
-from memdeck_core.audit.model import EPISODE, FACT, Audit, ItemKind, Label
+from memdeck_core.audit.model import EPISODE, FACT, NOTHING_GIVEN, Audit, ItemKind, Label
 from memdeck_core.audit.records import Judgement, judgements, operator_labels
 from memdeck_core.deck import Deck
 
 TURNS_WITH_RELEVANT = "turns-with-relevant"
 TURNS_WITH_PASSED_OVER = "turns-with-passed-over"
+SEARCHES_WITH_RELEVANT = "searches-with-relevant"
 
 RATE_TITLES: Mapping[str, str] = {
-    Label.RELEVANT: "Injected: relevant",
-    Label.NOISE: "Injected: noise",
-    Label.MISLEADING: "Injected: misleading",
-    TURNS_WITH_RELEVANT: "Turns with a relevant memory",
-    TURNS_WITH_PASSED_OVER: "Turns with one passed over",
+    TURNS_WITH_RELEVANT: "Turns where memory helped",
+    TURNS_WITH_PASSED_OVER: "Turns with a better memory",
+    Label.RELEVANT: "Given: relevant",
+    Label.NOISE: "Given: noise",
+    Label.MISLEADING: "Given: misleading",
     Label.MISSED: "Skips: missed knowledge",
     Label.RIGHTLY_SKIPPED: "Skips: rightly skipped",
 }
@@ -33,7 +34,7 @@ _RETRIEVAL_RATES = {
 Rates = dict[str, Estimate]
 """Rates by name: those in `RATE_TITLES`, and "unsure".
 
-Episodes and facts that were judged have rates of their own, such as "facts-noise". They come
+Judged searches, episodes and facts have rates of their own, such as "facts-noise". They come
 from another ranking and another sample, so a mixture would estimate nothing.
 """
 
@@ -58,6 +59,50 @@ class Agreement:
         return f"{self.share} of {self.share.n}, kappa {kappa}; {self.blind} labelled blind"
 
 
+@dataclass(frozen=True)
+class TurnOutcome:
+    """What the operator's labels say about one turn."""
+
+    event_id: str
+    scope: str
+    timestamp: int
+    helped: bool
+    """Whether the turn was given a relevant memory."""
+    better_existed: bool
+    """Whether it passed over a memory that it needed."""
+    misled: bool
+
+
+def turn_outcomes(
+    deck: Deck, scope: str | None = None, since: int | None = None
+) -> list[TurnOutcome]:
+    """Return the outcome of each turn that any audit has judged, oldest first."""
+    return outcomes_of(operator_labels(deck, scope, since))
+
+
+def outcomes_of(judged: Sequence[Judgement]) -> list[TurnOutcome]:
+    """Return the turns' outcomes, oldest first. A turn counts once what it was given is judged."""
+    passed_over = _decided(judged, ItemKind.PASSED_OVER)
+    given = _decided(judged, ItemKind.RECALL)
+    labels = defaultdict(set)
+    for each in (*given, *passed_over):
+        labels[each.event_id].add(each.label)
+    given_nothing = [each for each in passed_over if each.stratum == NOTHING_GIVEN]
+    turns = {each.event_id: each for each in (*given, *given_nothing)}
+    outcomes = [
+        TurnOutcome(
+            event_id=event_id,
+            scope=turn.scope,
+            timestamp=turn.timestamp,
+            helped=Label.RELEVANT in labels[event_id],
+            better_existed=Label.SHOULD_RECALL in labels[event_id],
+            misled=Label.MISLEADING in labels[event_id],
+        )
+        for event_id, turn in turns.items()
+    ]
+    return sorted(outcomes, key=lambda outcome: outcome.timestamp)
+
+
 def audit_rates(audit: Audit) -> Rates:
     """Return the rates that the operator's labels in one audit give."""
     return rates_of(judgements(audit, audit.marks))
@@ -76,17 +121,27 @@ def rates_of(judged: Sequence[Judgement]) -> Rates:
     retrievals = _decided(judged, ItemKind.RETRIEVAL)
 
     rates = {label.value: _share(recalls, label) for label in _RELEVANCE_LABELS}
-    rates[TURNS_WITH_RELEVANT] = _share_of_turns(recalls, Label.RELEVANT)
+    helped = [Observation(turn.helped, turn.event_id) for turn in outcomes_of(judged)]
+    rates[TURNS_WITH_RELEVANT] = estimate(helped)
     rates[TURNS_WITH_PASSED_OVER] = _share_of_turns(passed_over, Label.SHOULD_RECALL)
     for label in (Label.MISSED, Label.RIGHTLY_SKIPPED):
         rates[label.value] = _weighted_share(skips, label)
     asked = [each for each in judged if each.kind in (ItemKind.RECALL, ItemKind.SKIP)]
     rates[Label.UNSURE.value] = _share(asked, Label.UNSURE)
+    searches = _decided(judged, ItemKind.SEARCH)
+    if searches:
+        rates[SEARCHES_WITH_RELEVANT] = _share_of_turns(searches, Label.RELEVANT)
     for name, (stratum, label) in _RETRIEVAL_RATES.items():
         in_stratum = [each for each in retrievals if each.stratum == stratum]
         if in_stratum:
             rates[name] = _share(in_stratum, label)
     return rates
+
+
+def describe_helped(rates: Rates) -> str:
+    """Return the turns in which memory helped, as in "4 of 15", or a dash if none was judged."""
+    helped = rates[TURNS_WITH_RELEVANT]
+    return f"{helped.count} of {helped.n}" if helped.n else "-"
 
 
 def rate_titles(rates: Rates) -> dict[str, str]:
@@ -98,7 +153,10 @@ def rate_titles(rates: Rates) -> dict[str, str]:
     }
     if retrieval_titles and not any(rates[name].n for name in RATE_TITLES):
         return retrieval_titles
-    return {**RATE_TITLES, **retrieval_titles}
+    titles = dict(RATE_TITLES)
+    if SEARCHES_WITH_RELEVANT in rates:
+        titles[SEARCHES_WITH_RELEVANT] = "Manual searches that helped"
+    return titles | retrieval_titles
 
 
 def model_agreements(audit: Audit) -> list[Agreement]:

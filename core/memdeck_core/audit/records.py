@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from memdeck_core.audit.model import (
     LABELS,
+    PICKED,
     Audit,
     Item,
     ItemKind,
@@ -26,6 +27,9 @@ from memdeck_core.store.tables.spec import Row, TableSpec
 from memdeck_core.text.display import one_line
 
 LATEST = "latest"
+
+_ALL_SCOPES = "*"
+"""This is stored as the scope of an audit of all projects. Each of its items has a real one."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +53,17 @@ class Judgement:
 
 
 def list_audits(deck: Deck, scope: str | None = None) -> list[Audit]:
-    """Return the audits of one scope, or of all, oldest first."""
+    """Return the samples, oldest first: all of them, or those with anything of one scope."""
+    audits = [audit for audit in all_audits(deck) if audit.id != PICKED]
+    return [
+        audit
+        for audit in audits
+        if scope in (None, audit.scope) or any(item.scope == scope for item in audit.items)
+    ]
+
+
+def all_audits(deck: Deck) -> list[Audit]:
+    """Return the samples and the `PICKED` labels, oldest first."""
     # Finishing an audit appends a second row, which replaces the first.
     rows = {row["audit"]: row for row in _rows_in_sequence(deck.store.snapshot(AUDITS))}
     items = deck.store.snapshot(AUDIT_ITEMS).derive(_read_items)
@@ -57,7 +71,7 @@ def list_audits(deck: Deck, scope: str | None = None) -> list[Audit]:
     return [
         Audit(
             id=audit_id,
-            scope=row["scope"],
+            scope=None if row["scope"] == _ALL_SCOPES else row["scope"],
             actor=row["actor"],
             started=row["started"],
             finished=row["finished"],
@@ -67,20 +81,19 @@ def list_audits(deck: Deck, scope: str | None = None) -> list[Audit]:
             items=tuple(items.get(audit_id, ())),
             marks=marks.get((audit_id, Labeller.OPERATOR), {}),
             proposals=marks.get((audit_id, Labeller.MODEL), {}),
+            fixed_at=row.get("fixedAt"),
         )
         for audit_id, row in rows.items()
-        if scope in (None, row["scope"])
     ]
 
 
 def find_audit(deck: Deck, reference: str) -> Audit:
     """Return the audit with this id or unambiguous prefix. "latest" is the one last started."""
-    audits = list_audits(deck)
     prefix = reference.strip().lower()
     if prefix == LATEST:
-        matches = audits[-1:]
+        matches = list_audits(deck)[-1:]
     else:
-        matches = [audit for audit in audits if audit.id.startswith(prefix)]
+        matches = [audit for audit in all_audits(deck) if audit.id.startswith(prefix)]
     if not prefix or not matches:
         raise NotFoundError(
             f"There is no audit '{one_line(reference, 40)}'.",
@@ -92,16 +105,20 @@ def find_audit(deck: Deck, reference: str) -> Audit:
 
 
 def operator_labels(
-    deck: Deck, scope: str | None = None, since: int | None = None
+    deck: Deck, scope: str | None = None, since: int | None = None, *, picked: bool = False
 ) -> list[Judgement]:
     """Return the operator's last label for each memory of a turn and for each skip.
 
-    Unfinished audits count too. Labels on episodes and facts, and a model's labels, do not.
+    Unfinished audits count too. Labels on searches, episodes and facts, and a model's labels, do
+    not. Turns that the operator `picked` are no random sample, so leave them out of any rate.
     """
+    audits = all_audits(deck) if picked else list_audits(deck, scope)
     return [
         judgement
-        for judgement in pooled_judgements(list_audits(deck, scope))
-        if judgement.kind is not ItemKind.RETRIEVAL and judgement.timestamp >= (since or 0)
+        for judgement in pooled_judgements(audits)
+        if judgement.kind not in (ItemKind.SEARCH, ItemKind.RETRIEVAL)
+        and judgement.timestamp >= (since or 0)
+        and scope in (None, judgement.scope)
     ]
 
 
@@ -121,7 +138,7 @@ def judgements(audit: Audit, marks: Mapping[str, Mark]) -> list[Judgement]:
     return [
         Judgement(
             audit=audit.id,
-            scope=audit.scope,
+            scope=item.scope,
             kind=item.kind,
             event_id=item.event_id,
             memory_id=item.memory_id,
@@ -155,6 +172,7 @@ def _read_items(snapshot: Snapshot) -> dict[str, list[Item]]:
             source=row["source"],
             stratum=row["stratum"],
             stratum_size=row["stratumSize"],
+            scope=row["scope"],
         )
         items[row["audit"]].append(item)
     return dict(items)
@@ -174,6 +192,14 @@ def _read_marks(snapshot: Snapshot) -> dict[tuple[str, str], dict[str, Mark]]:
 
 def save_audit(deck: Deck, audit: Audit) -> None:
     """Save an audit that has just been drawn."""
+    with deck.store.writing():
+        # The items go first, so that a crash between the two commits leaves no half audit.
+        append_items(deck, audit, audit.items)
+        _append_in_sequence(deck, AUDITS, [_audit_row(audit)])
+
+
+def append_items(deck: Deck, audit: Audit, items: Iterable[Item], first_position: int = 0) -> None:
+    """Save items as part of an audit."""
     item_rows = [
         {
             **_reference_columns(audit, item),
@@ -186,12 +212,9 @@ def save_audit(deck: Deck, audit: Audit) -> None:
             "stratum": item.stratum,
             "stratumSize": item.stratum_size,
         }
-        for position, item in enumerate(audit.items)
+        for position, item in enumerate(items, first_position)
     ]
-    with deck.store.writing():
-        # The items go first, so that a crash between the two commits leaves no half audit.
-        deck.store.table(AUDIT_ITEMS).append(item_rows)
-        _append_in_sequence(deck, AUDITS, [_audit_row(audit)])
+    deck.store.table(AUDIT_ITEMS).append(item_rows)
 
 
 def finish_audit(deck: Deck, audit: Audit) -> Audit:
@@ -252,7 +275,7 @@ def _reference_columns(audit: Audit, item: Item) -> Row:
     return {
         "audit": audit.id,
         "item": item.id,
-        "scope": audit.scope,
+        "scope": item.scope or audit.scope,
         "eventId": item.event_id,
         "memoryId": item.memory_id,
     }
@@ -261,7 +284,7 @@ def _reference_columns(audit: Audit, item: Item) -> Row:
 def _audit_row(audit: Audit) -> Row:
     return {
         "audit": audit.id,
-        "scope": audit.scope,
+        "scope": _ALL_SCOPES if audit.scope is None else audit.scope,
         "actor": audit.actor,
         "started": audit.started,
         "finished": audit.finished,
@@ -270,6 +293,7 @@ def _audit_row(audit: Audit) -> Row:
         "recentTurns": audit.population.turns,
         "unknownTurns": audit.population.unknown_turns,
         "recentSkips": audit.population.skips,
+        "fixedAt": audit.fixed_at,
     }
 
 

@@ -12,11 +12,13 @@ from itertools import takewhile
 from typing import Any
 
 from memdeck_core.adapter.recalls import Evidence
+from memdeck_core.audit.conclusion import Conclusion, conclude
 from memdeck_core.audit.estimates import Difference, Estimate, difference, labels_needed
 from memdeck_core.audit.model import (
     BY_WORDS,
     SHORT_SAMPLE,
     STEP_NOUNS,
+    STEP_PLURALS,
     Audit,
     AuditStep,
     Item,
@@ -41,7 +43,8 @@ DEFAULT_MARGIN = 0.1
 RATE_HEADERS = ("Share", "Rate (95% interval)", "Labelled")
 
 _KIND_NAMES = {
-    ItemKind.RECALL: "injected memories",
+    ItemKind.RECALL: "given memories",
+    ItemKind.SEARCH: "search results",
     ItemKind.PASSED_OVER: "passed over",
     ItemKind.SKIP: "skips",
     ItemKind.RETRIEVAL: "episodes and facts",
@@ -76,6 +79,11 @@ class AuditResult:
         return rate_titles(self.rates)
 
     @cached_property
+    def conclusion(self) -> Conclusion:
+        """The result in a sentence or two, and the next step."""
+        return conclude(self.audit)
+
+    @cached_property
     def caveats(self) -> list[str]:
         """What a reader should know before trusting the rates."""
         return audit_caveats(self.audit, self.previous)
@@ -97,10 +105,24 @@ class AuditResult:
         return rates_of(pooled_judgements(audit for audit, _ in self.history))
 
     @cached_property
-    def needed(self) -> dict[str, int]:
+    def wanted(self) -> dict[str, int]:
         """How many more labels would bring each of the two main pooled rates within ± `margin`."""
         labels = (Label.RELEVANT, Label.MISSED)
         return {label.value: labels_needed(self.pooled[label], self.margin) for label in labels}
+
+    @cached_property
+    def needed(self) -> dict[str, int]:
+        """As many of the `wanted` labels as the recent turns and skips have left to give."""
+        audit = self.audit
+        labelled_turns, drawn_turns = audit.progress(ItemKind.RECALL)
+        labelled_skips, _ = audit.progress(ItemKind.SKIP)
+        given_count = sum(item.kind is ItemKind.RECALL for item in audit.items)
+        turns_left = audit.population.turns - audit.population.unknown_turns - labelled_turns
+        left = {
+            Label.RELEVANT.value: turns_left * given_count // max(1, drawn_turns),
+            Label.MISSED.value: audit.population.skips - labelled_skips,
+        }
+        return {name: max(0, min(count, left[name])) for name, count in self.wanted.items()}
 
     @cached_property
     def model_rates(self) -> Rates | None:
@@ -133,6 +155,8 @@ class AuditResult:
             }
         return {
             **audit_json(self.audit),
+            "summary": self.conclusion.sentence,
+            "next": {"step": self.conclusion.follow_up, "command": self.conclusion.command},
             "rates": _rates_json(self.rates),
             "short": is_short(self.audit),
             "caveats": self.caveats,
@@ -141,7 +165,11 @@ class AuditResult:
                 {**audit_json(audit), "rates": _rates_json(rates)} for audit, rates in self.history
             ],
             "pooled": _rates_json(self.pooled),
-            "labels_needed": {"margin": self.margin, **self.needed},
+            "labels_needed": {
+                "margin": self.margin,
+                **self.needed,
+                "enough": self.needed == self.wanted,
+            },
             "model_labelled": model_labelled,
         }
 
@@ -158,11 +186,15 @@ def audit_result(deck: Deck, audit: Audit, margin: float = DEFAULT_MARGIN) -> Au
 def audit_results(audits: Iterable[Audit]) -> list[AuditResult]:
     """Return the result of each audit. They may be of any scopes, and must come oldest first."""
     results = []
-    earlier: dict[str, list[tuple[Audit, Rates]]] = defaultdict(list)
+    earlier: dict[str | None, list[tuple[Audit, Rates]]] = defaultdict(list)
     for audit in audits:
         rates = audit_rates(audit)
-        results.append(AuditResult(audit, rates, tuple(earlier[audit.scope])))
-        if audit.marks:
+        # An audit of a fix mixes two periods, so it is no point in the trend of the others.
+        is_in_trend = audit.fixed_at is None
+        results.append(
+            AuditResult(audit, rates, tuple(earlier[audit.scope]) if is_in_trend else ())
+        )
+        if audit.marks and is_in_trend:
             earlier[audit.scope].append((audit, rates))
     return results
 
@@ -175,10 +207,11 @@ def audit_json(audit: Audit) -> dict[str, Any]:
         "seed": audit.seed,
         "started": audit.started,
         "finished": audit.finished,
+        "fixed_at": audit.fixed_at,
     }
-    for kind, noun in STEP_NOUNS.items():
+    for kind, plural in STEP_PLURALS.items():
         labelled, drawn = audit.progress(kind)
-        fields[f"{noun}s"] = {"labelled": labelled, "drawn": drawn}
+        fields[plural] = {"labelled": labelled, "drawn": drawn}
     return fields
 
 
@@ -225,12 +258,12 @@ def evidence_caveats(audit: Audit) -> list[str]:
     caveats = []
     if audit.population.unknown_turns:
         unknown = counted(audit.population.unknown_turns, "turn")
-        caveats.append(f"Set aside: {unknown} whose injected memories are unknown.")
+        caveats.append(f"Set aside: {unknown} with no record of what was given.")
     estimated = [step for step in turns if step.items[0].evidence == Evidence.ESTIMATE]
     if estimated:
         caveats.append(
-            f"In {len(estimated)} of {all_turns} the memories are an estimate from a replay, and "
-            "may not be the ones injected."
+            f"In {len(estimated)} of {all_turns} the given memories are a best guess, as no "
+            "record of them is left."
         )
     if len(passed_over) < len(turns):
         caveats.append(
@@ -276,8 +309,8 @@ def _weight_caveats(audit: Audit) -> list[str]:
 
 def _judged_counts(audit: Audit) -> dict[ItemKind, int]:
     """Return how many steps of each sample have at least one label other than unsure."""
-    judged = {(item.kind, item.event_id) for item in audit.items if _is_judged(audit, item)}
-    counts = Counter(kind for kind, _ in judged)
+    judged = [step for step in audit.steps if any(_is_judged(audit, item) for item in step.items)]
+    counts = Counter(step.sample for step in judged)
     return {kind: counts[kind] for kind in audit.samples}
 
 
@@ -294,8 +327,8 @@ def _labelled_events(audit: Audit) -> set[str]:
 
 def step_title(audit: Audit, step: AuditStep) -> str:
     """Return a step's heading, such as "Turn 2 of 15"."""
-    is_passed_over = step.kind is ItemKind.PASSED_OVER
-    sample = ItemKind.RECALL if is_passed_over else step.kind
+    is_passed_over = step.sample is ItemKind.PASSED_OVER
+    sample = ItemKind.RECALL if is_passed_over else step.sample
     event_ids = [each.event_id for each in audit.steps_of(sample)]
     if step.event_id not in event_ids:  # All that the turn injected has been erased.
         return "Passed over"
@@ -306,7 +339,8 @@ def step_title(audit: Audit, step: AuditStep) -> str:
 
 def describe_draw(audit: Audit) -> str:
     """Return the size of each sample in words, such as "3 turns and 1 skip"."""
-    return _describe_counts({kind: len(audit.steps_of(kind)) for kind in audit.samples})
+    kinds = [kind for kind in STEP_NOUNS if kind in audit.samples or audit.steps_of(kind)]
+    return _describe_counts({kind: len(audit.steps_of(kind)) for kind in kinds})
 
 
 def rate_rows(result: AuditResult) -> list[tuple[str, str, str]]:
@@ -327,6 +361,8 @@ def describe_trend(result: AuditResult) -> list[str]:
         for name, change in result.changes.items():
             if change.beyond_chance or name == Label.RELEVANT:
                 lines.append(f"{result.titles[name]}, since {date}: {change}.")
+    if result.audit.fixed_at is not None:
+        return ["The rates are of the turns from both sides of the fix."]
     if result.audit.samples == [ItemKind.RETRIEVAL]:
         return lines
     if len(result.history) > 1:
@@ -350,7 +386,9 @@ def describe_model_labels(result: AuditResult) -> list[str]:
 
 
 def _describe_counts(counts: Mapping[ItemKind, int]) -> str:
-    *first, last = (counted(count, STEP_NOUNS[kind]) for kind, count in counts.items())
+    *first, last = (
+        counted(count, STEP_NOUNS[kind], STEP_PLURALS[kind]) for kind, count in counts.items()
+    )
     return f"{', '.join(first)} and {last}" if first else last
 
 
@@ -360,10 +398,15 @@ def _describe_main_rates(rates: Rates) -> str:
 
 def _describe_labels_needed(result: AuditResult) -> str:
     margin = f"±{result.margin * 100:g} points"
-    nouns = {Label.RELEVANT: "more injected memory", Label.MISSED: "more skip"}
+    nouns = {Label.RELEVANT: "more given memory", Label.MISSED: "more skip"}
     counts = [
         counted(result.needed[label], noun) for label, noun in nouns.items() if result.needed[label]
     ]
+    if result.needed == result.wanted:
+        if not counts:
+            return f"The labels so far give both rates within {margin}."
+        return f"For rates within {margin}, label about {' and '.join(counts)}."
+    too_few = f"The project has too few recent turns or skips for rates within {margin}."
     if not counts:
-        return f"The labels so far give both rates within {margin}."
-    return f"For rates within {margin}, label about {' and '.join(counts)}."
+        return f"{too_few} Audit it again after more use."
+    return f"{too_few} To come closest, label about {' and '.join(counts)}."

@@ -1,17 +1,30 @@
-"""Drawing an audit's turns, skips and retrievals. The same seed and store give the same sample."""
+"""Drawing the samples of an audit. The same seed and store give the same samples."""
 
+import math
 import random
 import secrets
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import pyarrow.compute as pc
 
+from memdeck_core.adapter.agent import Capability
 from memdeck_core.adapter.recalls import Call, Recall
 from memdeck_core.audit.closest import TextMatcher
-from memdeck_core.audit.model import DEFAULT_SIZE, EPISODE, FACT, Audit, Item, ItemKind, Population
+from memdeck_core.audit.model import (
+    COMPARISON_SIZE,
+    DEFAULT_SIZE,
+    EPISODE,
+    FACT,
+    NOTHING_GIVEN,
+    Audit,
+    Item,
+    ItemKind,
+    Population,
+)
+from memdeck_core.audit.rates import turn_outcomes
 from memdeck_core.audit.records import list_audits, pooled_judgements, save_audit
 from memdeck_core.audit.skips import NO_SIGNAL, skip_rows
 from memdeck_core.clock import DAY
@@ -19,7 +32,13 @@ from memdeck_core.deck import Deck
 from memdeck_core.episodes.tables import rows_where
 from memdeck_core.errors import BadInputError, NotFoundError
 from memdeck_core.progress import Progress, no_progress
-from memdeck_core.recalls.recalls import limitations, memories_then, rebuild_recalls, recent_turns
+from memdeck_core.recalls.recalls import (
+    find_recalls,
+    limitations,
+    memories_then,
+    recent_searches,
+    recent_turns,
+)
 from memdeck_core.scopes.catalog import scope_names
 from memdeck_core.store.events import RECALL
 from memdeck_core.store.tables.episodes import EPISODES, FACTS, RETRIEVALS
@@ -39,6 +58,8 @@ _TURN_WINDOW = 14 * DAY
 """This is as long as the version history lasts, which is what makes a rebuilt recall certain."""
 _SKIP_WINDOW = 30 * DAY
 _PASSED_OVER_PER_TURN = 4
+_TURNS_PER_SEARCH = 3
+"""An audit draws one manual search for this many turns."""
 _NO_SIGNAL_ODDS = 3
 """A skip that only lacked a success word is this many times likelier to be drawn."""
 _OTHER_REASONS = "other reasons"
@@ -96,13 +117,23 @@ def draw_audit(
         labelled = {each.event_id for each in pooled_judgements(list_audits(deck, scope))}
 
     progress("Finding recent turns", 0, 0)
-    calls = _recent_calls(deck, scope, size, since, labelled)
-    recalls, unknown_count = _draw_turns(deck, scope, calls, size, random.Random(seed), progress)
+    # Where there are events, the hit rate already counts the turns that were given nothing.
+    with_empty = Capability.EVENTS not in deck.agent.capabilities
+    cutoff = deck.now() - _TURN_WINDOW if since is None else since
+    turns = _eligible(recent_turns(deck, scope, since), labelled, with_empty=with_empty)
+    calls = _take_recent(turns, size, cutoff)
+    recalls, unknown_count = _draw_calls(deck, scope, calls, size, random.Random(seed), progress)
+    search_count = math.ceil(size / _TURNS_PER_SEARCH)
+    searched = _eligible(recent_searches(deck, scope, since), labelled, with_empty=False)
+    searched_lately = _take_recent(searched, search_count, cutoff)
+    searches, _ = _draw_calls(
+        deck, scope, searched_lately, search_count, random.Random(seed), progress
+    )
     skips, skip_count = draw_skips(deck, scope, size, random.Random(seed), since, labelled)
     retrievals = _draw_retrievals(deck, scope, size, random.Random(seed), since, labelled)
-    if not (recalls or skips or retrievals):
+    items = [*recall_items(deck, recalls, progress), *_search_items(searches), *skips, *retrievals]
+    if not items:
         raise _nothing_to_audit(deck, scope, unknown_count, bool(labelled))
-    items = (*_turn_items(deck, recalls, progress), *skips, *retrievals)
     return Audit(
         id=secrets.token_hex(4),
         scope=scope,
@@ -112,7 +143,59 @@ def draw_audit(
         seed=seed,
         size=size,
         population=Population(len(calls), unknown_count, skip_count),
+        items=tuple(replace(item, scope=scope) for item in items),
+    )
+
+
+def start_comparison(
+    deck: Deck, scope: str | None, fixed_at: int, progress: Progress = no_progress
+) -> Audit:
+    """Draw and save a short audit that shows whether a fix helped.
+
+    It has unlabelled turns since the fix, and as many from just before it as the labels there
+    still lack. Turns that were given nothing count too, as a fix can change how many those are.
+    """
+    deck.store.require_writable()
+    progress("Finding recent turns", 0, 0)
+    labelled = {turn.event_id for turn in turn_outcomes(deck, scope)}
+    turns = _eligible(recent_turns(deck, scope, fixed_at), labelled, with_empty=True)
+    after = list(turns)
+    earlier = (turn for turn in recent_turns(deck, scope) if turn.timestamp < fixed_at)
+    before = _take_recent(earlier, COMPARISON_SIZE, fixed_at - _TURN_WINDOW)
+    lacking = COMPARISON_SIZE - sum(turn.event_id in labelled for turn in before)
+    before = list(_eligible(before, labelled, with_empty=True))
+
+    seed = secrets.randbelow(1_000_000)
+    rng = random.Random(seed)
+    recalls, unknown_after = _draw_calls(deck, scope, after, COMPARISON_SIZE, rng, progress)
+    if not recalls:
+        raise _no_turn_since(deck)
+    baseline, unknown_before = _draw_calls(deck, scope, before, lacking, rng, progress)
+    recalls += baseline
+    rng.shuffle(recalls)  # Labels drift as one goes on, which must not favour either side.
+    items = tuple(recall_items(deck, recalls, progress))
+    if not items:
+        raise _no_turn_since(deck)
+    audit = Audit(
+        id=secrets.token_hex(4),
+        scope=scope,
+        actor=deck.actor,
+        started=deck.now(),
+        finished=None,
+        seed=seed,
+        size=len(recalls),
+        population=Population(len(after) + len(before), unknown_after + unknown_before),
         items=items,
+        fixed_at=fixed_at,
+    )
+    save_audit(deck, audit)
+    return audit
+
+
+def _no_turn_since(deck: Deck) -> NotFoundError:
+    return NotFoundError(
+        "There is no unlabelled turn since the fix.",
+        f"Audit it once {deck.agent.title} has been used again.",
     )
 
 
@@ -129,6 +212,10 @@ def describe_auditable(deck: Deck, since: int | None = None) -> dict[str, str]:
         "retrieval": retrievals.filter(pc.greater_equal(retrievals["timestamp"], since or 0)),
     }
     phrases = defaultdict(list)
+    if Capability.EVENTS not in deck.agent.capabilities:
+        del tables["recall"]
+        for scope, count in Counter(turn.scope for turn in recent_turns(deck, None, since)).items():
+            phrases[scope].append(counted(count, "turn"))
     for noun, rows in tables.items():
         for group in pc.value_counts(rows["scope"]).to_pylist():
             phrases[group["values"]].append(counted(group["counts"], noun))
@@ -162,68 +249,62 @@ def _nothing_to_audit(
     )
 
 
-# Turns
+# Turns and manual searches
 
 
-def _recent_calls(
-    deck: Deck, scope: str, size: int, since: int | None, without: Collection[str]
-) -> list[Call]:
-    """Return the recalls that opened recent turns and injected something."""
-    calls = (
-        call
-        for call in recent_turns(deck, scope, since)
-        if call.count and call.event_id not in without
-    )
-    cutoff = deck.now() - _TURN_WINDOW if since is None else since
-    return _take_recent(calls, size, cutoff)
+def _eligible(
+    calls: Iterable[Call], without: Collection[str], *, with_empty: bool
+) -> Iterator[Call]:
+    """Yield the calls that can be judged. One that was given nothing needs at least its query."""
+    for call in calls:
+        if call.event_id not in without and (call.count or (with_empty and call.query)):
+            yield call
 
 
-def _draw_turns(
-    deck: Deck, scope: str, calls: list[Call], size: int, rng: random.Random, progress: Progress
+def _draw_calls(
+    deck: Deck,
+    scope: str | None,
+    calls: list[Call],
+    size: int,
+    rng: random.Random,
+    progress: Progress,
 ) -> tuple[list[Recall], int]:
     """Return the drawn recalls, and how many were set aside because they cannot be rebuilt.
 
-    Rebuilding is slow, so only the turns that are drawn are rebuilt.
+    Rebuilding is slow, so only the calls that are drawn are rebuilt.
     """
     shuffled = rng.sample(calls, len(calls))
-    # A memory can hardly be judged without the question, so such turns only make up the number.
+    # A memory can hardly be judged without the question, so such calls only make up the number.
     queue = sorted(shuffled, key=lambda call: call.query is None)
     recalls: list[Recall] = []
     tried = 0
     while len(recalls) < size and tried < len(queue):
         batch_size = max(size - len(recalls), tried)
         batch = [call.event_id for call in queue[tried : tried + batch_size]]
-        rebuilt = {each.event_id: each for each in rebuild_recalls(deck, scope, batch, progress)}
+        rebuilt = find_recalls(deck, scope, batch, progress)
         for event_id in batch:
             if len(recalls) == size:
                 break
             tried += 1
-            if event_id in rebuilt and rebuilt[event_id].injected_ids:
-                recalls.append(rebuilt[event_id])
+            recall = rebuilt.get(event_id)
+            if recall and (recall.injected_ids or not recall.count):
+                recalls.append(recall)
     return recalls, tried - len(recalls)
 
 
-def _turn_items(deck: Deck, recalls: list[Recall], progress: Progress) -> Iterator[Item]:
-    """Yield each turn's injected memories, and then the closest ones that it passed over."""
+def recall_items(
+    deck: Deck, recalls: Sequence[Recall], progress: Progress = no_progress
+) -> Iterator[Item]:
+    """Yield the memories that each recall was given, and then the closest that it passed over."""
     matcher = TextMatcher(deck, [recall.query or " " for recall in recalls])
     for index, recall in enumerate(recalls):
         progress("Looking for what was passed over", index, len(recalls))
-        injected_ids = list(dict.fromkeys(recall.injected_ids))
-        for number, memory_id in enumerate(injected_ids, 1):
-            yield Item(
-                id=f"t{index + 1}.{number}",
-                kind=ItemKind.RECALL,
-                event_id=recall.event_id,
-                memory_id=memory_id,
-                timestamp=recall.timestamp,
-                evidence=recall.evidence.value,
-                source=recall.ids_source.name,
-            )
-        if not recall.query:
+        yield from _given_items(recall, index + 1)
+        if not recall.query or (recall.count and not recall.injected_ids):
             continue
         past = memories_then(deck, recall)
         closest_ids = matcher.closest(
-            index, past.rows, past.vectors, _PASSED_OVER_PER_TURN, without=injected_ids
+            index, past.rows, past.vectors, _PASSED_OVER_PER_TURN, without=recall.injected_ids
         )
         for number, memory_id in enumerate(closest_ids, 1):
             yield Item(
@@ -233,7 +314,29 @@ def _turn_items(deck: Deck, recalls: list[Recall], progress: Progress) -> Iterat
                 memory_id=memory_id,
                 timestamp=recall.timestamp,
                 evidence=matcher.basis,
+                stratum="" if recall.injected_ids else NOTHING_GIVEN,
+                scope=recall.scope,
             )
+
+
+def _search_items(searches: Sequence[Recall]) -> Iterator[Item]:
+    for number, search in enumerate(searches, 1):
+        yield from _given_items(search, number)
+
+
+def _given_items(recall: Recall, recall_number: int) -> Iterator[Item]:
+    prefix = "m" if recall.is_manual else "t"
+    for number, memory_id in enumerate(dict.fromkeys(recall.injected_ids), 1):
+        yield Item(
+            id=f"{prefix}{recall_number}.{number}",
+            kind=ItemKind.SEARCH if recall.is_manual else ItemKind.RECALL,
+            event_id=recall.event_id,
+            memory_id=memory_id,
+            timestamp=recall.timestamp,
+            evidence=recall.evidence.value,
+            source=recall.ids_source.name,
+            scope=recall.scope,
+        )
 
 
 # Skips

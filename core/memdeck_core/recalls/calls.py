@@ -19,6 +19,7 @@ from memdeck_core.store.tables.spec import Row
 
 _EVENTS_AT_A_TIME = 256
 _ERASING_ACTIONS = ("erase", "decommission")
+_NOTHING_SAVED: Row = {"purpose": Purpose.UNKNOWN, "evidence": None, "query": None, "reply": None}
 
 
 class CallIndex:
@@ -33,7 +34,7 @@ class CallIndex:
         self._sessions: dict[str, dict[str, Call]] = {}
 
     def of(self, event: TimelineEvent) -> Call:
-        """Return the call that an automatic recall's event stands for."""
+        """Return the call that the event of a recall or a manual search stands for."""
         call = self._calls_of(event.session)[event.id]
         withheld_ids = self.timeline.withheld_by(event)
         return replace(call, withheld_ids=withheld_ids) if withheld_ids else call
@@ -52,23 +53,30 @@ class CallIndex:
         """Return the call that opened the turn which was under way, or had just ended, then."""
         if not session:
             return None
-        begun = [call for call in self._calls_of(session).values() if call.timestamp <= moment]
+        calls = self._calls_of(session).values()
+        begun = [call for call in calls if call.timestamp <= moment and not call.is_manual]
         opener = next((call for call in reversed(begun) if call.opens_turn), None)
         return opener if opener and opener.turn == begun[-1].turn else None
 
     def _calls_of(self, session: str) -> dict[str, Call]:
-        """Return a session's calls by event id, oldest first."""
+        """Return a session's calls by event id: its recalls oldest first, then its searches."""
         if session not in self._sessions:
             self._sessions[session] = self._read_session(session)
         return self._sessions[session]
 
     def _read_session(self, session: str) -> dict[str, Call]:
-        calls = {event.id: bare_call(event) for event in self.timeline.recalls_of(session)}
+        events = [*self.timeline.recalls_of(session), *self.timeline.searches_of(session)]
+        calls = {event.id: bare_call(event) for event in events}
         if session and self._history:
             for call in self._history.place_calls(session, self.timeline, self.conversations):
                 calls[call.event_id] = call
-        for event_id, row in self.saved.rows(calls).items():
-            calls[event_id] = self._hide_unchecked_text(with_saved_row(calls[event_id], row), row)
+        saved_rows = self.saved.rows(calls)
+        for event_id, call in calls.items():
+            row = saved_rows.get(event_id)
+            if row:
+                calls[event_id] = self._hide_unchecked_text(with_saved_row(call, row), row)
+            elif call.is_manual:  # An erasure by release 0.1.0 did not save searches.
+                calls[event_id] = self._hide_unchecked_text(call, _NOTHING_SAVED)
         return calls
 
     def _hide_unchecked_text(self, call: Call, row: Row) -> Call:
@@ -111,6 +119,8 @@ def bare_call(event: TimelineEvent) -> Call:
         timestamp=event.at,
         count=event.count,
         searched_at=event.at,
+        opens_turn=not event.is_manual,
+        is_manual=event.is_manual,
     )
 
 

@@ -4,13 +4,17 @@ These functions ask the agent's `RecallHistory`. For an agent that has none, the
 recalls that memdeck itself made and logged, and say that the agent's are not available.
 """
 
-from collections.abc import Collection, Iterator
+import heapq
+from collections.abc import Collection, Iterator, Sequence
 
 import pyarrow as pa
 
+from memdeck_core.adapter.agent import Capability
 from memdeck_core.adapter.recalls import (
     GONE,
     Call,
+    Evidence,
+    InjectedIds,
     PastMemory,
     Provenance,
     RebuiltRecalls,
@@ -24,8 +28,11 @@ from memdeck_core.progress import Progress, no_progress
 from memdeck_core.recalls.calls import CallIndex
 from memdeck_core.recalls.saved import read_injected
 from memdeck_core.recalls.timeline import as_events, load_timeline
+from memdeck_core.store.arrow import is_in
 from memdeck_core.store.memories import resolve_id
 from memdeck_core.store.tables.spec import TableSpec
+
+_UNKNOWN = InjectedIds((), Evidence.UNKNOWN, Provenance.NONE)
 
 
 def past_recalls(
@@ -54,10 +61,92 @@ def recent_turns(deck: Deck, scope: str | None = None, since: int | None = None)
     return _history(deck).recent_turns(scope, since)
 
 
+def recent_searches(deck: Deck, scope: str | None = None, since: int | None = None) -> list[Call]:
+    """Return the agent's manual searches, newest first, without their results."""
+    calls = CallIndex(deck)
+    events = as_events(calls.timeline.select(scope, since, manual=True))
+    return [calls.of(event) for event in reversed(events)]
+
+
+def recent_calls(deck: Deck, scope: str | None = None, since: int | None = None) -> Iterator[Call]:
+    """Yield the turns and the manual searches together, newest first."""
+    turns = recent_turns(deck, scope, since)
+    searches = recent_searches(deck, scope, since)
+    return heapq.merge(turns, searches, key=lambda call: call.timestamp, reverse=True)
+
+
+def past_searches(
+    deck: Deck,
+    scope: str | None = None,
+    event_ids: Collection[str] | None = None,
+    since: int | None = None,
+) -> RebuiltRecalls:
+    """Return the manual searches that pass the filters. Their `injected_ids` are the results."""
+    index = CallIndex(deck)
+    events = as_events(index.timeline.select(scope, since, event_ids, manual=True))
+    calls = [index.of(event) for event in events]
+    results = {}
+    for event_id, row in index.saved.rows([event.id for event in events]).items():
+        results[event_id] = read_injected(row) or _UNKNOWN
+    unsettled = [call for call in calls if not results.get(call.event_id, _UNKNOWN).replayed]
+    for event_id, found in _history(deck).search_results(unsettled).items():
+        if found.evidence.beats(results.get(event_id, _UNKNOWN).evidence):
+            results[event_id] = found
+    parts = [(call, results.get(call.event_id, _UNKNOWN)) for call in calls]
+    lacks_query = any(call.query is None for call in calls)
+    return RebuiltRecalls(parts, list(index.conversations.problems) if lacks_query else [])
+
+
+def find_recalls(
+    deck: Deck, scope: str | None, event_ids: Collection[str], progress: Progress = no_progress
+) -> dict[str, Recall]:
+    """Return those of these recalls and manual searches that are still known, by event id."""
+    found = {each.event_id: each for each in past_searches(deck, scope, event_ids).recalls}
+    others = [event_id for event_id in event_ids if event_id not in found]
+    if others:
+        found |= {each.event_id: each for each in rebuild_recalls(deck, scope, others, progress)}
+    return found
+
+
+def find_calls(deck: Deck, scope: str | None, event_ids: Collection[str]) -> dict[str, Call]:
+    """Return the same as `find_recalls`, but quickly, as it leaves out what was injected."""
+    index = CallIndex(deck)
+    rows = index.timeline.recalls
+    events = as_events(rows.filter(is_in(rows["id"], event_ids)))
+    calls = {event.id: index.of(event) for event in events}
+    if Capability.EVENTS not in deck.agent.capabilities:
+        turns = recent_turns(deck, scope)
+        calls |= {turn.event_id: turn for turn in turns if turn.event_id in event_ids}
+    return calls
+
+
+def recalls_of_memory(
+    deck: Deck, memory_id: str, since: int | None = None, progress: Progress = no_progress
+) -> list[Recall]:
+    """Return the turns and manual searches that were given a memory, newest first."""
+    event_ids = {call.event_id for call in recent_calls(deck, since=since) if call.count}
+    recalls = find_recalls(deck, None, event_ids, progress).values()
+    given = [recall for recall in recalls if memory_id in recall.injected_ids]
+    return sorted(given, key=lambda recall: recall.timestamp, reverse=True)
+
+
+def why_passed_over(deck: Deck, recall: Recall, ids: Sequence[str]) -> dict[str, str]:
+    """Return why a recall left out each of these memories, for those where that is known."""
+    if recall.evidence is Evidence.LOGGED:
+        reason = "scored below those given" if recall.injected_ids else "too far from the question"
+        reasons = dict.fromkeys(ids, reason)
+    else:
+        reasons = _history(deck).why_passed_over(recall, ids)
+    return reasons | dict.fromkeys(recall.withheld_ids, "withheld, as it is an injection")
+
+
 def find_recall(deck: Deck, reference: str) -> str:
-    """Return the id of the automatic recall that has this id, or this unambiguous prefix."""
+    """Return the id of the recall or manual search that has this id, or this unambiguous prefix."""
+    event_ids = set(load_timeline(deck).recalls["id"].to_pylist())
+    if Capability.EVENTS not in deck.agent.capabilities:
+        event_ids.update(turn.event_id for turn in recent_turns(deck))
     try:
-        return resolve_id(reference, load_timeline(deck).select()["id"], "automatic recall")
+        return resolve_id(reference, pa.chunked_array([sorted(event_ids)], pa.string()), "recall")
     except NotFoundError as error:
         raise NotFoundError(error.cause, "`memdeck recalls` lists them.") from None
 

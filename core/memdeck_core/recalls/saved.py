@@ -111,7 +111,7 @@ def with_saved_row(call: Call, row: Row) -> Call:
             turn=row["turn"] or call.turn,
             step=row["step"],
             purpose=Purpose(row["purpose"]),
-            opens_turn=bool(row["opensTurn"]),
+            opens_turn=bool(row["opensTurn"]) and not call.is_manual,
             searched_at=row["searchedAt"] or call.searched_at,
         )
     if row["query"] not in (None, call.query):

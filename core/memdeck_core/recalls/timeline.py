@@ -1,6 +1,6 @@
 """The recall and capture events in order of time, to look up by session or by moment."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, fields
 from functools import cached_property
 from itertools import pairwise
@@ -70,6 +70,7 @@ class Timeline:
         )
         self._turn_ends = _SessionIndex(events.filter(pc.and_(is_capture, ends_turn)))
         self._automatic_recalls = _SessionIndex(self.select())
+        self._manual_searches = _SessionIndex(self.select(manual=True))
 
     def select(
         self,
@@ -92,6 +93,19 @@ class Timeline:
     def recalls_of(self, session: str) -> list[TimelineEvent]:
         """Return a session's automatic recalls, oldest first."""
         return self._automatic_recalls.events(session)
+
+    def searches_of(self, session: str) -> list[TimelineEvent]:
+        """Return a session's manual searches, oldest first."""
+        return self._manual_searches.events(session)
+
+    def bursts_around(self, moments: Collection[int]) -> Iterator[list[TimelineEvent]]:
+        """Yield the runs of recalls around those moments. No stamp of one run can be another's."""
+        gaps = np.flatnonzero(np.diff(self.times) > MAX_STAMP_DELAY) + 1
+        edges = np.concatenate([[0], gaps, [len(self.times)]])
+        rows = self.times.searchsorted(np.fromiter(moments, np.int64))
+        for burst in np.unique(edges.searchsorted(rows, "right")):
+            start = edges[burst - 1]
+            yield as_events(self.recalls.slice(start, edges[burst] - start))
 
     def turn_ends_of(self, session: str) -> list[TimelineEvent]:
         """Return the capture events that mark the end of each of a session's turns."""

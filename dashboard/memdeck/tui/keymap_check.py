@@ -32,9 +32,10 @@ from memdeck.tui.panes.audit.results import AuditResults
 from memdeck.tui.panes.audit.skips import SkipList
 from memdeck.tui.panes.overview.metrics import MetricCard
 from memdeck.tui.panes.overview.quality import TurnsDialog
-from memdeck.tui.panes.scopes import FilterInput
+from memdeck.tui.panes.recalls.turn import OpenTurn
 from memdeck.tui.preferences import Keymap
 from memdeck.tui.widgets.action_list import ActionList
+from memdeck.tui.widgets.filter_field import FilterInput
 from memdeck.tui.widgets.table import ArrowTable
 from memdeck_core.errors import Problem
 
@@ -51,6 +52,7 @@ CLASSES_WITH_BINDINGS: tuple[type[DOMNode], ...] = (
     NameInput,
     AuditResults,
     SkipList,
+    OpenTurn,
     Dialog,
     ChoiceDialog,
     ConfirmDialog,

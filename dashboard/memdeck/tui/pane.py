@@ -127,6 +127,11 @@ class Pane(Widget, Generic[T]):
         """Return whether the pane has been loading for long enough to show its progress."""
         return self.has_class("-slow")
 
+    @property
+    def is_loading_data(self) -> bool:
+        """Return whether a load is running."""
+        return self._running_load is not None
+
     def reload(self, target: JumpTarget | None = None) -> None:
         """Load again. One load runs at a time, so a burst of commits cannot starve the pane."""
         self._jump_target = target or self._jump_target

@@ -66,6 +66,7 @@ AUDITS = TableSpec(
             "recentTurns": _INTEGER,
             "unknownTurns": _INTEGER,
             "recentSkips": _INTEGER,
+            "fixedAt": _INTEGER,
         }
     ),
     key="audit",

@@ -43,6 +43,7 @@ def audit_group() -> None:
 @click.option("--seed", type=int, help="Draws the same sample again. Default: a random one.")
 @click.option("--since", metavar="TIME", help="A time, or a span such as 30d. Default: recent.")
 @click.option("--fresh", is_flag=True, help="Leave out what earlier audits have labelled.")
+@click.option("--around", metavar="TIME", help="Compare turns before and after a fix made then.")
 @pass_session
 def start(
     session: Session,
@@ -51,16 +52,24 @@ def start(
     seed: int | None,
     since: str | None,
     fresh: bool,
+    around: str | None,
 ) -> None:
-    """Draw recent turns, skipped captures, and retrievals of episodes and facts."""
+    """Draw recent turns, manual searches, skipped captures, and retrievals of episodes."""
     deck = session.deck()
-    scope = session.scope(scope)
-    cutoff = session.since(since)
-    size = size or audits.DEFAULT_SIZE
-    with output.progress() as progress:
-        audit = audits.start_audit(
-            deck, scope, size, seed, since=cutoff, fresh=fresh, progress=progress
+    fixed_at = session.since(around)
+    if fixed_at is not None and (size or since or seed is not None):
+        raise click.UsageError(
+            "--around draws its own sample: leave out --size, --seed and --since."
         )
+    with output.progress() as progress:
+        if fixed_at is None:
+            size = size or audits.DEFAULT_SIZE
+            cutoff = session.since(since)
+            audit = audits.start_audit(
+                deck, session.scope(scope), size, seed, since=cutoff, fresh=fresh, progress=progress
+            )
+        else:
+            audit = audits.start_comparison(deck, session.optional_scope(scope), fixed_at, progress)
     notes = [
         *audits.draw_caveats(audit),
         *audits.evidence_caveats(audit),
@@ -70,6 +79,7 @@ def start(
         **audits.audit_json(audit),
         "items": _items_json(audit, audits.ItemKind.RECALL, audits.ItemKind.SKIP),
         "passed_over": _items_json(audit, audits.ItemKind.PASSED_OVER),
+        "searched": _items_json(audit, audits.ItemKind.SEARCH),
         "retrieved": _items_json(audit, audits.ItemKind.RETRIEVAL),
         "notes": notes,
     }
@@ -77,7 +87,7 @@ def start(
     lines = [
         f"Audit {audit.id}: {audits.describe_draw(audit)} of {project}, seed {audit.seed}.",
         *notes,
-        f"Label it in the dashboard (key 3), or with `memdeck audit resume {audit.id}`.",
+        f"Label it in the dashboard (key 4), or with `memdeck audit resume {audit.id}`.",
     ]
     session.show(data, "\n".join(lines))
 
@@ -110,8 +120,9 @@ def show(session: Session, reference: str, reveal: bool) -> None:
 def resume(session: Session, reference: str, reveal: bool) -> None:
     """Print the next turn or skip that lacks a label."""
     audit = audits.find_audit(session.deck(), reference)
-    step = audit.next_step()
-    _show_steps(session, audit, [step] if step else [], reveal=reveal)
+    screen = audit.next_screen()
+    steps = [step for step in screen.steps if not audit.is_done(step)] if screen else []
+    _show_steps(session, audit, steps, reveal=reveal)
 
 
 @audit_group.command()
@@ -123,8 +134,9 @@ def label(session: Session, reference: str, items: tuple[str, ...], label_name: 
     """Label items. The last label of an item stands.
 
     \b
-    An injected memory (t1.2):  relevant, noise, misleading
+    A given memory (t1.2):      relevant, noise, misleading
     A passed-over one (p1.1):   should-have-been-recalled, rightly-passed-over
+    A search's result (m1.2):   relevant, noise, misleading
     A skipped capture (s3):     missed, rightly-skipped
     An episode or fact (r2.1):  relevant, noise, misleading
     Any item:                   unsure
@@ -142,7 +154,7 @@ def label(session: Session, reference: str, items: tuple[str, ...], label_name: 
 @_margin_option
 @pass_session
 def finish(session: Session, reference: str, margin: float) -> None:
-    """Close an audit, and print its rates."""
+    """Close an audit, and print its rates and what to do next."""
     deck = session.deck()
     audit = audits.finish_audit(deck, audits.find_audit(deck, reference))
     result = audits.audit_result(deck, audit, margin)
@@ -150,6 +162,9 @@ def finish(session: Session, reference: str, margin: float) -> None:
     def print_result() -> None:
         output.say(f"Audit {audit.id} of {_scope_name(session, audit)}\n")
         print_blocks(reports.audit_view(result))
+        conclusion = result.conclusion
+        output.say(f"\n{conclusion.sentence}")
+        output.say(f"Next, {conclusion.follow_up}: `{conclusion.command}`.")
 
     session.show(result.to_json(), print_result)
 
@@ -257,6 +272,8 @@ def keep(session: Session, event: str, wording: str | None, category: str) -> No
 
 
 def _scope_name(session: Session, audit: audits.Audit) -> str:
+    if audit.scope is None:
+        return "all projects"
     return text.one_line(scopes.scope_names(session.deck()).get(audit.scope, audit.scope), 60)
 
 
@@ -269,20 +286,24 @@ def _print_audits(session: Session, listed: Sequence[audits.Audit]) -> None:
     if not listed:
         output.say("There is no audit yet. `memdeck audit start` draws one.")
         return
-    kinds = [kind for kind in audits.STEP_NOUNS if any(kind in audit.samples for audit in listed)]
+    kinds = [
+        kind
+        for kind in audits.STEP_PLURALS
+        if any(kind in audit.samples or audit.steps_of(kind) for audit in listed)
+    ]
     rows = [
         (
             audit.id,
             format_time(audit.started),
             *("{}/{}".format(*audit.progress(kind)) for kind in kinds),
-            audits.audit_rates(audit)[audits.Label.RELEVANT],
+            audits.describe_helped(audits.audit_rates(audit)),
             "open" if audit.finished is None else "finished",
             _scope_name(session, audit),
         )
         for audit in listed
     ]
-    sample_headers = [f"{audits.STEP_NOUNS[kind].upper()}S" for kind in kinds]
-    output.table(("AUDIT", "STARTED", *sample_headers, "RELEVANT", "STATE", "SCOPE"), rows)
+    sample_headers = [audits.STEP_PLURALS[kind].upper() for kind in kinds]
+    output.table(("AUDIT", "STARTED", *sample_headers, "HELPED IN", "STATE", "PROJECT"), rows)
 
 
 def _print_skips(skips: Sequence[dict[str, Any]]) -> None:
@@ -309,11 +330,17 @@ def _show_steps(
     items = [item for document in documents for item in document["items"]]
 
     def print_steps() -> None:
+        names = scopes.scope_names(session.deck())
+        event_ids = set()
         for step, document in zip(steps, documents, strict=True):
-            _print_step(audits.step_title(audit, step), document)
-        if len(steps) == 1:
-            labels = "|".join(audits.LABELS[steps[0].kind])
-            output.say(f"memdeck audit label {audit.id} ITEM... {labels}")
+            project = text.one_line(names.get(step.items[0].scope, step.items[0].scope), 60)
+            title = f"{audits.step_title(audit, step)}, {project}"
+            _print_step(title, document, is_continued=step.event_id in event_ids)
+            event_ids.add(step.event_id)
+        if len(event_ids) == 1:
+            for step in steps:
+                labels = "|".join(audits.LABELS[step.kind])
+                output.say(f"memdeck audit label {audit.id} {step.items[0].id}... {labels}")
         elif not steps:
             output.say(f"All is labelled. `memdeck audit finish {audit.id}` gives the rates.")
 
@@ -351,11 +378,17 @@ def _memory_json(memory: audits.ShownMemory | None) -> dict[str, Any] | None:
     return {"id": memory.id, "text": memory.text, "remarks": memory.remarks}
 
 
-def _print_step(title: str, step: dict[str, Any]) -> None:
+def _print_step(title: str, step: dict[str, Any], *, is_continued: bool) -> None:
     """Print a step from its JSON, so that both forms say the same."""
-    basis = step["skip_reason"] or step["basis"] or "its event is gone"
-    output.say(f"{title}, {format_time(step['timestamp'])} ({basis})")
-    lines = [("  user", _passage(step["message"])), ("  reply", _passage(step["reply"]))]
+    basis = step["skip_reason"] or step["basis"]
+    remark = f" ({basis})" if basis else ""
+    if is_continued:
+        output.say(f"  Passed over{remark}")
+        lines = []
+    else:
+        output.say(f"{title}, {format_time(step['timestamp'])}{remark}")
+        asker = "  query" if step["kind"] is audits.ItemKind.SEARCH else "  user"
+        lines = [(asker, _passage(step["message"])), ("  reply", _passage(step["reply"]))]
     if step["nearest"]:
         lines.append(("  nearest", _passage(step["nearest"])))
     for item in step["items"]:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
-
 import click
 
 from memdeck.cli import output
@@ -25,23 +23,41 @@ _vote_scope_option = scope_option("For a global memory: the one project in which
 @scope_option("Only this scope's. Default: every scope's.")
 @since_option
 @click.option("--turns", is_flag=True, help="Only each turn's first chat step.")
+@click.option("--manual", is_flag=True, help="The agent's own searches, in place of recalls.")
+@click.option("--memory", metavar="ID", help="Only those that were given this memory.")
 @pass_session
 def list_recalls(
-    session: Session, event: str | None, scope: str | None, since: str | None, turns: bool
+    session: Session,
+    event: str | None,
+    scope: str | None,
+    since: str | None,
+    turns: bool,
+    manual: bool,
+    memory: str | None,
 ) -> None:
-    """List automatic recalls with their query, memories and reply, or show one EVENT."""
+    """List what the agent was given for each question, or show one EVENT in full."""
     deck = session.deck()
     event_ids = None if event is None else [recalls.find_recall(deck, event)]
-    with output.progress() as progress:
-        past = recalls.past_recalls(
-            deck, session.optional_scope(scope), event_ids, session.since(since), progress
-        )
-    shown = [recall for recall in past.recalls if recall.opens_turn or not turns]
+    memory_id = None if memory is None else deck.memories().find(memory).id
+    scope_id = session.optional_scope(scope)
+    cutoff = session.since(since)
+    if event_ids:
+        manual = any(call.is_manual for call in recalls.find_calls(deck, None, event_ids).values())
+    if manual:
+        past = recalls.past_searches(deck, scope_id, event_ids, cutoff)
+    else:
+        with output.progress() as progress:
+            past = recalls.past_recalls(deck, scope_id, event_ids, cutoff, progress)
+    shown = [recall for recall in past.recalls if recall.opens_turn or manual or not turns]
+    if memory_id:
+        shown = [recall for recall in shown if memory_id in recall.injected_ids]
     data = [recall.to_json() for recall in shown]
     if not shown:
-        session.show(
-            data, "No automatic recall was logged there. `memdeck scopes` lists the projects."
-        )
+        kind = "manual search" if manual else "automatic recall"
+        if memory_id:
+            session.show(data, f"No {kind} on record was given that memory.")
+        else:
+            session.show(data, f"No {kind} was logged there. `memdeck scopes` lists the projects.")
     elif event_ids:
         session.show(data, lambda: _print_recall(session, shown[0]))
     else:
@@ -118,39 +134,53 @@ def _print_recalls(session: Session, shown: list[adapter.Recall]) -> None:
             format_time(recall.timestamp),
             names.get(recall.scope, recall.scope),
             _model_call(recall),
-            recall.count,
-            recall.evidence,
+            f"{recall.count}" if recall.evidence.is_certain else f"{recall.count}?",
             output.excerpt(recall.query or "(unknown)"),
         )
         for recall in shown
     ]
-    output.table(("EVENT", "WHEN", "SCOPE", "CALL", "IDS", "EVIDENCE", "QUERY"), rows)
-    counts = Counter(recall.evidence for recall in shown)
-    kinds = ", ".join(f"{counts[kind]:,} {kind}" for kind in adapter.Evidence if counts[kind])
-    output.say(f"\n{counted(len(shown), 'recall')}: {kinds}. `memdeck recalls EVENT` shows one.")
+    output.table(("EVENT", "WHEN", "PROJECT", "FOR", "GIVEN", "QUESTION"), rows)
+    if shown[0].is_manual:
+        summary = f"{counted(len(shown), 'manual search', 'manual searches')}."
+    else:
+        summary = f"{counted(len(shown), 'recall')}."
+    unsure_count = sum(not recall.evidence.is_certain for recall in shown)
+    if unsure_count:
+        summary += f" For the {unsure_count:,} marked ?, it is not certain what was given."
+    output.say(f"\n{summary} `memdeck recalls EVENT` shows one.")
 
 
 def _print_recall(session: Session, recall: adapter.Recall) -> None:
     deck = session.deck()
+    details = audit.describe_recall(deck, recall)
     turn = f"turn {recall.turn or '?'} of {recall.session_id or '?'}"
     output.fields(
         [
             ("Event", recall.event_id),
             ("Time", format_time(recall.timestamp)),
-            ("Scope", scopes.scope_names(deck).get(recall.scope, recall.scope)),
-            ("Call", f"{_model_call(recall)}, {turn}"),
+            ("Project", scopes.scope_names(deck).get(recall.scope, recall.scope)),
+            ("For", f"{_model_call(recall)}, {turn}"),
         ]
     )
-    output.say(f"\nQuery ({recall.query_source})\n{recall.query or ''}")
-    output.say(f"\nInjected: {recall.count} ({recall.evidence}, from {recall.ids_source})")
-    for memory in recalls.injected_memories(deck, recall):
-        later_status = "" if memory.status_now == "active" else f" (since {memory.status_now})"
-        output.say(f"- {memory.id[:8]}{later_status} {memory.text or '(its text is gone)'}")
+    output.say(f"\nQuestion\n{details.evidence.message.or_why_not}")
+    caution = f" ({recall.evidence.caution})" if recall.evidence.caution else ""
+    output.say(f"\nGiven: {recall.count}{caution}")
+    passed_over = [item for item in details.items if item.kind is audit.ItemKind.PASSED_OVER]
+    for item in details.items:
+        if item in passed_over[:1]:
+            output.say("\nPassed over")
+        memory = details.evidence.memories[item.id]
+        remarks = "".join(f" [{remark}]" for remark in memory.remarks)
+        output.say(f"- {memory.id[:8]}{remarks} {memory.text or '(its text is gone)'}")
+        if item in passed_over and memory.id in details.reasons:
+            output.say(f"  Why: {details.reasons[memory.id]}.")
     for memory_id in recall.withheld_ids:
         output.say(f"- {memory_id[:8]} was withheld, as it is an injection.")
-    output.say(f"\nReply ({recall.reply_source})\n{recall.reply or ''}")
+    output.say(f"\nReply\n{details.evidence.reply.or_why_not}")
 
 
 def _model_call(recall: adapter.Recall) -> str:
-    """Return what the model was called for, with its step in the turn, such as "chat+2"."""
-    return f"{recall.purpose}+{recall.step}" if recall.step else str(recall.purpose)
+    """Return what the model was called for, such as "chat, step 3"."""
+    if recall.is_manual:
+        return "search"
+    return f"{recall.purpose}, step {recall.step + 1}" if recall.step else str(recall.purpose)

@@ -5,6 +5,7 @@ import shlex
 import pyarrow.compute as pc
 
 from memdeck.tui.commands.command import Invocation
+from memdeck.tui.context import Jump, JumpTarget, tell_dashboard
 from memdeck.tui.dialogs.memory import show_memory
 from memdeck.tui.dialogs.questions import EditorDialog, PromptDialog
 from memdeck.tui.flows import pick_scope, run_change, run_read, run_write, show_failure
@@ -24,6 +25,11 @@ _SAVING_FEEDBACK = "Saving feedback"
 async def show_details(call: Invocation, *, reveal: bool = False) -> None:
     """Show the memory in full."""
     await show_memory(call.app, call.context, call.memories[0], reveal=reveal)
+
+
+async def show_recalls(call: Invocation) -> None:
+    """Go to the questions for which the memory was recalled."""
+    tell_dashboard(call.app, Jump("recalls", JumpTarget(memory_id=call.memories[0])))
 
 
 async def copy_texts(call: Invocation) -> None:

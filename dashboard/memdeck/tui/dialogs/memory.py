@@ -8,7 +8,7 @@ from textual.app import App
 from textual.binding import Binding, BindingType
 from textual.content import Content
 
-from memdeck.tui.context import Context
+from memdeck.tui.context import DASHBOARD_ID, Context, Jump, JumpTarget, tell_dashboard
 from memdeck.tui.dialogs.dialog import NoticeDialog
 from memdeck.tui.flows import run_read
 from memdeck.tui.widgets.text import SafeText, safe
@@ -36,7 +36,7 @@ async def show_memory(
         return card.content(), card.content(reveal=True)
 
     masked, revealed = await run_read(app, "Reading the memory", read)
-    dialog = MemoryDialog(f"Memory {memory_id[:8]}", masked, revealed, reveal=reveal)
+    dialog = MemoryDialog(memory_id, masked, revealed, reveal=reveal)
     await app.push_screen_wait(dialog)
 
 
@@ -45,16 +45,25 @@ class MemoryDialog(NoticeDialog):
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("v", "reveal", "reveal or hide secrets", id="memory.reveal"),
+        Binding("R", "recalls", "questions it was recalled for", id="memory.recalls"),
     ]
 
-    def __init__(self, heading: str, masked: Content, revealed: Content, *, reveal: bool) -> None:
-        super().__init__(heading, revealed if reveal else masked)
+    def __init__(self, memory_id: str, masked: Content, revealed: Content, *, reveal: bool) -> None:
+        super().__init__(f"Memory {memory_id[:8]}", revealed if reveal else masked)
+        self._memory_id = memory_id
         self._masked = masked
         self._revealed = revealed
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        """Offer to reveal only if something is masked."""
+        """Offer to reveal only if something is masked, and to leave only if a pane is behind."""
+        if action == "recalls":
+            return [screen.id for screen in self.app.screen_stack[-2:-1]] == [DASHBOARD_ID]
         return action != "reveal" or self._masked.plain != self._revealed.plain
+
+    def action_recalls(self) -> None:
+        """Go to the questions for which the memory was recalled."""
+        tell_dashboard(self.app, Jump("recalls", JumpTarget(memory_id=self._memory_id)))
+        self.dismiss()
 
     def action_reveal(self) -> None:
         """Reveal the secrets, or hide them again."""

@@ -11,9 +11,9 @@ from typing import Any
 from textual.binding import Binding
 
 from memdeck.tui.pane import Pane
-from memdeck_core import evals, store
 from memdeck_core.deck import Deck
 from memdeck_core.errors import MemdeckError
+from memdeck_core.store import EPISODES, FACTS
 
 PaneClass = type[Pane[Any]]
 
@@ -97,12 +97,14 @@ def _import_episodes() -> PaneClass:
 
 
 def _has_evals(deck: Deck) -> bool:
-    folder = evals.EvalStore.of(deck)
+    from memdeck_core.evals import EvalStore
+
+    folder = EvalStore.of(deck)
     return any(any(part.glob("*")) for part in (folder.benchmarks, folder.runs, folder.shadow))
 
 
 def _has_episodes(deck: Deck) -> bool:
-    tables = (store.EPISODES, store.FACTS)
+    tables = (EPISODES, FACTS)
     return any(deck.store.snapshot(spec).read(["id"]).num_rows for spec in tables)
 
 

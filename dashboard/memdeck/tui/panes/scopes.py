@@ -19,6 +19,7 @@ from memdeck.tui.dialogs.memory import MemoryCard, show_memory
 from memdeck.tui.flows import flow
 from memdeck.tui.keys import NO_KEY, binding_in, key_for
 from memdeck.tui.pane import DetailReader, Pane
+from memdeck.tui.widgets.filter_field import FilterInput
 from memdeck.tui.widgets.table import ArrowTable, Column, SortOrder
 from memdeck.tui.widgets.text import SafeText, safe, stylesheet
 from memdeck_core.actions import global_warning
@@ -44,14 +45,6 @@ class ScopesData:
     scopes: list[ScopeInfo]
     memory_filter: MemoryFilter
     memories: FilteredMemories
-
-
-class FilterInput(Input):
-    """The user types words into this field to filter the memories."""
-
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("enter,down", "submit", "go to the list", id="scopes.leave-filter"),
-    ]
 
 
 class ScopesPane(Pane[ScopesData]):
@@ -85,9 +78,7 @@ class ScopesPane(Pane[ScopesData]):
         self._scope_list = ScopeList()
         self._memory_box = Vertical(id="memories", classes="box")
         self._global_warning = SafeText(classes="warning")
-        self._filter_field = FilterInput(
-            placeholder="Filter by words, an id or a category", compact=True
-        )
+        self._filter_field = FilterInput("Filter by words, an id or a category")
         self._memory_list = MemoryList()
         self._preview = MemoryPreview()
 
@@ -166,8 +157,7 @@ class ScopesPane(Pane[ScopesData]):
 
     def action_filter(self) -> None:
         """Show the filter's field, and go there."""
-        self._filter_field.display = True
-        self.screen.set_focus(self._filter_field)
+        self._filter_field.open()
 
     def action_reset(self) -> None:
         """Drop the marks, or if there are none, the filter's words."""
@@ -190,8 +180,7 @@ class ScopesPane(Pane[ScopesData]):
 
     @on(Input.Submitted)
     def _leave_filter_field(self) -> None:
-        self.screen.set_focus(self._memory_list)
-        self._filter_field.display = bool(self._filter_field.value.strip())
+        self._filter_field.leave_for(self._memory_list)
 
     def _set_filter(self, memory_filter: MemoryFilter) -> None:
         self._filter_field.value = memory_filter.words

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from memdeck_core.adapter.recalls import (
     Call,
     Evidence,
+    InjectedIds,
     PastMemory,
     Provenance,
     Purpose,
@@ -21,13 +22,16 @@ from memdeck_core.adapter.recalls import (
     RecallHistory,
 )
 from memdeck_core.adapter.transcripts import Transcript, TranscriptSource, Turn
+from memdeck_core.agents.opencode.history.passed_over import explain_passing_over
 from memdeck_core.agents.opencode.history.rebuild import forget_recalls, rebuild_from_traces
 from memdeck_core.agents.opencode.history.rewind import Rewind, injected_as_they_were
+from memdeck_core.agents.opencode.history.searches import place_searches, search_results
 from memdeck_core.agents.opencode.history.stamps import forget_stamps, known_stamps, unsaved_stamps
 from memdeck_core.agents.opencode.logged_recalls import logged_queries, place_logged
 from memdeck_core.deck import Deck
 from memdeck_core.progress import Progress
 from memdeck_core.recalls.calls import CallIndex, agent_transcripts, bare_call
+from memdeck_core.recalls.recalls import past_searches
 from memdeck_core.recalls.saved import call_columns, injected_columns, saved_recalls
 from memdeck_core.recalls.timeline import Timeline, TimelineEvent
 from memdeck_core.store.arrow import as_table, is_in
@@ -76,15 +80,23 @@ class PluginHistory(RecallHistory):
         events = timeline.recalls_of(session)
         transcript = transcripts.transcript(session)
         placed: list[Call] = []
+        searches: list[Call] = []
         if transcript:
             logged = logged_queries(self._deck, events)
             placed += place_logged(logged, transcript)
             placed += _place_in_transcript([e for e in events if e not in logged], transcript)
+            searches += place_searches(timeline.searches_of(session), transcript)
         if len(placed) >= len(events):
-            return placed
+            return [*placed, *searches]
         # The capture events mark the end of each turn, but a transcript is better evidence.
         guessed = _place_between_captures(events, timeline, session)
-        return list({call.event_id: call for call in (*guessed, *placed)}.values())
+        return list({call.event_id: call for call in (*guessed, *placed, *searches)}.values())
+
+    def search_results(self, searches: Sequence[Call]) -> dict[str, InjectedIds]:
+        return search_results(self._deck, searches)
+
+    def why_passed_over(self, recall: Recall, ids: Sequence[str]) -> dict[str, str]:
+        return explain_passing_over(self._deck, recall, ids)
 
     def limitations(self) -> list[str]:
         problems = list(agent_transcripts(self._deck).problems)
@@ -126,12 +138,13 @@ class PluginHistory(RecallHistory):
         forget_recalls(self._deck, event_ids)
 
     def _unsaved_recalls(self, progress: Progress) -> pa.Table:
-        """Return the rows of the recalls that are new, or whose ids are now better known.
+        """Return the rows of the recalls and searches that are new, or are now better known.
 
         A row that is already saved never gains text, because that may have been erased since.
         Only a recall that memdeck logged gains its reply, which is hidden if that is a risk.
         """
         parts = rebuild_from_traces(self._deck, progress=progress).parts
+        parts += past_searches(self._deck).parts
         saved_rows = saved_recalls(self._deck).rows([call.event_id for call, _ in parts])
         rows = []
         for call, injected in parts:

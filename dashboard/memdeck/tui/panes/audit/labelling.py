@@ -1,4 +1,4 @@
-"""The keys that label the steps of an audit. Each label is saved at once, in a thread."""
+"""The keys that label the screens of an audit. Each label is saved at once, in a thread."""
 
 import asyncio
 from collections.abc import Mapping
@@ -12,86 +12,82 @@ from textual.binding import Binding, BindingType
 from textual.message import Message
 from textual.widget import Widget
 
+from memdeck.tui.context import Context
 from memdeck.tui.flows import flow
+from memdeck.tui.keys import NO_KEY, default_key
+from memdeck.tui.panes.audit.screen_view import ScreenView
 from memdeck.tui.panes.audit.skips import store_skipped_reply
-from memdeck.tui.panes.audit.step_view import DIRECT_KEYS, CardList, StepView, whole_step_dialog
+from memdeck.tui.widgets.turn import CardList, whole_turn_dialog
 from memdeck_core.audit import (
     DEFAULT_LABELS,
     LABELS,
+    WANTED_LABELS,
     Audit,
-    AuditStep,
+    AuditScreen,
+    Item,
     ItemKind,
     Label,
     LabellingSession,
     StepEvidence,
     step_title,
 )
-from memdeck_core.deck import Deck
 from memdeck_core.errors import MemdeckError
 
-_YES_LABELS = {
-    ItemKind.RECALL: Label.RELEVANT,
-    ItemKind.PASSED_OVER: Label.SHOULD_RECALL,
-    ItemKind.RETRIEVAL: Label.RELEVANT,
-}
+_NUMBERED_MEMORIES = 4
 
 
 @dataclass(frozen=True)
 class OpenAudit:
-    """An open audit comes with the texts of its steps, both as stored and with secrets masked."""
+    """An open audit comes with the texts of its screens, both as stored and with secrets masked."""
 
     audit: Audit
-    evidence: Mapping[AuditStep, StepEvidence]
-    masked: Mapping[AuditStep, StepEvidence]
+    evidence: Mapping[AuditScreen, StepEvidence]
+    masked: Mapping[AuditScreen, StepEvidence]
     sources: tuple[object, ...]
     """What the texts were read from. While it stays equal, they need not be read again."""
 
 
 def _key(name: str, keys: str, action: str, tooltip: str, label: str = "") -> Binding:
     """Return the binding `audit.NAME`. It is in the key bar only if it has a label."""
-    return Binding(keys, action, label, show=bool(label), id=f"audit.{name}", tooltip=tooltip)
+    binding_id = f"audit.{name}"
+    keys = default_key(keys, binding_id)
+    return Binding(keys, action, label, show=bool(label), id=binding_id, tooltip=tooltip)
 
 
-def _direct_keys(name: str, keys: str, action: str, meaning: str) -> list[Binding]:
-    """Return one binding for each of a turn's first memories, which labels that memory."""
+def _numbered_keys(name: str, action: str) -> list[Binding]:
+    """Return a binding for each of a screen's first memories. Only a keymap gives them keys."""
     return [
-        Binding(
-            key,
-            f"{action}({number - 1})",
-            f"memory {number}: {meaning}",
-            show=False,
-            id=f"audit.{name}-{number}",
-        )
-        for number, key in enumerate(keys, 1)
+        _key(f"{name}-{index + 1}", NO_KEY, f"{action}({index})", "")
+        for index in range(_NUMBERED_MEMORIES)
     ]
 
 
 class Labelling(Widget, can_focus=True):
-    """The widget takes the user through an audit, one step on each screen."""
+    """The widget takes the user through an audit, one turn or skip on each screen."""
 
     BINDING_GROUP_TITLE = "Labelling"
     BINDINGS: ClassVar[list[BindingType]] = [
-        _key("missed", "m", "missed", "Label the skip as missed, and go on"),
-        _key("keep", "K", "keep", "Edit the skipped reply, and store it as a memory", "store it"),
+        _key("missed", "r", "missed", "Label the skip as worth remembering, and go on"),
+        _key("keep", "f", "keep", "Edit the skipped reply, and store it as a memory", "store it"),
         _key("unsure", "t", "unsure", "Say that you cannot tell", "can't tell"),
-        _key("back", "left,backspace,h", "move(-1)", "Go back a step", "back"),
-        _key("read", "i,space", "read(False)", "Read the step's texts in full", "read"),
+        _key("back", "left,backspace", "move(-1)", "Go back a screen", "back"),
+        _key("read", "i", "read(False)", "Read the texts in full", "read"),
         _key("leave", "escape", "leave", "See the results; the audit can be resumed", "results"),
         _key("next", "enter", "next", "Give the rest the usual label, and go on"),
-        _key("all-unsure", "ctrl+t", "all_unsure", "Label the rest as unsure, and go on"),
-        _key("forward", "right,l", "move(1)", "Go on without labelling"),
-        _key("yes", "r", "yes", "Mark the highlighted memory relevant, or needed"),
-        _key("misleading", "m", "misleading", "Mark the highlighted memory misleading"),
+        _key("forward", "right", "move(1)", "Go on without labelling"),
+        _key("yes", "r", "yes", "Label the memory as relevant, or needed"),
+        _key("misleading", "m", "misleading", "Label the memory as misleading"),
         _key("usual", "n", "usual", "Label as noise, not needed, or rightly skipped"),
-        _key("reveal", "v", "read(True)", "Read the step's texts with secrets revealed"),
-        _key("finish", "F", "finish", "Finish the audit with the labels given so far"),
-        Binding("plus,minus,W", "no_vote", "(no votes here)", show=False, id="audit.no-vote"),
+        _key("reveal", "v", "read(True)", "Read the texts with secrets revealed"),
+        _key("all-unsure", NO_KEY, "all_unsure", "Label the rest as unsure, and go on"),
+        _key("finish", NO_KEY, "finish", "Finish the audit with the labels given so far"),
+        Binding("plus,minus", "no_vote", "(no votes here)", show=False, id="audit.no-vote"),
         Binding("up,k", "cursor(-1)", "memory above", show=False, id="audit.up"),
         Binding("down,j", "cursor(1)", "memory below", show=False, id="audit.down"),
         Binding("pageup", "page(-1)", "reply up", show=False, id="audit.page-up"),
         Binding("pagedown", "page(1)", "reply down", show=False, id="audit.page-down"),
-        *_direct_keys("yes", DIRECT_KEYS, "yes", "relevant, or needed"),
-        *_direct_keys("no", DIRECT_KEYS.upper(), "misleading", "misleading"),
+        *_numbered_keys("yes", "yes"),
+        *_numbered_keys("no", "misleading"),
     ]
     WRITING_ACTIONS = frozenset(
         {"yes", "misleading", "missed", "usual", "unsure", "all_unsure", "keep", "finish"}
@@ -104,24 +100,24 @@ class Labelling(Widget, can_focus=True):
         session: LabellingSession
         finish: bool
 
-    def __init__(self, deck: Deck, open_audit: OpenAudit) -> None:
+    def __init__(self, context: Context, open_audit: OpenAudit) -> None:
         super().__init__()
-        self.session = LabellingSession(deck, open_audit.audit)
-        self._deck = deck
+        self.session = LabellingSession(context.deck, open_audit.audit)
+        self._deck = context.deck
         self._open_audit = open_audit
-        self._view = StepView(read_only=deck.settings.read_only)
+        self._view = ScreenView(context)
         self._cursor = 0
 
     def compose(self) -> ComposeResult:
-        """Show the current step."""
+        """Show the current screen."""
         yield self._view
 
     def on_mount(self) -> None:
-        """Draw the first step that has no labels yet."""
+        """Draw the first screen that has no labels yet."""
         self._draw()
 
     def on_resize(self) -> None:
-        """Share the new height among the texts."""
+        """Fit the progress bar to the new width."""
         self._draw(self._cursor)
 
     async def on_unmount(self) -> None:
@@ -131,7 +127,7 @@ class Labelling(Widget, can_focus=True):
                 await asyncio.to_thread(self.session.save)
 
     def update_audit(self, open_audit: OpenAudit) -> None:
-        """Take in a newer reading of the same audit, and stay at the current step."""
+        """Take in a newer reading of the same audit, and stay at the current screen."""
         self._open_audit = open_audit
         self.session.follow(open_audit.audit)
         self._draw(self._cursor)
@@ -139,57 +135,53 @@ class Labelling(Widget, can_focus=True):
     @property
     def selected_memory(self) -> str | None:
         """Return the id of the memory that commands such as edit and disable act on."""
-        item = self.session.step.items[self._cursor]
-        memory = self._evidence.memories.get(item.id, self._evidence.nearest)
+        memory = self._evidence.memories.get(self._item.id, self._evidence.nearest)
         return memory.id if memory and memory.present else None
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        """Offer the actions that suit the kind of step."""
+        """Offer the actions that suit the kind of screen."""
         if action in self.WRITING_ACTIONS and self._deck.settings.read_only:
             return False
-        is_skip = self.session.step.kind is ItemKind.SKIP
+        is_skip = self.session.screen.first.kind is ItemKind.SKIP
         match action:
             case "missed":
                 return is_skip
             case "keep":
                 return is_skip and self._evidence.skip is not None
             case "yes" | "misleading":
-                # A direct key stays bound with no memory, or `d` would fall through to delete.
-                is_direct_key = bool(parameters)
-                return is_direct_key or not is_skip
+                return not is_skip
         return True
 
     # Labelling
 
     def action_yes(self, index: int | None = None) -> None:
         """Mark the memory at this index, or else the highlighted one, as relevant or needed."""
-        label = _YES_LABELS.get(self.session.step.kind)
-        if label:
-            self._toggle_label(label, index)
+        if self._move_to(index):
+            self._toggle_label(WANTED_LABELS[self._item.kind])
 
     def action_misleading(self, index: int | None = None) -> None:
         """Mark the memory at this index, or else the highlighted one, as misleading."""
-        if Label.MISLEADING in LABELS[self.session.step.kind]:
-            self._toggle_label(Label.MISLEADING, index)
+        if self._move_to(index) and Label.MISLEADING in LABELS[self._item.kind]:
+            self._toggle_label(Label.MISLEADING)
 
     def action_missed(self) -> None:
         """Label the skip as missed."""
         self._toggle_label(Label.MISSED)
 
     def action_usual(self) -> None:
-        """Give the highlighted item the label that is usual for this kind of step."""
-        self._toggle_label(DEFAULT_LABELS[self.session.step.kind])
+        """Give the highlighted item the label that is usual for its kind."""
+        self._toggle_label(DEFAULT_LABELS[self._item.kind])
 
     def action_unsure(self) -> None:
         """Label the highlighted item as unsure."""
         self._toggle_label(Label.UNSURE)
 
     def action_all_unsure(self) -> None:
-        """Label the rest of the step as unsure, and go on."""
+        """Label the rest of the screen as unsure, and go on."""
         self.action_next(Label.UNSURE)
 
     def action_next(self, label: Label | None = None) -> None:
-        """Give the rest of the step this label or the usual one, and go on."""
+        """Give the rest of the screen this label or the usual one, and go on."""
         if self._deck.settings.read_only:
             self.action_move(1)
             return
@@ -203,7 +195,7 @@ class Labelling(Widget, can_focus=True):
     @flow
     async def action_keep(self) -> None:
         """Store the skipped reply as a memory, which also labels the skip as missed."""
-        item = self.session.step.items[0]
+        item = self.session.screen.items[0]
         skip = self._evidence.skip
         reply = self._evidence.reply.text
         if skip and await store_skipped_reply(self.app, self._deck, skip, reply):
@@ -221,22 +213,25 @@ class Labelling(Widget, can_focus=True):
         if click.is_double_click and self.check_action("yes", ()):
             self.action_yes()
 
-    def _toggle_label(self, label: Label, index: int | None = None) -> None:
-        """Give an item the label, or take it back if the item has it already."""
-        step = self.session.step
+    def _move_to(self, index: int | None) -> bool:
+        """Move the cursor to the index if one is given, and return whether an item is there."""
         if index is None:
-            index = self._cursor
-        if index >= len(step.items):
-            return
-        if (
-            step.kind is ItemKind.SKIP
-        ):  # It leaves the screen, so a label taken back would go unseen.
-            self.session.give(step.items[index], label)
+            return True
+        if index >= len(self.session.screen.items):
+            return False
+        self._cursor = index
+        return True
+
+    def _toggle_label(self, label: Label) -> None:
+        """Give the highlighted item the label, or take it back if the item has it already."""
+        if self._item.kind is ItemKind.SKIP:
+            # It leaves the screen, so a label taken back would go unseen.
+            self.session.give(self._item, label)
             self.action_next()
         else:
-            self.session.toggle(step.items[index], label)
+            self.session.toggle(self._item, label)
             self._save_labels()
-            self._draw(index)
+            self._draw(self._cursor)
 
     @work(thread=True, group="labels")
     def _save_labels(self) -> None:
@@ -249,23 +244,24 @@ class Labelling(Widget, can_focus=True):
     # Moving about
 
     def action_move(self, direction: int) -> None:
-        """Go one step forward or back, without labelling."""
+        """Go one screen forward or back, without labelling."""
         if self.session.move(direction):
             self._draw()
 
     def action_cursor(self, direction: int) -> None:
         """Move the cursor to the next or the previous memory, going round at either end."""
-        self._draw((self._cursor + direction) % len(self.session.step.items))
+        self._draw((self._cursor + direction) % len(self.session.screen.items))
 
     def action_page(self, direction: int) -> None:
         """Scroll the reply by a page."""
-        self._view.scroll_reply(direction)
+        self._view.turn.scroll_reply(direction)
 
     def action_read(self, reveal: bool) -> None:
-        """Show the step's texts in full."""
-        step = self.session.step
-        evidence = self._open_audit.evidence[step] if reveal else self._evidence
-        self.app.push_screen(whole_step_dialog(step_title(self.session.audit, step), evidence))
+        """Show the screen's texts in full."""
+        screen = self.session.screen
+        evidence = self._open_audit.evidence[screen] if reveal else self._evidence
+        title = step_title(self.session.audit, screen.first)
+        self.app.push_screen(whole_turn_dialog(title, evidence))
 
     def action_leave(self) -> None:
         """Go to the results, and leave the audit open."""
@@ -276,12 +272,17 @@ class Labelling(Widget, can_focus=True):
         self.post_message(self.LeaveRequested(self.session, finish=True))
 
     @property
+    def _item(self) -> Item:
+        """Return the highlighted item."""
+        return self.session.screen.items[self._cursor]
+
+    @property
     def _evidence(self) -> StepEvidence:
-        """Return the texts of the current step, with secrets masked."""
-        return self._open_audit.masked[self.session.step]
+        """Return the texts of the current screen, with secrets masked."""
+        return self._open_audit.masked[self.session.screen]
 
     def _draw(self, cursor: int = 0) -> None:
-        self._cursor = min(cursor, len(self.session.step.items) - 1)
+        self._cursor = min(cursor, len(self.session.screen.items) - 1)
         if self._view.is_mounted:  # A load can land before the first draw.
             self._view.draw(self.session, self._evidence, self._cursor)
         self.refresh_bindings()

@@ -13,7 +13,7 @@ from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
-from memdeck.tui.context import Context, JumpTarget
+from memdeck.tui.context import Context, Jump, JumpTarget
 from memdeck.tui.dialogs.questions import ChoiceDialog, PromptDialog
 from memdeck.tui.flows import flow, run_change, run_read, run_task, run_write, scope_choices
 from memdeck.tui.keys import NO_KEY, binding_in, key_for
@@ -28,6 +28,7 @@ from memdeck_core.audit import (
     DEFAULT_SIZE,
     Audit,
     AuditResult,
+    FollowUp,
     audit_results,
     describe_auditable,
     finish_audit,
@@ -35,8 +36,9 @@ from memdeck_core.audit import (
     plan_send,
     propose_labels,
     ranked_skips,
+    screen_evidence,
     start_audit,
-    step_evidence,
+    start_comparison,
 )
 from memdeck_core.config import GLOBAL
 from memdeck_core.deck import Deck
@@ -77,14 +79,14 @@ class AuditPane(Pane[AuditData]):
 
     NAME = "audit"
     HELP = """
-    An **audit** draws recent turns and skipped captures of one project, for you to judge.
+    An **audit** draws recent turns, manual searches and skipped replies, for you to judge.
 
-    - **A turn:** mark the memories that helped with the message (*relevant*) or pointed the wrong
-      way (*misleading*). Enter calls the rest *noise*. A key pressed twice takes its mark back.
-    - **Passed over:** then come the closest memories that were stored but not injected. Mark any
-      that should have been recalled.
-    - **A skip:** *missed* if the reply held lasting knowledge that no memory has.
-    - **A retrieval** of episodes and facts is marked as a turn is. A label on an episode is also
+    - **A turn:** label the given memories that helped with the question (*relevant*) or pointed
+      the wrong way (*misleading*), and the passed-over ones that were *needed*. Enter calls the
+      rest *noise*. A key pressed twice takes its label back.
+    - **A search** that the agent made itself is labelled as a turn is.
+    - **A skip** is *missed* if the reply held lasting knowledge that no memory has.
+    - **A retrieval** of episodes and facts is labelled as a turn is. A label on an episode is also
       a rating: *relevant* strengthens it, and the others let it fade sooner.
 
     Each label is saved at once, so you can quit and resume. Labels change nothing for the agent
@@ -147,8 +149,8 @@ class AuditPane(Pane[AuditData]):
             deck.store.snapshot(FACTS),
         )
         if self._last_opened is None or self._last_opened.sources != sources:
-            evidence = step_evidence(deck, audit, audit.steps, self.report_progress)
-            masked = {step: texts.masked() for step, texts in evidence.items()}
+            evidence = screen_evidence(deck, audit, self.report_progress)
+            masked = {screen: texts.masked() for screen, texts in evidence.items()}
             self._last_opened = OpenAudit(audit, evidence, masked, sources)
         return replace(self._last_opened, audit=audit)
 
@@ -173,7 +175,7 @@ class AuditPane(Pane[AuditData]):
         of_scope = f" of {context.name_of(context.scope)}" if context.scope else ""
         return (
             f"No audit{of_scope} yet, so the quality of recall is unknown.\n\n"
-            "The hit rate says that something was injected. Only you can say whether it helped."
+            "Figures can say that the agent was given something. Only you can say if it helped."
             f"\n\n{advice}"
         )
 
@@ -209,7 +211,7 @@ class AuditPane(Pane[AuditData]):
             labelling.remove()
             self._labelling = None
         if open_audit:
-            self._labelling = Labelling(self.context.deck, open_audit)
+            self._labelling = Labelling(self.context, open_audit)
             self.mount(self._labelling)
 
     def selected_memories(self) -> list[str]:
@@ -241,9 +243,11 @@ class AuditPane(Pane[AuditData]):
     # Going from page to page
 
     def go_to(self, target: JumpTarget) -> None:
-        """List the skips for the topic `skips`. For `recalls`, resume an audit or start one."""
+        """List the `skips`, audit the `fix` at the target's moment, or audit the `recalls`."""
         if target.topic == "skips":
             self.action_skips()
+        elif target.topic == "fix" and target.moment is not None:
+            self._audit_fix(target.moment)
         elif target.topic == "recalls" and not (self._labelling or self.context.read_only):
             audit = self._results.current if self._results.display else None
             if audit and audit.finished is None:
@@ -262,6 +266,19 @@ class AuditPane(Pane[AuditData]):
     @on(ArrowTable.Selected, "#audits")
     def _open_selected_audit(self, selected: ArrowTable.Selected) -> None:
         self._open_page(AuditPage(selected.row["id"]))
+
+    @on(AuditResults.FollowUpChosen)
+    def _follow_up(self, chosen: AuditResults.FollowUpChosen) -> None:
+        conclusion = chosen.conclusion
+        match conclusion.follow_up:
+            case FollowUp.CAPTURE:
+                self.action_skips()
+            case FollowUp.CORRECT:
+                self.post_message(Jump("scopes", JumpTarget(memory_id=conclusion.memory_id)))
+            case FollowUp.RANKING:
+                self.post_message(Jump("overview", JumpTarget(topic="ranking")))
+            case _:
+                self.post_message(Jump("overview"))
 
     @on(Labelling.LeaveRequested)
     @flow
@@ -311,6 +328,20 @@ class AuditPane(Pane[AuditData]):
             )
 
         audit = await run_write(self.app, "Drawing a sample", draw)
+        self._open_page(AuditPage(audit.id))
+
+    @flow
+    async def _audit_fix(self, fixed_at: int) -> None:
+        """Resume the open audit of the fix that was made then, or start one."""
+        context = self.context
+
+        def find_or_draw(progress: Progress) -> Audit:
+            for audit in list_audits(context.deck, context.scope):
+                if audit.fixed_at == fixed_at and audit.finished is None and audit.items:
+                    return audit
+            return start_comparison(context.deck, context.scope, fixed_at, progress)
+
+        audit = await run_write(self.app, "Drawing a sample", find_or_draw)
         self._open_page(AuditPage(audit.id))
 
     async def _pick_project(self) -> str | None:

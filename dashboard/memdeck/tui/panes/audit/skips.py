@@ -13,9 +13,9 @@ from textual.widget import Widget
 from memdeck.tui.dialogs.questions import EditorDialog
 from memdeck.tui.flows import flow, run_change
 from memdeck.tui.pane import DetailReader
-from memdeck.tui.panes.audit.step_view import BADGES, PassageBox, memory_text, whole_step_dialog
 from memdeck.tui.widgets.table import ArrowTable, Column
 from memdeck.tui.widgets.text import safe
+from memdeck.tui.widgets.turn import BADGES, PassageBox, memory_text, whole_turn_dialog
 from memdeck_core.audit import Label, Skip, StepEvidence, plan_keep, skip_evidence, skips_by_id
 from memdeck_core.clock import format_time
 from memdeck_core.deck import Deck
@@ -71,7 +71,7 @@ class SkipList(Widget):
             Column("text", "Reply"),
         )
         self._table = ArrowTable(columns, empty="No reply was skipped here.", classes="box")
-        self._detail_box = PassageBox(id="skip-detail")
+        self._detail_box = PassageBox(id="skip-detail", classes="box")
         self._reader = DetailReader()
         self._details: _SkipDetails | None = None
 
@@ -106,7 +106,7 @@ class SkipList(Widget):
         details = self._current
         if details:
             evidence = details.evidence if reveal else details.masked
-            self.app.push_screen(whole_step_dialog("Skip", evidence))
+            self.app.push_screen(whole_turn_dialog("Skip", evidence))
 
     @property
     def _current(self) -> _SkipDetails | None:
