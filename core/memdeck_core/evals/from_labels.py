@@ -100,7 +100,7 @@ def _judged_turns(
     deck: Deck, scope: str | None, progress: Progress, left_out: Counter[str]
 ) -> list[_JudgedTurn]:
     """Assign each vote, and then each label, to the turn that it is about."""
-    labels = [label for label in operator_labels(deck, scope) if label.memory_id]
+    labels = [label for label in operator_labels(deck, scope, picked=True) if label.memory_id]
     votes = _read_votes(deck, scope)
     if not votes and not labels:
         return []

@@ -9,6 +9,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from memdeck_core.adapter.ranking import AgentHit
+from memdeck_core.adapter.reasons import why_behind
 from memdeck_core.search.corpus import Corpus
 from memdeck_core.search.filters import Mask
 from memdeck_core.search.indexed import Shortlist
@@ -179,6 +180,10 @@ def explain(results: SearchResults, memory: Memory) -> Explanation[Hit]:
 
     rank = int(np.flatnonzero(ranking.best(len(corpus)) == index)[0]) + 1
     verdict = "Relevant." if hit.relevant else "Too far from the query to be relevant."
+    if rank > 1:
+        rival = results.hits[min(rank - 1, len(results.hits)) - 1]
+        why = why_behind(hit.factors, rival.factors, multiplied=False)
+        verdict += f" It is behind {rival.id[:8]} because {why}."
     if rank <= len(results.hits):
         return Explanation(f"Returned at rank {rank}. {verdict}", rank, hit)
     position = f"{rank:,} or lower" if isinstance(corpus, Shortlist) else f"{rank:,}"

@@ -48,16 +48,18 @@ def injected(ranking: PluginRanking) -> list[AgentHit]:
     task = task_type(ranking.query.text)
     injection = ranking.settings.injection
     profile = injection.profiles[task]
-    weights = dict(zip(_CATEGORIES, _CATEGORY_WEIGHTS[task], strict=True))
     candidates = ranking.top(2 * profile.max_memories, injection.floor)
-    hits = [_weigh(hit, weights.get(hit.category, 1.0)) for hit in candidates]
+    hits = [weighed(hit, task) for hit in candidates]
     hits.sort(key=lambda hit: -hit.score)
     above_floor = [hit for hit in hits if hit.score >= injection.floor]
     # The plugin's minimum can bring back hits that their category took under the floor.
     return hits[: _count_to_inject(above_floor, injection, profile)]
 
 
-def _weigh(hit: AgentHit, weight: float) -> AgentHit:
+def weighed(hit: AgentHit, task: str) -> AgentHit:
+    """Return the hit with its score weighed by what its category counts for in such a task."""
+    weights = dict(zip(_CATEGORIES, _CATEGORY_WEIGHTS[task], strict=True))
+    weight = weights.get(hit.category, 1.0)
     factors = {**hit.factors, "category": weight}
     return dataclasses.replace(hit, score=hit.score * weight, factors=factors)
 

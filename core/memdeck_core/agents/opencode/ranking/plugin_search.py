@@ -22,6 +22,7 @@ from memdeck_core.agents.opencode.files import PLUGIN_NAME, PREFIX, sidecar_path
 from memdeck_core.agents.opencode.history.rebuild import Replayer
 from memdeck_core.agents.opencode.history.stamps import known_stamps
 from memdeck_core.agents.opencode.ranking.injection import injected
+from memdeck_core.agents.opencode.ranking.reasons import why_left_out
 from memdeck_core.agents.opencode.ranking.scores import (
     ROWS_SEARCHED_PER_SCOPE,
     PluginRanking,
@@ -96,7 +97,10 @@ class PluginResults(AgentResults):
             reason = f"Not returned: its score is under minScore ({min_score:g})."
         else:
             reason = f"Not returned: it ranks {rank:,}, and the cut is at {len(self.hits)}."
-        injection = "Injected." if memory.id in self.injected else "Not injected."
+        injection = "Injected."
+        if memory.id not in self.injected:
+            why = why_left_out(self.ranking, memory.id, self.injected, is_search=False)
+            injection = f"Not injected. The reason: {why}."
         return Explanation(f"{reason} {injection}", rank, hit)
 
     def _why_not_ranked(self, memory: Memory) -> str:
