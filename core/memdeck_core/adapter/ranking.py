@@ -95,54 +95,36 @@ class AgentResults(ABC):
 
 
 @dataclass(frozen=True)
-class ReplayedTurn:
-    """This is one past turn, asked again under a trial's settings."""
+class Suggestion:
+    """This is a change of settings that often helps, with the words for it."""
 
-    turn: Call
-    answer: str | None
-    """The id of the stored memory that seems to answer the turn, if any does."""
-    injected: dict[str, str]
-    """The injected texts by id, in the prompt's order."""
-
-    @property
-    def is_answered(self) -> bool:
-        """Return whether the stored answer is among the injected memories."""
-        return self.answer in self.injected
+    overrides: Overrides
+    title: str
+    """What the change does, in the imperative."""
+    cause: str
+    """What must be going wrong, if the change helps."""
 
 
 @dataclass(frozen=True)
-class Trial:
-    """A trial shows what some past turns would have been given under one choice of settings."""
+class ReplayedRecall:
+    """This is one past turn, asked again of the memories of its time."""
 
-    overrides: Overrides
-    turns: list[ReplayedTurn]
+    turn: Call
+    closest: tuple[str, ...]
+    """The memory that is clearly closest to the question, with its copies. There may be none."""
+    given: Sequence[tuple[str, ...] | None]
+    """The injected ids under each candidate, or None where the turn was not replayed under it."""
+    given_then: tuple[str, ...] | None
+    """The injected ids under the settings of the turn's own time, if it has a closest memory."""
 
-    @property
-    def answered(self) -> int:
-        """Return the number of turns that are given their stored answer."""
-        return sum(1 for turn in self.turns if turn.is_answered)
 
-    @property
-    def answerable(self) -> int:
-        """Return the number of turns that have a stored answer."""
-        return sum(1 for turn in self.turns if turn.answer is not None)
+@dataclass(frozen=True)
+class Replays:
+    """These are the turns that could be asked again."""
 
-    def to_json(self) -> dict[str, Any]:
-        """Return the trial as `try-settings --json` prints it."""
-        return {
-            "overrides": dict(self.overrides),
-            "snippet": settings_snippet(self.overrides),
-            "answered": self.answered,
-            "answerable": self.answerable,
-            "turns": [
-                {
-                    "event_id": replayed.turn.event_id,
-                    "answer": replayed.answer,
-                    "injected_ids": list(replayed.injected),
-                }
-                for replayed in self.turns
-            ],
-        }
+    recalls: Sequence[ReplayedRecall]
+    problem: str | None
+    """Why the questions of the other turns could not be embedded."""
 
 
 class AgentRanking(ABC):
@@ -154,6 +136,15 @@ class AgentRanking(ABC):
     """How much an importance of 1 adds to a score, as a share of that score."""
     half_life_hours: float
     """The age at which a memory stops counting as recent."""
+
+    @property
+    def is_in_use(self) -> bool:
+        """Whether this search serves the agent's turns. Otherwise memdeck's does."""
+        return True
+
+    def as_of(self, moment: int) -> AgentRanking:
+        """Return this search with the settings that it had at a past moment."""
+        return self
 
     @abstractmethod
     def search(self, query: Query, scope: str, limit: int) -> AgentResults:
@@ -167,8 +158,11 @@ class AgentRanking(ABC):
         limit: int,
         overrides: Overrides,
         until: int | None = None,
-    ) -> list[AgentHit]:
-        """Return what the agent's search would find, leaving out memories newer than `until`."""
+    ) -> tuple[list[AgentHit], list[AgentHit]]:
+        """Return what a recall would inject, and what the agent's search would find.
+
+        With `until`, the memories that were stored after that moment take no part.
+        """
 
     @abstractmethod
     def inject(self, query: AgentQuery, memories: Memories) -> list[AgentHit]:
@@ -184,24 +178,44 @@ class AgentRanking(ABC):
 
     @abstractmethod
     def replay(
-        self, turns: Sequence[Call], candidates: Sequence[Overrides], progress: Progress
-    ) -> list[Trial]:
-        """Ask past turns again under each candidate, with the memories of each turn's time."""
+        self,
+        turns: Sequence[Call],
+        candidates: Sequence[Overrides],
+        progress: Progress,
+        *,
+        may_embed: bool,
+        every_turn: bool,
+    ) -> Replays:
+        """Ask past turns again under each candidate, with the memories of each turn's time.
 
-    @abstractmethod
-    def how_to_adopt(self, overrides: Overrides) -> str:
-        """Return the instructions for putting these settings into effect."""
+        Results are kept, and without `may_embed` only kept ones are returned. Without
+        `every_turn`, the candidates are tried only on the turns that have a closest memory.
+        """
+
+    def suggestions(self) -> Sequence[Suggestion]:
+        """Return the changes to the present settings that are worth a replay, simplest first."""
+        return ()
 
     def tuning_grid(self) -> Sequence[Sequence[Overrides]]:
         """Return the settings that tuning tries. It picks one choice from each group in turn."""
         return ()
 
 
-def settings_snippet(overrides: Overrides) -> str:
-    """Return the overrides as nested JSON, the way that a settings file spells them."""
+def nested_settings(overrides: Overrides) -> dict[str, Any]:
+    """Return the overrides as nested objects, the way that a settings file has them."""
     nested: dict[str, Any] = {}
     for key, value in overrides.items():
         section, _, name = key.rpartition(".")
         parent = nested.setdefault(section, {}) if section else nested
         parent[name] = value
-    return json.dumps(nested)
+    return nested
+
+
+def settings_snippet(overrides: Overrides) -> str:
+    """Return the overrides as JSON, to be merged into a settings file."""
+    return json.dumps(nested_settings(overrides))
+
+
+def settings_words(overrides: Overrides) -> list[str]:
+    """Return the overrides as the KEY=VALUE words that commands take."""
+    return [f"{key}={str(value).lower().removesuffix('.0')}" for key, value in overrides.items()]

@@ -177,8 +177,11 @@ def _answer_as_agent(
     memories = options.get("memories") or deck.memories()
     agent_query = AgentQuery(query.text, query.vector, scope, deck.now())
     until = options["filters"].until if "filters" in options else None
-    hits = agent_ranking(deck).rank(agent_query, memories, options["limit"], overrides, until)
-    returned = [ReturnedMemory(hit.id, hit.text, True, hit.score) for hit in hits]
+    limit = options["limit"]
+    given, found = agent_ranking(deck).rank(agent_query, memories, limit, overrides, until)
+    given_ids = {hit.id for hit in given}
+    hits = [*given, *(hit for hit in found if hit.id not in given_ids)][:limit]
+    returned = [ReturnedMemory(hit.id, hit.text, hit.id in given_ids, hit.score) for hit in hits]
     failures = (query.notice,) if query.vector is None and deck.embedder() else ()
     return SetupAnswer(returned, failures)
 

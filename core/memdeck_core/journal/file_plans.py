@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
+from memdeck_core.config.settings import with_agent_settings_reread
 from memdeck_core.deck import Deck
 from memdeck_core.errors import BadInputError, RefusedError
 from memdeck_core.journal import json_source, log
@@ -102,6 +103,7 @@ class FileChanges(Operation):
                 return Outcome(plan, None, (), left_alone)
             _check(drafts)
             action = _journal_and_write(deck, plan, drafts.made)
+        deck.settings = with_agent_settings_reread(deck.settings)
         return Outcome(plan, action.id, made, left_alone, applied=True)
 
 

@@ -4,9 +4,8 @@ import pytest
 
 from memdeck_core.agents.opencode.checks import search
 from memdeck_core.agents.opencode.files import local_scope
-from memdeck_core.doctor import run_checks, run_trials
 from tests.support.checks import run_check
-from tests.support.cli import flags, memdeck, memdeck_json
+from tests.support.cli import flags, memdeck_json
 from tests.support.conversations import (
     START,
     TURN,
@@ -137,36 +136,3 @@ def test_a_slow_search_is_blamed_on_its_slowest_stage(deck, monkeypatch, seconds
     monkeypatch.setattr(search, "perf_counter", lambda: next(readings))
     result = run_check(deck, "search-speed")
     assert (result.status, remedy in result.remedy) == (status, True)
-
-
-@pytest.mark.slow
-def test_the_advice_is_borne_out_by_labels_it_never_saw_and_its_snippet_works(visible, home):
-    deck = visible.deck("local")
-    [check] = run_checks(deck, only=["ranking"])
-    assert check.result.data["recommended"] == {"retrieval.recencyBoost": False}
-    assert "sk-FAKE0000000000" not in check.result.detail
-
-    answers = {turn["turn"]: set(turn["answer_in_memories"]) for turn in visible.expected["turns"]}
-    needed = {recall["event_id"]: answers[recall["turn"]] for recall in visible.expected["recalls"]}
-    present, advised = (
-        sum(bool(needed[turn.turn.event_id] & turn.injected.keys()) for turn in trial.turns)
-        for trial in run_trials(deck, [check.result.data["recommended"]])
-    )
-    assert (present, advised) == (2, 11)  # Of 13: the 14th is in a session that was deleted.
-
-    pasted = json.loads(check.result.remedy.splitlines()[1])
-    write(home / SIDECAR, json.dumps(json.loads((home / SIDECAR).read_text()) | pasted))
-    assert run_checks(visible.deck("local"), only=["ranking"])[0].result.status == "ok"
-    assert run_checks(visible.deck("none"), only=["ranking"])[0].result.status == "unchecked"
-
-
-@pytest.mark.slow
-def test_trying_settings_of_one_s_own(visible, monkeypatch):
-    monkeypatch.setenv("LANCEDB_OPENCODE_PRO_RETRIEVAL_MODE", "hybrid")
-    options = ("--scope", "infra", *flags(visible.deck("local")))
-    said = memdeck("try-settings", "retrieval.mode=vector", *options).stdout
-    assert '{"retrieval": {"mode": "vector"}}' in said
-    assert "Unset LANCEDB_OPENCODE_PRO_RETRIEVAL_MODE" in said
-    assert "\n    + " in said
-    for pair, hint in (("retrieval.mode=fast", "hybrid or vector"), ("dbPath=x", "KEY=VALUE")):
-        assert hint in memdeck("try-settings", pair, *options, exit_code=1).stderr

@@ -26,7 +26,9 @@ from memdeck_core.text.display import counted, one_line
 MAX_SAFE_ROWS = 650
 """The plugin survives a search of this many rows, and dies in a search of 700."""
 CRASH = "From about 700 rows the plugin crashes, and takes all of OpenCode down with it."
-AVOID_CRASH = "Set the plugin's retrieval.feedbackWeight to 0, and restart OpenCode."
+AVOID_CRASH = (
+    "Set the plugin's retrieval.feedbackWeight to 0 (`memdeck fix crash`), and restart OpenCode."
+)
 
 _COLUMNS = pa.schema(dict.fromkeys(("id", "scope", "status", "metadataJson"), pa.string()))
 _MAX_SCOPES_NAMED = 3
@@ -51,6 +53,12 @@ def unsafe_scopes(deck: Deck, sizes: Mapping[str, int]) -> dict[str, int]:
         return {}
     searched = Counter({scope: _rows_searched(deck, sizes, scope) for scope in sizes})
     return {scope: count for scope, count in searched.most_common() if count > MAX_SAFE_ROWS}
+
+
+def has_large_search(deck: Deck) -> bool:
+    """Return whether some search covers more rows than is safe, whatever the settings are now."""
+    sizes = scope_sizes(deck)
+    return any(_rows_searched(deck, sizes, scope) > MAX_SAFE_ROWS for scope in sizes)
 
 
 def is_crash_note(note: str) -> bool:

@@ -40,7 +40,7 @@ _PREFIX_CHARS = 6
 def find_wrong(context: ScanContext) -> Iterator[Finding]:
     """Find memories that were marked wrong, and are still active and have not been edited since."""
     reports_by_id = _wrong_reports(context)
-    edit_times = _last_edit_times(context.deck)
+    edit_times = last_edit_times(context.deck)
     for row in context.rows(reports_by_id):
         edited_at = edit_times.get(row["id"], -1)
         reports = [report for report in reports_by_id[row["id"]] if report["timestamp"] > edited_at]
@@ -63,7 +63,8 @@ def _wrong_reports(context: ScanContext) -> dict[str, list[Row]]:
     return reports
 
 
-def _last_edit_times(deck: Deck) -> dict[str, int]:
+def last_edit_times(deck: Deck) -> dict[str, int]:
+    """Return when the text of each edited memory was last changed."""
     times: dict[str, int] = {}
     for action in reversed(log.history(deck)):  # The history has the newest action first.
         if action.kind == "edit" and not action.undone:

@@ -5,8 +5,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from memdeck_core.adapter.checks import CheckResult, HealthLevel, Todo
-from memdeck_core.adapter.ranking import Overrides
+from memdeck_core.adapter.checks import CheckResult, Todo
 from memdeck_core.agents.opencode.files import (
     PLUGIN_NAME,
     PREFIX,
@@ -15,13 +14,11 @@ from memdeck_core.agents.opencode.files import (
     sidecar_paths,
     worktree_of,
 )
-from memdeck_core.agents.opencode.ranking.plugin_search import how_to_adopt, overridden
-from memdeck_core.agents.opencode.settings import plugin_settings
 from memdeck_core.config.settings import Settings
 from memdeck_core.deck import Deck
-from memdeck_core.doctor.trials import difference_lines, run_trials, score_lines
-from memdeck_core.errors import ModelError, NotFoundError
 from memdeck_core.progress import Progress
+from memdeck_core.replay.estimate import estimate_ranking
+from memdeck_core.replay.trials import no_turns_error, score_lines
 from memdeck_core.text.display import one_line
 
 _KEYS_ONLY_THE_PLUGIN_READS = (
@@ -37,22 +34,6 @@ _KEYS_WITHOUT_EFFECT = {
     "injection.maxCharsPerMemory": "Use injection.summarization instead.",
 }
 _MAX_UNKNOWN_KEYS = 20
-
-# Vector-only ranking is left out: answers are picked by cosine, so it would be its own judge.
-_CANDIDATES: tuple[Overrides, ...] = (
-    {"retrieval.recencyBoost": False},
-    {"retrieval.recencyHalfLifeHours": 24 * 90},
-    {"retrieval.importanceWeight": 0},
-    {"retrieval.feedbackWeight": 0},
-    {"globalDiscountFactor": 1},
-    {"retrieval.recencyBoost": False, "retrieval.importanceWeight": 0},
-    {"retrieval.recencyBoost": False, "retrieval.feedbackWeight": 0},
-    {"retrieval.recencyBoost": False, "globalDiscountFactor": 1},
-)
-# Each changed setting must gain this many turns and this share, so that chance earns no advice.
-_MIN_TURNS_GAINED = 2
-_MIN_SHARE_GAINED = 0.15
-_EXAMPLES = 3
 
 
 def check_settings_files(deck: Deck, progress: Progress) -> CheckResult:
@@ -75,32 +56,22 @@ def check_settings_files(deck: Deck, progress: Progress) -> CheckResult:
 
 
 def check_ranking(deck: Deck, progress: Progress) -> CheckResult:
-    """Replay recent turns, to see whether other settings would inject more stored answers."""
-    try:
-        trials = run_trials(deck, _distinct_candidates(deck), progress=progress)
-    except (ModelError, NotFoundError) as error:
+    """Replay recent turns, to see whether other settings would give more right memories."""
+    estimate = estimate_ranking(deck, progress=progress, may_send=True)
+    if estimate is None or not estimate.turns:
+        error = no_turns_error(deck)
         return CheckResult.unchecked(error.cause, error.remedy)
-    present = trials[0]
-    if not present.answerable:
-        return CheckResult.unchecked("No recent turn had a memory close to its query.")
-    needed_gain = max(_MIN_TURNS_GAINED, _MIN_SHARE_GAINED * present.answerable)
-    best = max(trials, key=lambda trial: trial.answered - needed_gain * len(trial.overrides))
-    outlook = f"Other settings would inject it in {best.answered}"
-    if best is present:
-        outlook = "No setting tried does clearly better"
-    lines = [
-        f"The stored answer is injected in {present.answered} of {present.answerable} turns.",
-        f"{outlook}. Of {len(present.turns)} recent turns, these had a memory clearly closest "
-        "to the query, which is taken for the answer. Replayed with:",
-        *score_lines(trials),
-    ]
-    data = {"trials": [trial.to_json() for trial in trials], "recommended": dict(best.overrides)}
-    if best is present:
-        return CheckResult("\n".join(lines), data=data)
-    lines.append("What would have been injected (+ gained, - dropped, * the answer):")
-    lines.extend(difference_lines(present, best, _EXAMPLES))
-    remedy = how_to_adopt(deck.settings, best.overrides)
-    return CheckResult.of(Todo("\n".join(lines), remedy, HealthLevel.WATCH), data)
+    if estimate.problem and not estimate.judged:
+        cause = "Turns cannot be replayed without the embedder."
+        return CheckResult.unchecked(cause, estimate.problem)
+    if not estimate.judged:
+        return CheckResult.unchecked("No recent turn had a memory close to its question.")
+    trials = [trial.to_json() for trial in estimate.trials]
+    data = {"trials": trials, "recommended": dict(estimate.best_settings)}
+    if estimate.todo:
+        return CheckResult.of(estimate.todo, data)
+    lines = [estimate.summary, "No setting tried does clearly better."]
+    return CheckResult("\n".join([*lines, *score_lines(estimate.trials)]), data=data)
 
 
 def _misplaced_files(settings: Settings, files_read: list[Path]) -> Iterator[Todo]:
@@ -162,16 +133,3 @@ def _dotted_keys(values: Mapping[str, Any], prefix: str = "", depth: int = 3) ->
             yield from _dotted_keys(value, f"{name}.", depth - 1)
         else:
             yield name
-
-
-def _distinct_candidates(deck: Deck) -> list[Overrides]:
-    """Return the candidates that change anything. Of two with one effect, the simpler stays."""
-    present = plugin_settings(deck.settings)
-    seen = [overridden(present, {})]
-    candidates = []
-    for candidate in _CANDIDATES:
-        settings = overridden(present, candidate)
-        if settings not in seen:
-            seen.append(settings)
-            candidates.append(candidate)
-    return candidates

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import islice, product
 
 import numpy as np
 import pyarrow as pa
@@ -26,8 +27,10 @@ from memdeck_core.agents.opencode.history.attribution import (
 from memdeck_core.agents.opencode.history.rewind import Rewind
 from memdeck_core.agents.opencode.history.stamps import CacheFile, Stamps, known_stamps
 from memdeck_core.agents.opencode.ranking.injection import injected
+from memdeck_core.agents.opencode.ranking.overrides import distinct_settings, ranking_signature
+from memdeck_core.agents.opencode.ranking.past_settings import PastSettings
 from memdeck_core.agents.opencode.ranking.scores import PluginRanking, rank_as_plugin
-from memdeck_core.agents.opencode.settings import PluginSettings, plugin_settings
+from memdeck_core.agents.opencode.settings import PluginSettings
 from memdeck_core.config.agent import GLOBAL
 from memdeck_core.deck import Deck
 from memdeck_core.errors import ModelError, StoreError
@@ -44,7 +47,12 @@ from memdeck_core.store.tables.audits import RECALLS
 from memdeck_core.store.tables.common import EVENTS, MEMORIES
 from memdeck_core.text.display import counted
 
+REPLAYS_SCHEMA = pa.schema(
+    {"eventId": pa.string(), "key": pa.string(), "ids": pa.list_(pa.string())}
+)
+
 _RUNNERS_UP = 20
+_WITNESSES = 12
 _NOTHING_INJECTED = InjectedIds((), Evidence.RECORDED, Provenance.EVENT, replayed=True)
 _ID_IN_SEARCH_OUTPUT = re.compile(r"^\d+\. \[([^\]\s]+)\]", re.MULTILINE)
 _CACHE_SCHEMA = pa.schema(
@@ -59,6 +67,8 @@ def rebuild_from_traces(
     event_ids: Collection[str] | None = None,
     since: int | None = None,
     progress: Progress = no_progress,
+    *,
+    may_embed: bool = True,
 ) -> RebuiltRecalls:
     """Return the automatic recalls that pass the filters, rebuilding any that were not before.
 
@@ -73,7 +83,7 @@ def rebuild_from_traces(
         event for event in events if event.id not in results or not results[event.id].replayed
     ]
 
-    replayer = Replayer(deck, stamps)
+    replayer = Replayer(deck, stamps, may_embed=may_embed)
     rebuilt = _Rebuilder(calls, stamps, replayer).rebuild(unsettled, progress)
     to_cache = {}
     for event in unsettled:
@@ -94,6 +104,12 @@ def rebuild_from_traces(
 def forget_recalls(deck: Deck, event_ids: Collection[str]) -> None:
     """Take these recalls out of the cache. Call this when their events are erased."""
     CacheFile(deck, "recalls", _CACHE_SCHEMA).drop("eventId", event_ids)
+    replays_cache(deck).drop("eventId", event_ids)
+
+
+def replays_cache(deck: Deck) -> CacheFile:
+    """Return the cache of what each turn is given under each of the settings that were tried."""
+    return CacheFile(deck, "replays", REPLAYS_SCHEMA)
 
 
 def _earlier_results(
@@ -153,8 +169,9 @@ def _limitations(
 class Replayer:
     """Runs the plugin's ranking again for past recalls. Call `embed` with their queries first."""
 
-    def __init__(self, deck: Deck, stamps: Stamps) -> None:
+    def __init__(self, deck: Deck, stamps: Stamps, *, may_embed: bool = True) -> None:
         self._deck = deck
+        self._may_embed = may_embed
         self._stamps = stamps
         self._feedback = deck.store.snapshot(EVENTS).derive(feedback_events)
         self.vectors: dict[str, NDArray[np.float32]] = {}
@@ -197,10 +214,11 @@ class Replayer:
         query = AgentQuery(call.query or "", vector, call.scope, call.timestamp)
         return rank_as_plugin(memories, self._feedback, query, settings)
 
-    def guess(self, call: Call, memories: Memories, *, by_words: bool = False) -> Guess:
+    def guess(
+        self, call: Call, memories: Memories, settings: PluginSettings, *, by_words: bool = False
+    ) -> Guess:
         """Return what the ranking would inject for a recall, and what comes next."""
         # The event says how many were injected, so the whole shortlist is asked for, and then cut.
-        settings = plugin_settings(self._deck.settings)
         uncut = replace(settings.injection, mode="budget", min_memories=sys.maxsize)
         ranking = self.rank(call, memories, replace(settings, injection=uncut), by_words=by_words)
         shortlist = [hit.id for hit in injected(ranking)]
@@ -218,6 +236,8 @@ class Replayer:
         return possible if len(possible) >= call.count else ids
 
     def _embed(self, texts: list[str], progress: Progress) -> NDArray[np.float32]:
+        if not self._may_embed:
+            raise ModelError("The embedder is on another machine, and was not asked.")
         embedder = self._deck.embedder()
         memories = self._deck.memories()
         if embedder is None:
@@ -237,6 +257,11 @@ class Replayer:
         return vectors
 
     @cached_property
+    def past_settings(self) -> PastSettings:
+        """The settings under which past recalls were ranked."""
+        return PastSettings(self._deck)
+
+    @cached_property
     def _rewind(self) -> Rewind:
         return Rewind(self._deck)
 
@@ -252,6 +277,8 @@ class _Rebuilder:
         self._calls = calls
         self._stamps = stamps
         self._replayer = replayer
+        self._borne_out: dict[str, PluginSettings] = {}
+        """The settings that the stamps last bore out, by those which the journal gives."""
 
     def rebuild(
         self, events: Sequence[TimelineEvent], progress: Progress
@@ -260,9 +287,11 @@ class _Rebuilder:
         wanted = {event for event in events if event.count}
         work = []
         queries: list[str] = []
-        for pool in self._pools_with(wanted):
+        replayed = wanted | self._witnesses(wanted)
+        # The newest go first, so that what their stamps show carries over to those without any.
+        for pool in reversed(list(self._pools_with(replayed))):
             attribution = Attribution(pool, self._recorded_results(pool))
-            calls = self._calls_to_replay(attribution, wanted.intersection(pool.events))
+            calls = self._calls_to_replay(attribution, replayed.intersection(pool.events))
             work.append((attribution, calls))
             queries.extend(call.query or "" for call in calls.values())
         self._replayer.embed(queries, progress)
@@ -274,6 +303,20 @@ class _Rebuilder:
                 if event in wanted:
                     results[event.id] = result
         return results
+
+    def _witnesses(self, wanted: set[TimelineEvent]) -> set[TimelineEvent]:
+        """Return the next recalls with all their stamps, after any that lack them and are in doubt.
+
+        Their stamps show which settings were in effect at about that time.
+        """
+        past_settings = self._replayer.past_settings
+        doubtful = {event for event in wanted if len(past_settings.possible_at(event.at)) > 1}
+        unstamped = [pool for pool in self._pools_with(doubtful) if pool.missing > MAX_LOST_STAMPS]
+        if not unstamped:
+            return set()
+        later = as_events(self._calls.timeline.select(since=unstamped[-1].events[-1].at))
+        stamped = (pool.events[0] for pool in self._pools_with(set(later)) if not pool.missing)
+        return set(islice((event for event in stamped if not event.is_manual), _WITNESSES))
 
     def _pools_with(self, wanted: set[TimelineEvent]) -> Iterator[RecallPool]:
         for burst in _bursts_around(self._calls.timeline, [event.at for event in wanted]):
@@ -353,17 +396,25 @@ class _Rebuilder:
         return results
 
     def _guess(self, pool: RecallPool, call: Call, memories: Memories) -> Guess:
-        """Replay a recall, by words alone if only that fits the stamps.
+        """Replay a recall, under other settings or by words alone if only that fits the stamps.
 
-        No event says that the plugin's embedder was down, but the stamps can.
+        No event says which settings the plugin had, or that its embedder was down.
         """
-        guess = self._replayer.guess(call, memories)
+        possible = self._replayer.past_settings.possible_at(call.timestamp)
+        period = ranking_signature(possible[0])
+        likeliest, *others = distinct_settings(
+            [self._borne_out.get(period, possible[0]), *possible]
+        )
+        guess = self._replayer.guess(call, memories, likeliest)
         stamped_ids = {stamp.id for stamp in pool.stamps}
         if pool.missing > MAX_LOST_STAMPS or stamped_ids.issuperset(guess.injected):
             return guess
-        by_words = self._replayer.guess(call, memories, by_words=True)
-        if by_words.injected and stamped_ids.issuperset(by_words.injected):
-            return by_words
+        attempts = [(likeliest, True), *product(others, (False, True))]
+        for settings, by_words in attempts:
+            other = self._replayer.guess(call, memories, settings, by_words=by_words)
+            if other.injected and stamped_ids.issuperset(other.injected):
+                self._borne_out[period] = settings
+                return other
         return guess
 
 

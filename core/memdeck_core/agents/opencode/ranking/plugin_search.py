@@ -1,11 +1,9 @@
 """The plugin's ranking as the rest of memdeck sees it: searching, explaining and other settings."""
 
-import dataclasses
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
-import numpy as np
+import pyarrow.compute as pc
 
 from memdeck_core.adapter.ranking import (
     AgentHit,
@@ -13,34 +11,39 @@ from memdeck_core.adapter.ranking import (
     AgentRanking,
     AgentResults,
     Overrides,
-    ReplayedTurn,
-    Trial,
-    settings_snippet,
+    Replays,
+    Suggestion,
 )
-from memdeck_core.adapter.recalls import Call
-from memdeck_core.agents.opencode.files import PLUGIN_NAME, PREFIX, sidecar_paths
-from memdeck_core.agents.opencode.history.rebuild import Replayer
+from memdeck_core.adapter.recalls import Call, Evidence
+from memdeck_core.agents.opencode.history.rewind import RewoundMemories, in_order_of_writing
 from memdeck_core.agents.opencode.history.stamps import known_stamps
 from memdeck_core.agents.opencode.ranking.injection import injected
+from memdeck_core.agents.opencode.ranking.overrides import (
+    RANKING_OPTIONS,
+    SUGGESTIONS,
+    TUNING_GRID,
+    overridden,
+    ranking_values,
+)
+from memdeck_core.agents.opencode.ranking.past_settings import PastSettings
 from memdeck_core.agents.opencode.ranking.reasons import why_left_out
+from memdeck_core.agents.opencode.ranking.replays import TurnReplays
 from memdeck_core.agents.opencode.ranking.scores import (
     ROWS_SEARCHED_PER_SCOPE,
     PluginRanking,
     rank_as_plugin,
 )
 from memdeck_core.agents.opencode.settings import (
-    PluginInjection,
-    PluginRetrieval,
     PluginSettings,
     plugin_settings,
 )
-from memdeck_core.config.options import Option, options_of
+from memdeck_core.config.options import Option
 from memdeck_core.config.sections import Stages
-from memdeck_core.config.settings import Settings
 from memdeck_core.deck import Deck
-from memdeck_core.errors import ModelError
 from memdeck_core.models.embedder import same_model
 from memdeck_core.progress import Progress
+from memdeck_core.recalls.saved import saved_recalls
+from memdeck_core.recalls.timeline import load_timeline
 from memdeck_core.search.engine import search_memories
 from memdeck_core.search.query import Query
 from memdeck_core.search.results import INDEXES, OUT_OF_SCOPE, Explanation, Mode, SearchResults
@@ -49,33 +52,6 @@ from memdeck_core.search.vector_space import VectorSpace
 from memdeck_core.store.memories import ACTIVE, Memories, Memory
 from memdeck_core.store.tables.common import EVENTS
 from memdeck_core.text.display import counted
-
-T = TypeVar("T", PluginSettings, PluginRetrieval, PluginInjection)
-
-_TOP_LEVEL_KEYS = ("includeGlobalScope", "globalDiscountFactor")
-_KEYS_THAT_ONLY_SHORTEN_TEXT = ("injection.summarization", "injection.summaryTargetChars")
-
-_TUNING_GRID: Sequence[Sequence[Overrides]] = (
-    [
-        {"retrieval.recencyBoost": False},
-        {"retrieval.recencyBoost": True, "retrieval.recencyHalfLifeHours": 72},
-        {"retrieval.recencyBoost": True, "retrieval.recencyHalfLifeHours": 720},
-        {"retrieval.recencyBoost": True, "retrieval.recencyHalfLifeHours": 8760},
-    ],
-    [
-        {"retrieval.vectorWeight": tenths / 10, "retrieval.bm25Weight": (10 - tenths) / 10}
-        for tenths in (1, 3, 5, 7, 9)
-    ],
-    [{"retrieval.rrfK": k} for k in (5, 20, 60)],
-    [{"retrieval.importanceWeight": weight} for weight in (0, 0.1, 0.4)],
-    [{"retrieval.feedbackWeight": weight} for weight in (0, 0.3, 0.6)],
-    [{"globalDiscountFactor": factor} for factor in (0.7, 0.9, 1)],
-    [{"retrieval.minScore": score} for score in (0.05, 0.2)],
-)
-
-_MIN_ANSWER_COSINE = 0.5
-_MIN_ANSWER_DEVIATIONS = 3.0
-"""How far above the turn's other cosines an answer must be, since each model has its own scale."""
 
 
 @dataclass(frozen=True)
@@ -120,12 +96,25 @@ class PluginResults(AgentResults):
 class PluginSearch(AgentRanking):
     """This ranks as the plugin does, under the settings that the plugin has on this machine."""
 
-    def __init__(self, deck: Deck) -> None:
+    def __init__(self, deck: Deck, settings: PluginSettings | None = None) -> None:
         self._deck = deck
-        self._settings = plugin_settings(deck.settings)
+        self._settings = settings or plugin_settings(deck.settings)
         self.mode = self._settings.retrieval.mode
         self.importance_weight = self._settings.retrieval.importance_weight
         self.half_life_hours = self._settings.retrieval.recency_half_life_hours
+
+    @property
+    def is_in_use(self) -> bool:
+        """Whether the plugin is set up here or, failing that, made the store's last recall."""
+        if self._deck.settings.agent_configured:
+            return True
+        last_ids = load_timeline(self._deck).select()["id"][-1:].to_pylist()
+        saved = saved_recalls(self._deck).rows(last_ids).values()
+        return bool(last_ids) and all(row["evidence"] != Evidence.LOGGED for row in saved)
+
+    def as_of(self, moment: int) -> "PluginSearch":
+        """Return this search with the settings that the journal gives for a past moment."""
+        return PluginSearch(self._deck, PastSettings(self._deck).at(moment))
 
     def search(self, query: Query, scope: str, limit: int) -> PluginResults:
         """Search the store as it is now. memdeck's own search says which hits are relevant."""
@@ -164,10 +153,12 @@ class PluginSearch(AgentRanking):
         limit: int,
         overrides: Overrides,
         until: int | None = None,
-    ) -> list[AgentHit]:
-        """Return what `memory_search` would find, leaving out memories newer than `until`."""
+    ) -> tuple[list[AgentHit], list[AgentHit]]:
+        """Return what a recall would inject, and what `memory_search` would find."""
+        if until is not None:
+            memories = self._stored_by(memories, until)
         ranking = self._score(query, memories, overrides)
-        return ranking.top(limit) if until is None else ranking.top_until(limit, until)
+        return injected(ranking), ranking.top(limit)
 
     def inject(self, query: AgentQuery, memories: Memories) -> list[AgentHit]:
         """Return what an automatic recall would put into the prompt, in the prompt's order."""
@@ -187,42 +178,35 @@ class PluginSearch(AgentRanking):
 
     def options(self) -> Mapping[str, Option]:
         """Return the settings that decide what is injected, by their keys."""
-        options = {}
-        for _, option in (*options_of(PluginRetrieval), *options_of(PluginInjection)):
-            if option.key not in _KEYS_THAT_ONLY_SHORTEN_TEXT:
-                options[option.key] = option
-        for _, option in options_of(PluginSettings):
-            if option.key in _TOP_LEVEL_KEYS:
-                options[option.key] = option
-        return options
+        return RANKING_OPTIONS
 
     def replay(
-        self, turns: Sequence[Call], candidates: Sequence[Overrides], progress: Progress
-    ) -> list[Trial]:
+        self,
+        turns: Sequence[Call],
+        candidates: Sequence[Overrides],
+        progress: Progress,
+        *,
+        may_embed: bool,
+        every_turn: bool,
+    ) -> Replays:
         """Ask past turns again under each candidate, with the memories of each turn's time."""
-        replayer = Replayer(self._deck, known_stamps(self._deck, progress))
-        replayer.embed((turn.query or "" for turn in turns), progress)
-        if replayer.problem:
-            raise ModelError("Turns cannot be replayed without the embedder.", replayer.problem)
-        trials = [Trial(overrides, []) for overrides in candidates]
-        trial_settings = [overridden(self._settings, overrides) for overrides in candidates]
-        by_meaning = overridden(self._settings, {"retrieval.mode": "vector"})
-        for done, turn in enumerate(turns):
-            progress("Replaying turns", done, len(turns))
-            view = replayer.rewound(turn)
-            answer = _stored_answer(replayer.rank(turn, view, by_meaning))
-            for trial, settings in zip(trials, trial_settings, strict=True):
-                hits = injected(replayer.rank(turn, view, settings))
-                trial.turns.append(ReplayedTurn(turn, answer, {hit.id: hit.text for hit in hits}))
-        return trials
+        replays = TurnReplays(self._deck, progress, may_embed=may_embed)
+        return replays.run(turns, candidates, every_turn=every_turn)
 
-    def how_to_adopt(self, overrides: Overrides) -> str:
-        """Return the instructions for putting these settings into effect."""
-        return how_to_adopt(self._deck.settings, overrides)
+    def suggestions(self) -> list[Suggestion]:
+        """Return the suggestions of which every value differs from the present one."""
+        present = ranking_values(self._settings)
+        return [each for each in SUGGESTIONS if present.items().isdisjoint(each.overrides.items())]
 
     def tuning_grid(self) -> Sequence[Sequence[Overrides]]:
         """Return the groups of settings that tuning tries."""
-        return _TUNING_GRID
+        return TUNING_GRID
+
+    def _stored_by(self, memories: Memories, moment: int) -> Memories:
+        """Return the memories that were stored by then, in the order that breaks ties as then."""
+        rows = memories.rows.filter(pc.less_equal(memories.rows["timestamp"], moment))
+        in_order = in_order_of_writing(rows, moment, known_stamps(self._deck))
+        return RewoundMemories(in_order, memories.vectors_of)
 
     def _score(self, query: AgentQuery, memories: Memories, overrides: Overrides) -> PluginRanking:
         feedback = self._deck.store.snapshot(EVENTS).derive(feedback_events)
@@ -232,35 +216,6 @@ class PluginSearch(AgentRanking):
         """Tell whether the plugin uses this model, whose vectors it compares with any stored."""
         is_configured = self._deck.settings.agent_configured
         return is_configured and same_model(model, self._settings.embedding.model)
-
-
-def overridden(settings: PluginSettings, overrides: Overrides) -> PluginSettings:
-    """Return the plugin's settings with some of them changed."""
-    return dataclasses.replace(
-        _override_section(settings, overrides),
-        retrieval=_override_section(settings.retrieval, overrides),
-        injection=_override_section(settings.injection, overrides),
-    )
-
-
-def how_to_adopt(settings: Settings, overrides: Overrides) -> str:
-    """Say where to put the overrides: in the strongest settings file, so that none hides them."""
-    files = [path for path in sidecar_paths(settings.places) if path.is_file()]
-    path = files[-1] if files else settings.places.home / ".config/opencode" / f"{PLUGIN_NAME}.json"
-    lines = [f"Merge this into {path}, then restart OpenCode:", settings_snippet(overrides)]
-    for setting in settings.agent_effective:
-        if setting.key in overrides and setting.origin.startswith(PREFIX):
-            lines.append(f"Unset {setting.origin} too: it beats every file.")
-    return "\n".join(lines)
-
-
-def _override_section(section: T, overrides: Overrides) -> T:
-    changes = {
-        name: overrides[option.key]
-        for name, option in options_of(section)
-        if option.key in overrides
-    }
-    return dataclasses.replace(section, **changes)
 
 
 def _is_relevant(results: SearchResults, memory_id: str) -> bool:
@@ -279,15 +234,3 @@ def _vector_notices(memories: Memories, ranking: PluginRanking, model: str) -> l
         return []
     cause = f"{counted(unusable_count, 'row')} with no whole vector from {model}"
     return [f"The plugin's scores mean little for {cause}. {remedy}"]
-
-
-def _stored_answer(ranking: PluginRanking) -> str | None:
-    """Return the id of the closest memory, if it stands out enough to pass for the answer."""
-    if not ranking.cosines.size:
-        return None
-    best = int(np.argmax(ranking.cosines))
-    others = np.delete(ranking.cosines, best)
-    outstanding = others.mean() + _MIN_ANSWER_DEVIATIONS * others.std() if others.size else 0.0
-    if ranking.cosines[best] < max(_MIN_ANSWER_COSINE, outstanding):
-        return None
-    return ranking.corpus.ids[int(ranking.candidates[best])]

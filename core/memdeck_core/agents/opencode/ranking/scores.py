@@ -131,13 +131,6 @@ class PluginRanking:
         floor = max(floor, self.settings.retrieval.min_score)
         return [self._hit(int(i)) for i in self._order()[:limit] if self.scores[i] >= floor]
 
-    def top_until(self, limit: int, until: int) -> list[AgentHit]:
-        """Return what `top` would, were the memories newer than `until` passed over."""
-        order = self._order()
-        timestamps = self.corpus.rows["timestamp"].to_numpy()[self.candidates]
-        is_wanted = (timestamps <= until) & (self.scores >= self.settings.retrieval.min_score)
-        return [self._hit(int(i)) for i in order[is_wanted[order]][:limit]]
-
     def find(self, memory_id: str) -> tuple[int, AgentHit] | None:
         """Return a candidate's rank, from 1, and its hit, however low it scores."""
         for rank, position in enumerate(self._order(), 1):
