@@ -27,6 +27,7 @@ from .memories import plan_edit as plan_edit
 from .memories import plan_enable as plan_enable
 from .memories import plan_remember as plan_remember
 from .merging import plan_merge as plan_merge
+from .merging import plan_supersede as plan_supersede
 from .reconcile import plan_reconcile as plan_reconcile
 from .reembed import plan_reembed as plan_reembed
 from .scopes import global_warning as global_warning

@@ -6,6 +6,7 @@ from .checks import CheckStatus as CheckStatus
 from .checks import HealthLevel as HealthLevel
 from .checks import Todo as Todo
 from .checks import TodoLink as TodoLink
+from .ranking import settings_words as settings_words
 from .recalls import Call as Call
 from .recalls import Evidence as Evidence
 from .recalls import Recall as Recall

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
     from memdeck_core.adapter.checks import Check, Todo
-    from memdeck_core.adapter.ranking import AgentRanking
+    from memdeck_core.adapter.ranking import AgentRanking, Overrides
     from memdeck_core.adapter.recalls import RecallHistory
     from memdeck_core.adapter.transcripts import TranscriptSource
     from memdeck_core.config.places import Places
@@ -163,6 +163,10 @@ class Agent(ABC):
     def ranking(self) -> AgentRanking | None:
         """A copy of the agent's own search."""
         return None
+
+    def plan_settings(self, values: Overrides, title: str = "") -> Plan:
+        """Plan to write these settings to the agent's files, as an action of kind "settings"."""
+        raise RefusedError(self.not_available("Changing settings"))
 
     def checks(self) -> Sequence[Check]:
         """Return the checks that the doctor runs for this agent, besides the common ones."""

@@ -133,3 +133,13 @@ def _path_of_file_uri(uri: str) -> str:
     if host.lower() not in ("", "localhost"):
         raise BadInputError(f"{uri!a} names the host {host!a}.", "Give the folder's own path.")
     return url2pathname(slash + path)
+
+
+def with_agent_settings_reread(settings: Settings) -> Settings:
+    """Return the settings with what the agent's files say now. The store stays the same."""
+    fresh = settings_for(
+        settings.agent_class, settings.places, known_agents=(), store=settings.store
+    )
+    return dataclasses.replace(
+        settings, agent=fresh.agent, agent_effective=fresh.agent_effective, notices=fresh.notices
+    )

@@ -25,6 +25,7 @@ from .plan import Change as Change
 from .plan import Outcome as Outcome
 from .plan import Plan as Plan
 from .plan import Reversal as Reversal
+from .plan import shell_command as shell_command
 from .recovery import recover as recover
 from .recovery import replaced_decks as replaced_decks
 from .steps import Erase as Erase

@@ -10,7 +10,7 @@ from memdeck_core.config.agent import Ollama, OpenAI
 from memdeck_core.config.settings import Settings
 from memdeck_core.errors import ModelError
 from memdeck_core.models.builtin import BUILTIN_MODEL
-from memdeck_core.models.embedder import MINILM, same_model
+from memdeck_core.models.embedder import MINILM, Embedder, same_model
 from memdeck_core.models.service import ModelService, StatusError
 from memdeck_core.progress import Progress, no_progress
 from memdeck_core.store.arrow import Matrix
@@ -38,6 +38,11 @@ class RemoteEmbedder(ABC):
         self._timeout = timeout
         self._width: int | None = None
         self._batch_size = _BATCH_SIZE
+
+    @property
+    def is_on_this_machine(self) -> bool:
+        """Whether the server's address is a loopback one."""
+        return self._service.is_on_this_machine
 
     def embed(
         self, texts: Sequence[str], progress: Progress = no_progress, *, hurry: bool = False
@@ -197,3 +202,10 @@ def _attempts(settings: Settings) -> int:
     """Return how often the agent would try one request."""
     retry = settings.agent.embedding.retry
     return retry.max_attempts if retry.enabled else 1
+
+
+def leaves_the_machine(embedder: Embedder | None) -> bool:
+    """Return whether texts may leave this machine. Only an Ollama on it is known not to relay."""
+    if isinstance(embedder, OllamaEmbedder):
+        return not embedder.is_on_this_machine
+    return isinstance(embedder, RemoteEmbedder)

@@ -14,6 +14,7 @@ from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
 
 from memdeck_core.clock import to_millis
 from memdeck_core.errors import ModelError
@@ -97,6 +98,14 @@ class ModelService:
                 rest = min(seconds_lost * _REST_FACTOR, _MAX_REST_SECONDS)
                 self._resting = (time.monotonic() + rest, error)
             raise
+
+    @property
+    def is_on_this_machine(self) -> bool:
+        """Whether the server's address is a loopback one."""
+        try:
+            return bool(_LOOPBACK.fullmatch(urlsplit(self._base_url).hostname or ""))
+        except ValueError:
+            return False
 
     def failure(self, what: str) -> ModelError:
         """Return an error about this server. `what` completes "Ollama at <address> ..."."""

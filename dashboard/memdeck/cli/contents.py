@@ -60,7 +60,7 @@ SECTIONS = {
         CommandEntry("stats", "health.stats", "Print what the agent's memory_stats tool would."),
         CommandEntry(
             "try-settings",
-            "doctor.try_settings",
+            "settings.try_settings",
             "Replay recent turns under other agent settings, such as retrieval.recencyBoost=false.",
         ),
     ),

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from pathlib import Path
 
     from memdeck_core.adapter.checks import Check, Todo
-    from memdeck_core.adapter.ranking import AgentRanking
+    from memdeck_core.adapter.ranking import AgentRanking, Overrides
     from memdeck_core.adapter.recalls import RecallHistory
     from memdeck_core.adapter.transcripts import TranscriptSource
     from memdeck_core.config.agent import Installation, Profile
@@ -84,6 +84,11 @@ class OpenCode(Agent):
         from memdeck_core.agents.opencode.ranking.plugin_search import PluginSearch
 
         return PluginSearch(self.deck)
+
+    def plan_settings(self, values: Overrides, title: str = "") -> Plan:
+        from memdeck_core.agents.opencode.changing import plan_settings
+
+        return plan_settings(self.deck, values, title)
 
     def checks(self) -> Sequence[Check]:
         from memdeck_core.agents.opencode.checks import CHECKS

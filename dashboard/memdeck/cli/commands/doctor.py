@@ -8,9 +8,9 @@ from collections import Counter
 import click
 
 from memdeck.cli import confirm, output
-from memdeck.cli.options import confirmation_options, scope_option
+from memdeck.cli.options import confirmation_options
 from memdeck.cli.session import EXIT_CHECK, Session, pass_session
-from memdeck_core import actions, adapter, doctor, search, text
+from memdeck_core import actions, adapter, doctor, text
 
 
 @click.command("doctor")
@@ -34,30 +34,6 @@ def doctor_command(session: Session, names: tuple[str, ...], gate: bool, repair:
     session.show([check.to_json() for check in checks], lambda: _print_checks(checks))
     if gate and not all(check.ok for check in checks):
         raise click.exceptions.Exit(EXIT_CHECK)
-
-
-@click.command("try-settings")
-@click.argument("pairs", metavar="KEY=VALUE...", nargs=-1, required=True)
-@scope_option("Only this scope's turns. Default: every scope's.")
-@pass_session
-def try_settings(session: Session, pairs: tuple[str, ...], scope: str | None) -> None:
-    """Replay recent turns under other agent settings, such as retrieval.recencyBoost=false."""
-    deck = session.deck()
-    overrides = search.parse_overrides(deck, pairs)
-    scope = session.optional_scope(scope)
-    with output.progress() as progress:
-        present, tried = doctor.run_trials(deck, [overrides], scope, progress)
-    differences = list(doctor.difference_lines(present, tried))
-    lines = [
-        "What would have been injected (+ gained, - dropped, * closest to the query):",
-        *(differences or ["  The same, in every turn."]),
-        "",
-        f"Of {len(present.turns)} turns, those whose stored answer is injected:",
-        *doctor.score_lines([present, tried]),
-        "",
-        search.agent_ranking(deck).how_to_adopt(overrides),
-    ]
-    session.show({"present": present.to_json(), "tried": tried.to_json()}, "\n".join(lines))
 
 
 def _print_checks(checks: list[adapter.CheckReport]) -> None:

@@ -85,9 +85,7 @@ class Rewind:
         """Return what was active in those scopes, in the order in which it was last written."""
         was_active = (self._active_since <= moment) & (moment < self._active_until)
         rows = self.rows.filter(was_active & is_in(self.rows["scope"], scopes).to_numpy())
-        written = np.maximum(rows["timestamp"].to_numpy(), stamps.latest(rows["id"], moment))
-        keys = pa.table({"written": written, "id": rows["id"]})
-        rows = rows.take(pc.sort_indices(keys, [("written", "ascending"), ("id", "ascending")]))
+        rows = in_order_of_writing(rows, moment, stamps)
         rows = with_column(rows, "status", pa.repeat(ACTIVE, rows.num_rows))
         rows = with_column(rows, "visible", pa.repeat(True, rows.num_rows))
         return RewoundMemories(rows, self._vectors_of)
@@ -184,6 +182,13 @@ class Rewind:
         same_text = pc.index_in(earlier_texts, today["text"].combine_chunks())
         earlier = pc.fill_null(today["row"].take(same_text), -1)
         return np.concatenate([today["row"].to_numpy(), earlier.to_numpy()])
+
+
+def in_order_of_writing(rows: pa.Table, moment: int, stamps: Stamps) -> pa.Table:
+    """Sort rows as the plugin would have read them then. Each recall rewrites what it injects."""
+    written = np.maximum(rows["timestamp"].to_numpy(), stamps.latest(rows["id"], moment))
+    keys = pa.table({"written": written, "id": rows["id"]})
+    return rows.take(pc.sort_indices(keys, [("written", "ascending"), ("id", "ascending")]))
 
 
 def injected_as_they_were(deck: Deck, recall: Recall) -> list[PastMemory]:
