@@ -223,7 +223,7 @@ def test_refused_rows_have_their_line_and_the_rest_go_on(tmp_path, name, content
         ("a.json", '{"a": [{"text": "a"}], "b": [{"text": "b"}]}', "2 lists"),
         ("a.json", "[" * 100_000, "nested deeper"),
         ("a.parquet", "PAR1 and no more", "damaged or is not Parquet"),
-        ("a.md", "# Memories", "cannot be imported"),
+        ("a.md", "# Memories\n\n1 memory. Times are in UTC.\n", "cannot be imported"),
         ("a.xyz", "text\nx\n", "--format"),
     ],
     ids=lambda value: str(value)[:20],

@@ -45,7 +45,7 @@ def find_stores(agents: Sequence[type[Agent]], places: Places) -> list[FoundStor
     found: dict[str, FoundStore] = {}
     for agent in agents:
         for location in _likely_locations(agent, places):
-            if location not in found and (_is_remote(location) or agent.recognises(location)):
+            if location not in found and _is_store_of(agent, location, agents):
                 found[location] = FoundStore(agent, location)
     return list(found.values())
 
@@ -70,6 +70,18 @@ def choose_store(
     if len(found) > 1:
         raise SeveralStoresError(found)
     return found[0] if found else usual
+
+
+def _is_store_of(agent: type[Agent], location: str, agents: Sequence[type[Agent]]) -> bool:
+    """Tell whether a likely location has the agent's store, even one too damaged to recognise."""
+    if _is_remote(location):
+        return True
+    if not _is_in_use(location):
+        return False
+    if agent.recognises(location):
+        return True
+    has_table = _is_in_use(f"{location}/memories.lance/_versions")
+    return has_table and not any(other.recognises(location) for other in agents)
 
 
 def _agent_named(agents: Sequence[type[Agent]], name: str) -> type[Agent]:

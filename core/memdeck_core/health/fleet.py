@@ -16,9 +16,11 @@ from typing import Any
 
 import pyarrow.compute as pc
 
+from memdeck_core.adapter.agent import Capability
 from memdeck_core.adapter.checks import HealthLevel, Todo
+from memdeck_core.adapter.finding import choose_store, find_stores
 from memdeck_core.config.sections import FleetSettings
-from memdeck_core.config.settings import Settings, settings_for
+from memdeck_core.config.settings import Settings, absolute_location, settings_for
 from memdeck_core.deck import Deck
 from memdeck_core.errors import CancelledError, MemdeckError, NoStoreError, Problem
 from memdeck_core.health.advice import command_for, next_steps, step_json
@@ -74,6 +76,8 @@ class StoreStatus:
     last_event: int | None = None
     metrics: Sequence[Metric] = ()
     steps: Sequence[Todo] = ()
+    agent: str | None = None
+    """The name of the agent that keeps the store, unless the store could not be opened."""
 
     @property
     def sort_key(self) -> tuple[int, int, int, str]:
@@ -88,6 +92,7 @@ class StoreStatus:
         """Return the status as `fleet --json` prints it."""
         return {
             "store": self.store,
+            "agent": self.agent,
             "verdict": self.condition.value,
             "cause": self.problem.cause,
             "remedy": self.problem.remedy,
@@ -99,15 +104,22 @@ class StoreStatus:
 
 
 def fleet_of(deck: Deck, named: Sequence[str] = ()) -> list[str]:
-    """Return the named stores, or else the deck's own and those in the settings, each once."""
+    """Return the named stores, or else the deck's own and the `other_stores`, each once."""
     settings = deck.settings
-    stores = named or (settings.store, *settings.own(FleetSettings).stores)
-    return list(dict.fromkeys(_member_settings(settings, store).store for store in stores))
+    stores = named or (settings.store, *other_stores(settings))
+    return list(dict.fromkeys(absolute_location(settings.places, store) for store in stores))
+
+
+def other_stores(settings: Settings) -> list[str]:
+    """Return the stores that the settings list, and those that are found on this machine."""
+    found = find_stores(settings.known_agents, settings.places)
+    return [*settings.own(FleetSettings).stores, *(store.location for store in found)]
 
 
 def open_member(deck: Deck, store: str) -> Deck:
     """Return a deck like this one on another store. Its own fleet leads back to this store."""
-    fleet = replace(deck.settings.own(FleetSettings), stores=tuple(fleet_of(deck)))
+    fleet = deck.settings.own(FleetSettings)
+    fleet = replace(fleet, stores=tuple(dict.fromkeys((deck.settings.store, *fleet.stores))))
     settings = _member_settings(deck.settings, store)
     settings = replace(
         settings,
@@ -191,17 +203,25 @@ def store_status(
         problem = Problem(damage[0].cause, damage[0].remedy)
         return StoreStatus(store, StoreCondition.DAMAGED, problem)
     worst = _worst_problem(memories, system.metrics, steps)
+    has_no_log = Capability.EVENTS not in deck.agent.capabilities and not system.events
+    if has_no_log and memories and worst.level is HealthLevel.NO_DATA:
+        cause = deck.agent.not_available(Capability.EVENTS.value)
+        worst = Todo(cause, "Run `memdeck health` on it for the rest.", HealthLevel.NO_DATA)
     condition = StoreCondition(worst.level.value)
     return StoreStatus(store, condition, worst, memories, last_event, system.metrics, steps)
 
 
 def _member_settings(settings: Settings, store: str) -> Settings:
+    agent = settings.agent_class
+    if store != settings.store:
+        agent = choose_store(settings.known_agents, settings.places, None, store).agent
+    is_same_agent = agent is settings.agent_class
     return settings_for(
-        settings.agent_class,
+        agent,
         settings.places,
         known_agents=settings.known_agents,
         store=store,
-        conversations=settings.conversations,
+        conversations=settings.conversations if is_same_agent else None,
         embedder=settings.embedder,
         read_only=settings.read_only,
     )
@@ -218,7 +238,8 @@ def _shared_folder(folders: Sequence[Path]) -> Path | None:
 def _try_member(deck: Deck, store: str, since: int | None, progress: Progress) -> StoreStatus:
     """Judge one store of the fleet, and report any failure as the store being unavailable."""
     try:
-        return store_status(open_member(deck, store), since, progress)
+        member = open_member(deck, store)
+        return replace(store_status(member, since, progress), agent=member.agent.name)
     except NoStoreError as error:
         problem = Problem(error.cause, "Correct the path, or take it out of the fleet.")
     except MemdeckError as error:

@@ -156,6 +156,8 @@ class Additions:
         ]
         if not lost:
             return []
+        if deck.store.has_external_memories:
+            return [f"This store has no place for, and so does not keep: {', '.join(lost)}."]
         return [
             f"An older version of {deck.agent.component} made this store. It has no column for, "
             f"and so does not keep: {', '.join(lost)}."

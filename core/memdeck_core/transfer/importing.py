@@ -1,4 +1,4 @@
-"""Planning the import of a file of memories, or of an archive.
+"""Planning the import of a file of memories, of a folder of notes, or of an archive.
 
 This module decides which rows are new, and gives each its scope, id and time. `additions` then
 turns those rows into a plan.
@@ -8,6 +8,7 @@ import unicodedata
 import uuid
 from collections import Counter
 from collections.abc import Collection, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -34,7 +35,7 @@ from memdeck_core.transfer.reading import (
 )
 from memdeck_core.transfer.source import ImportSource, UnusableError
 
-_CANNOT_HIDE = "it is hidden, which this store is too old to record"
+_CANNOT_HIDE = "it is hidden, which this store cannot record"
 
 
 class _UnstoredRows(NamedTuple):
@@ -59,16 +60,18 @@ def plan_import(
     With `strict`, one bad row stops it all. Text that has been erased since the file was made
     stays out, unless `with_erased` is set.
     """
-    source.check()
+    is_folder = source.path.is_dir()
+    if not is_folder:
+        source.check()
     deck.store.require_own_or_empty()
     options = ["--scope", scope] if scope else []
     if with_erased:
         options.append("--with-erased")
     command = shell_command("import", str(source.path), *options)
-    if is_archive(source.path):
+    if not is_folder and is_archive(source.path):
         return _plan_archive(deck, source, scope, command, with_erased=with_erased)
 
-    parsed = read_memories(source, progress)
+    parsed = read_memories(source, progress, partial(_in_common_form, deck))
     _assign_scopes(deck, parsed, scope)
     given_ids = {draft.row["id"] for draft in parsed.drafts if "id" in draft.row}
     _assign_ids_and_times(deck, parsed)
@@ -96,6 +99,13 @@ def plan_import(
     data = {"refused": refused, "already_held": new.already_stored}
     additions = Additions(new.rows, with_erased=with_erased, recheck=require_no_new_repeats)
     return additions.plan(deck, command, notes, data)
+
+
+def _in_common_form(deck: Deck, fields: Row) -> Row:
+    """Let each agent translate a record of its own export, whichever store it is going into."""
+    for agent in deck.settings.known_agents:
+        fields = agent.read_exported(fields, deck.now())
+    return fields
 
 
 def _assign_scopes(deck: Deck, parsed: ParsedFile, scope: str | None) -> None:
@@ -155,7 +165,7 @@ def _assign_ids_and_times(deck: Deck, parsed: ParsedFile) -> None:
 
 
 def _can_hide(deck: Deck) -> bool:
-    """Return whether the store has a status column, which the oldest stores lack."""
+    """Return whether the store has a status column, which old stores and some agents' lack."""
     return "status" in deck.memories().snapshot.schema.names
 
 

@@ -19,6 +19,7 @@ from memdeck_core.store.tables.common import MEMORIES
 from memdeck_core.store.tables.spec import VECTOR, Row
 from memdeck_core.text.display import one_line
 from memdeck_core.transfer.formats import format_of
+from memdeck_core.transfer.formats.knowledge_graph import with_observations
 from memdeck_core.transfer.source import (
     MAX_COLUMNS,
     MAX_REFUSED_ROWS,
@@ -99,7 +100,11 @@ class ParsedFile:
 
     def reasons(self) -> list[str]:
         """Return a sentence on each refused row."""
-        return [f"Refused {self.unit} {row.line}: {row.reason}." for row in self.refused_in_order()]
+        names = self.source.record_names
+        return [
+            f"Refused {self.unit} {names.get(row.line, row.line)}: {row.reason}."
+            for row in self.refused_in_order()
+        ]
 
     def failure(self, cause: str) -> BadInputError:
         """Return the error that stops the import, with the first few refusals."""
@@ -111,6 +116,8 @@ class ParsedFile:
         remedy = (
             "Correct the file, and try again." if self.refused else "Each memory needs a `text`."
         )
+        if self.unit == "note" and not self.refused:
+            remedy = "A note's name ends in .md or .markdown."
         return BadInputError("\n".join(lines), remedy)
 
 
@@ -122,17 +129,18 @@ class _TimeCell(NamedTuple):
     time: ParsedTime
 
 
-def read_memories(source: ImportSource, progress: Progress) -> ParsedFile:
-    """Read every record of a file. What had to be assumed goes into the source's notes."""
-    file_format = format_of(source.path, source.format)
-    if file_format.read is None:
-        raise BadInputError(
-            "Markdown is written for people to read, and cannot be imported.",
-            "Use JSON Lines, JSON, CSV or Parquet.",
-        )
+def read_memories(
+    source: ImportSource, progress: Progress, translate: Callable[[Row], Row] = dict
+) -> ParsedFile:
+    """Read every record of a file. What had to be assumed goes into the source's notes.
+
+    `translate` gives a record's fields as memdeck has them, if they are in an agent's own form.
+    """
+    file_format = format_of(source.path, "markdown" if source.path.is_dir() else source.format)
+    records = with_observations(file_format.read(source), source)
     parsed = ParsedFile(source, file_format.unit)
     extra_names: dict[str, None] = {}
-    for count, record in enumerate(file_format.read(source), 1):
+    for count, record in enumerate(records, 1):
         if count > MAX_ROWS:
             raise over_limit(source.name, f"{MAX_ROWS:,} rows")
         if count % 1000 == 0:
@@ -140,7 +148,7 @@ def read_memories(source: ImportSource, progress: Progress) -> ParsedFile:
         if isinstance(record, RefusedRow):
             parsed.refuse(record.line, record.reason)
         else:
-            extra_names.update(dict.fromkeys(_add_record(parsed, record)))
+            extra_names.update(dict.fromkeys(_add_record(parsed, record, translate)))
     if extra_names:
         names = ", ".join(
             one_line(name, 40) for name in list(extra_names)[:_MAX_NAMED_IN_A_MESSAGE]
@@ -184,10 +192,12 @@ def stored_row(columns: Row, extra: Row) -> Row | None:
     return row
 
 
-def _add_record(parsed: ParsedFile, record: FileRecord) -> list[str]:
+def _add_record(
+    parsed: ParsedFile, record: FileRecord, translate: Callable[[Row], Row]
+) -> list[str]:
     """Add a draft or a refusal, and return the names of the fields that went into the metadata."""
     try:
-        columns, extra = split_fields(record.fields)
+        columns, extra = split_fields(translate(record.fields))
         stored = stored_row(columns, extra)
         row = stored or _typed_row(columns, extra)
     except UnusableError as error:

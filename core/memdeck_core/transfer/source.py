@@ -42,6 +42,7 @@ _COLUMN_SYNONYMS = {
     "createdat": "timestamp",
     "created": "timestamp",
     "date": "timestamp",
+    "ts": "timestamp",
     "metadata": "metadataJson",
     "embedding": "vector",
 }
@@ -70,7 +71,7 @@ class UnusableError(Exception):
 
 @dataclass(frozen=True)
 class ImportSource:
-    """A file to import, with what the operator has said about how to read it."""
+    """A file or a folder of notes to import, with what the operator said about reading it."""
 
     path: Path
     format: str | None = None
@@ -81,6 +82,8 @@ class ImportSource:
     """How to read 01/02/2026. By default the file's other dates must settle it."""
     notes: list[str] = field(default_factory=list, compare=False)
     """What had to be assumed in reading the file, for the preview."""
+    record_names: dict[int, str] = field(default_factory=dict, compare=False)
+    """What to call the records that have a name besides their number, as notes do."""
 
     @property
     def name(self) -> str:
@@ -96,7 +99,7 @@ class ImportSource:
             if first_bytes(self.path, len(signature)) == signature:
                 raise BadInputError(
                     f"{self.name} is {kind}.",
-                    "Import takes CSV, JSON, JSON Lines or Parquet; "
+                    "Import takes CSV, JSON, JSON Lines, Markdown or Parquet; "
                     "a backup needs `memdeck restore`.",
                 )
 

@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from memdeck.cli import output
-from memdeck_core import actions, engines, library, scopes
+from memdeck_core import actions, adapter, engines, library, scopes
 from memdeck_core.clock import Clock, parse_since, system_clock
 from memdeck_core.errors import NoStoreError
 
 if TYPE_CHECKING:
+    from memdeck_core.adapter import FoundStore
     from memdeck_core.deck import Deck
 
 EXIT_FAILED = 1
@@ -48,13 +49,16 @@ class Session:
             return system_clock
         return lambda: now
 
-    def new_deck(self) -> Deck:
-        """Return a deck for these options, without checking the store or printing anything."""
+    def new_deck(self, found: FoundStore | None = None) -> Deck:
+        """Return a deck for these options, without checking the store or printing anything.
+
+        `found` takes the place of --store and --agent.
+        """
         from memdeck_core.deck import Deck  # It imports Lance, which `--help` must not wait for.
 
         settings = library.load_settings(
-            store=self.store,
-            agent=self.agent,
+            store=found.location if found else self.store,
+            agent=found.agent.name if found else self.agent,
             opencode_data=self.opencode_data,
             embedder=self.embedder,
             read_only=self.read_only,
@@ -63,6 +67,13 @@ class Session:
         if self.user and self.user != deck.store.user:
             return deck.for_user(self.user)
         return deck
+
+    def any_deck(self) -> Deck:
+        """Return `new_deck`, on the first of several stores, for work that is not about one."""
+        try:
+            return self.new_deck()
+        except adapter.SeveralStoresError as error:
+            return self.new_deck(error.stores[0])
 
     def deck(self, *, must_exist: bool = True, checked: bool = True) -> Deck:
         """Return this run's deck. The first call opens it, and warns of faults in the settings.

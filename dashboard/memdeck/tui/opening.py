@@ -1,8 +1,9 @@
 """The first frame. Lance, Arrow and the dashboard are imported behind it, in a thread."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, ClassVar
@@ -17,6 +18,7 @@ from textual.screen import Screen
 
 from memdeck.tui.keys import KeyBar, key_for
 from memdeck.tui.widgets.text import SafeText, describe_error, safe
+from memdeck_core.adapter.finding import FoundStore, SeveralStoresError
 from memdeck_core.errors import NoStoreError
 
 if TYPE_CHECKING:
@@ -29,7 +31,7 @@ class OpeningScreen(Screen[None]):
 
     HELP = """
     memdeck opens the store in which your coding agent keeps its memory. It looks where
-    `--store` says, or else where the agent's settings say.
+    `--store` says, or else where the agents' settings say. Among several, it asks.
     """
     BINDING_GROUP_TITLE = "No store"
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -55,7 +57,8 @@ class OpeningScreen(Screen[None]):
 
         error: Exception
 
-    def __init__(self, open_deck: Callable[[], "Deck"], *, demo: bool) -> None:
+    def __init__(self, open_deck: Callable[..., "Deck"], *, demo: bool) -> None:
+        """If `open_deck` finds several stores, it is called again with the one that is chosen."""
         super().__init__()
         self._open_deck = open_deck
         self._demo = demo
@@ -122,6 +125,9 @@ class OpeningScreen(Screen[None]):
     @on(OpeningFailed)
     def _show_failure(self, failure: OpeningFailed) -> None:
         self.has_failed = True
+        if isinstance(failure.error, SeveralStoresError):
+            self._ask_which(failure.error.stores)
+            return
         is_missing = isinstance(failure.error, NoStoreError)
         heading = "No memory store was found" if is_missing else "The store cannot be opened"
         demo_key = key_for(self.app, "opening.demo", "d")
@@ -131,6 +137,17 @@ class OpeningScreen(Screen[None]):
             safe(f"Press {demo_key} to try memdeck on a sample store.", "$accent"),
         ]
         self.query_one(SafeText).show(Content("\n\n").join(paragraphs))
+
+    @work
+    async def _ask_which(self, stores: Sequence[FoundStore]) -> None:
+        from memdeck.tui.dialogs.questions import Choice, ChoiceDialog
+
+        retry_key = key_for(self.app, "opening.retry", "r")
+        self.query_one(SafeText).show(f"There are several stores. Press {retry_key} to choose one.")
+        choices = [Choice(store, store.agent.name, store.location) for store in stores]
+        choice = await self.app.push_screen_wait(ChoiceDialog("Open which store?", choices))
+        if choice:
+            self._start_again(partial(self._open_deck, choice.value), demo=False)
 
 
 def _waiting_message(*, demo: bool) -> str:

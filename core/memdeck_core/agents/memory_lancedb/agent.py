@@ -55,9 +55,13 @@ class MemoryLanceDB(OpenClawPlugin):
         from memdeck_core.store.arrow import as_table
         from memdeck_core.store.tables.common import MEMORIES
 
-        if self.has_plugin_table:
-            self._source.require_scopes(set(as_table(MEMORIES, rows)["scope"].to_pylist()))
-        return []
+        if not self.has_plugin_table:
+            return []
+        table = as_table(MEMORIES, rows)
+        self._source.require_scopes(set(table["scope"].to_pylist()))
+        if set(table["metadataJson"].to_pylist()) <= {"{}", None}:
+            return []
+        return [f"{self.name} has no place for metadata, so none is kept."]
 
     @cached_property
     def _source(self) -> PlainTable:

@@ -8,6 +8,7 @@ from __future__ import annotations
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from memdeck_core.agents.memory_lancedb_pro import metadata as meta
 from memdeck_core.agents.openclaw.plugin import OpenClawPlugin
 from memdeck_core.agents.openclaw.settings import PluginLayout
 
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from memdeck_core.agents.memory_lancedb_pro.table import ProTable
     from memdeck_core.journal.plan import Plan
     from memdeck_core.store.store import Store
+    from memdeck_core.store.tables.spec import Row
     from memdeck_core.text.quotes import Quotes
 
 
@@ -30,6 +32,17 @@ class MemoryLanceDBPro(OpenClawPlugin):
     component = "memory-lancedb-pro"
     layout = PluginLayout(name, "lancedb-pro", has_global_scope=True)
     marks = frozenset({"scope", "timestamp", "metadata"})
+
+    @classmethod
+    def read_exported(cls, fields: Row, now: int) -> Row:
+        """Give a row of the plugin's export or backup its whole text, and its state as a status."""
+        cell = fields.get("metadata")
+        title = fields.get("text")
+        if not isinstance(title, str) or not isinstance(cell, str | dict) or "status" in fields:
+            return fields
+        metadata = meta.read_metadata(cell) if isinstance(cell, str) else cell
+        fields = {**fields, "text": meta.whole_text(title, metadata)}
+        return fields if meta.is_current(metadata, now) else {**fields, "status": "disabled"}
 
     def scope_of(self, folder: Path) -> str:
         return f"agent:{self.agent_at(folder)}"

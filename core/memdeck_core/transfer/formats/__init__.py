@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from memdeck_core.errors import BadInputError
 from memdeck_core.text.display import one_line
-from memdeck_core.transfer.formats import delimited, jsonfile, markdown, parquet
+from memdeck_core.transfer.formats import delimited, jsonfile, markdown, notes, parquet
 from memdeck_core.transfer.source import FileRecord, ImportSource, RefusedRow
 
 
@@ -20,7 +20,7 @@ class FileFormat:
     name: str
     extensions: tuple[str, ...]
     write: Callable[[pa.Table, BinaryIO], None]
-    read: Callable[[ImportSource], Iterator[FileRecord | RefusedRow]] | None
+    read: Callable[[ImportSource], Iterator[FileRecord | RefusedRow]]
     lossless: bool = False
     """Whether `write` takes every row and column as stored, for a round trip.
 
@@ -41,7 +41,7 @@ FORMATS = (
     FileFormat(
         "parquet", (".parquet", ".pq"), parquet.write, parquet.read, lossless=True, unit="row"
     ),
-    FileFormat("markdown", (".md", ".markdown"), markdown.write, read=None),
+    FileFormat("markdown", notes.EXTENSIONS, markdown.write, notes.read, unit="note"),
 )
 
 

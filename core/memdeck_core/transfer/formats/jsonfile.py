@@ -185,6 +185,8 @@ def _keys_of_record_lists(value: object) -> list[str]:
     if not isinstance(value, dict) or "text" in column_names(value):
         return []
     keys = [key for key, item in value.items() if _is_list_of_objects(item)]
+    if set(keys) == {"entities", "relations"}:  # It is a whole knowledge graph.
+        return ["entities"]
     return [key for key in keys if key.lower() == "memories"] or keys
 
 

@@ -17,7 +17,7 @@ from memdeck.cli.session import Session, pass_session
 from memdeck_core import journal, transfer
 from memdeck_core.text import counted, format_bytes
 
-_READABLE_FORMATS = ("jsonl", "json", "csv", "tsv", "parquet")
+_FORMATS = ("jsonl", "json", "csv", "tsv", "parquet", "markdown")
 
 _file_argument = click.argument("file", type=PATH)
 _with_erased_option = click.option(
@@ -36,7 +36,7 @@ def _parse_separator(ctx: click.Context, param: click.Parameter, value: str | No
 @click.command("import")
 @_file_argument
 @scope_option("Put every row here. Default: the row's own scope, else the current folder's.")
-@click.option("--format", type=click.Choice(_READABLE_FORMATS), help="Default: by the extension.")
+@click.option("--format", type=click.Choice(_FORMATS), help="Default: by the extension.")
 @click.option("--encoding", metavar="NAME", help="Such as cp1250. Default: detected.")
 @click.option("--separator", metavar="CHAR", callback=_parse_separator, help="Default: detected.")
 @click.option("--day-first/--month-first", default=None, help="How to read 01/02/2026.")
@@ -53,7 +53,7 @@ def import_file(
     with_erased: bool,
     **how_to_read: Any,
 ) -> None:
-    """Add the memories in a file, or bring back an archive."""
+    """Add the memories in a file or a folder of Markdown notes, or bring back an archive."""
     deck = session.deck(must_exist=False)
     target = None if scope is None else session.scope(scope, allow_new=True)
     source = transfer.ImportSource(file, **how_to_read)
@@ -70,7 +70,7 @@ def import_file(
 @click.option(
     "--format",
     "format_name",
-    type=click.Choice((*_READABLE_FORMATS, "markdown")),
+    type=click.Choice(_FORMATS),
     help="Default: by the extension.",
 )
 @click.option("--active", is_flag=True, help="Leave out merged and disabled memories.")

@@ -30,12 +30,18 @@ async def choose_store(call: Invocation) -> None:
     from memdeck.tui.dialogs.fleet import FleetDialog
 
     deck = call.deck
-    location = await call.app.push_screen_wait(FleetDialog(call.context, health.fleet_of(deck)))
+    stores = await run_read(call.app, "Finding stores", lambda _: health.fleet_of(deck))
+    location = await call.app.push_screen_wait(FleetDialog(call.context, stores))
     if not location or location == deck.settings.store:
         return
-    other_deck = health.open_member(deck, location)
-    await run_read(call.app, "Opening the store", lambda _: other_deck.store.check())
+    other_deck = await run_read(call.app, "Opening the store", lambda _: _opened(deck, location))
     tell_dashboard(call.app, SwitchDeck(other_deck))
+
+
+def _opened(deck: Deck, location: str) -> Deck:
+    member = health.open_member(deck, location)
+    member.store.check()
+    return member
 
 
 async def choose_user(call: Invocation) -> None:
@@ -103,7 +109,7 @@ async def choose_transfer(call: Invocation) -> None:
         Choice(_export, "Export", f"the memories of {scope_name}"),
     ]
     if not call.context.read_only:
-        choices.append(Choice(_import, "Import", "a file of memories, or an archive"))
+        choices.append(Choice(_import, "Import", "a file, a folder of notes, or an archive"))
         choices.append(Choice(_restore, "Restore", "replace the store with a backup"))
     choice = await call.app.push_screen_wait(ChoiceDialog("Files", choices))
     if choice:

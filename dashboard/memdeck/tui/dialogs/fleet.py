@@ -35,7 +35,7 @@ class FleetDialog(TableDialog[str]):
     """Lists the stores, and answers with the one that the operator chooses to open."""
 
     HELP = """
-    **The fleet** is this store and those in the setting `fleet.stores`, worst health first.
+    **The fleet** is every store on this machine and in the setting `fleet.stores`, worst first.
     A store's verdict is the worst of its four metrics over the time window, or *warning* if its
     Overview has one under Do next. Enter opens a store in the dashboard.
     """
@@ -58,6 +58,7 @@ class FleetDialog(TableDialog[str]):
     def __init__(self, context: Context, stores: list[str]) -> None:
         columns = (
             Column("rank", "Verdict", 13, _condition_cell),
+            Column("agent", "Agent", 18),
             Column("name", "Store"),
             Column("memories", "Memories", 9, _memories_cell, right=True),
             *map(_rate_column, GAUGES),
@@ -116,7 +117,12 @@ class FleetDialog(TableDialog[str]):
             return
         text = draw_blocks(store_view(row["store"], self._statuses.get(row["store"])))
         if len(self._names) == 1:
-            text = safe("To add stores, list them in the setting fleet.stores.\n\n") + text
+            text = (
+                safe(
+                    "No other store was found. To add one, list it in the setting fleet.stores.\n\n"
+                )
+                + text
+            )
         self._text.show(text)
 
     def _show_stores(self) -> None:
@@ -135,10 +141,12 @@ class FleetDialog(TableDialog[str]):
         name = self._names[store]
         row: Row = dict.fromkeys(("rank", "memories", "cause", *(gauge.name for gauge in GAUGES)))
         row["store"] = store
+        row["agent"] = ""
         row["name"] = f"(open) {name}" if store == self._deck.settings.store else name
         status = self._statuses.get(store)
         if status:
             row["rank"] = status.condition.rank
+            row["agent"] = status.agent or ""
             row["memories"] = status.memories
             row["cause"] = status.problem.cause
             row.update({metric.name: metric.value for metric in status.metrics})
