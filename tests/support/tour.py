@@ -105,6 +105,7 @@ class Tour:
             ["effectiveness"],
             ["health"],
             ["fleet"],
+            ["stores"],
             ["index"],
             ["doctor"],
             ["recalls"],

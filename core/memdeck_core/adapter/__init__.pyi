@@ -6,6 +6,8 @@ from .checks import CheckStatus as CheckStatus
 from .checks import HealthLevel as HealthLevel
 from .checks import Todo as Todo
 from .checks import TodoLink as TodoLink
+from .finding import FoundStore as FoundStore
+from .finding import SeveralStoresError as SeveralStoresError
 from .ranking import settings_words as settings_words
 from .recalls import Call as Call
 from .recalls import Evidence as Evidence

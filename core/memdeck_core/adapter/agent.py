@@ -122,6 +122,11 @@ class Agent(ABC):
         """
         return False
 
+    @classmethod
+    def read_exported(cls, fields: Row, now: int) -> Row:
+        """Return a record to import, with what this agent's export means put in common terms."""
+        return fields
+
     # Projects and scopes
 
     @abstractmethod

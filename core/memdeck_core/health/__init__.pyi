@@ -7,6 +7,7 @@ from .fleet import StoreCondition as StoreCondition
 from .fleet import StoreStatus as StoreStatus
 from .fleet import fleet_of as fleet_of
 from .fleet import open_member as open_member
+from .fleet import other_stores as other_stores
 from .fleet import short_names as short_names
 from .fleet import survey as survey
 from .index import IndexHealth as IndexHealth

@@ -135,7 +135,7 @@ def audit_rate_table(result: AuditResult) -> RateTable:
 def fleet_view(statuses: Sequence[StoreStatus]) -> Iterator[ViewBlock]:
     """Yield a row for each store, and then the problem of each one that is not healthy."""
     yield TableBlock(
-        ("Verdict", "Memories", *map(gauge_header, GAUGES), "Store"),
+        ("Verdict", "Memories", *map(gauge_header, GAUGES), "Agent", "Store"),
         [_fleet_row(status) for status in statuses],
     )
     for status in statuses:
@@ -251,7 +251,8 @@ def _fleet_row(status: StoreStatus) -> list[str]:
         for metric in status.metrics
     ]
     memories = "-" if status.memories is None else f"{status.memories:,}"
-    return [status.condition.label, memories, *(rates or ["-"] * len(GAUGES)), status.store]
+    rates = rates or ["-"] * len(GAUGES)
+    return [status.condition.label, memories, *rates, status.agent or "-", status.store]
 
 
 def _store_path(store: str) -> str:

@@ -32,6 +32,7 @@ SECTIONS = {
             "List secrets, injections, contradictions, duplicates, junk and more.",
         ),
         CommandEntry("fleet", "health.fleet", "Judge several stores side by side, worst first."),
+        CommandEntry("stores", "stores.list_stores", "List every agent's store on this machine."),
         CommandEntry(
             "health", "health.health_command", "Judge the metrics, and say what to do next."
         ),

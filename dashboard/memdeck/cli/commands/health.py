@@ -12,7 +12,7 @@ from memdeck.cli import output
 from memdeck.cli.blocks import print_blocks
 from memdeck.cli.options import scope_option, since_option
 from memdeck.cli.session import EXIT_CHECK, Session, pass_session
-from memdeck_core import adapter, config, health, reports, store, text
+from memdeck_core import adapter, health, reports, store, text
 from memdeck_core.clock import parse_since
 
 _SCOPE_HELP = "A scope's id, name or project folder."
@@ -95,16 +95,18 @@ def fleet(
 ) -> None:
     """Judge several stores side by side, worst first.
 
-    A STORE is a folder or an s3:// URI. Default: those in the setting fleet.stores.
+    A STORE is a folder or an s3:// URI. Default: those on this machine, and those in the
+    setting fleet.stores.
     """
     if not all(name.strip() for name in stores):
         raise click.UsageError("A STORE cannot be empty.")
     # The session's own store need not exist or be one of these, so its deck is not opened.
-    deck = session.new_deck()
+    deck = session.any_deck()
     for notice in deck.settings.notices:
         output.warn(str(notice))
     start = None if since is None else parse_since(since, deck.now())
-    members = health.fleet_of(deck, stores or deck.settings.own(config.FleetSettings).stores)
+    named_by_option = [session.store] if session.store else []
+    members = health.fleet_of(deck, stores or named_by_option + health.other_stores(deck.settings))
     with output.progress() as progress:
         statuses = list(health.survey(deck, members, start, progress))
     statuses.sort(key=lambda status: status.sort_key)
