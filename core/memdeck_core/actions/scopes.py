@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from memdeck_core.actions.selection import changes_for, command_for, select
+from memdeck_core.adapter.agent import Capability
 from memdeck_core.adapter.ranking import AgentQuery
 from memdeck_core.config.agent import GLOBAL
 from memdeck_core.deck import Deck
@@ -148,7 +149,11 @@ def global_warning(deck: Deck) -> str:
 
 
 def new_scope_notes(deck: Deck, scope: str) -> list[str]:
-    """Return a note for a plan that writes to `scope`, if that would start it."""
+    """Return a note for a plan that writes to `scope`, if that would start it.
+
+    A scope for which the agent has no place is refused.
+    """
+    deck.agent.require_scope(scope)
     if scope in scope_names(deck):
         return []
     return [f"This starts a new scope, {one_line(scope, 80)}."]
@@ -187,7 +192,7 @@ def _cap_notes(deck: Deck, memories: Memories, arriving: pa.Table, scope: str) -
     """Return a warning if the arriving rows take the scope over the agent's cap."""
     total = memories.within([scope]).num_rows + arriving["status"].to_pylist().count(ACTIVE)
     cap = deck.settings.agent.max_entries_per_scope
-    if total <= cap:
+    if total <= cap or Capability.CAP not in deck.agent.capabilities:
         return []
     return [
         f"The scope will hold {total:,} memories, over its cap of {cap:,}. At its next capture "

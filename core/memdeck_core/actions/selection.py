@@ -25,7 +25,7 @@ def select(memories: Memories, references: Iterable[str]) -> pa.Table:
     encodable = [each for each in wanted if each == each.encode(errors="replace").decode()]
     ids = set(all_ids.filter(is_in(all_ids, encodable)).to_pylist())
     for prefix in sorted(wanted - ids):
-        ids.add(resolve_id(prefix, all_ids, "memory"))
+        ids.add(resolve_id(memories.id_at(prefix), all_ids, "memory"))
     return rows_with_ids(memories, ids)
 
 

@@ -10,8 +10,9 @@ the agent's files.
 
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from functools import cached_property
 from pathlib import Path
 from typing import NoReturn, TypeVar
 
@@ -19,6 +20,7 @@ import numpy as np
 import pyarrow as pa
 
 from memdeck_core.adapter.copies import AgentCopy
+from memdeck_core.adapter.derived_vectors import DerivedVectors, TextVectors
 from memdeck_core.config.settings import Settings
 from memdeck_core.errors import RefusedError, StoreError
 from memdeck_core.store.arrow import (
@@ -36,7 +38,8 @@ from memdeck_core.store.snapshot import Snapshot
 from memdeck_core.store.store import Store
 from memdeck_core.store.table import Table, WriteGuard
 from memdeck_core.store.tables.common import EMBEDDING_COLUMNS, MEMORIES
-from memdeck_core.store.tables.spec import DEFAULT_USER, VECTOR, TableSpec
+from memdeck_core.store.tables.spec import DEFAULT_USER, VECTOR, Row, TableSpec
+from memdeck_core.store.vectors import StoredVectors
 
 T = TypeVar("T")
 
@@ -47,6 +50,7 @@ class MemorySnapshot:
     The rows need the columns `id`, `text`, `scope`, `timestamp` and `metadataJson`, and may have
     any other of `MEMORIES.schema`. Leave out those that the agent cannot keep: without `status`,
     for instance, memdeck does not offer to hide a memory. `vector` must have a fixed width.
+    Without it, memdeck embeds the texts itself. A memory that is a file has its absolute `path`.
 
     Whatever else belongs to a memory goes in `metadataJson` if it holds text, since erasure
     searches that, and otherwise in a column of its own. Both come back to `MemorySource.commit`,
@@ -109,6 +113,21 @@ class MemorySource(ABC):
         """Hold the agent's own lock, if it has one, while rows are read, changed and committed."""
         return nullcontext()
 
+    def revise(self, old_rows: Sequence[Row], new_rows: Sequence[Row]) -> Sequence[Row]:
+        """Return the new rows of an update, with whatever else must change to stay in step.
+
+        The journal saves the result, so an undo takes all of it back. This must not write.
+        """
+        return new_rows
+
+    def other_wordings(self, row: Row) -> Iterable[str]:
+        """Return the summaries and the parts of a memory that `copies` may quote by themselves.
+
+        The row has `text` and `metadataJson`. Erasing the memory cuts these too, unless another
+        memory has them.
+        """
+        return ()
+
     def copies(self) -> Sequence[AgentCopy]:
         """Return the other files that may quote a memory, which an erasure cuts and verifies."""
         return ()
@@ -125,6 +144,7 @@ class SourceStore(Store):
         super().__init__(str(own_tables_folder(settings)), read_only=settings.read_only)
         self._source = source
         self._source_uri = settings.store
+        self._text_vectors = TextVectors(settings)
 
     @property
     def has_external_memories(self) -> bool:
@@ -135,11 +155,10 @@ class SourceStore(Store):
         """Return the source's files. Other users' memories are all in memdeck's tables."""
         return self._source.files() if self.user == DEFAULT_USER else []
 
-    def copies(self) -> Sequence[AgentCopy]:
-        """Return the agent's other files that may quote one of this user's memories."""
-        if self.user != DEFAULT_USER:
-            return ()
-        return _read_source(self._source_uri, self._source.copies)
+    @property
+    def source(self) -> MemorySource | None:
+        """The source of this user's memories. Only the default user has one."""
+        return self._source if self.user == DEFAULT_USER else None
 
     def purge_external_files(self) -> None:
         """Have the source remove what is left of deleted and replaced memories."""
@@ -153,24 +172,51 @@ class SourceStore(Store):
 
     def _new_table(self, spec: TableSpec) -> Table:
         if spec is MEMORIES and self.user == DEFAULT_USER:
-            return _SourceTable(self._source, self._source_uri, self.location, self._guard_commit)
+            return _SourceTable(
+                self._source,
+                self._source_uri,
+                self.location,
+                self._guard_commit,
+                self._text_vectors,
+            )
         return super()._new_table(spec)
+
+
+def source_of(store: Store) -> MemorySource | None:
+    """Return the source behind a store, or None if its memories are in a Lance table of its own."""
+    return store.source if isinstance(store, SourceStore) else None
 
 
 def copies_in(store: Store) -> Sequence[AgentCopy]:
     """Return the agent's other files that may quote a memory. Only a source has any."""
-    return store.copies() if isinstance(store, SourceStore) else ()
+    source = source_of(store)
+    return _read_source("the agent's files", source.copies) if source else ()
+
+
+def revised(store: Store, old_rows: pa.Table, new_rows: pa.Table) -> pa.Table:
+    """Return the new rows of an update to the memories, as `MemorySource.revise` completes them."""
+    source = source_of(store)
+    if source is None or not new_rows.num_rows:
+        return new_rows
+    rows = source.revise(old_rows.to_pylist(), new_rows.to_pylist())
+    return pa.Table.from_pylist(list(rows), new_rows.schema)
 
 
 class _SourceTable(Table):
     """This memories table passes its reads and writes on to a source."""
 
     def __init__(
-        self, source: MemorySource, uri: str, own_tables: Location, write_guard: WriteGuard
+        self,
+        source: MemorySource,
+        uri: str,
+        own_tables: Location,
+        write_guard: WriteGuard,
+        text_vectors: TextVectors,
     ) -> None:
         super().__init__(MEMORIES, MEMORIES.name, own_tables, DEFAULT_USER, write_guard)
         self._source = source
         self._source_uri = uri
+        self._text_vectors = text_vectors
         self._latest: _SourceSnapshot | None = None
 
     def snapshot(self) -> "_SourceSnapshot":
@@ -180,7 +226,7 @@ class _SourceTable(Table):
             revision = _read_source(self._source_uri, self._source.revision)
             if self._latest is None or self._latest.revision != revision:
                 memories = _read_source(self._source_uri, self._source.snapshot)
-                self._latest = _SourceSnapshot(memories, revision)
+                self._latest = _SourceSnapshot(memories, revision, self._text_vectors)
             return self._latest
 
     def create(self, vector_width: int | None = None) -> None:
@@ -230,11 +276,12 @@ class _SourceTable(Table):
 class _SourceSnapshot(Snapshot):
     """This presents a `MemorySnapshot` as a version of the memories table.
 
-    The columns of the embedding are always there, and are null if the source has none. The version
-    is a digest of the revision, so it tells versions apart but does not order them.
+    The columns of the embedding are always there. If the source has none, `vector` is null, so that
+    no journal or backup holds one, and `vectors` works them out. The version is a digest of the
+    revision, so it tells versions apart but does not order them.
     """
 
-    def __init__(self, memories: MemorySnapshot, revision: str) -> None:
+    def __init__(self, memories: MemorySnapshot, revision: str, text_vectors: TextVectors) -> None:
         absent = [name for name in EMBEDDING_COLUMNS if name not in memories.schema.names]
         schema = pa.schema([*memories.schema, *map(MEMORIES.schema.field, absent)])
         digest = hashlib.sha256(revision.encode(errors="surrogatepass")).digest()
@@ -242,11 +289,19 @@ class _SourceSnapshot(Snapshot):
         self.revision = revision
         self.source_schema = memories.schema
         self._memories = memories
+        self._text_vectors = None if VECTOR in memories.schema.names else text_vectors
         self._columns = {"id": memories.read(["id"])["id"]}
 
     def count(self) -> int:
         """Return the number of rows."""
         return len(self._columns["id"])
+
+    @cached_property
+    def vectors(self) -> StoredVectors:
+        """Return the reader of the source's vectors or, if it has none, of those of its texts."""
+        return (
+            DerivedVectors(self, self._text_vectors) if self._text_vectors else StoredVectors(self)
+        )
 
     def take(self, rows: RowIndices, column: str) -> pa.ChunkedArray:
         """Return one column of some rows. Vectors are read only for those rows."""
@@ -261,6 +316,12 @@ class _SourceSnapshot(Snapshot):
         return pa.table({name: self._columns[name] for name in ("id", *columns)}).select(columns)
 
     def _read_column(self, name: str) -> pa.ChunkedArray:
+        embedder = self._text_vectors.embedder if self._text_vectors else None
+        if embedder and name in ("embeddingModel", "vectorDim"):
+            # A width of 0 stands for that of the vectors, which only the model can tell.
+            return pa.chunked_array(
+                [pa.repeat(embedder.model if name == "embeddingModel" else 0.0, self.count())]
+            )
         if name not in self.source_schema.names:
             return pa.chunked_array([pa.nulls(self.count(), self.schema.field(name).type)])
         if name == VECTOR:

@@ -67,11 +67,12 @@ def scan_all(
     engine: Engine = LOCAL,
 ) -> Findings:
     """Return the open and the dismissed findings. With `kinds`, only those are looked for."""
-    wanted = _checked_kinds(kinds)
+    detectors = (*DETECTORS, *deck.agent.detectors())
+    wanted = _checked_kinds(kinds, detectors)
     context = ScanContext(deck, scope, wanted, progress, engine)
     dismissed = dismissed_keys(deck)
     findings: list[Finding] = []
-    for detector in DETECTORS:
+    for detector in detectors:
         if wanted.isdisjoint(detector.kinds):
             continue
         for count, finding in enumerate(detector.find(context), 1):
@@ -96,9 +97,9 @@ def by_keys(findings: Sequence[Finding], references: Iterable[str]) -> list[Find
     return [finding for finding in findings if finding.key in wanted]
 
 
-def _checked_kinds(kinds: Collection[str]) -> set[str]:
+def _checked_kinds(kinds: Collection[str], detectors: Sequence[Detector]) -> set[str]:
     """Return the kinds that were asked for, or the usual ones, and refuse an unknown one."""
-    known = {kind for detector in DETECTORS for kind in detector.kinds}
+    known = {kind for detector in detectors for kind in detector.kinds}
     unknown = set(kinds) - known
     if unknown:
         cause = f"'{one_line(min(unknown), 40)}' is no kind of finding."

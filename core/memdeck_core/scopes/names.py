@@ -35,6 +35,7 @@ def project_folders(
     projects = {scope for scope in scopes if scope.startswith(PROJECT_PREFIX)}
     current_root = str(deck.agent.project_root(deck.settings.places))
     folders = _folders_by_path(deck, current_root, sessions.values())
+    folders.update(deck.agent.project_folders())
 
     project_events = pa.schema(dict.fromkeys(_EVENT_COLUMNS, pa.string())).empty_table()
     if sessions and projects - folders.keys():

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
+from os.path import realpath
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,9 @@ from memdeck_core.text.jsontext import parse_object
 ACTIVE = "active"
 DISABLED = "disabled"
 MERGED = "merged"
+
+PATH = "path"
+"""A memory that is a file has this column, with the file's absolute path."""
 
 NOT_EMBEDDED = "none"
 """A row stored with no embedder at hand has this `embeddingModel`, and a vector of zeros."""
@@ -95,7 +99,10 @@ class Memories:
         `status` is one of the three statuses. Two columns are added. `row` is the row's position
         here and in `vectors`. `visible` says whether the agent sees it, which a null prevents too.
         """
-        return _tidy(self.snapshot.read())
+        rows = _tidy(self.snapshot.read())
+        if PATH in self.snapshot.schema.names:
+            return rows.append_column(PATH, self.snapshot.read([PATH])[PATH])
+        return rows
 
     @cached_property
     def table(self) -> pa.Table:
@@ -148,9 +155,18 @@ class Memories:
             return None
         return Memory.from_row(self.table.slice(index, 1).to_pylist()[0])
 
+    def id_at(self, reference: str) -> str:
+        """Return the id of the memory whose file a reference names, or else the reference."""
+        if PATH in self.snapshot.schema.names and "." in reference and "\0" not in reference:
+            wanted = realpath(reference)
+            for row in self.table.select(["id", PATH]).to_pylist():
+                if row[PATH] and realpath(row[PATH]) == wanted:
+                    return str(row["id"])
+        return reference
+
     def find(self, reference: str) -> Memory:
         """Return the memory with this id, or else the only one whose id begins with it."""
-        memory = self.get(resolve_id(reference, self.table["id"], "memory"))
+        memory = self.get(resolve_id(self.id_at(reference), self.table["id"], "memory"))
         assert memory is not None
         return memory
 

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from memdeck_core.progress import Progress
 from memdeck_core.store.arrow import Lengths, Matrix, RowIndices, lengths_of, to_matrix
 from memdeck_core.store.scan import Addresses, Signatures
 from memdeck_core.store.tables.spec import VECTOR
@@ -76,6 +77,9 @@ class StoredVectors:
     def width(self) -> int:
         """Return the number of dimensions of the table's vectors."""
         return self._snapshot.vector_width or int(self._unsized_vectors.shape[1])
+
+    def prepare(self, progress: Progress) -> None:
+        """Do any slow work that the first read would, and report it. Stored vectors need none."""
 
     def load(self, rows: RowIndices) -> LoadedVectors:
         """Return the vectors of some rows, with their lengths."""

@@ -1,16 +1,19 @@
 """Cutting an erased text out of the agent's other files, such as its transcripts and backups."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
+from memdeck_core.actions.erasure.traces import quoted_by
 from memdeck_core.adapter.copies import AgentCopy
-from memdeck_core.adapter.source import copies_in
+from memdeck_core.adapter.source import copies_in, source_of
 from memdeck_core.deck import Deck
 from memdeck_core.errors import RefusedError
 from memdeck_core.journal.plan import Change
 from memdeck_core.progress import Progress, no_progress
 from memdeck_core.store.location import writing
+from memdeck_core.store.tables.common import MEMORIES
+from memdeck_core.store.tables.journal import row_versions_of
 from memdeck_core.text.display import counted
 from memdeck_core.text.quotes import Quotes
 
@@ -22,6 +25,22 @@ class CutCopies:
     files: list[AgentCopy] = field(default_factory=list)
     untouched: list[str] = field(default_factory=list)
     """The parts of those files that hold the text and were left as they are."""
+
+
+def other_wordings(deck: Deck, ids: Collection[str]) -> set[str]:
+    """Return the summaries and parts of these memories, past and present, that no other has."""
+    source = source_of(deck.store)
+    if source is None or not ids:
+        return set()
+    wordings: set[str] = set()
+    other_texts = []
+    for spec in (MEMORIES, row_versions_of(MEMORIES)):
+        for row in deck.store.snapshot(spec).read(["id", "text", "metadataJson"]).to_pylist():
+            if row["id"] in ids:
+                wordings.update(source.other_wordings(row))
+            else:
+                other_texts += [row["text"], row["metadataJson"]]
+    return wordings - quoted_by(wordings, other_texts)
 
 
 def copies_holding(deck: Deck, quotes: Quotes, progress: Progress = no_progress) -> list[AgentCopy]:

@@ -15,6 +15,7 @@ from memdeck_core.actions.erasure.agent_copies import (
     copy_changes,
     copy_notes,
     cut_copies,
+    other_wordings,
     require_unused,
 )
 from memdeck_core.actions.erasure.backfill_blocklist import block_turns
@@ -143,7 +144,9 @@ def plan_decommission(deck: Deck, scope: str, archive: Path | None = None) -> Pl
     other_memories = known.copies.filter(pc.invert(is_in(known.copies["id"], ids)))
     other_texts = cell_values(other_memories["text"]) + known.conversations.messages_outside(scope)
     own_wordings = wordings - quoted_by(wordings, other_texts)
-    target = ErasureTarget(ids, quotes=Quotes(own_wordings), scope=scope)
+    target = ErasureTarget(
+        ids, quotes=Quotes(own_wordings | other_wordings(deck, ids)), scope=scope
+    )
 
     events = known.events.filter(pc.equal(known.events["scope"], scope))
     job = _DecommissionJob(

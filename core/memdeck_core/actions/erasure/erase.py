@@ -16,6 +16,7 @@ from memdeck_core.actions.erasure.agent_copies import (
     copy_changes,
     copy_notes,
     cut_copies,
+    other_wordings,
     require_unused,
 )
 from memdeck_core.actions.erasure.backfill_blocklist import block_turns
@@ -103,7 +104,7 @@ def plan_erase(
     if not (ids or phrases):
         raise BadInputError("Nothing was named.", "Give an id, or --phrase.")
     stores = _read_stores(deck)
-    memory_ids, event_ids = resolve_ids(stores, ids)
+    memory_ids, event_ids = resolve_ids(stores, list(map(deck.memories().id_at, ids)))
     request = _ErasureRequest(memory_ids, event_ids, phrases, whole=whole)
     command = "" if phrases else shell_command("erase", *ids)  # A phrase must not be repeated.
     return _plan(deck, stores, request, command)
@@ -271,7 +272,8 @@ def _find_extent(stores: list[KnownMemories], request: _ErasureRequest) -> _Eras
     whole_phrases = request.phrases if request.whole else ()
     subjects = find_subjects(stores, request.memories, request.events, whole_phrases)
     phrases = [*request.phrases, *_credentials_in(subjects.texts)]
-    quotes = Quotes(subjects.texts, phrases, request.passwords)
+    texts = [*subjects.texts, *other_wordings(stores[-1].deck, subjects.memories)]
+    quotes = Quotes(texts, phrases, request.passwords)
     wordings = stores[-1].deck.agent.other_wordings(stores[-1].copies, quotes)
     if wordings:
         quotes = Quotes(subjects.texts | wordings, phrases, request.passwords)

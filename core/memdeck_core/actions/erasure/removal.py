@@ -22,6 +22,7 @@ from memdeck_core.journal.steps import CutJournal, CutRows, Erase, Purge, Step
 from memdeck_core.progress import Progress
 from memdeck_core.store.arrow import is_in
 from memdeck_core.store.maintenance.swap import replaced_stores
+from memdeck_core.store.memories import PATH
 from memdeck_core.store.tables.common import EMBEDDING_COLUMNS, MEMORIES
 from memdeck_core.store.tables.journal import ACTION, SIDE, STEP, row_versions_of
 from memdeck_core.store.tables.memory_details import EXPANSIONS, NEW_VECTORS
@@ -87,7 +88,7 @@ def lost_vector_notes(deck: Deck, traces: Traces, quotes: Quotes) -> tuple[str, 
 
 def _cut_rows(deck: Deck, spec: TableSpec, rows: pa.Table, quotes: Quotes) -> pa.Table:
     """Return the rows with the quotations cut out, and no vector of a text as it was."""
-    text_columns = [name for name in spec.text if name in rows.column_names]
+    text_columns = [name for name in (*spec.text, PATH) if name in rows.column_names]
     new_cells = [_cut_cells(spec, row, quotes) for row in rows.select(text_columns).to_pylist()]
     reworded = [cells for cells in new_cells if "text" in cells]
     if spec is MEMORIES:
@@ -106,7 +107,7 @@ def _cut_rows(deck: Deck, spec: TableSpec, rows: pa.Table, quotes: Quotes) -> pa
 def _cut_cells(spec: TableSpec, row: Row, quotes: Quotes) -> Row:
     """Return the new value of each cell of the row that holds a quotation."""
     cells: Row = {}
-    for column in spec.text:
+    for column in (*spec.text, PATH):
         cell = row.get(column)
         if isinstance(cell, list):
             cells[column] = [item and quotes.cut_cell(item, column) for item in cell]

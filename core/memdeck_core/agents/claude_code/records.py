@@ -6,7 +6,7 @@ costs only itself. The file is read a line at a time, since one can run to hundr
 
 import dataclasses
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -28,18 +28,16 @@ _NOT_TYPED = (
 )
 """Claude Code writes text that begins so in the user's name."""
 _COMMAND_PART = re.compile(r"<command-(?:name|args)>([^<]*+)")
-_UNFINISHED = (None, "tool_use")
 
 
 @dataclass(frozen=True)
 class RecordedTurn:
-    """A user's message and the answers to it, with the place in the file where they begin."""
+    """A user's message and the answers to it, with where in the file they are."""
 
-    offset: int
+    offsets: tuple[int, ...]
+    """Where each line that counts begins. `read_turn` needs no others."""
     user: TranscriptMessage
     steps: tuple[TranscriptMessage, ...]
-    is_finished: bool
-    """Whether the model has had its last word."""
 
     @property
     def tools(self) -> list[ToolCall]:
@@ -74,7 +72,7 @@ def is_subagent(path: Path) -> bool:
 
 
 def read_turns(path: Path, start: int = 0) -> Iterator[RecordedTurn]:
-    """Yield the turns from the offset `start`, which is 0 or that of a turn."""
+    """Yield the turns from the offset `start`, which is 0 or the first of a turn."""
     builder = _TurnBuilder(is_subagent(path))
     with path.open("rb") as file:
         offset = file.seek(start)
@@ -83,6 +81,17 @@ def read_turns(path: Path, start: int = 0) -> Iterator[RecordedTurn]:
                 yield from builder.add(parse_record(line), offset)
             offset += len(line)
     yield from builder.finish()
+
+
+def read_turn(path: Path, offsets: Sequence[int]) -> RecordedTurn | None:
+    """Read one turn again from its `offsets`, and none of the tool output between them."""
+    builder = _TurnBuilder(is_subagent(path))
+    turns: list[RecordedTurn] = []
+    with path.open("rb") as file:
+        for offset in offsets:
+            file.seek(offset)
+            turns.extend(builder.add(parse_record(file.readline()), offset))
+    return next(iter([*turns, *builder.finish()]), None)
 
 
 def parse_record(line: bytes) -> dict[str, Any]:
@@ -95,13 +104,12 @@ class _TurnBuilder:
 
     def __init__(self, is_subagent: bool) -> None:
         self._is_subagent = is_subagent
-        self._offset = 0
+        self._offsets: list[int] = []
         self._user: TranscriptMessage | None = None
         self._steps: dict[str, TranscriptMessage] = {}
         self._attached: list[ToolCall] = []
         self._awaited: dict[str, tuple[str, ToolCall]] = {}
         """By its id, each call whose result has not come yet, with the id of its step."""
-        self._is_finished = False
 
     def needs(self, line: bytes) -> bool:
         """Rule out most of a transcript's bytes, such as other tools' output, without parsing."""
@@ -115,34 +123,34 @@ class _TurnBuilder:
         """Take in a record, and yield the turn before it if it opens another."""
         if record.get("isSidechain") is True and not self._is_subagent:
             return
-        if record.get("type") == "assistant":
-            self._add_answer(record)
-        elif record.get("type") == "attachment":
-            self._attached.extend(_attached_memory(record))
-        elif record.get("type") == "user":
-            self._add_results(record)
-            user = _user_message(record)
-            if user:
-                yield from self.finish()
-                self._user = user
-                self._offset = offset
+        kind = record.get("type")
+        user = _user_message(record) if kind == "user" else None
+        attached = list(_attached_memory(record)) if kind == "attachment" else []
+        if user:
+            yield from self.finish()
+            self._user = user
+        self._attached.extend(attached)
+        has_answer = kind == "assistant" and self._add_answer(record)
+        has_result = kind == "user" and self._add_results(record)
+        if user or attached or has_answer or has_result:
+            self._offsets.append(offset)
 
     def finish(self) -> Iterator[RecordedTurn]:
         """Yield the turn so far, if there is one, and start afresh."""
         if self._user:
             user = dataclasses.replace(self._user, tools=tuple(self._attached))
-            yield RecordedTurn(self._offset, user, tuple(self._steps.values()), self._is_finished)
+            yield RecordedTurn(tuple(self._offsets), user, tuple(self._steps.values()))
+            self._offsets = []
             self._attached = []
         self._steps = {}
         self._awaited = {}
-        self._is_finished = False
 
-    def _add_answer(self, record: Json) -> None:
-        """Add to a step. Claude Code writes a record for each block of the model's answer."""
+    def _add_answer(self, record: Json) -> bool:
+        """Add one block of the model's answer to its step, and tell whether it says anything."""
         message = as_object(record.get("message"))
         step_id = as_text(message.get("id")) or as_text(record.get("uuid"))
         if not self._user or record.get("isApiErrorMessage") is True:
-            return
+            return False
         time = max(_time_of(record), self._user.created)
         step = self._steps.get(step_id) or TranscriptMessage(
             step_id, "assistant", time, time, self._user.id, "", is_compaction=False, tools=()
@@ -150,15 +158,16 @@ class _TurnBuilder:
         blocks = _blocks(message.get("content"))
         text = "\n".join([step.text, *_texts(blocks)]).strip()
         self._steps[step_id] = dataclasses.replace(step, text=text, completed=time)
-        self._is_finished = message.get("stop_reason") not in _UNFINISHED
         for block in blocks:
             name = _memory_tool(block)
             if name:
                 call = ToolCall(name, as_object(block.get("input")), "", time, 0)
                 self._awaited[as_text(block.get("id"))] = (step_id, call)
+        return any(_texts(blocks)) or any(map(_memory_tool, blocks))
 
-    def _add_results(self, record: Json) -> None:
-        """Give each step the calls that succeeded, with what they returned."""
+    def _add_results(self, record: Json) -> bool:
+        """Give each step its calls that succeeded, and tell whether any call was answered."""
+        awaited_count = len(self._awaited)
         for block in _blocks(as_object(record.get("message")).get("content")):
             awaited = self._awaited.pop(as_text(block.get("tool_use_id")), None)
             if awaited is None or block.get("is_error") is True:
@@ -171,6 +180,7 @@ class _TurnBuilder:
             call = dataclasses.replace(call, output=output, ended=_time_of(record))
             step = self._steps[step_id]
             self._steps[step_id] = dataclasses.replace(step, tools=(*step.tools, call))
+        return len(self._awaited) < awaited_count
 
 
 def _user_message(record: Json) -> TranscriptMessage | None:

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from memdeck_core.actions.selection import by_scope, changes_for, select
+from memdeck_core.adapter.agent import Capability
 from memdeck_core.clock import DAY
 from memdeck_core.config.agent import GLOBAL
 from memdeck_core.deck import Deck
@@ -88,6 +89,8 @@ def find_crowding(context: ScanContext) -> Iterator[Finding]:
 
 def find_pruning(context: ScanContext) -> Iterator[Finding]:
     """Find the memories that the agent will delete next, to keep a scope under its cap."""
+    if Capability.CAP not in context.deck.agent.capabilities:
+        return
     cap = context.deck.settings.agent.max_entries_per_scope
     horizon = max(1, round(cap * _PRUNING_HORIZON))
     # The agent counts the rows that it can see, so an id with two of them counts twice.
