@@ -12,12 +12,14 @@ from click.testing import CliRunner
 
 from memdeck.cli.main import cli
 from memdeck_core.adapter.agent import Capability
+from memdeck_core.agents.claude_code.agent import ClaudeCode
 from memdeck_core.agents.opencode.agent import OpenCode
 from memdeck_core.deck import Deck
 from memdeck_core.library import open_deck, opening
 from memdeck_core.store.table import Table
 from memdeck_core.store.tables.common import MEMORIES
 from tests.agents.notes_agent import Notes, write_note
+from tests.support.claude_code import write_as_claude_code
 from tests.support.cli import memdeck, memdeck_json
 from tests.support.stores import NOW, add_memories, make_deck
 from tests.support.tui import dashboard
@@ -53,7 +55,7 @@ def write_as_opencode(folder, row):
     add_memories(make_deck(folder), row.pop("text"), **row)
 
 
-WRITERS = {OpenCode: write_as_opencode, Notes: write_note}
+WRITERS = {OpenCode: write_as_opencode, ClaudeCode: write_as_claude_code, Notes: write_note}
 """For each agent, a function that stores one memory as the agent itself would."""
 
 
@@ -226,7 +228,7 @@ def test_every_pane_opens(agent):
         for key, title in enumerate(PANES, 1):
             ui.press(str(key))
             screens[title] = " ".join(re.sub("[─│]", " ", ui.text).split())
-    assert "blue-green" in screens["Memories"]
+    assert any(text[:20] in screens["Memories"] for text in TEXTS.values())
     assert files_in(agent.folder) == before
     if agent.lacks(Capability.EVENTS):
         assert "not available" in screens["Overview"]

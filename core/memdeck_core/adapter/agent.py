@@ -20,7 +20,7 @@ from memdeck_core.config.agent import Installation, Profile
 from memdeck_core.errors import RefusedError
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Mapping, Sequence
     from pathlib import Path
 
     import pyarrow as pa
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from memdeck_core.adapter.transcripts import TranscriptSource
     from memdeck_core.config.places import Places
     from memdeck_core.deck import Deck
+    from memdeck_core.findings.scan import Detector
     from memdeck_core.journal.effects import Op
     from memdeck_core.journal.plan import Plan
     from memdeck_core.store.arrow import Rows
@@ -48,6 +49,7 @@ class Capability(Enum):
     EVENTS = "The log of recalls and captures"
     COMPACT = "Compaction"
     ERASE = "Erasure"
+    CAP = "A cap on the size of a scope"
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,31 @@ class EmbeddingModel:
 
     name: str
     width: int | None
+
+
+@dataclass(frozen=True)
+class IndexLoad:
+    """How much of a scope's index, the list of its memories, an agent gives to each session."""
+
+    scope: str
+    path: str
+    lines: int
+    loaded_lines: int
+    max_lines: int
+    characters: int
+    max_characters: int
+    memories: int
+    reachable: int
+    """How many of the memories a loaded line points to."""
+    cut_at: int | None
+    """The number of the first line that is not loaded, or None if all are."""
+    first_cut_off: str
+    """That line, with secrets masked."""
+
+    @property
+    def fullness(self) -> float:
+        """The index's size as a share of the nearer limit. Above 1, it is cut."""
+        return max(self.lines / self.max_lines, self.characters / self.max_characters)
 
 
 @dataclass(frozen=True)
@@ -141,6 +168,14 @@ class Agent(ABC):
         """Return the scope that follows from the path alone, even if the folder is gone."""
         return None
 
+    def project_folders(self) -> Mapping[str, str]:
+        """Return the folder of each scope for which the agent's own files tell it."""
+        return {}
+
+    def require_scope(self, scope: str) -> None:
+        """Raise `RefusedError` if the agent has no place for memories of this scope."""
+        return
+
     # Optional parts
 
     def open_store(self) -> Store:
@@ -176,6 +211,14 @@ class Agent(ABC):
     def checks(self) -> Sequence[Check]:
         """Return the checks that the doctor runs for this agent, besides the common ones."""
         return ()
+
+    def detectors(self) -> Sequence[Detector]:
+        """Return the detectors of this agent's own kinds of finding."""
+        return ()
+
+    def index_loads(self) -> list[IndexLoad]:
+        """Measure the indexes, if the agent finds its memories through any."""
+        return []
 
     def row_problems(self) -> list[Todo]:
         """Return the problems with stored rows that this agent cannot read or does not search."""

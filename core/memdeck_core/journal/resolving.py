@@ -10,6 +10,7 @@ from contextlib import suppress
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from memdeck_core.adapter.source import revised
 from memdeck_core.deck import Deck
 from memdeck_core.errors import StoreError
 from memdeck_core.journal import steps
@@ -21,7 +22,7 @@ from memdeck_core.store.memories import Memories
 from memdeck_core.store.tables.common import MEMORIES
 from memdeck_core.store.tables.spec import VECTOR, Row, TableSpec
 
-_PREVIEWED_COLUMNS = ("text", "scope", "status")
+_PREVIEWED_COLUMNS = ("text", "scope", "status", "timestamp")
 _OPS = {
     steps.Insert: Op.INSERT,
     steps.Update: Op.UPDATE,
@@ -72,9 +73,8 @@ class StepResolver:
                 keys = rows[spec.key].to_pylist()
             case steps.Update():
                 rows = self._current_rows(spec, step.keys)
-                versions = RowVersions(rows, assign(rows, spec.key, step.values))
+                versions, columns = self._updated(step, rows)
                 keys = rows[spec.key].to_pylist()
-                columns = _updated_columns(step, rows.column_names)
             case steps.Remove() | steps.Collapse():
                 rows = self._current_rows(spec, step.keys)
                 versions = RowVersions(rows, rows.slice(0, 0))
@@ -102,6 +102,16 @@ class StepResolver:
             version=self._deck.store.snapshot(spec).version,
         )
         return ResolvedStep(effect, versions)
+
+    def _updated(self, step: steps.Update, rows: pa.Table) -> tuple[RowVersions, list[str]]:
+        """Return an update's versions and columns, with those that the store changes to match."""
+        assigned = assign(rows, step.spec.key, step.values)
+        columns = _updated_columns(step, rows.column_names)
+        after = revised(self._deck.store, rows, assigned) if step.spec is MEMORIES else assigned
+        if after is not assigned:
+            others = [name for name in rows.column_names if name not in (*columns, VECTOR)]
+            columns += [name for name in others if not after[name].equals(assigned[name])]
+        return RowVersions(rows, after), columns
 
     def _insertable_rows(self, spec: TableSpec, rows: pa.Table) -> pa.Table:
         """Return the rows that are new, and that refer to no memory which is left alone."""

@@ -170,6 +170,8 @@ class _UndoBuilder:
         values: dict[str, list[Row]] = {}
         for key in new_values.keys() & current_rows.keys():
             columns = _unchanged_columns(new_values[key], current_rows[key])
+            if spec is MEMORIES and self._deck.store.has_external_memories:
+                columns = _whole_update(new_values[key], columns)
             if columns:
                 values[key] = [_pick(row, columns) for row in old_values[key]]
         overtaken_count = len(new_values) - len(values)
@@ -217,6 +219,14 @@ def _unchanged_columns(updates: list[Row], current: Row) -> set[str]:
     if "text" in columns:  # The vector follows the text, even if it was embedded again.
         columns.update(EMBEDDING_COLUMNS)
     return columns
+
+
+def _whole_update(updates: list[Row], unchanged: set[str]) -> set[str]:
+    """Return the columns to set back where a source keeps some in step with the others."""
+    columns = {name for update in updates for name in update}
+    if not unchanged or "text" in columns - unchanged:
+        return set()
+    return unchanged | (columns - set(MEMORIES.schema.names))
 
 
 def _pick(row: Row, columns: set[str]) -> Row:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 
 from memdeck_core.adapter.agent import Agent
 from memdeck_core.adapter.finding import FoundStore, choose_store, find_stores
+from memdeck_core.agents.claude_code.agent import ClaudeCode
 from memdeck_core.agents.memory_lancedb.agent import MemoryLanceDB
 from memdeck_core.agents.memory_lancedb_pro.agent import MemoryLanceDBPro
 from memdeck_core.agents.opencode.agent import OpenCode
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 
 AGENTS: tuple[type[Agent], ...] = (
     OpenCode,
+    ClaudeCode,
     MemoryLanceDBPro,
     MemoryLanceDB,
 )

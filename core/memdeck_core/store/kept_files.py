@@ -64,6 +64,26 @@ def objective_state_folder(settings: Settings) -> Path:
     return settings.places.expand(chosen) if chosen else state_root(settings) / "objective-state"
 
 
+def file_ids_path(settings: Settings) -> Path:
+    """Return the file with the ids of memories that are files, where memdeck made or moved them."""
+    return state_root(settings) / "file-ids.json"
+
+
+def derived_vectors_folder(settings: Settings) -> Path:
+    """Return the folder of the vectors that memdeck works out where the agent keeps none."""
+    return settings.cache_dir / "vectors"
+
+
+def earlier_indexes_folder(settings: Settings) -> Path:
+    """Return the folder that has, by a digest, the order and time of an agent's earlier indexes."""
+    return settings.cache_dir / "earlier-indexes"
+
+
+def turn_summaries_folder(settings: Settings) -> Path:
+    """Return the folder of the ids, times and offsets read from an agent's transcripts."""
+    return settings.cache_dir / "turns"
+
+
 def used_folder_record(settings: Settings, folder: Path) -> Path:
     """Return the file that records that a folder was written to. It holds that folder's path."""
     name = hashlib.sha256(os.fsencode(folder)).hexdigest()[:16]
@@ -97,7 +117,17 @@ KEPT_FILES = (
         lambda settings: settings.cache_dir.glob("evals-*.npz"),
         opaque=True,
     ),
-    KeptFiles("the cache", lambda settings: [settings.cache_dir], disposable=True),
+    KeptFiles(
+        "the derived vectors and the earlier indexes",
+        lambda settings: [derived_vectors_folder(settings), earlier_indexes_folder(settings)],
+        opaque=True,
+    ),
+    KeptFiles("the ids of files", lambda settings: [file_ids_path(settings)]),
+    KeptFiles(
+        "the cache, with the summaries of turns",
+        lambda settings: [settings.cache_dir],
+        disposable=True,
+    ),
     KeptFiles("what repairs set aside", _set_aside_folders, disposable=True),
 )
 
