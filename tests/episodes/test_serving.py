@@ -9,7 +9,7 @@ import httpx
 import pytest
 
 from memdeck_core.clock import DAY
-from memdeck_core.episodes import queue_status
+from memdeck_core.episodes import facts, queue_status
 from tests.support.episodes import CAT, CORRECTION, MOVING, TALK, episodes, queued, scripted
 from tests.support.llama import llama_server
 from tests.support.model_server import HANG, Reply
@@ -83,6 +83,8 @@ def test_the_same_path_with_a_real_model(tmp_path, monkeypatch):
         time.sleep(1)  # Asking more often would take the processor from the model.
         return client.status()["done"]
 
+    # Such a model fills a list to its limit with copies, which was most of this test's time.
+    monkeypatch.setattr(facts, "_ACTIONS_PER_MESSAGE", 1)
     with llama_server() as url:
         for name, value in {"BASE_URL": url, "MODEL": "smollm2", "TIMEOUT_MS": "300000"}.items():
             monkeypatch.setenv(f"MEMDECK_CHAT_{name}", value)

@@ -11,6 +11,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
+from memdeck.serve.mcp_server import create_mcp_server
 from memdeck_core.tools.registry import all_tools
 from tests.support.cli import memdeck, memdeck_json
 from tests.support.serving import bearer, serving
@@ -92,10 +93,35 @@ def test_listing_the_tools_needs_neither_the_store_nor_a_model():
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
 
 
-@pytest.mark.parametrize("command", [("mcp",), ("serve",), ("token", "--user", "ada")])
+@pytest.mark.parametrize("command", [("mcp", "--http"), ("serve",), ("token", "--user", "ada")])
 def test_a_missing_extra_is_one_message(monkeypatch, command):
     for name in [name for name in sys.modules if name.startswith("memdeck.serve.")]:
         monkeypatch.delitem(sys.modules, name)
-    for name in ("jwt", "mcp.server.stdio"):
-        monkeypatch.setitem(sys.modules, name, None)
+    monkeypatch.setitem(sys.modules, "jwt", None)
     assert "`serve` extra" in memdeck(*command, exit_code=1).stderr
+
+
+def listed_tools(settings, *, connected):
+    async def main():
+        async with Client(create_mcp_server(settings, None, connected=connected)) as client:
+            return (await client.list_tools()).tools
+
+    return {tool.name: tool for tool in anyio.run(main)}
+
+
+def test_a_connected_agent_is_shown_a_few_small_tools(deck):
+    listed = listed_tools(deck.settings, connected=True)
+    assert len(listed) == 5
+    assert "memory_search" in listed
+    assert sum(len(tool.model_dump_json(exclude_none=True)) for tool in listed.values()) < 3000
+
+
+def test_whatever_can_remove_or_overwrite_says_so(deck, monkeypatch):
+    def destructive():
+        listed = listed_tools(make_deck(deck.settings.store).settings, connected=False)
+        return {name for name, tool in listed.items() if tool.annotations.destructive_hint}
+
+    assert {"memory_clear", "memory_annotate", "memory_feedback_withdraw"} <= destructive()
+    assert not {"memory_remember", "memory_search"} & destructive()
+    monkeypatch.setenv("LANCEDB_OPENCODE_PRO_MAX_ENTRIES_PER_SCOPE", "50")
+    assert "memory_remember" in destructive()

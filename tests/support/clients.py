@@ -9,7 +9,7 @@ import os
 import socket
 import subprocess
 import threading
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -140,6 +140,43 @@ class ClaudeCode(Client):
     def ask(self, folder, prompt, *options):
         return self.run(folder, "-p", prompt, *options)
 
+    @contextmanager
+    def conversing(self, folder):
+        """Keep the client running for several turns of one session."""
+        streams = ("--input-format", "stream-json", "--output-format", "stream-json")
+        process = psutil.Popen(
+            [self.binary, "-p", *streams, "--verbose"],
+            cwd=folder,
+            env=self.environment(),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+        )
+        try:
+            yield ClaudeConversation(process)
+            process.communicate(timeout=PATIENCE)
+        finally:
+            _kill_with_children(process)
+
+
+@dataclass(frozen=True)
+class ClaudeConversation:
+    process: psutil.Popen
+
+    def ask(self, prompt):
+        self.send(prompt)
+        self.wait()
+
+    def send(self, prompt):
+        message = {"type": "user", "message": {"role": "user", "content": prompt}}
+        print(json.dumps(message), file=self.process.stdin, flush=True)
+
+    def wait(self):
+        """Return when the turn has ended, which it must do without an error."""
+        events = map(json.loads, self.process.stdout)
+        result = next(event for event in events if event["type"] == "result")
+        assert not result["is_error"], result
+
 
 class OpenCode1(Client):
     binary_pattern = "opencode-*/bin/opencode"
@@ -179,9 +216,7 @@ class OpenCode1(Client):
                 wait_for(server.is_ready)
                 yield server
         finally:
-            for each in [*process.children(recursive=True), process]:
-                each.kill()
-            process.wait()
+            _kill_with_children(process)
 
     def _server(self, http, process):
         return OpenCode1Server(http, process)
@@ -236,6 +271,14 @@ class OpenCode1Server:
         message = {"parts": [{"type": "text", "text": prompt}]}
         self.http.post(f"/session/{session}/message", json=message).raise_for_status()
 
+    def compact(self, session):
+        model = {"providerID": "scripted", "modelID": "m"}
+        self.http.post(f"/session/{session}/summarize", json=model).raise_for_status()
+
+    def delegation(self, task):
+        """Return the answer with which the model hands a task to a subagent."""
+        return ToolUse("task", {"subagent_type": "general", **task})
+
 
 class OpenCode2Server(OpenCode1Server):
     status_path = "/api/session"
@@ -247,6 +290,13 @@ class OpenCode2Server(OpenCode1Server):
     def ask(self, session, prompt):
         self.http.post(f"/api/session/{session}/prompt", json={"text": prompt}).raise_for_status()
         self.http.post(f"/api/experimental/session/{session}/wait").raise_for_status()
+
+    def compact(self, session):
+        self.http.post(f"/api/session/{session}/compact", json={}).raise_for_status()
+        self.http.post(f"/api/experimental/session/{session}/wait").raise_for_status()
+
+    def delegation(self, task):
+        return ToolUse("subagent", {"agent": "general", **task})
 
 
 def make_project(folder):
@@ -319,6 +369,14 @@ def _strings_in(value):
     elif isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
             yield from _strings_in(item)
+
+
+def _kill_with_children(process):
+    with suppress(psutil.NoSuchProcess):
+        for each in [*process.children(recursive=True), process]:
+            with suppress(psutil.NoSuchProcess):
+                each.kill()
+    process.wait()
 
 
 def _free_port():

@@ -97,7 +97,7 @@ def arguments_for(tool, deck, memory_id):
         **dict.fromkeys(("query", "context"), QUESTION),
         **dict.fromkeys(("id", "source"), memory_id),
         **dict.fromkeys(("text", "reply", "summary"), TEXT),
-        **dict.fromkeys(("taskId", "sessionKey"), "release"),
+        **dict.fromkeys(("taskId", "sessionKey", "session"), "release"),
         "scope": SCOPE,
         "conversation_id": TALK,
         "helpful": True,

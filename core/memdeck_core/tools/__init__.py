@@ -5,8 +5,8 @@ tools has a module: `writing`, `searching`, `explaining`, `feedback`, `changing`
 `reports`, `tasks` and `ports`.
 
 An MCP client lists the tools as it starts, and must not wait for Lance, Arrow or NumPy to load.
-So every module here except `recalling` and `injection` reaches the rest of the core through the
-packages' lazy APIs, as in `capture.admit(...)`.
+So every module here except `recalling`, `injection` and `sessions` reaches the rest of the core
+through the packages' lazy APIs, as in `capture.admit(...)`.
 """
 
 import lazy_loader

@@ -5,11 +5,12 @@ from __future__ import annotations
 import re
 import threading
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from memdeck_core import capture, health, journal, scopes, store
+from memdeck_core.config.agent import GLOBAL
 from memdeck_core.errors import MemdeckError, NotFoundError, RefusedError
 from memdeck_core.text.display import one_line
 from memdeck_core.text.secrets import mask
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 PERSONAL = "personal"
 """This is the default scope of a caller over the network, who has no project folder here."""
 
+_PROJECT_ID = re.compile(r"project:[\w:-]+")
 _SHORTEST_PREFIX = 8
 _EMBEDDING_SERVICES = ("ollama", "openai")
 
@@ -35,20 +37,24 @@ class Caller:
     """The deck that reads and changes this caller's rows, and no others."""
     operator: bool = True
     remote: bool = False
-    """Whether the call came over the network.
-
-    A remote caller names scopes by id alone, since this machine's folders are not theirs to probe.
-    Their recalls are logged by the server's workers, after the answer.
-    """
+    """Whether the call came over the network. Replies then name none of this machine's files."""
+    served: bool = False
+    """Whether a server's workers are running, which log a recall after it has been answered."""
+    client: str = ""
+    """The name of the connected coding agent that makes the call, such as "claude"."""
+    gave_up: threading.Event = field(default_factory=threading.Event)
+    """A server sets this when the client stops waiting. The recall is then not logged."""
     is_agent: bool = True
     """This is False for the operator at a shell. A bare `undo` passes over an agent's changes."""
 
     def scope(self, reference: str | None) -> str:
         """Return the id of the scope that the caller names, or of their own if they name none."""
-        if self.remote:
-            return reference or PERSONAL
         if reference is None:
-            return self.deck.shared(scopes.current_scope)
+            return PERSONAL if self.remote else self.deck.shared(scopes.current_scope)
+        if self.remote and self.deck.store.user != store.DEFAULT_USER:
+            return reference  # This machine's folders are not another user's to probe.
+        if reference == GLOBAL or _PROJECT_ID.fullmatch(reference):
+            return reference  # Listing the scopes would take longer than the search.
         return scopes.resolve_scope(self.deck, reference, allow_new=True)
 
     def memory(self, reference: str, scope: str | None) -> store.Memory:

@@ -208,8 +208,11 @@ class SessionCompactedArguments(CaptureArguments):
 @tool(SessionCompactedArguments, Impact.DESTROYS)
 def memory_session_compacted(caller: Caller, args: SessionCompactedArguments) -> Reply:
     """For a client's compaction hook: capture, merge duplicates, and retire what is outdated."""
+    from memdeck_core.tools.recalling import RecallLedger
+
     require_confirmed(args.confirm, "memory_session_compacted")
     deck = caller.deck
+    deck.shared(RecallLedger).forget_session(args.session or "")
     scope = caller.scope(args.scope)
     decision = capture.capture_reply(deck, args.text, scope, args.session or "", args.turn or "")
     merged = None

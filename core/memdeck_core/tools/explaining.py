@@ -129,7 +129,7 @@ class CitationArguments(MemoryArguments):
     status: Literal["verified", "pending", "invalid", "expired"] | None = None
 
 
-@tool(CitationArguments, Impact.ADDS)
+@tool(CitationArguments, Impact.ADDS, overwrites=True)
 def memory_citation(caller: Caller, args: CitationArguments) -> Reply:
     """Show a memory's citation, or with `status` set its status."""
     memory = _cited_memory(caller, args)
@@ -148,7 +148,7 @@ def memory_citation(caller: Caller, args: CitationArguments) -> Reply:
     return Reply.of_json(citation)
 
 
-@tool(MemoryArguments, Impact.ADDS)
+@tool(MemoryArguments, Impact.ADDS, overwrites=True)
 def memory_validate_citation(caller: Caller, args: MemoryArguments) -> Reply:
     """Say whether a citation is verified, or pending for at most 7 days. An older one expires."""
     deck = caller.deck

@@ -45,7 +45,7 @@ class WrongArguments(Arguments):
     scope: ScopeName = None
 
 
-@tool(WrongArguments, Impact.ADDS)
+@tool(WrongArguments, Impact.ADDS, overwrites=True)
 def memory_feedback_wrong(caller: Caller, args: WrongArguments) -> Reply:
     """Report that a memory is wrong, which lowers its rank."""
     memory = caller.memory(args.id, args.scope)
@@ -61,7 +61,7 @@ class UsefulArguments(Arguments):
     scope: ScopeName = None
 
 
-@tool(UsefulArguments, Impact.ADDS)
+@tool(UsefulArguments, Impact.ADDS, overwrites=True)
 def memory_feedback_useful(caller: Caller, args: UsefulArguments) -> Reply:
     """Say whether a recalled memory helped, which raises or lowers its rank."""
     memory = caller.memory(args.id, args.scope)
@@ -70,7 +70,7 @@ def memory_feedback_useful(caller: Caller, args: UsefulArguments) -> Reply:
     return Reply(f"Recorded recall usefulness feedback for {memory.id}.", {"event": event["id"]})
 
 
-@tool(MemoryArguments, Impact.ADDS)
+@tool(MemoryArguments, Impact.ADDS, overwrites=True)
 def memory_feedback_withdraw(caller: Caller, args: MemoryArguments) -> Reply:
     """Take back your vote on a memory."""
     memory = caller.memory(args.id, args.scope)

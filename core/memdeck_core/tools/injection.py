@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from memdeck_core.config.agent import Injection
+from memdeck_core.config.agent import Injection, Profile
 from memdeck_core.deck import Deck
 from memdeck_core.episodes.segmentation import summarize
 from memdeck_core.search.results import Hit, estimate_tokens
+from memdeck_core.search.steering import only_steers
 from memdeck_core.search.withholding import is_withheld, masked_hits
 from memdeck_core.tools.quoting import fenced, memory_entry
 
@@ -37,8 +38,17 @@ class RecallRequest:
     labels: tuple[str, ...] = ()
     weak: bool = False
     """Whether to return the best there is, even if it is not relevant enough to inject."""
-    budget_tokens: int | None = None
+    profile: Profile | None = None
     """This is set only for a prompt, and only then do the settings for injection apply."""
+    other_queries: tuple[str, ...] = ()
+    """Parts of a long prompt that are searched for on their own."""
+    had: frozenset[int] = frozenset()
+    """The checksums of the texts that the session has already been given."""
+
+    @property
+    def only_steers(self) -> bool:
+        """Whether this is for a prompt such as "ok go ahead", for which nothing is searched."""
+        return self.profile is not None and only_steers(self.query)
 
 
 def choose_hits(
@@ -50,6 +60,8 @@ def choose_hits(
     """
     settings = deck.settings.agent.injection
     wanted = [hit for hit in hits if hit.relevant or request.weak]
+    if request.profile:
+        wanted = _without_copies([hit for hit in wanted if hit.score >= request.profile.min_score])
     unsafe_ids = {hit.id for hit in wanted if is_withheld(deck, hit.memory.scope, hit.memory.text)}
     masked = masked_hits(deck, wanted)
     best = _best_hits(masked, request, settings)
@@ -59,7 +71,9 @@ def choose_hits(
     return best, withheld_ids
 
 
-def injection_block(hits: Sequence[Hit], recall_id: str | None, settings: Injection) -> str:
+def injection_block(
+    hits: Sequence[Hit], recall_id: str | None, settings: Injection, profile: Profile
+) -> str:
     """Return the text to put into a prompt, which is empty if there are no hits.
 
     The block names the recall, since a client that has only this text needs that to report a reply.
@@ -68,17 +82,27 @@ def injection_block(hits: Sequence[Hit], recall_id: str | None, settings: Inject
         return ""
     entries = []
     for number, hit in enumerate(hits, 1):
-        memory = replace(hit.memory, text=_shorten(hit.memory.text, settings))
-        entries.append(memory_entry(number, memory))
+        text = _shorten(hit.memory.text, settings)
+        if profile.max_chars:
+            text = _truncate(text, profile.max_chars)
+        entries.append(memory_entry(number, replace(hit.memory, text=text)))
     lines = [_HEADER, fenced("\n\n".join(entries))]
     if recall_id:
         lines.append(f"recall_id: {recall_id}")
     return "\n".join(lines)
 
 
+def _without_copies(hits: list[Hit]) -> list[Hit]:
+    """Return the best of the hits that have the same text."""
+    by_text: dict[str, Hit] = {}
+    for hit in hits:
+        by_text.setdefault(hit.memory.text, hit)
+    return list(by_text.values())
+
+
 def _best_hits(hits: list[Hit], request: RecallRequest, settings: Injection) -> list[Hit]:
     """Return the first hits within the request's limits. One that is too long is passed over."""
-    if request.budget_tokens is None:
+    if request.profile is None:
         return hits[: request.limit]
     if settings.mode == "adaptive":
         hits = _before_steep_drop(hits, settings)
@@ -86,8 +110,8 @@ def _best_hits(hits: list[Hit], request: RecallRequest, settings: Injection) -> 
     for hit in hits:
         if len(fitting) == request.limit:
             break
-        block = injection_block([*fitting, hit], _SAMPLE_RECALL_ID, settings)
-        if estimate_tokens(block) <= request.budget_tokens:
+        block = injection_block([*fitting, hit], _SAMPLE_RECALL_ID, settings, request.profile)
+        if estimate_tokens(block) <= request.profile.budget_tokens:
             fitting.append(hit)
     return fitting
 

@@ -1,5 +1,6 @@
 """Recalling for an agent: the search, its entry in the log, and its count on each memory."""
 
+import json
 import logging
 import threading
 import time
@@ -19,10 +20,10 @@ from memdeck_core.deck import Deck
 from memdeck_core.errors import MemdeckError, ModelError
 from memdeck_core.journal.row_versions import assign
 from memdeck_core.recalls.saved import recall_rows, write_recalls
-from memdeck_core.search.engine import stream_search
+from memdeck_core.search.engine import search_memories, stream_search
 from memdeck_core.search.filters import Attributes, Filters, attributes
 from memdeck_core.search.query import embed_query
-from memdeck_core.search.results import Hit
+from memdeck_core.search.results import Hit, Mode
 from memdeck_core.store.memories import Memory
 from memdeck_core.store.tables.common import MEMORIES
 from memdeck_core.store.tables.spec import Row
@@ -30,6 +31,7 @@ from memdeck_core.text.jsontext import compact, parse_object
 from memdeck_core.text.secrets import redact
 from memdeck_core.tools.caller import Caller
 from memdeck_core.tools.injection import RecallRequest, choose_hits
+from memdeck_core.tools.sessions import GivenBlock, SessionRecords, checksum
 
 _log = logging.getLogger(__name__)
 
@@ -51,11 +53,31 @@ class RecallResult:
     """The kind and labels of each hit."""
     withheld: tuple[str, ...]
     """The ids of the injections that would have been among the hits."""
+    checksums: dict[str, int]
+    """The checksum of each hit's stored text, by its id."""
     mode: str
     timestamp: int
     duration_ms: float
     event_id: str | None = None
     """This is None until the recall is logged, which on a read-only store it never is."""
+
+    @property
+    def already_given(self) -> list[str]:
+        """The ids of the hits that the session has from an earlier recall."""
+        return [id_ for id_, number in self.checksums.items() if number in self.request.had]
+
+    @property
+    def new_hits(self) -> list[Hit]:
+        """The hits that the session does not have yet."""
+        return [hit for hit in self.hits if hit.id not in self.already_given]
+
+    @property
+    def block(self) -> GivenBlock | None:
+        """What the recall adds to its session, if it was logged and made for a session's prompt."""
+        checksums = {hit.id: self.checksums[hit.id] for hit in self.new_hits}
+        if checksums and self.event_id and self.request.session and self.request.profile:
+            return GivenBlock(self.event_id, checksums)
+        return None
 
     def to_json(self) -> dict[str, Any]:
         """Return the result as the tools and `GET /recall` report it."""
@@ -69,6 +91,14 @@ class RecallResult:
             "results": results,
             "withheld": list(self.withheld),
         }
+
+
+class _UnloggedRecall(NamedTuple):
+    """A recall that has been answered, with the rows that will log it."""
+
+    result: RecallResult
+    rows: tuple[Row, Row]
+    gave_up: threading.Event
 
 
 class _MemoryUse(NamedTuple):
@@ -90,7 +120,7 @@ def recall(caller: Caller, request: RecallRequest) -> RecallResult:
 def recall_in_stages(caller: Caller, request: RecallRequest) -> Iterator[RecallResult]:
     """Yield the result of each stage of the search, and then the last one again, as logged."""
     deck = caller.deck
-    if caller.remote:
+    if caller.served:
         deck = deck.shared(SearchViews).for_search(request.scope)
     result = None
     try:
@@ -102,6 +132,13 @@ def recall_in_stages(caller: Caller, request: RecallRequest) -> Iterator[RecallR
             result = _log_recall(caller, result)
     if result:
         yield result
+
+
+def warm_up(caller: Caller) -> None:
+    """Load the model and the memories that the caller's first recall will need."""
+    scope = caller.scope(None)
+    request = RecallRequest(query="project conventions", scope=scope, limit=1, weak=True)
+    look_up(caller.deck.shared(SearchViews).for_search(scope), request)
 
 
 def look_up(deck: Deck, request: RecallRequest) -> RecallResult:
@@ -126,16 +163,27 @@ def memory_json(memory: Memory, known: Attributes | None) -> dict[str, Any]:
 def _search_in_stages(deck: Deck, request: RecallRequest) -> Iterator[RecallResult]:
     began = time.perf_counter()
     now = deck.now()
+    if request.only_steers:
+        yield RecallResult(request, (), (), (), {}, Mode.LEXICAL.value, now, duration_ms=0)
+        return
     filters = Filters(kinds=with_categories(request.kinds), labels=request.labels)
     limit = request.limit + _SPARE_CANDIDATES
+    other_hits: list[Hit] = []
+    for query in request.other_queries:
+        other_hits += search_memories(deck, query, request.scope, limit=limit, filters=filters).hits
     for stage in stream_search(deck, request.query, request.scope, limit=limit, filters=filters):
-        hits, withheld = choose_hits(deck, stage.hits, request)
+        found = list(stage.hits)
+        if other_hits:
+            found = sorted(found + other_hits, key=lambda hit: -hit.score)
+        hits, withheld = choose_hits(deck, found, request)
+        unmasked = {hit.id: hit.memory for hit in found}
         duration_ms = 1000 * (time.perf_counter() - began)
         yield RecallResult(
             request=request,
             hits=tuple(hits),
             attributes=tuple(attributes(deck).get(hit.id) for hit in hits),
             withheld=tuple(withheld),
+            checksums={hit.id: checksum(unmasked[hit.id]) for hit in hits},
             mode=stage.mode.value,
             timestamp=now,
             duration_ms=duration_ms,
@@ -157,10 +205,18 @@ def _log_recall(caller: Caller, result: RecallResult) -> RecallResult:
         manual=request.manual,
         withheld=result.withheld,
     )
+    notes = {
+        "client": caller.client,
+        "alreadyGiven": result.already_given,
+        "onlySteers": request.only_steers,
+    }
+    metadata = json.loads(event["metadataJson"])
+    metadata.update({name: value for name, value in notes.items() if value})
+    event["metadataJson"] = compact(metadata)
     logged = replace(result, event_id=event["id"], timestamp=event["timestamp"])
     ledger = deck.shared(RecallLedger)
-    ledger.add(logged, (event, row))
-    if not caller.remote:
+    ledger.add(_UnloggedRecall(logged, (event, row), caller.gave_up))
+    if not caller.served:
         ledger.settle()
     return logged
 
@@ -176,42 +232,70 @@ class RecallLedger:
 
     def __init__(self, deck: Deck) -> None:
         self._deck = deck
-        self._unlogged: list[tuple[RecallResult, tuple[Row, Row]]] = []
+        self._unlogged: list[_UnloggedRecall] = []
+        self._being_logged: list[_UnloggedRecall] = []
         self._uncounted: list[_MemoryUse] = []
         self._unlogged_lock = threading.Lock()
         self._writing_lock = threading.RLock()
 
-    def add(self, result: RecallResult, rows: tuple[Row, Row]) -> None:
-        """Keep a recall and its rows for the next `write_log`."""
+    def add(self, entry: _UnloggedRecall) -> None:
+        """Keep a recall for the next `write_log`."""
         with self._unlogged_lock:
-            self._unlogged.append((result, rows))
+            self._unlogged.append(entry)
             del self._unlogged[:-_MOST_UNLOGGED]
 
+    def blocks_of(self, session: str) -> list[GivenBlock]:
+        """Return the blocks that a session has been given, whether or not they are logged yet."""
+        if not session:
+            return []
+        with self._unlogged_lock:
+            entries = self._being_logged + self._unlogged
+        recent = [
+            entry.result.block
+            for entry in entries
+            if entry.result.request.session == session and not entry.gave_up.is_set()
+        ]
+        blocks = [*self._deck.shared(SessionRecords).blocks(session), *filter(None, recent)]
+        return list({block.recall_id: block for block in blocks}.values())
+
+    def forget_session(self, session: str) -> None:
+        """Note that a session has lost its blocks, as it does when it is compacted."""
+        with self._writing_lock:
+            self.write_log()
+            self._deck.shared(SessionRecords).forget(session)
+
     def write_log(self) -> None:
-        """Log the recalls so far. If that fails, they wait for the next call."""
+        """Log the recalls that were waited for. If that fails, the next call tries again."""
         with self._writing_lock:
             with self._unlogged_lock:
-                entries = self._unlogged
+                entries = [entry for entry in self._unlogged if not entry.gave_up.is_set()]
+                self._being_logged = entries
                 self._unlogged = []
             if not entries:
                 return
             try:
                 with self._deck.shared(SearchViews).changing():
-                    write_recalls(self._deck, [rows for _, rows in entries])
+                    write_recalls(self._deck, [entry.rows for entry in entries])
             except MemdeckError as error:
                 _log.warning("Recalls are not logged yet: %s", error)
                 with self._unlogged_lock:
                     self._unlogged = entries + self._unlogged
                 return
-            for result, _ in entries:
-                for hit in result.hits:
-                    use = _MemoryUse(hit.id, result.request.scope, result.timestamp)
-                    self._uncounted.append(use)
-                try:
-                    _record_for_shadow_mode(self._deck, result)
-                except Exception as error:  # noqa: BLE001  (shadow mode must never fail a recall)
-                    _log.warning("Shadow mode failed to record a recall: %r", error)
+            for entry in entries:
+                self._after_logging(entry.result)
+            self._being_logged = []
             join_fragments(self._deck)
+
+    def _after_logging(self, result: RecallResult) -> None:
+        request = result.request
+        if result.block:
+            self._deck.shared(SessionRecords).add(request.session, result.block)
+        for hit in result.hits:
+            self._uncounted.append(_MemoryUse(hit.id, request.scope, result.timestamp))
+        try:
+            _record_for_shadow_mode(self._deck, result)
+        except Exception as error:  # noqa: BLE001  (shadow mode must never fail a recall)
+            _log.warning("Shadow mode failed to record a recall: %r", error)
 
     def settle(self) -> None:
         """Log the recalls and count them on their memories, which costs every reader a new view."""

@@ -32,6 +32,7 @@ _TOOLS: tuple[Tool[Any], ...] = (
     searching.memory_search,
     searching.memory_recall,
     searching.memory_report_reply,
+    searching.memory_session_reset,
     searching.memory_surface,
     searching.memory_global_list,
     explaining.memory_why,
@@ -73,6 +74,28 @@ _TOOLS: tuple[Tool[Any], ...] = (
     tasks.objective_state_search,
     ports.memory_port_plan,
 )
+
+_EVERYDAY_TOOLS: tuple[tuple[Tool[Any], tuple[str, ...]], ...] = (
+    (searching.memory_search, ("query",)),
+    (writing.memory_remember, ("text",)),
+    (feedback.memory_feedback_useful, ("id", "helpful")),
+    (feedback.memory_feedback_wrong, ("id", "reason")),
+    (changing.memory_forget, ("id", "confirm")),
+)
+"""What a connected agent is shown, with which arguments. Each costs tokens in every request."""
+
+
+def everyday_schemas() -> dict[str, dict[str, Any]]:
+    """Return the schema of each tool that a connected agent is shown, by the tool's name."""
+    schemas = {}
+    for tool, shown in _EVERYDAY_TOOLS:
+        fields = tool.arguments.model_json_schema()["properties"]
+        properties = {
+            name: {key: fields[name][key] for key in ("type", "description") if key in fields[name]}
+            for name in shown
+        }
+        schemas[tool.name] = {"type": "object", "properties": properties, "required": list(shown)}
+    return schemas
 
 
 def all_tools() -> dict[str, Tool[Any]]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from pydantic import Field
@@ -11,6 +12,7 @@ from memdeck_core.clock import DAY
 from memdeck_core.config.agent import GLOBAL
 from memdeck_core.text.secrets import redact
 from memdeck_core.tools.caller import Caller
+from memdeck_core.tools.clipping import queries_for
 from memdeck_core.tools.quoting import excerpt, format_day, memory_entry, quoted
 from memdeck_core.tools.tool import (
     MOST_RESULTS,
@@ -19,6 +21,7 @@ from memdeck_core.tools.tool import (
     Kinds,
     Labels,
     Name,
+    PromptText,
     QueryText,
     Reply,
     ScopeName,
@@ -29,7 +32,7 @@ from memdeck_core.tools.tool import (
 
 if TYPE_CHECKING:
     from memdeck_core.deck import Deck
-    from memdeck_core.tools.recalling import RecallResult
+    from memdeck_core.tools.injection import RecallRequest
 
 
 class QueryArguments(Arguments):
@@ -51,7 +54,9 @@ class SearchArguments(QueryArguments):
 @tool(SearchArguments, Impact.RECALLS)
 def memory_search(caller: Caller, args: SearchArguments) -> Reply:
     """Search long-term memory, in this project and the global scope."""
-    result = _recall(caller, args, args.limit, manual=True)
+    from memdeck_core.tools.recalling import recall
+
+    result = recall(caller, replace(_request(caller, args, args.limit), manual=True))
     lines = [
         f"{memory_entry(number, hit.memory, mark_duplicate=True)} [{round(100 * hit.score)}%]"
         for number, hit in enumerate(result.hits, 1)
@@ -63,9 +68,15 @@ def memory_search(caller: Caller, args: SearchArguments) -> Reply:
 class RecallArguments(QueryArguments):
     """The arguments of `memory_recall`."""
 
+    query: PromptText
     limit: int | None = Field(None, ge=1, le=MOST_RESULTS, description="Default: the plugin's.")
     budget_tokens: int | None = Field(
         None, ge=1, le=1_000_000, description="For the whole block. Default: the plugin's."
+    )
+    kept: list[Name] | None = Field(
+        None,
+        max_length=10_000,
+        description="The recall_id of each block that the session still has. Default: all.",
     )
 
 
@@ -73,12 +84,41 @@ class RecallArguments(QueryArguments):
 def memory_recall(caller: Caller, args: RecallArguments) -> Reply:
     """For a client's prompt hook: a block to inject for the user's message, or nothing."""
     from memdeck_core.tools.injection import injection_block
+    from memdeck_core.tools.recalling import RecallLedger, recall
+    from memdeck_core.tools.sessions import still_valid
 
-    profile = caller.deck.agent.injection_profile(args.query)
-    limit = args.limit or profile.max_memories
-    result = _recall(caller, args, limit, budget_tokens=args.budget_tokens or profile.budget_tokens)
-    block = injection_block(result.hits, result.event_id, caller.deck.settings.agent.injection)
-    return Reply(block, result.to_json())
+    deck = caller.deck
+    query, *parts = queries_for(args.query)
+    profile = deck.agent.injection_profile(query)
+    profile = replace(profile, budget_tokens=args.budget_tokens or profile.budget_tokens)
+    request = _request(caller, args, args.limit or profile.max_memories)
+    request = replace(request, query=query, other_queries=tuple(parts), profile=profile)
+
+    blocks = deck.shared(RecallLedger).blocks_of(request.session)
+    if args.kept is not None:
+        blocks = still_valid(deck, request.scope, blocks, args.kept)
+    had = {number for block in blocks for number in block.checksums.values()}
+    result = recall(caller, replace(request, had=frozenset(had)))
+
+    text = injection_block(result.new_hits, result.event_id, deck.settings.agent.injection, profile)
+    outdated = set(args.kept or ()) - {block.recall_id for block in blocks}
+    data = {"already_given": result.already_given, "outdated": sorted(outdated)}
+    return Reply(text, {**result.to_json(), **data})
+
+
+class SessionArguments(Arguments):
+    """The arguments of `memory_session_reset`."""
+
+    session: Name
+
+
+@tool(SessionArguments, Impact.ADDS)
+def memory_session_reset(caller: Caller, args: SessionArguments) -> Reply:
+    """For a client's compaction hook: let the session be given its memories again."""
+    from memdeck_core.tools.recalling import RecallLedger
+
+    caller.deck.shared(RecallLedger).forget_session(args.session)
+    return Reply("")
 
 
 class ReportReplyArguments(Arguments):
@@ -88,7 +128,7 @@ class ReportReplyArguments(Arguments):
     reply: TextOrEmpty
 
 
-@tool(ReportReplyArguments, Impact.ADDS)
+@tool(ReportReplyArguments, Impact.ADDS, overwrites=True)
 def memory_report_reply(caller: Caller, args: ReportReplyArguments) -> Reply:
     """Record what the assistant said after a recall, so that an audit can judge the recall."""
     from memdeck_core.tools.recalling import RecallLedger
@@ -154,28 +194,17 @@ def memory_global_list(caller: Caller, args: GlobalListArguments) -> Reply:
     return Reply(text, {"ids": [memory.id for memory in memories]}, quotes=bool(entries))
 
 
-def _recall(
-    caller: Caller,
-    args: QueryArguments,
-    limit: int,
-    *,
-    manual: bool = False,
-    budget_tokens: int | None = None,
-) -> RecallResult:
+def _request(caller: Caller, args: QueryArguments, limit: int) -> RecallRequest:
     from memdeck_core.tools.injection import RecallRequest
-    from memdeck_core.tools.recalling import recall
 
-    request = RecallRequest(
+    return RecallRequest(
         query=args.query,
         scope=caller.scope(args.scope),
         limit=limit,
         session=args.session or "",
-        manual=manual,
         kinds=tuple(args.kinds),
         labels=tuple(args.labels),
-        budget_tokens=budget_tokens,
     )
-    return recall(caller, request)
 
 
 def _global_memories(deck: Deck, args: GlobalListArguments) -> list[store.Memory]:

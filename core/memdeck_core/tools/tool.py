@@ -56,6 +56,9 @@ LongName = Annotated[str, Field(min_length=1, max_length=1024), _NOT_BLANK, _CLE
 """This is for a name that may be a path, such as a scope's."""
 Text = Annotated[str, Field(min_length=1, max_length=_LONGEST_TEXT), _NOT_BLANK]
 TextOrEmpty = Annotated[str, Field(max_length=_LONGEST_TEXT)]
+PromptText = Annotated[str, Field(description="Any length: the middle of a long one is left out.")]
+ReplyText = Annotated[str, AfterValidator(lambda text: text[:_LONGEST_TEXT])]
+"""This is for what a hook sends, which nobody could shorten and send again."""
 QueryText = Annotated[str, Field(min_length=1, max_length=_LONGEST_QUERY), _NOT_BLANK]
 Labels = Annotated[list[Name], Field(max_length=32)]
 KindName = Literal["fact", "episode", "preference", "entity", "procedure"]
@@ -158,6 +161,18 @@ class Tool(Generic[A]):
     run: Callable[[Caller, A], Reply]
     impact: Impact
     needs_operator: bool
+    overwrites: bool
+    """Whether a tool that adds may also replace or withdraw what was there."""
+    uses_gate: bool
+    """Whether it stores through the write gate, which some settings make remove other memories."""
+
+    def is_destructive(self, settings: config.Settings) -> bool:
+        """Return whether a call can remove or overwrite anything that is stored."""
+        if self.impact is Impact.DESTROYS or self.overwrites:
+            return True
+        passes = settings.own(config.PassTriggers)
+        makes_room = settings.agent.cap_is_set or passes.after_ingest or bool(passes.above_size)
+        return self.uses_gate and makes_room
 
     def to_json(self) -> dict[str, Any]:
         """Return the tool's entry in a list of tools."""
@@ -170,7 +185,12 @@ class Tool(Generic[A]):
 
 
 def tool(
-    arguments: type[A], impact: Impact, *, needs_operator: bool = False
+    arguments: type[A],
+    impact: Impact,
+    *,
+    needs_operator: bool = False,
+    overwrites: bool = False,
+    uses_gate: bool = False,
 ) -> Callable[[Callable[[Caller, A], Reply]], Tool[A]]:
     """Make a tool of a function, whose name and docstring are what clients see.
 
@@ -179,7 +199,9 @@ def tool(
 
     def declare(run: Callable[[Caller, A], Reply]) -> Tool[A]:
         about = " ".join((inspect.getdoc(run) or "").split())
-        return Tool(run.__name__, about, arguments, run, impact, needs_operator)
+        return Tool(
+            run.__name__, about, arguments, run, impact, needs_operator, overwrites, uses_gate
+        )
 
     return declare
 

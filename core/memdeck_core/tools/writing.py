@@ -16,10 +16,10 @@ from memdeck_core.tools.tool import (
     MemoryId,
     Name,
     Reply,
+    ReplyText,
     ScopeName,
     SessionName,
     Text,
-    TextOrEmpty,
     tool,
 )
 
@@ -39,7 +39,7 @@ class RememberArguments(Arguments):
     session: SessionName = None
 
 
-@tool(RememberArguments, Impact.ADDS)
+@tool(RememberArguments, Impact.ADDS, uses_gate=True)
 def memory_remember(caller: Caller, args: RememberArguments) -> Reply:
     """Store one lasting fact, decision or preference, worded so that it stands alone."""
     shortest = caller.deck.settings.agent.min_capture_chars
@@ -61,15 +61,20 @@ def memory_remember(caller: Caller, args: RememberArguments) -> Reply:
 class CaptureArguments(Arguments):
     """The arguments of `memory_capture`."""
 
-    text: TextOrEmpty = Field("", description="What the assistant said since the last capture.")
+    text: ReplyText = Field("", description="What the assistant said since the last capture.")
     scope: ScopeName = None
     session: SessionName = None
     turn: TurnName = None
 
 
-@tool(CaptureArguments, Impact.ADDS)
+@tool(CaptureArguments, Impact.ADDS, uses_gate=True)
 def memory_capture(caller: Caller, args: CaptureArguments) -> Reply:
     """For a client's idle hook: store the assistant's reply if it reports a success."""
+    from memdeck_core.tools.recalling import RecallLedger
+
+    if not caller.remote:
+        # A client may stop its server as soon as the turn has ended.
+        caller.deck.shared(RecallLedger).settle()
     scope = caller.scope(args.scope)
     session = args.session or ""
     decision = capture.capture_reply(caller.deck, args.text, scope, session, args.turn or "")
@@ -104,7 +109,7 @@ class IngestArguments(Arguments):
     )
 
 
-@tool(IngestArguments, Impact.ADDS)
+@tool(IngestArguments, Impact.ADDS, uses_gate=True)
 def memory_ingest(caller: Caller, args: IngestArguments) -> Reply:
     """Store a text with its origin, kind and labels, or the facts of a conversation."""
     if bool(args.text) == bool(args.messages):
@@ -150,7 +155,7 @@ class AnnotateArguments(Arguments):
     scope: ScopeName = None
 
 
-@tool(AnnotateArguments, Impact.ADDS)
+@tool(AnnotateArguments, Impact.ADDS, overwrites=True)
 def memory_annotate(caller: Caller, args: AnnotateArguments) -> Reply:
     """Set a memory's kind, labels or permanence. What is not given stays as it is."""
     memory = caller.memory(args.id, args.scope)

@@ -35,7 +35,7 @@ def create_app(deck: Deck, tokens: Tokens, *, rest: bool = True) -> FastAPI:
     limits = deck.settings.own(ServerLimits)
     users = Users(deck)
     mcp_sessions = StreamableHTTPSessionManager(
-        create_mcp_server(_mcp_caller),
+        create_mcp_server(deck.settings, _mcp_caller),
         json_response=True,
         stateless=True,  # Thus every call needs its own token.
         max_request_body_size=limits.body_bytes,

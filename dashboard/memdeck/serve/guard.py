@@ -94,7 +94,7 @@ class Guard:
             )
             return error_response(429, detail, headers={"Retry-After": str(math.ceil(wait))})
         deck = self._users.deck(identity.user)
-        request.state.caller = Caller(deck, operator=identity.operator, remote=True)
+        request.state.caller = Caller(deck, operator=identity.operator, remote=True, served=True)
         return None
 
     def _allows(self, origin: str) -> bool:

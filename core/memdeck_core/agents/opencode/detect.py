@@ -6,6 +6,8 @@ folder can show that a process uses a store, but never that it does not.
 
 import os
 import re
+import sys
+import time
 from pathlib import Path
 
 import psutil
@@ -13,6 +15,7 @@ import psutil
 from memdeck_core.adapter.agent import AgentProcess
 from memdeck_core.agents.opencode.files import PLUGIN_NAME, PREFIX, worktree_of
 from memdeck_core.agents.opencode.settings import load_plugin_settings
+from memdeck_core.agents.opencode.switch import replaced_at
 from memdeck_core.config.agent import Installation
 from memdeck_core.config.places import Places
 from memdeck_core.config.sections import DetectionSettings
@@ -43,6 +46,8 @@ def running_plugins(settings: Settings) -> list[AgentProcess]:
             continue
         if not is_candidate or str(pid) in ignored or name in ignored:
             continue
+        if is_opencode and _runs_without_plugin(process):
+            continue
         if _may_use(process, settings, is_opencode=is_opencode):
             processes.append(AgentProcess(pid, name))
     return processes
@@ -64,6 +69,20 @@ def _has_client_loaded(process: psutil.Process) -> bool:
         return False
     # psutil would read smaps, which makes the kernel walk every page of every process.
     return bool(_NATIVE_MODULE.search(Path(f"/proc/{process.pid}/maps").read_bytes()))
+
+
+def _runs_without_plugin(process: psutil.Process) -> bool:
+    """Return whether an OpenCode was started after memdeck had taken the plugin's place."""
+    try:
+        replaced = replaced_at(Places(process.environ(), Path(process.cwd())))
+        if replaced is None or _has_client_loaded(process):
+            return False
+        started = process.create_time()
+    except _INSPECTION_ERRORS:
+        return False
+    if sys.platform == "linux":  # psutil counts from a boot time that is cut to whole seconds.
+        started += time.time() - time.clock_gettime(time.CLOCK_BOOTTIME) - psutil.boot_time()
+    return started > replaced
 
 
 def _may_use(process: psutil.Process, settings: Settings, *, is_opencode: bool) -> bool:

@@ -1,6 +1,6 @@
 """The servers, and the tokens and settings that their clients need.
 
-The servers need the `serve` extra, so each command imports them only when it runs.
+The servers are slow to import and HTTP needs the `serve` extra, so each loads only when it runs.
 """
 
 from __future__ import annotations
@@ -17,9 +17,9 @@ import click
 from memdeck.cli import output
 from memdeck.cli.session import Session, pass_session
 from memdeck.serve import clients
-from memdeck_core import tools
+from memdeck_core import library, tools
 
-_EXTRA_PACKAGES = ("fastapi", "jwt", "mcp", "uvicorn", "starlette", "anyio")
+_EXTRA_PACKAGES = ("fastapi", "jwt", "uvicorn", "starlette")
 _LOOPBACK = "127.0.0.1"
 _SECONDS_IN_A_DAY = 86_400
 
@@ -50,24 +50,27 @@ _port_option = click.option(
 @pass_session
 def serve(session: Session, host: str, port: int) -> None:
     """Serve REST, and MCP at /mcp. Needs MEMDECK_JWT_SECRET."""
+    _use_one_blas_thread()
     _serve_http(session, host, port, rest=True)
 
 
 @click.command("mcp")
 @click.option("--http", is_flag=True, help="Serve over HTTP, with tokens, at /mcp.")
+@click.option("--client", default="", hidden=True, help="The connected agent that starts it.")
 @_host_option
 @_port_option
 @pass_session
-def serve_mcp(session: Session, http: bool, host: str, port: int) -> None:
+def serve_mcp(session: Session, http: bool, client: str, host: str, port: int) -> None:
     """Serve the tools to an MCP client, over standard input and output."""
+    _use_one_blas_thread()
     if http:
         _serve_http(session, host, port, rest=False)
         return
-    with _needing_serve_extra():
-        from memdeck.serve.mcp_server import serve_stdio
+    from memdeck.serve.mcp_server import serve_stdio
 
+    settings = library.load_settings(store=session.store, agent=session.agent)
     with suppress(KeyboardInterrupt):
-        serve_stdio(lambda: session.deck(must_exist=False))
+        serve_stdio(settings, lambda: session.deck(must_exist=False), client)
 
 
 @click.command("mcp-config")
@@ -110,9 +113,12 @@ def token(session: Session, operator: bool, days: int, revoke: bool) -> None:
     session.show({"token": signed, "user": user, "operator": operator}, signed)
 
 
-def _serve_http(session: Session, host: str, port: int, *, rest: bool) -> None:
-    # Requests run side by side already, and BLAS's own threads would triple a search's cost.
+def _use_one_blas_thread() -> None:
+    """Requests run side by side already, and BLAS's own threads would triple a search's cost."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
+def _serve_http(session: Session, host: str, port: int, *, rest: bool) -> None:
     with _needing_serve_extra():
         from memdeck.serve.tokens import Tokens
 
