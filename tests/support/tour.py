@@ -238,6 +238,8 @@ class Tour:
 
     def serve(self):
         self.run("mcp-config")
+        self.change("connect", "claude")
+        self.change("disconnect", "claude")
         self.visited.add("completion")
         assert "memdeck" in memdeck("completion", "bash").stdout
         assert self.run("token", "--user", SECOND_USER)["token"]

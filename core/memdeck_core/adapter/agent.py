@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from memdeck_core.deck import Deck
     from memdeck_core.findings.scan import Detector
     from memdeck_core.journal.effects import Op
+    from memdeck_core.journal.log import Action
     from memdeck_core.journal.plan import Plan
     from memdeck_core.store.arrow import Rows
     from memdeck_core.store.memories import Memories
@@ -233,6 +234,14 @@ class Agent(ABC):
         return Profile()
 
     # Working beside a running agent
+
+    def is_replaced(self) -> bool:
+        """Return whether memdeck recalls and captures for the agent, whose `component` is off."""
+        return False
+
+    def check_undo(self, action: Action) -> None:
+        """Raise `RefusedError` if taking back this change to its files would harm the agent."""
+        return
 
     def running_processes(self) -> list[AgentProcess]:
         """Return the processes that may be using the store, or may start to."""

@@ -4,5 +4,7 @@ from .options import read_layer as read_layer
 from .places import Places as Places
 from .sections import DashboardSettings as DashboardSettings
 from .sections import FleetSettings as FleetSettings
+from .sections import PassTriggers as PassTriggers
 from .sections import ServerLimits as ServerLimits
 from .sections import Stages as Stages
+from .settings import Settings as Settings

@@ -75,6 +75,9 @@ class Profile:
 
     max_memories: int = 3
     budget_tokens: int = 4096
+    max_chars: int | None = None
+    """The length to which each memory is cut."""
+    min_score: float = 0.0
 
 
 @dataclass(frozen=True)

@@ -38,6 +38,7 @@ def plan_undo(deck: Deck, action_id: str | None = None) -> Plan:
     later_actions = actions[: actions.index(action)]
     _require_undoable(action, later_actions)
     if action.file_edits:
+        deck.agent.check_undo(action)
         plan = plan_file_edits("undo", "", (), taking_back=[action], notes=[_RESTART])
     else:
         plan = _plan_for_rows(deck, action, later_actions)

@@ -20,8 +20,10 @@ from .recalling import RecallResult as RecallResult
 from .recalling import memory_json as memory_json
 from .recalling import recall as recall
 from .recalling import recall_in_stages as recall_in_stages
+from .recalling import warm_up as warm_up
 from .registry import all_tools as all_tools
 from .registry import call_tool as call_tool
+from .registry import everyday_schemas as everyday_schemas
 from .registry import find_tool as find_tool
 from .registry import run_tool as run_tool
 from .searching import SurfaceArguments as SurfaceArguments

@@ -75,7 +75,8 @@ def _can_ask() -> bool:
 
 def _ask(session: Session, plan: journal.Plan) -> bool:
     agent = session.deck().agent
-    if plan.needs_closed and not click.confirm(f"Is {agent.title} closed everywhere?", err=True):
+    must_close = plan.needs_closed and not agent.is_replaced()
+    if must_close and not click.confirm(f"Is {agent.title} closed everywhere?", err=True):
         return False
     if plan.typed_name is None:
         return click.confirm("Go ahead?", err=True)

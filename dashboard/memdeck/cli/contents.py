@@ -154,6 +154,14 @@ SECTIONS = {
     ),
     "Serving": (
         CommandEntry(
+            "connect", "connecting.connect", "Make memdeck the memory of OpenCode or Claude Code."
+        ),
+        CommandEntry(
+            "disconnect",
+            "connecting.disconnect",
+            "Take out what `connect` added, and put back what it switched off.",
+        ),
+        CommandEntry(
             "mcp",
             "serving.serve_mcp",
             "Serve the tools to an MCP client, over standard input and output.",

@@ -7,6 +7,7 @@ makes a method one. Await the async functions of this module only inside a flow.
 import functools
 import shlex
 from collections.abc import Awaitable, Callable, Collection, Coroutine
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
@@ -129,8 +130,9 @@ async def run_change(
     if plan.is_empty:
         app.notify(" ".join(["Nothing to do.", *plan.notes]), title=plan.title)
         return None
+    shown = replace(plan, needs_closed=False) if deck.agent.is_replaced() else plan
     question = ConfirmDialog(
-        plan, warning=warning, command=_shell_command(deck, plan), agent_title=deck.agent.title
+        shown, warning=warning, command=_shell_command(deck, plan), agent_title=deck.agent.title
     )
     if not await app.push_screen_wait(question):
         return None

@@ -19,6 +19,7 @@ from memdeck_core.actions.erasure.agent_copies import (
     require_unused,
 )
 from memdeck_core.actions.erasure.backfill_blocklist import block_turns
+from memdeck_core.actions.erasure.injections import sessions_given
 from memdeck_core.actions.erasure.receipt import HISTORY_NOTE, write_receipt
 from memdeck_core.actions.erasure.removal import erase_in_replaced, replaced_store_notes
 from memdeck_core.actions.erasure.subjects import KnownMemories
@@ -196,6 +197,7 @@ class _DecommissionJob:
     """Every text of the scope's memories and events, including those that other scopes hold."""
     removed_counts: dict[str, int] = dataclasses.field(default_factory=dict)
     copies: CutCopies = dataclasses.field(default_factory=CutCopies)
+    given_to: list[str] = dataclasses.field(default_factory=list)
 
     def prepare(self, deck: Deck, progress: Progress) -> list[Step]:
         """Write the archive, scrub memdeck's files, and return the steps that erase the rows."""
@@ -208,6 +210,7 @@ class _DecommissionJob:
         copies = copies_holding(deck, self.target.quotes, progress)
         require_unused(copies)
         save_recalls(deck, progress)
+        self.given_to = sessions_given(deck, self.target.memories)
         traces = find_traces(deck, self.target)
         self.removed_counts = traces.counts()
         blocking = block_turns(deck, self.target, [traces], progress)
@@ -232,7 +235,13 @@ class _DecommissionJob:
         notes.append(_archive_note(self.archive))
         notes.append(f"Opening the project in {deck.agent.title} again starts the scope anew.")
         report = write_receipt(
-            deck, erased, self.removed_counts, cut_counts={}, notes=notes, copies=self.copies
+            deck,
+            erased,
+            self.removed_counts,
+            cut_counts={},
+            notes=notes,
+            copies=self.copies,
+            given_to=self.given_to,
         )
         archive = str(self.archive) if self.archive else None
         return dataclasses.replace(report, data={**report.data, "archive": archive})

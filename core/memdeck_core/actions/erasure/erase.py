@@ -21,6 +21,7 @@ from memdeck_core.actions.erasure.agent_copies import (
 )
 from memdeck_core.actions.erasure.backfill_blocklist import block_turns
 from memdeck_core.actions.erasure.digests import digest_steps, random_replacements
+from memdeck_core.actions.erasure.injections import sessions_given
 from memdeck_core.actions.erasure.receipt import HISTORY_NOTE, any_file_holds, write_receipt
 from memdeck_core.actions.erasure.removal import (
     cut_steps,
@@ -162,6 +163,7 @@ class _ErasureJob:
         self._traces = previewed.traces
         self._counts_by_folder: dict[str, int] = {}
         self._cut_copies = CutCopies()
+        self._given_to: list[str] = []
 
     def prepare(self, deck: Deck, progress: Progress) -> list[Step]:
         """Erase outside the live store's tables, and return the steps that erase in them."""
@@ -176,6 +178,7 @@ class _ErasureJob:
         self._traces = traces
 
         affected_ids = {*target.memories, *extent.cut_memories}
+        self._given_to = sessions_given(deck, affected_ids)
         new_ids = random_replacements(affected_ids)
         self._counts_by_folder = erase_in_replaced(deck, target, progress, new_ids)
         scrub_kept_files(deck.settings, target.quotes)
@@ -213,6 +216,7 @@ class _ErasureJob:
             cut_counts=self._traces.cut_counts(),
             notes=[*folder_notes, *self._notes],
             copies=self._cut_copies,
+            given_to=self._given_to,
         )
 
 

@@ -39,6 +39,7 @@ def write_receipt(
     cut_counts: Mapping[str, int],
     notes: Sequence[str],
     copies: CutCopies | None = None,
+    given_to: Sequence[str] = (),
 ) -> Report:
     """Decode every table of the user, search every file, and report whether the text is gone."""
     copies = copies or CutCopies()
@@ -64,6 +65,9 @@ def write_receipt(
     beyond_reach = _beyond_reach(
         deck, conversations, sessions, has_other_users=bool(other_users_folders)
     )
+    if given_to:
+        names = ", ".join(one_line(session, 60) for session in given_to)
+        beyond_reach.append(f"the conversations into which it was injected: {names}")
 
     lines = ["Receipt"]
     for name, count in removed_counts.items():
@@ -95,6 +99,7 @@ def write_receipt(
         "notes": list(notes),
         "beyond_reach": beyond_reach,
         "sessions": [session.id for session in sessions],
+        "injected_into": list(given_to),
     }
     return Report(lines, {"receipt": receipt}, ok=not still_in)
 

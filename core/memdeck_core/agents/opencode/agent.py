@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 
 from memdeck_core.adapter.agent import Agent, AgentProcess, Capability, EmbeddingModel, Overwritten
 from memdeck_core.agents.opencode.files import local_scope, scope_of_folder, worktree_of
-from memdeck_core.agents.opencode.settings import load_plugin_settings, plugin_settings
+from memdeck_core.agents.opencode.settings import load_plugin_settings
+from memdeck_core.agents.opencode.switch import is_replaced
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from memdeck_core.adapter.transcripts import TranscriptSource
     from memdeck_core.config.agent import Installation, Profile
     from memdeck_core.config.places import Places
+    from memdeck_core.journal.log import Action
     from memdeck_core.journal.plan import Plan
     from memdeck_core.store.arrow import Rows
     from memdeck_core.store.memories import Memories
@@ -91,9 +93,13 @@ class OpenCode(Agent):
         return plan_settings(self.deck, values, title)
 
     def checks(self) -> Sequence[Check]:
+        from memdeck_core.agents.connection_checks import CONNECTION_CHECKS
         from memdeck_core.agents.opencode.checks import CHECKS
 
-        return CHECKS
+        if self.is_replaced():  # The plugin's other checks are about what it would do itself.
+            kept = [check for check in CHECKS if check.name in ("settings-files", "capture")]
+            return [*CONNECTION_CHECKS, *kept]
+        return [*CONNECTION_CHECKS, *CHECKS]
 
     def row_problems(self) -> list[Todo]:
         from memdeck_core.agents.opencode.row_problems import row_problems
@@ -118,9 +124,17 @@ class OpenCode(Agent):
         return EmbeddingModel(name, _MODEL_WIDTHS.get(untagged_name))
 
     def injection_profile(self, prompt: str) -> Profile:
-        from memdeck_core.agents.opencode.ranking.injection import task_type
+        from memdeck_core.agents.opencode.limits import profile_for
 
-        return plugin_settings(self.deck.settings).injection.profiles[task_type(prompt)]
+        return profile_for(self.deck, prompt)
+
+    def is_replaced(self) -> bool:
+        return is_replaced(self.deck.settings)
+
+    def check_undo(self, action: Action) -> None:
+        from memdeck_core.agents.opencode.connection import require_safe_to_undo
+
+        require_safe_to_undo(self.deck, action)
 
     def running_processes(self) -> list[AgentProcess]:
         from memdeck_core.agents.opencode.detect import running_plugins

@@ -111,7 +111,7 @@ def _warnings(deck: Deck, before: Mapping[str, int], after: Mapping[str, int]) -
         for scope, count in unsafe_scopes(deck, after).items()
         if count > _rows_searched(deck, before, scope)
     ]
-    if not enlarged:
+    if not enlarged or deck.agent.is_replaced():
         return []
     try:
         names = scope_names(deck)

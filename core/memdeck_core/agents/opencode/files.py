@@ -73,6 +73,11 @@ def opencode_config(places: Places) -> Path:
     return parent / "opencode"
 
 
+def own_plugin_file(places: Places) -> Path:
+    """Return the path at which `memdeck connect` installs memdeck's own plugin."""
+    return opencode_config(places) / "plugins" / "memdeck.js"
+
+
 def opencode_data(places: Places) -> Path:
     """Return the folder in which OpenCode usually keeps its conversations."""
     parent = places.folder_in("XDG_DATA_HOME") or places.home / ".local" / "share"
@@ -119,7 +124,7 @@ def plugin_scripts(places: Places) -> list[Path]:
     for folder in _config_folders(places):
         paths += sorted(folder.glob("plugin/*"))
         paths += sorted(folder.glob("plugins/*"))
-    return [path for path in paths if _is_plugin(path)]
+    return [path for path in paths if path != own_plugin_file(places) and _is_plugin(path)]
 
 
 def _inline_config(places: Places) -> Layer | None:

@@ -17,6 +17,7 @@ from memdeck_core.agents.opencode.files import (
     read_sidecar,
     sidecar_paths,
 )
+from memdeck_core.agents.opencode.switch import has_switched_off_plugin
 from memdeck_core.config.agent import (
     AgentSettings,
     Dedup,
@@ -212,6 +213,7 @@ def load_plugin_settings(places: Places) -> Installation:
         or any(name.startswith(PREFIX) for name in places.environ)
         or any(lists_plugin(places, config) for config in configs)
         or bool(plugin_scripts(places))
+        or has_switched_off_plugin(places)
     )
     return Installation(
         store=settings.db_path,
