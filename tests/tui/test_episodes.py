@@ -139,7 +139,7 @@ def test_an_audit_asks_about_retrievals_and_its_labels_are_ratings(talked, snaps
     fact = facts(talked)["The user lives in Lisbon."]["id"]
     log_retrieval(talked, "What does the cat eat?", [cat, home], [fact])
     with dashboard(talked) as ui:
-        ui.press("9", "a", "a", "C")
+        ui.press("9", "a", "r", "down", "down", "m")
         assert ui.layout == snapshot(name="step")
         ui.press("enter")
         assert re.sub(r"seed \d+ [^╮]*", "", without_ids(ui.layout)) == snapshot(name="result")

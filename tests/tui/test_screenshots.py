@@ -124,13 +124,17 @@ def test_scopes_pane(looks_the_same, shop):
     assert looks_the_same(shop, "2", "space", size=(130, 30))
 
 
+def test_recalls_pane(looks_the_same, audited):
+    assert looks_the_same(audited, "3", "down", size=(100, 30))
+
+
 def test_audit_pane(looks_the_same, audited):
-    assert looks_the_same(audited, "4", "a", "C")
+    assert looks_the_same(audited, "4", "r", "down", "down", "m")
 
 
 @pytest.mark.slow
 def test_audit_pane_results(looks_the_same, audited):
-    assert looks_the_same(audited, "4", "a", *["enter"] * 4, "m", "enter")
+    assert looks_the_same(audited, "4", "r", "enter", "enter", "r", "enter")
 
 
 @pytest.mark.slow
