@@ -121,9 +121,9 @@ def test_the_commands_print_the_event_that_they_wrote(deck):
 def test_three_presses_are_one_vote_which_can_be_withdrawn(deck):
     (memory,) = add_memories(deck, TEXT)
     with dashboard(deck) as ui:
-        ui.press("2", "+", "+", "+")
+        ui.press("2", "feedback.useful", "feedback.useful", "feedback.useful")
         assert votes(deck, memory) == Votes(helpful=1)
-        ui.press("-")
+        ui.press("feedback.not-useful")
         assert votes(deck, memory) == Votes(unhelpful=1)
         ui.press("feedback.withdraw")
         assert votes(deck, memory) == Votes()
@@ -319,3 +319,25 @@ def test_a_memory_that_was_corrected_or_deleted_gets_no_vote(deck):
     assert plan.is_empty
     assert "corrected since it was injected: 1" in " ".join(plan.notes)
     assert "no longer in the store: 1" in " ".join(plan.notes)
+
+
+@pytest.mark.parametrize("voter", ["the operator", "the agent"])
+def test_a_memory_that_was_since_marked_wrong_gets_no_useful_vote(deck, voter):
+    (memory,) = add_memories(deck, TEXT)
+    audit = add_audit(deck, "a1", [{memory: "relevant"}])
+    if voter == "the agent":
+        log_vote(deck, memory, {"source": "memory_feedback_wrong"}, feedbackType="wrong")
+    else:
+        mark_wrong(deck, memory)
+
+    plan = plan_send(deck, audit)
+
+    assert plan.is_empty
+    assert "Left out, since marked wrong: 1." in plan.notes
+
+
+def test_a_label_on_a_later_turn_replaces_the_operators_wrong_vote(deck):
+    (memory,) = add_memories(deck, TEXT)
+    mark_wrong(make_deck(deck.settings.store, now=NOW - 3_600_000), memory)
+    apply(deck, plan_send(deck, add_audit(deck, "a1", [{memory: "relevant"}])))
+    assert votes(deck, memory) == Votes(helpful=1)

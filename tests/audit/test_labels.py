@@ -29,7 +29,7 @@ def test_the_last_label_stands_whatever_the_clock_says(deck):
 
     reopened = find_audit(make_deck(deck.settings.store), "a")
     assert [reopened.label(item) for item in reopened.items] == [Label.RELEVANT, None]
-    assert reopened.next_step() == reopened.steps[0]
+    assert reopened.next_screen() == reopened.screens[0]
     assert deck.events().rows.num_rows == 0
 
 
@@ -72,7 +72,8 @@ def test_audits_add_up_and_a_turn_drawn_twice_counts_once(deck):
     assert improved.changes["relevant"].beyond_chance
     assert (improved.pooled["relevant"].count, improved.pooled["relevant"].n) == (16, 40)
     assert improved.pooled == pooled_rates(deck)
-    assert 40 < improved.needed["relevant"] < 60
+    assert 40 < improved.wanted["relevant"] < 60
+    assert improved.needed["relevant"] == 0, "Every recent turn is labelled"
     assert find_audit(deck, "latest").finished == deck.now()
 
 
@@ -95,7 +96,7 @@ def test_an_erased_memory_and_a_removed_event_leave_a_working_audit(deck):
 
 def test_labels_that_could_not_be_saved_are_saved_with_the_next(deck):
     session = LabellingSession(deck, add_audit(deck, "a1", [{"a": None, "b": None}]))
-    session.toggle(session.step.items[0], Label.RELEVANT)
+    session.toggle(session.screen.items[0], Label.RELEVANT)
     deck.store.read_only = True
     with pytest.raises(RefusedError):
         session.save()

@@ -29,7 +29,7 @@ def test_proposals_are_kept_apart_and_asked_for_once(deck, home, monkeypatch):
     assert SECRET not in json.dumps([request.body for request in server.requests])
     result = audit_result(deck, second.audit)
     assert (result.rates["relevant"].n, result.model_rates["relevant"].n) == (2, 6)
-    assert second.audit.next_step() == audit.steps[0]
+    assert second.audit.next_screen() == audit.screens[0]
     assert [(a.share.value, a.kappa, a.blind) for a in result.agreements] == [(0.5, 0.0, 2)]
 
 

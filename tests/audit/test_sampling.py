@@ -116,7 +116,7 @@ def test_without_conversations_or_an_embedder_the_audit_goes_on_and_says_so(visi
     assert all(evidence.message.text is None for evidence in shown.values())
     assert all(memory.text for evidence in shown.values() for memory in evidence.memories.values())
     said = " ".join(audit_caveats(find_audit(deck, audit.id)))
-    assert "injected memories are unknown" in said
+    assert "no record of what was given" in said
     assert "user's message is unknown" in said
 
 

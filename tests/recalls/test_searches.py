@@ -5,7 +5,9 @@ import shutil
 import pytest
 
 from memdeck_core import actions, audit, recalls
+from memdeck_core.adapter.reasons import why_behind
 from memdeck_core.journal import apply
+from tests.support.cli import memdeck, memdeck_json
 from tests.support.stores import Fixture
 
 
@@ -58,3 +60,25 @@ def test_a_memory_that_lost_to_newer_ones_says_so(visible):
     closest = next(item for item in details.items if item.kind == "passed-over")
     assert details.evidence.memories[closest.id].text.startswith("The fiscal year starts")
     assert details.reasons[closest.memory_id].startswith("it is older")
+
+
+@pytest.mark.slow
+def test_the_shell_lists_searches_and_the_recalls_of_a_memory_and_says_why(visible):
+    options = ("--store", visible.store, "--embedder", "local")
+    truth = visible.expected["manual_searches"][2]
+    listed = memdeck_json("recalls", "--manual", "--memory", truth["result_ids"][0], *options)
+    assert [(each["query"], each["injected_ids"]) for each in listed] == [
+        (truth["query"], truth["result_ids"])
+    ]
+    shown = memdeck("recalls", truth["event_id"][:8], *options).stdout
+    assert truth["query"] in shown
+    assert "Passed over" in shown
+    assert "Why: it" in shown
+
+
+def test_a_reason_names_the_factor_that_lost_most():
+    rival = {"fusion": 0.8, "recency": 1.0, "scope": 1.0}
+    older = {"fusion": 1.0, "recency": 0.5, "scope": 0.7}
+    assert why_behind(older, rival, multiplied=True) == "it is older"
+    assert why_behind({"words": 0.1}, {"words": 0.4}, multiplied=False).endswith("question")
+    assert why_behind(rival, rival, multiplied=True) == "others score as well"

@@ -131,14 +131,13 @@ def test_labels_typed_in_a_burst_survive_a_quit_and_the_audit_resumes(project):
 def test_a_turn_that_was_left_out_comes_back_at_the_end(project):
     add_drawn_audit(project)
     with dashboard(project) as ui:
-        ui.press("4", "+", "right")
-        assert project.events().within(kind="feedback").num_rows == 0
+        ui.press("4", "right")
         assert "Turn 2 of 2 " in ui.text
         ui.press("audit.all-unsure", "enter", "enter")
         assert "Turn 1 of 2 " in ui.text
         ui.press("audit.finish")
         assert "finished" in ui.text
-    assert sorted(labels(project).values()) == ["rightly-skipped"] * 2 + ["unsure"] * 7
+    assert sorted(labels(project).values()) == ["rightly-skipped"] * 2 + ["unsure"] * 6
 
 
 @pytest.mark.slow

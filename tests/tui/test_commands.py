@@ -48,7 +48,7 @@ def test_texts_ids_and_the_shell_command_can_be_copied(deck):
 @pytest.mark.parametrize(
     ("keys", "read_only", "why"),
     [
-        (["7", "+"], False, "First select a memory."),
+        (["7", "e"], False, "First select a memory."),
         (["2", "ctrl+a", "e"], False, "It takes one memory, and several are selected."),
         (["2", "d"], True, "memdeck is in read-only mode."),
         (["4", "a"], True, "memdeck is in read-only mode."),

@@ -38,7 +38,7 @@ def test_a_damaged_store_shows_its_last_good_version_and_refuses_changes(deck):
         ui.press("2")
         assert "is damaged" in ui.text
         assert PNPM in ui.text
-        ui.press("+", "escape", "d", "y")
+        ui.press("feedback.useful", "escape", "d", "y")
         assert "memdeck repair" in ui.words
 
 

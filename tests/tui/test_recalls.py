@@ -1,8 +1,21 @@
 import pytest
 
-from memdeck_core.audit import list_audits, pooled_rates, turn_labels
+from memdeck_core import recalls
+from memdeck_core.audit import (
+    WANTED_LABELS,
+    ItemKind,
+    audit_rates,
+    list_audits,
+    pooled_rates,
+    save_labels,
+    screen_evidence,
+    start_audit,
+    turn_labels,
+)
 from tests.support.audits import SECRET, add_drawn_audit, add_project
+from tests.support.claude_code import open_claude, unpack_home
 from tests.support.conversations import START, TURN, add_session, database, log, recall_event
+from tests.support.model_server import ModelServer
 from tests.support.stores import HOSTILE_TEXTS, fingerprint, make_deck
 from tests.support.tui import dashboard
 
@@ -48,14 +61,14 @@ def test_a_new_turn_appears_and_does_not_take_the_place_of_an_open_one(project, 
 
     with dashboard(project) as ui:
         ui.press("3")
-        ask("s2", "Is it Friday?", START + 5 * TURN)
+        ask("s2", "Is the API up?", START + 5 * TURN)
         ui.look()
-        assert "User Is it Friday?" in ui.words
-        assert "Given: nothing" in ui.words or "Nothing." in ui.words
+        assert "User Is the API up?" in ui.words
+        assert "Given: nothing" in ui.words
         ui.press("enter")
         ask("s3", "Is it raining?", START + 6 * TURN)
         ui.look()
-        assert "User Is it Friday?" in ui.words
+        assert "User Is the API up?" in ui.words
 
 
 @pytest.mark.slow
@@ -136,3 +149,41 @@ def test_read_only_mode_writes_nothing_and_hostile_text_stays_text(deck, home):
         ui.press("v")
         assert SECRET in ui.words
     assert fingerprint(deck.settings.store) == before
+
+
+@pytest.mark.slow
+def test_a_remote_embedder_gets_a_question_only_when_its_turn_is_opened(project, monkeypatch):
+    with ModelServer() as server:
+        monkeypatch.setenv("LANCEDB_OPENCODE_PRO_OPENAI_BASE_URL", server.url)
+        monkeypatch.setenv("LANCEDB_OPENCODE_PRO_OPENAI_API_KEY", "dummy")
+        monkeypatch.setenv("LANCEDB_OPENCODE_PRO_EMBEDDING_PROVIDER", "openai")
+        monkeypatch.setenv("LANCEDB_OPENCODE_PRO_OPENAI_MODEL", project.memories().model)
+        with dashboard(make_deck(project.settings.store, embedder="openai")) as ui:
+            ui.press("3", "down")
+            assert "The API listens on port 8080." in ui.text
+            assert not server.requests
+            ui.press("enter")
+            assert "↳" in ui.text
+        assert {text for request in server.requests for text in request.body["input"]} == {PORT}
+
+
+@pytest.mark.slow
+def test_an_agent_with_no_events_has_its_turns_listed_and_audited(home):
+    unpack_home(home)
+    deck = open_claude()
+    turns = list(recalls.recent_turns(deck))
+    reading = next(turn for turn in turns if turn.count)
+    with dashboard(deck, size=(160, 48)) as ui:
+        ui.press("3")
+        assert f"{len(turns)} turns" in ui.text
+        ui.type(f"/{reading.event_id}")
+        ui.press("enter", "enter", "r")
+        assert "▌relevant" in ui.text
+
+    audit = start_audit(deck, reading.scope, 100, seed=1)
+    steps = audit.steps_of(ItemKind.RECALL)
+    assert {step.kind for step in steps} == {ItemKind.RECALL, ItemKind.PASSED_OVER}
+    assert all(shown.message.text for shown in screen_evidence(deck, audit).values())
+    audit = save_labels(deck, audit, {item.id: WANTED_LABELS[item.kind] for item in audit.items})
+    helped = audit_rates(audit)["turns-with-relevant"]
+    assert 0 < helped.count < helped.n == len(steps), "A turn that read nothing was not helped"

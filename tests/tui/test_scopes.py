@@ -227,7 +227,7 @@ def test_naming_a_scope(ui, deck, snapshot):
 
 @pytest.mark.slow
 def test_each_kind_of_feedback_is_logged_and_shown(ui, deck, ids, snapshot):
-    ui.press("+", "-", "feedback.wrong")
+    ui.press("feedback.useful", "feedback.not-useful", "feedback.wrong")
     ui.type("It is Mondays")
     ui.press("enter", "feedback.missing", "enter")
     ui.type("Staging is on 8081")
@@ -287,7 +287,7 @@ def test_read_only_mode_has_no_changing_keys(deck, ids):
     with dashboard(make_deck(deck.settings.store, read_only=True)) as ui:
         ui.press("2", "tab", "down", "enter")
         assert "read-only" in ui.text
-        for key in "dex+-ua":
+        for key in "dexua":
             ui.press(key)
             assert not ui.app.screen.is_modal, key
         assert not any(map(ui.offers, ["memory.erase", "scope.clear", "store.erase-phrase"]))

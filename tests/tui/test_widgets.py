@@ -75,7 +75,8 @@ def test_the_cursor_and_marks_follow_their_rows():
         ui.press("ctrl+a")
         assert sorted(app.table.selection) == ["r1", "r2", "r3"]
         ui.call(app.table.set_rows, [])
-        ui.press("down", "space", "enter", "o", "O")
+        ui.press("down", "space", "enter", "o")
+        ui.call(app.table.action_reverse)
         assert app.table.selection == app.opened == []
         assert "Nothing here." in ui.text
 

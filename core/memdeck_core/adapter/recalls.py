@@ -110,6 +110,8 @@ class Call:
     reply_source: Provenance = Provenance.NONE
     withheld_ids: tuple[str, ...] = ()
     """The injections that memdeck kept out of one of its own recalls."""
+    repeated_ids: tuple[str, ...] = ()
+    """The injected memories that memdeck did not send again, as the session had them already."""
     turn_text: str = field(default="", kw_only=True, repr=False, compare=False)
     """All that the assistant wrote in the turn, if known. `reply` is its end."""
     is_manual: bool = field(default=False, kw_only=True)

@@ -30,6 +30,8 @@ from .model import Label as Label
 from .proposals import propose_labels as propose_labels
 from .rates import audit_rates as audit_rates
 from .rates import describe_helped as describe_helped
+from .rates import pooled_rates as pooled_rates
+from .rates import turn_outcomes as turn_outcomes
 from .records import find_audit as find_audit
 from .records import finish_audit as finish_audit
 from .records import list_audits as list_audits
@@ -39,6 +41,7 @@ from .results import audit_json as audit_json
 from .results import audit_result as audit_result
 from .results import audit_results as audit_results
 from .results import describe_draw as describe_draw
+from .results import describe_trend as describe_trend
 from .results import draw_caveats as draw_caveats
 from .results import evidence_caveats as evidence_caveats
 from .results import is_short as is_short
@@ -55,6 +58,7 @@ from .skips import skips_by_id as skips_by_id
 from .turns import TurnDetails as TurnDetails
 from .turns import TurnLabels as TurnLabels
 from .turns import describe_recall as describe_recall
+from .turns import embeds_remotely as embeds_remotely
 from .turns import label_item as label_item
 from .turns import turn_details as turn_details
 from .turns import turn_labels as turn_labels

@@ -177,11 +177,15 @@ def shown_memories(deck: Deck, call: Call, items: Sequence[Item]) -> dict[str, S
     """Return the injected and the passed-over memories as they were at the time, by id."""
     ids = tuple(item.memory_id or "" for item in items)
     recall = Recall.of(call, InjectedIds(ids, Evidence.UNKNOWN, Provenance.NONE))
-    return {memory.id: _with_remarks(deck, memory) for memory in injected_memories(deck, recall)}
+    return {
+        memory.id: _with_remarks(deck, call, memory) for memory in injected_memories(deck, recall)
+    }
 
 
-def _with_remarks(deck: Deck, memory: PastMemory) -> ShownMemory:
+def _with_remarks(deck: Deck, call: Call, memory: PastMemory) -> ShownMemory:
     remarks = [GLOBAL] if memory.scope == GLOBAL else []
+    if memory.id in call.repeated_ids:
+        remarks.append("given earlier")
     today = deck.memories().get(memory.id)
     if today and today.text != memory.text:
         remarks.append("edited since")

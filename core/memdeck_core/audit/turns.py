@@ -22,6 +22,8 @@ from memdeck_core.audit.records import (
 from memdeck_core.audit.sampling import recall_items
 from memdeck_core.deck import Deck
 from memdeck_core.errors import NotFoundError
+from memdeck_core.models.embedder import NO_EMBEDDER
+from memdeck_core.models.remote import leaves_the_machine
 from memdeck_core.recalls.recalls import find_recalls, why_passed_over
 
 TurnLabels = Mapping[str, Mapping[str, Label]]
@@ -40,12 +42,28 @@ class TurnDetails:
     """Why memories were passed over, by their ids, as far as that is known."""
 
 
-def turn_details(deck: Deck, call: Call) -> TurnDetails:
-    """Work out what a turn or a manual search was given, and what it passed over and why."""
+def turn_details(deck: Deck, call: Call, *, may_send: bool = True) -> TurnDetails:
+    """Work out what a turn or a manual search was given, and what it passed over and why.
+
+    Unless it `may_send` the question off the machine, this does without a remote embedder. The
+    closest memories are then found by their words, and have no reasons.
+    """
+    if not may_send and embeds_remotely(deck):
+        deck = deck.shared(_without_embedder)
     recall = find_recalls(deck, call.scope, [call.event_id]).get(call.event_id)
     if recall is None:
         raise NotFoundError("That turn is no longer on record.", "`memdeck recalls` lists them.")
     return describe_recall(deck, recall)
+
+
+def embeds_remotely(deck: Deck) -> bool:
+    """Return whether working out a turn in full sends its question off the machine."""
+    return leaves_the_machine(deck.embedder())
+
+
+def _without_embedder(deck: Deck) -> Deck:
+    settings = replace(deck.settings, embedder=NO_EMBEDDER)
+    return Deck(settings, clock=deck.now, actor=deck.actor, store=deck.store)
 
 
 def describe_recall(deck: Deck, recall: Recall) -> TurnDetails:

@@ -8,6 +8,7 @@ from .recalls import past_searches as past_searches
 from .recalls import rebuild_recalls as rebuild_recalls
 from .recalls import recalls_of_memory as recalls_of_memory
 from .recalls import recent_calls as recent_calls
+from .recalls import recent_turns as recent_turns
 from .recalls import save_recalls as save_recalls
 from .saved import read_injected as read_injected
 from .saved import report_reply as report_reply

@@ -37,7 +37,10 @@ class CallIndex:
         """Return the call that the event of a recall or a manual search stands for."""
         call = self._calls_of(event.session)[event.id]
         withheld_ids = self.timeline.withheld_by(event)
-        return replace(call, withheld_ids=withheld_ids) if withheld_ids else call
+        repeated_ids = self.timeline.repeated_by(event)
+        if withheld_ids or repeated_ids:
+            return replace(call, withheld_ids=withheld_ids, repeated_ids=repeated_ids)
+        return call
 
     def turns(self, scope: str | None, since: int | None) -> Iterator[Call]:
         """Yield the call that opened each turn, newest first, reading no more than is taken."""

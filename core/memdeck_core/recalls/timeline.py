@@ -117,8 +117,15 @@ class Timeline:
 
     def withheld_by(self, event: TimelineEvent) -> tuple[str, ...]:
         """Return the ids of the injections that the recall's event says were withheld."""
+        return self._ids_noted(event, "withheld")
+
+    def repeated_by(self, event: TimelineEvent) -> tuple[str, ...]:
+        """Return the ids that the recall's event says its session had been given already."""
+        return self._ids_noted(event, "alreadyGiven")
+
+    def _ids_noted(self, event: TimelineEvent, key: str) -> tuple[str, ...]:
         metadata_json = self._snapshot.derive(Events).rows["metadataJson"][event.row].as_py()
-        ids = (parse_object(metadata_json) or {}).get("withheld")
+        ids = (parse_object(metadata_json) or {}).get(key)
         return tuple(map(str, ids)) if isinstance(ids, list) else ()
 
     @cached_property

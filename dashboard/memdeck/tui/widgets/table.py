@@ -23,6 +23,7 @@ from textual.strip import Strip
 from textual.style import Style
 from textual.visual import Visual
 
+from memdeck.tui.keys import NO_KEY, binding_in
 from memdeck.tui.widgets.text import safe, stylesheet
 from memdeck_core.store import Row
 from memdeck_core.text import masked_start, one_line
@@ -95,7 +96,7 @@ class ArrowTable(ScrollView, can_focus=True, inherit_bindings=False):
         Binding("space", "mark", "mark", id="table.mark", tooltip="Mark or unmark the row"),
         Binding("ctrl+a", "mark_all", id="table.mark-all", tooltip="Mark all rows, or none"),
         Binding("o", "sort", id="table.sort", tooltip="Sort by the next column"),
-        Binding("O", "reverse", id="table.reverse", tooltip="Reverse the order"),
+        binding_in("table", NO_KEY, "reverse", "", "Reverse the order"),
     ]
 
     cursor = var(0, init=False)

@@ -81,7 +81,7 @@ class Labelling(Widget, can_focus=True):
         _key("reveal", "v", "read(True)", "Read the texts with secrets revealed"),
         _key("all-unsure", NO_KEY, "all_unsure", "Label the rest as unsure, and go on"),
         _key("finish", NO_KEY, "finish", "Finish the audit with the labels given so far"),
-        Binding("plus,minus", "no_vote", "(no votes here)", show=False, id="audit.no-vote"),
+        _key("no-vote", NO_KEY, "no_vote", ""),
         Binding("up,k", "cursor(-1)", "memory above", show=False, id="audit.up"),
         Binding("down,j", "cursor(1)", "memory below", show=False, id="audit.down"),
         Binding("pageup", "page(-1)", "reply up", show=False, id="audit.page-up"),

@@ -58,6 +58,8 @@ class OpenTurn(Widget, can_focus=True):
         self._reader = DetailReader()
         self._save_lock = asyncio.Lock()
         self._request: tuple[Call, object] | None = None
+        self._is_partial = False
+        """Whether the details were worked out without the embedder, because that is remote."""
         self._details: TurnDetails | None = None
         self._masked = StepEvidence()
         self._labels: TurnLabels = {}
@@ -163,8 +165,10 @@ class OpenTurn(Widget, can_focus=True):
             self.app.push_screen(whole_turn_dialog("Turn", evidence))
 
     def watch_has_focus(self, has_focus: bool) -> None:
-        """Show the cursor and the keys only while they act."""
+        """Show the cursor and the keys only while they act. Opening a turn may use any embedder."""
         super().watch_has_focus(has_focus)
+        if has_focus and self._is_partial and self._request:
+            self._read(self._dashboard_context.deck, self._request[0])
         self._draw()
 
     @on(CardList.CardClicked)
@@ -176,8 +180,12 @@ class OpenTurn(Widget, can_focus=True):
 
     @work(exclusive=True, group="details")
     async def _read(self, deck: Deck, call: Call) -> None:
+        may_send = self.has_focus
+        self._is_partial = not may_send
         try:
-            details, masked = await self._reader.read(_read_details, deck, call)
+            details, masked = await self._reader.read(_read_details, deck, call, may_send)
+            if not may_send:
+                self._is_partial = await self._reader.read(audit.embeds_remotely, deck)
         except Exception as error:  # noqa: BLE001 - the other turns can still be shown
             self._details = None
             self._say(describe_error(error))
@@ -223,6 +231,8 @@ class OpenTurn(Widget, can_focus=True):
 
     def _hints(self) -> list[tuple[str, str]]:
         item = self._item
+        if self._is_partial and not self.has_focus:
+            return [(key_for(self.app, "recalls.open", "enter"), "asks the remote embedder why")]
         if item is None or not self.has_focus or self._dashboard_context.read_only:
             return []
         yes_key = key_for(self.app, "audit.yes", "r")
@@ -237,7 +247,7 @@ def _kind_of(call: Call) -> ItemKind:
     return ItemKind.SEARCH if call.is_manual else ItemKind.RECALL
 
 
-def _read_details(deck: Deck, call: Call) -> tuple[TurnDetails, StepEvidence]:
+def _read_details(deck: Deck, call: Call, may_send: bool) -> tuple[TurnDetails, StepEvidence]:
     """Return a turn's details, and its texts with secrets masked."""
-    details = audit.turn_details(deck, call)
+    details = audit.turn_details(deck, call, may_send=may_send)
     return details, details.evidence.masked()
