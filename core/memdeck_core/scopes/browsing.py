@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 
 from memdeck_core.clock import DAY
 from memdeck_core.deck import Deck
+from memdeck_core.progress import no_progress
+from memdeck_core.recalls.recalls import usage_stamps
 from memdeck_core.store.arrow import is_in
 from memdeck_core.store.memories import ACTIVE, Memories
 from memdeck_core.store.snapshot import Snapshot
@@ -43,6 +45,7 @@ class FilteredMemories:
     """Every memory, with the few columns that a list shows. Each version has one such object."""
     wanted: Mask
     """Which rows pass. Filtering the table would copy every text at every key press."""
+    counts_recalls: bool = True
 
     @property
     def count(self) -> int:
@@ -63,13 +66,18 @@ def browse(deck: Deck, scope: str | None, memory_filter: MemoryFilter) -> Filter
         wanted &= np.asarray(_is_unused(deck, rows))
     for word in memory_filter.words.encode(errors="replace").decode().split():
         wanted &= matcher.matches(word)
-    return FilteredMemories(rows, wanted)
+    return FilteredMemories(rows, wanted, deck.memories().counts_recalls)
 
 
 def _is_unused(deck: Deck, rows: pa.Table) -> pa.ChunkedArray:
     """Say for each row whether it is unused. One that was never recalled is judged by its age."""
     cutoff = float(deck.now() - deck.settings.agent.unused_days_threshold * DAY)
-    return pc.less(pc.max_element_wise(rows["lastRecalled"], rows["timestamp"]), cutoff)
+    is_old = pc.less(pc.max_element_wise(rows["lastRecalled"], rows["timestamp"]), cutoff)
+    if deck.memories().counts_recalls:
+        return is_old
+    stamps = usage_stamps(deck, no_progress)
+    used_ids = stamps["id"].filter(pc.greater_equal(stamps["at"], cutoff)).to_pylist()
+    return pc.and_not(is_old, is_in(rows["id"], used_ids))
 
 
 class _WordMatcher:

@@ -131,6 +131,11 @@ class Memories:
         newest = int(np.argmax(np.nan_to_num(rows["timestamp"].to_numpy())))
         return str(rows["embeddingModel"][newest].as_py())
 
+    @property
+    def counts_recalls(self) -> bool:
+        """Tell whether the store counts each memory's recalls. If not, the counts read as 0."""
+        return "recallCount" in self.snapshot.schema.names
+
     def within(self, scopes: Collection[str] | None = None, *, hidden: bool = False) -> pa.Table:
         """Return the active memories of some scopes, by default all. `hidden` adds the rest."""
         table = self.table

@@ -1,6 +1,7 @@
 """Claude Code's past recalls. A turn's recall is the memories that the model read in it."""
 
-from collections.abc import Collection, Iterator
+import heapq
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +10,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from memdeck_core.adapter.recalls import (
-    GONE,
     Call,
     Evidence,
     InjectedIds,
@@ -19,15 +19,22 @@ from memdeck_core.adapter.recalls import (
     RebuiltRecalls,
     Recall,
     RecallCandidates,
-    RecallHistory,
 )
 from memdeck_core.agents.claude_code.home import ClaudeHome
+from memdeck_core.agents.claude_code.index import links_in
 from memdeck_core.agents.claude_code.memory_files import MemoryFile, field
-from memdeck_core.agents.claude_code.records import READ, RecordedTurn, is_subagent, read_turn
-from memdeck_core.agents.claude_code.rows import FileIds, natural_id
+from memdeck_core.agents.claude_code.records import (
+    LOAD_INDEX,
+    READ,
+    RecordedTurn,
+    is_subagent,
+    read_turn,
+)
+from memdeck_core.agents.claude_code.rows import FileDetails, FileIds, natural_id
 from memdeck_core.agents.claude_code.turn_log import MemoryPaths, TurnLog, TurnSummary
 from memdeck_core.deck import Deck
 from memdeck_core.progress import Progress, no_progress, with_progress
+from memdeck_core.recalls.recalls import LoggedRecalls
 from memdeck_core.scopes.names import PROJECT_PREFIX
 from memdeck_core.store.arrow import is_in
 
@@ -42,21 +49,24 @@ class _MemoryTurn:
     summary: TurnSummary
     scope: str
     ids: tuple[str, ...]
-
-    def read(self) -> RecordedTurn | None:
-        """Return the turn's texts, or None if its transcript has just gone or been rewritten."""
-        with suppress(OSError):
-            turn = read_turn(self.path, self.summary.offsets)
-            if turn and turn.user.id == self.summary.id:
-                return turn
-        return None
+    opening: TurnSummary
+    """The turn of its session in which the index was last loaded, or else the first."""
 
 
-class TranscriptHistory(RecallHistory):
-    """The recalls in the transcripts. `RecallHistory` describes each method."""
+def _read(path: Path, summary: TurnSummary) -> RecordedTurn | None:
+    """Return a turn's texts, or None if its transcript has just gone or been rewritten."""
+    with suppress(OSError):
+        turn = read_turn(path, summary.offsets)
+        if turn and turn.user.id == summary.id:
+            return turn
+    return None
+
+
+class TranscriptHistory(LoggedRecalls):
+    """The recalls in the transcripts, and memdeck's own. `RecallHistory` describes each method."""
 
     def __init__(self, deck: Deck) -> None:
-        self._deck = deck
+        super().__init__(deck)
         self._home = deck.shared(ClaudeHome)
         self._turns: dict[str, _MemoryTurn] = {}
         """The turns at the last look, by id, oldest first."""
@@ -79,14 +89,18 @@ class TranscriptHistory(RecallHistory):
             (_call_of(turn), InjectedIds(turn.ids, Evidence.RECORDED, Provenance.CONVERSATION))
             for turn in with_progress(turns, "Reading turns", progress)
         ]
+        parts += super().recalls(scope, event_ids, since, progress).parts
+        parts.sort(key=lambda part: part[0].timestamp)
         return RebuiltRecalls(parts, self.limitations())
 
     def recent_turns(self, scope: str | None, since: int | None) -> Iterator[Call]:
-        return map(_call_of, reversed(self._select(scope, since, no_progress)))
+        recorded = map(_call_of, reversed(self._select(scope, since, no_progress)))
+        logged = super().recent_turns(scope, since)
+        return heapq.merge(recorded, logged, key=lambda call: call.timestamp, reverse=True)
 
     def injected_memories(self, recall: Recall) -> list[PastMemory]:
         turn = self._find(recall.event_id)
-        recorded = turn.read() if turn else None
+        recorded = _read(turn.path, turn.summary) if turn else None
         paths = MemoryPaths(self._home)
         ids = FileIds(self._deck.settings)
         as_read: dict[str, tuple[str, str]] = {}
@@ -94,7 +108,27 @@ class TranscriptHistory(RecallHistory):
             place = paths.locate(tool.arguments.get("file_path"))
             if place and tool.name == READ and tool.output:
                 as_read.setdefault(ids.id_then(natural_id(*place)), (place[0], tool.output))
-        return [self._past_memory(id_, as_read.get(id_)) for id_ in recall.injected_ids]
+        return [_as_it_was(now, as_read.get(now.id)) for now in super().injected_memories(recall)]
+
+    def why_passed_over(self, recall: Recall, ids: Sequence[str]) -> dict[str, str]:
+        """Say whether the index, as the session was given it, pointed to each memory."""
+        turn = self._find(recall.event_id)
+        recorded = _read(turn.path, turn.opening) if turn else None
+        indexes = (
+            [tool.output for tool in recorded.tools if tool.name == LOAD_INDEX] if recorded else []
+        )
+        if not indexes:
+            return dict.fromkeys(ids, "not opened")
+        names = {link.name for line in "\n".join(indexes).splitlines() for link in links_in(line)}
+        reasons = {}
+        for memory in filter(None, map(self._deck.memories().get, ids)):
+            is_listed = FileDetails.of(memory.row).name in names
+            reasons[memory.id] = (
+                "in the index, but not opened"
+                if is_listed
+                else "no loaded index line pointed to it"
+            )
+        return reasons
 
     def memories_then(self, call: Call) -> RecallCandidates:
         """Return the memories of the scope whose files have not been written since the turn."""
@@ -134,16 +168,17 @@ class TranscriptHistory(RecallHistory):
         ids = FileIds(self._deck.settings)
         turns: dict[str, _MemoryTurn] = {}
         for path, summaries in self._deck.shared(TurnLog).current(progress).items():
-            session_scope = ""
+            opening = None
             for summary in summaries:
-                session_scope = session_scope or summary.scope
+                opening = summary if summary.loads_index or not opening else opening
                 # An older Claude Code does not record that it loaded the index.
-                turn_scope = session_scope or PROJECT_PREFIX + path.parent.name
+                turn_scope = opening.scope or summary.scope or PROJECT_PREFIX + path.parent.name
                 counts = summary.natural_ids or not is_subagent(path)
                 if summary.is_answered and counts and turn_scope in scopes:
                     read_ids = tuple(map(ids.id_then, summary.natural_ids))
                     # A forked session repeats the turns of the one that it came from.
-                    turns.setdefault(summary.id, _MemoryTurn(path, summary, turn_scope, read_ids))
+                    turn = _MemoryTurn(path, summary, turn_scope, read_ids, opening)
+                    turns.setdefault(summary.id, turn)
         self._turns = dict(sorted(turns.items(), key=lambda item: item[1].summary.time))
         return [
             turn
@@ -151,25 +186,19 @@ class TranscriptHistory(RecallHistory):
             if scope in (None, turn.scope) and turn.summary.time >= (since or 0)
         ]
 
-    def _past_memory(self, memory_id: str, as_read: tuple[str, str] | None) -> PastMemory:
-        now = self._deck.memories().get(memory_id)
-        status = now.status if now else GONE
-        if as_read:
-            scope, content = as_read
-            file = MemoryFile.parse(content.encode())
-            category = field(file.head, "type") or None
-            return PastMemory(
-                memory_id, file.text, scope, category, Provenance.CONVERSATION, status
-            )
-        if now:
-            return PastMemory(
-                memory_id, now.text, now.scope, now.category, Provenance.PRESENT, status
-            )
-        return PastMemory(memory_id, None, None, None, Provenance.NONE, status)
+
+def _as_it_was(now: PastMemory, as_read: tuple[str, str] | None) -> PastMemory:
+    """Return a memory as the model read it, given the scope and the content of its file then."""
+    if as_read is None:
+        return now
+    scope, content = as_read
+    file = MemoryFile.parse(content.encode())
+    category = field(file.head, "type") or None
+    return PastMemory(now.id, file.text, scope, category, Provenance.CONVERSATION, now.status_now)
 
 
 def _call_of(turn: _MemoryTurn) -> Call:
-    recorded = turn.read()
+    recorded = _read(turn.path, turn.summary)
     source = Provenance.CONVERSATION if recorded else Provenance.NONE
     return Call(
         event_id=turn.summary.id,

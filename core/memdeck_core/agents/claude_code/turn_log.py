@@ -27,7 +27,7 @@ from memdeck_core.progress import Progress
 from memdeck_core.store.kept_files import turn_summaries_folder
 from memdeck_core.text.jsontext import as_text, compact
 
-_FORMAT = 1
+_FORMAT = 2
 _STAGE = "Reading Claude Code's transcripts, in MB"
 _MEGABYTE = 1_000_000
 _CHECKED_BYTES = 65_536
@@ -43,6 +43,7 @@ class TurnSummary(NamedTuple):
     number: int
     is_answered: bool
     """Whether a person asked something and the model answered, which a compaction is not."""
+    loads_index: bool
     scope: str
     """The scope of the index that it loaded or else of a memory that it read, or ""."""
     natural_ids: list[str]
@@ -171,6 +172,7 @@ def _summarise(turn: RecordedTurn, number: int, paths: MemoryPaths) -> TurnSumma
         time=turn.user.created,
         number=number,
         is_answered=bool(turn.steps) and not turn.user.is_compaction,
+        loads_index=any(tool.name == LOAD_INDEX for tool in turn.tools),
         scope=scopes[0] if scopes else "",
         natural_ids=list(dict.fromkeys(natural_ids)),
         offsets=list(turn.offsets),

@@ -1,7 +1,7 @@
 """The Index pane: the store as it lies on disk, its problems, and its upkeep."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import ClassVar
 
@@ -22,13 +22,20 @@ from memdeck.tui.widgets.blocks import FieldGrid, draw_status
 from memdeck.tui.widgets.table import ArrowTable, Column
 from memdeck.tui.widgets.text import SafeText, safe, stylesheet
 from memdeck_core import actions
-from memdeck_core.adapter import Todo
+from memdeck_core.adapter import IndexLoad, Todo
 from memdeck_core.deck import Deck
 from memdeck_core.episodes import QueueStatus, queue_status, retry_now
 from memdeck_core.errors import BadInputError, StoreError
 from memdeck_core.health import IndexHealth, damaged_tables, index_health
-from memdeck_core.reports import FieldList, embedding_facts, table_facts, todo_line
-from memdeck_core.store import MEMORIES, TableLayout, layouts
+from memdeck_core.reports import (
+    FieldList,
+    embedding_facts,
+    load_cells,
+    load_facts,
+    table_facts,
+    todo_line,
+)
+from memdeck_core.store import MEMORIES, Row, TableLayout, layouts
 from memdeck_core.text import counted, format_bytes, one_line
 
 _BORDER_AND_HEADER_ROWS = 3
@@ -41,6 +48,13 @@ _COLUMNS = (
     Column(
         "reclaimable", "Reclaimable", 11, lambda row: format_bytes(row["reclaimable"]), right=True
     ),
+)
+_LOAD_COLUMNS = (
+    Column("Scope", "Scope"),
+    Column("lines", "Lines loaded", 14, lambda row: row["Lines loaded"], right=True),
+    Column("fullness", "Of limit", 9, lambda row: row["Of limit"], right=True),
+    Column("Cut at", "Cut at", 10, right=True),
+    Column("memories", "Reachable", 14, lambda row: row["Reachable"], right=True),
 )
 _LOCAL_EMBEDDER = "local"
 _RUN_LOCALLY_CHOICES = (
@@ -58,6 +72,9 @@ class IndexData:
     tables: list[TableLayout]
     health: IndexHealth | StoreError
     queue: QueueStatus | None
+    loads: dict[str, IndexLoad]
+    """By scope, the indexes through which the agent finds its memories, if it has any."""
+    load_rows: list[Row]
 
     @property
     def problems(self) -> list[Todo]:
@@ -98,7 +115,7 @@ class IndexPane(Pane[IndexData]):
     """Shows the tables, the embedding models, the queue and the problems of the whole store."""
 
     NAME = "index"
-    FOCUS = "#tables"
+    FOCUS = "ArrowTable"
     HELP = """
     **Index** shows the whole store as it lies on disk, whatever the scope.
 
@@ -108,6 +125,10 @@ class IndexPane(Pane[IndexData]):
 
     *Problems* lists damage, bad vectors, and memories that the agent can no longer recall.
     Enter on one plans its remedy. A missing index is not a problem.
+
+    Some agents give each session a list of their memories, up to a limit. The pane then shows how
+    much of each list is loaded, and where its cut falls. A memory is *reachable* if a loaded line
+    points to it. Enter on a list opens the findings about those that are not.
     """
     DEFAULT_CSS = stylesheet(__file__)
     BINDING_GROUP_TITLE = "Index"
@@ -139,6 +160,11 @@ class IndexPane(Pane[IndexData]):
         super().__init__(context)
         self._layouts: dict[str, TableLayout] = {}
         self._problems: dict[str, Todo] = {}
+        self._loads: dict[str, IndexLoad] = {}
+        self._load_table = ArrowTable(_LOAD_COLUMNS, id="loads", classes="box")
+        self._load_table.border_title = "What each session is given"
+        self._load_table.border_subtitle = "⏎ lists what is out of reach"
+        self._load_facts = FieldGrid("File", "Size", "Cut", id="load")
         self._tables = ArrowTable(_COLUMNS, key="name", id="tables", classes="box")
         self._table_facts = FieldGrid("History", "Indexes", id="table")
         self._embedding_facts = FieldGrid("Stored", "Agent", id="vectors")
@@ -147,6 +173,8 @@ class IndexPane(Pane[IndexData]):
         self._problem_list.border_title = "Problems"
 
     def compose(self) -> ComposeResult:
+        yield self._load_table
+        yield self._load_facts
         yield self._tables
         yield self._table_facts
         yield self._embedding_facts
@@ -167,10 +195,15 @@ class IndexPane(Pane[IndexData]):
             health = index_health(deck)
         except StoreError as error:
             health = error
-        yield IndexData(tables, health, queue)
+        loads = {load.scope: load for load in deck.agent.index_loads()}
+        rows = [
+            {"id": scope, **asdict(load), **load_cells(deck, load)} for scope, load in loads.items()
+        ]
+        yield IndexData(tables, health, queue, loads, rows)
 
     def show(self, data: IndexData) -> None:
         """Fill every box."""
+        self._show_loads(data)
         self._show_tables(data.tables)
         self._show_embeddings(data.health)
         self._queue.show_queue(data.queue, read_only=self.context.read_only)
@@ -270,6 +303,17 @@ class IndexPane(Pane[IndexData]):
         count = await run_write(self.app, "Retrying", lambda _: retry_now(deck))
         self.notify(f"Jobs that are due again: {count:,}. `serve` or `worker` runs them.")
 
+    def _show_loads(self, data: IndexData) -> None:
+        """Show the agent's indexes, if it has any, in place of the tables."""
+        is_first = bool(data.loads) and not self._loads
+        self._loads = data.loads
+        self.set_class(bool(data.loads), "-indexed")
+        if data.loads:
+            self._load_table.set_rows(data.load_rows)
+            self._show_load_facts()
+        if is_first and self._tables.has_focus:
+            self._load_table.focus()
+
     def _show_tables(self, tables: list[TableLayout]) -> None:
         self._layouts = {table.name: table for table in tables}
         size = format_bytes(sum(table.size for table in tables))
@@ -293,9 +337,22 @@ class IndexPane(Pane[IndexData]):
         self._problems = {problem.kind: problem for problem in problems}
         entries = {problem.kind: draw_status(todo_line(problem)) for problem in problems}
         self._problem_list.border_subtitle = "⏎ goes to the remedy" if entries else ""
+        self._problem_list.set_class(not entries, "-empty")
         self._problem_list.set_entries(entries, "✔ No damage, no bad vectors and no broken rows.")
 
-    @on(ArrowTable.Highlighted)
+    @on(ArrowTable.Highlighted, "#loads")
+    def _show_load_facts(self) -> None:
+        row = self._load_table.current
+        if row and row["id"] in self._loads:
+            self._load_facts.border_title = safe(row["Scope"])
+            self._load_facts.show(load_facts(self._loads[row["id"]]))
+
+    @on(ArrowTable.Selected, "#loads")
+    def _list_unreachable(self, selected: ArrowTable.Selected) -> None:
+        target = JumpTarget(scope=selected.row["id"], topic="unreachable")
+        tell_dashboard(self.app, Jump("findings", target))
+
+    @on(ArrowTable.Highlighted, "#tables")
     def _show_table_facts(self) -> None:
         row = self._tables.current
         table = self._layouts.get(row["name"]) if row else None
