@@ -1,5 +1,6 @@
 from .agent import AgentProcess as AgentProcess
 from .agent import Capability as Capability
+from .agent import IndexLoad as IndexLoad
 from .checks import Area as Area
 from .checks import CheckReport as CheckReport
 from .checks import CheckStatus as CheckStatus

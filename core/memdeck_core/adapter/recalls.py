@@ -248,6 +248,10 @@ class RecallHistory(ABC):
     def memories_then(self, call: Call) -> RecallCandidates:
         """Return the active memories that the recall could have drawn on."""
 
+    def catch_up(self, progress: Progress) -> None:
+        """Do any slow reading that `recent_turns` would do first, and report it."""
+        return
+
     def place_calls(
         self, session: str, timeline: Timeline, transcripts: TranscriptSource
     ) -> list[Call]:

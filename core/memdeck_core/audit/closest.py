@@ -69,7 +69,7 @@ def _embed(deck: Deck, texts: list[str]) -> Matrix | None:
         vectors = embedder.embed(texts)
     except ModelError:
         return None
-    return vectors if vectors.shape[1] == memories.snapshot.vector_width else None
+    return vectors if vectors.shape[1] == memories.snapshot.vectors.width else None
 
 
 def _cosines(vector: Matrix, matrix: Matrix) -> NDArray[np.float64]:

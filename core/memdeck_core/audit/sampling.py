@@ -120,7 +120,7 @@ def draw_audit(
     # Where there are events, the hit rate already counts the turns that were given nothing.
     with_empty = Capability.EVENTS not in deck.agent.capabilities
     cutoff = deck.now() - _TURN_WINDOW if since is None else since
-    turns = _eligible(recent_turns(deck, scope, since), labelled, with_empty=with_empty)
+    turns = _eligible(recent_turns(deck, scope, since, progress), labelled, with_empty=with_empty)
     calls = _take_recent(turns, size, cutoff)
     recalls, unknown_count = _draw_calls(deck, scope, calls, size, random.Random(seed), progress)
     search_count = math.ceil(size / _TURNS_PER_SEARCH)

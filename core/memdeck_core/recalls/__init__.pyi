@@ -12,3 +12,4 @@ from .recalls import recent_turns as recent_turns
 from .recalls import save_recalls as save_recalls
 from .saved import read_injected as read_injected
 from .saved import report_reply as report_reply
+from .use import describe_use as describe_use

@@ -56,9 +56,13 @@ def rebuild_recalls(
     return past_recalls(deck, scope, event_ids, progress=progress).recalls
 
 
-def recent_turns(deck: Deck, scope: str | None = None, since: int | None = None) -> Iterator[Call]:
+def recent_turns(
+    deck: Deck, scope: str | None = None, since: int | None = None, progress: Progress = no_progress
+) -> Iterator[Call]:
     """Yield the recall that opened each turn, newest first. Taking a few reads only those."""
-    return _history(deck).recent_turns(scope, since)
+    history = _history(deck)
+    history.catch_up(progress)
+    return history.recent_turns(scope, since)
 
 
 def recent_searches(deck: Deck, scope: str | None = None, since: int | None = None) -> list[Call]:
@@ -68,9 +72,11 @@ def recent_searches(deck: Deck, scope: str | None = None, since: int | None = No
     return [calls.of(event) for event in reversed(events)]
 
 
-def recent_calls(deck: Deck, scope: str | None = None, since: int | None = None) -> Iterator[Call]:
+def recent_calls(
+    deck: Deck, scope: str | None = None, since: int | None = None, progress: Progress = no_progress
+) -> Iterator[Call]:
     """Yield the turns and the manual searches together, newest first."""
-    turns = recent_turns(deck, scope, since)
+    turns = recent_turns(deck, scope, since, progress)
     searches = recent_searches(deck, scope, since)
     return heapq.merge(turns, searches, key=lambda call: call.timestamp, reverse=True)
 

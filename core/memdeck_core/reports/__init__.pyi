@@ -11,6 +11,9 @@ from .content import judge_release as judge_release
 from .formats import check_target as check_target
 from .formats import render as render
 from .formats import write_report as write_report
+from .indexes import load_cells as load_cells
+from .indexes import load_facts as load_facts
+from .indexes import loads_view as loads_view
 from .views import assessment_view as assessment_view
 from .views import audit_view as audit_view
 from .views import embedding_facts as embedding_facts

@@ -56,7 +56,11 @@ def embed_for_memories(
     """Do as `embed_query` does, but spare the embedder if no memory has a vector to compare."""
     if not can_search_by_meaning(deck):
         return Query(text, notice=_unavailable_notice(deck))
+    deck.memories().snapshot.vectors.prepare(progress)
     embedder = deck.embedder()
+    # Where memdeck makes the vectors itself, they are missing only if the embedder says why.
+    if Capability.VECTORS not in deck.agent.capabilities:
+        return embed_query(deck, text, progress)
     if embedder and search_set is not None and not search_set.geometry(embedder.model).usable.any():
         return Query(text, notice=_no_vectors_notice(search_set, embedder.model))
     return embed_query(deck, text, progress)

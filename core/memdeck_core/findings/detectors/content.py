@@ -185,12 +185,15 @@ def find_junk(context: ScanContext) -> Iterator[Finding]:
         ids = sorted(row["id"] for row in copies)
         recall_count = int(sum(row["recallCount"] for row in copies))
         opening = "It holds" if len(ids) == 1 else f"{len(ids):,} memories hold"
+        use = (
+            f" Recalled {counted(recall_count, 'time')}." if context.memories.counts_recalls else ""
+        )
         yield Finding(
             kind="junk",
             subject=f"{scope} {hashlib.sha256(template.encode()).hexdigest()}",
             scope=scope,
             ids=ids,
-            reason=f"{opening} {reason}. Recalled {counted(recall_count, 'time')}.",
+            reason=f"{opening} {reason}.{use}",
             severity=Severity.HIGH if len(ids) >= _MANY_COPIES else Severity.MEDIUM,
             weight=len(ids) + recall_count,
             evidence=context.evidence(ids),

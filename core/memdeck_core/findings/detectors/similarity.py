@@ -90,6 +90,7 @@ class _CachedComparison(NamedTuple):
 
 def find_duplicates_and_contradictions(context: ScanContext) -> Iterator[Finding]:
     """Find clusters of memories that say one thing, and close memories that disagree."""
+    context.memories.snapshot.vectors.prepare(context.progress)
     comparisons = _compare_scopes(context)
     if "contradiction" in context.kinds:
         for comparison in comparisons:

@@ -76,12 +76,17 @@ def health_command(
 @click.command()
 @pass_session
 def index(session: Session) -> None:
-    """Show the tables on disk, and the state of the vectors."""
+    """Show the tables on disk and the state of the vectors, or how much of each index loads."""
     deck = session.deck()
     tables = store.layouts(deck.store.location)
     index_health = health.index_health(deck)
     data = {"tables": [asdict(table) for table in tables], **index_health.to_json()}
-    session.show(data, lambda: print_blocks(reports.index_view(deck, tables, index_health)))
+    view = reports.index_view(deck, tables, index_health)
+    loads = deck.agent.index_loads()
+    if loads:
+        data["indexes"] = [asdict(load) for load in loads]
+        view = reports.loads_view(deck, loads)
+    session.show(data, lambda: print_blocks(view))
 
 
 @click.command()

@@ -15,7 +15,7 @@ from memdeck.cli.options import (
     scope_option,
 )
 from memdeck.cli.session import Session, pass_session
-from memdeck_core import actions, journal, scopes
+from memdeck_core import actions, journal, recalls, scopes
 from memdeck_core.clock import format_time
 from memdeck_core.text import counted, one_line
 
@@ -65,8 +65,10 @@ def show_memory(session: Session, memory_id: str, reveal: bool) -> None:
                 ("Status", memory.status),
                 ("Category", f"{memory.category}, importance {memory.importance:g}"),
                 ("Stored", format_time(memory.timestamp)),
-                ("Recalls", f"{memory.recall_count}, last {format_time(memory.last_recalled)}"),
-                ("Model", memory.embedding_model),
+                ("Recalls", recalls.describe_use(deck, memory)),
+                ("File", memory.row["path"])
+                if "path" in memory.row
+                else ("Model", memory.embedding_model),
                 ("Metadata", output.masker().json(memory.row["metadataJson"] or "")),
             ]
         )

@@ -122,7 +122,9 @@ class MemoryCard:
             ("Stored", format_time(memory.timestamp)),
             ("Recalled", _describe_recalls(memory)),
             ("Feedback", ", ".join(feedback) or "none"),
-            ("Model", memory.embedding_model),
+            ("File", memory.row["path"])
+            if "path" in memory.row
+            else ("Model", memory.embedding_model),
         ]
 
     def _metadata(self, reveal: bool) -> LabelledValues:
@@ -145,6 +147,8 @@ class MemoryCard:
 
 
 def _describe_recalls(memory: Memory) -> str:
+    if "path" in memory.row:
+        return "not counted in its file; the Recalls pane has its turns"
     if not (memory.recall_count or memory.last_recalled):
         return "never"
     text = f"{counted(memory.recall_count, 'time')}, last {format_time(memory.last_recalled)}"

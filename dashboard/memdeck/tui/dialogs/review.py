@@ -130,9 +130,9 @@ class ReviewDialog(Dialog[None]):
 
     def _show_memory(self, side: str, memory: Memory, text: Content) -> None:
         box = self.query_one(f"#{side}", VerticalScroll)
+        use = f", recalled {counted(memory.recall_count, 'time')}" if memory.recall_count else ""
         box.border_title = safe(
-            f"{side.capitalize()}: {one_line(memory.id[:8])}, {format_time(memory.timestamp)}, "
-            f"recalled {counted(memory.recall_count, 'time')}"
+            f"{side.capitalize()}: {one_line(memory.id[:8])}, {format_time(memory.timestamp)}{use}"
         )
         box.query_one(SafeText).show(text)
         box.scroll_home(animate=False)

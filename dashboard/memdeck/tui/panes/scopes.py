@@ -23,6 +23,7 @@ from memdeck.tui.widgets.filter_field import FilterInput
 from memdeck.tui.widgets.table import ArrowTable, Column, SortOrder
 from memdeck.tui.widgets.text import SafeText, safe, stylesheet
 from memdeck_core.actions import global_warning
+from memdeck_core.adapter import Capability
 from memdeck_core.clock import format_time
 from memdeck_core.config import GLOBAL
 from memdeck_core.deck import Deck
@@ -251,6 +252,7 @@ class ScopeList(ArrowTable):
     def show(self, scopes: Sequence[ScopeInfo], deck: Deck) -> None:
         """List the scopes, each with its size against the agent's cap."""
         cap = deck.settings.agent.max_entries_per_scope
+        has_cap = Capability.CAP in deck.agent.capabilities
         rows: list[Row] = [
             {
                 "id": info.scope,
@@ -258,7 +260,7 @@ class ScopeList(ArrowTable):
                 "directory": info.directory or "",
                 "active": info.active,
                 "hidden": info.total - info.active,
-                "fullness": info.active / cap,
+                "fullness": info.active / cap if has_cap else None,
                 "last": float(info.last_activity),
             }
             for info in scopes
@@ -275,7 +277,9 @@ class ScopeList(ArrowTable):
         self.set_rows([totals, *rows])
         self.styles.height = self.row_count + _BORDER_AND_HEADER_HEIGHT
         self.border_title = f"Scopes: {len(scopes):,}"
-        self.border_subtitle = f"{deck.agent.component} keeps at most {cap:,} in each"
+        self.border_subtitle = (
+            f"{deck.agent.component} keeps at most {cap:,} in each" if has_cap else ""
+        )
 
     def move_to_scope(self, scope: str | None) -> bool:
         """Put the cursor on the scope, and return whether it is listed."""
@@ -299,13 +303,16 @@ class MemoryList(ArrowTable):
             columns.append(_scope_column(context))
         if memory_filter.hidden:
             columns.append(Column("status", "Status", 8, _status_cell))
-        self.columns = [
-            *columns,
-            Column("category", "Category", 10, min_table_width=96),
+        use = (
             Column(
                 "recallCount", "Recalls", 8, lambda row: f"{row['recallCount']:,.0f}", right=True
             ),
             _date_column("lastRecalled", "Recalled", min_table_width=110),
+        )
+        self.columns = [
+            *columns,
+            Column("category", "Category", 10, min_table_width=96),
+            *(use if memories.counts_recalls else ()),
             _date_column("timestamp", "Stored"),
         ]
         self.empty = self._why_empty(memory_filter)

@@ -137,7 +137,9 @@ class RecallsPane(Pane[RecallsData]):
             given = recalls.recalls_of_memory(deck, memory_id, context.since, self.report_progress)
             yield _as_data(context, given, memory_id)
             return
-        newest_first = recalls.recent_calls(deck, context.scope, context.since)
+        newest_first = recalls.recent_calls(
+            deck, context.scope, context.since, self.report_progress
+        )
         calls = list(islice(newest_first, _FIRST_ROWS))
         if self._data is None and len(calls) == _FIRST_ROWS:
             yield _as_data(context, calls, None)
