@@ -17,8 +17,9 @@ from memdeck_core.clock import DAY
 from memdeck_core.models.embedder import MINILM, same_model
 from memdeck_core.search.corpus import Corpus
 from memdeck_core.search.filters import Mask
+from memdeck_core.search.relevance import Likeness, Thresholds, relevant_rows
 from memdeck_core.search.vector_space import Geometry, VectorSpace
-from memdeck_core.search.word_index import K1, Scores, WordMatch
+from memdeck_core.search.word_index import K1, Scores
 from memdeck_core.store.arrow import is_in
 from memdeck_core.store.events import FEEDBACK
 from memdeck_core.store.snapshot import Snapshot
@@ -26,19 +27,13 @@ from memdeck_core.text.words import identifiers, query_terms, unspaced_share
 
 SIMILARITY_OF_FULL_COVERAGE = 0.6
 """The similarity assumed for a row with no vector, if it contains the whole query."""
-MIN_ROWS_FOR_BACKGROUND = 8
-"""With fewer rows, nothing can be said about how similar a query is to rows in general."""
 
-_MAX_BACKGROUND = 0.08
 _AGE_THAT_HALVES_RECENCY = 30 * DAY
 _MIN_CROWDING = 0.15
 _MAX_CROWDING = 0.45
 _UNSPACED_WORD_WEIGHT = 0.7
 _UNSPACED_MINILM_DISCOUNT = 0.7
 """MiniLM reads most characters of the unspaced scripts as one and the same."""
-_EVIDENCE_OF_WORDS = 0.1
-_EVIDENCE_OF_UNSPACED_WORDS = 0.4
-_EVIDENCE_OF_IDENTIFIERS = 0.15
 
 _VOTE_COLUMNS = ["memoryId", "feedbackType", "helpful"]
 _ID_PREFIX_LENGTHS = range(8, 36)
@@ -68,6 +63,7 @@ class Weights:
     rerank_depth: int = 20
 
     relevant_meaning: float = 0.26
+    """The evidence that makes a memory relevant in a usual scope. See `relevance`."""
     relevant_words: float = 0.75
     """The share of the query's words that makes a memory relevant, whatever its vector says."""
     relevant_words_alone: float = 0.45
@@ -146,11 +142,7 @@ def score(
     unspaced = unspaced_share(terms)
     cosines = vectors.cosines if vectors else np.full(len(corpus), np.nan)
     is_compared = ~np.isnan(cosines)
-    relevant = np.where(
-        is_compared,
-        words.coverage >= weights.relevant_words,
-        (words.coverage >= weights.relevant_words_alone) | (words.identifiers >= 0.5),
-    )
+    likeness = None
 
     weight_of_words = 1.0
     if vectors:
@@ -171,11 +163,15 @@ def score(
         own_scores = sum(factors.values(), np.zeros(len(corpus)))
         factors["neighbours"] = _borrow_from_neighbours(corpus, model, own_scores, weights)
         ceiling += weights.meaning
-        relevant |= _evidence(corpus, similarity, words, unspaced) >= weights.relevant_meaning
+        likeness = Likeness(similarity, corpus.typical, vectors.space.geometry)
 
     factors.update(extra_factors)
     scaled = {name: values / (ceiling or 1) for name, values in factors.items()}
     matched = is_compared | (words.bm25 > 0)
+    thresholds = Thresholds(
+        weights.relevant_meaning, weights.relevant_words, weights.relevant_words_alone
+    )
+    relevant = relevant_rows(text, words, unspaced, likeness, thresholds)
     return RowScores(scaled, cosines, words.coverage, matched, relevant)
 
 
@@ -250,28 +246,6 @@ def _borrow_from_neighbours(
         offered = share * (own_scores[lenders] - own_scores[borrowers])
         borrowed[borrowers] = np.maximum(borrowed[borrowers], offered)
     return borrowed * trust
-
-
-def _evidence(corpus: Corpus, similarity: Scores, words: WordMatch, unspaced: float) -> Scores:
-    """Return how far each row stands out, less the likeness of a vague query to everything."""
-    typical = similarity[corpus.typical & ~np.isnan(similarity)]
-    background = 0.0
-    if len(typical) >= MIN_ROWS_FOR_BACKGROUND:
-        background = min(max(_lower_quartile(typical), 0), _MAX_BACKGROUND)
-    from_meaning = (similarity - background) / (1 - background)
-    coverage_weight = _EVIDENCE_OF_WORDS * words.known + _EVIDENCE_OF_UNSPACED_WORDS * unspaced
-    from_words = coverage_weight * words.coverage
-    return from_meaning + from_words + _EVIDENCE_OF_IDENTIFIERS * words.identifiers
-
-
-def _lower_quartile(values: Scores) -> float:
-    """Return what `np.percentile(values, 25)` does, which takes several times as long."""
-    whole, fraction = divmod((len(values) - 1) / 4, 1)
-    position = int(whole)
-    partitioned = np.partition(values, position)
-    below = partitioned[position]
-    above = partitioned[position + 1 :].min()
-    return float(below + fraction * (above - below))
 
 
 def _approval(votes: Votes) -> float:

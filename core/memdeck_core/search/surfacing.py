@@ -14,8 +14,9 @@ from memdeck_core.search.engine import SearchOptions, search_memories
 from memdeck_core.search.filters import Attributes, attributes, parse_labels
 from memdeck_core.search.query import Query, embed_for_memories
 from memdeck_core.search.ranker import Surfacing, applied_ranker
+from memdeck_core.search.relevance import MIN_ROWS_FOR_BACKGROUND
 from memdeck_core.search.results import Hit, Mode, SearchResults
-from memdeck_core.search.scoring import MIN_ROWS_FOR_BACKGROUND, SIMILARITY_OF_FULL_COVERAGE
+from memdeck_core.search.scoring import SIMILARITY_OF_FULL_COVERAGE
 from memdeck_core.search.withholding import is_withheld
 from memdeck_core.store.arrow import is_in
 from memdeck_core.store.tables.memory_details import EDGES

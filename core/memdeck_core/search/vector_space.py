@@ -23,7 +23,7 @@ _CENTRED_MODELS = (MINILM, BUILTIN_MODEL)
 """These models give unrelated texts a cosine near 0. Many others give them 0.4 or 0.7."""
 _ROWS_SAMPLED = 256
 _PAIRS_SAMPLED = 1024
-_MIN_ROWS_FOR_BASELINE = 6
+_MIN_ROWS_FOR_BASELINE = 3
 _MIN_PAIRS_FOR_COHERENCE = 20
 
 
@@ -53,6 +53,23 @@ class Geometry:
         cosines = self._sample_cosines
         return float(self.similarity(cosines).mean()) if len(cosines) else 0.0
 
+    @cached_property
+    def closeness(self) -> float:
+        """Return the usual similarity of a row to its nearest neighbour.
+
+        The more rows there are on one subject, the closer a query comes to one of them by chance.
+        """
+        if len(self._sample) < 2:
+            return 0.0
+        is_other_row = ~np.eye(len(self._sample), dtype=np.bool_)
+        nearest = self._sample_matrix.max(axis=1, where=is_other_row, initial=-1)
+        return float(np.median(self.similarity(nearest)))
+
+    @cached_property
+    def is_calibrated(self) -> bool:
+        """Return whether the model's scale is known. One or two rows do not show it."""
+        return self._is_centred or len(self._sample) >= _MIN_ROWS_FOR_BASELINE
+
     def coherence(self, first: RowIndices, second: RowIndices) -> float:
         """Return how much more alike these pairs are than any two rows: 0 if no more, at most 1."""
         usable_pairs = np.flatnonzero(self.usable[first] & self.usable[second])
@@ -70,10 +87,13 @@ class Geometry:
     @cached_property
     def _baseline(self) -> float:
         """Estimate the cosine that the model gives to unrelated texts."""
-        is_centred = canonical_model(self.model) in _CENTRED_MODELS
-        if is_centred or len(self._sample) < _MIN_ROWS_FOR_BASELINE:
+        if self._is_centred or not self.is_calibrated:
             return 0.0
         return float(np.percentile(self._sample_cosines, 10).clip(0, 0.8))
+
+    @property
+    def _is_centred(self) -> bool:
+        return canonical_model(self.model) in _CENTRED_MODELS
 
     @cached_property
     def _sample(self) -> Matrix:
@@ -81,10 +101,14 @@ class Geometry:
         return normalize(vectors[_are_sound(vectors)])
 
     @cached_property
+    def _sample_matrix(self) -> Scores:
+        """Return the cosine of each sampled row with each."""
+        return (self._sample @ self._sample.T).astype(np.float64)
+
+    @cached_property
     def _sample_cosines(self) -> Scores:
         """Return the cosine of each pair of sampled rows."""
-        cosines = self._sample @ self._sample.T
-        return cosines[np.triu_indices(len(self._sample), 1)].astype(np.float64)
+        return self._sample_matrix[np.triu_indices(len(self._sample), 1)]
 
 
 class VectorSpace:

@@ -44,6 +44,8 @@ class WordMatch:
     """The share of the query's identifiers that each row has whole. Common ones count less."""
     known: float
     """The share of the query that occurs in any row."""
+    unknown_terms: frozenset[str]
+    """The query's terms that are in no row."""
 
 
 @dataclass(frozen=True)
@@ -91,6 +93,7 @@ class WordIndex:
         bm25, coverage, identifier_share = np.zeros((3, len(self._lengths)))
         total_weight = 0.0
         known_weight = 0.0
+        unknown_terms = set()
         for term in query_terms:
             slots, counts = self._postings(term)
             if population:
@@ -105,12 +108,15 @@ class WordIndex:
                 known_weight += weight
                 if term in identifiers:
                     identifier_share[slots] += weight / rarity(1, row_count) / len(identifiers)
+            else:
+                unknown_terms.add(term)
         total_weight = total_weight or 1.0
         return WordMatch(
             bm25=bm25[self._slots] / total_weight,
             coverage=coverage[self._slots] / total_weight,
             identifiers=identifier_share[self._slots],
             known=known_weight / total_weight,
+            unknown_terms=frozenset(unknown_terms),
         )
 
     def rows_with(self, term: str) -> RowIndices:

@@ -10,7 +10,7 @@ from memdeck_core.agents.opencode.checks.capture import check_capture
 from memdeck_core.recalls.saved import recall_rows, write_recalls
 from tests.support.cli import flags, memdeck
 from tests.support.conversations import START, TURN, add_session_v2, converse, database
-from tests.support.stores import SCOPE, add_memories
+from tests.support.stores import SCOPE, add_memories, make_deck
 
 CONNECTED = "0b6f1c1e-0000-4000-8000-000000000001"
 EARLIER = "0b6f1c1e-0000-4000-8000-000000000002"
@@ -68,6 +68,13 @@ def test_claude_code_counts_only_once_it_uses_this_store(deck, home):
     metrics = {each.definition.name: each for each in health.product_metrics(deck)}
     assert (metrics["clarificationBurden"].count, metrics["clarificationBurden"].n) == (1, 1)
     assert episodes.find_backfill(deck, SCOPE).sessions.keys() == {EARLIER, CONNECTED}
+
+
+def test_connecting_claude_code_opens_its_past_sessions_to_that_store_alone(deck, home, tmp_path):
+    add_claude_session(home, EARLIER, TURNS)
+    memdeck("connect", "claude", "--yes", *flags(deck))
+    assert recalls.agent_transcripts(deck).sessions.keys() == {EARLIER}
+    assert not recalls.agent_transcripts(make_deck(tmp_path / "another")).sessions
 
 
 def test_claude_code_s_turns_without_a_recall_do_not_blame_the_plugin(deck, home):

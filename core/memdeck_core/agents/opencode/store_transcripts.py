@@ -4,15 +4,17 @@ A Claude Code that has nothing to do with this store is left out, and its files 
 """
 
 import threading
+from functools import cached_property
 
 import pyarrow.compute as pc
 
 from memdeck_core.adapter.transcripts import Transcript, TranscriptSource
+from memdeck_core.agents.claude_code.connection import ClaudeCodeClient
 from memdeck_core.agents.claude_code.folders import claude_folder, transcript_files
 from memdeck_core.agents.claude_code.transcripts import TranscriptReader
 from memdeck_core.agents.opencode.history.conversations import current_conversations
 from memdeck_core.deck import Deck
-from memdeck_core.errors import StoreError
+from memdeck_core.errors import MemdeckError, StoreError
 from memdeck_core.store.snapshot import Snapshot
 from memdeck_core.store.tables.common import EVENTS
 
@@ -59,13 +61,23 @@ class _Clients:
     def transcripts(self) -> TranscriptSource:
         """Return OpenCode's conversations, with Claude Code's if it uses the store."""
         opencode = current_conversations(self._deck)
-        if not (self._both or self._claude_has_used_the_store()):
+        if not (self._both or self._claude_has_used_the_store() or self._claude_is_connected):
             return opencode
         claude = self._claude.current()
         with self._lock:
             if self._both is None or self._both.sources != (opencode, claude):
                 self._both = _BothClients(opencode, claude)
             return self._both
+
+    @cached_property
+    def _claude_is_connected(self) -> bool:
+        """This is looked up only once, since the first recall also shows a new connection."""
+        settings = self._deck.settings
+        try:
+            launch = ClaudeCodeClient(settings.places).launch()
+            return launch is not None and launch.store(settings) == settings.store
+        except MemdeckError:
+            return False
 
     def _claude_has_used_the_store(self) -> bool:
         try:
