@@ -125,6 +125,8 @@ def measure(folder, options):
         log = pool.submit(*target, *load).result()
     peer += search_times(deck, scope)
     recalls, ingests = ([e[1] for e in log if e[0] == writes] for writes in (False, True))
+    alone_times = [entry[1] for entry in alone]
+    clients_per_core = max(1, options.clients / os.cpu_count())
     acknowledged = {id_ for writes, _, status, id_ in log if writes and status == 200}
     return {
         "recalls": len(recalls),
@@ -135,10 +137,11 @@ def measure(folder, options):
         + len(alone)
         - deck.events().within(kind="recall").num_rows,
         "search p95 ms": p95(peer),
-        "one client's recall p95 ms": p95([entry[1] for entry in alone]),
+        "one client's recall p95 ms": p95(alone_times),
         "recall median ms": round(1000 * statistics.median(recalls), 1),
         "recall p95 ms": p95(recalls),
         "ratio to search": round(p95(recalls) / p95(peer), 1),
+        "ratio to a fair share": round(p95(recalls) / p95(alone_times) / clients_per_core, 2),
         "ingest p95 ms": p95(ingests),
         "fragments": {each.name: each.fragments for each in layouts(deck.store.location)},
         "store MB": round(store_size(deck.store.location) / 1e6),

@@ -151,6 +151,12 @@ def test_the_doctor_offers_connecting_and_reports_missed_turns(config, own):
     assert "missed 1 recall" in missed.cause
     assert missed.level == "warning"
 
+    with config.with_name("plugins").joinpath("memdeck.js").open("a") as plugin:
+        plugin.write("// A line of another version.\n")
+    outdated, _ = run_check(own, "turns").problems
+    apply(own, outdated.fix(own, no_progress))
+    assert len(run_check(own, "turns").problems) == 1
+
 
 @pytest.mark.skipif(sys.platform != "linux", reason="names a process by a link")
 def test_only_an_opencode_that_has_the_old_plugin_blocks_erasure(config, own, home, tmp_path):

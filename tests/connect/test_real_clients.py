@@ -181,6 +181,24 @@ def test_opencode(setting, kind):
     assert not list(config.parent.glob("plugins/*"))
 
 
+def test_opencode_goes_on_where_memdeck_is_missing_or_must_stand_aside(setting, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("sys.executable", str(setting.home / "uninstalled"))
+        setting.run("connect", "opencode", "--yes")
+    for kind in (OpenCode1, OpenCode2):
+        assert "Done." in setting.client(kind).ask(setting.shop, ABOUT_RULE)
+    assert "which is gone" in setting.doctor("turns")
+    assert "missed 2 recalls and 2 captures" in setting.doctor("turns")
+
+    setting.run("connect", "opencode", "--yes")
+    old_plugin = setting.shop / ".opencode/plugins/lancedb-opencode-pro.js"
+    old_plugin.parent.mkdir(parents=True)
+    old_plugin.write_text("export const StandIn = async () => ({})\n")
+    setting.client(OpenCode1).ask(setting.shop, ABOUT_RULE)
+    assert RULE not in setting.sent
+    assert "a project's settings load lancedb-opencode-pro" in setting.doctor("turns")
+
+
 def test_claude_code(setting):
     model = setting.model
     settings = setting.home / ".claude/settings.json"

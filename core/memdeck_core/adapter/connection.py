@@ -93,6 +93,10 @@ class Client(ABC):
     def launch(self) -> Launch | None:
         """Return how the client starts memdeck, or None if it is not connected."""
 
+    def is_outdated(self) -> bool:
+        """Return whether the client runs code that another version of memdeck installed."""
+        return False
+
     @abstractmethod
     def connecting(self, deck: Deck, launch: Launch) -> Setup:
         """Return the changes that connect the client. They may already hold."""

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import pyarrow.compute as pc
@@ -65,8 +66,8 @@ def check_turns(deck: Deck, progress: Progress) -> CheckResult:
 
 
 CONNECTION_CHECKS = (
-    Check("connections", "Connected agents", 35, describe_connections),
-    Check("turns", "Recall through memdeck", 36, check_turns),
+    Check("connections", "Connected agents", 35, describe_connections, needs_store=False),
+    Check("turns", "Recall through memdeck", 36, check_turns, needs_store=False),
 )
 
 
@@ -110,16 +111,20 @@ def _offer(deck: Deck, client: Client) -> Iterator[Todo]:
 
 
 def _faults(client: Client, launch: Launch) -> Iterator[Todo]:
+    reconnect = Todo(
+        f"{client.title} was connected by another version of memdeck.",
+        f"Run `memdeck connect {client.name}` again.",
+        HealthLevel.WATCH,
+        kind=f"reconnect-{client.name}",
+        headline=f"{client.title} needs connecting again",
+        fix=_connector(client),
+        fix_title=f"Connect memdeck to {client.title} again",
+    )
     if not Path(launch.command[0]).exists():
-        yield Todo(
-            f"{client.title} starts memdeck with {launch.command[0]}, which is gone.",
-            f"Run `memdeck connect {client.name}` again.",
-            kind=f"reconnect-{client.name}",
-            headline=f"{client.title} cannot start memdeck",
-            harm=Harm.BROKEN,
-            fix=_connector(client),
-            fix_title=f"Connect memdeck to {client.title} again",
-        )
+        cause = f"{client.title} starts memdeck with {launch.command[0]}, which is gone."
+        yield replace(reconnect, cause=cause, level=HealthLevel.WARNING, harm=Harm.BROKEN)
+    elif client.is_outdated():
+        yield reconnect
     sources = old_plugin_sources(client.places) if isinstance(client, OpenCodeClient) else []
     if sources:
         yield Todo(

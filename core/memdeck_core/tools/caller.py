@@ -53,7 +53,7 @@ class Caller:
             return PERSONAL if self.remote else self.deck.shared(scopes.current_scope)
         if self.remote and self.deck.store.user != store.DEFAULT_USER:
             return reference  # This machine's folders are not another user's to probe.
-        if reference == GLOBAL or _PROJECT_ID.fullmatch(reference):
+        if _is_scope_id(self.deck, reference):
             return reference  # Listing the scopes would take longer than the search.
         return scopes.resolve_scope(self.deck, reference, allow_new=True)
 
@@ -155,6 +155,15 @@ def full_id(reference: str, ids: pa.ChunkedArray) -> str | None:
     if resolved != reference and len(reference) < _SHORTEST_PREFIX:
         raise ArgumentsError([("id", f"A prefix needs at least {_SHORTEST_PREFIX} characters.")])
     return resolved
+
+
+def _is_scope_id(deck: Deck, reference: str) -> bool:
+    import pyarrow.compute as pc
+
+    if reference == GLOBAL or _PROJECT_ID.fullmatch(reference):
+        return True
+    stored = deck.store.snapshot(store.MEMORIES).read(["scope"])["scope"]
+    return bool(pc.index(stored, reference).as_py() >= 0)
 
 
 def _without_paths(message: str, folders: Collection[str | Path]) -> str:

@@ -65,6 +65,10 @@ class OpenCodeClient(Client):
     def launch(self) -> Launch | None:
         return installed_launch(self.places)
 
+    def is_outdated(self) -> bool:
+        installed = self.launch_file.read_text(encoding="utf-8")
+        return SETTINGS_LINE.sub("", installed) != SETTINGS_LINE.sub("", _template())
+
     def connecting(self, deck: Deck, launch: Launch) -> Setup:
         if self.launch_file.exists() and not installed_settings(self.places):
             raise RefusedError(
@@ -143,8 +147,11 @@ class OpenCodeClient(Client):
             "switchedOff": switched_off,
             "tools": tools,
         }
-        template = files(__package__).joinpath("plugin.js").read_text(encoding="utf-8")
-        return SETTINGS_LINE.sub(lambda _: f"const SETTINGS = {json.dumps(settings)}", template)
+        return SETTINGS_LINE.sub(lambda _: f"const SETTINGS = {json.dumps(settings)}", _template())
+
+
+def _template() -> str:
+    return files(__package__).joinpath("plugin.js").read_text(encoding="utf-8")
 
 
 def require_safe_to_undo(deck: Deck, action: Action) -> None:

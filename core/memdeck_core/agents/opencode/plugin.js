@@ -11,7 +11,8 @@ import readline from "node:readline"
 const SETTINGS = {}
 
 const COLD_WAIT_MS = 20_000
-const WARM_WAIT_MS = 3_000
+const RECALL_WAIT_MS = 3_000
+const WRITE_WAIT_MS = 10_000
 const CROSSING_MS = 100
 const RESTART_PAUSE_MS = 30_000
 const MOST_SERVERS = 4
@@ -73,33 +74,37 @@ class Server {
   /** Call a tool and return MCP's result, or throw `Missed`. */
   async call(name, args) {
     this.requireRunning()
+    const isRecall = name === "memory_recall"
+    // A recall is of no use once its turn has gone on, but a write is still worth making.
+    if (this.overdueSince && isRecall) throw new Missed("slow")
     const id = ++this.lastId
     let gaveUp = false
     const answer = this.ready.then(() => {
       if (gaveUp) return null
       return this.request(id, "tools/call", { name, arguments: args })
     })
-    let result = await within(answer, this.isWarm ? WARM_WAIT_MS : COLD_WAIT_MS)
+    const warmWait = isRecall ? RECALL_WAIT_MS : WRITE_WAIT_MS
+    const wait = this.isWarm ? warmWait : COLD_WAIT_MS
+    let result = await within(answer, this.overdueSince ? 0 : wait)
     // If OpenCode itself was busy, the answer may be waiting to be read.
     result ??= await within(answer, CROSSING_MS)
     if (result) {
       this.isWarm = true
       return result
     }
-    if (name === "memory_recall") {
+    if (isRecall) {
       gaveUp = true
       this.waiting.delete(id)
       this.send({ method: "notifications/cancelled", params: { requestId: id } })
     }
-    this.overdueSince = Date.now()
+    this.overdueSince ??= Date.now()
     this.send({ id: ++this.lastId, method: "ping" })
     throw new Missed("slow")
   }
 
-  /** Start the server if it may be started. Throw if there is no use in waiting for it. */
+  /** Replace a server that is frozen or gone, or throw if the last one has only just failed. */
   requireRunning() {
-    if (this.child && this.overdueSince) {
-      if (Date.now() - this.overdueSince < RESTART_PAUSE_MS) throw new Missed("slow")
+    if (this.child && this.overdueSince && Date.now() - this.overdueSince > RESTART_PAUSE_MS) {
       this.child.kill("SIGKILL")
       this.child = null
     }
