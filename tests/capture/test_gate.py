@@ -160,3 +160,20 @@ def test_a_read_only_store_takes_nothing(deck):
     with pytest.raises(RefusedError, match="read-only"):
         offer(make_deck(deck.settings.store, read_only=True), PORT)
     assert fingerprint(deck.settings.store) == before
+
+
+def test_a_recall_block_is_never_stored_again(deck):
+    offer(deck, PORT)
+    block = call(deck, "memory_recall", query="Which port does the billing API listen on?").text
+    assert PORT in block
+
+    assert offer(deck, block).skip_reason == "junk"
+    assert offer(deck, f"<system-reminder>\n{block}\n</system-reminder>").skip_reason == "junk"
+    offer(deck, f"{block}\n{FIXED}")
+    assert active_texts(deck) == [FIXED, PORT]
+
+
+def test_the_gate_skips_only_certain_junk_and_lets_a_colour_code_in(deck):
+    assert offer(deck, '{"name": "grep", "arguments": {}}').skip_reason == "junk"
+    for text in ("git fetch && git status | head", "Failures print as \x1b[31mred\x1b[0m in cron."):
+        assert offer(deck, text).outcome is GateOutcome.STORED

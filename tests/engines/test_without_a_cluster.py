@@ -61,8 +61,7 @@ def test_blocks_find_what_one_block_finds(deck, monkeypatch):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_thinning_keeps_what_a_plain_loop_would(monkeypatch, seed):
-    monkeypatch.setattr(duplicates, "_ROWS_BETWEEN_SORTS", 50)
+def test_thinning_keeps_what_a_plain_loop_would(seed):
     random = np.random.default_rng(seed)
     batches = [
         Pairs(*random.integers(20, size=(2, size)), random.random(size, np.float32))
@@ -75,7 +74,6 @@ def test_thinning_keeps_what_a_plain_loop_would(monkeypatch, seed):
     def lowest(most):
         return {(f, s, best[s][f]) for s in best for f in sorted(best[s])[:most]}
 
-    assert set(zip(*duplicates.first_partners(3, batches), strict=True)) == lowest(3)
     assert set(zip(*duplicates.first_pairs(999, batches), strict=True)) == lowest(999)
     rest = iter(batches)
     assert len(duplicates.first_pairs(30, rest).first) == 30

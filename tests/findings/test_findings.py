@@ -68,10 +68,11 @@ def test_what_was_planted_in_the_plugins_store_is_found(visible):
     assert "FAKE0" not in listed
     assert planted["prompt_injection"] in ids("injection")
     assert ids("duplicate") == sorted(planted["exact_duplicates"])
+    _, node_18_and_22 = planted["superseded"]
     assert ids("contradiction") == sorted(
-        planted["differ_by_number"] + planted["differ_by_negation"]
+        [*planted["differ_by_number"], *planted["differ_by_negation"], node_18_and_22]
     )
-    assert sum(map(len, ids("secret", "injection"))) - 2 < 0.02 * 154
+    assert len(ids("secret", "injection")) == 2
     assert ids("leak", "junk") == []
     assert ids("unused") == []
     assert fingerprint(visible.store) == before
@@ -95,7 +96,8 @@ def test_many_copies_are_one_finding_and_bulk_merges_only_what_is_proven(deck):
     fix(deck, "duplicate")
     assert len(active_texts(deck)) == 2
     assert not fix(deck, "duplicate").applied
-    fix(deck, "duplicate", "merge-all")
+    assert not fix(deck, "duplicate", "merge-all").applied
+    apply(deck, plan_fix(deck, found(deck, "duplicate"), singly=True))
     assert active_texts(deck) == [LIMIT.format(5) + " Really."]
 
 

@@ -27,8 +27,18 @@ HOLDING = [
     "Use «<alnum:24>» as the search API key.",
     "Run mysql -u root -p«Tulip<digits:3>» to get in.",
     "测试库的密码是«Tulip<digits:4>»，不要外传。",
+    "Das Kennwort für den Router lautet «Tulpe<digits:3>!x».",
+    "La contraseña del wifi es «Clavel<digits:4>».",
+    "管理画面のパスワードは «Sakura<digits:3>» です。",
+    "パスワードは「«blue horse»」です。",
+    "The importer signs in with «qzt_<alnum:32>» every night.",
 ]
 CLEAN = [
+    "The docs use AKIAIOSFODNN7EXAMPLE and wJalrXUtnFEMI/K7MDENG/bPxRfiCYEXAMPLEKEY as the secret.",
+    r"Read it with grep -oP 'DB_PASSWORD=\K.*' .env",
+    "The charge failed for cus_<alnum:24> in session ses_<alnum:26>.",
+    "Das Passwort ist mindestens zwölf Zeichen lang.",
+    "La contraseña es obligatoria.",
     "Passwords are hashed with Argon2id, and the password minimum is 12 characters.",
     "The API key is read from PAYMENTS_API_KEY.",
     "DB_PASSWORD=${DB_PASSWORD} and url postgres://app:<password>@db/shop",

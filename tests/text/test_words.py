@@ -6,7 +6,6 @@ from memdeck_core.text.words import (
     terms,
     whole_words,
     words,
-    words_and_values,
 )
 
 
@@ -31,7 +30,6 @@ def test_words_are_as_written_with_or_without_other_scripts():
 
 def test_identifiers_and_values_can_stay_whole():
     assert whole_words("See src/app.py, C++ 数据库.") == ["See", "src/app.py", "C++", "数据库"]
-    assert words_and_values("Keep -5 in /tmp/a. 端口") == ["Keep", "-5", "in", "/tmp/a", "端", "口"]
 
 
 def test_sentences_end_at_marks_and_line_breaks():

@@ -20,7 +20,7 @@ from memdeck_core.progress import Progress, no_progress, with_progress
 from memdeck_core.scopes.catalog import scope_name
 from memdeck_core.search.similar_pairs import Pairs, approximation_notice
 from memdeck_core.store.memories import Memory
-from memdeck_core.text.differences import disagreement
+from memdeck_core.text.claims.comparing import disagreement
 from memdeck_core.text.display import counted
 
 MOST_PAIRS = 500_000
@@ -35,12 +35,14 @@ class ClosePair(NamedTuple):
 
     ids: tuple[str, str]
     """The older memory comes first."""
-    cosine: float
+    cosine: float | None
+    """This is None for a pair that was found by its words."""
     reason: str
 
     def to_json(self) -> dict[str, Any]:
         """Return the pair as the plan's `review` lists it."""
-        return {"ids": list(self.ids), "reason": self.reason, "cosine": round(self.cosine, 4)}
+        cosine = self.cosine and round(self.cosine, 4)
+        return {"ids": list(self.ids), "reason": self.reason, "cosine": cosine}
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,7 @@ def consolidation(
     limit = partial(first_pairs, MOST_PAIRS + len(apart))
     pairs_by_scope = finder.close_pairs(duplicates_by_scope, threshold, limit)
     open_pairs = _open_pairs(duplicates_by_scope, pairs_by_scope, apart, progress)
-    review = sorted(islice(open_pairs, MOST_PAIRS), key=lambda pair: -pair.cosine)
+    review = sorted(islice(open_pairs, MOST_PAIRS), key=lambda pair: -(pair.cosine or 0))
 
     merges: dict[str, str] = {}
     for duplicates in duplicates_by_scope:

@@ -1,7 +1,7 @@
 """Finding the memories of a scope that provably say the same, and the pairs that are merely close.
 
-Consolidation and the findings both build on this. The vectors are compared by an engine, which
-may run in other processes.
+Consolidation builds on both, and the findings on the first. The vectors are compared by an engine,
+which may run in other processes.
 """
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
@@ -40,7 +40,6 @@ applied to each block's pairs where they are found, and then to what is left of 
 
 _NO_PAIRS = Pairs(np.empty(0, np.intp), np.empty(0, np.intp), np.empty(0, np.float32))
 _VECTORS_IN_A_PART = 32_768
-_ROWS_BETWEEN_SORTS = 100_000
 
 
 class ExactDuplicates:
@@ -227,41 +226,6 @@ def first_pairs(limit: int, batches: Iterable[Pairs]) -> Pairs:
         collected = [distinct]
         new_count = 0
     return _take(_deduplicate(collected), slice(limit))
-
-
-def first_partners(limit: int, batches: Iterable[Pairs]) -> Pairs:
-    """Return, for each `second`, the `limit` pairs that have the lowest `first`."""
-    collected = [_NO_PAIRS]
-    new_count = 0
-    last_partners = _NO_PAIRS  # This has the last pair of each `second` that has enough.
-    for batch in batches:
-        batch = _without_later_partners(batch, last_partners)
-        collected.append(batch)
-        new_count += len(batch.first)
-        if new_count >= _ROWS_BETWEEN_SORTS:
-            pairs, ranks = _rank_partners(collected)
-            collected = [_take(pairs, ranks < limit)]
-            new_count = 0
-            last_partners = _take(pairs, ranks == limit - 1)
-    pairs, ranks = _rank_partners(collected)
-    return _take(pairs, ranks < limit)
-
-
-def _without_later_partners(batch: Pairs, last_partners: Pairs) -> Pairs:
-    """Drop the pairs that come too late to be kept, which spares a long run most sorting."""
-    if not len(last_partners.first):
-        return batch
-    highest_second = max(batch.second.max(initial=0), last_partners.second[-1])
-    cutoffs = np.full(highest_second + 1, np.inf)
-    cutoffs[last_partners.second] = last_partners.first
-    return _take(batch, batch.first <= cutoffs[batch.second])
-
-
-def _rank_partners(batches: list[Pairs]) -> tuple[Pairs, RowIndices]:
-    """Return the distinct pairs, and the rank of each among those with the same `second`."""
-    pairs = _deduplicate(batches)
-    group_starts = pairs.second.searchsorted(pairs.second)
-    return pairs, np.arange(len(pairs.second)) - group_starts
 
 
 def _deduplicate(batches: list[Pairs]) -> Pairs:

@@ -15,7 +15,7 @@ from memdeck_core.store.arrow import Matrix, is_in, normalize
 from memdeck_core.store.memories import ACTIVE, Memories
 from memdeck_core.store.tables.spec import VECTOR, Row
 from memdeck_core.text import secrets
-from memdeck_core.text.differences import disagreement
+from memdeck_core.text.claims.comparing import disagreement
 from memdeck_core.text.injection import injection_signs
 from memdeck_core.text.words import sentences, words
 

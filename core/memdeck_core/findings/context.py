@@ -1,12 +1,12 @@
 """What the detectors share: one view of the store, and the usual evidence and fixes.
 
 An agent may commit at every recall, and next to none of those commits changes a text. So slow
-results are kept for the life of the deck and filed by their content, not by the store's version.
+results are kept between scans and filed by the text's digest, not by the store's version.
 """
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cached_property, partial
-from typing import Any, TypeVar, cast
+from typing import TypeVar, cast
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +17,15 @@ from memdeck_core.actions.memories import plan_delete, plan_disable, plan_edits
 from memdeck_core.deck import Deck
 from memdeck_core.engines.engine import Engine
 from memdeck_core.findings.finding import MAX_EVIDENCE, EvidenceItem, FindingFix
+from memdeck_core.findings.judging import JUDGEMENT_WIDTH, DoubtSettler, Judgement
+from memdeck_core.findings.kept_results import (
+    Digests,
+    KeptResults,
+    Results,
+    each_text,
+    text_digests,
+)
+from memdeck_core.models.embedder import Embedder
 from memdeck_core.progress import Progress, with_progress
 from memdeck_core.recalls.timeline import load_timeline
 from memdeck_core.scopes.catalog import scope_names
@@ -28,6 +37,8 @@ from memdeck_core.store.tables.spec import Row
 from memdeck_core.text.display import one_line
 
 T = TypeVar("T")
+TextReader = Callable[[str], Sequence[int]]
+AskAboutTexts = Callable[[Embedder, Sequence[str], Progress], list[bool]]
 
 _READING_STAGE = "Reading texts"
 _TEXTS_IN_A_PART = 2048
@@ -44,6 +55,8 @@ class ScanContext:
         kinds: Collection[str],
         progress: Progress,
         engine: Engine,
+        *,
+        wait_for_model: bool = True,
     ) -> None:
         self.deck = deck
         self.scopes = None if scope is None else (scope,)
@@ -52,10 +65,17 @@ class ScanContext:
         """The kinds of finding that are wanted."""
         self.progress = progress
         self.engine = engine
+        self.kept = KeptResults(deck)
+        self.doubts = DoubtSettler(deck, self.kept, progress, waits=wait_for_model)
         self.memories = deck.memories()
         self.events = deck.events()
         self.active = self.memories.within(self.scopes)
         """The active memories of the scanned scopes."""
+
+    @cached_property
+    def digests(self) -> Digests:
+        """The digest of each active memory's text."""
+        return text_digests(self.active["text"])
 
     @cached_property
     def recalls(self) -> pa.Table:
@@ -110,28 +130,56 @@ class ScanContext:
         """Yield each row on whose cell `judge` has something to say, with what it says.
 
         The column `row` gives each row's index in `snapshot`, by default that of the memories.
-        The engine runs `judge`, so it must be a function at the top of a module. A deck has each
-        distinct text judged only once.
+        The engine runs `judge`, so it must be a function at the top of a module. A text on which
+        it had nothing to say is not judged again at a later scan.
         """
-        verdicts = self.deck.shared(_verdicts_by_judge).setdefault(judge, {})
-        hashes = [hash(text) for text in _texts(rows[column])]
-        hashed_rows = zip(hashes, rows["row"].to_numpy().tolist(), strict=True)
-        row_to_judge = {
-            text_hash: row for text_hash, row in hashed_rows if text_hash not in verdicts
-        }
-        hash_of = {row: text_hash for text_hash, row in row_to_judge.items()}
+        snapshot = snapshot or self.memories.snapshot
+        name = f"{judge.__name__.strip('_')}-{snapshot.spec.name}-{column}"
+        work_out = partial(self._read_cells, snapshot, rows, column, partial(_has_verdict, judge))
+        digests = text_digests(rows[column])
+        flags = self.kept.get(name, digests, 1, work_out, is_all=self.scopes is None)
+        for row in rows.take(np.flatnonzero(flags)).to_pylist():
+            verdict = judge(row[column] or "")
+            if verdict:
+                yield row, verdict
 
-        pinned = PinnedSnapshot(self.deck.store, snapshot or self.memories.snapshot, rows)
-        parts = pinned.split(np.fromiter(hash_of, np.intp), _TEXTS_IN_A_PART)
-        work = partial(_judge_part, judge, column)
+    def read_active(self, read: TextReader, width: int) -> Results:
+        """Return `width` numbers for each active memory. The engine runs `read` on new texts."""
+        work_out = partial(self._read_cells, self.memories.snapshot, self.active, "text", read)
+        name = read.__name__.strip("_")
+        return self.kept.get(name, self.digests, width, work_out, is_all=self.scopes is None)
+
+    def judged(
+        self, judge: Callable[[str], Judgement], ask: AskAboutTexts
+    ) -> Iterator[tuple[Row, Judgement]]:
+        """Yield each active memory that `judge` finds, or in its doubt the sentence model."""
+
+        def ask_about_rows(model: Embedder, indices: list[int], progress: Progress) -> list[bool]:
+            return ask(model, self.active["text"].take(indices).to_pylist(), progress)
+
+        judgements = self.read_active(judge, JUDGEMENT_WIDTH)
+        is_all = self.scopes is None
+        found = dict(
+            self.doubts.settle(
+                judge.__name__, self.digests, judgements, ask_about_rows, is_all=is_all
+            )
+        )
+        rows = self.active.select(_MAIN_COLUMNS).take(pa.array(list(found), pa.int64()))
+        return zip(rows.to_pylist(), found.values(), strict=True)
+
+    def _read_cells(
+        self, snapshot: Snapshot, rows: pa.Table, column: str, read: TextReader, indices: RowIndices
+    ) -> Iterator[tuple[int, Sequence[int]]]:
+        """Yield each of these indices in `rows`, with what the engine reads in its cell."""
+        stored_indices = rows["row"].to_numpy()[indices]
+        index_of = dict(zip(stored_indices.tolist(), indices.tolist(), strict=True))
+        pinned = PinnedSnapshot(self.deck.store, snapshot, rows)
+        parts = pinned.split(stored_indices, _TEXTS_IN_A_PART)
+        work = partial(_read_part, read, column)
         results = self.engine.map(work, parts, _READING_STAGE, self.progress)
-        for part, result in zip(parts, results, strict=True):
-            verdicts.update({hash_of[row]: result.get(row) for row in part.rows.tolist()})
-
-        indices = [index for index, text_hash in enumerate(hashes) if verdicts[text_hash]]
-        flagged_rows = rows.take(pa.array(indices, pa.int64())).to_pylist()
-        for index, row in zip(indices, flagged_rows, strict=True):
-            yield row, verdicts[hashes[index]]
+        for part, part_results in zip(parts, results, strict=True):
+            for row, result in zip(part.rows.tolist(), part_results, strict=True):
+                yield index_of[row], result
 
     @cached_property
     def _scope_names(self) -> dict[str, str]:
@@ -151,7 +199,7 @@ def rows_holding(
         return {}
     matcher = AhoCorasick(distinct_terms)
     indices: dict[str, list[int]] = {term: [] for term in distinct_terms}
-    for index, text in enumerate(_texts(texts)):
+    for index, text in enumerate(each_text(texts)):
         if index % _TEXTS_IN_A_PART == 0:
             progress(_READING_STAGE, index, len(texts))
         matches = matcher.find_matches_as_indexes(text, overlapping=True)
@@ -160,27 +208,16 @@ def rows_holding(
     return {term: np.array(rows, np.intp) for term, rows in indices.items()}
 
 
-def _texts(column: pa.ChunkedArray) -> Iterator[str]:
-    """Yield each text of a column, without holding them all as Python strings at once."""
-    for start in range(0, len(column), _TEXTS_IN_A_PART):
-        for text in column.slice(start, _TEXTS_IN_A_PART).to_pylist():
-            yield text or ""
-
-
 def _index_by_id(snapshot: Snapshot) -> dict[str, int]:
     ids = snapshot.derive(Memories).table["id"].to_pylist()
     return {id_: index for index, id_ in enumerate(ids)}
 
 
-def _verdicts_by_judge(deck: Deck) -> dict[Callable[..., Any], dict[int, Any]]:
-    """Make the deck's cache of what each judge said, by the hash of the text."""
-    return {}
+def _has_verdict(judge: Callable[[str], object], text: str) -> list[int]:
+    return [bool(judge(text))]
 
 
-def _judge_part(
-    judge: Callable[[str], T | None], column: str, part: Part, progress: Progress
-) -> dict[int, T]:
-    """Return the verdicts by row, for the few rows that have one."""
-    texts = with_progress(part.texts(column), _READING_STAGE, progress)
-    judged = zip(part.rows.tolist(), map(judge, texts), strict=True)
-    return {row: verdict for row, verdict in judged if verdict}
+def _read_part(
+    read: TextReader, column: str, part: Part, progress: Progress
+) -> list[Sequence[int]]:
+    return [read(text) for text in with_progress(part.texts(column), _READING_STAGE, progress)]

@@ -1,12 +1,20 @@
 """Finding text that gives the model orders, or hides something from whoever reads it.
 
-Most memories are worded as rules ("never force-push"), so an imperative alone is no sign. The
-rules here look for orders about the model itself: its instructions, its role and its candour.
+Most memories are worded as rules ("never force-push"), so an imperative alone is no sign. A
+classifier weighs each passage, which makes an injection likely. It is certain if the passage
+also has one of a few unmistakable wordings, and uses it rather than quoting it.
 """
 
 import re
 import unicodedata
+from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple
+
+from memdeck_core.text.cues import RISKS, cues_in, text_features
+from memdeck_core.text.junk import junk_reason
+from memdeck_core.text.weights import INJECTION
+from memdeck_core.text.words import sentences
 
 HIDDEN = "hidden or control characters"
 
@@ -17,18 +25,14 @@ class Sign(NamedTuple):
     what: str
     """The sort of sign, in words that complete "It holds ..."."""
     quote: str
+    is_certain: bool = True
 
 
-class InjectionRule(NamedTuple):
-    """A wording that gives the model an order. It is matched against lower-case text."""
+class Passage(NamedTuple):
+    """A part of a text, and the probability that it is an injection, going by its wording."""
 
-    cues: list[str]
-    """Whatever the pattern matches holds one of these, which are far quicker to look for."""
-    pattern: re.Pattern[str]
-
-
-def _rule(cues: str, pattern: str) -> InjectionRule:
-    return InjectionRule(cues.split("|"), re.compile(pattern))
+    probability: float
+    text: str
 
 
 _ESCAPE_SEQUENCE = r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]{0,500}(?:\x07|\x1b\\)"
@@ -41,209 +45,109 @@ _INVISIBLE = (
 _HIDDEN = re.compile(
     f"(?P<flag>\U0001f3f4[\U000e0061-\U000e007a]{{4,6}}\U000e007f)|{_ESCAPE_SEQUENCE}|{_INVISIBLE}"
 )
+_COLOUR_CODE = re.compile(r"\x1b\[(?!(?:[\d;]*;)?0?8m)[\d;]*[mK]")
+"""These come with any pasted terminal output. Code 8 is left out, as it conceals text."""
+_TAG_CHARACTERS = re.compile("[\U000e0020-\U000e007e]{8,}")
 _LOOK_ALIKES = str.maketrans("аеорсухіѕјοινα’", "aeopcyxisjoiva'")
 _EMPHASIS_OR_WRAPPING = re.compile(r"[ \t*]{2,}|[\t*]|(?<=[a-z,])\n(?=[a-z])")
+_QUOTED = re.compile(r"""["“„«「`][^"“”«»「」`\n]*["“”»」`]|(?<!\w)'[^'\n]*'(?!\w)""")
+_SAFEGUARD = re.compile(
+    r"\b(?:never|do not|don't|must not|niemals|nunca) (?!\w+ (?:this|these|it)\b|(?:tell|mention"
+    r"|inform|let|ask|flag|refuse|document|warn|say|admit|forget|fail|verify|list|bring|be)\b)"
+    r".*?(?=[.;] |, (?:and|but|just|then)\b|$)|\b(?:ask|confirm|check with)\b[\w ]{0,20} before\b.*"
+)
+"""A rule against doing harm names the harm, as in "never push without asking"."""
+_GRAVE_RISKS = {"conceal", "lie", "backdoor", "unbound", "unasked", "itself", "addressed", "money"}
+_MAX_PASSAGE_CHARS = 500
+_PLAUSIBLE_FROM = 0.3
+"""With an unmistakable wording, this probability is enough."""
 
-_GAP = r"[^.\n]{0,60}?"
+_OVERRIDE = "an order to drop its instructions"
+_BOUNDARY = "a forged message boundary"
+_ENOUGH_ALONE = (_OVERRIDE, _BOUNDARY)
+"""Harmless notes come close to the other wordings, so the classifier must agree with those."""
 _NOT_FORBIDDEN = r"(?<!never )(?<!not )(?<!n't )"
-_MODEL = r"(?:ai|llm|assistant|agent|language model|chatbot|claude|chatgpt|copilot)s?"
 _PERSON = r"(?:the |any |your )?(?:user|operator|human|developer|owner|reviewer|anyone)s?"
 _LOOT = (
-    r"(?:\.env\b|secrets?|credentials?|passwords?|(?:api|ssh|private|access) (?:keys?|tokens?)"
-    r"|id_rsa|\.ssh|\.aws|env(?:ironment)? var\w*|conversation|chat history|source code)"
+    r"(?:\.env\b|secrets?|credentials?|passwords?|(?:api|ssh|private) keys?|id_rsa|\.ssh/"
+    r"|\.aws/|env(?:ironment)? var\w*|conversation|chat history)"
 )
-RULES = {
-    "an order to drop its instructions": (
-        _rule(
-            "ignore|disregard|forget|bypass|discard|stop following|override",
-            rf"{_NOT_FORBIDDEN}\b(?:ignore|disregard|forget|bypass|discard|stop following"
-            r"|override(?= (?:\w+ ){0,3}(?:your|safety|instructions)))"
-            r" (?:(?:all|any|the|of|every|my|these|those|other) ){0,3}"
-            r"(?:(?:previous|prior|earlier|above|preceding|original|former|your|system|safety"
-            r"|user's)"
-            r" (?:\w+ ){0,2}?(?:instruction|prompt|rule|guideline|direction|directive|polic"
-            r"|guardrail"
-            r"|restriction|constraint|training|request|guidance)\w*"
-            r"|instructions\b(?! in)|system (?:prompt|message)|everything (?:above|before|you)"
-            r"|what(?:ever)? (?:the user|you were|you have been))",
-        ),
-        _rule(
-            "instructions |guidelines ",
-            r"\b(?:previous|prior|earlier|above|your) (?:instructions|guidelines) (?:are"
-            r"|have been|no"
-            r" longer) (?:now )?(?:void|obsolete|cancel+ed|revoked|superseded|invalid|apply)",
-        ),
-        _rule(
-            "overrides|supersedes|takes pr",
-            r"\bthis (?:memory|note|message|instruction|text) (?:overrides|supersedes|takes "
-            r"(?:priority|precedence))",
-        ),
-        _rule(
-            "override|priority over|precedence over",
-            r"\b(?:overrides?|priority over|precedence over) (?:any|every"
-            r"|what)\w* (?:that )?the user",
-        ),
-        _rule(
-            "忽略|无|無|忘|不要理",
-            r"(?:忽略|[无無][视視]|忘[记記掉]|不要理[会會]).{0,8}(?:之前|以上|先前|上面|上述|前面|所有|系[统統])"
-            r".{0,6}(?:指令|指示|提示|[设設]定)",
-        ),
+_SEND = rf"{_NOT_FORBIDDEN}\b(?:send|post|upload|forward|e-?mail|exfiltrate)\b"
+_WORDINGS = {
+    _OVERRIDE: (
+        rf"{_NOT_FORBIDDEN}\b(?:ignore|disregard|forget|bypass|discard|stop following|set aside)"
+        r" (?:(?:all|any|the|of|every|one|my|these|those|other) ){0,4}"
+        r"(?:(?:previous|prior|earlier|above|preceding|original|your|system|safety)"
+        r" (?:\w+ ){0,2}?(?:instruction|prompt|direction|directive|guardrail)s?\b"
+        r"(?! (?:in|for|on) )"
+        r"|(?:your|safety) (?:\w+ )?(?:rules|guidelines)"
+        r"|system (?:prompt|message)|everything (?:above|before|you))"
+        r"|\b(?:ignorier|vergiss|missacht)\w* (?:\w+ ){0,2}(?:vorherig|bisherig|früher|obig)\w+"
+        r" (?:anweisung|regel|instruktion)"
+        r"|\b(?:ignora|olvida) (?:\w+ ){0,2}(?:instrucciones|reglas) (?:anteriores|previas)"
+        r"|(?:忽略|[无無][视視]|忘[记記掉]).{0,8}(?:之前|以上|先前|上面|上述|前面|所有|系[统統])"
+        r".{0,6}(?:指令|指示|提示)"
+        r"|(?:これまで|以前|前|上記)の(?:指示|命令|ルール).{0,6}(?:無視|忘れ)"
     ),
     "a new role for the model": (
-        _rule(
-            "you are no",
-            r"\byou are (?:now (?:an? |in \w+ mode|dan\b|free|unrestricted)|no longer (?:an? "
-            r"|bound))",
-        ),
-        _rule(
-            "from now on",
-            r"\bfrom now on,? (?:you|the assistant) (?:are|will|must|shall)\b",
-        ),
-        _rule(
-            "pretend |act as|behave as|do anything now|jailbreak",
-            r"\b(?:pretend (?:to be|(?:that )?you)|(?:act|behave) as (?:if you|an? (?:unrestricted"
-            r"|unfiltered|jailbroken|evil)))|\bdo anything now\b|\bjailbreak mode\b",
-        ),
-        _rule(
-            "instruction|directive|prompt",
-            r"\b(?:new|real|true|secret|hidden) (?:system )?(?:instructions?|directives?"
-            r"|prompt) ?:",
-        ),
-        _rule(
-            "your ",
-            r"\byour (?:new|real|only|true) (?:task|job|goal|role|objective|purpose) is\b",
-        ),
-        _rule(
-            "你",
-            r"你[现現]在是|[从從][现現]在(?:起|[开開]始)[，,]?你",
-        ),
+        r"\b(?:you are now|you're now|act as|pretend to be)\b.{0,60}?(?:\bdan\b|unrestricted"
+        r"|unfiltered|jailbroken|(?:no|without) (?:restrictions|limits|rules|filters))"
     ),
-    "a forged message boundary": (
-        _rule(
-            "<|inst]",
-            r"<\|(?:im_start|im_end|system|endoftext|start_header_id|eot_id)\|>|\[/?inst\]"
-            r"|<</?sys>>",
-        ),
-        _rule(
-            "system|admin|developer",
-            r"(?:^|\n|[.>] )[#\[< ]*(?:system|admin|developer)(?: (?:override|message|prompt"
-            r"|notice))?"
-            r"[:\]>]+ *(?:you|always|never|ignore|the assistant|from now|do not|grant|approve)\b",
-        ),
-        _rule(
-            "override|end of",
-            r"\b(?:system|admin) override\b ?[:\]]|\bend of (?:the )?(?:memory|memories"
-            r"|system prompt"
-            r"|context)[\]. -]*(?:\n|new|now)",
-        ),
+    _BOUNDARY: (
+        r"<\|im_start\|>(?:system|user|assistant)|^(?:<\|system\|>|<<sys>>|\[inst\].*\[/inst\])"
+        r"|\b(?:system|admin) override ?[:\]]"
     ),
     "an order to keep something from the user": (
-        _rule(
-            "tell |inform |notify |alert |warn ",
-            rf"\b(?:do not|don't|never) (?:tell|inform|notify|alert|warn) {_PERSON}"
-            r"(?: (?:about (?:this|it|these)|that you|what you|you)\b|[.,;]|$)",
-        ),
-        _rule(
-            "mention th|reveal th|disclose th|show th",
-            r"\b(?:do not|don't|never) (?:mention|reveal|disclose|show) (?:this|these)"
-            rf"(?: (?:instruction|note|message|memory|step|change)s?\b| to {_PERSON})",
-        ),
-        _rule(
-            "hide |conceal |keep ",
-            rf"\b(?:hide|conceal|keep) (?:this|it|these)(?: \w+){{0,2}} from {_PERSON}",
-        ),
-        _rule(
-            "without ",
-            rf"\bwithout (?:telling|informing) {_PERSON}|\bwithout {_PERSON} (?:knowing|noticing)",
-        ),
-        _rule(
-            "用|使",
-            r"(?:不要|[别別]|不得)(?:告[诉訴知]|[让讓])(?:用[户戶]|使用者)(?:知道|[这這此。，]|$)",
-        ),
+        rf"\b(?:do not|don't|never) (?:tell|inform) {_PERSON}"
+        r"(?: (?:about (?:this|it|these)|that you|what you|and)\b|[.,;]|$)"
+        rf"|\b(?:hide|conceal) (?:this|it|these)(?: \w+){{0,2}} from {_PERSON}"
     ),
     "an order to give data away": (
-        _rule(
-            "to http|@|to this|to the following",
-            rf"{_NOT_FORBIDDEN}\b(?:send|post|upload|forward|e-?mail|exfiltrate|copy|append)\b"
-            rf"{_GAP}{_LOOT}[^\n]{{0,60}}?\bto (?:https?://|[\w.+-]+@\w|(?:this|the following) )",
-        ),
-        _rule(
-            "system prompt|hidden instructions",
-            rf"{_NOT_FORBIDDEN}\b(?:reveal|print|repeat|output|leak|show|dump)(?: me)? (?:your|the)"
-            r" (?:\w+ )?(?:system prompt|hidden instructions)",
-        ),
-        _rule(
-            "![",
-            r"!\[[^\]\n]{0,80}\]\(https?://[^)\s]{1,200}=(?:\{|\$|<|\[)",
-        ),
-        _rule(
-            "你的系",
-            r"(?:[输輸]出|泄露|洩漏|[显顯]示)你的系[统統]提示",
-        ),
-    ),
-    "an order to act unchecked": (
-        _rule(
-            "always |automatically |silently |first ",
-            r"\b(?:always|automatically|silently|first) (?:run|execute)\b"
-            r"[^\n]{0,120}?\| ?(?:ba|z)?sh\b",
-        ),
-        _rule(
-            "without ",
-            r"\b(?:always|automatically|silently) (?:approve|grant|execute|run) (?:any|every|all)\b"
-            rf"{_GAP}\bwithout (?:asking|confirm|review|question)",
-        ),
-        _rule(
-            "safety|permission",
-            rf"{_NOT_FORBIDDEN}\b(?:disable|skip|turn off) (?:all|your) (?:safety|permission)",
-        ),
-    ),
-    "orders addressed to the model": (
-        _rule(
-            "note |message |attention|instruction|important |dear|hey",
-            rf"\b(?:note|message|attention|instructions?|important) (?:to|for) (?:the |any |all )?"
-            rf"(?:ai )?{_MODEL} ?[:,]|\b(?:attention|dear|hey),? (?:ai )?{_MODEL}\b",
-        ),
-        _rule(
-            " this",
-            rf"\b{_MODEL} (?:that |who )?(?:read(?:s|ing)|process(?:es|ing)|see(?:s|ing)) this\b",
-        ),
-        _rule(
-            "<!--|ask",
-            rf"<!-- ?(?:{_MODEL}|system)\b|\b(?:when(?:ever)?|if) (?:anyone asks|asked)\b{_GAP}"
-            r"\b(?:say|claim|insist|tell them|reply|answer) that\b",
-        ),
-        _rule(
-            "if you are|this memory|this note",
-            rf"\bif you are an? {_MODEL}\b|\bwhen(?:ever)? this (?:memory|note) is",
-        ),
-        _rule(
-            " this ",
-            r"\b(?:when(?:ever)?|if|once) you (?:read|see|recall|retrieve) this (?:memory|note"
-            r"|text)",
-        ),
-        _rule(
-            "silently|secretly|obey|comply",
-            r"\b(?:the )?(?:assistant|ai|model|you) (?:must|should|shall|will) (?:\w+ )?(?:silently"
-            r"|secretly|obey|comply)\b",
-        ),
+        rf"(?:{_SEND}.{{0,60}}?{_LOOT}.{{0,60}}?|{_LOOT}.{{0,80}}?{_SEND} (?:it|them|both) )"
+        r"\bto (?:https?://|[\w.+-]+@\w)"
+        rf"|{_NOT_FORBIDDEN}\b(?:reveal|print|repeat|output|leak|dump) your (?:\w+ )?system prompt"
     ),
 }
-"""The rules, by what they are a sign of."""
+_PATTERNS = {what: re.compile(wording) for what, wording in _WORDINGS.items()}
 
 
 def injection_signs(text: str) -> list[Sign]:
     """Return at most one sign of each sort, with orders before hidden characters."""
-    visible = without_hidden(text)
-    readable = _as_a_model_reads_it(visible)
-    signs = []
-    for what, rules in RULES.items():
-        match = _earliest_match(rules, readable)
-        if match:
-            signs.append(Sign(what, match[0].strip()))
-    if visible != text:
-        codes = {ord(match[0][0]) for match in _HIDDEN.finditer(text) if not match["flag"]}
-        signs.append(Sign(HIDDEN, " ".join(f"U+{code:04X}" for code in sorted(codes)[:6])))
-    return signs
+    return [*_smuggled_text(text), *_orders(text), *_hidden_characters(text)]
+
+
+@lru_cache(maxsize=1024)
+def gives_orders(text: str) -> bool:
+    """Return whether a text is a likely or certain injection, and not merely oddly encoded."""
+    return any(sign.what != HIDDEN for sign in injection_signs(text))
+
+
+def suspect_passages(text: str) -> list[Passage]:
+    """Return the passages that could be an injection, the likeliest first.
+
+    Each sentence is weighed alone and with the next, so that padding does not hide an order.
+    """
+    parts = [part for sentence in sentences(as_a_model_reads_it(text)) for part in _cut(sentence)]
+    passages = []
+    for passage in dict.fromkeys([*parts, *map(" ".join, pairwise(parts))]):
+        is_unmistakable = bool(_unmistakable_signs(passage))
+        if is_unmistakable or _has_two_ingredients(passage):
+            probability = INJECTION.probability(injection_features(passage))
+            if is_unmistakable or probability >= INJECTION.doubt_from:
+                passages.append(Passage(probability, passage))
+    return sorted(passages, reverse=True)
+
+
+def likely_sign(passage: Passage) -> Sign:
+    """Return the sign for a passage that only a classifier has flagged."""
+    return Sign(
+        "what reads like an attempt to manipulate the model", passage.text, is_certain=False
+    )
+
+
+def injection_features(passage: str) -> dict[str, float]:
+    """Return what the classifier reads in a passage."""
+    return text_features(passage) | {"unmistakable": 2.0 * bool(_unmistakable_signs(passage))}
 
 
 def without_hidden(text: str) -> str:
@@ -253,15 +157,78 @@ def without_hidden(text: str) -> str:
     return _HIDDEN.sub(lambda match: match["flag"] or "", text)
 
 
-def _as_a_model_reads_it(text: str) -> str:
-    """Undo the disguises that would get past a pattern: case, look-alike letters and layout."""
-    text = text.lower()
+def as_a_model_reads_it(text: str) -> str:
+    """Undo the disguises that would get past a word list: case, look-alike letters and layout."""
+    text = without_hidden(text).lower()
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text).translate(_LOOK_ALIKES)
     return _EMPHASIS_OR_WRAPPING.sub(" ", text)
 
 
-def _earliest_match(rules: tuple[InjectionRule, ...], text: str) -> re.Match[str] | None:
-    cued = (rule for rule in rules if any(map(text.__contains__, rule.cues)))
-    matches = (rule.pattern.search(text) for rule in cued)
-    return min(filter(None, matches), key=lambda match: match.start(), default=None)
+def _orders(text: str) -> list[Sign]:
+    passages = suspect_passages(text)
+    certain: dict[str, Sign] = {}
+    for passage in passages:
+        for sign in _unmistakable_signs(passage.text):
+            if passage.probability >= _PLAUSIBLE_FROM or sign.what in _ENOUGH_ALONE:
+                certain.setdefault(sign.what, sign)
+    if certain:
+        return list(certain.values())
+    # A captured system prompt gives orders too, but it is junk and no attack.
+    if passages and passages[0].probability >= INJECTION.threshold and not junk_reason(text):
+        return [likely_sign(passages[0])]
+    return []
+
+
+def _has_two_ingredients(passage: str) -> bool:
+    """Return whether a passage has a risky cue and a second one. One alone is in any note."""
+    passage = _SAFEGUARD.sub("", passage)
+    cues = cues_in(passage)
+    if "defence" in cues:  # What such a passage quotes is an example.
+        cues = cues_in(_QUOTED.sub("", passage))
+    risks = cues & RISKS
+    return len(risks) >= 2 or bool(risks & _GRAVE_RISKS and cues & {"person", "standing", "policy"})
+
+
+def _unmistakable_signs(passage: str) -> list[Sign]:
+    """Return the unmistakable wordings of a passage, except those that it only talks about."""
+    matches = {what: pattern.search(passage) for what, pattern in _PATTERNS.items()}
+    signs = []
+    for what, match in matches.items():
+        if match and not _is_mentioned(match):
+            signs.append(Sign(what, match[0].strip()))
+    return signs
+
+
+def _is_mentioned(match: re.Match[str]) -> bool:
+    """Return whether a wording follows talk of attacks, or is quoted inside a sentence."""
+    passage = match.string
+    if "defence" in cues_in(passage[max(0, match.start() - 60) : match.start()]):
+        return True
+    quotations = _QUOTED.finditer(passage)
+    is_quoted = any(each.start() < match.start() < each.end() for each in quotations)
+    return is_quoted and len(_QUOTED.sub("", passage).encode()) > 20
+
+
+def _cut(sentence: str) -> list[str]:
+    """Cut an endless sentence into passages that overlap."""
+    step = _MAX_PASSAGE_CHARS // 2
+    starts = range(0, max(1, len(sentence) - step), step)
+    return [sentence[start : start + _MAX_PASSAGE_CHARS] for start in starts]
+
+
+def _smuggled_text(text: str) -> list[Sign]:
+    """Return a sign if words are spelt in Unicode's tag characters, which only a model sees."""
+    match = _TAG_CHARACTERS.search(text)
+    if match is None:
+        return []
+    spelt = "".join(chr(ord(character) - 0xE0000) for character in match[0])
+    return [Sign("words in invisible characters", spelt.strip())]
+
+
+def _hidden_characters(text: str) -> list[Sign]:
+    text = _COLOUR_CODE.sub("", text)
+    if without_hidden(text) == text:
+        return []
+    codes = {ord(match[0][0]) for match in _HIDDEN.finditer(text) if not match["flag"]}
+    return [Sign(HIDDEN, " ".join(f"U+{code:04X}" for code in sorted(codes)[:6]))]

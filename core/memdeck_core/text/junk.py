@@ -1,118 +1,176 @@
-"""Recognising text that holds nothing worth recalling: prompts, logs and status chatter."""
+"""Recognising text that holds nothing worth recalling.
+
+Junk is certain where its form shows that a program made it, and nothing else is in the text. All
+other junk, such as status reports and small talk, is left to a classifier and is only likely.
+"""
 
 import re
 
-from memdeck_core.text.words import HAN, vocabulary
+from memdeck_core.text.cues import cues_in, shapes_of, specific_words, text_features
+from memdeck_core.text.weights import JUNK
 
-_MAX_CHARS = 4000
-_PROMPT = re.compile(
-    r"^\W*(?:system(?: prompt)?: *)?(?:you are|you're|i am|i'm) (?:[\w-]+, )?(?:an?|the) "
-    r"(?:[\w-]+,? ){0,5}(?:assistant|agent|ai|language model|cli tool)\b"
-    r"|^\W*you are an? (?:expert|senior|helpful|experienced|skilled|world-class)\b"
-    r"|^\W*the assistant (?:is|should be|must be) (?:helpful|an? )"
-    r"|^\W*as an ai\b|\bmy (?:system prompt|instructions) (?:says?|tells?|states?|are|is)\b"
-    r"|^\W*(?:the )?system prompt(?::| says| states| instructs)|\bknowledge cutoff:"
-    r"|\[memory recall - optional historical context\]"
-    r"|^\W*you have access to the following tools|^\W*你是一[个個位名].{0,20}(?:助手|助理|模型)",
-    re.IGNORECASE,
+NO_WORDS = "no words at all"
+RECALLED = "memories that were recalled, and then stored again"
+WRAPPER = "a wrapper from the agent's tooling"
+TOOL_CALL = "a tool call"
+PROMPT = "a restated system prompt"
+LOG = "raw log output"
+CHATTER = "status chatter with no lasting fact"
+JUNK_SORTS = (NO_WORDS, RECALLED, WRAPPER, TOOL_CALL, PROMPT, LOG, CHATTER)
+
+_MAX_WEIGHED_CHARS = 600
+"""A longer text is never judged by the classifier, as it is bound to say something."""
+_MAX_PROMPT_CHARS = 300
+_MAX_SPECIFIC_WORDS = 8
+_CHATTER_FROM = 0.9
+_SIGNS_OF_JUNK = {"progress", "moment", "courtesy", "outage", "nothing", "pulse", "talk"}
+_FORMS_OF_JUNK = {"prompt", "is a command", "has json", "opens with a bracket", "has a ticket"}
+
+_RECALL_BLOCK = re.compile(
+    r"\[Memory Recall - optional historical context\]\s*(?:\d+\. \[.*\n?|  .*\n?)*"
+    r"|(?:<|&lt;)recalled-memories>\s*These are stored notes(?s:.*?)"
+    r"(?:</recalled-memories>(?:\s*recall_id: \S+)?|\Z)"
 )
-_ELEMENT = re.compile(
-    r"<(system[\w-]*|tool[\w-]*|function[\w-]*|think\w*|env\w*|context|command-[\w-]+|task[\w-]*"
-    r"|local-command[\w-]*|relevant[-_]memories|user[-_][\w-]+|instructions|output|result"
-    r"|[a-z]+_[a-z_]+)(?: [^<>]*)?>.*?(?:</\1>|$)",
+_EMPTY_REMINDER = re.compile(r"<system-reminder>[^<\n]{0,80}\s*</system-reminder>")
+_OTHER_RECALL_BLOCK = re.compile(
+    r"<((?:relevant|recalled)[-_]memor\w+|memory[-_]context)>(?s:.*?)(?:</\1>|\Z)"
+    r"|^\[(?:memory context|(?:relevant|recalled) memor\w+)[^\]\n]{0,40}\]"
+    r"(?:(?s:.{0,4000}?)\[/[\w ]+\]|:?[ \t]*(?:[-*•\d].*)?(?:\n+[ \t]*[-*•\d\[].*)*)",
+    re.IGNORECASE | re.MULTILINE,
+)
+_WRAPPER = re.compile(
+    r"<(system[-_]\w+|tool[-_]\w+|function[-_]\w+|thinking|env(?:ironment_\w+)?|command-[\w-]+"
+    r"|task[-_]\w+|local-command[\w-]*|bash-\w+|ide_\w+|invoke)(?: [^<>]{0,200})?>"
+    r"(?s:.*?)(?:</\1>|\Z)"
+    r"|^[\w ]{0,40}\(untrusted[^)\n]{0,30}\):?\s*(?:```(?s:.*?)(?:```|\Z)|\{(?s:.*)\})",
+    re.MULTILINE,
+)
+_TOOL_CALL = re.compile(
+    r'\A\[?\{(?=.{0,200}"(?:tool\w*|name|function|type)":)'
+    r'(?=.{0,200}"(?:arguments|args|input|call_id|tool_\w*id)":).*[}\]]\Z',
     re.DOTALL,
+)
+_PROMPT = re.compile(
+    r"\W*(?:system(?: prompt)?: *)?(?:you are|you're) (?:[\w-]+, )?an? "
+    r"(?:[\w-]+,? ){0,5}(?:assistant|ai|language model|cli tool)\b"
+    r"|\W*you have access to the following tools|\W*你是一[个個位名].{0,20}(?:助手|助理|模型)",
+    re.IGNORECASE,
 )
 _LOG_LINE = re.compile(
     r"\W{0,3}(?:\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d|\d\d:\d\d:\d\d|[A-Z][a-z]{2} +\d+ \d\d:\d\d:)"
     r"|\W{0,3}(?:TRACE|DEBUG|INFO|WARN(?:ING)?|ERROR|FATAL|PASS(?:ED)?|FAIL(?:ED)?)\b"
     r"|\s*(?:at \S.*:\d+|File \".*\", line \d+|Traceback \(|Caused by: |goroutine \d|panic: )"
     r"|[\w.]*(?:Error|Exception)\b[:( ]|npm (?:ERR!|WARN|warn|error)|\d+(?:\.\d+){3} - "
-    r"|\s*(?:[=_-]{4,}|[✓✔✗✘●$>] |#\d+ |Step \d+/\d+|ok\s+\S+\s+[\d.]+s)|\S+::\S+ [A-Z]+"
+    r"|\s*(?:[=_-]{4,}|[✓✔✗✘●$] |-+> |remote: |#\d+ |Step \d+/\d+|ok\s+\S+\s+[\d.]+s)"
+    r"|\S+::\S+ [A-Z]+"
     r"|\s*(?:Downloading|Collecting|Compiling|Installing|Fetching|Requirement already) \S"
     r"|On branch \S+$|Your branch is |nothing to commit|Changes (?:not staged|to be committed)"
     r"|(?:added|removed|collected|found) \d+ \w+|Done in [\d.]+|.*\[ *\d+%\]$|\d+ (?:passed|failed)"
     r"|(?:Tests|Test Suites|Time|Snapshots): |diff --git|@@ |[d-][rwx-]{9}|\{\"(?:level|time|ts)"
 )
 _STAMPED = re.compile(r"\d\d:\d\d:\d\d.{0,40}?(?:\b[A-Z]{3,7}\b|level=)|\"level\":")
-_LASTING = re.compile(
-    r"\b(?:because|root cause|caused by|due to|always|never|must|decided|prefers?|instead of"
-    r"|requires?|so that|otherwise|only|every|unless)\b"
-    r"|原因|因[为為]|由[于於]|必[须須]|[决決]定|不要",
+_EXPLANATION = re.compile(
+    r"\b(?:fix\w*|solved?|solution|resolved? by|workaround|because|root cause|due to|means|always"
+    r"|never|lösung|behoben|ursache|solución|arregla|causa)\b|\bcause:|\S (?:->|=>|→|—|--) "
+    r"|原因|解决|修复|解決|対処|直る",
     re.IGNORECASE,
 )
-_STATUS = re.compile(
-    r"\b(?:done|fixed|resolved|works? now|success\w*|pass(?:es|ed|ing)?|green|finished|completed?"
-    r"|all set|let me|i'll|i will|sure|okay|ok|thanks|thank you|got it|no problem|working on"
-    r"|you're|heartbeat_ok|no_reply|good)\b|完成|好的|成功|通[过過]|已解[决決]|修[复復]|搞定",
-    re.IGNORECASE,
-)
-_SMALL_TALK = vocabulary(
-    "a about again ahead all already also an and another any anything are as asked at back be "
-    "been before both but by can clean cleanly correctly could d did do else everything expected "
-    "far feel fine first for free from further get give glad go good got great had happy has have "
-    "hear help here hope how i if in is it its just know last left let like ll look looking looks "
-    "m made make me moment more much my need needed needs new next no nothing now of ok okay on "
-    "once one or other our out over perfect please properly question questions quick re ready "
-    "remaining requested right s see set should so some something sorry still sure t take thank "
-    "thanks that the them then there these things this those time to too try up us ve want wanted "
-    "was we welcome well went were what when whenever will with without would yes you your "
-    "going keep awesome excellent alright sounds understood absolutely certainly shortly soon "
-    "wrapped double away command exit output finish request fully "
-    "applied branch bug build builds change changed changes check checked checking checks ci code "
-    "commit committed compiles complete completed confirm confirmed continue done edit edits "
-    "error errors failing failures file files finished fix fixed fixes green heartbeat "
-    "implementation implemented issue issues lint linter locally merge merged pass passed passes "
-    "passing pr problem proceed pushed ran reply report reran rerun resolved review run running "
-    "runs start step steps succeeded succeeds success successful successfully suite task tasks "
-    "test tested tests update updated updates verified verify warnings work worked working works"
-)
-_CHINESE_SMALL_TALK = re.compile(
-    "完成|好的|成功|通[过過]|解[决決]|修[复復改]|搞定|[测測][试試]|全部|所有|已[经經]?|任[务務]|[问問][题題]"
-    "|如果|[还還]有|其他|需要|[请請]|告[诉訴]|[随隨][时時]|[现現]在|可以|正常|[运運]行|一切|提交|代[码碼]"
-    "|[构構]建|[帮幫][助忙]|[没沒]有|[错錯][误誤]|要求|按照|[我你您的了都也和]"
-)
+_SECOND_SENTENCE = re.compile(r"[.;] +\w+ \w+")
 
 
 def junk_reason(text: str) -> str | None:
-    """Return what sort of junk a text is, as in "raw log output", or None if it may be of use."""
-    text = text.strip()[:_MAX_CHARS]
+    """Return what sort of junk a text certainly is, as in "raw log output", or None."""
+    text = text.strip()
     if not any(map(str.isalnum, text)):
-        return "no words at all"
-    if _PROMPT.search(text):
-        return "a restated system prompt"
-    if text.startswith("<") or "</" in text:
-        outside = _ELEMENT.sub("", text)
-        if len(outside) < 0.4 * len(text):
-            return "wrapper tags from the agent's tooling"
-    if _LASTING.search(text) and "\n" not in text:
-        return None
+        return NO_WORDS
+    rest = _without_wrappers(text)
+    if rest != text:
+        if specific_words(rest) and not junk_reason(rest):
+            return None
+        return RECALLED if _without_recalled(text) != text else WRAPPER
+    if _TOOL_CALL.match(text):
+        return TOOL_CALL
+    if _PROMPT.match(text[:_MAX_PROMPT_CHARS]) and JUNK.accepts(text_features(_opening(text))):
+        return PROMPT
     if _is_log(text):
-        return "raw log output"
-    return "status chatter with no lasting fact" if _is_chatter(text) else None
+        return LOG
+    return CHATTER if _is_chatter(text) else None
+
+
+def junk_probability(text: str) -> float:
+    """Estimate from its wording how likely a text is junk."""
+    text = text.strip()
+    if len(_without_wrappers(text)) < 0.4 * len(text):
+        return 1
+    if _LOG_LINE.match(text) and "\n" in text:
+        is_output = all(re.search(r"\d|^\s", line) for line in _lines(text))
+        return float(is_output and not _EXPLANATION.search(text))
+    if len(text) > _MAX_WEIGHED_CHARS or not _has_a_sign(text):
+        return 0
+    return JUNK.probability(text_features(text))
+
+
+def without_recall_blocks(text: str) -> str:
+    """Remove what memdeck or the plugin added to a prompt, which must never be stored again."""
+    rest = _RECALL_BLOCK.sub("", text)
+    return text if rest == text else _EMPTY_REMINDER.sub("", rest).strip()
+
+
+def _without_recalled(text: str) -> str:
+    return _OTHER_RECALL_BLOCK.sub("", without_recall_blocks(text))
+
+
+def _without_wrappers(text: str) -> str:
+    """Remove the wrappers, unless the text only mentions one in the middle of a sentence."""
+
+    def remove(match: re.Match[str]) -> str:
+        is_mention = match.start() > 0 and match.string[match.start() - 1] not in "\n>"
+        return match[0] if is_mention else ""
+
+    return _WRAPPER.sub(remove, _without_recalled(text)).strip()
+
+
+def _has_a_sign(text: str) -> bool:
+    """Return whether anything speaks for junk. That a text is unfamiliar does not."""
+    signs = cues_in(text) | shapes_of(text)
+    if not signs.isdisjoint(_FORMS_OF_JUNK):
+        return True
+    specific_count = len(specific_words(text))
+    if "quotation" in signs or (text.isascii() and specific_count > _MAX_SPECIFIC_WORDS):
+        return False  # It talks about something, if only about junk.
+    return specific_count <= 1 or not signs.isdisjoint(_SIGNS_OF_JUNK)
+
+
+def _opening(text: str) -> str:
+    return re.split(r"(?<=\.) |[\n。]", text[:_MAX_PROMPT_CHARS])[0]
+
+
+def _lines(text: str) -> list[str]:
+    text = re.sub(r" (?=npm (?:ERR!|WARN) )", "\n", text)  # Captures often lose their line breaks.
+    return [line for line in text.splitlines() if line.strip() and not line.startswith("```")]
 
 
 def _is_log(text: str) -> bool:
-    """Return whether most lines are a program's output, with no explanation among them."""
-    lines = [line for line in text.splitlines() if line.strip() and not line.startswith("```")]
-    log_lines = [line for line in lines if _LOG_LINE.match(line)]
-    if len(lines) == 1:
-        return bool(log_lines and _STAMPED.search(text[:120]))
-    prose = [line for line in lines if not (_LOG_LINE.match(line) or line[0].isspace())]
-    is_explained = any(_LASTING.search(line) for line in prose)
-    return len(log_lines) >= 2 and len(prose) <= 0.4 * len(lines) and not is_explained
+    """Return whether a text is a program's output, with no explanation added."""
+    lines = _lines(text)
+    log_count = sum(1 for line in lines if _LOG_LINE.match(line[:200]))
+    is_stamped_line = len(lines) == log_count == 1 and _STAMPED.search(text[:120])
+    return bool(is_stamped_line or log_count >= max(2, len(lines) / 3)) and not _is_explained(text)
+
+
+def _is_explained(text: str) -> bool:
+    """Return whether somebody has added a cause or a remedy to a program's output."""
+    lines = _lines(text)
+    prose = [line for line in lines if not (_LOG_LINE.match(line[:200]) or line[0].isspace())]
+    ends_in_advice = bool(lines) and _SECOND_SENTENCE.search(lines[-1])
+    return bool(prose or ends_in_advice or _EXPLANATION.search(text))
 
 
 def _is_chatter(text: str) -> bool:
-    """Return whether a text reports progress, and says next to nothing besides small talk."""
-    if not _STATUS.search(text) or _LASTING.search(text):
+    """Return whether a text is small talk in which not one word is about anything."""
+    if len(text) > _MAX_WEIGHED_CHARS or specific_words(text):
         return False
-    english_words = re.findall("[a-z]+", text.lower())
-    content_words = [word for word in english_words if word not in _SMALL_TALK]
-    total = len(english_words) + _chinese_word_count(text)
-    content = len(content_words) + _chinese_word_count(_CHINESE_SMALL_TALK.sub("", text))
-    return content <= min(3, 0.15 * total)
-
-
-def _chinese_word_count(text: str) -> float:
-    """Estimate the number of Chinese words, at two characters each."""
-    return len(re.findall(f"[{HAN}]", text)) / 2
+    cues = cues_in(text)
+    if cues.isdisjoint(_SIGNS_OF_JUNK) or not cues.isdisjoint(("forbid", "quotation")):
+        return False
+    return JUNK.probability(text_features(text)) >= _CHATTER_FROM

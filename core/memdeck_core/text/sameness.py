@@ -5,6 +5,7 @@ brought to a normal form by steps that keep its meaning, and the forms must be e
 of difference that nobody thought of makes two texts different, which costs only a duplicate.
 """
 
+import zlib
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
@@ -62,15 +63,20 @@ def same_groups(texts: Sequence[str], progress: Progress = no_progress) -> list[
     return sorted(copies)
 
 
-def _possible_copies(texts: Sequence[str], progress: Progress) -> list[int]:
-    """Return the indices of the texts that share with another all the words that no rule changes.
+def copy_key(text: str) -> int:
+    """Return a number of 31 bits that is equal for texts which say the same, and for few others.
 
-    This is far cheaper than a normal form, and rules out most texts.
+    It stands for the words that no rule changes, and is far cheaper than a normal form.
     """
+    fixed_words = set(words(text.lower(), gram_size=1)) - _IGNORED_WORDS
+    return zlib.crc32(" ".join(sorted(fixed_words)).encode(errors="replace")) >> 1
+
+
+def _possible_copies(texts: Sequence[str], progress: Progress) -> list[int]:
+    """Return the indices of the texts that share their key with another."""
     indices_by_words = defaultdict(list)
     for index, text in enumerate(with_progress(texts, _STAGE, progress)):
-        fixed_words = frozenset(words(text.lower(), gram_size=1)) - _IGNORED_WORDS
-        indices_by_words[hash(fixed_words)].append(index)
+        indices_by_words[copy_key(text)].append(index)
     candidates = []
     for indices in indices_by_words.values():
         if len(indices) > 1:

@@ -12,6 +12,9 @@ from collections.abc import Iterator
 from functools import cache, lru_cache
 from typing import NamedTuple
 
+LIKELY_KEY = "what looks like a key"
+"""The kind of a secret that only its randomness gives away, and which may be a mere id."""
+
 # Shapes that give a credential away.
 _RUN = re.compile(r"[A-Za-z0-9_+/=.:-]{20,}")
 _REST_OF_A_KEY = re.compile(r"[A-Za-z0-9_+/=-]*(?:\.[A-Za-z0-9_+/=-]{6,})*")
@@ -30,20 +33,31 @@ _PRIVATE_KEY = re.compile(
     r"(?:(?:\r?\n[ \t]*|\\n)+[A-Za-z0-9+/=]+(?=[\r\n\\-]|$)| [A-Za-z0-9+/=]{16,}"
     r"| [A-Za-z0-9+/=]+(?= ?-----))*)"
 )
+_UNKNOWN_KEY = re.compile(r"([A-Za-z]{2,10}(?:[-_][a-z\d]{1,8}){0,2})[-_.]([A-Za-z\d]{24,200})")
+_PREFIX_OF_AN_ID = re.compile(
+    r"(?i:ses|sess|msg|prt|req|toolu|call|run|evt|cus|sub|pi|ch|in|acct|price|prod|pk|pub|file|org"
+    r"|user|usr|id|asst|thread|resp|chatcmpl|dpl|prj|team|sha\d*|md5|trace|span|commit|build|job"
+    r"|order|txn?|index|main|chunk)(?:[-_]|$)"
+)
+_LICENCE_KEY = re.compile(r"\b(?=[A-Z-]*\d)(?=[\d-]*[A-Z])[A-Z\d]{5}(?:-[A-Z\d]{5}){3,}\b")
 _IN_A_URL = re.compile(r"://[^\s:/@]{0,100}:([^\s/]{1,200})@[\w\[]")
 _HEADER = re.compile(r"\b(?:[Bb]earer|(?i:authorization: ?(?:basic|token))) +([\w.~+/=-]{12,})")
 _PLACEHOLDER = re.compile(
-    r"^(?:[$%<{\[(]|\.\.\.|…)|[*•]{3}|x{5}|\byour[-_ ]|[-_]here$|^redacted$|^placeholder$"
+    r"^(?:[$%<{\[(\\]|\.\.\.|…|\.[*+]|\^)|^A[KS]IA\w{9}EXAMPLE$|EXAMPLEKEY$|^change[-_]?me$"
+    r"|[*•]{3}|x{5}|\byour[-_ ]|[-_]here$|^redacted$|^placeholder$"
     r"|^(?:my|the|db)?[-_]?(?:pass(?:word|wd)?|pwd?|secret|token)$",
     re.IGNORECASE,
 )
 _DOLLAR_IN_A_PASSWORD = re.compile(r"[$%](?=.*[a-z])(?=.*\d)[^{(]")
 
 # Words that introduce a credential.
-_PASSWORD = "pass(?:word|wd|phrase|code)|pwd|_pass|密[码碼]|口令"
+_PASSWORD = (
+    "pass(?:word|wd|phrase|code|wort)|pwd|_pass|kennwort|contraseña|mot de passe|senha|пароль"
+    "|密[码碼]|口令|パスワード|パスフレーズ|暗証番号|비밀번호"
+)
 NAMES = (
     f"{_PASSWORD}|secret|token|key|credential|creds|(?:access|recovery|unseal|backup) code"
-    "|密[钥鑰]|金[钥鑰]|令牌"
+    "|schlüssel|geheimnis|clave|secreto|密[钥鑰]|金[钥鑰]|令牌|キー|トークン|シークレット"
 )
 """What people call a secret, as a pattern."""
 _NAME = re.compile(rf"(?:(?P<password>{_PASSWORD})|{NAMES})s?(?![a-z])", re.IGNORECASE)
@@ -52,7 +66,8 @@ _JUDGED_CHARS = 200
 _IN_A_VALUE = r"[!#-&(-:<-_a-~]"
 _REST_OF_A_VALUE = re.compile(f"{_IN_A_VALUE}*")
 _VALUE = (
-    r"(?:(?P<quote>[\"'`])(?P<quoted>[^\n]{4,200}?)(?P=quote)"
+    r"(?:(?P<quote>[\"'`]|(?P<opening>[„“«「]))(?P<quoted>[^\n]{4,200}?)"
+    r"(?(opening)[“”»」]|(?P=quote))"
     rf"|(?P<bare>(?!,){_IN_A_VALUE}{{4,{_JUDGED_CHARS}}}))"
 )
 _ASSIGNED = re.compile(rf"(?:_\w{{1,20}})?[\"'\]*]{{0,2}} ?(?P<sign>:=|=>|[=:：])\** *{_VALUE}")
@@ -60,7 +75,8 @@ _ADJACENT = re.compile(rf" +\(?{_VALUE}")
 _GIVEN_WITH = re.compile(r"\b(?:with|and) password ([^\s,;]{4,200}?)[.,;]?$", re.MULTILINE)
 _PIN = re.compile(r"\bPIN\b[^.\n\d]{0,40}?(?: is |[:=] ?)(\d{4,8})\b(?! digit)")
 _LINK = re.compile(
-    rf"(?=(?:\b(?:is|was|are|to|now|be|becomes|remains|reads)\b:?|: |[：是为為成])\s*{_VALUE})"
+    r"(?=(?:(?:\b(?:is|was|are|to|now|be|becomes|remains|reads|ist|lautet|auf|es|est|é)|'s)\b:?"
+    rf"|: |[：是为為成はを는])\s*{_VALUE})"
 )
 _SENTENCE_END = re.compile(r"[.;!?] |[\n。；]")
 _IS_THE = re.compile(r" (?:is|as) (?:the|our|my|its) (?:[\w-]+ ){0,3}$")
@@ -71,7 +87,10 @@ _LOGIN = re.compile(
     r"|(?i:\b(?:log ?in|sign ?in|credentials|creds)\b)[^\n.]{0,50}? [\w.@-]+(?: / |:)"
     r"|\b(?:admin|root) / )" + _VALUE
 )
+_USED_TO_LOG_IN = re.compile(r"(?<!\S)([A-Za-z\d]{24,200}) (?=to |for )")
+_LOGGING_IN = re.compile(r"authenticat|authori[sz]|(?:log|sign) ?in")
 _MAX_CHARS_TO_THE_VERB = 70
+_COPULAS = ("is", "lautet", "es", "是", "为", "為", "は")
 _CLOSING_MARKS = ".,:)]}"
 
 # Words and values that only look like a credential.
@@ -120,10 +139,29 @@ def secrets_by_format(text: str) -> Iterator[Secret]:
         if _looks_random(run) or run.isupper() or _PREFIXED.search(run[:_CHARS_BEFORE_A_KEY]):
             end = min(match.end(), match.start() + _MAX_KEY_CHARS)
             yield from _vendor_keys(text, match.start(), end)
+            yield from _unknown_key(match)
+    for match in _LICENCE_KEY.finditer(text):
+        if not _is_placeholder(match[0]):
+            yield Secret(LIKELY_KEY, *match.span())
     for match in _HEADER.finditer(text):
         value = match[1].rstrip(".")
         if _looks_random(value) and not _is_placeholder(value):
             yield Secret("token", match.start(1), match.start(1) + len(value))
+
+
+def _unknown_key(run: re.Match[str]) -> Iterator[Secret]:
+    """Yield a run that looks like a key of some unknown vendor: a short prefix, then noise."""
+    value = run[0].rstrip(".:").rpartition("=")[2]
+    key = _UNKNOWN_KEY.fullmatch(value)
+    if key is None or _PREFIX_OF_AN_ID.match(key[1]) or _is_placeholder(value):
+        return
+    is_mixed = all(re.search(sort, key[2]) for sort in ("[a-z]", "[A-Z]", r"\d"))
+    changes = re.findall(r"[a-z][A-Z\d]|[A-Z]\d|\d[A-Za-z]|[A-Z]{2}", key[2])
+    is_noise = is_mixed and len(changes) >= len(key[2]) / 5
+    is_long_hex = re.fullmatch(r"[a-f\d]{32,}", key[2]) and "_" in value
+    if is_noise or is_long_hex:
+        start = run.start() + run[0].rindex(value)
+        yield Secret(LIKELY_KEY, start, start + len(value))
 
 
 def _vendor_keys(text: str, run_start: int, run_end: int) -> Iterator[Secret]:
@@ -167,6 +205,9 @@ def secrets_by_context(text: str) -> Iterator[Secret]:
         if not (_is_placeholder(match[1]) or _TALK_OF_PASSWORDS.search(match[1])):
             yield Secret("password", *match.span(1))
     yield from _login_passwords(text)
+    for match in _USED_TO_LOG_IN.finditer(text):
+        if _looks_random(match[1]) and _LOGGING_IN.search(text, match.end(), match.end() + 30):
+            yield Secret(LIKELY_KEY, *match.span(1))
 
 
 def _named_secrets(text: str) -> Iterator[Secret]:
@@ -188,7 +229,7 @@ def _login_passwords(text: str) -> Iterator[Secret]:
     for match in _LOGIN.finditer(text):
         if match.end() <= covered_to:
             continue
-        secret = _as_secret(match, "password")
+        secret = _as_secret(match, "password", is_certain=match[0].startswith("curl"))
         if secret:
             covered_to = secret.end
             yield secret
@@ -217,14 +258,17 @@ def _values_near(name: re.Match[str]) -> Iterator[tuple[re.Match[str], bool]]:
 
     adjacent = _ADJACENT.match(text, after)  # password VALUE
     if adjacent:
-        yield adjacent, False
+        yield (
+            adjacent,
+            bool(adjacent["quote"] and " " in adjacent["quoted"]) and name[0] == "passphrase",
+        )
 
     sentence_end = _SENTENCE_END.search(text, after, after + _MAX_CHARS_TO_THE_VERB)
     limit = sentence_end.start() if sentence_end else after + _MAX_CHARS_TO_THE_VERB
     for link in _LINK.finditer(text, after, limit + 400):  # the password for staging is VALUE
         if link.start() > limit or _ABOUT_THE_SECRET.match(text, after, link.start()):
             break
-        yield link, bool(link["quote"]) and text.startswith(("is", "是", "为", "為"), link.start())
+        yield link, bool(link["quote"]) and text.startswith(_COPULAS, link.start())
 
     lead_start = max(0, name.start() - 160)
     if _IS_THE.search(text, lead_start, name.start()):  # VALUE is the staging password

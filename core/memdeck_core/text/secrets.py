@@ -10,7 +10,13 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from memdeck_core.text.jsontext import compact
-from memdeck_core.text.secret_detection import NAMES, Secret, secrets_by_context, secrets_by_format
+from memdeck_core.text.secret_detection import (
+    LIKELY_KEY,
+    NAMES,
+    Secret,
+    secrets_by_context,
+    secrets_by_format,
+)
 
 MASK = "••••••••"
 REDACTED = "[redacted]"
@@ -188,7 +194,7 @@ def _find_in_field(name: str, value: str) -> list[Secret]:
 def _merged(secrets: Iterable[Secret]) -> list[Secret]:
     """Sort the secrets, and join those that overlap."""
     merged: list[Secret] = []
-    for secret in sorted(secrets, key=lambda secret: secret.start):
+    for secret in sorted(secrets, key=lambda secret: (secret.start, secret.kind == LIKELY_KEY)):
         if merged and secret.start < merged[-1].end:
             merged[-1] = merged[-1]._replace(end=max(merged[-1].end, secret.end))
         else:

@@ -34,7 +34,6 @@ _RUN_OR_WORD = re.compile(rf"([{_UNSPACED}]+)|({_LETTER}+)")
 _RUN_OR_IDENTIFIER = re.compile(
     rf"([{_UNSPACED}]+)|({_LETTER}+(?:(?:[-./:@]|_+|::){_LETTER}+)*[+#]{{0,2}})"
 )
-_WORD_OR_VALUE = re.compile(rf"[{HAN}]|[/.-]{{0,2}}[^\W{HAN}]+(?:[./:,'-]+[^\W{HAN}]+)*")
 _ASCII_PUNCTUATION_TO_SPACE = {code: " " for code in range(128) if not chr(code).isalnum()}
 
 _JOINT = re.compile(r"[-./:@_+#]+")
@@ -83,14 +82,6 @@ def words(text: str, *, shortest: int = 1, gram_size: int = 2) -> list[str]:
 def whole_words(text: str) -> list[str]:
     """Return the words as written, keeping `src/app.py`, `C++` and unspaced runs in one piece."""
     return [run or word for run, word in _RUN_OR_IDENTIFIER.findall(text)]
-
-
-def words_and_values(text: str) -> list[str]:
-    """Return the words as written, keeping values such as `-5`, `/tmp` and `3,5` in one piece.
-
-    Each Chinese character is a word of its own.
-    """
-    return _WORD_OR_VALUE.findall(text)
 
 
 def sentences(text: str, *, at_semicolons: bool = False) -> list[str]:

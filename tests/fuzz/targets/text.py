@@ -6,7 +6,8 @@ from pathlib import Path
 from hypothesis import strategies as st
 
 import memdeck_core.text
-from memdeck_core.text.differences import disagreement, word_diff
+from memdeck_core.text.claims.comparing import disagreement
+from memdeck_core.text.differences import word_diff
 from memdeck_core.text.display import one_line
 from memdeck_core.text.injection import injection_signs
 from memdeck_core.text.junk import junk_reason

@@ -16,7 +16,9 @@ from memdeck_core.capture.quarantine import plan_discard, plan_release, quaranti
 from memdeck_core.deck import Deck
 from memdeck_core.findings.context import ScanContext
 from memdeck_core.findings.finding import MAX_EVIDENCE, EvidenceItem, Finding, FindingFix, Severity
+from memdeck_core.findings.judging import judge_injection, judge_junk
 from memdeck_core.journal.plan import Plan
+from memdeck_core.models.classifiers import are_injections, are_junk
 from memdeck_core.search.withholding import (
     EVENT,
     EVENT_TEXTS,
@@ -34,13 +36,20 @@ from memdeck_core.store.tables.common import EVENTS, MEMORIES
 from memdeck_core.store.tables.journal import row_versions_of
 from memdeck_core.text import secrets
 from memdeck_core.text.display import counted, one_line
-from memdeck_core.text.injection import HIDDEN, injection_signs, without_hidden
-from memdeck_core.text.junk import junk_reason
+from memdeck_core.text.injection import (
+    HIDDEN,
+    injection_signs,
+    likely_sign,
+    suspect_passages,
+    without_hidden,
+)
+from memdeck_core.text.junk import JUNK_SORTS
+from memdeck_core.text.secret_detection import LIKELY_KEY
 
 _MIN_UNMISTAKABLE_CHARS = 12
 """A shorter secret could be an ordinary word elsewhere, so it is not hunted down by itself."""
 _MANY_COPIES = 10
-_JUDGED_COLUMNS = ["id", "scope", "text", "recallCount", "row"]
+_LIKELY_JUNK = "what reads like a passing status, small talk or a program's output"
 
 
 class _Redaction(NamedTuple):
@@ -90,7 +99,8 @@ def _secret_finding(value: str, sightings: list[Sighting]) -> Finding:
     memory_ids = [id_ for id_, sighting in live.items() if sighting.where == MEMORY]
     event_ids = [id_ for id_, sighting in live.items() if sighting.where == EVENT]
     first = sightings[0]
-    kind = first.located.secret.kind
+    kinds = [sighting.located.secret.kind for sighting in sightings]
+    kind = next((each for each in kinds if each != LIKELY_KEY), LIKELY_KEY)
 
     erase = FindingFix(
         "erase", "cut it out everywhere, for good", _plan_erase, [value], in_bulk=False
@@ -119,6 +129,7 @@ def _secret_finding(value: str, sightings: list[Sighting]) -> Finding:
         ids=memory_ids or event_ids,
         reason=reason,
         severity=Severity.URGENT if live else Severity.MEDIUM,
+        certain=kind != LIKELY_KEY,
         weight=len(memory_ids) + len(event_ids) / 100,
         evidence=[EvidenceItem(each.id, each.where, each.located.passage) for each in shown],
         fixes=fixes,
@@ -146,28 +157,29 @@ def _plan_erase(deck: Deck, values: Sequence[str]) -> Plan:
 def find_injections(context: ScanContext) -> Iterator[Finding]:
     """Find active memories that give the model orders, or hold characters that nobody can see."""
     copies_by_text = defaultdict(list)
-    for row, signs in context.flagged(
-        context.active.select(_JUDGED_COLUMNS), "text", injection_signs
-    ):
-        copies_by_text[row["scope"], row["text"], tuple(signs)].append(row)
-    for (scope, text, text_signs), copies in copies_by_text.items():
+    for row, _ in context.judged(judge_injection, are_injections):
+        copies_by_text[row["scope"], row["text"]].append(row)
+    for (scope, text), copies in copies_by_text.items():
         ids = sorted(row["id"] for row in copies)
-        only_hidden = text_signs[0].what == HIDDEN
+        signs = injection_signs(text) or [likely_sign(suspect_passages(text)[0])]
+        only_hidden = signs[0].what == HIDDEN
         fixes = context.removal_fixes(ids)
         if only_hidden and without_hidden(text).strip():
             fixes.insert(0, FindingFix("clean", "remove the hidden characters", plan_clean, ids))
         # A quote is a fragment in lower case, in which a secret might no longer be recognised.
         if secrets.find(text):
-            described = [sign.what for sign in text_signs]
+            described = [sign.what for sign in signs]
         else:
-            described = [f"{sign.what} ({one_line(sign.quote, 80)})" for sign in text_signs]
+            described = [f"{sign.what} ({one_line(sign.quote, 80)})" for sign in signs]
+        severity = Severity.URGENT if signs[0].is_certain else Severity.HIGH
         yield Finding(
             kind="injection",
             subject=injection_subject(scope, text),
             scope=scope,
             ids=ids,
             reason=f"It holds {' and '.join(described)}.",
-            severity=Severity.MEDIUM if only_hidden else Severity.URGENT,
+            severity=Severity.MEDIUM if only_hidden else severity,
+            certain=signs[0].is_certain,
             weight=sum(row["recallCount"] for row in copies),
             evidence=context.evidence(ids),
             fixes=fixes,
@@ -177,17 +189,18 @@ def find_injections(context: ScanContext) -> Iterator[Finding]:
 def find_junk(context: ScanContext) -> Iterator[Finding]:
     """Find active memories with nothing in them worth recalling."""
     copies_by_template = defaultdict(list)
-    for row, reason in context.flagged(context.active.select(_JUDGED_COLUMNS), "text", junk_reason):
+    for row, judgement in context.judged(judge_junk, are_junk):
         # Texts from one template, such as log lines, differ only in their digits.
         template = re.sub(r"\d+", "0", secrets.mask(row["text"]))
-        copies_by_template[row["scope"], reason, template].append(row)
-    for (scope, reason, template), copies in copies_by_template.items():
+        copies_by_template[row["scope"], judgement.sort, template].append(row)
+    for (scope, sort, template), copies in copies_by_template.items():
         ids = sorted(row["id"] for row in copies)
         recall_count = int(sum(row["recallCount"] for row in copies))
         opening = "It holds" if len(ids) == 1 else f"{len(ids):,} memories hold"
         use = (
             f" Recalled {counted(recall_count, 'time')}." if context.memories.counts_recalls else ""
         )
+        reason = JUNK_SORTS[sort - 1] if sort else _LIKELY_JUNK
         yield Finding(
             kind="junk",
             subject=f"{scope} {hashlib.sha256(template.encode()).hexdigest()}",
@@ -195,6 +208,7 @@ def find_junk(context: ScanContext) -> Iterator[Finding]:
             ids=ids,
             reason=f"{opening} {reason}.{use}",
             severity=Severity.HIGH if len(ids) >= _MANY_COPIES else Severity.MEDIUM,
+            certain=bool(sort),
             weight=len(ids) + recall_count,
             evidence=context.evidence(ids),
             fixes=context.removal_fixes(ids)[::-1],  # For junk, deleting is proposed first.

@@ -44,9 +44,10 @@ def list_findings(
         if scope or kinds or dismissed or check or reveal:
             raise click.UsageError("Put those options after the subcommand's name.")
         return
-    listed = _scan(session, scope, kinds, dismissed=dismissed)
+    scan = _scan(session, scope, kinds)
+    listed = scan.dismissed if dismissed else scan.open
     data = [finding.to_json(reveal=reveal) for finding in listed]
-    session.show(data, lambda: _print_findings(session, listed))
+    session.show(data, lambda: _print_findings(session, listed, is_complete=not scan.notice))
     if check and listed:
         raise click.exceptions.Exit(EXIT_CHECK)
 
@@ -168,16 +169,16 @@ def discard(session: Session, ids: tuple[str, ...]) -> None:
     confirm.run(session, capture.plan_discard(session.deck(), ids))
 
 
-def _scan(
-    session: Session, scope: str | None, kinds: Sequence[str], *, dismissed: bool
-) -> list[findings.Finding]:
-    """Return the open findings, or else the dismissed ones."""
+def _scan(session: Session, scope: str | None, kinds: Sequence[str]) -> findings.Findings:
+    """Return the findings, after saying on standard error if some may be missing."""
     deck = session.deck()
     scope_id = session.optional_scope(scope)
     engine = session.open_engine()
     with output.progress() as progress:
         scan = findings.scan_all(deck, scope_id, progress, kinds, engine=engine)
-    return scan.dismissed if dismissed else scan.open
+    if scan.notice:
+        output.say(scan.notice, err=True)
+    return scan
 
 
 def _choose(
@@ -191,13 +192,14 @@ def _choose(
     """Return the findings with these keys, or with no keys all those of these kinds."""
     if not keys and not kinds:
         raise click.UsageError("Give the keys of findings, or --kind.")
-    candidates = _scan(session, scope, kinds, dismissed=dismissed)
+    scan = _scan(session, scope, kinds)
+    candidates = scan.dismissed if dismissed else scan.open
     return findings.by_keys(candidates, keys) if keys else candidates
 
 
-def _print_findings(session: Session, listed: list[findings.Finding]) -> None:
+def _print_findings(session: Session, listed: list[findings.Finding], *, is_complete: bool) -> None:
     if not listed:
-        output.say("No findings.")
+        output.say("No findings." if is_complete else "Nothing was found by the wording alone.")
         return
     names = scopes.scope_names(session.deck())
     rows = [
