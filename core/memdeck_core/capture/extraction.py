@@ -13,6 +13,7 @@ from memdeck_core.capture.screening import faults_of, faults_of_text
 from memdeck_core.deck import Deck
 from memdeck_core.errors import ModelError
 from memdeck_core.models.chat import Chat, TooLongError, require_chat
+from memdeck_core.text.junk import without_recall_blocks
 
 _LONGEST_CAPTURE = 1200
 # Only whole words count, and not when negated: "unresolved" and "abandoned" are no successes.
@@ -60,7 +61,7 @@ def capture_reply(
     deck: Deck, text: str, scope: str, session: str = "", turn: str = ""
 ) -> GateDecision:
     """Offer an assistant's reply to the gate if it reports a success, or else log a skip."""
-    text = text.strip()
+    text = (without_recall_blocks(text) or text).strip()
     category, importance = _classify(text)
     candidate = Candidate(
         text=text,
@@ -85,11 +86,12 @@ def capture_reply(
 def ingest_facts(deck: Deck, turns: Sequence[Candidate]) -> list[GateDecision]:
     """Offer the turns' facts to the gate, or the turns themselves if no model answers.
 
-    A turn that the gate would quarantine is not shown to the model, whose paraphrase could pass.
+    A turn that the gate would not store is not shown to the model, whose paraphrase could pass.
     Turns of each origin are read apart, so that a document's claim is never credited to the user.
     """
     deck.store.require_writable()
-    candidates = [turn for turn in turns if faults_of(deck.settings, turn)]
+    turns = [replace(turn, text=without_recall_blocks(turn.text) or turn.text) for turn in turns]
+    candidates = [turn for turn in turns if faults_of(deck.settings, turn) or _is_recalled(turn)]
     safe_turns = [turn for turn in turns if turn not in candidates]
     notes = []
     for origin in dict.fromkeys(turn.origin for turn in safe_turns):
@@ -104,6 +106,10 @@ def ingest_facts(deck: Deck, turns: Sequence[Candidate]) -> list[GateDecision]:
         return [record_skip(deck, whole, "no-positive-signal")]
     first, *rest = admit(deck, candidates)
     return [replace(first, notes=(*first.notes, *dict.fromkeys(notes))), *rest]
+
+
+def _is_recalled(turn: Candidate) -> bool:
+    return not without_recall_blocks(turn.text)
 
 
 def _classify(text: str) -> tuple[str, float]:

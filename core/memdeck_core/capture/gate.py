@@ -26,6 +26,7 @@ from memdeck_core.store.tables.common import EVENTS, MEMORIES
 from memdeck_core.store.tables.memory_details import EDGES, QUARANTINE
 from memdeck_core.store.tables.spec import Row, TableSpec
 from memdeck_core.text import secrets
+from memdeck_core.text.junk import junk_reason, without_recall_blocks
 
 _log = logging.getLogger(__name__)
 
@@ -40,7 +41,7 @@ class _Submission:
     candidate: Candidate
     faults: list[GateFault]
     embedding: Row | None
-    """This is None for a text with faults, which is never sent to an embedder."""
+    """This is None for junk and for a text with faults, which are never sent to an embedder."""
     embedding_notes: tuple[str, ...]
     decision: GateDecision = field(init=False)
 
@@ -55,14 +56,15 @@ def admit(deck: Deck, candidates: Sequence[Candidate]) -> list[GateDecision]:
     before it, and share one commit to each table.
     """
     deck.store.require_writable()
-    checked = [replace(candidate, text=checked_text(candidate.text)) for candidate in candidates]
+    checked = [replace(candidate, text=_own_text(candidate.text)) for candidate in candidates]
     screened = [(candidate, faults_of(deck.settings, candidate)) for candidate in checked]
     create_tables(deck)
-    embedded = embed_texts(deck, [candidate.text for candidate, faults in screened if not faults])
-    embeddings = iter(embedded.columns)
+    texts = [each.text for each, faults in screened if not (faults or junk_reason(each.text))]
+    embedded = embed_texts(deck, texts)
+    embedding_of = dict(zip(texts, embedded.columns, strict=True))
     submissions = []
     for candidate, faults in screened:
-        embedding = None if faults else next(embeddings)
+        embedding = None if faults else embedding_of.get(candidate.text)
         submissions.append(_Submission(candidate, faults, embedding, embedded.notes))
     if submissions:
         deck.shared(_group_writer).write(submissions)
@@ -75,6 +77,12 @@ def record_skip(deck: Deck, candidate: Candidate, reason: str) -> GateDecision:
     deck.store.table(EVENTS).append(_capture_events(deck, candidate, decision))
     join_fragments(deck)
     return decision
+
+
+def _own_text(text: str) -> str:
+    """Return a text without the memories that were recalled into it, unless that is all it has."""
+    text = checked_text(text)
+    return without_recall_blocks(text) or text
 
 
 def _group_writer(deck: Deck) -> "GroupWriter[list[_Submission]]":
@@ -117,6 +125,10 @@ class _GateBatch:
 
     def _judge(self, submission: _Submission) -> GateDecision:
         candidate = submission.candidate
+        junk = junk_reason(candidate.text)
+        if junk:
+            notes = (f"It holds {junk}.",)
+            return GateDecision(GateOutcome.SKIPPED, skip_reason="junk", notes=notes)
         if submission.embedding is None:
             return self._quarantine(candidate, submission.faults)
         repeat_of = None

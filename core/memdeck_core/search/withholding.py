@@ -6,7 +6,7 @@ Dismissing the finding about either releases it, so this module also names those
 import dataclasses
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from functools import cache, lru_cache, partial, reduce
+from functools import cache, partial, reduce
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -20,7 +20,7 @@ from memdeck_core.store.tables.common import EVENTS, MEMORIES
 from memdeck_core.store.tables.memory_details import DISMISSALS, finding_key
 from memdeck_core.store.tables.spec import Row
 from memdeck_core.text import secrets
-from memdeck_core.text.injection import HIDDEN, injection_signs
+from memdeck_core.text.injection import gives_orders
 from memdeck_core.text.jsontext import compact
 
 # These are the kinds of row in which a secret can be sighted.
@@ -82,7 +82,7 @@ def is_withheld(deck: Deck, scope: str, text: str) -> bool:
 
     Hidden characters alone prove nothing, and the fence around recalled text removes them.
     """
-    if not _gives_orders(text):
+    if not gives_orders(text):
         return False
     return finding_key("injection", injection_subject(scope, text)) not in dismissed_keys(deck)
 
@@ -133,11 +133,6 @@ def cells_containing(cells: pa.ChunkedArray, value: str) -> pa.ChunkedArray:
 
 def _find_in_prose(text: str) -> list[secrets.Located]:
     return [secrets.Located(text, secret) for secret in secrets.find(text)]
-
-
-@lru_cache(maxsize=1024)
-def _gives_orders(text: str) -> bool:
-    return any(sign.what != HIDDEN for sign in injection_signs(text))
 
 
 def _is_released(deck: Deck, value: str) -> bool:

@@ -84,6 +84,11 @@ def turn_summaries_folder(settings: Settings) -> Path:
     return settings.cache_dir / "turns"
 
 
+def findings_folder(settings: Settings) -> Path:
+    """Return the folder in which scans keep what they worked out about each text."""
+    return settings.cache_dir / "findings"
+
+
 def used_folder_record(settings: Settings, folder: Path) -> Path:
     """Return the file that records that a folder was written to. It holds that folder's path."""
     name = hashlib.sha256(os.fsencode(folder)).hexdigest()[:16]
@@ -122,6 +127,7 @@ KEPT_FILES = (
         lambda settings: [derived_vectors_folder(settings), earlier_indexes_folder(settings)],
         opaque=True,
     ),
+    KeptFiles("the results of scans", lambda settings: [findings_folder(settings)], opaque=True),
     KeptFiles("the ids of files", lambda settings: [file_ids_path(settings)]),
     KeptFiles(
         "the cache, with the summaries of turns",
@@ -150,6 +156,13 @@ def scrub_kept_files(settings: Settings, quotes: Quotes, scope: str | None = Non
         if _scrub_file(group, path, quotes, scope):
             changed_count += 1
     return changed_count
+
+
+def delete_opaque_files(settings: Settings) -> None:
+    """Delete the files that are made from texts, which a reader may write during an erasure."""
+    for group, path in list_kept_files(settings):
+        if group.opaque:
+            path.unlink(missing_ok=True)
 
 
 def replace_ids_in_files(settings: Settings, new_ids: Mapping[str, str]) -> None:

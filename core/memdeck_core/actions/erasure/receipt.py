@@ -13,7 +13,7 @@ from memdeck_core.adapter.source import copies_in
 from memdeck_core.adapter.transcripts import Session
 from memdeck_core.deck import Deck
 from memdeck_core.journal.plan import Report
-from memdeck_core.store.kept_files import file_holds, list_kept_files
+from memdeck_core.store.kept_files import delete_opaque_files, file_holds, list_kept_files
 from memdeck_core.store.location import Location, decode_data_file
 from memdeck_core.store.maintenance.damage import manifests
 from memdeck_core.store.maintenance.swap import replaced_stores
@@ -42,6 +42,7 @@ def write_receipt(
     given_to: Sequence[str] = (),
 ) -> Report:
     """Decode every table of the user, search every file, and report whether the text is gone."""
+    delete_opaque_files(deck.settings)
     copies = copies or CutCopies()
     tables = user_tables(deck.store)
     other_users_folders = {

@@ -24,7 +24,7 @@ from memdeck_core.store.arrow import is_in
 from memdeck_core.store.events import FEEDBACK
 from memdeck_core.store.memories import ACTIVE, resolve_id
 from memdeck_core.store.tables.spec import Row
-from memdeck_core.text.differences import disagreement
+from memdeck_core.text.claims.comparing import disagreement
 from memdeck_core.text.display import counted, one_line
 from memdeck_core.text.secrets import mask, redact
 from memdeck_core.text.words import words

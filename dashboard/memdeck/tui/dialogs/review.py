@@ -120,9 +120,10 @@ class ReviewDialog(Dialog[None]):
         )
         self._shown_pair = pair
         scope = self.context.name_of(older.scope)
+        cosine = "" if pair.cosine is None else f", cosine {pair.cosine:.3f}"
         self.query_one("#about", SafeText).show(
-            f"Pair {review.position + 1:,} of {len(review.pairs):,} in {scope}, "
-            f"cosine {pair.cosine:.3f}: {pair.reason}.\n"
+            f"Pair {review.position + 1:,} of {len(review.pairs):,} in {scope}"
+            f"{cosine}: {pair.reason}.\n"
             f"{counted(review.decided, 'decision')} so far. Nothing changes until you confirm."
         )
         self._show_memory("older", older, older_text)

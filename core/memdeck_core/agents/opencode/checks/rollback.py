@@ -34,7 +34,7 @@ from memdeck_core.store.events import CAPTURE
 from memdeck_core.store.maintenance.layout import table_layout
 from memdeck_core.store.tables.common import MEMORIES
 from memdeck_core.text.display import counted, one_line
-from memdeck_core.text.injection import injection_signs
+from memdeck_core.text.injection import gives_orders
 
 _RECALL_DAYS = 30
 _MAX_MISLEADING = 0.1
@@ -181,11 +181,11 @@ def _judge_misleading(rate: Estimate) -> tuple[HealthLevel, str]:
 
 
 def _recalled_injections(deck: Deck, since: int) -> list[str]:
-    """Return the ids of the memories, recalled since then, that give orders or hide text."""
+    """Return the ids of the memories, recalled since then, that give the model orders."""
     active = deck.memories().within()
     recalled = active.filter(pc.greater(active["lastRecalled"], float(max(since, 0))))
     rows = recalled.select(["id", "text"]).to_pylist()
-    return [row["id"] for row in rows if injection_signs(row["text"])]
+    return [row["id"] for row in rows if gives_orders(row["text"])]
 
 
 def _shared_scopes(deck: Deck, recalls: pa.Table) -> list[Todo]:
