@@ -142,10 +142,6 @@ class AgentRanking(ABC):
         """Whether this search serves the agent's turns. Otherwise memdeck's does."""
         return True
 
-    def as_of(self, moment: int) -> AgentRanking:
-        """Return this search with the settings that it had at a past moment."""
-        return self
-
     @abstractmethod
     def search(self, query: Query, scope: str, limit: int) -> AgentResults:
         """Search the store as it is now, keeping what is needed to explain the results."""

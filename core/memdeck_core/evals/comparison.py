@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from memdeck_core.deck import Deck
-from memdeck_core.evals.formats import HEADLINE_METRICS, LOWER_IS_BETTER, CaseResult, Run
+from memdeck_core.evals.formats import GIVEN, LOWER_IS_BETTER, CaseResult, Run
 from memdeck_core.evals.status import EvalStatus
 from memdeck_core.store.arrow import is_in
 
@@ -154,6 +154,8 @@ def describe_outcome(result: CaseResult | None) -> str:
         return "✖ forbidden"
     if "rightSilenceRate" in result.figures:
         return "✔ silent" if result.passed else "✖ not silent"
+    if result.rank and not result.passed:
+        return f"✖ rank {result.rank}, not given"
     if result.rank:
         share = result.figures.get("recallAtK", 1)
         return f"✔ rank {result.rank}, {share:.0%}" if share < 1 else f"✔ rank {result.rank}"
@@ -170,11 +172,11 @@ def first_texts(deck: Deck, *runs: Run) -> dict[str, str]:
     return {row["id"]: row["text"] for row in rows.filter(is_in(rows["id"], ids)).to_pylist()}
 
 
-def _quality(result: CaseResult) -> tuple[bool, float]:
-    """Return a key by which the better of two results for one case sorts last."""
-    total = sum(result.figures.get(name, 0) for name in HEADLINE_METRICS)
-    penalty = 1 if result.forbidden_hits else 0
-    return bool(result.passed), round(total - penalty, 9)
+def _quality(result: CaseResult) -> tuple[bool, bool, bool, float]:
+    """Return a key by which the better result sorts last. Only what the agent is given counts."""
+    is_given = bool(result.figures.get(GIVEN, result.passed))
+    surfacing = round(result.figures.get("surfacingF1", 0), 9)
+    return bool(result.passed), not result.forbidden_hits, is_given, surfacing
 
 
 def _differ(first: object, second: object) -> bool:

@@ -30,7 +30,10 @@ R = TypeVar("R", bound=BaseModel)
 
 CORRECT_THE_FILE = "Correct the file, and try again."
 
+GIVEN = "givenRate"
+"""The share of cases in which the agent would be given a memory that the case expects."""
 METRICS = (
+    GIVEN,
     "recallAtK",
     "hitAt1",
     "mrr",
@@ -48,7 +51,7 @@ METRICS = (
     "creationRecoveryScore",
 )
 HEADLINE_METRICS = ("recallAtK", "mrr", "surfacingF1")
-"""These make one result better than another, and tuning maximises them."""
+"""Tuning memdeck's ranker maximises these, since they reward every step up the list."""
 LOWER_IS_BETTER = frozenset({"trustViolationRate", "forbiddenHitRate"})
 
 _MAX_NAME_BYTES = 200

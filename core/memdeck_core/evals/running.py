@@ -19,6 +19,7 @@ from memdeck_core.deck import Deck
 from memdeck_core.errors import MemdeckError, ModelError
 from memdeck_core.evals.files import EvalStore, make_folder, write_json
 from memdeck_core.evals.formats import (
+    GIVEN,
     METRICS,
     Case,
     CaseResult,
@@ -206,24 +207,27 @@ def open_bench(
 def mentioned(situation: Situation, setup: Setup) -> list[ReturnedMemory]:
     """Return what the setup would mention in a situation. All of it reaches the agent."""
     surfaced = situation.worth_mentioning(setup.ranker.surfacing, _SURFACED_THAT_COUNT)
-    return [ReturnedMemory.of(memory.hit)._replace(relevant=True) for memory in surfaced]
+    return [ReturnedMemory.of(memory.hit, is_given=True) for memory in surfaced]
 
 
 def mark(case: Case, returned: Sequence[ReturnedMemory]) -> CaseResult:
-    """Mark an answer, which is already cut to k, against what the case expects."""
+    """Mark an answer, which is already cut to k, by what the agent would be given."""
     met = [expectations_met(case, memory.id, memory.text) for memory in returned]
     rank = next((rank for rank, expectations in enumerate(met, 1) if expectations), None)
-    relevant_ids = [memory.id for memory in returned if memory.relevant]
-    forbidden_hits = [id_ for id_ in relevant_ids if id_ in (case.forbidden_ids or ())]
+    given_ids = [memory.id for memory in returned if memory.is_given]
+    forbidden_hits = [id_ for id_ in given_ids if id_ in (case.forbidden_ids or ())]
     checks = []
     figures: dict[str, float] = {}
     if case.expected_count:
-        checks.append(rank is not None)
+        is_given = any(each for each, memory in zip(met, returned, strict=True) if memory.is_given)
+        checks.append(is_given)
+        if not case.proactive:
+            figures[GIVEN] = 1.0 if is_given else 0.0
     if case.forbidden_ids:
         checks.append(not forbidden_hits)
     if case.expect_nothing:
-        checks.append(not relevant_ids)
-        figures["rightSilenceRate"] = 0.0 if relevant_ids else 1.0
+        checks.append(not given_ids)
+        figures["rightSilenceRate"] = 0.0 if given_ids else 1.0
     if not case.proactive:
         figures |= _search_figures(case, met, rank, forbidden_hits)
     elif checks:

@@ -3,7 +3,7 @@
 import dataclasses
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Unpack
@@ -21,11 +21,13 @@ from memdeck_core.search.engine import SearchOptions, search_memories
 from memdeck_core.search.query import Query, can_search_by_meaning
 from memdeck_core.search.ranker import UNTUNED, Ranker, applied_ranker, with_numbers
 from memdeck_core.search.results import Hit, Mode, SearchResults
+from memdeck_core.search.withholding import is_withheld
 from memdeck_core.text.display import one_line
 
 RANKER_FILE = "ranker.json"
 AGENT_RANKING = "plugin"
 """This is what options, runs and reports call the agent's own ranking."""
+OWN_RANKING = "memdeck"
 
 _STAGE_OPTIONS = {option.key: (name, option) for name, option in options_of(Stages)}
 
@@ -43,7 +45,7 @@ class Setup:
 
     @classmethod
     def present(cls, deck: Deck) -> "Setup":
-        """Return the setup with which the deck searches now."""
+        """Return the setup with which memdeck's own search works now."""
         return cls(applied_ranker(deck), deck.settings.own(Stages))
 
     @property
@@ -82,13 +84,14 @@ class ReturnedMemory(NamedTuple):
     id: str
     text: str
     relevant: bool
-    """Whether the memory would reach the agent."""
     score: float
+    is_given: bool
+    """Whether a recall would put the memory into the agent's prompt."""
 
     @classmethod
-    def of(cls, hit: Hit) -> "ReturnedMemory":
+    def of(cls, hit: Hit, *, is_given: bool) -> "ReturnedMemory":
         """Convert a hit of memdeck's search."""
-        return cls(hit.id, hit.memory.text, hit.relevant, hit.score)
+        return cls(hit.id, hit.memory.text, hit.relevant, hit.score, is_given)
 
 
 @dataclass(frozen=True)
@@ -110,7 +113,8 @@ def answer(
     options["ranker"] = setup.ranker
     options["stages"] = setup.stages
     results = search_memories(deck, query, scope, **options)
-    returned = [ReturnedMemory.of(hit) for hit in results.hits]
+    given_ids = _given_ids(deck, query, results.hits)
+    returned = [ReturnedMemory.of(hit, is_given=hit.id in given_ids) for hit in results.hits]
     if results.hits and not set(setup.model_stages).issubset(results.stages):
         return SetupAnswer(returned, results.notices)
     return SetupAnswer(returned, embedding_failures(deck, results))
@@ -123,10 +127,16 @@ def embedding_failures(deck: Deck, results: SearchResults) -> tuple[str, ...]:
     return ()
 
 
-def parse_setup(deck: Deck, store: EvalStore, pairs: Iterable[str]) -> Setup:
-    """Return the present setup, changed by words such as `weights.words=3`."""
+def parse_setup(deck: Deck, store: EvalStore, pairs: Sequence[str]) -> Setup:
+    """Return the setup that words such as `weights.words=3` describe.
+
+    With no words it is the search that serves the agent's turns, whether memdeck's or its own.
+    """
     setup = Setup.present(deck)
-    agent_keys = list(deck.agent.ranking.options()) if deck.agent.ranking else []
+    ranking = deck.agent.ranking
+    if not pairs and ranking and ranking.is_in_use:
+        return setup.with_agent_overrides({})
+    agent_keys = list(ranking.options()) if ranking else []
     ranker_first = sorted(pairs, key=lambda pair: not pair.startswith("ranker="))
     for pair in ranker_first:
         key, raw = split_setting(pair)
@@ -135,6 +145,8 @@ def parse_setup(deck: Deck, store: EvalStore, pairs: Iterable[str]) -> Setup:
             setup = dataclasses.replace(setup, ranker=find_ranker(store, raw))
         elif key == "ranking" and raw == AGENT_RANKING:
             setup = setup.with_agent_overrides({})
+        elif key == "ranking" and raw == OWN_RANKING:
+            setup = dataclasses.replace(setup, agent_overrides=None)
         elif key in agent_keys:
             setup = setup.with_agent_overrides(parse_overrides(deck, [pair]))
         elif key in _STAGE_OPTIONS:
@@ -145,7 +157,7 @@ def parse_setup(deck: Deck, store: EvalStore, pairs: Iterable[str]) -> Setup:
             examples = "ranker=ID, weights.NAME=, surfacing.NAME=, search.rerank=true"
             if agent_keys:
                 examples += (
-                    f", ranking={AGENT_RANKING}, "
+                    f", ranking={OWN_RANKING}, ranking={AGENT_RANKING}, "
                     f"or one of {deck.agent.component}'s, such as {agent_keys[0]}="
                 )
             cause = f"'{one_line(pair, 60)}' is not a setting that can be tried."
@@ -171,6 +183,13 @@ def find_ranker(store: EvalStore, reference: str) -> Ranker:
         raise BadInputError(f"{path}: {error.cause}", error.remedy or CORRECT_THE_FILE) from None
 
 
+def _given_ids(deck: Deck, query: Query, hits: Sequence[Hit]) -> list[str]:
+    """Return the hits of memdeck's search that fit into one recall for this prompt."""
+    relevant = [hit for hit in hits if hit.relevant]
+    safe = [hit for hit in relevant if not is_withheld(deck, hit.memory.scope, hit.memory.text)]
+    return [hit.id for hit in safe[: deck.agent.injection_profile(query.text).max_memories]]
+
+
 def _answer_as_agent(
     deck: Deck, query: Query, scope: str, overrides: Overrides, options: SearchOptions
 ) -> SetupAnswer:
@@ -181,7 +200,9 @@ def _answer_as_agent(
     given, found = agent_ranking(deck).rank(agent_query, memories, limit, overrides, until)
     given_ids = {hit.id for hit in given}
     hits = [*given, *(hit for hit in found if hit.id not in given_ids)][:limit]
-    returned = [ReturnedMemory(hit.id, hit.text, hit.id in given_ids, hit.score) for hit in hits]
+    returned = [
+        ReturnedMemory(hit.id, hit.text, True, hit.score, hit.id in given_ids) for hit in hits
+    ]
     failures = (query.notice,) if query.vector is None and deck.embedder() else ()
     return SetupAnswer(returned, failures)
 

@@ -132,7 +132,7 @@ def test_each_setting_with_its_origin_and_no_key(deck, home, monkeypatch):
 )
 def test_a_slow_search_is_blamed_on_its_slowest_stage(deck, monkeypatch, seconds, status, remedy):
     add_memories(deck, "Use pnpm, not npm.")
-    readings = iter([sum(seconds[:stage]) for stage in range(4)] * 3)
+    readings = iter([sum(seconds[:stage]) for stage in range(4)] * 5)
     monkeypatch.setattr(search, "perf_counter", lambda: next(readings))
     result = run_check(deck, "search-speed")
     assert (result.status, remedy in result.remedy) == (status, True)

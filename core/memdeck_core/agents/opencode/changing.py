@@ -3,8 +3,10 @@
 import json
 import math
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 
+from memdeck_core.adapter.checks import Todo
 from memdeck_core.adapter.ranking import Overrides, settings_words
 from memdeck_core.agents.opencode.crash_risk import CRASH, has_large_search, scope_sizes
 from memdeck_core.agents.opencode.files import (
@@ -50,6 +52,11 @@ def plan_settings(deck: Deck, values: Overrides, title: str = "") -> Plan:
         command=shell_command("try-settings", *words, "--apply") if can_try else "",
         data={"settings": dict(values)},
     )
+
+
+def with_settings_fix(problem: Todo, values: Overrides, title: str) -> Todo:
+    """Return the problem with a fix that gives the plugin these settings."""
+    return replace(problem, fix=lambda deck, _: plan_settings(deck, values, title), fix_title=title)
 
 
 def setting_edits(deck: Deck, values: Overrides) -> list[FileRequest]:

@@ -13,8 +13,9 @@ from statistics import fmean
 import numpy as np
 
 from memdeck_core.errors import RefusedError
-from memdeck_core.evals.formats import HEADLINE_METRICS, METRICS, Case, CaseResult
+from memdeck_core.evals.formats import GIVEN, HEADLINE_METRICS, METRICS, Case, CaseResult
 from memdeck_core.evals.running import fold
+from memdeck_core.evals.setups import Setup
 from memdeck_core.text.display import counted
 
 _MIN_CASES = 30
@@ -103,12 +104,22 @@ def answer_count(cases: Sequence[Case]) -> int:
     return sum(1 for case in cases if case.expected_count or _expects_silence(case))
 
 
-def merit(results: Sequence[CaseResult]) -> float:
-    """Return what tuning maximises: the mean of recall and reciprocal rank, or of F1."""
+def merit(results: Sequence[CaseResult], setup: Setup) -> float:
+    """Return what tuning maximises for a setup.
+
+    For the agent's settings that is how often it is given the right memory. For memdeck's ranker
+    it is the mean of recall and reciprocal rank, or of F1.
+    """
+    names = HEADLINE_METRICS if setup.agent_overrides is None else (GIVEN,)
     figures = []
     for result in results:
-        figures += [result.figures[name] for name in HEADLINE_METRICS if name in result.figures]
+        figures += [result.figures[name] for name in names if name in result.figures]
     return fmean(figures) if figures else 0.0
+
+
+def given_count(results: Sequence[CaseResult]) -> int:
+    """Count the cases that were given a right memory. Tuning never lets this fall."""
+    return sum(1 for result in results if result.figures.get(GIVEN))
 
 
 def harm(results: Sequence[CaseResult]) -> int:

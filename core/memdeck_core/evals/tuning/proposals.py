@@ -316,12 +316,12 @@ def _choose(
     """Return the best setup that brings no more forbidden hits. A tie keeps the present one."""
     present_results = measure(present)
     best = present
-    best_merit = merit(present_results)
+    best_merit = merit(present_results, present)
     for tried in tries:
         results = measure(tried)
-        if harm(results) <= harm(present_results) and merit(results) > best_merit:
+        if harm(results) <= harm(present_results) and merit(results, tried) > best_merit:
             best = tried
-            best_merit = merit(results)
+            best_merit = merit(results, tried)
     return best
 
 
@@ -334,7 +334,9 @@ def _reblend(ranking: Ranking, name: str, share: float, limit: int) -> list[Retu
     reblended = dataclasses.replace(scored, factors={name: scores})
     best = dataclasses.replace(ranking, scored=reblended).best(limit)
     rows = ranking.corpus.rows.select(["id", "text"]).take(best).to_pylist()
-    return [
-        ReturnedMemory(row["id"], row["text"], bool(scored.relevant[index]), float(scores[index]))
-        for index, row in zip(best, rows, strict=True)
-    ]
+    returned = []
+    for index, row in zip(best, rows, strict=True):
+        is_relevant = bool(scored.relevant[index])
+        score = float(scores[index])
+        returned.append(ReturnedMemory(row["id"], row["text"], is_relevant, score, is_relevant))
+    return returned

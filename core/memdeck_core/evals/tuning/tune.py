@@ -13,12 +13,12 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from memdeck_core.adapter.ranking import Overrides, settings_snippet
+from memdeck_core.adapter.ranking import Overrides, settings_snippet, settings_words
 from memdeck_core.clock import to_datetime
 from memdeck_core.config.sections import Stages
 from memdeck_core.deck import Deck
 from memdeck_core.evals.files import EvalStore, write_json
-from memdeck_core.evals.formats import HEADLINE_METRICS, Case
+from memdeck_core.evals.formats import GIVEN, HEADLINE_METRICS, Case
 from memdeck_core.evals.packs import Pack
 from memdeck_core.evals.running import Bench, open_bench
 from memdeck_core.evals.setups import AGENT_RANKING, RANKER_FILE, Setup
@@ -28,6 +28,7 @@ from memdeck_core.evals.tuning.measuring import (
     answer_count,
     conversation_of,
     gains,
+    given_count,
     harm,
     merit,
     split,
@@ -48,7 +49,14 @@ from memdeck_core.text.secrets import redact
 _PAIRS_FILE = "pairs.jsonl"
 _FAILURES_FILE = "failures.jsonl"
 _REPORT_FILE = "report.json"
-_METRICS_SHOWN = (*HEADLINE_METRICS, "hitAt1", "forbiddenHitRate", "rightSilenceRate", "antiNoise")
+_METRICS_SHOWN = (
+    GIVEN,
+    *HEADLINE_METRICS,
+    "hitAt1",
+    "forbiddenHitRate",
+    "rightSilenceRate",
+    "antiNoise",
+)
 _SMALL_GAIN = 0.005
 _MAX_SMALL_GAINS_IN_A_ROW = 3
 _MAX_CYCLES = 8
@@ -120,14 +128,14 @@ class Tuning:
             yield f"  {cycle.part} {cycle.number}: {cycle.before:.3f} → {cycle.after:.3f}, {fate}"
         yield f"\nmemdeck's search, on the report split (k = {self.k}):"
         if self.ranker:
-            yield from _gain_lines(self.gains)
+            yield from _gain_lines(self.gains, (GIVEN, *HEADLINE_METRICS))
         else:
             yield "  Nothing beat the present ranker."
         component = self.agent_component
         if self.agent_overrides:
-            yield f"\n{component[0].upper()}{component[1:]}, with this in its settings file:"
-            yield f"  {settings_snippet(self.agent_overrides)}"
-            yield from _gain_lines(self.agent_gains)
+            yield f"\n{component[0].upper()}{component[1:]}, with these settings:"
+            yield f"  {' '.join(settings_words(self.agent_overrides))}"
+            yield from _gain_lines(self.agent_gains, (GIVEN,))
         elif self.agent_gains:
             yield f"\nNothing beat {component}'s present settings."
         yield ""
@@ -262,13 +270,17 @@ def improve(
             break
         tried.append(candidate)
         results = bench.results(choose, candidate, f"Judging the {part}, cycle {number}", progress)
-        gain = merit(results) - merit(best)
+        before = merit(best, setup)
+        after = merit(results, candidate)
+        gain = after - before
         if harm(results) > harm(best):
             reason = "more forbidden hits"
+        elif given_count(results) < given_count(best):
+            reason = "fewer cases given the right memory"
         else:
             reason = "better" if gain > 0 else "no better"
         is_better = reason == "better"
-        cycles.append(Cycle(part, number, merit(best), merit(results), is_better, reason))
+        cycles.append(Cycle(part, number, before, after, is_better, reason))
         if is_better:
             setup = candidate
             best = results
@@ -317,12 +329,12 @@ def _conversation_count(cases: list[Case]) -> int:
     return len({conversation_of(case) for case in cases})
 
 
-def _gain_lines(gains_by_metric: dict[str, Gain]) -> Iterator[str]:
+def _gain_lines(gains_by_metric: dict[str, Gain], deciding: Sequence[str]) -> Iterator[str]:
     """Yield a line for each metric, and a warning if the gain is negative or unsure."""
     for name in _METRICS_SHOWN:
         if name in gains_by_metric:
             yield f"  {name:<17}{gains_by_metric[name]}"
-    headline = [gains_by_metric[name] for name in HEADLINE_METRICS if name in gains_by_metric]
+    headline = [gains_by_metric[name] for name in deciding if name in gains_by_metric]
     if any(gain.high < 0 for gain in headline):
         yield "  It did worse on cases that it had not seen: do not adopt it."
     elif not any(gain.low > 0 for gain in headline):

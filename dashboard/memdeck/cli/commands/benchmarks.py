@@ -16,7 +16,7 @@ from memdeck.cli.options import (
     scope_option,
 )
 from memdeck.cli.session import EXIT_CHECK, Session, pass_session
-from memdeck_core import actions, evals
+from memdeck_core import actions, adapter, evals
 from memdeck_core.text import counted, one_line
 
 
@@ -54,7 +54,7 @@ _setup_option = click.option(
     "changes",
     metavar="KEY=VALUE",
     multiple=True,
-    help="Search another way: ranker=ID, weights.words=3, search.rerank=true, ranking=plugin, "
+    help="Search another way: ranking=memdeck, ranker=ID, weights.words=3, search.rerank=true, "
     "or a setting of the agent's. May be repeated.",
 )
 
@@ -170,7 +170,7 @@ def run_benchmark(
     git_ref: str | None,
     eval_store: Path | None,
 ) -> None:
-    """Run a pack through memdeck's search, and keep the summary."""
+    """Run a pack through the agent's search, and keep the summary."""
     store = _open_eval_store(session, eval_store)
     deck = session.deck()
     pack = evals.find_pack(store, name).cut_at(k)
@@ -303,6 +303,9 @@ def propose_ranker(
     if tuning.ranker:
         reference = tuning.folder if eval_store else tuning.folder.name
         lines.append(f"Nothing was changed. `memdeck tune-apply {reference}` uses the ranker.")
+    if tuning.agent_overrides:
+        words = " ".join(adapter.settings_words(tuning.agent_overrides))
+        lines.append(f"`memdeck try-settings {words} --apply` writes the agent's settings.")
     session.show(tuning.to_json(), "\n".join(lines))
 
 

@@ -19,7 +19,7 @@ from memdeck_core.agents.opencode.checks.settings import check_ranking, check_se
 CHECKS = (
     Check("settings-files", "Settings files", 30, check_settings_files, needs_store=False),
     Check("search-results", "Search results", 60, check_search_results),
-    Check("search-speed", "Search speed", 70, check_search_speed),
+    Check("search-speed", "Search speed", 70, check_search_speed, is_live=True),
     Check("capture", "Capture", 80, check_capture),
     Check("scope-size", "Scope size", 100, check_scope_size),
     Check("ranking", "Other settings, replayed", 120, check_ranking),

@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from memdeck_core.adapter.checks import CheckResult, HealthLevel, Todo
+from memdeck_core.adapter.checks import CheckResult, Harm, HealthLevel, Todo
 from memdeck_core.adapter.recalls import Evidence, Purpose
 from memdeck_core.agents.opencode.history.conversations import current_conversations
 from memdeck_core.clock import MINUTE, format_time
@@ -39,7 +40,9 @@ def check_capture(deck: Deck, progress: Progress) -> CheckResult:
         *_replies_are_empty(captures),
     ]
     if problems:
-        return CheckResult(problems=problems)
+        headline = "Capture has stopped"
+        stopped = [replace(each, headline=headline, harm=Harm.BROKEN) for each in problems]
+        return CheckResult(problems=stopped)
     if not captures.num_rows:
         return CheckResult.unchecked("The plugin has logged no automatic capture here yet.")
     stored = captures.filter(pc.equal(captures["outcome"], "stored"))
@@ -52,7 +55,8 @@ def check_capture(deck: Deck, progress: Progress) -> CheckResult:
         return CheckResult(summary)
     cause = f"{summary} Since then {skipped:,} replies were too short or had no success word."
     remedy = "Audit the skips (`memdeck audit start`) to see whether anything lasting was lost."
-    return CheckResult.of(Todo(cause, remedy, HealthLevel.WATCH))
+    headline = "No reply has been stored for a while"
+    return CheckResult.of(Todo(cause, remedy, HealthLevel.WATCH, headline=headline, harm=Harm.LOST))
 
 
 def _plugin_is_silent(deck: Deck) -> Iterator[Todo]:

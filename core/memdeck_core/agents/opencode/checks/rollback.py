@@ -11,8 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from memdeck_core.actions.maintenance import plan_reindex
-from memdeck_core.adapter.checks import CheckResult, HealthLevel, Todo
+from memdeck_core.adapter.checks import CheckResult, Harm, HealthLevel, Todo
 from memdeck_core.adapter.transcripts import NO_REPOSITORY
+from memdeck_core.agents.opencode.changing import with_settings_fix
 from memdeck_core.agents.opencode.files import (
     PLUGIN_NAME,
     lists_plugin,
@@ -43,6 +44,7 @@ _EXAMPLES = 5
 _CAPTURE_DAYS = 14
 _MIN_FAILURES = 3
 _MAX_FAILING = 0.1
+_PATIENT_TIMEOUT_MS = 20_000
 
 _ROWS_FOR_AN_INDEX = 256
 _INDEXED_COLUMNS = {"vector", "text"}
@@ -81,7 +83,15 @@ def check_intent(deck: Deck, progress: Progress) -> CheckResult:
     data = {"misleading": misleading.to_json(), "ordering": giving_orders}
     if level is HealthLevel.HEALTHY:
         return CheckResult(detail, data=data)
-    return CheckResult.of(Todo(detail, "\n".join(remedies), level), data)
+    problem = Todo(
+        detail,
+        "\n".join(remedies),
+        level,
+        kind="injection" if giving_orders and level is HealthLevel.WATCH else "",
+        headline="Recalled memories may mislead the agent",
+        harm=Harm.MISLEADING,
+    )
+    return CheckResult.of(problem, data)
 
 
 def check_boundaries(deck: Deck, progress: Progress) -> CheckResult:
@@ -113,7 +123,15 @@ def check_embedder_stability(deck: Deck, progress: Progress) -> CheckResult:
     if failed < _MIN_FAILURES or failed <= _MAX_FAILING * tried:
         return CheckResult(f"Not met: {failures}", data=data)
     remedy = f"Keep the embedder running, and raise embedding.timeoutMs. {_ROLL_BACK}"
-    return CheckResult.of(Todo(f"Met: {failures}", remedy), data)
+    problem = Todo(
+        f"Met: {failures}", remedy, headline="The embedder keeps failing", harm=Harm.LOST
+    )
+    embedding = deck.settings.agent.embedding
+    service = embedding.openai if embedding.provider == "openai" else embedding.ollama
+    if service.timeout_ms < _PATIENT_TIMEOUT_MS:
+        patient = {"embedding.timeoutMs": _PATIENT_TIMEOUT_MS}
+        problem = with_settings_fix(problem, patient, "Wait longer for the embedder")
+    return CheckResult.of(problem, data)
 
 
 def check_index_creation(deck: Deck, progress: Progress) -> CheckResult:
@@ -140,7 +158,15 @@ def check_index_creation(deck: Deck, progress: Progress) -> CheckResult:
             'rows. It is met if OpenCode keeps printing "index creation failed".'
         )
         remedy = f"{_REINDEX} {_ROLL_BACK}"
-    advice = Todo(cause, remedy, HealthLevel.WATCH, fix=lambda deck, _: plan_reindex(deck))
+    advice = Todo(
+        cause,
+        remedy,
+        HealthLevel.WATCH,
+        headline="The plugin's indexes are not in place",
+        harm=Harm.CLUTTER,
+        fix=lambda deck, _: plan_reindex(deck),
+        fix_title="Build the indexes",
+    )
     return CheckResult.of(advice)
 
 
@@ -207,6 +233,8 @@ def _shared_scopes(deck: Deck, recalls: pa.Table) -> list[Todo]:
             f"Met: {names.get(scope, scope)} serves {len(folders)} projects, each of which is "
             f"given the others' memories: {', '.join(sorted(folders)[:_EXAMPLES])}.",
             f"Make each folder a git repository with an origin of its own. {_ROLL_BACK}",
+            headline="Several projects share their memories",
+            harm=Harm.EXPOSED,
         )
         for scope, folders in sorted(projects.items())
         if len(folders) > 1
@@ -220,7 +248,7 @@ def _leaks(deck: Deck, recalls: pa.Table, progress: Progress) -> list[Todo]:
     recent = [leak.reason for leak in leaks if not recall_ids.isdisjoint(leak.event_ids)]
     if recent:
         remedy = f"`memdeck findings` lists those recalls. {_ROLL_BACK}"
-        return [Todo("Met: " + "\n".join(recent), remedy)]
+        return [Todo("Met: " + "\n".join(recent), remedy, kind="leak", harm=Harm.EXPOSED)]
     if not leaks:
         return []
     lines = [
@@ -229,7 +257,7 @@ def _leaks(deck: Deck, recalls: pa.Table, progress: Progress) -> list[Todo]:
         *(leak.reason for leak in leaks[:_EXAMPLES]),
     ]
     remedy = "`memdeck findings` lists each with its fix. That needs no rollback."
-    return [Todo("\n".join(lines), remedy, HealthLevel.WATCH)]
+    return [Todo("\n".join(lines), remedy, HealthLevel.WATCH, kind="leak", harm=Harm.EXPOSED)]
 
 
 def _starts_with_enough_rows(deck: Deck, rows: pa.Table) -> int:

@@ -2,12 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
+from itertools import islice
 from time import perf_counter
 
 import pyarrow.compute as pc
 
-from memdeck_core.adapter.checks import CheckResult, HealthLevel, Todo
+from memdeck_core.actions.consolidate import plan_consolidate
+from memdeck_core.actions.maintenance import plan_compact
+from memdeck_core.actions.scopes import plan_move
+from memdeck_core.adapter.checks import CheckResult, Harm, HealthLevel, Todo
 from memdeck_core.adapter.ranking import AgentQuery
+from memdeck_core.agents.opencode.changing import NO_CRASH, roomy_cap, with_settings_fix
 from memdeck_core.agents.opencode.crash_risk import (
     AVOID_CRASH,
     CRASH,
@@ -16,19 +22,18 @@ from memdeck_core.agents.opencode.crash_risk import (
     scope_sizes,
     unsafe_scopes,
 )
+from memdeck_core.agents.opencode.ranking.overrides import RESET_THRESHOLDS, ranking_values
 from memdeck_core.agents.opencode.ranking.scores import ROWS_SEARCHED_PER_SCOPE, rank_as_plugin
 from memdeck_core.agents.opencode.row_problems import row_problems
 from memdeck_core.agents.opencode.settings import plugin_settings
 from memdeck_core.config.agent import GLOBAL
 from memdeck_core.deck import Deck
 from memdeck_core.doctor.checks import try_embedding
-from memdeck_core.journal.plan import shell_command
+from memdeck_core.journal.plan import Plan, shell_command
 from memdeck_core.progress import Progress
 from memdeck_core.recalls.timeline import load_timeline
 from memdeck_core.scopes.catalog import ScopeInfo, current_scope, list_scopes, scope_names
 from memdeck_core.search.scoring import feedback_events
-from memdeck_core.store.memories import Memories
-from memdeck_core.store.store import Store
 from memdeck_core.store.tables.common import EVENTS, MEMORIES
 from memdeck_core.text.display import counted
 
@@ -36,8 +41,8 @@ _EMPTY_IN_A_ROW = 5
 _REPORTED_BY_OTHER_CHECKS = ("beyond-search-limit", "broken-tags")
 
 _SLOW_MS = 500
-_TIMINGS = 3
-"""The first timing pays for loading a model, and any one can be held up by something else."""
+_TIMINGS = 5
+"""The first timing pays for cold files and a cold model, and any one can be held up."""
 _TIMED_QUERY = "how do we run the tests and deploy this project"
 _SLOW_STAGE_REMEDIES = {
     "read": "Reading is the slow stage, as it is with many small files: run `memdeck compact`.",
@@ -73,9 +78,8 @@ def check_search_speed(deck: Deck, progress: Progress) -> CheckResult:
     if largest is None or not largest.active:
         return CheckResult.unchecked("There is nothing to search.")
     best: dict[str, float] = {}
-    for done in range(_TIMINGS):
+    for done, timing in enumerate(islice(_timed_searches(deck, largest.scope), _TIMINGS)):
         progress("Timing a search", done, _TIMINGS)
-        timing = _time_search(deck, largest.scope)
         best = {stage: min(ms, best.get(stage, ms)) for stage, ms in timing.items()}
         if sum(best.values()) <= _SLOW_MS:
             break
@@ -88,9 +92,14 @@ def check_search_speed(deck: Deck, progress: Progress) -> CheckResult:
     if total <= _SLOW_MS:
         return CheckResult(summary, data=data)
     slowest = max(best, key=lambda stage: best[stage])
-    cause = f"{summary} That is slower than {_SLOW_MS} ms."
-    remedy = f"{_SLOW_STAGE_REMEDIES[slowest]} An index would not help."
-    return CheckResult.of(Todo(cause, remedy), data)
+    problem = Todo(
+        f"{summary} That is slower than {_SLOW_MS} ms, at the best of {_TIMINGS} tries.",
+        f"{_SLOW_STAGE_REMEDIES[slowest]} An index would not help.",
+        headline="Search is slow",
+    )
+    if slowest == "read":
+        problem = replace(problem, fix=_plan_compact, fix_title="Compact the store")
+    return CheckResult.of(problem, data)
 
 
 def check_scope_size(deck: Deck, progress: Progress) -> CheckResult:
@@ -98,26 +107,80 @@ def check_scope_size(deck: Deck, progress: Progress) -> CheckResult:
     sizes = scope_sizes(deck)
     names = scope_names(deck)
     cap = plugin_settings(deck.settings).max_entries_per_scope
-    limit = min(cap, ROWS_SEARCHED_PER_SCOPE)
     problems = []
-    risks = []
     for scope, searched in unsafe_scopes(deck, sizes).items():
-        cause = f"A search of {names.get(scope, scope)} covers {searched:,} rows. {CRASH}"
-        problems.append(Todo(cause, AVOID_CRASH))
+        crash = Todo(
+            f"A search of {names.get(scope, scope)} covers {searched:,} rows. {CRASH}",
+            AVOID_CRASH,
+            kind="crash",
+            headline="The plugin will crash on this many memories",
+            harm=Harm.BROKEN,
+        )
+        problems.append(with_settings_fix(crash, NO_CRASH, "Stop ranking by feedback"))
     for scope, size in sizes.most_common():
         holds = f"{names.get(scope, scope)} holds {size:,} rows"
-        if size >= cap:
-            loss = "each capture now deletes the oldest for good"
-            cause = f"{holds}, and its cap is {cap:,}: {loss}."
-            problems.append(Todo(cause, f"Raise maxEntriesPerScope. {_SHRINK}"))
-        if size > ROWS_SEARCHED_PER_SCOPE:
-            cause = f"{holds}, and the plugin searches only the newest {ROWS_SEARCHED_PER_SCOPE:,}."
-            problems.append(Todo(cause, _SHRINK))
-        if size < cap and _NEARLY_FULL * limit <= size <= limit:
-            cause = f"{holds}, near the limit of {limit:,}."
-            risks.append(Todo(cause, _SHRINK, HealthLevel.WATCH))
+        if size >= _NEARLY_FULL * cap:
+            problems.append(_at_the_cap(holds, size, cap))
+        if size >= _NEARLY_FULL * ROWS_SEARCHED_PER_SCOPE:
+            problems.append(_at_the_search_limit(holds, size, scope))
     largest = max(sizes.values(), default=0)
-    return CheckResult(_describe_room(deck, largest, limit), [*problems, *risks])
+    return CheckResult(_describe_room(deck, largest, min(cap, ROWS_SEARCHED_PER_SCOPE)), problems)
+
+
+def _at_the_cap(holds: str, size: int, cap: int) -> Todo:
+    problem = Todo(
+        f"{holds}, and its cap is {cap:,}: each capture now deletes the oldest for good.",
+        f"Raise maxEntriesPerScope. {_SHRINK}",
+        kind="scope-cap",
+        headline="The plugin is deleting the oldest memories",
+        harm=Harm.LOST,
+    )
+    if size < cap:
+        problem = replace(
+            problem,
+            cause=f"{holds}, near the limit of {cap:,} at which the oldest are deleted for good.",
+            level=HealthLevel.WATCH,
+            headline="The oldest memories will soon be deleted",
+        )
+    return with_settings_fix(problem, roomy_cap(size), "Raise the cap on memories")
+
+
+def _at_the_search_limit(holds: str, size: int, scope: str) -> Todo:
+    limit = ROWS_SEARCHED_PER_SCOPE
+    problem = Todo(
+        f"{holds}, and the plugin searches only the newest {limit:,}.",
+        _SHRINK,
+        kind="beyond-search-limit",
+        headline="The oldest memories are out of reach",
+        harm=Harm.MISSED,
+        fix=lambda deck, progress: plan_consolidate(deck, scope, progress),
+        fix_title="Merge the duplicates",
+    )
+    if size > limit:
+        return problem
+    return replace(
+        problem,
+        cause=f"{holds}, near the limit of {limit:,} that the plugin searches.",
+        level=HealthLevel.WATCH,
+        headline="The oldest memories will soon be out of reach",
+    )
+
+
+def _plan_compact(deck: Deck, progress: Progress) -> Plan:
+    return plan_compact(deck, keep_history=True)
+
+
+def _plan_move(scope: str, to: str, deck: Deck, progress: Progress) -> Plan:
+    return plan_move(deck, scope, to)
+
+
+def _blaming_thresholds(deck: Deck, problem: Todo) -> Todo:
+    """Give the problem a fix if a threshold is above its default."""
+    present = ranking_values(plugin_settings(deck.settings))
+    defaults = RESET_THRESHOLDS.overrides
+    lowered = {key: value for key, value in defaults.items() if present[key] > value}
+    problem = replace(problem, kind="no-results", headline="Recalls find nothing", harm=Harm.BROKEN)
+    return with_settings_fix(problem, lowered, RESET_THRESHOLDS.title) if lowered else problem
 
 
 def _wrong_scopes(deck: Deck, scopes: list[ScopeInfo]) -> Iterator[Todo]:
@@ -137,6 +200,12 @@ def _wrong_scopes(deck: Deck, scopes: list[ScopeInfo]) -> Iterator[Todo]:
                 f"Wrong scope: {counted(info.active, 'memory')} of {info.name} in {info.scope}, "
                 f"while the plugin searches {searched} there.",
                 f"Run `{shell_command('move', info.scope, searched)}`.",
+                kind="wrong-scope",
+                subject=info.scope,
+                headline=f"{info.name} has lost its memories",
+                harm=Harm.BROKEN,
+                fix=partial(_plan_move, info.scope, searched),
+                fix_title="Move them to the scope in use",
             )
 
 
@@ -167,11 +236,12 @@ def _empty_recalls(deck: Deck, scopes: list[ScopeInfo]) -> Iterator[Todo]:
             continue
         oldest_memory = pc.min(memories.within([info.scope])["timestamp"]).as_py()
         if oldest_memory is not None and oldest_memory < latest["at"][0].as_py():
-            yield Todo(
+            problem = Todo(
                 f"The last {_EMPTY_IN_A_ROW} recalls in {info.name} had no results, though it "
                 "held memories.",
                 "See the dimensions check, then retrieval.minScore and injection.injectionFloor.",
             )
+            yield _blaming_thresholds(deck, problem)
 
 
 def _known_text(deck: Deck) -> Iterator[Todo]:
@@ -191,34 +261,37 @@ def _known_text(deck: Deck) -> Iterator[Todo]:
     no_results = "A search for the newest memory's own text has no results"
     if not ranking.candidates.size:
         cause = f"{no_results}: no stored vector is as wide as the query's."
-        yield Todo(cause, "See the dimensions check.")
+        headline = "Recalls find nothing"
+        yield Todo(cause, "See the dimensions check.", headline=headline, harm=Harm.BROKEN)
     elif not ranking.top(1, settings.injection.floor):
-        yield Todo(
+        problem = Todo(
             f"{no_results}: the best score, {ranking.scores.max():.2f}, is under the threshold.",
             "Lower retrieval.minScore and injection.injectionFloor; both default to 0.2.",
         )
+        yield _blaming_thresholds(deck, problem)
 
 
-def _time_search(deck: Deck, scope: str) -> dict[str, float]:
-    """Return the milliseconds that each stage of a search takes.
+def _timed_searches(deck: Deck, scope: str) -> Iterator[dict[str, float]]:
+    """Search again and again, and yield the milliseconds that each stage takes.
 
-    Nothing is cached, because each recall rewrites rows and the plugin then reads them again.
+    A running plugin keeps its table open, and reads the rows anew for each recall.
     """
-    started = perf_counter()
-    store = Store(deck.settings.store, read_only=True, user=deck.store.user)
-    memories = Memories(store.snapshot(MEMORIES))
-    memories.vectors_of(memories.within([scope]))
-    feedback = feedback_events(store.snapshot(EVENTS))
-    read = perf_counter()
-    vector = try_embedding(deck, _TIMED_QUERY)
-    embedded = perf_counter()
-    query = AgentQuery(_TIMED_QUERY, vector, scope, deck.now())
-    rank_as_plugin(memories, feedback, query, plugin_settings(deck.settings)).top(8)
-    ranked = perf_counter()
-    seconds = {"read": read - started, "embed": embedded - read, "rank": ranked - embedded}
-    if vector is None:
-        del seconds["embed"]
-    return {stage: spent * 1000 for stage, spent in seconds.items()}
+    table = deck.store.table(MEMORIES).open()
+    memories = deck.memories()
+    feedback = deck.store.snapshot(EVENTS).derive(feedback_events)
+    while True:
+        started = perf_counter()
+        table.to_table(filter=pc.field("scope").isin([scope, GLOBAL]))
+        read = perf_counter()
+        vector = try_embedding(deck, _TIMED_QUERY)
+        embedded = perf_counter()
+        query = AgentQuery(_TIMED_QUERY, vector, scope, deck.now())
+        rank_as_plugin(memories, feedback, query, plugin_settings(deck.settings)).top(8)
+        ranked = perf_counter()
+        seconds = {"read": read - started, "embed": embedded - read, "rank": ranked - embedded}
+        if vector is None:
+            del seconds["embed"]
+        yield {stage: spent * 1000 for stage, spent in seconds.items()}
 
 
 def _describe_room(deck: Deck, largest: int, limit: int) -> str:

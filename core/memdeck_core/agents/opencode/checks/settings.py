@@ -1,11 +1,14 @@
 """Checks of the plugin's settings: whether it reads them, and whether others would do better."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from difflib import get_close_matches
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from memdeck_core.adapter.checks import CheckResult, Todo
+from memdeck_core.agents.opencode.changing import RESTART, SETTINGS_ACTION
 from memdeck_core.agents.opencode.files import (
     PLUGIN_NAME,
     PREFIX,
@@ -14,12 +17,17 @@ from memdeck_core.agents.opencode.files import (
     sidecar_paths,
     worktree_of,
 )
+from memdeck_core.agents.opencode.ranking.overrides import RANKING_OPTIONS
 from memdeck_core.config.settings import Settings
 from memdeck_core.deck import Deck
+from memdeck_core.journal.file_plans import FileRequest, RemoveKey, SetKey, plan_file_edits
+from memdeck_core.journal.outside_files import read_json_file
+from memdeck_core.journal.plan import Plan
 from memdeck_core.progress import Progress
 from memdeck_core.replay.estimate import estimate_ranking
 from memdeck_core.replay.trials import no_turns_error, score_lines
 from memdeck_core.text.display import one_line
+from memdeck_core.text.jsontext import as_object
 
 _KEYS_ONLY_THE_PLUGIN_READS = (
     "$schema",
@@ -52,7 +60,8 @@ def check_settings_files(deck: Deck, progress: Progress) -> CheckResult:
         for key in keys:
             if key in _KEYS_WITHOUT_EFFECT:
                 lines.append(f"{key} in {path} has no effect. {_KEYS_WITHOUT_EFFECT[key]}")
-    return CheckResult("\n".join(lines), problems)
+    named = [replace(each, headline="The plugin ignores a setting") for each in problems]
+    return CheckResult("\n".join(lines), named)
 
 
 def check_ranking(deck: Deck, progress: Progress) -> CheckResult:
@@ -122,7 +131,23 @@ def _unknown_keys(settings: Settings, path: Path, keys: list[str]) -> Iterator[T
         guesses = [each for each in known if each == nested or each.endswith(f".{key}")]
         guesses = guesses or get_close_matches(key, known, n=1)
         remedy = f"Did you mean {guesses[0]}, as nested objects?" if guesses else "Remove it."
-        yield Todo(f"{path}: the plugin ignores the key {one_line(key, 60)}.", remedy)
+        problem = Todo(f"{path}: the plugin ignores the key {one_line(key, 60)}.", remedy)
+        if guesses and guesses[0] in RANKING_OPTIONS and guesses[0] not in keys:
+            fix = partial(_plan_respelling, path, key, guesses[0])
+            problem = replace(problem, fix=fix, fix_title=f"Spell it {guesses[0]}")
+        yield problem
+
+
+def _plan_respelling(path: Path, key: str, meant: str, deck: Deck, progress: Progress) -> Plan:
+    """Plan to move a value from a key that the plugin ignores to the one that was meant."""
+    names = tuple(name.replace("/", ".") for name in key.split("."))
+    value: Any = read_json_file(path)
+    for name in names:
+        value = as_object(value).get(name)
+    requests: list[FileRequest] = []
+    if value is not None:
+        requests = [RemoveKey(path, names), SetKey(path, tuple(meant.split(".")), value)]
+    return plan_file_edits(SETTINGS_ACTION, f"Correct the key {meant}", requests, notes=[RESTART])
 
 
 def _dotted_keys(values: Mapping[str, Any], prefix: str = "", depth: int = 3) -> Iterator[str]:

@@ -3,7 +3,6 @@
 A result that took a replay is cached, since embedding its query is the slow part.
 """
 
-import re
 import sys
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -16,7 +15,14 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from memdeck_core.adapter.ranking import AgentQuery
-from memdeck_core.adapter.recalls import Call, Evidence, InjectedIds, Provenance, RebuiltRecalls
+from memdeck_core.adapter.recalls import (
+    Call,
+    Evidence,
+    InjectedIds,
+    Provenance,
+    RebuiltRecalls,
+    Recall,
+)
 from memdeck_core.agents.opencode.history.attribution import (
     MAX_LOST_STAMPS,
     Attribution,
@@ -25,6 +31,7 @@ from memdeck_core.agents.opencode.history.attribution import (
     form_pools,
 )
 from memdeck_core.agents.opencode.history.rewind import Rewind
+from memdeck_core.agents.opencode.history.searches import printed_results
 from memdeck_core.agents.opencode.history.stamps import CacheFile, Stamps, known_stamps
 from memdeck_core.agents.opencode.ranking.injection import injected
 from memdeck_core.agents.opencode.ranking.overrides import distinct_settings, ranking_signature
@@ -38,7 +45,7 @@ from memdeck_core.models.embedder import same_model
 from memdeck_core.progress import Progress, no_progress
 from memdeck_core.recalls.calls import CallIndex
 from memdeck_core.recalls.saved import injected_columns, read_injected
-from memdeck_core.recalls.timeline import MAX_STAMP_DELAY, Timeline, TimelineEvent, as_events
+from memdeck_core.recalls.timeline import MAX_STAMP_DELAY, TimelineEvent, as_events
 from memdeck_core.search.scoring import feedback_events
 from memdeck_core.store.arrow import is_in
 from memdeck_core.store.history import Versions
@@ -54,7 +61,6 @@ REPLAYS_SCHEMA = pa.schema(
 _RUNNERS_UP = 20
 _WITNESSES = 12
 _NOTHING_INJECTED = InjectedIds((), Evidence.RECORDED, Provenance.EVENT, replayed=True)
-_ID_IN_SEARCH_OUTPUT = re.compile(r"^\d+\. \[([^\]\s]+)\]", re.MULTILINE)
 _CACHE_SCHEMA = pa.schema(
     RECALLS.schema.field(name)
     for name in ("eventId", "idsJson", "scoresJson", "evidence", "idsSource", "replayed")
@@ -214,6 +220,14 @@ class Replayer:
         query = AgentQuery(call.query or "", vector, call.scope, call.timestamp)
         return rank_as_plugin(memories, self._feedback, query, settings)
 
+    def rank_as_then(self, recall: Recall) -> PluginRanking:
+        """Rank for a recall under the settings of its time, which its results help to tell."""
+        memories = self.rewound(recall)
+        possible = self.past_settings.possible_at(recall.timestamp)
+        rankings = [self.rank(recall, memories, settings) for settings in possible]
+        given = set(recall.injected_ids)
+        return max(rankings, key=lambda each: {hit.id for hit in injected(each)} == given)
+
     def guess(
         self, call: Call, memories: Memories, settings: PluginSettings, *, by_words: bool = False
     ) -> Guess:
@@ -319,7 +333,7 @@ class _Rebuilder:
         return set(islice((event for event in stamped if not event.is_manual), _WITNESSES))
 
     def _pools_with(self, wanted: set[TimelineEvent]) -> Iterator[RecallPool]:
-        for burst in _bursts_around(self._calls.timeline, [event.at for event in wanted]):
+        for burst in self._calls.timeline.bursts_around([event.at for event in wanted]):
             stamps = self._stamps.between(burst[0].at, burst[-1].at + MAX_STAMP_DELAY)
             for pool in form_pools(burst, stamps):
                 if not wanted.isdisjoint(pool.events):
@@ -334,22 +348,15 @@ class _Rebuilder:
             if saved and saved.evidence is Evidence.LOGGED:
                 results[event] = saved.ids
             elif event.is_manual:
-                ids = self._search_results(event)
-                if len(ids) == event.count:
+                ids = self._printed_results(event.session).get(event.id)
+                if ids:
                     results[event] = ids
         return results
 
-    def _search_results(self, event: TimelineEvent) -> list[str]:
-        """Return the ids that `memory_search` printed, unless several were under way at once."""
-        transcript = self._calls.conversations.transcript(event.session)
-        if transcript is None:
-            return []
-        outputs = []
-        for message in transcript.messages:
-            for tool in message.tools:
-                if tool.name == "memory_search" and tool.started <= event.at <= tool.ended:
-                    outputs.append(tool.output)
-        return _ID_IN_SEARCH_OUTPUT.findall(outputs[0]) if len(outputs) == 1 else []
+    def _printed_results(self, session: str) -> dict[str, list[str]]:
+        transcript = self._calls.conversations.transcript(session)
+        searches = self._calls.timeline.searches_of(session)
+        return printed_results(searches, transcript) if transcript else {}
 
     def _calls_to_replay(
         self, attribution: Attribution, wanted: set[TimelineEvent]
@@ -416,13 +423,3 @@ class _Rebuilder:
                 self._borne_out[period] = settings
                 return other
         return guess
-
-
-def _bursts_around(timeline: Timeline, moments: Collection[int]) -> Iterator[list[TimelineEvent]]:
-    """Yield the runs of recalls around those moments. No stamp of one run can be another's."""
-    gaps = np.flatnonzero(np.diff(timeline.times) > MAX_STAMP_DELAY) + 1
-    edges = np.concatenate([[0], gaps, [len(timeline.times)]])
-    rows = timeline.times.searchsorted(np.fromiter(moments, np.int64))
-    for burst in np.unique(edges.searchsorted(rows, "right")):
-        start = edges[burst - 1]
-        yield as_events(timeline.recalls.slice(start, edges[burst] - start))

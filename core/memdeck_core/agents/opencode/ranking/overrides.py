@@ -27,6 +27,12 @@ _NO_IMPORTANCE = {"retrieval.importanceWeight": 0}
 _NO_FEEDBACK = {"retrieval.feedbackWeight": 0}
 _NO_DISCOUNT = {"globalDiscountFactor": 1}
 
+RESET_THRESHOLDS = Suggestion(
+    {"retrieval.minScore": 0.2, "injection.injectionFloor": 0.2},
+    "Reset the score thresholds",
+    "The thresholds keep the right memories out",
+)
+
 # Vector-only ranking is left out: answers are picked by cosine, so it would be its own judge.
 SUGGESTIONS = (
     Suggestion(_NO_RECENCY, "Turn off the recency boost", _NEWER_WIN),
@@ -37,11 +43,7 @@ SUGGESTIONS = (
     Suggestion(_NO_RECENCY | _NO_IMPORTANCE, "Stop ranking by age and importance", _NEWER_WIN),
     Suggestion(_NO_RECENCY | _NO_FEEDBACK, "Stop ranking by age and feedback", _NEWER_WIN),
     Suggestion({**_NO_RECENCY, **_NO_DISCOUNT}, "Stop ranking by age and scope", _NEWER_WIN),
-    Suggestion(
-        {"retrieval.minScore": 0.2, "injection.injectionFloor": 0.2},
-        "Reset the score thresholds",
-        "The thresholds keep the right memories out",
-    ),
+    RESET_THRESHOLDS,
 )
 
 TUNING_GRID: Sequence[Sequence[Overrides]] = (

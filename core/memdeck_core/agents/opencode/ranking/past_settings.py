@@ -43,10 +43,6 @@ class PastSettings:
         """The newest comes first."""
         self._possible: dict[int, list[PluginSettings]] = {}
 
-    def at(self, moment: int) -> PluginSettings:
-        """Return the settings that the files held then, if nobody has edited them by hand."""
-        return self.possible_at(moment)[0]
-
     def possible_at(self, moment: int) -> list[PluginSettings]:
         """Return the distinct settings that may have been in effect then, the likeliest first."""
         later_count = sum(1 for change in self._changes if change.timestamp > moment)

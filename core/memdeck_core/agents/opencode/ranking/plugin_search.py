@@ -25,7 +25,6 @@ from memdeck_core.agents.opencode.ranking.overrides import (
     overridden,
     ranking_values,
 )
-from memdeck_core.agents.opencode.ranking.past_settings import PastSettings
 from memdeck_core.agents.opencode.ranking.reasons import why_left_out
 from memdeck_core.agents.opencode.ranking.replays import TurnReplays
 from memdeck_core.agents.opencode.ranking.scores import (
@@ -34,7 +33,6 @@ from memdeck_core.agents.opencode.ranking.scores import (
     rank_as_plugin,
 )
 from memdeck_core.agents.opencode.settings import (
-    PluginSettings,
     plugin_settings,
 )
 from memdeck_core.config.options import Option
@@ -96,9 +94,9 @@ class PluginResults(AgentResults):
 class PluginSearch(AgentRanking):
     """This ranks as the plugin does, under the settings that the plugin has on this machine."""
 
-    def __init__(self, deck: Deck, settings: PluginSettings | None = None) -> None:
+    def __init__(self, deck: Deck) -> None:
         self._deck = deck
-        self._settings = settings or plugin_settings(deck.settings)
+        self._settings = plugin_settings(deck.settings)
         self.mode = self._settings.retrieval.mode
         self.importance_weight = self._settings.retrieval.importance_weight
         self.half_life_hours = self._settings.retrieval.recency_half_life_hours
@@ -111,10 +109,6 @@ class PluginSearch(AgentRanking):
         last_ids = load_timeline(self._deck).select()["id"][-1:].to_pylist()
         saved = saved_recalls(self._deck).rows(last_ids).values()
         return bool(last_ids) and all(row["evidence"] != Evidence.LOGGED for row in saved)
-
-    def as_of(self, moment: int) -> "PluginSearch":
-        """Return this search with the settings that the journal gives for a past moment."""
-        return PluginSearch(self._deck, PastSettings(self._deck).at(moment))
 
     def search(self, query: Query, scope: str, limit: int) -> PluginResults:
         """Search the store as it is now. memdeck's own search says which hits are relevant."""

@@ -64,9 +64,9 @@ class EvalsPane(Pane[EvalsData]):
     NAME = "evals"
     HELP = """
     **Evals** measures recall on *packs* of cases with known answers. Run a pack, change
-    something, run it again, and compare the two runs case by case. The trend is the share of
-    cases that passed. Tuning learns a ranker, reports on cases that it has not seen, and asks
-    before using it. Runs never change the store.
+    something, run it again, and compare the two runs case by case. A case passes if the
+    agent would be given the right memory. Tuning learns a ranker and settings, reports on cases
+    that it has not seen, and asks before using them. Runs never change the store.
     """
     DEFAULT_CSS = stylesheet(__file__)
     BINDING_GROUP_TITLE = "Evals"
@@ -195,14 +195,14 @@ class EvalsPane(Pane[EvalsData]):
     @flow
     async def action_try(self) -> None:
         """Ask for other settings, and run the highlighted pack with them."""
-        examples = "For example: weights.words=3 search.rerank=true, or ranking=plugin."
+        examples = "For example: retrieval.recencyBoost=false, or ranking=memdeck."
         changes = await self.app.push_screen_wait(PromptDialog("Run with other settings", examples))
         if changes:
             await self._run_highlighted_pack(changes)
 
     @flow
     async def action_tune(self) -> None:
-        """Tune on the highlighted pack, or with none on the labels. Offer a better ranker."""
+        """Tune on the highlighted pack, or with none on the labels. Offer what did better."""
         deck = self.context.deck
         name = self._pack_name
         heading = f"Tuning on {name or 'your labels'}"
@@ -213,6 +213,9 @@ class EvalsPane(Pane[EvalsData]):
         ranker = tuning.ranker
         if ranker and not deck.store.read_only:
             await run_change(self.app, deck, lambda _: plan_use_ranker(deck, ranker, tuning_name))
+        if tuning.agent_overrides and not deck.store.read_only:
+            settings = tuning.agent_overrides
+            await run_change(self.app, deck, lambda _: deck.agent.plan_settings(settings))
 
     async def _run_highlighted_pack(self, changes: str) -> None:
         job = partial(_run_with_changes, self.context.deck, self._pack_name, changes)
