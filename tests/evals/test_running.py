@@ -16,9 +16,9 @@ TEXTS = ("The API listens on port 8080.", "Use pnpm to install packages.", "Lunc
 
 def test_figures_by_hand():
     returned = [
-        ReturnedMemory("x", "", True, 0.5),
-        ReturnedMemory("a", "", True, 0.5),
-        ReturnedMemory("bad", "On  Port", False, 0.5),
+        ReturnedMemory("x", "", True, 0.5, is_given=True),
+        ReturnedMemory("a", "", True, 0.5, is_given=True),
+        ReturnedMemory("bad", "On  Port", False, 0.5, is_given=False),
     ]
     case = Case(
         id="c", prompt="?", expected_ids=["a", "b", "c"], expected_signals=["on port"],
@@ -28,12 +28,28 @@ def test_figures_by_hand():
     assert (result.passed, result.rank) == (True, 2)
     assert averages([result]) == {
         "recallAtK": 0.5, "hitAt1": 0, "mrr": 0.5, "forbiddenHitRate": 0,
-        "recallPrecisionAtK": 0.666667,
+        "recallPrecisionAtK": 0.666667, "givenRate": 1,
     }  # fmt: skip
     ambient = Case(id="p", prompt="?", expected_ids=["a"], proactive=True)
     assert mark(ambient, returned[:2]).figures["surfacingF1"] == pytest.approx(2 / 3)
     quiet = Case(id="q", prompt="?", expect_nothing=True, proactive=True)
     assert [mark(quiet, shown).figures["surfacingF1"] for shown in ([], returned)] == [1, 0]
+
+
+def test_a_memory_that_is_found_but_not_given_does_not_pass(deck):
+    ids = add_memories(deck, *(f"The port of service {name} is open." for name in "abcde"))
+    add_pack(deck, *({"prompt": "Which port is open?", "expectedIds": [id_]} for id_ in ids))
+    for ranking in ("plugin", "memdeck"):
+        run = memdeck_json("benchmark-run", "pack", "--set", f"ranking={ranking}", *flags(deck))
+        assert (run["passedCases"], run["metrics"]["recallAtK"]) == (3, 1)
+
+
+def test_a_run_scores_the_search_that_the_agent_uses(deck, monkeypatch):
+    add_memories(deck, *TEXTS)
+    add_pack(deck, {"prompt": "port"})
+    assert memdeck_json("benchmark-run", "pack", *flags(deck))["setup"] == "untuned"
+    monkeypatch.setenv("LANCEDB_OPENCODE_PRO_RRF_K", "60")
+    assert memdeck_json("benchmark-run", "pack", *flags(deck))["setup"] == "plugin"
 
 
 def test_a_run_repeats_on_its_version_and_leaves_the_store_alone(deck):

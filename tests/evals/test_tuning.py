@@ -123,11 +123,11 @@ def test_a_gain_that_brings_a_forbidden_memory_is_rolled_back(deck):
 def test_the_plugin_is_told_to_drop_a_recency_boost_that_buries_old_answers(deck):
     learnable = add_learnable_pack(deck)
     old = [memory.to_json() for memory in learnable.memories if "answer" in memory.id]
-    fresh = [{"id": f"n{n}", "text": f"We moved on {n}.", "timestamp": 10**11} for n in range(9)]
+    fresh = [{"id": f"n{n}", "text": f"Where is it, {n}?", "timestamp": 10**9} for n in range(9)]
     pack = add_pack(deck, *(c.to_json() for c in learnable.manifest.cases), memories=old + fresh)
     tuning = tune(deck, EvalStore.of(deck), pack, Setup.present(deck))
     assert json.loads(tuning.to_json()["plugin"]["snippet"])["retrieval"]["recencyBoost"] is False
-    assert tuning.agent_gains["mrr"].low > 0
+    assert tuning.agent_gains["givenRate"].low > 0
     assert (
         parse_overrides(
             Deck(load_settings()), (f"{k}={v}" for k, v in tuning.agent_overrides.items())

@@ -1,9 +1,11 @@
 """Rebuilding the plugin's past recalls, from stores that the real plugin wrote."""
 
+import json
 import shutil
 
 import pytest
 
+from memdeck_core import journal
 from memdeck_core.recalls import past_recalls
 from memdeck_core.recalls.calls import CallIndex
 from memdeck_core.recalls.recalls import rebuild_recalls, recent_turns
@@ -149,3 +151,33 @@ def test_unreadable_data_files_cost_only_their_stamps(visible):
     recalls = afresh(visible)
     assert share(paired(visible, recalls, within_history=True), has_right_ids) >= 0.9
     assert false_claims(visible, recalls) == []
+
+
+def right_count(fixture):
+    return sum(is_right(*pair) for pair in paired(fixture, afresh(fixture)))
+
+
+@pytest.mark.slow
+def test_recalls_are_replayed_under_the_settings_of_their_time(visible):
+    right = right_count(visible)
+    deck = visible.deck()
+    journal.apply(deck, deck.agent.plan_settings({"retrieval.recencyBoost": False}))
+    assert right_count(visible) == right
+    journal.apply(deck, journal.plan_undo(deck))
+    assert right_count(visible) == right
+
+
+@pytest.mark.slow
+def test_after_an_edit_by_hand_the_stamps_tell_the_earlier_settings(visible, home):
+    before = {recall.event_id: recall.injected_ids for recall in afresh(visible)}
+    right = right_count(visible)
+    sidecar = home / ".config/opencode/lancedb-opencode-pro.json"
+    edited = json.loads(sidecar.read_text()) | {"retrieval": {"recencyBoost": False}}
+    sidecar.write_text(json.dumps(edited))
+    assert right_count(visible) == right
+
+    deck = visible.deck("local")
+    shutil.rmtree(deck.settings.cache_dir)
+    unstamped = [truth for truth in visible.expected["recalls"] if not truth["within_history"]]
+    for recall in rebuild_recalls(deck, event_ids=[truth["event_id"] for truth in unstamped]):
+        assert set(recall.injected_ids) == set(before[recall.event_id])

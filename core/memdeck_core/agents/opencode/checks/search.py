@@ -13,6 +13,7 @@ from memdeck_core.actions.maintenance import plan_compact
 from memdeck_core.actions.scopes import plan_move
 from memdeck_core.adapter.checks import CheckResult, Harm, HealthLevel, Todo
 from memdeck_core.adapter.ranking import AgentQuery
+from memdeck_core.adapter.recalls import Evidence
 from memdeck_core.agents.opencode.changing import NO_CRASH, roomy_cap, with_settings_fix
 from memdeck_core.agents.opencode.crash_risk import (
     AVOID_CRASH,
@@ -31,6 +32,7 @@ from memdeck_core.deck import Deck
 from memdeck_core.doctor.checks import try_embedding
 from memdeck_core.journal.plan import Plan, shell_command
 from memdeck_core.progress import Progress
+from memdeck_core.recalls.saved import saved_recalls
 from memdeck_core.recalls.timeline import load_timeline
 from memdeck_core.scopes.catalog import ScopeInfo, current_scope, list_scopes, scope_names
 from memdeck_core.search.scoring import feedback_events
@@ -234,6 +236,9 @@ def _empty_recalls(deck: Deck, scopes: list[ScopeInfo]) -> Iterator[Todo]:
         latest = recalls.select(info.scope)[-_EMPTY_IN_A_ROW:]
         if latest.num_rows < _EMPTY_IN_A_ROW or pc.any(pc.greater(latest["count"], 0)).as_py():
             continue
+        logged = saved_recalls(deck).rows(latest["id"].to_pylist()).values()
+        if any(row["evidence"] == Evidence.LOGGED for row in logged):
+            continue  # memdeck's own recalls are silent on purpose.
         oldest_memory = pc.min(memories.within([info.scope])["timestamp"]).as_py()
         if oldest_memory is not None and oldest_memory < latest["at"][0].as_py():
             problem = Todo(

@@ -103,7 +103,9 @@ class PluginSearch(AgentRanking):
 
     @property
     def is_in_use(self) -> bool:
-        """Whether the plugin is set up here or, failing that, made the store's last recall."""
+        """Whether the plugin is not replaced, and is set up here or made the last recall."""
+        if self._deck.agent.is_replaced():
+            return False
         if self._deck.settings.agent_configured:
             return True
         last_ids = load_timeline(self._deck).select()["id"][-1:].to_pylist()

@@ -213,7 +213,8 @@ class EvalsPane(Pane[EvalsData]):
         ranker = tuning.ranker
         if ranker and not deck.store.read_only:
             await run_change(self.app, deck, lambda _: plan_use_ranker(deck, ranker, tuning_name))
-        if tuning.agent_overrides and not deck.store.read_only:
+        ranking = deck.agent.ranking
+        if tuning.agent_overrides and ranking and ranking.is_in_use and not deck.store.read_only:
             settings = tuning.agent_overrides
             await run_change(self.app, deck, lambda _: deck.agent.plan_settings(settings))
 
