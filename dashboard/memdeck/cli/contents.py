@@ -226,7 +226,7 @@ SECTIONS = {
         CommandEntry(
             "benchmark-run",
             "benchmarks.run_benchmark",
-            "Run a pack through memdeck's search, and keep the summary.",
+            "Run a pack through the agent's search, and keep the summary.",
         ),
         CommandEntry(
             "benchmark-runs",

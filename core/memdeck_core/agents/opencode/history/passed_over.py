@@ -6,7 +6,6 @@ from memdeck_core.adapter.recalls import Recall
 from memdeck_core.agents.opencode.history.rebuild import Replayer
 from memdeck_core.agents.opencode.history.stamps import known_stamps
 from memdeck_core.agents.opencode.ranking.reasons import why_left_out
-from memdeck_core.agents.opencode.settings import plugin_settings
 from memdeck_core.deck import Deck
 from memdeck_core.progress import no_progress
 
@@ -19,7 +18,7 @@ def explain_passing_over(deck: Deck, recall: Recall, ids: Sequence[str]) -> dict
     replayer.embed([recall.query or ""], no_progress)
     if replayer.problem:
         return {}
-    ranking = replayer.rank(recall, replayer.rewound(recall), plugin_settings(deck.settings))
+    ranking = replayer.rank_as_then(recall)
     return {
         memory_id: why_left_out(ranking, memory_id, recall.injected_ids, is_search=recall.is_manual)
         for memory_id in ids
