@@ -168,7 +168,7 @@ def test_no_digest_outlasts_an_erasure_even_one_during_the_scan(deck):
 def test_paraphrases_of_a_text_are_found_in_any_scope_and_inside_longer_memories(deck):
     ids = add_memories(deck, *COFFEE[1:], "User's favourite drink is tea", "Coffee stains.")
     inside = add_memories(deck, f"We met on Monday. {COFFEE[1]}.", scope="global")
-    assert set(probable_paraphrases(deck, COFFEE[0], leave_out=ids[:1])) == {ids[1], *inside}
+    assert set(probable_paraphrases(deck, COFFEE[:1], leave_out=ids[:1])) == {ids[1], *inside}
     assert kept_files(deck) == []
 
 

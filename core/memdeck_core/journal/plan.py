@@ -90,6 +90,8 @@ class Plan:
     """The consequences that a person should read before confirming."""
     diff: Sequence[str] = ()
     """For a change to files, the masked lines that are shown in place of `changes`."""
+    suggested: Sequence[Change] = ()
+    """Changes that the plan does not make, but that the person may want to add."""
     command: str = ""
     """The shell command that does the same."""
     data: Mapping[str, Any] = field(default_factory=dict)

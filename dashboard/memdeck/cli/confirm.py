@@ -96,6 +96,10 @@ def _print_plan(
         _print_changes(plan, err, limit)
     for note in plan.notes:
         output.say(note, err=err)
+    if plan.suggested:
+        output.say("To include any of these, add its id to the command:", err=err)
+        rows = [(change.id, output.excerpt(change.text)) for change in plan.suggested[:limit]]
+        output.table(("ID", "TEXT"), rows, err=err)
     if plan.reversal is journal.Reversal.FINAL and not plan.is_empty:
         output.say("This cannot be undone.", err=err)
     _warn_of_running_agent(session, plan)

@@ -21,7 +21,7 @@ from memdeck.tui.dialogs.fleet import FleetDialog
 from memdeck.tui.dialogs.help import HelpDialog
 from memdeck.tui.dialogs.likely import LikelyDialog
 from memdeck.tui.dialogs.memory import MemoryDialog
-from memdeck.tui.dialogs.questions import ChoiceDialog, EditorDialog, PromptDialog
+from memdeck.tui.dialogs.questions import ChecklistDialog, ChoiceDialog, EditorDialog, PromptDialog
 from memdeck.tui.dialogs.review import ReviewDialog
 from memdeck.tui.dialogs.search import SearchDialog
 from memdeck.tui.dialogs.tables import ListDialog
@@ -54,6 +54,7 @@ CLASSES_WITH_BINDINGS: tuple[type[DOMNode], ...] = (
     SkipList,
     OpenTurn,
     Dialog,
+    ChecklistDialog,
     ChoiceDialog,
     ConfirmDialog,
     DecommissionDialog,

@@ -48,6 +48,7 @@ from memdeck_core.journal.recovery import replaced_decks
 from memdeck_core.journal.steps import Erase, Nullify, Purge, Step
 from memdeck_core.progress import Progress
 from memdeck_core.recalls.recalls import save_recalls
+from memdeck_core.search.paraphrases import probable_paraphrases
 from memdeck_core.store.arrow import is_in
 from memdeck_core.store.kept_files import scrub_kept_files
 from memdeck_core.store.tables.common import EVENTS, MEMORIES
@@ -57,6 +58,7 @@ from memdeck_core.store.tables.registry import DECLARED_TABLES
 from memdeck_core.text import secrets
 from memdeck_core.text.display import counted, one_line
 from memdeck_core.text.quotes import REDACTED, Quotes
+from memdeck_core.text.words import terms
 
 SHORTEST_PHRASE = 4
 """This counts bytes, so two Chinese characters are enough."""
@@ -65,6 +67,8 @@ _SHORTEST_MIXED_SECRET = 8
 _SHORTEST_PLAIN_SECRET = 20
 _UNMISTAKABLE_SECRET = re.compile(r"(?=.*\d)(?=.*[^\W\d]).{12,}", re.DOTALL)
 """This matches twelve or more characters that include a digit and a letter."""
+_MIN_TERMS_OF_A_STATEMENT = 3
+_MAX_TEXTS_COMPARED = 20
 _EVENT_CHANGES = ("erase-event", "cut-event")
 
 
@@ -108,7 +112,8 @@ def plan_erase(
     memory_ids, event_ids = resolve_ids(stores, list(map(deck.memories().id_at, ids)))
     request = _ErasureRequest(memory_ids, event_ids, phrases, whole=whole)
     command = "" if phrases else shell_command("erase", *ids)  # A phrase must not be repeated.
-    return _plan(deck, stores, request, command)
+    plan = _plan(deck, stores, request, command)
+    return _with_paraphrases(deck, plan, phrases)
 
 
 def plan_erase_secrets(deck: Deck, values: Sequence[str]) -> Plan:
@@ -320,6 +325,23 @@ def _changes_in(
     for row in events.select(["id", "text", "reason"]).to_pylist():
         changes.append(Change(row["id"], "erase-event", row["text"] or row["reason"]))
     return changes
+
+
+def _with_paraphrases(deck: Deck, plan: Plan, phrases: Sequence[str]) -> Plan:
+    """Suggest the memories that probably say the same as what is erased. They stay unless named."""
+    texts = [change.text for change in plan.changes if change.change == "erase" and change.text]
+    texts += [phrase for phrase in phrases if len(terms(phrase)) >= _MIN_TERMS_OF_A_STATEMENT]
+    texts = list(dict.fromkeys(texts))
+    planned_ids = {change.id for change in plan.changes}
+    ids = probable_paraphrases(deck, texts[:_MAX_TEXTS_COMPARED], planned_ids)
+    notes = list(plan.notes)
+    if len(texts) > _MAX_TEXTS_COMPARED:
+        notes.append(f"Paraphrases were looked for only for the first {_MAX_TEXTS_COMPARED} texts.")
+    if ids:
+        notes.insert(0, f"Not erased, but probably saying the same: {counted(len(ids), 'memory')}.")
+    memories = deck.memories()
+    suggested = [Change(id_, "erase", memories.find(id_).text) for id_ in ids]
+    return dataclasses.replace(plan, notes=notes, suggested=suggested, data={"paraphrases": ids})
 
 
 def _cut_changes(deck: Deck, traces: Traces, quotes: Quotes) -> Iterator[Change]:

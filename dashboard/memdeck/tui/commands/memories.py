@@ -1,20 +1,21 @@
 """The commands that read, change or give feedback on the selected memories."""
 
 import shlex
+from collections.abc import Sequence
 
 import pyarrow.compute as pc
 
 from memdeck.tui.commands.command import Invocation
 from memdeck.tui.context import Jump, JumpTarget, tell_dashboard
 from memdeck.tui.dialogs.memory import show_memory
-from memdeck.tui.dialogs.questions import EditorDialog, PromptDialog
+from memdeck.tui.dialogs.questions import ChecklistDialog, Choice, EditorDialog, PromptDialog
 from memdeck.tui.flows import pick_scope, run_change, run_read, run_write, show_failure
 from memdeck_core import actions, audit, search
 from memdeck_core.config import GLOBAL
 from memdeck_core.errors import MemdeckError
 from memdeck_core.journal import Plan
 from memdeck_core.progress import Progress
-from memdeck_core.text import counted, printable
+from memdeck_core.text import counted, masked_start, printable
 
 _SAVING_FEEDBACK = "Saving feedback"
 
@@ -66,8 +67,30 @@ async def delete(call: Invocation) -> None:
 
 async def erase(call: Invocation) -> None:
     """Erase the memories and every copy of them."""
+    await erase_with_paraphrases(call, call.memories, [])
+
+
+async def erase_with_paraphrases(
+    call: Invocation, ids: Sequence[str], phrases: Sequence[str]
+) -> None:
+    """Offer to add the memories that probably say the same, and then confirm the erasure."""
     deck = call.deck
-    await run_change(call.app, deck, lambda _: actions.plan_erase(deck, call.memories, []))
+    plan = await run_read(
+        call.app, "Looking for copies", lambda _: actions.plan_erase(deck, ids, phrases)
+    )
+    added: list[str] | None = []
+    if plan.suggested:
+        choices = [Choice(change.id, masked_start(change.text, 1000)) for change in plan.suggested]
+        explanation = "These memories probably say the same. Space marks one to erase as well."
+        added = await call.app.push_screen_wait(
+            ChecklistDialog("Erase these too?", explanation, choices)
+        )
+    if added is None:
+        return
+    all_ids = [*ids, *added]
+    await run_change(
+        call.app, deck, lambda _: actions.plan_erase(deck, all_ids, phrases) if added else plan
+    )
 
 
 async def edit(call: Invocation) -> None:

@@ -1,6 +1,7 @@
 """The commands that concern the whole store, and need nothing to be selected."""
 
 from memdeck.tui.commands.command import Invocation
+from memdeck.tui.commands.memories import erase_with_paraphrases
 from memdeck.tui.context import Jump, JumpTarget, SwitchDeck, tell_dashboard
 from memdeck.tui.dialogs.dialog import NoticeDialog
 from memdeck.tui.dialogs.questions import Choice, ChoiceDialog, PromptDialog
@@ -84,7 +85,7 @@ async def erase_phrase(call: Invocation) -> None:
     explanation = "It is cut out, and the rest stays. Give it exactly, upper case and all."
     phrase = await call.app.push_screen_wait(PromptDialog("Erase a phrase", explanation))
     if phrase:
-        await run_change(call.app, call.deck, lambda _: actions.plan_erase(call.deck, [], [phrase]))
+        await erase_with_paraphrases(call, [], [phrase])
 
 
 async def reconcile(call: Invocation) -> None:

@@ -1,4 +1,4 @@
-"""The dialogs that ask for a choice, for one line of text, or for several lines."""
+"""The dialogs that ask for one choice or several, and for a line or more of text."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from typing import ClassVar, Generic, TypeVar
 from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.widgets import Input, OptionList, TextArea
+from textual.widgets import Input, OptionList, SelectionList, TextArea
 
 from memdeck.tui.dialogs.dialog import Dialog
 from memdeck.tui.widgets.text import SafeText, safe
@@ -98,6 +98,29 @@ class _NarrowingInput(Input):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         """Leave Enter to the dialog."""
         return action != "submit"
+
+
+class ChecklistDialog(Dialog[list[str]]):
+    """The dialog lets the user mark any number of choices, and answers with their values."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "accept", "go on", priority=True, id="checklist.accept"),
+    ]
+
+    def __init__(self, heading: str, explanation: str, choices: Sequence[Choice[str]]) -> None:
+        super().__init__(heading)
+        self._explanation = explanation
+        entries = [(safe(one_line(choice.label)), choice.value) for choice in choices]
+        self._list = SelectionList[str](*entries)
+
+    def compose_body(self) -> ComposeResult:
+        """Show the explanation above the list."""
+        yield SafeText(self._explanation)
+        yield self._list
+
+    def action_accept(self) -> None:
+        """Answer with what is marked, which may be nothing."""
+        self.answer(self._list.selected)
 
 
 class PromptDialog(Dialog[str]):
