@@ -77,7 +77,7 @@ def test_help_belongs_to_what_has_the_focus(deck, snapshot):
         assert "u Undo the highlighted change" in ui.words
         assert ui.layout.splitlines()[:9] == snapshot, "the rest lists every other command"
         ui.press("?", "2", "?")
-        assert "Scopes shows what the agent remembers" in ui.words
+        assert "Memories shows what the agent remembers" in ui.words
         ui.press("escape", "u", "?")
         assert "esc n Cancel" in ui.words
 
@@ -86,7 +86,7 @@ def test_help_belongs_to_what_has_the_focus(deck, snapshot):
 def test_the_header_and_the_key_bar_take_clicks(deck):
     add_memories(deck, PNPM)
     with dashboard(deck) as ui:
-        ui.click("2 Scopes")
+        ui.click("2 Memories")
         ui.click("all time")
         ui.click("last 7 days")
         assert ui.pane.context.since == deck.now() - 7 * 86_400_000

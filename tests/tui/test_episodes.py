@@ -124,7 +124,7 @@ def test_hostile_text_stays_text_and_read_only_offers_no_change(deck):
 @pytest.mark.slow
 def test_the_dashboards_search_finds_them_and_goes_there(talked, snapshot):
     with dashboard(talked) as ui:
-        assert "8 Episodes" in ui.text
+        assert ui.text.splitlines()[1].endswith("7 History 9")
         ui.press("/")
         ui.type("lives in Porto")
         ui.press("enter")

@@ -128,7 +128,7 @@ def test_a_running_agent_is_in_the_header_and_in_the_dialog(deck, monkeypatch, s
     add_memories(deck, PNPM)
     with dashboard(deck) as ui:
         ui.press("2", "d")
-        assert "● OpenCode is running" in ui.text
+        assert "● running" in ui.text.splitlines()[0]
         assert ui.layout == snapshot
         ui.press("n", "memory.erase")
         assert "Close OpenCode and try again" in ui.words

@@ -78,8 +78,9 @@ def test_the_keymap_moves_keys_and_reports_what_it_cannot_use(deck, config):
     (config / "keymap.json").write_text(keymap)
     add_memories(deck, "Use pnpm, not npm.")
     with dashboard(deck) as ui:
-        assert "b Scopes" in ui.text
+        assert "b Memories" in ui.text
         ui.press("b", "d")
+        ui.resize(100, 24)
         assert "^d delete" in ui.text
         ui.press("!")
         assert "app.help has no usable key" in ui.words

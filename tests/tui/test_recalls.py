@@ -154,10 +154,7 @@ def test_read_only_mode_writes_nothing_and_hostile_text_stays_text(deck, home):
 @pytest.mark.slow
 def test_a_remote_embedder_gets_a_question_only_when_its_turn_is_opened(project, monkeypatch):
     with ModelServer() as server:
-        monkeypatch.setenv("LANCEDB_OPENCODE_PRO_OPENAI_BASE_URL", server.url)
-        monkeypatch.setenv("LANCEDB_OPENCODE_PRO_OPENAI_API_KEY", "dummy")
-        monkeypatch.setenv("LANCEDB_OPENCODE_PRO_EMBEDDING_PROVIDER", "openai")
-        monkeypatch.setenv("LANCEDB_OPENCODE_PRO_OPENAI_MODEL", project.memories().model)
+        server.serve_embeddings(monkeypatch, project.memories().model, "openai")
         with dashboard(make_deck(project.settings.store, embedder="openai")) as ui:
             ui.press("3", "down")
             assert "The API listens on port 8080." in ui.text
@@ -174,7 +171,9 @@ def test_an_agent_with_no_events_has_its_turns_listed_and_audited(home):
     turns = list(recalls.recent_turns(deck))
     reading = next(turn for turn in turns if turn.count)
     with dashboard(deck, size=(160, 48)) as ui:
-        ui.press("3")
+        ui.press("3", "s")
+        ui.type("all scopes")
+        ui.press("enter")
         assert f"{len(turns)} turns" in ui.text
         ui.type(f"/{reading.event_id}")
         ui.press("enter", "enter", "r")

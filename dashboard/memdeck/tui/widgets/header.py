@@ -85,22 +85,26 @@ class Header(Widget):
 
     def _tab_line(self) -> Content:
         """Return the tabs in the roomiest form that fits."""
-        line = self._draw_tabs(roomy=True, all_named=True)
-        if line.cell_length > self.size.width:
-            line = self._draw_tabs(roomy=False, all_named=True)
-        if line.cell_length > self.size.width:
-            line = self._draw_tabs(roomy=False, all_named=False)
-        return line
+        tabs = [tab for tab in self._tabs if self._is_shown(tab)]
+        everyday = [tab for tab in tabs if tab.has_data is None]
+        for roomy, named in ((True, tabs), (False, tabs), (False, everyday)):
+            line = self._draw_tabs(tabs, named, roomy=roomy)
+            if line.rstrip().cell_length <= self.size.width:
+                return line.truncate(self.size.width)
+        return self._draw_tabs(tabs, [], roomy=False)
 
-    def _draw_tabs(self, *, roomy: bool, all_named: bool) -> Content:
+    def _is_shown(self, tab: PaneTab) -> bool:
+        return tab.has_data is None or tab.name in (self.active_tab, *self.tabs_with_data)
+
+    def _draw_tabs(
+        self, tabs: Sequence[PaneTab], named: Sequence[PaneTab], *, roomy: bool
+    ) -> Content:
         """Return the tabs. Each has a space on both sides, which neighbours share unless roomy."""
         line = Content()
-        for tab in self._tabs:
+        for tab in tabs:
             is_active = tab.name == self.active_tab
-            if tab.has_data and not is_active and tab.name not in self.tabs_with_data:
-                continue
             key = key_for(self.app, tab.binding_id, tab.key)
-            label = f"{key} {tab.title}" if all_named or is_active else key
+            label = f"{key} {tab.title}" if tab in named or is_active else key
             if roomy or not line:
                 line += " "
             start = len(line)

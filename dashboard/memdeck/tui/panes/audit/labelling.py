@@ -14,7 +14,8 @@ from textual.widget import Widget
 
 from memdeck.tui.context import Context
 from memdeck.tui.flows import flow
-from memdeck.tui.keys import NO_KEY, default_key
+from memdeck.tui.keys import NO_KEY
+from memdeck.tui.panes.audit.bindings import TURN_BINDINGS, audit_key
 from memdeck.tui.panes.audit.screen_view import ScreenView
 from memdeck.tui.panes.audit.skips import store_skipped_reply
 from memdeck.tui.widgets.turn import CardList, whole_turn_dialog
@@ -47,17 +48,10 @@ class OpenAudit:
     """What the texts were read from. While it stays equal, they need not be read again."""
 
 
-def _key(name: str, keys: str, action: str, tooltip: str, label: str = "") -> Binding:
-    """Return the binding `audit.NAME`. It is in the key bar only if it has a label."""
-    binding_id = f"audit.{name}"
-    keys = default_key(keys, binding_id)
-    return Binding(keys, action, label, show=bool(label), id=binding_id, tooltip=tooltip)
-
-
 def _numbered_keys(name: str, action: str) -> list[Binding]:
     """Return a binding for each of a screen's first memories. Only a keymap gives them keys."""
     return [
-        _key(f"{name}-{index + 1}", NO_KEY, f"{action}({index})", "")
+        audit_key(f"{name}-{index + 1}", NO_KEY, f"{action}({index})", "")
         for index in range(_NUMBERED_MEMORIES)
     ]
 
@@ -67,25 +61,20 @@ class Labelling(Widget, can_focus=True):
 
     BINDING_GROUP_TITLE = "Labelling"
     BINDINGS: ClassVar[list[BindingType]] = [
-        _key("missed", "r", "missed", "Label the skip as worth remembering, and go on"),
-        _key("keep", "f", "keep", "Edit the skipped reply, and store it as a memory", "store it"),
-        _key("unsure", "t", "unsure", "Say that you cannot tell", "can't tell"),
-        _key("back", "left,backspace", "move(-1)", "Go back a screen", "back"),
-        _key("read", "i", "read(False)", "Read the texts in full", "read"),
-        _key("leave", "escape", "leave", "See the results; the audit can be resumed", "results"),
-        _key("next", "enter", "next", "Give the rest the usual label, and go on"),
-        _key("forward", "right", "move(1)", "Go on without labelling"),
-        _key("yes", "r", "yes", "Label the memory as relevant, or needed"),
-        _key("misleading", "m", "misleading", "Label the memory as misleading"),
-        _key("usual", "n", "usual", "Label as noise, not needed, or rightly skipped"),
-        _key("reveal", "v", "read(True)", "Read the texts with secrets revealed"),
-        _key("all-unsure", NO_KEY, "all_unsure", "Label the rest as unsure, and go on"),
-        _key("finish", NO_KEY, "finish", "Finish the audit with the labels given so far"),
-        _key("no-vote", NO_KEY, "no_vote", ""),
-        Binding("up,k", "cursor(-1)", "memory above", show=False, id="audit.up"),
-        Binding("down,j", "cursor(1)", "memory below", show=False, id="audit.down"),
-        Binding("pageup", "page(-1)", "reply up", show=False, id="audit.page-up"),
-        Binding("pagedown", "page(1)", "reply down", show=False, id="audit.page-down"),
+        audit_key("missed", "r", "missed", "Label the skip as worth remembering, and go on"),
+        audit_key(
+            "keep", "f", "keep", "Edit the skipped reply, and store it as a memory", "store it"
+        ),
+        *TURN_BINDINGS,
+        audit_key("back", "left,backspace", "move(-1)", "Go back a screen", "back"),
+        audit_key(
+            "leave", "escape", "leave", "See the results; the audit can be resumed", "results"
+        ),
+        audit_key("next", "enter", "next", "Give the rest the usual label, and go on"),
+        audit_key("forward", "right", "move(1)", "Go on without labelling"),
+        audit_key("all-unsure", NO_KEY, "all_unsure", "Label the rest as unsure, and go on"),
+        audit_key("finish", NO_KEY, "finish", "Finish the audit with the labels given so far"),
+        audit_key("no-vote", NO_KEY, "no_vote", ""),
         *_numbered_keys("yes", "yes"),
         *_numbered_keys("no", "misleading"),
     ]

@@ -6,12 +6,13 @@ from typing import ClassVar
 
 from textual import on, work
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import BindingType
 from textual.widget import Widget
 
 from memdeck.tui.context import Context, StoreChanged
 from memdeck.tui.keys import key_for
 from memdeck.tui.pane import DetailReader
+from memdeck.tui.panes.audit.bindings import TURN_BINDINGS
 from memdeck.tui.widgets.text import describe_error, safe
 from memdeck.tui.widgets.turn import (
     ABSENT_STYLE,
@@ -28,27 +29,11 @@ from memdeck_core.deck import Deck
 from memdeck_core.errors import MemdeckError
 
 
-def _key(name: str, keys: str, action: str, tooltip: str, label: str = "") -> Binding:
-    """Return a binding that shares its id, and so its place in a keymap, with the audit's."""
-    return Binding(keys, action, label, show=bool(label), id=f"audit.{name}", tooltip=tooltip)
-
-
 class OpenTurn(Widget, can_focus=True):
     """The widget shows a turn at once, and its memories as soon as they have been worked out."""
 
     BINDING_GROUP_TITLE = "Turn"
-    BINDINGS: ClassVar[list[BindingType]] = [
-        _key("yes", "r", "yes", "Label the memory as relevant, or needed"),
-        _key("usual", "n", "usual", "Label as noise, not needed, or rightly skipped"),
-        _key("misleading", "m", "misleading", "Label the memory as misleading"),
-        _key("unsure", "t", "unsure", "Say that you cannot tell"),
-        _key("read", "i", "read(False)", "Read the texts in full", "read"),
-        _key("reveal", "v", "read(True)", "Read the texts with secrets revealed"),
-        Binding("up,k", "cursor(-1)", "memory above", show=False, id="audit.up"),
-        Binding("down,j", "cursor(1)", "memory below", show=False, id="audit.down"),
-        Binding("pageup", "page(-1)", "reply up", show=False, id="audit.page-up"),
-        Binding("pagedown", "page(1)", "reply down", show=False, id="audit.page-down"),
-    ]
+    BINDINGS: ClassVar[list[BindingType]] = [*TURN_BINDINGS]
     WRITING_ACTIONS = frozenset({"yes", "usual", "misleading", "unsure"})
 
     def __init__(self, context: Context) -> None:
