@@ -84,11 +84,11 @@ def test_old_events_go_to_an_archive(used, home):
 @pytest.mark.parametrize(
     "fault", [{"tags": "a,b"}, {"status": None}, {"vector": [0.0] * 256}], ids=str
 )
-def test_enter_on_a_problem_mends_it(used, fault):
+def test_f_on_a_problem_mends_it(used, fault):
     add_memories(used, "The faulty one.", **fault)
     assert index_health(used).problems
     with dashboard(used) as ui:
-        ui.press("6", "tab", "enter")
+        ui.press("6", "f")
         confirm(ui)
     assert index_health(used).problems == ()
 
@@ -119,7 +119,7 @@ def test_a_damaged_table_is_shown_and_repaired(used):
     with dashboard(used) as ui:
         ui.press("6", "tab")
         assert "✖ The table memories is damaged" in ui.words
-        ui.press("enter")
+        ui.press("f")
         confirm(ui)
     assert layout(used).damage == ""
 

@@ -124,7 +124,7 @@ class IndexPane(Pane[IndexData]):
     recalls that it rebuilds from them first.
 
     *Problems* lists damage, bad vectors, and memories that the agent can no longer recall.
-    Enter on one plans its remedy. A missing index is not a problem.
+    Enter shows its evidence, and `f` its fix. A missing index is not a problem.
 
     Some agents give each session a list of their memories, up to a limit. The pane then shows how
     much of each list is loaded, and where its cut falls. A memory is *reachable* if a loaded line
@@ -133,6 +133,7 @@ class IndexPane(Pane[IndexData]):
     DEFAULT_CSS = stylesheet(__file__)
     BINDING_GROUP_TITLE = "Index"
     BINDINGS: ClassVar[list[BindingType]] = [
+        _key("f", "fix", "fix", "Fix the highlighted problem"),
         _key(NO_KEY, "compact", "compact", "Compact the store, to win back space"),
         _key(NO_KEY, "reindex", "reindex", "Build the vector and text indexes"),
         _key(NO_KEY, "doctor", "doctor", "Run the doctor's checks"),
@@ -150,7 +151,7 @@ class IndexPane(Pane[IndexData]):
         _key(NO_KEY, "retry", "retry", "Try the failing episode jobs again now", show=False),
     ]
     WRITING_ACTIONS = frozenset(
-        {"compact", "reindex", "history", "reembed", "repair", "expire", "retry"}
+        {"compact", "reindex", "history", "reembed", "repair", "expire", "retry", "fix"}
     )
     PALETTE_ACTIONS = frozenset(
         {"compact", "reindex", "history", "reembed", "repair", "expire", "doctor"}
@@ -365,22 +366,38 @@ class IndexPane(Pane[IndexData]):
         self._table_facts.border_subtitle = safe(hint)
         self._table_facts.show(table_facts(table, self.context.deck.now()))
 
-    @on(ActionList.OptionSelected)
-    def _mend_highlighted(self) -> None:
-        problem = self._problems.get(self._problem_list.current or "")
-        if problem:
-            self._mend(problem)
+    @property
+    def _highlighted_problem(self) -> Todo | None:
+        return self._problems.get(self._problem_list.current or "")
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        """Offer a fix only for a problem that has one."""
+        problem = self._highlighted_problem
+        if action == "fix" and not (problem and problem.fix):
+            return False
+        return super().check_action(action, parameters)
 
     @flow
-    async def _mend(self, problem: Todo) -> None:
-        """Plan the problem's fix. Without one, show its first memory, or else ask the doctor."""
+    async def action_fix(self) -> None:
+        """Plan the fix of the highlighted problem."""
         deck = self.context.deck
-        if problem.fix:
+        problem = self._highlighted_problem
+        if problem and problem.fix:
             await run_change(self.app, deck, partial(problem.fix, deck))
-        elif problem.ids:
+
+    @on(ActionList.OptionSelected)
+    @flow
+    async def _show_evidence(self) -> None:
+        """Show the highlighted problem's first memory, or else ask the doctor."""
+        problem = self._highlighted_problem
+        if problem and problem.ids:
             tell_dashboard(self.app, Jump("scopes", JumpTarget(memory_id=problem.ids[0])))
-        else:
-            await open_doctor(self.app, deck)
+        elif problem:
+            await open_doctor(self.app, self.context.deck)
+
+    @on(ActionList.OptionHighlighted)
+    def _offer_fix(self) -> None:
+        self.refresh_bindings()
 
     async def _ask_for_embedder(self) -> Deck | None:
         """Return a deck with the embedder that the operator chooses, or None if they cancel."""
