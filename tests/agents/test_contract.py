@@ -5,6 +5,7 @@ import os
 import re
 import uuid
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import pytest
@@ -13,14 +14,16 @@ from click.testing import CliRunner
 from memdeck.cli.main import cli
 from memdeck_core.adapter.agent import Capability
 from memdeck_core.agents.claude_code.agent import ClaudeCode
+from memdeck_core.agents.memory_lancedb.agent import MemoryLanceDB
+from memdeck_core.agents.memory_lancedb_pro.agent import MemoryLanceDBPro
 from memdeck_core.agents.opencode.agent import OpenCode
-from memdeck_core.deck import Deck
 from memdeck_core.library import open_deck, opening
 from memdeck_core.store.table import Table
 from memdeck_core.store.tables.common import MEMORIES
 from tests.agents.notes_agent import Notes, write_note
 from tests.support.claude_code import write_as_claude_code
 from tests.support.cli import memdeck, memdeck_json
+from tests.support.openclaw import write_as_plain, write_as_pro
 from tests.support.stores import NOW, add_memories, make_deck
 from tests.support.tui import dashboard
 
@@ -55,7 +58,13 @@ def write_as_opencode(folder, row):
     add_memories(make_deck(folder), row.pop("text"), **row)
 
 
-WRITERS = {OpenCode: write_as_opencode, ClaudeCode: write_as_claude_code, Notes: write_note}
+WRITERS = {
+    OpenCode: write_as_opencode,
+    ClaudeCode: write_as_claude_code,
+    MemoryLanceDBPro: write_as_pro,
+    MemoryLanceDB: write_as_plain,
+    Notes: write_note,
+}
 """For each agent, a function that stores one memory as the agent itself would."""
 
 
@@ -63,15 +72,19 @@ WRITERS = {OpenCode: write_as_opencode, ClaudeCode: write_as_claude_code, Notes:
 class Installed:
     """One agent, with its store filled, as the commands find it."""
 
-    deck: Deck
+    agent_class: type
     folder: Path
+
+    @cached_property
+    def deck(self):
+        return open_deck(self.folder, embedder="builtin", clock=lambda: NOW)
 
     def lacks(self, capability):
         return capability not in self.deck.agent.capabilities
 
     def write(self, memory_id, scope, text, age=0):
         row = {"id": memory_id, "text": text, "scope": scope, "metadataJson": "{}"}
-        WRITERS[type(self.deck.agent)](self.folder, {**row, "timestamp": NOW - 86_400_000 - age})
+        WRITERS[self.agent_class](self.folder, {**row, "timestamp": NOW - 86_400_000 - age})
 
 
 @pytest.fixture(params=WRITERS, ids=lambda agent: agent.name)
@@ -82,8 +95,7 @@ def agent(request, home, monkeypatch):
     monkeypatch.setenv("MEMDECK_STORE", str(folder))
     monkeypatch.setenv("MEMDECK_EMBEDDER", "builtin")
     monkeypatch.setenv("MEMDECK_NOW", str(NOW))
-    deck = open_deck(folder, embedder="builtin", must_exist=False, clock=lambda: NOW)
-    installed = Installed(deck, folder)
+    installed = Installed(request.param, folder)
     for age, (name, (scope, text)) in enumerate(MEMORIES_BY_NAME.items()):
         installed.write(IDS[name], scope, text, age)
     return installed

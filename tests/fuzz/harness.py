@@ -80,9 +80,9 @@ def target(cases):
 
 
 def all_targets():
-    from tests.fuzz.targets import conversations, evals, settings, text, transfer, typed
+    from tests.fuzz.targets import conversations, evals, openclaw, settings, text, transfer, typed
 
-    modules = (conversations, evals, settings, text, transfer, typed)
+    modules = (conversations, evals, openclaw, settings, text, transfer, typed)
     values = [value for module in modules for value in vars(module).values()]
     return {value.name: value for value in values if isinstance(value, Target)}
 

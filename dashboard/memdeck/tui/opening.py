@@ -138,16 +138,17 @@ class OpeningScreen(Screen[None]):
         ]
         self.query_one(SafeText).show(Content("\n\n").join(paragraphs))
 
-    @work
-    async def _ask_which(self, stores: Sequence[FoundStore]) -> None:
+    def _ask_which(self, stores: Sequence[FoundStore]) -> None:
         from memdeck.tui.dialogs.questions import Choice, ChoiceDialog
+
+        def open_chosen(choice: Choice[FoundStore] | None) -> None:
+            if choice:
+                self._start_again(partial(self._open_deck, choice.value), demo=False)
 
         retry_key = key_for(self.app, "opening.retry", "r")
         self.query_one(SafeText).show(f"There are several stores. Press {retry_key} to choose one.")
         choices = [Choice(store, store.agent.name, store.location) for store in stores]
-        choice = await self.app.push_screen_wait(ChoiceDialog("Open which store?", choices))
-        if choice:
-            self._start_again(partial(self._open_deck, choice.value), demo=False)
+        self.app.push_screen(ChoiceDialog("Open which store?", choices), open_chosen)
 
 
 def _waiting_message(*, demo: bool) -> str:

@@ -27,6 +27,11 @@ _TYPED = [
     {"text": "Third.", "lastRecalled": "25/03/2026", "metadata": {"a": [1]}, "tags": ["x"]},
     {"text": "Fourth.", "vector": [0.5, 1], "embeddingModel": "other", "vectorDim": 2},
 ]
+_OTHER_TOOLS = [
+    {"type": "entity", "name": "Ada", "entityType": "person", "observations": ["Likes Go"]},
+    {"type": "relation", "from": "Ada", "to": "Shop", "relationType": "owns"},
+    {"text": "Title", "ts": 1.7e9, "metadata": {"l2_content": "More.", "valid_until": 5}},
+]
 _COLUMNS = list(dict.fromkeys(name for row in _TYPED for name in row))
 _ARROW_VALUES = (
     pa.array([2**62], pa.timestamp("s")),
@@ -113,6 +118,18 @@ def import_json_lines(bench, content):
 )
 def import_parquet(bench, content):
     _import(bench, "in.parquet", content)
+
+
+@target(
+    spoilt_bytes(b"---\nname: a\ndate: 2026-03-01\nimportance: 0.5\ntags:\n- x\n---\nUse pnpm.")
+)
+def import_note(bench, content):
+    _import(bench, "in.md", content)
+
+
+@target(spoilt_json(_OTHER_TOOLS, lines=True))
+def import_from_other_tools(bench, content):
+    _import(bench, "in.jsonl", content)
 
 
 def _fits_parquet(column):

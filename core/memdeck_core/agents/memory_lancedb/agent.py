@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from pathlib import Path
 
     from memdeck_core.agents.memory_lancedb.table import PlainTable
-    from memdeck_core.journal.plan import Plan
     from memdeck_core.store.arrow import Rows
     from memdeck_core.store.store import Store
 
@@ -37,19 +36,9 @@ class MemoryLanceDB(OpenClawPlugin):
 
         return SourceStore(self.deck.settings, self._source)
 
-    def complete_plan(self, plan: Plan) -> Plan:
-        from memdeck_core.journal.steps import Insert, Update
-        from memdeck_core.store.tables.common import MEMORIES
-
-        if plan.undoes or not self.has_plugin_table:
-            return plan
-        for step in plan.steps:
-            if isinstance(step, Insert) and step.spec is MEMORIES:
-                self.notes_on_adding(step.rows)
-            if isinstance(step, Update) and step.spec is MEMORIES:
-                rows = [row for row in step.values.values() if isinstance(row, dict)]
-                self._source.require_scopes({row["scope"] for row in rows if "scope" in row})
-        return plan
+    def require_scope(self, scope: str) -> None:
+        if self.has_plugin_table:
+            self._source.require_scopes({scope})
 
     def notes_on_adding(self, rows: Rows) -> list[str]:
         from memdeck_core.store.arrow import as_table

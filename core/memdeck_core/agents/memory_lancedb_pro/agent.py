@@ -63,10 +63,10 @@ class MemoryLanceDBPro(OpenClawPlugin):
 
         return completed(self.deck, self._source, plan) if self.has_plugin_table else plan
 
-    def other_wordings(self, rows: pa.Table, quotes: Quotes) -> set[str]:
-        from memdeck_core.agents.memory_lancedb_pro.copies import other_wordings
+    def derived_texts(self, rows: pa.Table, quotes: Quotes) -> set[str]:
+        from memdeck_core.agents.memory_lancedb_pro.copies import derived_texts
 
-        return other_wordings(rows, quotes)
+        return derived_texts(rows, quotes)
 
     @cached_property
     def _source(self) -> ProTable:

@@ -35,21 +35,21 @@ def side_files(store: Path) -> Iterator[AgentCopy]:
             yield AgentCopy(path, "backup of a migration")
 
 
-def other_wordings(rows: pa.Table, quotes: Quotes) -> set[str]:
+def derived_texts(rows: pa.Table, quotes: Quotes) -> set[str]:
     """Return the parts and forms in which the plugin keeps what these rows are about to lose."""
-    wordings: set[str] = set()
+    going: set[str] = set()
+    staying: set[str] = set()
     for row in rows.select(["text", "metadataJson"]).to_pylist():
         text = row["text"] or ""
-        if not quotes.in_text(text):
-            continue
         metadata = read_metadata(row["metadataJson"])
-        wordings.update(as_text(metadata.get(key)) for key in _DIGESTS)
-        if quotes.is_one(text):
-            title = title_of(text, metadata)
-            wordings.update([title, line_text(title), content_of(metadata)])
-        else:
-            wordings.add(outdated_fact_key(metadata, quotes.cut_from(text), text) or "")
-    return wordings - {""}
+        title = title_of(text, metadata)
+        parts = going if quotes.is_one(text) else staying
+        parts.update([title, line_text(title), content_of(metadata)])
+        if quotes.in_text(text):
+            going.update(as_text(metadata.get(key)) for key in _DIGESTS)
+        if quotes.in_text(text) and not quotes.is_one(text):
+            going.add(outdated_fact_key(metadata, quotes.cut_from(text), text) or "")
+    return going - staying - {""}
 
 
 class MarkdownNote(AgentCopy):

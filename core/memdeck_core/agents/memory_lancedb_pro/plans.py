@@ -4,6 +4,7 @@ The additions are ordinary steps, so the preview lists them, the journal keeps t
 them back.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from memdeck_core.agents.memory_lancedb_pro import metadata as meta
@@ -18,31 +19,30 @@ from memdeck_core.journal.new_rows import embed_texts
 from memdeck_core.journal.operations import RowChanges
 from memdeck_core.journal.plan import Change, Plan
 from memdeck_core.journal.steps import Remove, Step, Update
-from memdeck_core.store.memories import ACTIVE
+from memdeck_core.store.arrow import is_in
 from memdeck_core.store.tables.common import MEMORIES
 from memdeck_core.store.tables.spec import Row
 from memdeck_core.text.display import counted, one_line
 from memdeck_core.text.jsontext import as_text
 
-_INDEX_NOTE = "The table's word index goes too. The plugin builds it again when it next starts."
+_INDEX_NOTE = "The word index goes too. memory-lancedb-pro builds it again when it next starts."
 
 
 def completed(deck: Deck, source: ProTable, plan: Plan) -> Plan:
-    """Return the plan with its metadata settled, and its mirrored lines' chunks in step."""
+    """Return the plan with the chunks of its mirrored lines in step, and their files named."""
     if plan.kind in ("erase", "decommission"):
         return _with_notes(plan, [_INDEX_NOTE])
     operation = plan.operation
     if not isinstance(operation, RowChanges):
         return plan
-    steps = [_with_metadata(deck, step) if _is_update(step) else step for step in operation.steps]
-    old_rows, new_rows = _rows_replaced(source, steps)
+    old_rows, new_rows = _rows_replaced(deck, source, operation.steps)
     replaced_ids = [row["id"] for row in old_rows]
     lines = changed_lines(old_rows, new_rows, source.texts_apart_from(replaced_ids))
     chunk_steps, chunk_changes = _follow_in_chunks(deck, lines, replaced_ids)
     plan = replace(
         plan,
         changes=[*plan.changes, *chunk_changes],
-        operation=replace(operation, steps=[*steps, *chunk_steps]),
+        operation=replace(operation, steps=[*operation.steps, *chunk_steps]),
     )
     return _with_notes(plan, _file_notes(source, lines, old_rows))
 
@@ -51,47 +51,12 @@ def _with_notes(plan: Plan, notes: list[str]) -> Plan:
     return replace(plan, notes=list(dict.fromkeys([*plan.notes, *notes])))
 
 
-def _is_update(step: Step) -> bool:
-    return isinstance(step, Update) and step.spec is MEMORIES
-
-
-def _with_metadata(deck: Deck, step: Step) -> Update:
-    """Return an update that also changes the text and the state where the metadata has them."""
-    assert isinstance(step, Update)
-    columns = ["id", "text", "status", "metadataJson"]
-    values = dict(step.values)
-    for row in deck.store.snapshot(MEMORIES).select("id", step.keys, columns).to_pylist():
-        cells = step.values[row["id"]]
-        if isinstance(cells, dict):
-            values[row["id"]] = _settled(cells, row, deck.now())
-        else:
-            values[row["id"]] = [_settled(each, row, deck.now()) for each in cells]
-    return Update(MEMORIES, values)
-
-
-def _settled(cells: Row, row: Row, now: int) -> Row:
-    old_text = row["text"] or ""
-    cell = cells.get("metadataJson", row["metadataJson"])
-    metadata = meta.read_metadata(cell)
-    if "text" in cells:
-        if "metadataJson" not in cells:
-            metadata = meta.reworded(metadata, cells["text"], old_text)
-        had_key = metadata.get("fact_key") == meta.read_metadata(row["metadataJson"]).get(
-            "fact_key"
-        )
-        if had_key and meta.outdated_fact_key(metadata, cells["text"], old_text):
-            del metadata["fact_key"]  # The plugin derives another from the new text.
-    if "status" in cells and (cells["status"] == ACTIVE) != meta.is_current(metadata, now):
-        change_state = meta.revived if cells["status"] == ACTIVE else meta.retired
-        metadata = change_state(metadata, now)
-    new_cell = meta.write_metadata(metadata, cell)
-    return cells if new_cell == cell else {**cells, "metadataJson": new_cell}
-
-
-def _rows_replaced(source: ProTable, steps: list[Step]) -> tuple[list[Row], list[Row]]:
-    """Return the rows that are deleted or reworded, and the latter's new titles with their ids."""
+def _rows_replaced(
+    deck: Deck, source: ProTable, steps: Sequence[Step]
+) -> tuple[list[Row], list[Row]]:
+    """Return the rows that are deleted or reworded, and the latter as they will be stored."""
     ids: list[str] = []
-    new_rows = []
+    reworded: dict[str, Row] = {}
     for step in steps:
         if isinstance(step, Remove) and step.spec is MEMORIES:
             ids += step.keys
@@ -99,11 +64,12 @@ def _rows_replaced(source: ProTable, steps: list[Step]) -> tuple[list[Row], list
             for row_id, values in step.values.items():
                 cells = values if isinstance(values, dict) else values[0]
                 if "text" in cells:
-                    ids.append(row_id)
-                    metadata = meta.read_metadata(cells.get("metadataJson"))
-                    new_rows.append({"id": row_id, "text": meta.title_of(cells["text"], metadata)})
-    old_rows = source.table.snapshot().select("id", ids, ["id", "text", "metadata"])
-    return old_rows.to_pylist(), new_rows
+                    reworded[row_id] = cells
+    memories = deck.memories().table
+    before = memories.filter(is_in(memories["id"], reworded)).to_pylist()
+    after = source.revise(before, [row | reworded[row["id"]] for row in before])
+    old_rows = source.table.snapshot().select("id", [*ids, *reworded], ["id", "text", "metadata"])
+    return old_rows.to_pylist(), [source.to_stored(row, None) for row in after]
 
 
 def _follow_in_chunks(
@@ -116,7 +82,7 @@ def _follow_in_chunks(
     values: dict[str, Row] = {}
     changes = []
     why = {"why": "it repeats the mirror's line"}
-    for row in deck.memories().table.select(["id", "text", "metadataJson"]).to_pylist():
+    for row in deck.memories().table.select(["id", "text"]).to_pylist():
         if not is_chunk(row) or row["id"] in planned_ids:
             continue
         text = with_lines_changed(row["text"], lines)
@@ -124,9 +90,7 @@ def _follow_in_chunks(
             continue
         text = text.strip()
         if text:
-            metadata = meta.reworded(meta.read_metadata(row["metadataJson"]), text, row["text"])
-            cell = meta.write_metadata(metadata, row["metadataJson"])
-            values[row["id"]] = {"text": text, "metadataJson": cell}
+            values[row["id"]] = {"text": text}
             changes.append(Change(row["id"], "edit", text, why))
         else:
             removed_ids.append(row["id"])
@@ -156,7 +120,5 @@ def _file_notes(source: ProTable, lines: dict[str, str | None], old_rows: list[R
     if names:
         more = f", and {counted(len(names) - 5, 'other')}" if len(names) > 5 else ""
         listed = ", ".join(names[:5]) + more
-        notes.append(
-            f"The Markdown changes too, or the plugin would bring the text back: {listed}."
-        )
+        notes.append(f"The Markdown changes too, or the text would come back: {listed}.")
     return notes

@@ -124,6 +124,9 @@ class PluginTable(MemorySource):
                 f"column {min(missing)}.",
                 "Leave out --agent, and memdeck tells by the columns whose store it is.",
             )
+        if snapshot.exists and not snapshot.vector_width:
+            cause = f"The vectors in {self.location.uri} have no fixed width, as the plugin's do."
+            raise StoreError(cause, "Check that --store names the plugin's folder.")
         return snapshot
 
     def _create(self, width: int) -> None:

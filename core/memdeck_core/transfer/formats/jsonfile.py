@@ -29,6 +29,7 @@ from memdeck_core.transfer.source import (
 )
 
 _DECODER = json.JSONDecoder(strict=False)
+_KNOWLEDGE_GRAPH = {"entities", "relations"}
 _SPACE = re.compile(r"\s*")
 _NO_DATA = re.compile(r"\s*(?:$|#|//|```)")
 _OPENS_A_DOCUMENT = re.compile(r'\s*(?:\[\s*(?:\{|$)|\{\s*\n\s*")')
@@ -155,7 +156,7 @@ def _read_top_level(cursor: _JsonCursor, source: ImportSource) -> Iterator[FileR
     start_position = cursor.position
     value = cursor.read_value()
     list_keys = _keys_of_record_lists(value)
-    if len(list_keys) > 1:
+    if len(list_keys) > 1 and set(list_keys) != _KNOWLEDGE_GRAPH:
         raise BadInputError(
             f"{source.name} holds {len(list_keys)} lists that could be the memories.",
             'Keep one, or name it "memories".',
@@ -169,7 +170,7 @@ def _read_top_level(cursor: _JsonCursor, source: ImportSource) -> Iterator[FileR
     for _ in cursor.members("{", "}"):
         key = cursor.read_value()
         cursor.expect(":")
-        if key == list_keys[0] and cursor.peek() == "[":
+        if key in list_keys and cursor.peek() == "[":
             yield from _read_list(cursor)
         else:
             cursor.read_value()
@@ -185,8 +186,6 @@ def _keys_of_record_lists(value: object) -> list[str]:
     if not isinstance(value, dict) or "text" in column_names(value):
         return []
     keys = [key for key, item in value.items() if _is_list_of_objects(item)]
-    if set(keys) == {"entities", "relations"}:  # It is a whole knowledge graph.
-        return ["entities"]
     return [key for key in keys if key.lower() == "memories"] or keys
 
 
