@@ -260,8 +260,8 @@ class Agent(ABC):
         """
         return plan
 
-    def other_wordings(self, rows: pa.Table, quotes: Quotes) -> set[str]:
-        """Return further texts to erase: the other forms that the agent keeps of the quoted ones.
+    def derived_texts(self, rows: pa.Table, quotes: Quotes) -> set[str]:
+        """Return further texts to erase: what the agent makes of the quoted ones, such as keys.
 
         `rows` has `text` and `metadataJson` of every memory that memdeck still knows.
         """

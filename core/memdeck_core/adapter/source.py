@@ -322,7 +322,7 @@ class _SourceSnapshot(Snapshot):
             return pa.chunked_array(
                 [pa.repeat(embedder.model if name == "embeddingModel" else 0.0, self.count())]
             )
-        if name not in self.source_schema.names:
+        if name not in self.source_schema.names or not self.count():
             return pa.chunked_array([pa.nulls(self.count(), self.schema.field(name).type)])
         if name == VECTOR:
             return self.take(np.arange(self.count()), VECTOR)

@@ -283,9 +283,9 @@ def _find_extent(stores: list[KnownMemories], request: _ErasureRequest) -> _Eras
     phrases = [*request.phrases, *_credentials_in(subjects.texts)]
     texts = [*subjects.texts, *other_wordings(stores[-1].deck, subjects.memories)]
     quotes = Quotes(texts, phrases, request.passwords)
-    wordings = stores[-1].deck.agent.other_wordings(stores[-1].copies, quotes)
-    if wordings:
-        quotes = Quotes(subjects.texts | wordings, phrases, request.passwords)
+    derived = stores[-1].deck.agent.derived_texts(stores[-1].copies, quotes)
+    if derived:
+        quotes = Quotes([*texts, *derived], phrases, request.passwords)
     target = ErasureTarget(subjects.memories.keys(), request.events, quotes, keeps_rest=True)
 
     *old_stores, live_store = stores
