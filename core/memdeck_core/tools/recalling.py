@@ -31,6 +31,7 @@ from memdeck_core.text.jsontext import compact, parse_object
 from memdeck_core.text.secrets import redact
 from memdeck_core.tools.caller import Caller
 from memdeck_core.tools.injection import RecallRequest, choose_hits
+from memdeck_core.tools.priority import RecallPriority
 from memdeck_core.tools.sessions import GivenBlock, SessionRecords, checksum
 
 _log = logging.getLogger(__name__)
@@ -114,7 +115,8 @@ class _MemoryUse(NamedTuple):
 
 def recall(caller: Caller, request: RecallRequest) -> RecallResult:
     """Search for the caller, log the recall, and return its final result."""
-    return list(recall_in_stages(caller, request))[-1]
+    with caller.deck.shared(RecallPriority).searching():
+        return list(recall_in_stages(caller, request))[-1]
 
 
 def recall_in_stages(caller: Caller, request: RecallRequest) -> Iterator[RecallResult]:

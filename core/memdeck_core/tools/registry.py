@@ -22,6 +22,7 @@ from memdeck_core.tools import (
     writing,
 )
 from memdeck_core.tools.caller import Caller
+from memdeck_core.tools.priority import RecallPriority
 from memdeck_core.tools.tool import A, ArgumentsError, Impact, Reply, Tool
 
 _TOOLS: tuple[Tool[Any], ...] = (
@@ -134,6 +135,8 @@ def run_tool(caller: Caller, tool: Tool[A], arguments: A) -> Reply:
 
     if tool.needs_operator:
         caller.require_operator(tool.name)
+    if tool.uses_gate:
+        caller.deck.shared(RecallPriority).give_way()
     try:
         if tool.impact in (Impact.READS, Impact.DESTROYS):
             caller.deck.shared(RecallLedger).settle()  # The tool must see the recalls before it.
