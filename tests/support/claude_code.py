@@ -39,7 +39,7 @@ def memory_folder(home, files, project="shop"):
     folder.mkdir(parents=True, exist_ok=True)
     for name, content in files.items():
         path = folder / name
-        path.parent.mkdir(exist_ok=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
         os.utime(path, ns=(LONG_AGO, LONG_AGO))
     return folder

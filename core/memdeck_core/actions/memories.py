@@ -245,9 +245,14 @@ def has_status_column(memories: Memories) -> bool:
     return "status" in memories.snapshot.schema.names
 
 
+def can_hide(deck: Deck, memories: Memories) -> bool:
+    """Return whether the agent stops recalling a memory that memdeck marks as hidden."""
+    return has_status_column(memories) or not deck.store.has_external_memories
+
+
 def require_hiding(deck: Deck, memories: Memories) -> None:
     """Raise if the agent would go on recalling a memory that memdeck marks as hidden."""
-    if deck.store.has_external_memories and not has_status_column(memories):
+    if not can_hide(deck, memories):
         raise RefusedError(
             deck.agent.not_available("Hiding a memory"), "Delete it instead, which can be undone."
         )

@@ -11,13 +11,13 @@ from typing import Any
 
 import pyarrow.compute as pc
 
-from memdeck_core.actions.memories import has_status_column, plan_disable, require_hiding
+from memdeck_core.actions.memories import can_hide, has_status_column, plan_disable
 from memdeck_core.actions.selection import active_rows
 from memdeck_core.deck import Deck
 from memdeck_core.errors import RefusedError
 from memdeck_core.journal.operations import RowChanges
 from memdeck_core.journal.plan import Change, Plan
-from memdeck_core.journal.steps import Insert, Step, Update
+from memdeck_core.journal.steps import Insert, Remove, Step, Update
 from memdeck_core.store.memories import MERGED, Memories
 from memdeck_core.store.tables.common import MEMORIES
 from memdeck_core.store.tables.memory_details import DISTINCT, EDGES, SUPERSEDES
@@ -40,8 +40,6 @@ def plan_merge(
     `memories` is the view in which the choices were made. By default it is the latest.
     """
     memories = memories or deck.memories()
-    if merges:
-        require_hiding(deck, memories)
     merges = {copy: _end_of_chain(merges, copy) for copy in merges}
     ids_apart = [id_ for pair in apart for id_ in pair]
     rows = active_rows(memories, {*merges, *merges.values(), *ids_apart})
@@ -59,7 +57,9 @@ def plan_merge(
         changes.append(Change(one, "keep-apart", rows[one]["text"], {"from": other}))
 
     steps: list[Step] = []
-    if merges:
+    if merges and not can_hide(deck, memories):
+        steps.append(Remove(MEMORIES, list(merges)))
+    elif merges:
         steps.append(Update(MEMORIES, _merge_marks(copies_by_survivor, rows)))
     if new_edges:
         steps.append(Insert(EDGES, new_edges))
@@ -76,26 +76,30 @@ def plan_merge(
 def plan_supersede(deck: Deck, pairs: Collection[tuple[str, str]]) -> Plan:
     """Plan to let the first memory of each pair replace the second, which it contradicts.
 
-    The second is disabled, since the agent knows nothing of edges.
+    The second is disabled, or else deleted, since the agent knows nothing of edges.
     """
     successors = {outdated: current for current, outdated in pairs}
     if successors.keys() & set(successors.values()):
         raise RefusedError("A memory cannot both stay and be superseded.", "Do one at a time.")
     memories = deck.memories()
-    disabling = plan_disable(deck, successors)
     rows = active_rows(memories, {*successors, *successors.values()})
     changes = []
     new_edges = []
     for outdated, current in successors.items():
         changes.append(Change(outdated, "supersede", rows[outdated]["text"], {"by": current}))
         new_edges.append(edge_row(deck, SUPERSEDES, current, outdated, rows[outdated]["scope"]))
-    steps = [*disabling.steps, Insert(EDGES, new_edges)]
+    if can_hide(deck, memories):
+        steps = [*plan_disable(deck, successors).steps, Insert(EDGES, new_edges)]
+        note = "A superseded memory is disabled: it stays in the store, and is never recalled."
+    else:
+        steps = [Remove(MEMORIES, list(successors)), Insert(EDGES, new_edges)]
+        note = _deletion_note(deck, "superseded")
     return Plan(
         kind="supersede",
         title=f"Supersede {counted(len(successors), 'memory')}",
         changes=changes,
         operation=RowChanges(steps, memories, together=list(successors.items())),
-        notes=["A superseded memory is disabled: it stays in the store, and is never recalled."],
+        notes=[note],
     )
 
 
@@ -198,7 +202,13 @@ def _merge_title(merge_count: int, apart_count: int) -> str:
     return f"Keep {pairs} apart" if apart_count else f"Merge {memories}"
 
 
+def _deletion_note(deck: Deck, adjective: str) -> str:
+    return f"{deck.agent.title} cannot hide a memory, so a {adjective} one is deleted."
+
+
 def _merge_notes(deck: Deck, memories: Memories) -> list[str]:
+    if not can_hide(deck, memories):
+        return [_deletion_note(deck, "merged")]
     notes = ["A merged memory stays in the store, and is never recalled."]
     if not has_status_column(memories):
         notes.append(

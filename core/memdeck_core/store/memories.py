@@ -99,10 +99,7 @@ class Memories:
         `status` is one of the three statuses. Two columns are added. `row` is the row's position
         here and in `vectors`. `visible` says whether the agent sees it, which a null prevents too.
         """
-        rows = _tidy(self.snapshot.read())
-        if PATH in self.snapshot.schema.names:
-            return rows.append_column(PATH, self.snapshot.read([PATH])[PATH])
-        return rows
+        return _with_paths(self.snapshot, _tidy(self.snapshot.read()))
 
     @cached_property
     def table(self) -> pa.Table:
@@ -185,7 +182,7 @@ def without_texts(snapshot: Snapshot) -> Memories:
     rows = snapshot.read([name for name in names if name != "text"])
     rows = rows.add_column(names.index("text"), "text", pa.nulls(rows.num_rows, pa.string()))
     view = Memories(snapshot)
-    view.rows = _tidy(rows)
+    view.rows = _with_paths(snapshot, _tidy(rows))
     return view
 
 
@@ -249,6 +246,12 @@ def one_row_each(
 def _one_row_per_id(rows: pa.Table) -> pa.Table:
     chosen = one_row_each(rows["id"], rows["status"], rows["lastRecalled"])
     return rows if len(chosen) == rows.num_rows else rows.take(chosen)
+
+
+def _with_paths(snapshot: Snapshot, rows: pa.Table) -> pa.Table:
+    if PATH not in snapshot.schema.names:
+        return rows
+    return rows.append_column(PATH, snapshot.read([PATH])[PATH])
 
 
 def _tidy(rows: pa.Table) -> pa.Table:

@@ -46,13 +46,16 @@ def transcript_files(claude_folder: Path) -> list[Path]:
 
 
 def holds_memories(location: Path) -> bool:
-    """Return whether a folder is one of memories, or is Claude Code's and has such a folder."""
-    patterns = (INDEX, "projects/*/memory/*.md", "agent-memory/*/*.md")
+    """Return whether a folder is one of memories, or is Claude Code's own and has been used.
+
+    Sessions are enough, since a project's settings may have moved its memories elsewhere.
+    """
+    patterns = (INDEX, "projects/*/memory", "projects/*/*.jsonl", "agent-memory/*/*.md")
     try:
         if location.name == "memory" and location.parent.parent.name == "projects":
             return location.is_dir()
         if location.name == "projects":
-            return any(location.glob("*/memory/*.md"))
+            return any(location.glob("*/memory"))
         return any(any(location.glob(pattern)) for pattern in patterns)
     except (OSError, ValueError):
         return False

@@ -162,23 +162,27 @@ class ClaudeHome:
         for parent, suffix in _SUBAGENT_FOLDERS.items():
             for path in sorted((root / ".claude" / parent).glob("*/")):
                 name = f"{as_text(path.name)}{suffix}@{project_key(project.path)}"
-                yield MemoryFolder(_AGENT_PREFIX + name, path, project)
+                if _may_hold_memories(path):
+                    yield MemoryFolder(_AGENT_PREFIX + name, path, project)
 
     def _moved_folder(self, project: Path | None) -> Path | None:
-        """Return the `autoMemoryDirectory` of a project or, for None, that of the user.
-
-        A project's settings may come from a stranger and name any folder, so one that has other
-        things in it counts only if it has an index.
-        """
+        """Return the `autoMemoryDirectory` of a project or, for None, that of the user."""
         settings_folder = project / ".claude" if project else self.claude_folder
         for name in ("settings.local.json", "settings.json"):
             layer = read_layer(settings_folder / name, [])
             value = as_text(layer.lookup("autoMemoryDirectory")) if layer else ""
             if "\0" not in value and (value.startswith("~/") or Path(value).is_absolute()):
                 folder = self._places.expand(value)
-                is_usable = os.path.lexists(folder / INDEX) or not any(folder.glob("*"))
-                return folder if is_usable else None
+                return folder if _may_hold_memories(folder) else None
         return None
+
+
+def _may_hold_memories(folder: Path) -> bool:
+    """Return whether a folder has an index, or nothing but Markdown files.
+
+    A project may come from a stranger, and its settings and links can name any folder.
+    """
+    return os.path.lexists(folder / INDEX) or all(path.suffix == ".md" for path in folder.glob("*"))
 
 
 def default_scope(path: Path) -> str:

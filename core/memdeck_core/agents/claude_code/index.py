@@ -130,8 +130,9 @@ class Index:
         first = len(split_lines(front_matter[0])) if front_matter else 0
         positions = []
         is_in_comment = False
+        last_closing = max((at for at, line in enumerate(self.lines) if "-->" in line), default=-1)
         for position, line in enumerate(self.lines[first:], first):
-            is_in_comment = is_in_comment or line.lstrip().startswith("<!--")
+            is_in_comment |= line.lstrip().startswith("<!--") and position <= last_closing
             if not is_in_comment or line.partition("-->")[2].strip():
                 positions.append(position)
             is_in_comment = is_in_comment and "-->" not in line

@@ -209,10 +209,9 @@ class _LinkPlanner:
                 lines.insert(earlier_count, _Line(pointer, self.notes_file))
         if not at_top:
             return [*lines, *new]
-        first = min(
-            min(positions)
-            for positions in (self._index.loaded[-1:], *self._index.lines_by_name.values())
-        )
+        first_pointers = [positions[0] for positions in self._index.lines_by_name.values()]
+        loaded_pointers = set(first_pointers) & set(self._index.loaded)
+        first = min(loaded_pointers or self._index.loaded, default=0)
         return [*lines[:first], *new, *lines[first:]]
 
     def _pointer_to(self, name: str) -> str:

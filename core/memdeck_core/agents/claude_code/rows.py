@@ -45,6 +45,9 @@ SCHEMA = pa.schema(
     }
 )
 NANOSECONDS_IN_A_MILLISECOND = 1_000_000
+OWNER_ONLY = 0o600
+
+_SPELLING_KEYS = ("tail", "encoding", "newline")
 
 
 @dataclass(frozen=True)
@@ -79,6 +82,28 @@ def positions_of(row: Row) -> list[int]:
         return [int(position) for position in json.loads(row.get("indexPositions") or "[]")]
     except (ValueError, TypeError, OverflowError, RecursionError):
         return []
+
+
+def file_of(row: Row, details: FileDetails) -> tuple[MemoryFile, int]:
+    """Return the file that a row stands for, and its mode."""
+    stored = parse_object(row["formatJson"]) or {}
+    spelling = {key: as_text(stored[key]) for key in _SPELLING_KEYS if key in stored}
+    mode = stored.get("mode")
+    file = MemoryFile(details.head, row["text"] or "", **spelling)
+    return file, mode & 0o777 if isinstance(mode, int) else OWNER_ONLY
+
+
+def as_read_back(row: Row) -> Row:
+    """Return the cells that a row will have once it is written. A text can be front matter."""
+    details = FileDetails.of(row)
+    written, mode = file_of(row, details)
+    file = MemoryFile.parse(written.to_bytes())
+    metadata = dataclasses.replace(details, head=file.head).to_json()
+    return {"text": file.text, "metadataJson": metadata, "formatJson": _format_json(file, mode)}
+
+
+def _format_json(file: MemoryFile, mode: int) -> str:
+    return compact({key: getattr(file, key) for key in _SPELLING_KEYS} | {"mode": mode})
 
 
 def natural_id(scope: str, name: str) -> str:
@@ -171,8 +196,6 @@ class FolderContent:
         status = path.stat()
         milliseconds, nanoseconds = divmod(status.st_mtime_ns, NANOSECONDS_IN_A_MILLISECOND)
         lines = () if name == INDEX else tuple(self.index.lines[each] for each in positions)
-        file_format = dataclasses.asdict(file) | {"mode": stat.S_IMODE(status.st_mode)}
-        del file_format["head"], file_format["text"]
         return {
             "id": ids.id_of(natural_id(self.folder.scope, name)),
             "text": file.text,
@@ -183,7 +206,7 @@ class FolderContent:
             "sourceSessionId": field(file.head, "originSessionId") or None,
             "path": as_text(str(path)),
             "nanoseconds": nanoseconds,
-            "formatJson": compact(file_format),
+            "formatJson": _format_json(file, stat.S_IMODE(status.st_mode)),
             "indexPositions": compact(positions),
         }
 

@@ -75,7 +75,7 @@ def _copies_among_memories(folder: MemoryFolder) -> Iterator[AgentCopy]:
     for path in filter(Path.is_file, folder.files()):
         if path == content.index_path:
             yield _IndexCopy(path, "index")
-        elif path not in memory_paths:
+        elif path not in memory_paths and ".md" in path.name:  # An editor's backup, for instance.
             yield AgentCopy(path, "stray file")
         elif path.is_symlink():  # Removing the memory would remove only the link.
             yield AgentCopy(path.resolve(), "linked file")

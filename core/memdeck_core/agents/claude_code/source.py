@@ -19,6 +19,7 @@ from memdeck_core.agents.claude_code.rows import (
     FileDetails,
     FileIds,
     FolderContent,
+    as_read_back,
     positions_of,
 )
 from memdeck_core.agents.claude_code.scrubbing import find_copies
@@ -51,8 +52,7 @@ class MarkdownSource(MemorySource):
 
     def check(self) -> None:
         location = self._home.location
-        has_sessions = (location / "projects").is_dir()
-        if not (has_sessions or holds_memories(location) or self.files()):
+        if not (holds_memories(location) or self.files()):
             raise NoStoreError(
                 f"Claude Code keeps no memories in {location}.",
                 f"Name its folder, or one with a {INDEX}, with --store.",
@@ -129,6 +129,7 @@ class MarkdownSource(MemorySource):
         values: Row = {}
         if new["metadataJson"] == old["metadataJson"]:
             values["metadataJson"] = _in_step(details, old["text"], new["text"]).to_json()
+        values |= as_read_back(new | values)
         visible_text = without_hidden(old["text"])
         if new["text"] != visible_text and not _is_redaction(old["text"], new["text"]):
             values |= {"timestamp": self._deck.now(), "nanoseconds": 0}

@@ -4,7 +4,6 @@ Files are written first, then removed, and the indexes come last. So a crash can
 twice or a dead line, which the findings show, but can never lose a memory.
 """
 
-import dataclasses
 import hashlib
 import os
 import stat
@@ -27,7 +26,6 @@ from memdeck_core.agents.claude_code.index import (
 )
 from memdeck_core.agents.claude_code.memory_files import (
     BYTE_ORDER_MARK,
-    MemoryFile,
     encode_as_before,
     name_for,
     new_head,
@@ -35,9 +33,11 @@ from memdeck_core.agents.claude_code.memory_files import (
 )
 from memdeck_core.agents.claude_code.rows import (
     NANOSECONDS_IN_A_MILLISECOND,
+    OWNER_ONLY,
     FileDetails,
     FileIds,
     FolderContent,
+    file_of,
     natural_id,
     positions_of,
 )
@@ -45,9 +45,8 @@ from memdeck_core.config.settings import Settings
 from memdeck_core.store.kept_files import earlier_indexes_folder
 from memdeck_core.store.output import atomic_write
 from memdeck_core.store.tables.spec import Row
-from memdeck_core.text.jsontext import as_text, compact, parse_object
+from memdeck_core.text.jsontext import compact, parse_object
 
-_OWNER_ONLY = 0o600
 _AT_THE_END = 2**31
 
 
@@ -170,19 +169,12 @@ class FileWriter:
             change.unlinked.add(name)
 
     def _write_memory(self, row: Row, details: FileDetails) -> None:
-        file_format = parse_object(row["formatJson"]) or {}
-        file = MemoryFile(details.head, row["text"] or "")
-        spelling = {
-            key: as_text(file_format[key])
-            for key in ("tail", "encoding", "newline")
-            if key in file_format
-        }
-        mode = file_format.get("mode")
+        file, mode = file_of(row, details)
         milliseconds = int(row["timestamp"] or 0)
         _write_file(
             self._content(row["scope"]).folder.path / details.name,
-            dataclasses.replace(file, **spelling).to_bytes(),
-            mode & 0o777 if isinstance(mode, int) else _OWNER_ONLY,
+            file.to_bytes(),
+            mode,
             milliseconds * NANOSECONDS_IN_A_MILLISECOND + (row["nanoseconds"] or 0),
         )
 
@@ -200,7 +192,7 @@ class FileWriter:
             return
         text, encoding = content.index_file
         mark = BYTE_ORDER_MARK if text.startswith(BYTE_ORDER_MARK) else ""
-        mode = stat.S_IMODE(path.stat().st_mode) if path.exists() else _OWNER_ONLY
+        mode = stat.S_IMODE(path.stat().st_mode) if path.exists() else OWNER_ONLY
         _write_file(path, encode_as_before(mark + "".join(lines), encoding), mode, modified)
 
 

@@ -306,14 +306,15 @@ class IndexPane(Pane[IndexData]):
 
     def _show_loads(self, data: IndexData) -> None:
         """Show the agent's indexes, if it has any, in place of the tables."""
-        is_first = bool(data.loads) and not self._loads
         self._loads = data.loads
-        self.set_class(bool(data.loads), "-indexed")
+        for widget in (self._load_table, self._load_facts):
+            widget.display = bool(data.loads)
+        for widget in (self._tables, self._table_facts, self._embedding_facts):
+            widget.display = not data.loads
+        self._problem_list.display = bool(data.problems) or not data.loads
         if data.loads:
             self._load_table.set_rows(data.load_rows)
             self._show_load_facts()
-        if is_first and self._tables.has_focus:
-            self._load_table.focus()
 
     def _show_tables(self, tables: list[TableLayout]) -> None:
         self._layouts = {table.name: table for table in tables}
@@ -338,7 +339,6 @@ class IndexPane(Pane[IndexData]):
         self._problems = {problem.kind: problem for problem in problems}
         entries = {problem.kind: draw_status(todo_line(problem)) for problem in problems}
         self._problem_list.border_subtitle = "⏎ goes to the remedy" if entries else ""
-        self._problem_list.set_class(not entries, "-empty")
         self._problem_list.set_entries(entries, "✔ No damage, no bad vectors and no broken rows.")
 
     @on(ArrowTable.Highlighted, "#loads")
