@@ -19,7 +19,7 @@ from memdeck_core import actions, journal, recalls, scopes
 from memdeck_core.clock import format_time
 from memdeck_core.text import counted, one_line
 
-_LISTED_COLUMNS = ("id", "text", "scope", "status", "category", "timestamp")
+_LISTED_COLUMNS = ("id", "text", "scope", "status", "category", "timestamp", "path")
 _PAIRS_SHOWN = 40
 
 
@@ -33,7 +33,8 @@ def list_memories(session: Session, scope: str | None, hidden: bool, reveal: boo
     deck = session.deck()
     chosen_scopes = None if scope is None else [session.scope(scope)]
     table = deck.memories().within(chosen_scopes, hidden=hidden)
-    rows = table.select(_LISTED_COLUMNS).sort_by([("timestamp", "descending")]).to_pylist()
+    columns = [name for name in _LISTED_COLUMNS if name in table.column_names]
+    rows = table.select(columns).sort_by([("timestamp", "descending")]).to_pylist()
     for row in rows:
         row["timestamp"] = int(row["timestamp"])
     if rows:
