@@ -16,22 +16,22 @@ from memdeck_core.search.vector_space import Geometry
 from memdeck_core.search.word_index import Scores, WordMatch
 from memdeck_core.text.words import identifiers, sentences, terms, vocabulary, whole_words
 
-MIN_ROWS_FOR_BACKGROUND = 8
-"""With fewer rows, nothing can be said about how similar a query is to rows in general."""
-
-_MAX_BACKGROUND = 0.08
-_EVIDENCE_OF_WORDS = 0.2
+_EVIDENCE_OF_WORDS = 0.1
 _EVIDENCE_OF_UNSPACED_WORDS = 0.4
 _EVIDENCE_OF_IDENTIFIERS = 0.15
 
-_USUAL_CLOSENESS = 0.34
-_CLOSENESS_RANGE = (0.3, 0.36)
+_USUAL_CLOSENESS = 0.32
+_CLOSENESS_RANGE = (0.29, 0.35)
 """Between these, the threshold rises with how close a memory is to its nearest neighbour."""
-_CLOSE_CALL = 0.12
+_USUAL_TERM_COUNT = 3
+_TERM_COUNT_RANGE = (2, 4)
+_THRESHOLD_PER_TERM = 0.02
+"""One shared idea brings a short query close to a memory, so that has to come closer."""
+_CLOSE_CALL = 0.14
 """Vectors cannot tell which of two rows this near to each other holds the answer."""
 
-_PENALTY_IN_A_QUESTION = 0.3
-_PENALTY_IN_A_TASK = 0.1
+_PENALTY_IN_A_QUESTION = 0.4
+_PENALTY_IN_A_TASK = 0.13
 """A task or a proposal, such as "Can I use Tailwind?", brings new names that old rules apply to."""
 _ASKS_FOR_A_FACT = re.compile(
     r"(?is)\b(what|how|where|which|why|who|when)\b|^(is|are|do|does|did|have|has)\b"
@@ -64,8 +64,6 @@ class Likeness:
 
     similarity: Scores
     """This is NaN for a row whose vector cannot be compared."""
-    typical: Mask
-    """The rows that show what is usual in the scope."""
     geometry: Geometry
 
 
@@ -84,28 +82,32 @@ def relevant_rows(
     if likeness is None:
         return has_the_words | is_enough_alone
 
-    evidence = _evidence(likeness, words, unspaced) - penalty
+    evidence = likeness.similarity + _evidence_of_words(words, unspaced) - penalty
     is_compared = ~np.isnan(evidence)
     if not likeness.geometry.is_calibrated:
         evidence[words.coverage == 0] = np.nan
-    closeness = min(max(likeness.geometry.closeness, _CLOSENESS_RANGE[0]), _CLOSENESS_RANGE[1])
-    threshold = thresholds.meaning + closeness - _USUAL_CLOSENESS
+    threshold = thresholds.meaning + _allowance_for_chance(likeness.geometry, words.term_count)
     best = np.fmax.reduce(evidence, initial=-np.inf)
     if best >= threshold:
         threshold = min(threshold, best - _CLOSE_CALL)
     return has_the_words | np.where(is_compared, evidence >= threshold, is_enough_alone)
 
 
-def _evidence(likeness: Likeness, words: WordMatch, unspaced: float) -> Scores:
-    """Return how far each row stands out, beyond the likeness of this query to everything."""
-    similarity = likeness.similarity
-    typical = similarity[likeness.typical & ~np.isnan(similarity)]
-    background = 0.0
-    if len(typical) >= MIN_ROWS_FOR_BACKGROUND:
-        background = min(max(_lower_quartile(typical), -_MAX_BACKGROUND), _MAX_BACKGROUND)
+def _evidence_of_words(words: WordMatch, unspaced: float) -> Scores:
     coverage_weight = _EVIDENCE_OF_WORDS * words.known + _EVIDENCE_OF_UNSPACED_WORDS * unspaced
-    from_words = coverage_weight * words.coverage + _EVIDENCE_OF_IDENTIFIERS * words.identifiers
-    return similarity - background + from_words
+    return coverage_weight * words.coverage + _EVIDENCE_OF_IDENTIFIERS * words.identifiers
+
+
+def _allowance_for_chance(geometry: Geometry, term_count: int) -> float:
+    """Return how much closer than usual this query would come to some row by chance."""
+    closeness = _within(_CLOSENESS_RANGE, geometry.closeness)
+    missing_terms = _USUAL_TERM_COUNT - _within(_TERM_COUNT_RANGE, term_count)
+    return closeness - _USUAL_CLOSENESS + _THRESHOLD_PER_TERM * missing_terms
+
+
+def _within(bounds: tuple[float, float], value: float) -> float:
+    lowest, highest = bounds
+    return min(max(value, lowest), highest)
 
 
 def _penalty_for_names(text: str, words: WordMatch) -> float:
@@ -141,13 +143,3 @@ def _is_unknown(name: str, unknown_terms: frozenset[str]) -> bool:
     """Return whether no memory has the name. `OrderLine` is known if both of its parts are."""
     whole, *parts = terms(name) or [""]
     return whole in unknown_terms and (not parts or not unknown_terms.isdisjoint(parts))
-
-
-def _lower_quartile(values: Scores) -> float:
-    """Return what `np.percentile(values, 25)` does, which takes several times as long."""
-    whole, fraction = divmod((len(values) - 1) / 4, 1)
-    position = int(whole)
-    partitioned = np.partition(values, position)
-    below = partitioned[position]
-    above = partitioned[position + 1 :].min()
-    return float(below + fraction * (above - below))

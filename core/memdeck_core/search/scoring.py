@@ -163,7 +163,7 @@ def score(
         own_scores = sum(factors.values(), np.zeros(len(corpus)))
         factors["neighbours"] = _borrow_from_neighbours(corpus, model, own_scores, weights)
         ceiling += weights.meaning
-        likeness = Likeness(similarity, corpus.typical, vectors.space.geometry)
+        likeness = Likeness(similarity, vectors.space.geometry)
 
     factors.update(extra_factors)
     scaled = {name: values / (ceiling or 1) for name, values in factors.items()}

@@ -42,7 +42,7 @@ ENGLISH = """
     slowly slower careful carefully harder deeper different differently detail free
     first second third fourth last next previous former latter remaining final original
     two three four five number option choice alternative idea point part way moment minute sec
-    sense shot job luck course means deal call time turn round usual judgement judgment
+    sense shot job luck course means deal time turn round usual judgement judgment
 """
 
 ENGLISH_ACTIONS = """
@@ -50,7 +50,7 @@ ENGLISH_ACTIONS = """
     update add remove delete write rewrite read show print open save search find check double
     recheck verify send use work fail broken break
     complete clean tidy improve investigate dig plan step task approach item version error problem
-    issue result example status progress
+    issue result example status progress call
 """
 """These steer in "run it", and are the subject in "how do I run it"."""
 

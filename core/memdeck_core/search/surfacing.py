@@ -14,7 +14,6 @@ from memdeck_core.search.engine import SearchOptions, search_memories
 from memdeck_core.search.filters import Attributes, attributes, parse_labels
 from memdeck_core.search.query import Query, embed_for_memories
 from memdeck_core.search.ranker import Surfacing, applied_ranker
-from memdeck_core.search.relevance import MIN_ROWS_FOR_BACKGROUND
 from memdeck_core.search.results import Hit, Mode, SearchResults
 from memdeck_core.search.scoring import SIMILARITY_OF_FULL_COVERAGE
 from memdeck_core.search.withholding import is_withheld
@@ -25,6 +24,8 @@ _DEFAULT_LIMIT = 3
 _CANDIDATE_COUNT = 20
 _PRESSING_LABELS = {"health", "allergy", "medication", "deadline", "scheduling", "safety"}
 _LINK_KINDS = ("contradicts", "causes")
+_MIN_ROWS_FOR_BACKGROUND = 8
+"""With fewer rows, nothing can be said about how similar a context is to rows in general."""
 _MAX_BACKGROUND = 0.3
 
 _SIGNS_OF_CODE = re.compile(
@@ -146,7 +147,7 @@ def _meanings(results: SearchResults, model: str) -> list[float]:
         geometry = corpus.geometry(model)
         typical = geometry.similarity(cosines[corpus.typical & ~np.isnan(cosines)])
         background = 0.0
-        if len(typical) >= MIN_ROWS_FOR_BACKGROUND:
+        if len(typical) >= _MIN_ROWS_FOR_BACKGROUND:
             background = float(np.median(typical).clip(0, _MAX_BACKGROUND))
         similarity = geometry.similarity(np.array([hit.cosine for hit in results.hits], np.float64))
         above_background = (similarity - background) / (1 - background)

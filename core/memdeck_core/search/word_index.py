@@ -44,6 +44,7 @@ class WordMatch:
     """The share of the query's identifiers that each row has whole. Common ones count less."""
     known: float
     """The share of the query that occurs in any row."""
+    term_count: int
     unknown_terms: frozenset[str]
     """The query's terms that are in no row."""
 
@@ -116,6 +117,7 @@ class WordIndex:
             coverage=coverage[self._slots] / total_weight,
             identifiers=identifier_share[self._slots],
             known=known_weight / total_weight,
+            term_count=len(query_terms),
             unknown_terms=frozenset(unknown_terms),
         )
 
