@@ -17,7 +17,7 @@ def test_the_commands_match_the_plugin_and_only_look(visible):
     assert set(memdeck_json("stats", *in_scope)) >= set(expected["memory_stats"][scope])
     assert "capture.successRate" in memdeck("effectiveness", *in_scope).output
 
-    health = memdeck_json("health", "--check", *in_scope)
+    health = memdeck_json("health", *in_scope)
     assert [(m["name"], m["n"], m["verdict"]) for m in health["metrics"]] == [
         ("capture.successRate", 90, "watch"),
         ("recall.hitRate", 58, "healthy"),
@@ -49,6 +49,7 @@ def test_health_reads_well(visible, snapshot):
     ids=["healthy", "no-data", "watch", "warning"],
 )
 def test_check_fails_on_a_warning_and_strict_on_anything_but_health(deck, events, check, strict):
+    add_memories(deck, "This project installs its packages with pnpm, and never with npm.")
     log(deck, *events)
     memdeck("health", *flags(deck))
     memdeck("health", "--check", *flags(deck), exit_code=check)
@@ -56,10 +57,20 @@ def test_check_fails_on_a_warning_and_strict_on_anything_but_health(deck, events
 
 
 def test_since_leaves_an_old_failure_behind(deck):
+    add_memories(deck, "This project installs its packages with pnpm, and never with npm.")
     log(deck, *(recall(0, time=NOW - 9 * DAY) for _ in range(5)), recall(3))
     memdeck("health", "--check", *flags(deck), exit_code=3)
     memdeck("health", "--check", "--since", "7d", *flags(deck))
     assert "not a time" in memdeck("health", "--since", "soon", *flags(deck), exit_code=1).output
+
+
+def test_list_since_leaves_out_older_memories(deck):
+    add_memories(deck, "old", timestamp=NOW - 9 * DAY)
+    add_memories(deck, "new", timestamp=NOW - DAY)
+    assert [row["text"] for row in memdeck_json("list", "--since", "7d", *flags(deck))] == ["new"]
+    assert (
+        "No memory has been stored since" in memdeck("list", "--since", "1h", *flags(deck)).stdout
+    )
 
 
 def test_prometheus_text_escapes_labels_and_omits_what_is_unknown(deck):

@@ -100,7 +100,7 @@ def test_what_reconcile_mends(deck):
 def test_bloat_goes_with_its_remedy(visible, monkeypatch):
     deck = visible.deck()
     assert run_check(deck, "bloat").status == "advice"
-    monkeypatch.setattr("memdeck_core.doctor.checks._BYTES_OF_BLOAT", 20_000_000)
+    monkeypatch.setattr("memdeck_core.health.index._BYTES_OF_BLOAT", 20_000_000)
     result = run_check(deck, "bloat")
     assert result.status == "problem"
     apply(deck, result.fix(deck, None))

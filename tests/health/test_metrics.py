@@ -34,7 +34,7 @@ def test_no_events_is_no_data_and_unknown_quality(deck):
     health = system_health(deck)
     assert {(m.value, m.n, m.level) for m in health.metrics} == {(None, 0, HealthLevel.NO_DATA)}
     assert health.level is HealthLevel.NO_DATA
-    assert "quality unknown" in str(health.feedback)
+    assert "says nothing of quality" in str(health.feedback)
 
 
 @pytest.mark.slow

@@ -6,15 +6,18 @@ from html.parser import HTMLParser
 
 import pytest
 
+from memdeck_core.audit import ItemKind, start_audit
 from memdeck_core.audit.estimates import Observation, estimate
 from memdeck_core.audit.rates import audit_rates
 from memdeck_core.audit.records import save_labels
 from memdeck_core.health import CAPTURE_SUCCESS, HIT_RATE, Metric
 from memdeck_core.reports import build_report, judge_release, render
 from tests.support.audits import SECRET, add_audit, add_drawn_audit, add_project
-from tests.support.cli import flags, memdeck
+from tests.support.cli import flags, memdeck, memdeck_json
+from tests.support.stores import add_memories
 
 FORMULA = '=HYPERLINK("x")'
+PNPM = "This project installs its packages with pnpm, and never with npm."
 MARKUP = "<script>alert(1)</script> | ![x](y) \x1b[31m 部署"
 
 
@@ -64,9 +67,11 @@ def test_the_page_stands_alone_and_stored_markup_stays_text(report):
 
 
 def test_stored_text_cannot_break_a_markdown_table_or_load_an_image(report):
-    rows = [line for line in render(report, "md").splitlines() if line.startswith("| t1.")]
+    lines = render(report, "md").splitlines()
+    start = lines.index("## Memories that misled") + 4
+    rows = lines[start : start + 3]
 
-    assert [len(re.findall(r"(?<!\\)\|", row)) for row in rows] == [4, 4, 4]
+    assert [len(re.findall(r"(?<!\\)\|", row)) for row in rows] == [3, 3, 3]
     assert not any(re.search(r"(?<!\\)[<\[]", row) for row in rows)
 
 
@@ -93,7 +98,8 @@ GOOD = [{"a": "relevant", "b": "noise"}] * 12
         ([], None, [], "inconclusive"),
         (GOOD[:9], None, [], "inconclusive"),
         (GOOD[:9], None, ["injection"], "hold"),
-        ([{"a": "noise"}] * 12, None, [], "caution"),
+        ([{"a": "noise"}] * 12, None, [], "hold"),
+        (GOOD[:5] + [{"a": "noise"}] * 7, None, [], "caution"),
         ([*GOOD, {"a": "misleading"}], None, [], "caution"),
         ([{"a": "relevant", "b": "misleading"}] * 12, None, [], "hold"),
         (GOOD, CAPTURE_SUCCESS, [], "caution"),
@@ -115,6 +121,44 @@ def test_a_misleading_fact_calls_for_caution(deck):
     rates = {**rates, "facts-misleading": estimate([Observation(True, "a query")])}
 
     assert judge_release(rates, 0, [], Counter()).decision == "caution"
+
+
+def test_it_opens_with_the_verdict_and_three_actions_and_shows_no_id(deck):
+    add_memories(deck, f"The bot signs in with {SECRET} at night.", *[PNPM] * 2)
+    turns = [{"a": "relevant", "b": "noise", "c": "noise"}] * 3 + [
+        dict.fromkeys("abc", "noise")
+    ] * 9
+    text = render(build_report(deck, add_audit(deck, "a1", turns)), "md")
+
+    _, verdict, cause, *_ = text.split("\n\n")
+    assert verdict.startswith("**Memory is not helping much. Verdict: hold.")
+    assert "3 of 12 audited turns" in cause
+    assert re.findall("^## (.*)", text, re.MULTILINE)[:3] == [
+        "Do next",
+        "What was fixed",
+        "The change since last time",
+    ]
+    assert text.split("## Do next")[1].split("##")[0].count("\n- ") == 3
+    assert not any(id_[:8] in text for id_ in deck.memories().table["id"].to_pylist())
+    assert "cosine" not in text
+
+
+@pytest.mark.slow
+def test_one_report_covers_the_last_audit_of_every_project(visible):
+    deck = visible.deck()
+    turns = 0
+    for name in ("shop-api", "shop-api", "infra"):
+        audit = start_audit(deck, visible.scope(name), seed=turns)
+        given = [item.id for item in audit.items if item.kind is ItemKind.RECALL]
+        audit = save_labels(deck, audit, dict.fromkeys(given, "noise"))
+        turns = audit.progress(ItemKind.RECALL)[0] + (turns if name == "infra" else 0)
+
+    result = memdeck_json("audit", "report", "--all", *flags(deck))
+
+    assert (result["scope"], result["turns"]["labelled"]) == (None, turns)
+    assert result["change"]["rates"]
+    text = memdeck("audit", "report", "--all", *flags(deck)).stdout
+    assert text.startswith("# Memory audit of all projects")
 
 
 def test_the_command_writes_each_file_and_can_gate_a_script(deck, home, report):

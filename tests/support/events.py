@@ -9,11 +9,11 @@ def capture(outcome, reason="", *, scope=SCOPE, source="auto-capture", time=NOW)
     return new_event("capture", scope, time, {"source": source}, outcome=outcome, skipReason=reason)
 
 
-def recall(results, *, manual=False, scope=SCOPE, time=NOW):
+def recall(results, *, manual=False, scope=SCOPE, time=NOW, **metadata):
     source = "manual-search" if manual else "system-transform"
     injected = results > 0 and not manual
     return new_event(
-        "recall", scope, time, {}, source=source, resultCount=results, injected=injected
+        "recall", scope, time, metadata, source=source, resultCount=results, injected=injected
     )
 
 

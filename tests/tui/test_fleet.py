@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from memdeck_core.health import fleet
+from memdeck_core.verdict import fleet
 from tests.support.fleet import store_with
 from tests.support.tui import dashboard
 

@@ -1,9 +1,13 @@
+import threading
+
 import pytest
 
-from memdeck.tui.panes.overview.metrics import TrendChart
+from memdeck.tui.panes.overview.charts import TrendChart
+from memdeck_core import verdict
 from memdeck_core.demo import open_demo
+from tests.support.audits import SECRET
 from tests.support.events import capture, log, recall
-from tests.support.stores import NOW, Fixture, add_memories
+from tests.support.stores import NOW, Fixture, add_memories, make_deck
 from tests.support.tui import dashboard
 
 
@@ -12,13 +16,19 @@ def demo(tmp_path_factory):
     return open_demo(tmp_path_factory.mktemp("demo"), lambda: NOW, read_only=True)
 
 
-def choose_step(ui, words):
-    steps = ui.pane.query_one("#steps")
-    for _ in range(steps.option_count):
-        if words in steps.highlighted_option.prompt.plain:
-            return ui.press("enter")
+def highlight(ui, words):
+    todos = ui.pane.query_one("#todos")
+    for _ in range(todos.option_count):
+        if words in todos.highlighted_option.prompt.plain:
+            return
         ui.press("down")
-    raise AssertionError(f"No step says {words!r}:\n{ui.text}")
+    raise AssertionError(f"No to-do says {words!r}:\n{ui.text}")
+
+
+def follow(ui, words):
+    """Open a to-do's evidence, and go on to its pane."""
+    highlight(ui, words)
+    ui.press("enter", "enter")
 
 
 @pytest.mark.slow
@@ -27,8 +37,8 @@ def test_the_overview_at_two_sizes_and_a_metric_explained(demo, snapshot):
         assert ui.layout == snapshot(name="80x24")
         ui.press("right", "enter")
         assert ui.layout == snapshot(name="capture")
-        ui.press("escape", "left")
-        assert "Manual rescue ratio by day" in ui.text
+        ui.press("escape", "left", "left")
+        assert "Manual rescue by day" in ui.text
         ui.resize(132, 40)
         assert ui.layout == snapshot(name="132x40")
 
@@ -48,23 +58,27 @@ def test_it_follows_the_store_and_the_window(deck):
         log(deck, recall(2), recall(0, manual=True), recall(0, manual=True))
         ui.look()
         assert "1 of 4 (few)" in ui.text
-        ui.press("w", "down", "enter", "right", "left")
+        ui.press("w", "down", "enter")
         assert "1 of 3 (few)" in ui.text
         assert "200% ✖ warning" in ui.words
+        assert "+33 points" not in ui.text
+        log(deck, recall(0, time=NOW - 36 * 3_600_000))
+        ui.look()
+        assert "+33 points" in ui.text
 
 
 @pytest.mark.slow
-def test_each_step_leads_to_its_fix(demo):
+def test_each_todo_leads_to_its_pane(demo):
     with dashboard(demo) as ui:
-        choose_step(ui, "secret")
+        follow(ui, "secret")
         assert ui.pane.NAME == "findings"
         ui.press("1")
-        choose_step(ui, "nightly-etl")
+        follow(ui, "nightly-etl")
         assert (ui.pane.NAME, ui.pane.context.name_of(ui.pane.context.scope)) == (
             "overview",
             "nightly-etl",
         )
-        choose_step(ui, "not captured")
+        follow(ui, "not captured")
         assert ui.pane.NAME == "audit"
         assert "no-positive-signal" in ui.text or "no signal" in ui.text
 
@@ -72,19 +86,19 @@ def test_each_step_leads_to_its_fix(demo):
 @pytest.mark.slow
 def test_empty_recalls_open_the_doctor_and_bad_vectors_the_index(home):
     with dashboard(Fixture.old("dimension-change", home).deck()) as ui:
-        choose_step(ui, "find nothing")
+        follow(ui, "find nothing")
         assert "Doctor" in ui.text
         ui.press("escape")
-        choose_step(ui, "cut short")
+        follow(ui, "cut short")
         assert ui.app.focused.current == "cut-vectors"
 
 
 @pytest.mark.slow
 def test_a_product_metric_opens_the_turns_that_it_counted(demo, snapshot):
     with dashboard(demo) as ui:
-        ui.press("tab", "enter")
-        assert "From users: 3 useful" in ui.words
-        ui.press("escape", "down", "enter")
+        ui.press("overview.figures")
+        assert "Feedback: 3 useful" in ui.words
+        ui.press("enter")
         assert ui.layout == snapshot(name="turns")
         ui.press("down")
         assert "As I said before, database migrations" in ui.words
@@ -92,9 +106,56 @@ def test_a_product_metric_opens_the_turns_that_it_counted(demo, snapshot):
         assert ui.layout == snapshot(name="no turns")
 
 
+def test_a_secret_is_masked_in_its_evidence_and_fixed_from_there(deck):
+    add_memories(deck, f"The [/x] deploy bot signs in with the token {SECRET} on every run.")
+    with dashboard(make_deck(deck.settings.store, read_only=True)) as ui:
+        ui.press("f")
+        assert not ui.app.screen.is_modal
+    with dashboard(deck) as ui:
+        ui.press("enter")
+        assert "The [/x] deploy bot" in ui.words
+        assert SECRET[8:20] not in ui.text
+        ui.press("f", "y")
+        assert "secret is stored" not in ui.words
+    assert SECRET not in deck.memories().table["text"][0].as_py()
+
+
+def test_what_is_new_since_the_last_visit_is_marked_here_and_in_findings(deck):
+    add_memories(deck, *["The service is deployed from a tag, and never from a branch."] * 2)
+    with dashboard(deck) as ui:
+        assert "▲ 1 set of duplicates" in ui.text
+    add_memories(deck, f"The deploy bot signs in with the token {SECRET} on every run.")
+    with dashboard(make_deck(deck.settings.store)) as ui:
+        assert "✖ new 1 secret" in ui.text
+        assert "▲ 1 set of duplicates" in ui.text
+        ui.press("5")
+        assert "new secret" in ui.words
+        assert "new duplicate" not in ui.words
+
+
+def test_findings_are_shown_as_pending_until_they_arrive(deck, monkeypatch):
+    add_memories(deck, *["The service is deployed from a tag, and never from a branch."] * 2)
+    may_scan = threading.Event()
+
+    def read_slowly(assessment, progress):
+        may_scan.wait(60)
+        return verdict.FINDINGS.read(assessment, progress)
+
+    with dashboard(deck) as ui:
+        slow = verdict.FINDINGS._replace(read=read_slowly)
+        monkeypatch.setattr(verdict, "PARTS", (verdict.SECRETS, slow))
+        ui.press("w", "down")
+        ui.press("enter", settle=False)
+        ui.wait_for("still checking findings")
+        assert "Capture success" in ui.text
+        may_scan.set()
+        ui.wait_for("1 set of duplicates")
+
+
 def test_the_charts_follow_the_theme_and_survive_any_size(deck):
     log(deck, capture("stored"), *(capture("skipped", f"[/x]\x1b原因{n}") for n in range(9)))
-    with dashboard(deck) as ui:
+    with dashboard(deck, size=(100, 36)) as ui:
+        ui.press("right")
         assert "others" in ui.text
         chart = ui.pane.query_one(TrendChart)
         colours = set()

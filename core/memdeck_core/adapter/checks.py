@@ -87,6 +87,7 @@ class Area(StrEnum):
     """A part of memdeck in which problems are handled: one of the panes, or the doctor."""
 
     OVERVIEW = "overview"
+    RECALLS = "recalls"
     AUDIT = "audit"
     FINDINGS = "findings"
     INDEX = "index"
@@ -127,6 +128,8 @@ class Todo(Problem):
     """None if the remedy takes a person, for example to choose which memories go."""
     fix_title: str = ""
     """What the fix does, in a few words in the imperative, such as "Compact the store"."""
+    gain: str = ""
+    """What the fix is expected to bring, such as "5 → 14"."""
     harm: Harm = Harm.FAULT
     evidence: tuple[str, ...] = ()
     """The lines that support the cause, with secrets masked. An indent is kept."""
@@ -140,12 +143,20 @@ class Todo(Problem):
     @property
     def id(self) -> str:
         """The name by which `memdeck fix` knows the problem. It is the same at every look."""
-        return f"{self.kind}:{self.subject}" if self.subject else self.kind
+        return f"{self.kind}@{self.subject}" if self.subject else self.kind
 
     @property
     def title(self) -> str:
         """The one line that stands for the problem in a list."""
         return self.headline or self.cause.partition("\n")[0].removesuffix(".")
+
+    @property
+    def details(self) -> str:
+        """What the cause says beyond the title."""
+        for end in (". ", ".\n", "\n"):
+            if self.cause.startswith(self.title + end):
+                return self.cause.removeprefix(self.title + end)
+        return "" if self.cause.removesuffix(".") == self.title else self.cause
 
     @property
     def action(self) -> str:
@@ -242,7 +253,10 @@ class Check:
     needs: Capability | None = None
     """For an agent that lacks this capability, the check is reported as not available."""
     is_live: bool = False
-    """Whether the check tests a server or takes a timing. Only the doctor runs such a check."""
+    """Whether the check calls a server, takes a timing or reads every file.
+
+    Only the doctor runs such a check. The others also run at each look at the Overview.
+    """
 
 
 @dataclass(frozen=True)

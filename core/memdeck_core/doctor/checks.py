@@ -7,15 +7,15 @@ from dataclasses import asdict, replace
 import numpy as np
 import pyarrow as pa
 
-from memdeck_core.actions.maintenance import plan_compact, plan_reindex, plan_repair
+from memdeck_core.actions.maintenance import plan_reindex, plan_repair
 from memdeck_core.actions.reconcile import duplicate_ids, plan_reconcile, unreadable_tags
 from memdeck_core.adapter.agent import Capability
-from memdeck_core.adapter.checks import Check, CheckResult, HealthLevel, Todo
+from memdeck_core.adapter.checks import Check, CheckResult, Harm, HealthLevel, Todo
 from memdeck_core.config.options import DEFAULT_ORIGIN, EffectiveSetting
 from memdeck_core.config.sections import Indexing
 from memdeck_core.deck import Deck
 from memdeck_core.errors import ModelError, StoreError
-from memdeck_core.health.index import index_health, needs_reembedding
+from memdeck_core.health.index import RECONCILE, disk_use, index_health, needs_reembedding
 from memdeck_core.journal.log import unfinished
 from memdeck_core.models.choose import choose_embedder
 from memdeck_core.progress import Progress
@@ -26,7 +26,7 @@ from memdeck_core.store.maintenance.repair import Diagnosis, diagnose
 from memdeck_core.store.memories import Memories
 from memdeck_core.store.store import tables_of_all_users
 from memdeck_core.store.tables.common import EVENTS
-from memdeck_core.text.display import counted, format_bytes, one_line
+from memdeck_core.text.display import counted, one_line
 
 _IDS_SHOWN = 5
 
@@ -37,11 +37,6 @@ _PROBE_CANDIDATES = 50
 _OTHER_MODEL_REMEDY = (
     "Go back to the store's model, or move the store to the new one with `memdeck reembed`."
 )
-
-_BYTES_WORTH_ADVICE = 5_000_000
-_BYTES_OF_BLOAT = 50_000_000
-_TOO_MANY_FRAGMENTS = 1000
-"""Each commit's manifest lists them all, so from here history grows by about 100 kB a commit."""
 
 _MAX_UNINDEXED_SHARE = 0.1
 
@@ -74,7 +69,15 @@ def check_store(deck: Deck, progress: Progress) -> CheckResult:
         progress(f"Reading {table.name}", done, len(tables))
         diagnosis = diagnose(table)
         if diagnosis:
-            problems.append(Todo(_describe_damage(diagnosis), remedy, fix=plan_repair))
+            damage = Todo(
+                _describe_damage(diagnosis),
+                remedy,
+                kind=f"damaged-{table.name}",
+                harm=Harm.BROKEN,
+                fix=plan_repair,
+                fix_title="Repair the store",
+            )
+            problems.append(damage)
     where = f"{deck.settings.store} (from {deck.settings.store_origin})"
     logs_events = Capability.EVENTS in deck.agent.capabilities
     if not problems and logs_events and not deck.store.snapshot(EVENTS).exists:
@@ -102,17 +105,22 @@ def check_rows(deck: Deck, progress: Progress) -> CheckResult:
         "unreadable_tags": f"with tags that are not JSON, which stop {component} from reading "
         "the whole scope",
     }
-    causes = [
-        f"{counted(len(ids), 'memory')} {states[key]}: {_first_ids(ids)}."
-        for key, ids in data.items()
-        if ids
-    ]
+    # The index reports the last two as well, and these names make each one item of the list.
+    kinds = {"duplicate_ids": "duplicate-ids", "unreadable_tags": "broken-tags"}
+    mend = Todo(
+        "",
+        "Run `memdeck reconcile`.",
+        fix=lambda deck, _: plan_reconcile(deck),
+        fix_title=RECONCILE,
+    )
+    problems = []
+    for key, ids in data.items():
+        if ids:
+            cause = f"{counted(len(ids), 'memory')} {states[key]}: {_first_ids(ids)}."
+            problems.append(replace(mend, cause=cause, kind=kinds.get(key, key)))
     for action in unfinished(deck):
-        causes.append(f"Action {action.id} ({action.kind}) has not finished.")
-    problems = [
-        Todo(cause, "Run `memdeck reconcile`.", fix=lambda deck, _: plan_reconcile(deck))
-        for cause in causes
-    ]
+        cause = f"Action {action.id} ({action.kind}) has not finished."
+        problems.append(replace(mend, cause=cause, kind="unfinished"))
     summary = f"Every change holds, each id has one row, and {component} can read all tags."
     return CheckResult(summary, problems, data)
 
@@ -152,31 +160,7 @@ def check_dimensions(deck: Deck, progress: Progress) -> CheckResult:
 
 def check_bloat(deck: Deck, progress: Progress) -> CheckResult:
     """Check whether the store takes far more disk than its rows need."""
-    tables = layouts(deck.store.location)
-    size = sum(table.size for table in tables)
-    reclaimable = sum(table.reclaimable for table in tables)
-    memories = counted(deck.memories().table.num_rows, "memory")
-    versions = counted(sum(table.versions for table in tables), "version")
-    fragments = counted(sum(table.fragments for table in tables), "fragment")
-    summary = (
-        f"The store takes {format_bytes(size)} for {memories}, of which "
-        f"{format_bytes(reclaimable)} can be reclaimed ({versions}, {fragments})."
-    )
-    data = {"bytes": size, "reclaimable": reclaimable}
-    waste = reclaimable if reclaimable > size / 2 else 0
-    advice = Todo(
-        summary,
-        f"Close {deck.agent.title} and run `memdeck compact`. It saves the evidence for audits "
-        "first.",
-        HealthLevel.WATCH,
-        fix=lambda deck, _: plan_compact(deck),
-    )
-    if waste >= _BYTES_OF_BLOAT or any(table.fragments >= _TOO_MANY_FRAGMENTS for table in tables):
-        bloated = replace(advice, cause=f"Bloated. {summary}", level=HealthLevel.WARNING)
-        return CheckResult.of(bloated, data)
-    if waste >= _BYTES_WORTH_ADVICE:
-        return CheckResult.of(advice, data)
-    return CheckResult(summary, data=data)
+    return disk_use(deck, layouts(deck.store.location))
 
 
 def check_search_indexes(deck: Deck, progress: Progress) -> CheckResult:
@@ -200,7 +184,15 @@ def check_search_indexes(deck: Deck, progress: Progress) -> CheckResult:
             "all reads every text and vector."
         )
     remedy = "Run `memdeck reindex`."
-    advice = Todo(cause, remedy, HealthLevel.WATCH, fix=lambda deck, _: plan_reindex(deck))
+    advice = Todo(
+        cause,
+        remedy,
+        HealthLevel.WATCH,
+        headline="The search indexes are behind",
+        harm=Harm.CLUTTER,
+        fix=lambda deck, _: plan_reindex(deck),
+        fix_title="Build the indexes",
+    )
     return CheckResult.of(advice)
 
 
@@ -209,8 +201,12 @@ def check_conversations(deck: Deck, progress: Progress) -> CheckResult:
     transcripts = deck.agent.transcripts
     if transcripts is None:
         return CheckResult.unchecked(deck.agent.not_available("Reading conversations"))
-    loss = "Without them, audits lack the user's messages and scopes may lack names."
-    problems = [Todo(str(cause), loss, HealthLevel.WATCH) for cause in transcripts.problems]
+    loss = "Without them, audits lack the user's messages and projects may lack names."
+    headline = "Conversations cannot be read"
+    problems = [
+        Todo(str(cause), loss, HealthLevel.WATCH, headline=headline, harm=Harm.UNKNOWN)
+        for cause in transcripts.problems
+    ]
     locations = ", ".join(map(str, transcripts.locations))
     return CheckResult(f"{counted(len(transcripts.sessions), 'session')} in {locations}.", problems)
 
@@ -280,12 +276,12 @@ def _probe_model(deck: Deck, width: int | None) -> Iterator[Todo]:
             f"The embedder gives {fresh.size} dimensions and the table holds {width}, so "
             f"{deck.agent.component} cuts or pads new vectors and every recall comes back empty."
         )
-        yield Todo(cause, _OTHER_MODEL_REMEDY)
+        yield Todo(cause, _OTHER_MODEL_REMEDY, harm=Harm.BROKEN)
     elif row is not None:
         cosine = float(normalize(fresh) @ normalize(memories.vectors_of(row)[0]))
         if cosine < _SAME_MODEL_COSINE:
             cause = f"A memory embedded again is unlike its stored vector (cosine {cosine:.2f})."
-            yield Todo(cause, _OTHER_MODEL_REMEDY)
+            yield Todo(cause, _OTHER_MODEL_REMEDY, harm=Harm.BROKEN)
 
 
 def _short_recent_memory(memories: Memories) -> pa.Table | None:
@@ -309,10 +305,10 @@ def _setting_lines(owner: str, settings: Sequence[EffectiveSetting]) -> Iterator
 
 
 COMMON_CHECKS = (
-    Check("store", "Store", 10, check_store, needs_store=False),
+    Check("store", "Store", 10, check_store, needs_store=False, is_live=True),
     Check("rows", "Rows", 20, check_rows),
-    Check("embedder", "Embedder", 40, check_embedder, needs_store=False),
-    Check("dimensions", "Dimensions", 50, check_dimensions, needs=Capability.VECTORS),
+    Check("embedder", "Embedder", 40, check_embedder, needs_store=False, is_live=True),
+    Check("dimensions", "Dimensions", 50, check_dimensions, needs=Capability.VECTORS, is_live=True),
     Check("bloat", "Disk use", 90, check_bloat, needs=Capability.COMPACT),
     Check(
         "search-indexes",

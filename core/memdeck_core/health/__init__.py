@@ -1,4 +1,4 @@
-"""Whether memory works: figures, ranges, index health, and what to do about them."""
+"""Whether memory runs: figures, ranges, index health, and the to-dos that follow from them."""
 
 import lazy_loader
 

@@ -31,6 +31,9 @@ COUNTED_COLUMNS = (
     "helpful",
 )
 _GROUP_KEYS = ["kind", "reason", "has_results", "injected"]
+_STEERING = "only-steers"
+_SELECTIVE = "nothing-relevant"
+"""These two are the reasons for which memdeck, once connected, gives nothing on purpose."""
 _UNCOUNTED = 0
 """The kind given to an event that has no scope, or a type that is not known."""
 
@@ -59,6 +62,8 @@ class EventTally:
     injected: Counter[EventKind] = field(default_factory=Counter)
     """The recalls that put something into the prompt."""
     skip_reasons: Counter[str] = field(default_factory=Counter)
+    silences: Counter[str] = field(default_factory=Counter)
+    """The automatic recalls that gave nothing on purpose, by reason."""
 
     @property
     def attempts(self) -> int:
@@ -69,6 +74,26 @@ class EventTally:
     def recalls(self) -> int:
         """The number of automatic recalls and manual searches."""
         return self.events[EventKind.AUTOMATIC] + self.events[EventKind.MANUAL]
+
+    @property
+    def steering(self) -> int:
+        """The number of recalls for a prompt such as "go on", which asks nothing of memory."""
+        return self.silences[_STEERING]
+
+    @property
+    def selective(self) -> int:
+        """The number of other recalls in which memdeck chose to give nothing."""
+        return self.silences[_SELECTIVE]
+
+    @property
+    def automatic(self) -> int:
+        """The number of automatic recalls that asked something of memory."""
+        return self.events[EventKind.AUTOMATIC] - self.steering
+
+    @property
+    def searches(self) -> int:
+        """The number of those recalls, and of manual searches."""
+        return self.recalls - self.steering
 
     @property
     def replies_skipped(self) -> int:
@@ -86,6 +111,7 @@ class EventTally:
             self.with_results + other.with_results,
             self.injected + other.injected,
             self.skip_reasons + other.skip_reasons,
+            self.silences + other.silences,
         )
 
     def add(self, kind: int, reason: str, has_results: bool, injected: bool, count: int) -> None:
@@ -96,6 +122,8 @@ class EventTally:
         self.events[kind] += count
         if kind is EventKind.SKIPPED and reason:
             self.skip_reasons[reason] += count
+        if kind is EventKind.AUTOMATIC and reason in (_STEERING, _SELECTIVE):
+            self.silences[reason] += count
         is_recall = kind in (EventKind.AUTOMATIC, EventKind.MANUAL)
         if is_recall and has_results:
             self.with_results[kind] += count
@@ -111,7 +139,7 @@ class EventCounts:
 
     def __init__(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot
-        self._rows = _classify(snapshot.read(COUNTED_COLUMNS))
+        self._rows = _classify(snapshot.read(COUNTED_COLUMNS), snapshot)
 
     def tally(
         self, scopes: Collection[str] | None, since: int | None = None, until: int | None = None
@@ -167,7 +195,7 @@ def counted_scopes(deck: Deck, scope: str | None) -> tuple[str, ...] | None:
     return None if scope is None else deck.settings.agent.readable_scopes(scope)
 
 
-def _classify(events: pa.Table) -> pa.Table:
+def _classify(events: pa.Table, snapshot: Snapshot) -> pa.Table:
     """Reduce each event to its kind and the few values that are counted.
 
     The first rule that applies decides, so an unknown value falls to the last kind of its type.
@@ -194,16 +222,32 @@ def _classify(events: pa.Table) -> pa.Table:
     kinds = np.select(list(rules.values()), [np.int8(kind) for kind in rules], np.int8(_UNCOUNTED))
     kinds[np.asarray(pc.is_null(events["scope"]))] = _UNCOUNTED
     times = events["timestamp"]
+    has_results = pc.fill_null(pc.greater(events["resultCount"], 0.0), False)
+    reasons = pc.fill_null(events["skipReason"], "")
+    is_empty_recall = (kinds == EventKind.AUTOMATIC) & ~np.asarray(has_results)
+    if is_empty_recall.any():
+        reasons = _with_silences(reasons, is_empty_recall, snapshot)
     return pa.table(
         {
             "kind": kinds,
             "scope": pc.fill_null(events["scope"], "").combine_chunks().dictionary_encode(),
-            "reason": pc.fill_null(events["skipReason"], "").combine_chunks().dictionary_encode(),
+            "reason": reasons.combine_chunks().dictionary_encode(),
             "timestamp": pc.fill_null(pc.if_else(pc.is_finite(times), times, 0.0), 0.0),
-            "has_results": pc.fill_null(pc.greater(events["resultCount"], 0.0), False),
+            "has_results": has_results,
             "injected": pc.fill_null(events["injected"], False),
         }
     )
+
+
+def _with_silences(
+    reasons: pa.ChunkedArray, is_empty_recall: np.ndarray, snapshot: Snapshot
+) -> pa.ChunkedArray:
+    """Give a reason to each empty recall that memdeck made for a connected agent."""
+    metadata = pc.fill_null(snapshot.read(["metadataJson"])["metadataJson"], "")
+    metadata = metadata.filter(is_empty_recall).combine_chunks()
+    found = pc.if_else(pc.match_substring(metadata, '"client":'), _SELECTIVE, "")
+    found = pc.if_else(pc.match_substring(metadata, '"onlySteers":true'), _STEERING, found)
+    return pc.replace_with_mask(reasons, pa.array(is_empty_recall), found.cast(reasons.type))
 
 
 def _is_automatic_capture(snapshot: Snapshot) -> pa.ChunkedArray:

@@ -1,18 +1,18 @@
 """The state of what is stored: damaged tables, embedding models, bad vectors and bad rows."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from memdeck_core.actions.maintenance import plan_repair
+from memdeck_core.actions.maintenance import plan_compact, plan_repair
 from memdeck_core.actions.reconcile import plan_reconcile
 from memdeck_core.actions.reembed import plan_reembed
 from memdeck_core.adapter.agent import Capability, EmbeddingModel
-from memdeck_core.adapter.checks import HealthLevel, Todo
+from memdeck_core.adapter.checks import CheckResult, Harm, HealthLevel, Todo
 from memdeck_core.deck import Deck
 from memdeck_core.health.summaries import agent_model
 from memdeck_core.journal.plan import Plan
@@ -22,7 +22,15 @@ from memdeck_core.store.arrow import is_in
 from memdeck_core.store.maintenance.layout import TableLayout
 from memdeck_core.store.memories import ACTIVE, Memories
 from memdeck_core.store.vectors import have_a_direction
-from memdeck_core.text.display import counted, one_line
+from memdeck_core.text.display import counted, format_bytes, one_line
+
+_BYTES_WORTH_ADVICE = 5_000_000
+_BYTES_OF_BLOAT = 50_000_000
+_TOO_MANY_FRAGMENTS = 1000
+"""Each commit's manifest lists them all, so from here history grows by about 100 kB a commit."""
+
+RECONCILE = "Reconcile the store"
+_REEMBED = "Re-embed the store"
 
 
 @dataclass(frozen=True)
@@ -111,11 +119,46 @@ def damaged_tables(tables: Iterable[TableLayout]) -> list[Todo]:
             f"The table {table.name} is damaged: {table.damage}.",
             "Repair it, which keeps whatever it sets aside (`memdeck repair`).",
             kind=f"damaged-{table.name}",
+            headline=f"The table {table.name} is damaged",
+            harm=Harm.BROKEN,
             fix=plan_repair,
+            fix_title="Repair the store",
         )
         for table in tables
         if table.damage
     ]
+
+
+def disk_use(deck: Deck, tables: Sequence[TableLayout]) -> CheckResult:
+    """Judge whether the store takes far more disk than its rows need."""
+    size = sum(table.size for table in tables)
+    reclaimable = sum(table.reclaimable for table in tables)
+    memories = counted(deck.memories().table.num_rows, "memory")
+    versions = counted(sum(table.versions for table in tables), "version")
+    fragments = counted(sum(table.fragments for table in tables), "fragment")
+    summary = (
+        f"The store takes {format_bytes(size)} for {memories}, of which "
+        f"{format_bytes(reclaimable)} can be reclaimed ({versions}, {fragments})."
+    )
+    data = {"bytes": size, "reclaimable": reclaimable}
+    waste = reclaimable if reclaimable > size / 2 else 0
+    advice = Todo(
+        summary,
+        f"Close {deck.agent.title} and run `memdeck compact`. It saves the evidence for audits "
+        "first.",
+        HealthLevel.WATCH,
+        kind="bloat",
+        headline=f"{format_bytes(reclaimable)} of disk can be reclaimed",
+        harm=Harm.CLUTTER,
+        fix=lambda deck, _: plan_compact(deck),
+        fix_title="Compact the store",
+    )
+    if waste >= _BYTES_OF_BLOAT or any(table.fragments >= _TOO_MANY_FRAGMENTS for table in tables):
+        bloated = replace(advice, cause=f"Bloated. {summary}", level=HealthLevel.WARNING)
+        return CheckResult.of(bloated, data)
+    if waste >= _BYTES_WORTH_ADVICE:
+        return CheckResult.of(advice, data)
+    return CheckResult(summary, data=data)
 
 
 def needs_reembedding(problem: Todo) -> bool:
@@ -148,7 +191,9 @@ def _width_mismatch(memories: Memories, active: pa.Table, model: EmbeddingModel)
             headline="The model does not fit the table",
             ids=distinct_ids(active),
             hides_memories=True,
+            harm=Harm.BROKEN,
             fix=_plan_reembedding,
+            fix_title=_REEMBED,
         )
 
 
@@ -160,15 +205,17 @@ def _bad_vectors(
     Each vector is listed only under the first of these that applies to it.
     """
 
-    def problem(kind: str, title: str, state: str, mask: np.ndarray) -> Todo:
+    def problem(kind: str, fault: str, state: str, mask: np.ndarray) -> Todo:
         ids = distinct_ids(active.filter(pa.array(mask)))
         return Todo(
             f"{counted(len(ids), 'vector')} {state}, which ranking cannot compare.",
             f"Re-embed the store with {deck.agent.component}'s model (`memdeck reembed`).",
             kind=kind,
-            headline=f"{title}: {len(ids):,}",
+            headline=f"{counted(len(ids), 'memory')} with {fault}",
             ids=ids,
+            harm=Harm.MISSED,
             fix=_plan_reembedding,
+            fix_title=_REEMBED,
         )
 
     width = memories.snapshot.vector_width
@@ -184,9 +231,9 @@ def _bad_vectors(
     cut = f"cut to fit the table's {width} dimensions"
     foreign = f"made by a model other than {one_line(model.name, 60)}"
     return [
-        problem("cut-vectors", "Vectors cut short", cut, is_cut),
-        problem("damaged-vectors", "Damaged vectors", "missing, empty or padded", is_damaged),
-        problem("other-model", "Vectors of another model", foreign, is_foreign),
+        problem("cut-vectors", "a vector cut short", cut, is_cut),
+        problem("damaged-vectors", "a damaged vector", "missing, empty or padded", is_damaged),
+        problem("other-model", "another model's vector", foreign, is_foreign),
     ]
 
 
@@ -197,9 +244,9 @@ def _duplicate_ids(memories: Memories) -> Todo:
         f"{counted(len(ids), 'memory')} stored in more than one row, which a recall can "
         "inject twice.",
         "Reconcile the store (`memdeck reconcile`).",
-        HealthLevel.WATCH,
         kind="duplicate-ids",
-        headline=f"Ids with several rows: {len(ids):,}",
+        headline=f"{counted(len(ids), 'memory')} with a duplicate row",
+        fix_title=RECONCILE,
         ids=ids,
         fix=lambda deck, _: plan_reconcile(deck),
     )

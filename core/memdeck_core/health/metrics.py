@@ -12,6 +12,7 @@ from memdeck_core.adapter.checks import HealthLevel
 from memdeck_core.clock import DAY, HOUR
 from memdeck_core.deck import Deck
 from memdeck_core.health.counting import EventKind, EventTally, counted_scopes, event_counts
+from memdeck_core.text.display import counted
 
 SKIP_REASONS = {
     "no-positive-signal": 'the reply has no success word, such as "fixed" or "done"',
@@ -33,7 +34,8 @@ class Gauge:
     name: str
     """The metric's path in the output of `memory_effectiveness`."""
     title: str
-    short_title: str
+    column: str
+    """The word that heads the metric's column in the fleet."""
     fraction: Callable[[EventTally], tuple[int, int]]
     """Returns the numerator and the denominator."""
     healthy: float
@@ -74,16 +76,18 @@ class Gauge:
             return HealthLevel.HEALTHY if self.higher_is_better else HealthLevel.WARNING
         return HealthLevel.WATCH
 
-    def measure(self, tally: EventTally) -> "Metric":
-        """Return this metric's value for some events."""
+    def measure(self, tally: EventTally, earlier: EventTally | None = None) -> "Metric":
+        """Return this metric's value for some events, beside its value for the earlier ones."""
         count, total = self.fraction(tally)
-        return Metric(self.name, self.title, count, total, self)
+        previous = self.measure(earlier).value if earlier else None
+        excused = tally.selective if self in (HIT_RATE, INJECTION_RATE) else 0
+        return Metric(self.name, self.title, count, total, self, previous, excused)
 
 
 CAPTURE_SUCCESS = Gauge(
     "capture.successRate",
     "Capture success",
-    "Capture rate",
+    "Capture",
     lambda tally: (tally.events[EventKind.STORED], tally.attempts),
     healthy=0.8,
     warning=0.5,
@@ -94,9 +98,9 @@ CAPTURE_SUCCESS = Gauge(
 )
 HIT_RATE = Gauge(
     "recall.hitRate",
-    "Recall hit rate",
     "Hit rate",
-    lambda tally: (tally.with_results.total(), tally.recalls),
+    "Hit",
+    lambda tally: (tally.with_results.total(), tally.searches),
     healthy=0.7,
     warning=0.3,
     meaning="A low rate means that searches come back empty. A high one says nothing of quality.",
@@ -107,8 +111,9 @@ HIT_RATE = Gauge(
 INJECTION_RATE = Gauge(
     "recall.injectionRate",
     "Injection rate",
-    "Injection rate",
-    lambda tally: (tally.injected.total(), tally.recalls),
+    "Injection",
+    # A manual search never injects, so with no other recall there is nothing to judge.
+    lambda tally: (tally.injected.total(), tally.searches if tally.automatic else 0),
     healthy=0.6,
     warning=0.2,
     meaning="A low rate means that few prompts get a memory. Manual searches never inject.",
@@ -118,8 +123,8 @@ INJECTION_RATE = Gauge(
 )
 MANUAL_RESCUE = Gauge(
     "recall.manualRescueRatio",
-    "Manual rescue ratio",
-    "Rescue ratio",
+    "Manual rescue",
+    "Rescue",
     lambda tally: (tally.events[EventKind.MANUAL], tally.events[EventKind.AUTOMATIC]),
     healthy=0.3,
     warning=0.5,
@@ -161,10 +166,35 @@ class Metric(Figure):
     """The measured value of a gauge."""
 
     gauge: Gauge
+    previous: float | None = None
+    """The value in the window of the same length before this one, if there is one."""
+    excused: int = 0
+    """The recalls in which memdeck gave nothing on purpose, which the ranges were not made for."""
+
+    @property
+    def change(self) -> str:
+        """The change from the window before in percentage points, as in "+6", or "" if unknown."""
+        if self.value is None or self.previous is None:
+            return ""
+        points = round(100 * self.value) - round(100 * self.previous)
+        return f"{points:+}" if points else "±0"
+
+    @property
+    def label(self) -> str:
+        """The level in words. It avoids "healthy", which being in range does not show."""
+        level = self.level
+        if level is not HealthLevel.HEALTHY:
+            return level.label
+        is_in_range = self.gauge.judge(self.value) is level
+        return f"{level.symbol} {'in range' if is_in_range else 'selective'}"
 
     @property
     def level(self) -> HealthLevel:
-        """The range in which the value lies."""
+        """The range in which the value lies. Silence on purpose counts only if it never ends."""
+        if self.excused and self.count:
+            return self.gauge.judge(self.count / (self.n - self.excused))
+        if self.excused and self.is_small_sample:
+            return HealthLevel.NO_DATA
         return self.gauge.judge(self.value)
 
     @property
@@ -174,8 +204,10 @@ class Metric(Figure):
 
     @property
     def sample(self) -> str:
-        """The counts behind the value, as in "3 of 7" or, for a ratio, "3 per 55"."""
-        return super().sample if self.gauge.is_share else f"{self.count:,} per {self.n:,}"
+        """The counts behind the value, as in "3 of 7" or, for the ratio, "3 in 55 recalls"."""
+        if self.gauge.is_share:
+            return super().sample
+        return f"{self.count:,} in {counted(self.n, 'recall')}"
 
     @property
     def qualified_sample(self) -> str:
@@ -187,6 +219,7 @@ class Metric(Figure):
         return {
             **super().to_json(),
             "verdict": self.level.value,
+            "previous": self.previous,
             "healthy": self.gauge.healthy,
             "warning": self.gauge.warning,
             "meaning": self.gauge.meaning,
@@ -210,7 +243,7 @@ class FeedbackCounts:
 
     def __str__(self) -> str:
         if not self.total:
-            return "none, so quality unknown"
+            return "none was given, which says nothing of quality"
         return (
             f"{self.helpful:,} useful, {self.unhelpful:,} not useful, "
             f"{self.wrong:,} wrong, {self.missing:,} missing"
@@ -290,26 +323,29 @@ def system_health(deck: Deck, scope: str | None = None, since: int | None = None
     captured = counts.automatic_captures(own_scope, since)
     replies = captured + counts.tally(own_scope, since).replies_skipped
     events = tally.events
+    earlier = None
+    if since is not None:
+        earlier = counts.tally(counted_scopes(deck, scope), since - (deck.now() - since), since)
     return SystemHealth(
-        metrics=tuple(gauge.measure(tally) for gauge in GAUGES),
+        metrics=tuple(gauge.measure(tally, earlier) for gauge in GAUGES),
         automatic_capture=Figure(
-            "capture.auto.successRate", "Automatic capture", captured, replies
+            "capture.auto.successRate", "Replies that were captured", captured, replies
         ),
         automatic_hits=Figure(
             "recall.auto.hitRate",
-            "Automatic recall hits",
+            "Automatic recalls that found a memory",
             tally.with_results[EventKind.AUTOMATIC],
-            events[EventKind.AUTOMATIC],
+            tally.automatic,
         ),
         automatic_injections=Figure(
             "recall.auto.injectionRate",
-            "Automatic injections",
+            "Automatic recalls that gave a memory",
             tally.injected[EventKind.AUTOMATIC],
-            events[EventKind.AUTOMATIC],
+            tally.automatic,
         ),
         manual_hits=Figure(
             "recall.manual.hitRate",
-            "Manual search hits",
+            "Manual searches that found a memory",
             tally.with_results[EventKind.MANUAL],
             events[EventKind.MANUAL],
         ),

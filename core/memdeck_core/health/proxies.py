@@ -26,7 +26,7 @@ from memdeck_core.store.events import FEEDBACK
 from memdeck_core.store.tables.spec import Row
 from memdeck_core.text.display import one_line
 
-_MAX_TURNS = 2000
+MAX_TURNS = 2000
 """Only the newest turns of a period are read. More would narrow no interval enough to matter."""
 
 
@@ -47,7 +47,7 @@ class ProxyDefinition:
 
 REPEATED_CONTEXT = ProxyDefinition(
     "repeatedContext",
-    "Repeated context",
+    "The user explains again",
     "Do users explain the project again?",
     "The user says that they have said it before, or restates an earlier memory.",
     is_heuristic=True,
@@ -55,7 +55,7 @@ REPEATED_CONTEXT = ProxyDefinition(
 )
 CLARIFICATION_BURDEN = ProxyDefinition(
     "clarificationBurden",
-    "Clarification burden",
+    "The agent asks for context",
     "Does the agent have to ask for context?",
     "The reply ends by asking for a fact. Offers to do more are not counted.",
     is_heuristic=True,
@@ -63,13 +63,13 @@ CLARIFICATION_BURDEN = ProxyDefinition(
 )
 RESCUED_TURNS = ProxyDefinition(
     "manualRescue",
-    "Manual rescue",
+    "The agent searches by hand",
     "Is a search still needed after the automatic recall?",
     "The turn has a call of memory_search after its automatic recall.",
 )
 CORRECTION_SIGNALS = ProxyDefinition(
     "correctionSignals",
-    "Correction signals",
+    "The user corrects memory",
     "How often is memory called wrong, outdated or missing?",
     "The turn logs wrong or missing feedback, or the user's words correct the agent. "
     "Audit labels are not counted.",
@@ -77,20 +77,20 @@ CORRECTION_SIGNALS = ProxyDefinition(
 )
 SAMPLED_USEFULNESS = ProxyDefinition(
     "sampledUsefulness",
-    "Sampled usefulness",
+    "Given: relevant",
     "Did the injected memories move the work on?",
-    "Of the injected memories that an audit labelled, those labelled relevant. "
+    "Of the given memories that an audit labelled, those labelled relevant. "
     "Users' feedback is not counted.",
     unit="memories",
-    when_empty="no audit labels",
+    when_empty="not audited yet",
 )
 RELEVANT_HIT_RATE = ProxyDefinition(
     "relevantHitRate",
-    "Relevant hit rate",
+    "Turns where memory helped",
     "How often does a recall inject anything that helps?",
-    "Of the audited turns, all of which had injections, those with a relevant memory. "
+    "Of the audited turns, those that were given a relevant memory. "
     "Users' feedback is not counted.",
-    when_empty="no audit labels",
+    when_empty="not audited yet",
 )
 
 
@@ -147,7 +147,7 @@ class Proxy:
 def product_metrics(deck: Deck, scope: str | None = None, since: int | None = None) -> list[Proxy]:
     """Measure the six product metrics, always in the same order. No embedder is needed."""
     calls = CallIndex(deck)
-    turns = list(islice(calls.turns(scope, since), _MAX_TURNS))
+    turns = list(islice(calls.turns(scope, since), MAX_TURNS))
     # In a subagent's session the "user" is another agent, which restates context by design.
     children = {id_ for id_, session in calls.conversations.sessions.items() if session.is_child}
     turns = [turn for turn in turns if turn.session_id not in children]

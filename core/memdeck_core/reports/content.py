@@ -3,51 +3,58 @@
 Reports are passed around, so every stored text is masked here, once, for all formats.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-from memdeck_core.adapter.agent import Capability
-from memdeck_core.adapter.checks import HealthLevel
+from memdeck_core.adapter.checks import HealthLevel, Todo
 from memdeck_core.audit.evidence import step_evidence
-from memdeck_core.audit.model import SHORT_SAMPLE, Audit, Item, ItemKind, Label
+from memdeck_core.audit.model import SHORT_SAMPLE, Audit, Item, ItemKind, Label, Population
 from memdeck_core.audit.rates import (
     RATE_TITLES,
     TURNS_WITH_PASSED_OVER,
     TURNS_WITH_RELEVANT,
     Rates,
+    audit_rates,
     rate_titles,
 )
+from memdeck_core.audit.records import list_audits
 from memdeck_core.audit.results import DEFAULT_MARGIN, AuditResult, audit_result
 from memdeck_core.deck import Deck
-from memdeck_core.findings.scan import scan
+from memdeck_core.health.advice import step_json
 from memdeck_core.health.metrics import (
     HIT_RATE,
     INJECTION_RATE,
     Metric,
-    SystemHealth,
     percent,
-    system_health,
 )
-from memdeck_core.health.proxies import Proxy, product_metrics
 from memdeck_core.progress import Progress, no_progress
 from memdeck_core.scopes.catalog import scope_names
 from memdeck_core.text.display import counted, one_line
 from memdeck_core.text.secrets import mask
+from memdeck_core.verdict.assessment import Assessment, assess
+from memdeck_core.verdict.summary import summarize
+
+OVERALL = "all"
+"""The report on all projects has this in place of an audit's id."""
 
 _EXCERPT_CHARS = 300
+_TOP_TODOS = 3
 
 _GRAVE_FINDINGS = ("secret", "injection", "leak")
 _MAX_MISLEADING = 0.05
+_MAX_NOISE = 0.9
+_SELDOM_HELPED = 0.3
 _MIN_HELPED = 0.5
 _MAX_LOST = 0.25
 
 VERDICT_RULES = (
     f"Hold: a {', '.join(_GRAVE_FINDINGS[:-1])} or {_GRAVE_FINDINGS[-1]} finding is open; the "
-    f"whole interval of misleading memories lies above {_MAX_MISLEADING:.0%}; or the hit rate or "
-    "the injection rate is in its warning range.",
+    f"whole interval of misleading memories lies above {_MAX_MISLEADING:.0%}; of {SHORT_SAMPLE} "
+    f"turns or more, memory helped in under {_SELDOM_HELPED:.0%} or gave over {_MAX_NOISE:.0%} "
+    "noise; or the hit rate or the injection rate is in its warning range.",
     f"Inconclusive: fewer than {SHORT_SAMPLE} turns were judged.",
     f"Caution: any memory, episode or fact misled; under {_MIN_HELPED:.0%} of turns got a "
     f"relevant memory; over {_MAX_LOST:.0%} of turns had one passed over, or of skips held "
@@ -56,9 +63,9 @@ VERDICT_RULES = (
     "Go: none of these. The first rule that applies decides. The limits are memdeck's own.",
 )
 _DECISION_MEANINGS = {
-    "hold": "Memory is doing harm, or is not working.",
+    "hold": "Do not rely on memory as it is.",
     "inconclusive": "Too little has been labelled.",
-    "caution": "Memory works, and falls short in places.",
+    "caution": "Memory falls short in places.",
     "go": "Neither the sample nor the store shows a problem.",
 }
 
@@ -98,11 +105,12 @@ class ReleaseVerdict:
 
 @dataclass(frozen=True)
 class OpenFinding:
-    """A finding of the audited scope, with its reason masked."""
+    """A finding of the audited scope, with its reason and its texts masked."""
 
     kind: str
     ids: tuple[str, ...]
     reason: str
+    texts: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -116,15 +124,12 @@ class QuotedItem:
 
 @dataclass(frozen=True)
 class AuditReport:
-    """An audit's result, with the metrics and the findings of its scope."""
+    """An audit's result, with today's assessment of its scope."""
 
     written: int
     scope_name: str
     result: AuditResult
-    health: SystemHealth
-    health_note: str
-    """The sentence that introduces the system metrics."""
-    proxies: list[Proxy]
+    assessment: Assessment
     findings: list[OpenFinding]
     items: list[QuotedItem]
 
@@ -137,7 +142,19 @@ class AuditReport:
     def verdict(self) -> ReleaseVerdict:
         """What `VERDICT_RULES` make of this report."""
         skips = len(self.result.audit.steps_of(ItemKind.SKIP))
-        return judge_release(self.result.rates, skips, self.health.metrics, self.findings_by_kind)
+        metrics = self.assessment.system.metrics
+        return judge_release(self.result.rates, skips, metrics, self.findings_by_kind)
+
+    @property
+    def headline(self) -> str:
+        """Whether memory helps, and the decision."""
+        return f"{summarize(self.assessment).answer} {self.verdict.decision.sentence}"
+
+    @property
+    def top_todos(self) -> list[Todo]:
+        """The first things to do."""
+        todos = [todo for todo in self.assessment.todos if todo.level.needs_attention]
+        return todos[:_TOP_TODOS]
 
     def to_json(self) -> dict[str, Any]:
         """Return the report as `audit report --json` prints it."""
@@ -148,8 +165,11 @@ class AuditReport:
             "reasons": [
                 {"verdict": each.decision, "reason": each.text} for each in verdict.reasons
             ],
-            "metrics": [metric.to_json() for metric in self.health.metrics],
-            "proxies": [proxy.to_json() for proxy in self.proxies],
+            "metrics": [metric.to_json() for metric in self.assessment.system.metrics],
+            "proxies": [proxy.to_json() for proxy in self.assessment.proxies],
+            "headline": str(summarize(self.assessment)),
+            "actions": [step_json(todo) for todo in self.top_todos],
+            "fixes": [fix.to_json() for fix in self.assessment.fixes],
             "findings": [asdict(finding) for finding in self.findings],
         }
 
@@ -157,31 +177,69 @@ class AuditReport:
 def build_report(
     deck: Deck, audit: Audit, margin: float = DEFAULT_MARGIN, progress: Progress = no_progress
 ) -> AuditReport:
-    """Gather an audit's report. Its metrics and findings are today's, however old the audit is."""
-    result = audit_result(deck, audit, margin)
+    """Gather an audit's report. Its assessment is today's, however old the audit is."""
+    return _report_on(deck, audit_result(deck, audit, margin), progress)
+
+
+def build_overall_report(
+    deck: Deck, margin: float = DEFAULT_MARGIN, progress: Progress = no_progress
+) -> AuditReport:
+    """Gather one report on all projects, from the last labelled audit of each."""
+    by_scope = defaultdict(list)
+    for audit in list_audits(deck):
+        if audit.marks:
+            by_scope[audit.scope].append(audit)
+    latest = _joined(deck, OVERALL, [audits[-1] for audits in by_scope.values()])
+    result = replace(audit_result(deck, latest, margin), earlier=())
+    previous = [audits[-2] for audits in by_scope.values() if len(audits) > 1]
+    if previous:
+        earlier = _joined(deck, "previous", previous)
+        result = replace(result, earlier=[(earlier, audit_rates(earlier))])
+    return _report_on(deck, result, progress)
+
+
+def _joined(deck: Deck, name: str, audits: Sequence[Audit]) -> Audit:
+    """Return several audits as one. An event that two of them drew counts in the later."""
+    owners: dict[str, Audit] = {}
+    for audit in sorted(audits, key=lambda audit: audit.started):
+        owners.update((item.event_id, audit) for item in audit.items if item.id in audit.marks)
+    items = []
+    marks = {}
+    for audit in audits:
+        for item in audit.items:
+            if owners.get(item.event_id) is audit:
+                renamed = replace(item, id=f"{audit.id}/{item.id}")
+                items.append(renamed)
+                if item.id in audit.marks:
+                    marks[renamed.id] = audit.marks[item.id]
+    population = Population(
+        turns=sum(audit.population.turns for audit in audits),
+        unknown_turns=sum(audit.population.unknown_turns for audit in audits),
+        skips=sum(audit.population.skips for audit in audits),
+    )
+    started = max((audit.started for audit in audits), default=deck.now())
+    size = sum(audit.size for audit in audits)
+    return Audit(name, None, deck.actor, started, started, 0, size, population, tuple(items), marks)
+
+
+def _report_on(deck: Deck, result: AuditResult, progress: Progress) -> AuditReport:
+    audit = result.audit
     items = []
     for step, evidence in step_evidence(deck, audit, audit.steps, progress).items():
         message = _excerpt(evidence.message.text)
         for item in step.items:
             judged = evidence.memories.get(item.id, evidence.reply)
             items.append(QuotedItem(item, message, _excerpt(judged.text)))
-    findings = [
-        OpenFinding(str(finding.kind), tuple(finding.ids), _excerpt(finding.reason))
-        for finding in scan(deck, audit.scope, progress)
-    ]
-    health_note = "Over all time. These say whether memory runs, and not whether it helps."
-    if Capability.EVENTS not in deck.agent.capabilities:
-        health_note = deck.agent.not_available(Capability.EVENTS.value)
-    return AuditReport(
-        written=deck.now(),
-        scope_name=_excerpt(scope_names(deck).get(audit.scope, audit.scope)),
-        result=result,
-        health=system_health(deck, audit.scope),
-        health_note=health_note,
-        proxies=product_metrics(deck, audit.scope),
-        findings=findings,
-        items=items,
-    )
+    assessment = assess(deck, audit.scope, progress=progress)
+    findings = []
+    for finding in assessment.findings:
+        texts = tuple(dict.fromkeys(_excerpt(each.text) for each in finding.evidence[:2]))
+        reason = _excerpt(finding.reason)
+        findings.append(OpenFinding(finding.kind, tuple(finding.ids), reason, texts))
+    scope_name = "all projects"
+    if audit.scope is not None:
+        scope_name = _excerpt(scope_names(deck).get(audit.scope, audit.scope))
+    return AuditReport(deck.now(), scope_name, result, assessment, findings, items)
 
 
 def judge_release(
@@ -214,7 +272,8 @@ def _label_reasons(rates: Rates, skips_drawn: int) -> Iterator[VerdictReason]:
 
     helped = rates[TURNS_WITH_RELEVANT]
     misled = rates[Label.MISLEADING]
-    if helped.n < SHORT_SAMPLE:
+    is_enough = helped.n >= SHORT_SAMPLE
+    if not is_enough:
         too_few = f"{counted(helped.n, 'turn')} judged, of {SHORT_SAMPLE} needed."
         yield VerdictReason(ReleaseDecision.INCONCLUSIVE, too_few)
     if misled.count:
@@ -227,7 +286,12 @@ def _label_reasons(rates: Rates, skips_drawn: int) -> Iterator[VerdictReason]:
         if is_of_episodes_or_facts and rates[name].count:
             yield reason(name)
     if helped.value is not None and helped.value < _MIN_HELPED:
-        yield reason(TURNS_WITH_RELEVANT)
+        is_seldom = is_enough and helped.value < _SELDOM_HELPED
+        yield reason(
+            TURNS_WITH_RELEVANT, ReleaseDecision.HOLD if is_seldom else ReleaseDecision.CAUTION
+        )
+    if is_enough and (rates[Label.NOISE].value or 0) > _MAX_NOISE:
+        yield reason(Label.NOISE, ReleaseDecision.HOLD)
     for name in (TURNS_WITH_PASSED_OVER, Label.MISSED):
         if (rates[name].value or 0) > _MAX_LOST:
             yield reason(name)

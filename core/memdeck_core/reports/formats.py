@@ -171,6 +171,17 @@ def _figure_rows(report: AuditReport) -> Iterator[dict[str, Any]]:
     }
     for reason in verdict.reasons:
         yield {"section": "reason", "verdict": reason.decision, "text": reason.text}
+    for todo in report.top_todos:
+        text = f"{todo.title}. {todo.action}."
+        yield {"section": "action", "name": todo.id, "verdict": todo.level, "text": text}
+    for fix in report.assessment.fixes:
+        for side, score in (("before", fix.before), ("after", fix.after)):
+            yield {
+                "section": f"{side} a fix",
+                "name": score.title,
+                **score.to_json(),
+                "text": fix.heading,
+            }
     yield from _rate_rows("rate", result.rates)
     for caveat in result.caveats:
         yield {"section": "caveat", "text": caveat}
@@ -182,9 +193,9 @@ def _figure_rows(report: AuditReport) -> Iterator[dict[str, Any]]:
     yield from _rate_rows("model-labelled rate", result.model_rates or {})
     for agreement in result.agreements:
         yield {"section": "agreement", "name": agreement.kind, **agreement.to_json()}
-    for figure in (*report.health.metrics, *report.health.figures):
+    for figure in (*report.assessment.system.metrics, *report.assessment.figures):
         yield {"section": "metric", **figure.to_json()}
-    for proxy in report.proxies:
+    for proxy in report.assessment.proxies:
         yield {"section": "product metric", **proxy.to_json(), "text": proxy.definition.basis}
 
 

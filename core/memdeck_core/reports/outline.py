@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from memdeck_core.audit.model import Label
-from memdeck_core.audit.rates import TURNS_WITH_RELEVANT
+from memdeck_core.audit.rates import RATE_TITLES, TURNS_WITH_RELEVANT
 from memdeck_core.audit.results import AuditResult, describe_model_labels, describe_trend
-from memdeck_core.clock import format_time
+from memdeck_core.clock import format_time, to_local
 from memdeck_core.health.metrics import percent
 from memdeck_core.reports.blocks import (
     Bullets,
@@ -17,12 +17,14 @@ from memdeck_core.reports.blocks import (
     ReportBlock,
     TableBlock,
 )
-from memdeck_core.reports.content import VERDICT_RULES, AuditReport
+from memdeck_core.reports.content import OVERALL, VERDICT_RULES, AuditReport
+from memdeck_core.reports.health_views import describe_step
 from memdeck_core.reports.views import audit_rate_table
 from memdeck_core.text.display import counted
+from memdeck_core.verdict.summary import summarize
 
 _MAX_FINDINGS = 25
-_IDS_SHOWN = 2
+_HISTORY_RATES = (TURNS_WITH_RELEVANT, Label.RELEVANT, Label.MISSED)
 _QUOTED_LABELS = {
     Label.MISLEADING: ("Memories that misled", "Memory"),
     Label.SHOULD_RECALL: ("Memories that should have been recalled", "Memory"),
@@ -39,18 +41,22 @@ _METHOD = (
 def report_blocks(report: AuditReport) -> list[ReportBlock]:
     """Return the whole document, from the verdict to the method."""
     verdict = report.verdict
+    summary = summarize(report.assessment)
     return [
         Heading(f"Memory audit of {report.scope_name}", 1),
-        Paragraph(_byline(report)),
-        Callout(verdict.decision.sentence, verdict.decision),
+        Callout(report.headline, verdict.decision),
+        Paragraph(f"{summary.evidence} {summary.problem}".strip()),
         Bullets([f"{reason.decision.capitalize()}: {reason.text}" for reason in verdict.reasons]),
-        *_rates_section(report.result),
+        *_actions_section(report),
+        *_fixes_section(report),
         *_history_section(report.result),
+        *_rates_section(report.result),
         *_quotation_sections(report),
         *_system_section(report),
         *_product_section(report),
         *_findings_section(report),
         Heading("Method"),
+        Paragraph(_byline(report)),
         Paragraph(_METHOD),
         Bullets(VERDICT_RULES),
     ]
@@ -61,14 +67,31 @@ def _byline(report: AuditReport) -> str:
     state = "still open" if audit.finished is None else "finished"
     labellers = ", ".join(sorted({mark.actor for mark in audit.marks.values()}))
     credit = f"Labelled by {labellers}." if labellers else "The operator has given no label."
-    return (
-        f"Audit {audit.id}, drawn {format_time(audit.started)} UTC with seed {audit.seed}, "
-        f"{state}. {credit} Written {format_time(report.written)} UTC."
-    )
+    drawn = f"Audit {audit.id}, drawn {format_time(audit.started)} with seed {audit.seed}, {state}."
+    if audit.id == OVERALL:
+        drawn = "This joins the last labelled audit of each project."
+    zone = to_local(report.written).tzname()
+    return f"{drawn} {credit} Written {format_time(report.written)}. Times are in {zone}."
+
+
+def _actions_section(report: AuditReport) -> Iterator[ReportBlock]:
+    yield Heading("Do next")
+    if not report.top_todos:
+        yield Paragraph("Nothing needs attention.")
+    yield Bullets([f"{todo.title}. {describe_step(todo)}" for todo in report.top_todos])
+
+
+def _fixes_section(report: AuditReport) -> Iterator[ReportBlock]:
+    fixes = report.assessment.fixes
+    yield Heading("What was fixed")
+    if not fixes:
+        yield Paragraph("No setting has been changed, and no agent connected.")
+    yield Bullets([f"{fix.heading}. {fix.comparison} {fix.conclusion}" for fix in fixes])
 
 
 def _rates_section(result: AuditResult) -> Iterator[ReportBlock]:
     yield Heading("What the sample shows")
+    yield Paragraph(result.conclusion.sentence)
     yield audit_rate_table(result)
     yield Bullets(result.caveats)
     model_lines = describe_model_labels(result)
@@ -78,20 +101,20 @@ def _rates_section(result: AuditResult) -> Iterator[ReportBlock]:
 
 
 def _history_section(result: AuditResult) -> Iterator[ReportBlock]:
-    yield Heading("Audits over time")
+    yield Heading("The change since last time")
     if len(result.history) > 1:
         points = []
         rows = []
         for audit, rates in result.history:
             date = format_time(audit.started)[:10]
             month_and_day = date[5:]
-            points.append((month_and_day, rates[Label.RELEVANT]))
-            shown = (rates[Label.RELEVANT], rates[TURNS_WITH_RELEVANT], rates[Label.MISSED])
-            rows.append((audit.id, date, *map(str, shown)))
-        yield HistoryChart("The share of injected memories that were relevant", points)
-        yield TableBlock(("Audit", "Drawn", "Relevant", "Turns helped", "Skips missed"), rows)
+            points.append((month_and_day, rates[TURNS_WITH_RELEVANT]))
+            shown = [rates[name] for name in _HISTORY_RATES]
+            rows.append((date, *map(str, shown)))
+        yield HistoryChart(RATE_TITLES[TURNS_WITH_RELEVANT], points)
+        yield TableBlock(("Audit", *(RATE_TITLES[name] for name in _HISTORY_RATES)), rows)
     else:
-        yield Paragraph("The scope has no earlier audit to compare with.")
+        yield Paragraph("There is no earlier audit to compare with.")
     yield Bullets(describe_trend(result))
 
 
@@ -99,37 +122,41 @@ def _quotation_sections(report: AuditReport) -> Iterator[ReportBlock]:
     audit = report.result.audit
     for label, (title, header) in _QUOTED_LABELS.items():
         rows = [
-            (quoted.item.id, quoted.message, quoted.text)
+            (quoted.message, quoted.text)
             for quoted in report.items
             if audit.label(quoted.item) is label
         ]
         if rows:
             yield Heading(title)
-            yield TableBlock(("Item", "User's message", header), rows)
+            yield TableBlock(("User's message", header), rows)
 
 
 def _system_section(report: AuditReport) -> Iterator[ReportBlock]:
-    health = report.health
+    health = report.assessment.system
+    yield Heading("Capture and recall")
+    if report.assessment.metrics_unavailable:
+        yield Paragraph(report.assessment.metrics_unavailable)
+        return
     rows = []
     for metric in health.metrics:
-        level = metric.level.replace("-", " ")
         value = percent(metric.value)
-        rows.append((metric.title, value, metric.sample, level, metric.gauge.range_text))
+        rows.append((metric.title, value, metric.sample, metric.label, metric.gauge.range_text))
     for figure in health.figures:
         rows.append((figure.title, percent(figure.value), figure.sample, "", ""))
-    yield Heading("System health")
-    yield Paragraph(report.health_note)
+    yield Paragraph("Over all time. These say whether memory runs, and not whether it helps.")
     yield TableBlock(("Metric", "Value", "Sample", "Verdict", "Range"), rows)
     yield Paragraph(f"Feedback logged by the agent: {health.feedback}.")
 
 
 def _product_section(report: AuditReport) -> Iterator[ReportBlock]:
     rows = []
-    for proxy in report.proxies:
+    for proxy in report.assessment.proxies:
         definition = proxy.definition
-        basis = f"A heuristic. {definition.basis}" if definition.is_heuristic else definition.basis
+        basis = (
+            f"Going by wording. {definition.basis}" if definition.is_heuristic else definition.basis
+        )
         rows.append((definition.title, percent(proxy.value), proxy.sample, basis))
-    yield Heading("Product metrics")
+    yield Heading("Signs in the conversations")
     yield TableBlock(("Metric", "Value", "Sample", "Basis"), rows)
 
 
@@ -137,7 +164,7 @@ def _findings_section(report: AuditReport) -> Iterator[ReportBlock]:
     findings = report.findings
     yield Heading("Findings")
     if not findings:
-        yield Paragraph("None is open in this scope.")
+        yield Paragraph("None is open.")
         return
     counts = dict(report.findings_by_kind.most_common())
     by_kind = ", ".join(f"{kind} {count:,}" for kind, count in counts.items())
@@ -145,12 +172,7 @@ def _findings_section(report: AuditReport) -> Iterator[ReportBlock]:
     yield Paragraph(f"{counted(len(findings), 'open finding')}: {by_kind}.{cut}")
     yield CountChart("Open findings by kind", counts)
     rows = [
-        (finding.kind, _first_ids(finding.ids), finding.reason)
+        (finding.kind, " / ".join(finding.texts) or finding.reason)
         for finding in findings[:_MAX_FINDINGS]
     ]
-    yield TableBlock(("Kind", "Ids", "Reason"), rows)
-
-
-def _first_ids(ids: tuple[str, ...]) -> str:
-    shown = " ".join(id_[:8] for id_ in ids[:_IDS_SHOWN])
-    return f"{shown} +{len(ids) - _IDS_SHOWN}" if len(ids) > _IDS_SHOWN else shown
+    yield TableBlock(("Kind", "Text"), rows)

@@ -1,4 +1,4 @@
-"""What the command line and the dashboard say about health, the index, audits and the fleet.
+"""What the command line and the dashboard say about the index, audits and the fleet.
 
 The wording is decided here, once. Each front end only draws the blocks that it is given.
 """
@@ -16,12 +16,8 @@ from memdeck_core.audit.results import (
 )
 from memdeck_core.clock import DAY, format_time
 from memdeck_core.deck import Deck
-from memdeck_core.health.advice import command_for
-from memdeck_core.health.assessment import Assessment
-from memdeck_core.health.fleet import StoreStatus
 from memdeck_core.health.index import IndexHealth, damaged_tables
-from memdeck_core.health.metrics import GAUGES, Gauge, SystemHealth, percent
-from memdeck_core.health.proxies import Proxy
+from memdeck_core.health.metrics import GAUGES, percent
 from memdeck_core.reports.blocks import (
     BLANK_LINE,
     FieldList,
@@ -32,9 +28,9 @@ from memdeck_core.reports.blocks import (
     TableBlock,
     ViewBlock,
 )
-from memdeck_core.scopes.catalog import scope_names
 from memdeck_core.store.maintenance.layout import TableLayout, VersionHistory
 from memdeck_core.text.display import counted, format_bytes, one_line
+from memdeck_core.verdict.fleet import StoreStatus
 
 _MAX_PATH_CHARS = 4096
 _MAX_CAUSE_CHARS = 600
@@ -45,35 +41,12 @@ def todo_line(todo: Todo) -> StatusLine:
     return StatusLine(todo.level, todo.cause, todo.remedy)
 
 
-def assessment_view(deck: Deck, assessment: Assessment) -> Iterator[ViewBlock]:
-    """Yield the metrics, the figures behind them, and the next steps with their commands."""
-    system = assessment.system
-    yield Paragraph(_assessment_title(deck, assessment))
-    yield BLANK_LINE
-    yield _metric_table(system)
-    for metric in system.metrics:
-        if metric.level.needs_attention:
-            yield BLANK_LINE
-            yield Paragraph(f"{metric.title}: {metric.gauge.meaning} {metric.gauge.remedy}")
-    yield BLANK_LINE
-    yield _figure_table(deck, assessment)
-    yield BLANK_LINE
-    skips = [f"{count:,} {one_line(reason, 40)}" for reason, count in system.skip_reasons.items()]
-    yield Paragraph(f"Feedback: {system.feedback}")
-    yield Paragraph(f"Skipped: {', '.join(skips) or 'none'}")
-    if assessment.steps:
-        yield BLANK_LINE
-        yield Heading("Do next")
-    for step in assessment.steps:
-        yield StatusLine(step.level, step.cause, f"{step.remedy}: {command_for(step.link)}")
-
-
 def index_view(
     deck: Deck, tables: Sequence[TableLayout], health: IndexHealth
 ) -> Iterator[ViewBlock]:
     """Yield the tables on disk, their indexes, the embedding models and the problems."""
     yield TableBlock(
-        ("Table", "Rows", "Fragments", "Versions", "Disk", "Reclaimable", "History from (UTC)"),
+        ("Table", "Rows", "Fragments", "Versions", "Disk", "Reclaimable", "History from"),
         [_table_row(table) for table in tables],
     )
     yield BLANK_LINE
@@ -135,7 +108,7 @@ def audit_rate_table(result: AuditResult) -> RateTable:
 def fleet_view(statuses: Sequence[StoreStatus]) -> Iterator[ViewBlock]:
     """Yield a row for each store, and then the problem of each one that is not healthy."""
     yield TableBlock(
-        ("Verdict", "Memories", *map(gauge_header, GAUGES), "Agent", "Store"),
+        ("Verdict", "Memories", *(gauge.column for gauge in GAUGES), "Agent", "Store"),
         [_fleet_row(status) for status in statuses],
     )
     for status in statuses:
@@ -160,58 +133,7 @@ def store_view(store: str, status: StoreStatus | None) -> Iterator[ViewBlock]:
         sample = f" ({metric.sample})" if metric.n else ""
         yield StatusLine(metric.level, f"{metric.title}: {percent(metric.value)}{sample}")
     for step in status.steps:
-        yield StatusLine(step.level, step.cause)
-
-
-def gauge_header(gauge: Gauge) -> str:
-    """Return the one word that heads a metric's column in the fleet."""
-    return gauge.short_title.split()[0]
-
-
-def _assessment_title(deck: Deck, assessment: Assessment) -> str:
-    scope = "All scopes"
-    if assessment.scope:
-        scope = one_line(scope_names(deck).get(assessment.scope, assessment.scope))
-    period = "all time"
-    if assessment.since is not None:
-        period = f"since {format_time(assessment.since)} UTC"
-    if not assessment.system.events and Capability.EVENTS not in deck.agent.capabilities:
-        return f"{scope}, {period}"
-    return f"{scope}, {period}: {counted(assessment.system.events, 'event')}"
-
-
-def _metric_table(system: SystemHealth) -> TableBlock:
-    rows = [
-        (
-            metric.title,
-            percent(metric.value) if metric.n else "-",
-            metric.level.label,
-            metric.qualified_sample,
-            *metric.gauge.limits,
-        )
-        for metric in system.metrics
-    ]
-    return TableBlock(("Metric", "Value", "Verdict", "Sample", "Healthy", "Warning"), rows)
-
-
-def _figure_table(deck: Deck, assessment: Assessment) -> TableBlock:
-    figures = assessment.system.figures
-    rows = [(figure.title, percent(figure.value), figure.sample) for figure in figures]
-    duplicates = assessment.duplicates
-    flagged = f"{duplicates.sample} ({deck.agent.component} flags {duplicates.flagged:,})"
-    rows.append((duplicates.title, percent(duplicates.value), flagged))
-    for proxy in assessment.proxies:
-        rows.append((proxy.definition.title, percent(proxy.value), _qualified_sample(proxy)))
-    return TableBlock(("Figure", "Value", "Sample"), rows)
-
-
-def _qualified_sample(proxy: Proxy) -> str:
-    sample = proxy.sample
-    if proxy.high:
-        sample += f" (95%: {percent(proxy.low)} to {percent(proxy.high)})"
-    if proxy.definition.is_heuristic:
-        sample += " (a heuristic)"
-    return sample
+        yield StatusLine(step.level, step.title)
 
 
 def _table_row(table: TableLayout) -> list[str]:
@@ -230,7 +152,7 @@ def _describe_history(history: VersionHistory, now: int) -> str:
     days = max(0, now - history.oldest) // DAY
     span = counted(days, "day") if days else "under a day"
     retention = _describe_retention(history.keep_days)
-    text = f"Back to {format_time(history.oldest)} UTC ({span}); versions are kept {retention}."
+    text = f"Back to {format_time(history.oldest)} ({span}); versions are kept {retention}."
     if history.bytes_a_day:
         daily = format_bytes(history.bytes_a_day)
         text += f" It takes {format_bytes(history.size)}, about {daily} for each day."

@@ -8,11 +8,11 @@ from typing import Any
 
 import click
 
-from memdeck.cli import output
+from memdeck.cli import confirm, output
 from memdeck.cli.blocks import print_blocks
-from memdeck.cli.options import scope_option, since_option
+from memdeck.cli.options import confirmation_options, scope_option, since_option
 from memdeck.cli.session import EXIT_CHECK, Session, pass_session
-from memdeck_core import adapter, health, reports, store, text
+from memdeck_core import adapter, health, reports, store, text, verdict
 from memdeck_core.clock import parse_since
 
 _SCOPE_HELP = "A scope's id, name or project folder."
@@ -46,7 +46,8 @@ def effectiveness(session: Session, scope: str | None, since: str | None) -> Non
 @click.command("health")
 @scope_option(f"{_SCOPE_HELP} Default: the whole store.")
 @since_option
-@click.option("--check", is_flag=True, help="Exit with 3 if a metric is in its warning range.")
+@click.option("--all", "with_figures", is_flag=True, help="Add the figures behind the metrics.")
+@click.option("--check", is_flag=True, help="Exit with 3 if a metric or a to-do is a warning.")
 @_strict_option
 @click.option("--prometheus", is_flag=True, help="Print Prometheus's text format.")
 @pass_session
@@ -54,23 +55,40 @@ def health_command(
     session: Session,
     scope: str | None,
     since: str | None,
+    with_figures: bool,
     check: bool,
     strict: bool,
     prometheus: bool,
 ) -> None:
-    """Judge the metrics, and say what to do next."""
+    """Say whether memory helps, and what to fix first."""
     if prometheus and session.json:
         raise click.UsageError("Give --prometheus or --json, not both.")
     deck = session.deck()
     scope = session.optional_scope(scope)
+    parts = verdict.PARTS if with_figures or prometheus or session.json else verdict.TODO_PARTS
     with output.progress() as progress:
-        assessment = health.assess(deck, scope, session.since(since), progress)
+        assessment = verdict.assess(deck, scope, session.since(since), progress, parts)
     if prometheus:
-        output.write(health.prometheus_text(assessment))
+        output.write(verdict.prometheus_text(assessment))
     else:
-        view = reports.assessment_view(deck, assessment)
-        session.show(assessment.to_json(), lambda: print_blocks(view))
-    _exit_if_failing(assessment.system.level, check=check, strict=strict)
+        view = reports.assessment_view(assessment, with_figures=with_figures)
+        session.show(verdict.assessment_json(assessment), lambda: print_blocks(view))
+    _exit_if_failing(assessment.level, check=check, strict=strict)
+
+
+@click.command("fix")
+@click.argument("todo_id", metavar="ID")
+@scope_option(f"{_SCOPE_HELP} Default: the one in the ID, or the whole store.")
+@since_option
+@confirmation_options
+@pass_session
+def fix_command(session: Session, todo_id: str, scope: str | None, since: str | None) -> None:
+    """Make the fix of one item that `health` lists."""
+    deck = session.deck()
+    scope = session.optional_scope(scope)
+    with output.progress() as progress:
+        plan = verdict.plan_todo(deck, todo_id, scope, session.since(since), progress)
+    confirm.run(session, plan)
 
 
 @click.command()
@@ -111,9 +129,11 @@ def fleet(
         output.warn(str(notice))
     start = None if since is None else parse_since(since, deck.now())
     named_by_option = [session.store] if session.store else []
-    members = health.fleet_of(deck, stores or named_by_option + health.other_stores(deck.settings))
+    members = verdict.fleet_of(
+        deck, stores or named_by_option + verdict.other_stores(deck.settings)
+    )
     with output.progress() as progress:
-        statuses = list(health.survey(deck, members, start, progress))
+        statuses = list(verdict.survey(deck, members, start, progress))
     statuses.sort(key=lambda status: status.sort_key)
     data = [status.to_json() for status in statuses]
     session.show(data, lambda: print_blocks(reports.fleet_view(statuses)))

@@ -13,6 +13,7 @@ from memdeck.cli.options import (
     ids_argument,
     reveal_option,
     scope_option,
+    since_option,
 )
 from memdeck.cli.session import Session, pass_session
 from memdeck_core import actions, journal, recalls, scopes
@@ -25,20 +26,28 @@ _PAIRS_SHOWN = 40
 
 @click.command("list")
 @scope_option()
+@since_option
 @click.option("--all", "hidden", is_flag=True, help="Include merged and disabled memories.")
 @reveal_option
 @pass_session
-def list_memories(session: Session, scope: str | None, hidden: bool, reveal: bool) -> None:
+def list_memories(
+    session: Session, scope: str | None, since: str | None, hidden: bool, reveal: bool
+) -> None:
     """List memories, newest first."""
     deck = session.deck()
     chosen_scopes = None if scope is None else [session.scope(scope)]
+    start = session.since(since)
     table = deck.memories().within(chosen_scopes, hidden=hidden)
     columns = [name for name in _LISTED_COLUMNS if name in table.column_names]
     rows = table.select(columns).sort_by([("timestamp", "descending")]).to_pylist()
+    if start is not None:
+        rows = [row for row in rows if row["timestamp"] >= start]
     for row in rows:
         row["timestamp"] = int(row["timestamp"])
     if rows:
         session.show(rows, lambda: _print_memories(session, rows))
+    elif start is not None:
+        session.show([], f"No memory has been stored since {format_time(start)}.")
     else:
         session.show(
             [], "No memories." if hidden else "No active memories. --all adds hidden ones."

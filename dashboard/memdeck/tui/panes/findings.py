@@ -19,6 +19,7 @@ from memdeck.tui.pane import Pane
 from memdeck.tui.widgets.evidence import EvidenceBox
 from memdeck.tui.widgets.table import ArrowTable, Column
 from memdeck.tui.widgets.text import safe, stylesheet
+from memdeck_core import verdict
 from memdeck_core.findings import (
     Finding,
     Findings,
@@ -39,6 +40,7 @@ _SEVERITY_LABELS = {
 }
 _COLUMNS = (
     Column("severity", "Severity", 9, lambda row: _SEVERITY_LABELS[Severity(row["severity"])]),
+    Column("new", "", 3, lambda row: safe(row["new"], "bold $accent")),
     Column("kind", "Kind", 14),
     Column("count", "Rows", 5, lambda row: f"{row['count']:,}", right=True),
     Column("scope", "Scope", 14),
@@ -102,7 +104,9 @@ class FindingsPane(Pane[Findings]):
         found = scan_all(context.deck, context.scope, self.report_progress, wait_for_model=False)
         yield found
         if found.pending:
-            yield scan_all(context.deck, context.scope, self.report_progress)
+            found = scan_all(context.deck, context.scope, self.report_progress)
+            yield found
+        verdict.record_visit(context.deck, context.scope, found.open)
 
     def empty_message(self, data: Findings) -> str | None:
         """Say what the pane is for, if nothing was found."""
@@ -285,7 +289,10 @@ class FindingsPane(Pane[Findings]):
         if self._only_kind:
             reset_key = key_for(self.app, "findings.reset", "escape")
             table.empty = f"None of this kind. {reset_key} shows every kind."
-        table.set_rows([_finding_row(finding, self.context) for finding in self._listed.values()])
+        new_keys = verdict.new_findings(self.context.deck, self._findings.open)
+        table.set_rows(
+            [_finding_row(finding, self.context, new_keys) for finding in self._listed.values()]
+        )
 
     @property
     def _findings_of_any_kind(self) -> list[Finding]:
@@ -334,10 +341,11 @@ class FindingsPane(Pane[Findings]):
         return hint
 
 
-def _finding_row(finding: Finding, context: Context) -> Row:
+def _finding_row(finding: Finding, context: Context, new_keys: set[str]) -> Row:
     return {
         "id": finding.key,
         "severity": int(finding.severity),
+        "new": "new" if finding.key in new_keys else "",
         "kind": finding.kind if finding.certain else f"{finding.kind}?",
         "count": len({*finding.ids, *finding.event_ids}),
         "scope": context.name_of(finding.scope),

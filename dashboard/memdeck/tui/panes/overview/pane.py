@@ -9,81 +9,79 @@ from __future__ import annotations
 import importlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import ClassVar
 
 from textual import events, on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import Horizontal, Vertical
+from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.content import Content
 
 from memdeck.tui.context import Context, Jump, JumpTarget, tell_dashboard
 from memdeck.tui.dialogs.dialog import NoticeDialog
 from memdeck.tui.dialogs.doctor import open_doctor
-from memdeck.tui.flows import flow
+from memdeck.tui.flows import flow, run_change
+from memdeck.tui.keys import NO_KEY, binding_in
 from memdeck.tui.pane import Pane
-from memdeck.tui.panes.overview import quality
-from memdeck.tui.panes.overview.metrics import (
-    MetricCard,
-    SkipChart,
-    TrendChart,
-    describe_gauge,
-    explain_metric,
-)
-from memdeck.tui.widgets.action_list import ActionList
-from memdeck.tui.widgets.blocks import draw_status
-from memdeck.tui.widgets.text import SafeText, describe_error, safe, stylesheet
-from memdeck_core import health
-from memdeck_core.adapter import Area, Todo, TodoLink
-from memdeck_core.errors import CancelledError
-from memdeck_core.health import CAPTURE_SUCCESS, GAUGES, HIT_RATE, INJECTION_RATE, MANUAL_RESCUE
-from memdeck_core.reports import StatusLine
+from memdeck.tui.panes.overview.charts import SkipChart, TrendChart, metric_series, score_series
+from memdeck.tui.panes.overview.metrics import MetricCard, explain_metric
+from memdeck.tui.panes.overview.quality import FiguresDialog
+from memdeck.tui.panes.overview.todos import EvidenceChoice, EvidenceDialog, TodoList, draw_evidence
+from memdeck.tui.widgets.blocks import LEVEL_STYLES
+from memdeck.tui.widgets.text import SafeText, safe, stylesheet
+from memdeck_core import health, verdict
+from memdeck_core.adapter import Area, Capability, Todo
+from memdeck_core.health import GAUGES
 
-_ROWS_FOR_TWO_LINE_STEPS = 30
-_LISTS_PERCENT = 55
-"""The share of the pane's width that the stylesheet leaves to the two lists."""
-_LIST_MARGINS = 5
+_FIXES_SHOWN_WHEN_TALL = 3
+
+_key = partial(binding_in, "overview")
 
 
 @dataclass(frozen=True)
 class OverviewData:
-    """The figures from the events, which are quick at any size, and the slower assessment."""
+    """The figures from the events, which are quick at any size, and the assessment so far."""
 
     context: Context
     system: health.SystemHealth
     trend: health.Trend
     is_unused: bool
     """Whether the whole store has neither memories nor events."""
-    assessment: health.Assessment | None = None
-    error: Exception | None = None
-    """Why the assessment failed, if it did."""
-    is_complete: bool = False
+    assessment: verdict.Assessment | None = None
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether every part of the assessment has been read."""
+        return self.assessment is not None and not self.assessment.pending
 
 
 class OverviewPane(Pane[OverviewData]):
-    """Shows the four metrics, their trend, what to do next, and the signs of quality."""
+    """Shows whether memory helps, what to do next, whether a fix worked, and the four metrics."""
 
     NAME = "overview"
-    FOCUS = "#steps"
+    FOCUS = "#todos"
     HELP = """
-    **Overview** says whether memory is working, and what to fix first.
+    **Overview** says whether memory helps, and what to fix first.
 
-    The four cards are the system metrics, each on a scale with the limits of its range.
-    They flatter, so a card's last line gives the figure that it hides. Left and right choose
-    the card that the trend follows, and Enter on one explains it.
+    *Do next* lists every known problem, the most harmful first. Enter shows the evidence, and
+    `f` previews the fix, or leads to the place where you make it.
 
-    In the trend each dot is one period, and the line pools enough of them to be steady.
+    A change of the agent's settings is marked on the trend, with the turns before and after it.
+    An estimate can predict a gain. Only your labels, given in an audit, can show one.
 
-    *Do next* leads to the place where each thing is fixed. *Quality* says whether the memories
-    help: Enter opens the turns that a figure counted, and a star marks a heuristic.
+    The four cards say whether capture and recall run at all. With a time window, each shows its
+    change from the window before. Left and right choose a card for the trend, and Enter
+    explains it.
     """
     DEFAULT_CSS = stylesheet(__file__)
     BINDING_GROUP_TITLE = "Overview"
     BINDINGS: ClassVar[list[BindingType]] = [
+        _key("f", "fix", "fix", "Fix the highlighted problem"),
         Binding(
             "right",
             "card(1)",
-            "metric",
+            "metrics",
             key_display="←→",
             priority=True,
             id="overview.next",
@@ -96,53 +94,61 @@ class OverviewPane(Pane[OverviewData]):
             id="overview.previous",
             tooltip="Go to the previous metric",
         ),
-        Binding("down", "leave_cards", id="overview.steps", tooltip="Go to the next steps"),
+        Binding(
+            "up,down", "leave_cards", show=False, id="overview.steps", tooltip="Go back to the list"
+        ),
+        _key(NO_KEY, "figures", "figures", "Show further figures, and the turns behind them"),
     ]
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self._data: OverviewData | None = None
-        self._steps: dict[str, Todo] = {}
-        self._cards = {gauge: MetricCard(gauge) for gauge in GAUGES}
-        self._about = SafeText(id="about")
+        self._charted_gauge: health.Gauge | None = None
+        """The metric that the trend follows. With None, it shows whether memory helps."""
+        self._wanted_topic: str | None = None
+        """The topic of a jump whose to-do has yet to arrive."""
+        self._symbol = SafeText(id="symbol")
+        self._summary = SafeText(id="summary")
+        self._todo_list = TodoList(id="todos", classes="box")
+        self._evidence = SafeText()
         self._trend_chart = TrendChart(classes="box")
         self._skip_chart = SkipChart(classes="box")
-        self._step_list = ActionList(id="steps", classes="box")
-        self._quality_list = ActionList(id="quality", classes="box")
-        self._quality_list.border_title = "Quality"
-        self._quality_list.border_subtitle = "* heuristic"
+        self._fixes = SafeText(id="fixes", classes="box")
+        self._cards = {gauge: MetricCard(gauge) for gauge in GAUGES}
 
     def compose(self) -> ComposeResult:
-        yield Horizontal(*self._cards.values(), id="cards")
-        yield self._about
+        yield Horizontal(self._symbol, self._summary, id="verdict")
         with Horizontal(id="body"):
+            with Vertical(id="left"):
+                yield self._todo_list
+                with VerticalScroll(id="evidence", classes="box") as evidence:
+                    evidence.border_title = "Evidence"
+                    yield self._evidence
             yield Vertical(self._trend_chart, self._skip_chart, id="charts")
-            yield Vertical(self._step_list, self._quality_list, id="lists")
+        yield self._fixes
+        yield Horizontal(*self._cards.values(), id="cards")
 
     def load(self, context: Context) -> Iterator[OverviewData]:
-        """Yield the metrics, then the assessment without the findings, and then all of it."""
+        """Yield the metrics, and then the assessment as each of its parts arrives."""
         importlib.import_module("plotext")  # In this thread, its import cannot hold up the screen.
         deck = context.deck
-        system = health.system_health(deck, context.scope, context.since)
-        trend = health.measure_trend(deck, context.scope, context.since)
+        since = context.since
+        system = health.system_health(deck, context.scope, since)
+        trend = health.measure_trend(deck, context.scope, since)
         has_events = system.events or health.system_health(deck).events
         is_unused = not has_events and not deck.memories().snapshot.count()
         data = OverviewData(context, system, trend, is_unused)
         yield data
-        try:
-            stages = health.stream_assessment(
-                deck, context.scope, context.since, self.report_progress
-            )
-            yield replace(data, assessment=next(stages))
-            yield replace(data, assessment=next(stages), is_complete=True)
-        except CancelledError:
-            raise
-        except Exception as error:  # noqa: BLE001 - the metrics can still be shown
-            yield replace(data, error=error, is_complete=True)
+        assessment = verdict.Assessment(deck, context.scope, since, system, verdict.PARTS)
+        while assessment.pending:
+            assessment = assessment.read_next(self.report_progress)
+            yield replace(data, assessment=assessment)
+        verdict.record_visit(deck, context.scope, assessment.findings)
 
     def empty_message(self, data: OverviewData) -> str | None:
         """Return what to do about a store that has never been used."""
-        if not data.is_unused:
+        has_warning = data.assessment and data.assessment.level.needs_attention
+        if has_warning or not data.is_unused:
             return None
         agent = data.context.deck.agent
         return (
@@ -152,134 +158,152 @@ class OverviewPane(Pane[OverviewData]):
         )
 
     def show(self, data: OverviewData) -> None:
-        """Show the figures. After a commit, the last assessment stays until the next is whole."""
+        """Show what is known. After a commit, the last assessment stays until the next is whole."""
         earlier = self._data
         is_refresh = earlier is not None and earlier.context.view == data.context.view
-        if earlier and earlier.assessment and is_refresh and not data.is_complete:
+        if earlier and earlier.is_complete and is_refresh and not data.is_complete:
             data = replace(data, assessment=earlier.assessment)
         self._data = data
+        logs_events = Capability.EVENTS in data.context.deck.agent.capabilities
+        self.set_class(not logs_events and not data.system.events, "-no-metrics")
         for gauge, card in self._cards.items():
             card.metric = data.system.metric(gauge)
-            card.footnote = _footnote(gauge, data)
-        self._trend_chart.trend = data.trend
+            card.is_available = not self.has_class("-no-metrics")
         self._skip_chart.reasons = data.system.skip_reasons
-        self._follow(self._trend_chart.gauge)
-        self._fill_lists()
+        self._show_summary(data.assessment)
+        self._todo_list.show(data.assessment)
+        self._show_fixes()
+        self._show_trend()
+        self._highlight_wanted()
 
-    def action_card(self, step: int) -> None:
-        """Move among the cards. From elsewhere, go to the card that the trend follows."""
-        position = GAUGES.index(self._trend_chart.gauge)
-        if isinstance(self.screen.focused, MetricCard):
-            position = (position + step) % len(GAUGES)
-        self._cards[GAUGES[position]].focus()
+    def go_to(self, target: JumpTarget) -> None:
+        """Put the cursor on the to-do with the target's topic, once it has arrived."""
+        self._wanted_topic = target.topic
+        self._todo_list.highlight_first()
+        self._highlight_wanted()
 
-    def action_leave_cards(self) -> None:
-        """Go to the next steps."""
-        self._step_list.focus()
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        """Offer to fix only the highlighted to-do, and the figures only once they are read."""
+        todo = self._todo_list.todo
+        applies = {
+            "fix": todo is not None and not (todo.fix and self.context.read_only),
+            "figures": self._data is not None and self._data.is_complete,
+        }
+        return super().check_action(action, parameters) and applies.get(action, True)
 
-    @property
-    def _has_room_for_remedies(self) -> bool:
-        return self.size.height >= _ROWS_FOR_TWO_LINE_STEPS
+    # Drawing
 
-    @property
-    def _highlighted_step(self) -> Todo | None:
-        return self._steps.get(self._step_list.current or "")
-
-    @on(events.DescendantFocus)
-    def _follow_focus(self, event: events.DescendantFocus) -> None:
-        if isinstance(event.widget, MetricCard):
-            self._follow(event.widget.gauge)
-
-    def _follow(self, gauge: health.Gauge) -> None:
-        """Make the trend and the description show this metric."""
-        self._trend_chart.gauge = gauge
-        self._about.show(describe_gauge(gauge))
+    def _show_summary(self, assessment: verdict.Assessment | None) -> None:
+        if assessment is None:
+            self._symbol.show("")
+            self._summary.show(safe("Checking whether memory helps…", "bold"))
+            return
+        summary = verdict.summarize(assessment)
+        style = LEVEL_STYLES[summary.level]
+        parts = [safe(summary.answer, "bold"), safe(summary.evidence), safe(summary.problem)]
+        self._symbol.show(safe(summary.level.symbol, f"bold {style}"))
+        self._summary.show(Content(" ").join(part for part in parts if part))
 
     @on(events.Resize)
-    def _fill_lists(self) -> None:
+    def _show_fixes(self) -> None:
+        assessment = self._data.assessment if self._data else None
+        fixes = assessment.fixes if assessment else []
+        shown = fixes[: _FIXES_SHOWN_WHEN_TALL if self.has_class("-tall") else 1]
+        lines = []
+        for fix in shown:
+            lines.append(safe("◆ ", "$accent") + safe(fix.heading, "bold"))
+            lines.append(safe(f"  {fix.comparison}"))
+            lines.append(safe(f"  {fix.conclusion}", LEVEL_STYLES[fix.level]))
+        self._fixes.display = bool(fixes)
+        self._fixes.border_title = "Fixed"
+        earlier = len(fixes) - len(shown)
+        self._fixes.border_subtitle = f"{earlier} earlier, in History" if earlier else ""
+        self._fixes.show(Content("\n").join(lines))
+
+    def _show_trend(self) -> None:
         if self._data is None:
             return
         assessment = self._data.assessment
-        if assessment is None:
-            error = self._data.error
-            placeholder = safe(f"✖ {describe_error(error)}" if error else "Reading…")
-            self._show_steps([], placeholder)
-            self._quality_list.set_entries({}, placeholder)
+        if self._charted_gauge:
+            series = metric_series(self._data.trend, self._charted_gauge)
         else:
-            self._show_steps(assessment.steps, Content("✔ Nothing needs attention."))
-            width = self.size.width * _LISTS_PERCENT // 100 - _LIST_MARGINS
-            self._quality_list.set_entries(quality.quality_entries(assessment, width))
+            series = score_series(assessment)
+        marks = [fix.action.timestamp for fix in assessment.fixes] if assessment else []
+        since = self._data.context.since or 0
+        self._trend_chart.series = replace(series, marks=[time for time in marks if time >= since])
 
-    def _show_steps(self, steps: list[Todo], placeholder: Content) -> None:
-        self._steps = {f"{step.kind} {step.link.scope}": step for step in steps}
-        entries = {}
-        for key, step in self._steps.items():
-            remedy = step.remedy if self._has_room_for_remedies else ""
-            line = StatusLine(step.level, step.cause, remedy)
-            entries[key] = draw_status(line, before_remedy="\n  ")
-        self._step_list.border_title = f"Do next ({len(steps)})" if steps else "Do next"
-        self._step_list.set_entries(entries, placeholder)
-        self._show_remedy_in_border()
+    @on(TodoList.OptionHighlighted)
+    def _show_evidence(self) -> None:
+        todo = self._todo_list.todo
+        self._evidence.show(draw_evidence(todo) if todo else "")
+        self.refresh_bindings()
 
-    @on(ActionList.OptionHighlighted, "#steps")
-    def _show_remedy_in_border(self) -> None:
-        step = self._highlighted_step
-        is_needed = not self._has_room_for_remedies
-        self._step_list.border_subtitle = f"⏎ {step.remedy}" if step and is_needed else ""
+    def _highlight_wanted(self) -> None:
+        if self._wanted_topic and self._data:
+            is_found = self._todo_list.highlight_topic(self._wanted_topic)
+            if is_found or self._data.is_complete:
+                self._wanted_topic = None
+
+    # The metrics
+
+    def action_card(self, step: int) -> None:
+        """Move among the list and the cards."""
+        stops = [self._todo_list, *self._cards.values()]
+        position = next((number for number, stop in enumerate(stops) if stop.has_focus), 0)
+        stops[(position + step) % len(stops)].focus()
+
+    def action_leave_cards(self) -> None:
+        """Go back to the list."""
+        self._todo_list.focus()
+
+    def action_figures(self) -> None:
+        """Show the further figures."""
+        if self._data and self._data.assessment:
+            self.app.push_screen(FiguresDialog(self.context, self._data.assessment))
+
+    @on(events.DescendantFocus)
+    def _follow_focus(self, event: events.DescendantFocus) -> None:
+        self._charted_gauge = event.widget.gauge if isinstance(event.widget, MetricCard) else None
+        self._show_trend()
 
     @on(MetricCard.ExplanationWanted)
     def _explain_card(self, message: MetricCard.ExplanationWanted) -> None:
-        self._explain(message.gauge)
-
-    def _explain(self, gauge: health.Gauge) -> None:
         if self._data:
-            text = explain_metric(gauge, self._data.system)
-            self.app.push_screen(NoticeDialog(gauge.title, text))
+            text = explain_metric(message.gauge, self._data.system)
+            self.app.push_screen(NoticeDialog(message.gauge.title, text))
 
-    @on(ActionList.OptionSelected, "#steps")
-    def _take_step(self) -> None:
-        step = self._highlighted_step
-        if step:
-            self._open_link(step.link)
-
-    @on(ActionList.OptionSelected, "#quality")
-    def _open_figure(self) -> None:
-        assessment = self._data.assessment if self._data else None
-        if assessment is None:
-            return
-        name = self._quality_list.current or ""
-        proxies = {proxy.definition.name: proxy for proxy in assessment.proxies}
-        if name in proxies:
-            self.app.push_screen(quality.proxy_dialog(self.context, proxies[name]))
-        elif name == quality.DUPLICATES_ENTRY:
-            self._open_link(TodoLink(Area.FINDINGS, topic="duplicate"))
-        elif name == quality.FEEDBACK_ENTRY:
-            self.app.push_screen(quality.feedback_dialog(assessment.system.feedback))
-        elif name == assessment.system.automatic_capture.name:
-            self._explain(CAPTURE_SUCCESS)
-        else:
-            self._explain(HIT_RATE)
+    # The to-dos
 
     @flow
-    async def _open_link(self, link: TodoLink) -> None:
-        if link.area is Area.DOCTOR:
-            await open_doctor(self.app, self.context.deck)
+    async def action_fix(self) -> None:
+        """Fix the highlighted problem, or go to where a person can."""
+        todo = self._todo_list.todo
+        if todo:
+            await self._fix(todo)
+
+    @on(TodoList.OptionSelected)
+    @flow
+    async def _open_evidence(self) -> None:
+        todo = self._todo_list.todo
+        if todo is None:
+            return
+        choice = await self.app.push_screen_wait(EvidenceDialog(self.context, todo))
+        if choice is EvidenceChoice.FIX:
+            await self._fix(todo)
+        elif choice is EvidenceChoice.OPEN:
+            await self._open_link(todo)
+
+    async def _fix(self, todo: Todo) -> None:
+        deck = self.context.deck
+        if todo.fix:
+            await run_change(self.app, deck, partial(todo.fix, deck))
         else:
-            tell_dashboard(
-                self.app, Jump(link.area, JumpTarget(scope=link.scope, topic=link.topic))
-            )
+            await self._open_link(todo)
 
-
-def _footnote(gauge: health.Gauge, data: OverviewData) -> str:
-    """Return the last line of a card, which gives the figure that its metric hides."""
-    if gauge is HIT_RATE:
-        if data.assessment is None:
-            return "relevant …"
-        relevant = data.assessment.relevant_hits
-        return f"relevant {health.percent(relevant.value)}" if relevant.n else "relevant unknown"
-    label, figure = {
-        CAPTURE_SUCCESS: ("automatic", data.system.automatic_capture),
-        INJECTION_RATE: ("automatic", data.system.automatic_injections),
-        MANUAL_RESCUE: ("manual hits", data.system.manual_hits),
-    }[gauge]
-    return f"{label} {health.percent(figure.value)}" if figure.n else ""
+    async def _open_link(self, todo: Todo) -> None:
+        link = todo.link
+        if link.area is Area.DOCTOR:
+            await open_doctor(self.app, self.context.deck, todo.id)
+        else:
+            target = JumpTarget(scope=link.scope, topic=link.topic, moment=link.moment)
+            tell_dashboard(self.app, Jump(link.area, target))

@@ -1,4 +1,4 @@
-"""The Overview's "Quality" list, and the dialog with the turns that a product metric counted."""
+"""The dialogs with the Overview's further figures, and the turns that one of them counted."""
 
 from __future__ import annotations
 
@@ -12,19 +12,52 @@ from textual.content import Content
 
 from memdeck.tui.context import Context
 from memdeck.tui.dialogs.dialog import CLOSE, SCROLL, Dialog, NoticeDialog
+from memdeck.tui.widgets.action_list import ActionList
 from memdeck.tui.widgets.table import ArrowTable, Column
 from memdeck.tui.widgets.text import SafeText, safe, stylesheet
-from memdeck_core import health
+from memdeck_core import health, verdict
 from memdeck_core.clock import format_time
 from memdeck_core.health import percent
 from memdeck_core.text import masked_start
 
-FEEDBACK_ENTRY = "feedback"
-DUPLICATES_ENTRY = "duplicates"
-
-_VALUES_END = 27
-"""The column at which the values end, so that they line up."""
+_TITLE_CELLS = 38
 _MAX_MESSAGE_CHARS = 4000
+
+
+class FiguresDialog(Dialog[None]):
+    """Lists the figures that the four metrics hide. Enter opens the turns that one counted."""
+
+    DEFAULT_CSS = stylesheet(__file__)
+    BINDINGS: ClassVar[list[BindingType]] = [CLOSE]
+
+    def __init__(self, context: Context, assessment: verdict.Assessment) -> None:
+        super().__init__("Further figures")
+        self._view = context
+        self._assessment = assessment
+        self._proxies = {proxy.definition.name: proxy for proxy in assessment.proxies}
+        self._list = ActionList()
+
+    def compose_body(self) -> ComposeResult:
+        yield self._list
+        unavailable = self._assessment.metrics_unavailable
+        yield SafeText(unavailable or f"Feedback: {self._assessment.system.feedback}.")
+
+    def on_mount(self) -> None:
+        entries = {}
+        for name, proxy in self._proxies.items():
+            entries[name] = _figure_line(proxy.definition.title, proxy.value, proxy.sample)
+        for figure in self._assessment.figures:
+            entries[figure.name] = _figure_line(figure.title, figure.value, figure.sample)
+        self._list.set_entries(entries)
+
+    @on(ActionList.OptionSelected)
+    def _open_turns(self) -> None:
+        proxy = self._proxies.get(self._list.current or "")
+        if proxy and proxy.turns:
+            self.app.push_screen(TurnsDialog(self._view, proxy))
+        elif proxy:
+            text = _basis(proxy) + "\n\nIt counted no turn."
+            self.app.push_screen(NoticeDialog(_heading(proxy), text))
 
 
 class TurnsDialog(Dialog[None]):
@@ -38,7 +71,7 @@ class TurnsDialog(Dialog[None]):
         super().__init__(_heading(proxy))
         columns = (
             Column("timestamp", "When", 16, lambda row: format_time(row["timestamp"])),
-            Column("scope", "Scope", 14, lambda row: context.name_of(row["scope"])),
+            Column("scope", "Project", 14, lambda row: context.name_of(row["scope"])),
             Column("reason", "Why it counts"),
         )
         self._proxy = proxy
@@ -77,67 +110,8 @@ class TurnsDialog(Dialog[None]):
         self.query_one(VerticalScroll).scroll_home(animate=False)
 
 
-def quality_entries(assessment: health.Assessment, width: int) -> dict[str, Content]:
-    """Return the list's lines, each as full as `width` allows.
-
-    Their keys are the names of the figures, `FEEDBACK_ENTRY` and `DUPLICATES_ENTRY`.
-    """
-    entries = {FEEDBACK_ENTRY: _feedback_line(assessment.system.feedback, width)}
-    for proxy in assessment.proxies:
-        entries[proxy.definition.name] = _proxy_line(proxy, width)
-    duplicates = assessment.duplicates
-    samples = [f"{duplicates.sample}; agent flags {duplicates.flagged:,}", duplicates.sample]
-    entries[DUPLICATES_ENTRY] = _figure_line(duplicates.title, duplicates.value, samples, width)
-    for figure in assessment.system.figures:
-        entries[figure.name] = _figure_line(figure.title, figure.value, [figure.sample], width)
-    return entries
-
-
-def proxy_dialog(context: Context, proxy: health.Proxy) -> Dialog[None]:
-    """Return the dialog that explains a product metric, with its turns if it counted any."""
-    if proxy.turns:
-        return TurnsDialog(context, proxy)
-    return NoticeDialog(_heading(proxy), _basis(proxy) + "\n\nIt counted no turn.")
-
-
-def feedback_dialog(feedback: health.FeedbackCounts) -> Dialog[None]:
-    """Return the dialog that gives the feedback in full, and says how little it proves."""
-    return NoticeDialog(
-        "Feedback",
-        f"From users: {feedback}.\n\n"
-        "People rarely give feedback, so little of it is no sign of health. An audit measures "
-        "quality on a sample, and its labels are counted apart, as sampled usefulness.",
-    )
-
-
-def _feedback_line(feedback: health.FeedbackCounts, width: int) -> Content:
-    line = f"Feedback: {feedback}"
-    if feedback.total and len(line) > width:
-        votes = f"+{feedback.helpful} -{feedback.unhelpful}"
-        line = f"Feedback: {votes}, {feedback.wrong} wrong, {feedback.missing} missing"
-    return Content(line)
-
-
-def _proxy_line(proxy: health.Proxy, width: int) -> Content:
-    definition = proxy.definition
-    title = f"{definition.title}*" if definition.is_heuristic else definition.title
-    if proxy.value is None:
-        samples = [definition.when_empty, ""]
-    elif proxy.low is None or proxy.high is None:
-        samples = [proxy.sample, f"{proxy.count:,} of {proxy.n:,}"]
-    else:
-        interval = f"{proxy.low * 100:.0f}–{proxy.high:.0%}"
-        samples = [f"{proxy.sample} ({interval})", f"{interval}, n={proxy.n}"]
-    return _figure_line(title, proxy.value, samples, width)
-
-
-def _figure_line(title: str, value: float | None, samples: list[str], width: int) -> Content:
-    """Return a title and a value, followed by the first of `samples` that fits, or the last."""
-    # "no data" is too long to end where the values do, so it starts where the longest title ends.
-    value_width = len("100% ") if value is None else len(percent(value))
-    start = f"{title} ".ljust(_VALUES_END - value_width) + f"{percent(value)}  "
-    sample = next((text for text in samples if len(start + text) <= width), samples[-1])
-    return Content.assemble(start, safe("" if sample == "0 of 0" else sample, "italic"))
+def _figure_line(title: str, value: float | None, sample: str) -> Content:
+    return safe(f"{title:<{_TITLE_CELLS}}{percent(value):>8}  ") + safe(sample, "italic")
 
 
 def _heading(proxy: health.Proxy) -> str:
@@ -150,7 +124,7 @@ def _basis(proxy: health.Proxy) -> Content:
     definition = proxy.definition
     basis = f" {definition.basis}"
     if definition.is_heuristic:
-        basis += " This is a heuristic: read the turns before acting on it."
+        basis += " This goes by wording alone, so read the turns before acting on it."
     return safe(definition.question, "bold") + safe(basis)
 
 

@@ -21,15 +21,18 @@ from memdeck_core.adapter.checks import HealthLevel, Todo
 from memdeck_core.adapter.finding import choose_store, find_stores
 from memdeck_core.config.sections import FleetSettings
 from memdeck_core.config.settings import Settings, absolute_location, settings_for
-from memdeck_core.deck import Deck
+from memdeck_core.deck import Deck, without_embedder
 from memdeck_core.errors import CancelledError, MemdeckError, NoStoreError, Problem
-from memdeck_core.health.advice import command_for, next_steps, step_json
+from memdeck_core.health.advice import command_for, step_json
 from memdeck_core.health.index import damaged_tables
-from memdeck_core.health.metrics import Metric, percent, system_health
+from memdeck_core.health.metrics import Metric, percent
 from memdeck_core.progress import Progress, no_progress
 from memdeck_core.store.location import Location
 from memdeck_core.store.maintenance.layout import layouts
+from memdeck_core.verdict.assessment import EVENTS, LABELS, REPLAY, SECRETS, TABLES, assess
 
+_PARTS = (LABELS, EVENTS, TABLES, SECRETS, REPLAY)
+"""The other parts are slow on a large store, or are about this machine and not the store."""
 _STORES_AT_ONCE = 8
 _SECONDS_BETWEEN_REPORTS = 0.1
 _RUN_THE_DOCTOR = "Run `memdeck doctor` on it if there should be some."
@@ -194,8 +197,10 @@ def store_status(
     if damaged:
         problem = Problem(damaged[0].cause, "Run `memdeck repair` on it.")
         return StoreStatus(store, StoreCondition.DAMAGED, problem)
-    system = system_health(deck, None, since)
-    steps = next_steps(deck, system, None, since, progress)
+    with without_embedder():
+        assessment = assess(deck, None, since, progress, _PARTS)
+    system = assessment.system
+    steps = [todo for todo in assessment.todos if todo.level.needs_attention]
     memories = deck.memories().within().num_rows
     last_event = _last_event(deck)
     damage = deck.store.damage()  # A file of the right size shows its damage only when it is read.
@@ -273,7 +278,10 @@ def _worst_problem(memories: int, metrics: Sequence[Metric], steps: Sequence[Tod
     Of the next steps only a warning counts, because a store in use always has something to watch.
     A healthy store still names its first step.
     """
-    steps = [replace(step, remedy=f"Run `{command_for(step.link)}` on it.") for step in steps]
+    steps = [
+        replace(step, cause=step.title, remedy=f"Run `{command_for(step.link)}` on it.")
+        for step in steps
+    ]
     problems = [step for step in steps if step.level is HealthLevel.WARNING]
     if not memories:
         problems.append(Todo("It holds no active memories", _RUN_THE_DOCTOR, HealthLevel.NO_DATA))

@@ -7,7 +7,7 @@ import threading
 import pytest
 
 from memdeck_core.errors import CancelledError
-from memdeck_core.health import fleet, fleet_of, open_member, short_names, survey
+from memdeck_core.verdict import fleet, fleet_of, open_member, short_names, survey
 from tests.support.cli import PROGRAM, memdeck, memdeck_json
 from tests.support.evals import configure
 from tests.support.fleet import store_with
@@ -51,7 +51,7 @@ def test_the_worst_comes_first_and_every_state_has_its_cause(home):
         ("so-so", "watch", "Capture success: 70%"),
         ("empty", "no-data", "no active memories"),
         ("silent", "no-data", "No captures or recalls"),
-        ("fine", "healthy", "No labels"),
+        ("fine", "healthy", "Too few turns are audited"),
     ]
     assert [row["store"] for row in rows] == [str(home / name) for name, _, _ in expected]
     for row, (_, verdict, cause) in zip(rows, expected, strict=True):
