@@ -126,12 +126,12 @@ def store_view(store: str, status: StoreStatus | None) -> Iterator[ViewBlock]:
         yield Paragraph("It has not answered yet.")
         return
     yield Paragraph(f"{status.problem.cause.rstrip('.')}. {status.problem.remedy}")
-    if status.metrics:
-        yield Paragraph(f"Last event: {format_time(status.last_event or 0)}")
+    if status.last_event:  # An agent that logs no events has no metrics to show.
+        yield Paragraph(f"Last event: {format_time(status.last_event)}")
         yield BLANK_LINE
-    for metric in status.metrics:
-        sample = f" ({metric.sample})" if metric.n else ""
-        yield StatusLine(metric.level, f"{metric.title}: {percent(metric.value)}{sample}")
+        for metric in status.metrics:
+            sample = f" ({metric.sample})" if metric.n else ""
+            yield StatusLine(metric.level, f"{metric.title}: {percent(metric.value)}{sample}")
     for step in status.steps:
         yield StatusLine(step.level, step.title)
 
