@@ -34,13 +34,15 @@ def to_datetime(millis: float) -> datetime:
     return _EPOCH + timedelta(milliseconds=clamped)
 
 
+def to_local(millis: float) -> datetime:
+    """Return the moment in the machine's time zone."""
+    # East of Greenwich, the last day of the year 9999 would end in a year that does not exist.
+    return to_datetime(min(millis, _END_OF_YEAR_9999 - DAY)).astimezone()
+
+
 def format_time(millis: float) -> str:
     """Return the local time to the minute, or "never" if it is not set."""
-    if not millis > 0:
-        return "never"
-    # East of Greenwich, the last day of the year 9999 would end in a year that does not exist.
-    moment = to_datetime(min(millis, _END_OF_YEAR_9999 - DAY))
-    return f"{moment.astimezone():%Y-%m-%d %H:%M}"
+    return f"{to_local(millis):%Y-%m-%d %H:%M}" if millis > 0 else "never"
 
 
 def format_utc(millis: float) -> str:

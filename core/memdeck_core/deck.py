@@ -2,7 +2,9 @@
 
 import getpass
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -16,6 +18,8 @@ from memdeck_core.store.store import OWN_TABLES, Store
 from memdeck_core.store.tables.common import EVENTS, MEMORIES
 
 T = TypeVar("T")
+
+_may_embed = ContextVar("may_embed", default=True)
 
 
 class Deck:
@@ -53,6 +57,8 @@ class Deck:
 
     def embedder(self) -> Embedder | None:
         """Return the embedder for this store, or None if the operator turned embedding off."""
+        if not _may_embed.get():
+            return None
         model = self.memories().model
         with self._lock:
             if model not in self._embedders:
@@ -77,6 +83,16 @@ class Deck:
         if Path(self.settings.store).name.startswith(OWN_TABLES):
             return Store(self.settings.store, read_only=self.settings.read_only)
         return self.agent.open_store()
+
+
+@contextmanager
+def without_embedder() -> Iterator[None]:
+    """Turn embedding off in this thread, for work that nobody asked to send a text anywhere."""
+    token = _may_embed.set(False)
+    try:
+        yield
+    finally:
+        _may_embed.reset(token)
 
 
 def _login_name() -> str:

@@ -138,6 +138,7 @@ class Tour:
         self.change("findings", "reopen", "--kind", "missing")
         self.change("findings", "dismiss", "--kind", "leak")
         self.change("findings", "fix", "--kind", "junk")
+        self.change("fix", "secret")
         self.change("consolidate", PROJECT)
         self.change("remember", "Releases are cut on Mondays.", "--scope", PROJECT)
         one, two, three, four, *_ = self.ids()

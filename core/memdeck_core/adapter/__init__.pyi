@@ -3,6 +3,7 @@ from .agent import Capability as Capability
 from .agent import IndexLoad as IndexLoad
 from .checks import Area as Area
 from .checks import CheckReport as CheckReport
+from .checks import CheckResult as CheckResult
 from .checks import CheckStatus as CheckStatus
 from .checks import HealthLevel as HealthLevel
 from .checks import Todo as Todo

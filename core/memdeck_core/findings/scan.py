@@ -97,6 +97,11 @@ def scan_all(
     )
 
 
+def usual_kinds(deck: Deck) -> set[str]:
+    """Return the kinds that a scan looks for unless some are named."""
+    return _checked_kinds((), (*DETECTORS, *deck.agent.detectors()))
+
+
 def by_keys(findings: Sequence[Finding], references: Iterable[str]) -> list[Finding]:
     """Return the findings with these keys, or with unambiguous prefixes of them."""
     keys = pa.chunked_array([[finding.key for finding in findings]], pa.string())

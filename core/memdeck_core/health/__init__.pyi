@@ -1,15 +1,4 @@
-from .assessment import Assessment as Assessment
-from .assessment import assess as assess
-from .assessment import duplicate_rate as duplicate_rate
-from .assessment import prometheus_text as prometheus_text
-from .assessment import stream_assessment as stream_assessment
-from .fleet import StoreCondition as StoreCondition
-from .fleet import StoreStatus as StoreStatus
-from .fleet import fleet_of as fleet_of
-from .fleet import open_member as open_member
-from .fleet import other_stores as other_stores
-from .fleet import short_names as short_names
-from .fleet import survey as survey
+from .duplicates import duplicate_rate as duplicate_rate
 from .index import IndexHealth as IndexHealth
 from .index import damaged_tables as damaged_tables
 from .index import index_health as index_health
@@ -19,7 +8,6 @@ from .metrics import HIT_RATE as HIT_RATE
 from .metrics import INJECTION_RATE as INJECTION_RATE
 from .metrics import MANUAL_RESCUE as MANUAL_RESCUE
 from .metrics import SKIP_REASONS as SKIP_REASONS
-from .metrics import FeedbackCounts as FeedbackCounts
 from .metrics import Figure as Figure
 from .metrics import Gauge as Gauge
 from .metrics import Metric as Metric

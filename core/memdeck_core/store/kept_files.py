@@ -64,6 +64,11 @@ def objective_state_folder(settings: Settings) -> Path:
     return settings.places.expand(chosen) if chosen else state_root(settings) / "objective-state"
 
 
+def visits_folder(settings: Settings) -> Path:
+    """Return the folder that records each user's last visit, as a time and findings' keys."""
+    return state_root(settings) / "visits"
+
+
 def file_ids_path(settings: Settings) -> Path:
     """Return the file with the ids of memories that are files, where memdeck made or moved them."""
     return state_root(settings) / "file-ids.json"
@@ -128,6 +133,7 @@ KEPT_FILES = (
         opaque=True,
     ),
     KeptFiles("the results of scans", lambda settings: [findings_folder(settings)], opaque=True),
+    KeptFiles("the last visit", lambda settings: [visits_folder(settings)], disposable=True),
     KeptFiles("the ids of files", lambda settings: [file_ids_path(settings)]),
     KeptFiles(
         "the cache, with the summaries of turns",

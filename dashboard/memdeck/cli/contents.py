@@ -34,7 +34,7 @@ SECTIONS = {
         CommandEntry("fleet", "health.fleet", "Judge several stores side by side, worst first."),
         CommandEntry("stores", "stores.list_stores", "List every agent's store on this machine."),
         CommandEntry(
-            "health", "health.health_command", "Judge the metrics, and say what to do next."
+            "health", "health.health_command", "Say whether memory helps, and what to fix first."
         ),
         CommandEntry(
             "history",
@@ -89,6 +89,7 @@ SECTIONS = {
         CommandEntry("edit", "memories.edit", "Correct a memory, and embed it again."),
         CommandEntry("enable", "memories.enable", "Bring back disabled or merged memories."),
         CommandEntry("erase", "memories.erase", "Remove a text from the whole store, for good."),
+        CommandEntry("fix", "health.fix_command", "Make the fix of one item that `health` lists."),
         CommandEntry(
             "merge",
             "memories.merge",
@@ -271,6 +272,7 @@ COMMANDS = {entry.name: entry for entries in SECTIONS.values() for entry in entr
 
 EVERYDAY = (
     "health",
+    "fix",
     "recalls",
     "audit",
     "findings",

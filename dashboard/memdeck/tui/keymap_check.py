@@ -31,7 +31,8 @@ from memdeck.tui.panes.audit.labelling import Labelling
 from memdeck.tui.panes.audit.results import AuditResults
 from memdeck.tui.panes.audit.skips import SkipList
 from memdeck.tui.panes.overview.metrics import MetricCard
-from memdeck.tui.panes.overview.quality import TurnsDialog
+from memdeck.tui.panes.overview.quality import FiguresDialog, TurnsDialog
+from memdeck.tui.panes.overview.todos import EvidenceDialog, TodoList
 from memdeck.tui.panes.recalls.turn import OpenTurn
 from memdeck.tui.preferences import Keymap
 from memdeck.tui.widgets.action_list import ActionList
@@ -53,6 +54,7 @@ CLASSES_WITH_BINDINGS: tuple[type[DOMNode], ...] = (
     AuditResults,
     SkipList,
     OpenTurn,
+    TodoList,
     Dialog,
     ChecklistDialog,
     ChoiceDialog,
@@ -60,6 +62,8 @@ CLASSES_WITH_BINDINGS: tuple[type[DOMNode], ...] = (
     DecommissionDialog,
     DoctorDialog,
     EditorDialog,
+    EvidenceDialog,
+    FiguresDialog,
     FleetDialog,
     HelpDialog,
     LikelyDialog,

@@ -185,6 +185,7 @@ def finish(session: Session, reference: str, margin: float) -> None:
     type=click.Choice(["markdown", "md", "html", "csv"], case_sensitive=False),
     help="Default: by the file's extension, and Markdown on standard output.",
 )
+@click.option("--all", "is_overall", is_flag=True, help="Join the last audit of every project.")
 @_margin_option
 @click.option("--check", is_flag=True, help="Exit with status 3 unless the verdict is go.")
 @click.option("--force", is_flag=True, help="Replace a file even if it is not a report.")
@@ -194,23 +195,28 @@ def report_command(
     reference: str,
     paths: tuple[Path, ...],
     file_format: str | None,
+    is_overall: bool,
     margin: float,
     check: bool,
     force: bool,
 ) -> None:
-    """Write a report: rates, health metrics, findings and a verdict."""
+    """Write a report: the verdict, what to do, what was fixed, and the evidence."""
     deck = session.deck()
     for path in paths:
         reports.check_target(deck, path, file_format, force=force)
     with output.progress() as progress:
-        report = reports.build_report(deck, audits.find_audit(deck, reference), margin, progress)
+        if is_overall:
+            report = reports.build_overall_report(deck, margin, progress)
+        else:
+            audit = audits.find_audit(deck, reference)
+            report = reports.build_report(deck, audit, margin, progress)
     for path in paths:
         reports.write_report(deck, report, path, file_format, force=force)
     decision = report.verdict.decision
     if session.json:
         output.print_json({**report.to_json(), "files": [str(path) for path in paths]})
     elif paths:
-        output.say(f"Wrote {', '.join(map(str, paths))}. {decision.sentence}")
+        output.say(f"Wrote {', '.join(map(str, paths))}. {report.headline}")
     else:
         output.write(reports.render(report, file_format or "markdown"))
     if check and decision is not reports.ReleaseDecision.GO:

@@ -6,7 +6,7 @@ from memdeck.tui.context import Jump, JumpTarget, SwitchDeck, tell_dashboard
 from memdeck.tui.dialogs.dialog import NoticeDialog
 from memdeck.tui.dialogs.questions import Choice, ChoiceDialog, PromptDialog
 from memdeck.tui.flows import pick_path, run_change, run_read, run_task, run_write
-from memdeck_core import actions, health, journal, transfer
+from memdeck_core import actions, journal, transfer, verdict
 from memdeck_core.deck import Deck
 from memdeck_core.store import DEFAULT_USER
 from memdeck_core.text import counted, one_line
@@ -31,7 +31,7 @@ async def choose_store(call: Invocation) -> None:
     from memdeck.tui.dialogs.fleet import FleetDialog
 
     deck = call.deck
-    stores = await run_read(call.app, "Finding stores", lambda _: health.fleet_of(deck))
+    stores = await run_read(call.app, "Finding stores", lambda _: verdict.fleet_of(deck))
     location = await call.app.push_screen_wait(FleetDialog(call.context, stores))
     if not location or location == deck.settings.store:
         return
@@ -40,7 +40,7 @@ async def choose_store(call: Invocation) -> None:
 
 
 def _opened(deck: Deck, location: str) -> Deck:
-    member = health.open_member(deck, location)
+    member = verdict.open_member(deck, location)
     member.store.check()
     return member
 

@@ -85,7 +85,7 @@ class NoticeDialog(Dialog[None]):
         """Show the text in a scrolling box."""
         with VerticalScroll():
             if isinstance(self._text, str):
-                yield from _indented_blocks(self._text)
+                yield from indented_blocks(self._text)
             else:
                 yield SafeText(self._text)
 
@@ -99,7 +99,7 @@ class NoticeDialog(Dialog[None]):
         self.notify("Copied.")
 
 
-def _indented_blocks(text: str) -> Iterator[SafeText]:
+def indented_blocks(text: str) -> Iterator[SafeText]:
     """Yield a widget for each run of lines with one indent, so that it is kept where they wrap."""
     runs = [(indent, list(lines)) for indent, lines in groupby(text.split("\n"), _indent_of)]
     if len(runs) > _MAX_INDENTED_BLOCKS:

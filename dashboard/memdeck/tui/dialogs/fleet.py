@@ -17,18 +17,11 @@ from memdeck.tui.widgets.blocks import LEVEL_STYLES, draw_blocks
 from memdeck.tui.widgets.table import ArrowTable, Column
 from memdeck.tui.widgets.text import safe, stylesheet
 from memdeck_core.errors import CancelledError
-from memdeck_core.health import (
-    GAUGES,
-    Gauge,
-    StoreCondition,
-    StoreStatus,
-    percent,
-    short_names,
-    survey,
-)
-from memdeck_core.reports import gauge_header, store_view
+from memdeck_core.health import GAUGES, Gauge, percent
+from memdeck_core.reports import store_view
 from memdeck_core.store import Row
 from memdeck_core.text import counted
+from memdeck_core.verdict import StoreCondition, StoreStatus, short_names, survey
 
 
 class FleetDialog(TableDialog[str]):
@@ -173,5 +166,5 @@ def _rate_column(gauge: Gauge) -> Column:
         level = gauge.judge(value)
         return safe(f"{percent(value)} {level.symbol}", LEVEL_STYLES[level])
 
-    title = gauge_header(gauge)
+    title = gauge.column
     return Column(gauge.name, title, max(6, len(title) + 1), cell, right=True, min_table_width=110)
