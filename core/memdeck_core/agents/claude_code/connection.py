@@ -55,9 +55,10 @@ class ClaudeCodeClient(Client):
 
     def launch(self) -> Launch | None:
         server = Layer("", read_json_file(self.launch_file)).lookup(".".join(_SERVER_KEY))
-        if not isinstance(server, dict) or CLIENT_OPTION not in server.get("args", ()):
-            return None
-        return Launch([server.get("command", ""), *server["args"]], server.get("env", {}))
+        match server:
+            case {"command": str(program), "args": list(arguments)} if CLIENT_OPTION in arguments:
+                return Launch([program, *map(str, arguments)], server.get("env") or {})
+        return None
 
     def connecting(self, deck: Deck, launch: Launch) -> Setup:
         program, *arguments = launch.command
