@@ -160,6 +160,7 @@ def test_files_come_and_go_without_a_store(deck, home):
     [
         ('{"name": "José"}'.encode("cp1252"), RefusedError, "not in UTF-8"),
         (b'{"a": 1', BadInputError, "not valid JSON"),
+        (b"{,}", BadInputError, "not valid JSON"),
         (b"[1]", BadInputError, "no JSON object"),
         (b'{"a": 5}', BadInputError, "a is not an object"),
     ],
@@ -203,7 +204,7 @@ def test_a_journal_from_another_machine_writes_no_file(deck, home, monkeypatch):
     assert not (home / "b").exists()
 
 
-SPACES = st.sampled_from(["", " ", "\n  ", "\r\n\t", ' /* ", } */ ', " // a, [b\n"])
+SPACES = st.sampled_from(["", " ", "\n  ", "\r\n\t", ' /* ", } */ ', " // a, [b\n", "# }\n"])
 NAMES = st.sampled_from("abcd")
 
 

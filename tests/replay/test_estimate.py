@@ -56,7 +56,8 @@ def test_an_outdated_memory_is_never_the_right_one(visible):
     deck = visible.deck("local")
     texts = right_texts(deck)
     assert "300 requests" in texts["What is our API rate limit?"]
-    assert not any("Jenkins" in text or "autumn sale" in text for text in texts.values())
+    for outdated in ("Node 18", "Jenkins", "autumn sale"):
+        assert not any(outdated in text for text in texts.values())
 
     older, newer = visible.expected["planted"]["differ_by_number"][0]
     journal.apply(deck, actions.plan_supersede(deck, [(newer, older)]))

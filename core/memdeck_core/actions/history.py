@@ -14,6 +14,7 @@ from memdeck_core.deck import Deck
 from memdeck_core.errors import StoreError
 from memdeck_core.journal import row_versions
 from memdeck_core.journal.effects import OPS_WITH_VERSIONS, Effect, Op
+from memdeck_core.journal.file_edits import FileEdit
 from memdeck_core.journal.log import Action, actions_on, unfinished
 from memdeck_core.store.arrow import is_in
 from memdeck_core.store.events import FEEDBACK, typed_forms
@@ -69,6 +70,8 @@ def affected_rows(deck: Deck, action: Action) -> pa.Table:
             "text": [texts.get(key) for key in effect.keys],
         }
         parts.append(pa.table(columns, _AFFECTED_ROWS))
+    edits = [_edit_row(edit) for edit in action.file_edits if not edit.is_scaffold]
+    parts.append(pa.Table.from_pylist(edits, _AFFECTED_ROWS))
     return pa.concat_tables(parts)
 
 
@@ -81,6 +84,16 @@ def store_warnings(deck: Deck) -> list[str]:
     except StoreError as error:
         warnings.append(str(error))
     return [*warnings, *map(str, deck.store.damage())]
+
+
+def _edit_row(edit: FileEdit) -> Row:
+    """Describe an edit to a file outside the store in the columns of a changed row."""
+    text = edit.path
+    if edit.key:
+        values = f"{edit.before or 'unset'} → {edit.after or 'unset'}"
+        text = f"{'.'.join(edit.key)}: {values}, in {edit.path}"
+    verb = "removed" if edit.after is None else "set" if edit.key else "written"
+    return {"id": "", "table": "file", "change": verb, "text": text}
 
 
 def _event_kind(event: Row) -> str:

@@ -46,7 +46,7 @@ def _strings_in(edits: list[FileEdit]) -> set[str]:
 def _hidden(text: str, shown: set[str]) -> list[str]:
     def hide(match: re.Match[str]) -> str:
         if match["comment"]:
-            return "// …" if match[0].startswith("//") else "/* … */"
+            return "/* … */" if match[0].startswith("/*") else "// …"
         return match[0] if match["colon"] or match["string"] in shown else '"…"'
 
     return _TEXT.sub(hide, text).splitlines()

@@ -17,7 +17,7 @@ from memdeck_core.deck import Deck
 from memdeck_core.errors import MemdeckError
 from memdeck_core.journal import json_source
 from memdeck_core.journal.json_source import JsonContainer, JsonItem, Splice
-from memdeck_core.journal.outside_files import OutsideFile, read_outside_file
+from memdeck_core.journal.outside_files import OutsideFile, invalid_json, read_outside_file
 from memdeck_core.text.jsontext import compact
 
 _AT_THE_END = 2**31
@@ -90,7 +90,10 @@ class FileDrafts:
         if path not in self._valid_json:
             OutsideFile(Path(path), text).json_object()
             self._valid_json.add(path)
-        return json_source.find_container(text or "", key)
+        try:
+            return json_source.find_container(text or "", key)
+        except ValueError as error:
+            raise invalid_json(Path(path), error) from None
 
     def attempt(self, edit: FileEdit) -> None:
         """Make an edit if the file has the value that it expects."""

@@ -13,8 +13,9 @@ from typing import Any, NamedTuple
 from memdeck_core.text.jsontext import without_extras
 
 STRING = r'"(?:[^"\\]++|\\.)*+"'
-COMMENT = r"//[^\r\n]*+|/\*(?s:.*?)\*/"
-_TOKEN = re.compile(rf"(?P<comment>{COMMENT})|{STRING}|[\[\]{{}},:]|[^\s\[\]{{}},:/\"]+")
+COMMENT = r"(?://|#|```)[^\r\n]*+|/\*(?s:.*?)\*/"
+"""This matches whatever `parse_source` passes over."""
+_TOKEN = re.compile(rf"(?P<comment>{COMMENT})|{STRING}|[\[\]{{}},:]|[^\s\[\]{{}},:/#\"]+")
 _LINE_BREAK = re.compile(r"\r\n|\n|\r")
 _INDENT = re.compile(r"[ \t]*")
 _FIRST_INDENT = re.compile(r'[\r\n]([ \t]+)"')
@@ -231,6 +232,8 @@ def _container_at(text: str, opening: int) -> JsonContainer | None:
     items = []
     tokens = _tokens(text, opening + 1)
     token = next(tokens)
+    if token[0] == ",":
+        raise ValueError("a comma follows an opening bracket")
     while token[0] not in ("]", "}"):
         start = token.start()
         name = None

@@ -33,8 +33,7 @@ class OutsideFile:
         try:
             values = parse_source(self.text)
         except (ValueError, RecursionError) as error:
-            cause = f"{self.path} is not valid JSON ({error})."
-            raise BadInputError(cause, "Correct it, and try again.") from None
+            raise invalid_json(self.path, error) from None
         if not isinstance(values, dict):
             raise BadInputError(f"{self.path} holds no JSON object.", "Correct it, and try again.")
         return values
@@ -86,6 +85,11 @@ def read_outside_file(path: Path) -> OutsideFile:
 def read_json_file(path: Path) -> dict[str, Any]:
     """Return the object in a JSON file that may have comments, or {} if there is no file."""
     return read_outside_file(path).json_object()
+
+
+def invalid_json(path: Path, error: Exception) -> BadInputError:
+    """Return the error for a file that does not parse."""
+    return BadInputError(f"{path} is not valid JSON ({error}).", "Correct it, and try again.")
 
 
 def _copy_permissions(original: Path, draft: Path) -> None:
