@@ -128,6 +128,14 @@ def test_a_fix_settles_its_findings_and_undo_restores_every_file(home, kind):
     assert tree(home / ".claude") == before
 
 
+def test_an_export_brings_back_the_very_same_files(home, tmp_path):
+    before = tree(home / ".claude")
+    memdeck("export", tmp_path / "all.jsonl")
+    memdeck("clear", "ledgerline", "--yes")
+    memdeck("import", tmp_path / "all.jsonl", "--yes")
+    assert tree(home / ".claude") == before
+
+
 def test_a_moved_home_is_put_right(home):
     assert "moved-home" in [item["id"] for item in memdeck_json("health")["next"]]
     ids = {row["id"] for row in memdeck_json("list", "--scope", "homelab")}

@@ -95,8 +95,10 @@ def new_head(name: str, text: str, category: str) -> str:
 
 def summary_of(text: str) -> str:
     """Return the start of a text for its description and index line, which spread no secret."""
-    first_line = next(iter(secrets.redact(text).strip().splitlines()), "")
-    summary = " ".join(first_line.lstrip("#-*> ").replace("](", "] (").split())
+    lines = [line for line in secrets.redact(text).splitlines() if line.strip()]
+    has_heading = bool(lines) and lines[0].startswith("#")
+    opening = ": ".join(line.lstrip("#-*> ") for line in lines[: 2 if has_heading else 1])
+    summary = " ".join(opening.replace("](", "] (").split())
     if len(summary) <= _LONGEST_SUMMARY:
         return summary
     return summary[:_LONGEST_SUMMARY].rsplit(" ", 1)[0] + "…"

@@ -31,7 +31,7 @@ from memdeck_core.config.settings import Settings
 from memdeck_core.store.kept_files import file_ids_path
 from memdeck_core.store.output import atomic_write
 from memdeck_core.store.tables.spec import Row
-from memdeck_core.text.jsontext import as_text, compact, parse_object
+from memdeck_core.text.jsontext import as_text, as_time, compact, parse_object
 
 SCHEMA = pa.schema(
     {
@@ -82,6 +82,18 @@ def positions_of(row: Row) -> list[int]:
         return [int(position) for position in json.loads(row.get("indexPositions") or "[]")]
     except (ValueError, TypeError, OverflowError, RecursionError):
         return []
+
+
+def with_exported_cells(row: Row) -> Row:
+    """Return a row with the cells of its own that an import has put into its metadata."""
+    metadata = parse_object(row["metadataJson"]) or {}
+    cells = {name: as_text(metadata.get(name)) for name in ("formatJson", "indexPositions")}
+    nanoseconds = as_time(metadata.get("nanoseconds")) % NANOSECONDS_IN_A_MILLISECOND
+    return (
+        row
+        if row["formatJson"] or not cells["formatJson"]
+        else row | cells | {"nanoseconds": nanoseconds}
+    )
 
 
 def file_of(row: Row, details: FileDetails) -> tuple[MemoryFile, int]:

@@ -40,6 +40,7 @@ from memdeck_core.agents.claude_code.rows import (
     file_of,
     natural_id,
     positions_of,
+    with_exported_cells,
 )
 from memdeck_core.config.settings import Settings
 from memdeck_core.store.kept_files import earlier_indexes_folder
@@ -75,7 +76,7 @@ class FileWriter:
 
     def commit(self, rows: Sequence[Row], deleted: Sequence[str]) -> None:
         """Store the rows and remove the ids. A scope with no place is refused before any write."""
-        placed = [(row, self.settle(row)) for row in rows]
+        placed = [(row, self.settle(row)) for row in map(with_exported_cells, rows)]
         leaving = [self._stored[id_] for id_ in deleted if id_ in self._stored]
         for row, details in placed:
             old = self._stored.get(row["id"])
@@ -268,8 +269,11 @@ def _write_file(path: Path, data: bytes, mode: int, modified: int | None) -> Non
         if modified is not None:
             os.utime(draft, ns=(modified, modified))
 
-    if path.exists() and (path.read_bytes(), path.stat().st_mtime_ns) == (data, modified):
-        return
+    with suppress(FileNotFoundError):
+        status = path.stat()
+        has_same_status = (stat.S_IMODE(status.st_mode), status.st_mtime_ns) == (mode, modified)
+        if has_same_status and path.read_bytes() == data:
+            return
     path.parent.mkdir(parents=True, exist_ok=True)
     with atomic_write(path, verify=finish) as file:
         file.write(data)
