@@ -8,7 +8,7 @@ import pytest
 from memdeck_core import audit
 from memdeck_core.clock import DAY, HOUR, MINUTE
 from tests.support.audits import true_labels
-from tests.support.conversations import add_session, database, log, recall_event
+from tests.support.conversations import add_session, capture_event, database, log, recall_event
 from tests.support.tui import dashboard
 
 pytestmark = pytest.mark.slow
@@ -29,6 +29,8 @@ def ask_again(fixture, home):
         conversation = [(turn["user"], turn["reply"])]
         add_session(database(home, "opencode-later.db"), session, conversation, folder=folder, at=at)
         [event_id] = log(fixture.deck(), recall_event(session, at + 500, 3, scopes[number]))
+        skip = capture_event(session, at + 3000, "skipped", "below-min-chars", scopes[number])
+        log(fixture.deck(), capture_event(session, at + 2900, scope=scopes[number]), skip)
         recalls.append({"event_id": event_id, "turn": number})
     expected = {**expected, "recalls": recalls}
     return dataclasses.replace(fixture, expected=expected, now=fixture.now + DAY)

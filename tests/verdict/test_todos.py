@@ -105,7 +105,7 @@ def test_the_id_from_one_scope_fixes_only_that_scope(deck):
     add_memories(deck, f"Over there they use {SECRET[:-4]}Ab12 instead.", scope="project:other")
     listed = memdeck_json("health", "--scope", SCOPE, *flags(deck))["next"]
     memdeck("fix", listed[0]["id"], "--yes", *flags(deck))
-    assert [each.scope for each in findings.scan(deck) if each.ids] == ["project:other"]
+    assert [each.scope for each in findings.scan(deck) if each.severity.name == "URGENT"] == ["project:other"]
 
 
 def test_an_item_without_a_fix_says_where_to_go(deck):
@@ -196,7 +196,7 @@ def test_the_doctor_the_findings_and_the_index_agree_with_the_list(tmp_path):
     listed = verdict.assess(deck).todos
     levels = {todo.id: todo.level for todo in listed}
 
-    of_findings = {todo.kind for todo in listed if todo.link.area is Area.FINDINGS}
+    of_findings = {todo.link.topic for todo in listed if todo.link.area is Area.FINDINGS} - {None}
     assert of_findings == {finding.kind for finding in findings.scan(deck)}
     of_index = {(problem.id, problem.level) for problem in health.index_health(deck).problems}
     assert of_index
