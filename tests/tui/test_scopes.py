@@ -293,3 +293,15 @@ def test_read_only_mode_has_no_changing_keys(deck, ids):
         assert not any(map(ui.offers, ["memory.erase", "scope.clear", "store.erase-phrase"]))
         assert set(ui.toasts) == {"memdeck is in read-only mode."}
     assert fingerprint(deck.settings.store) == before
+
+
+def test_memories_stored_since_the_last_visit_are_marked(deck):
+    add_memories(deck, PNPM)
+    with dashboard(deck) as ui:
+        ui.press("2")
+        assert " new " not in ui.text
+    add_memories(deck, DEPLOY, timestamp=deck.now() + 1000)
+    with dashboard(make_deck(deck.settings.store, now=deck.now() + 2000)) as ui:
+        ui.press("2")
+        marked = [line for line in ui.text.splitlines() if " new " in line]
+        assert [DEPLOY[:10] in line for line in marked] == [True]

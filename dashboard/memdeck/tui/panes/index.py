@@ -338,7 +338,6 @@ class IndexPane(Pane[IndexData]):
     def _show_problems(self, problems: list[Todo]) -> None:
         self._problems = {problem.kind: problem for problem in problems}
         entries = {problem.kind: draw_status(todo_line(problem)) for problem in problems}
-        self._problem_list.border_subtitle = "⏎ goes to the remedy" if entries else ""
         self._problem_list.set_entries(entries, "✔ No damage, no bad vectors and no broken rows.")
 
     @on(ArrowTable.Highlighted, "#loads")

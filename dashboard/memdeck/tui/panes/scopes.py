@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
+import pyarrow.compute as pc
 from rich.cells import cell_len
 from textual import on, work
 from textual.app import ComposeResult
@@ -22,6 +23,7 @@ from memdeck.tui.pane import DetailReader, Pane
 from memdeck.tui.widgets.filter_field import FilterInput
 from memdeck.tui.widgets.table import ArrowTable, Column, SortOrder
 from memdeck.tui.widgets.text import SafeText, safe, stylesheet
+from memdeck_core import verdict
 from memdeck_core.actions import global_warning
 from memdeck_core.adapter import Capability
 from memdeck_core.clock import format_time
@@ -46,6 +48,8 @@ class ScopesData:
     scopes: list[ScopeInfo]
     memory_filter: MemoryFilter
     memories: FilteredMemories
+    last_visit: int | None
+    """The time of the operator's last visit. What was stored since is marked as new."""
 
 
 class ScopesPane(Pane[ScopesData]):
@@ -97,7 +101,9 @@ class ScopesPane(Pane[ScopesData]):
         """Read the scopes, and the memories that pass the filter."""
         memory_filter = self.memory_filter
         memories = browse(context.deck, context.scope, memory_filter)
-        yield ScopesData(list_scopes(context.deck), memory_filter, memories)
+        yield ScopesData(
+            list_scopes(context.deck), memory_filter, memories, verdict.last_visit(context.deck)
+        )
 
     def empty_message(self, data: ScopesData) -> str | None:
         """Say how to get memories, if the store has none."""
@@ -116,7 +122,7 @@ class ScopesPane(Pane[ScopesData]):
         self._scope_list.show(data.scopes, context.deck)
         if not self._scope_list.move_to_scope(context.scope):  # Its last memory and event are gone.
             self.post_message(ScopeChosen(None))
-        self._memory_list.show(data.memories, data.memory_filter, context)
+        self._memory_list.show(data, context)
         self._global_warning.display = context.scope == GLOBAL
         self._global_warning.show(f"▲ {global_warning(context.deck)}")
         self._memory_box.border_title = safe(_memories_title(data, context))
@@ -294,11 +300,14 @@ class MemoryList(ArrowTable):
         columns = [Column("text", "Memory")]
         super().__init__(columns, sort=newest_first, markable=True, id="memory-list")
 
-    def show(
-        self, memories: FilteredMemories, memory_filter: MemoryFilter, context: Context
-    ) -> None:
-        """List the memories. The scope and the status get a column only where they can differ."""
+    def show(self, data: ScopesData, context: Context) -> None:
+        """List the memories. Newness, scope and status get a column only where they can differ."""
+        memories = data.memories
+        memory_filter = data.memory_filter
         columns = [Column("text", "Memory")]
+        newest = pc.max(memories.rows["timestamp"]).as_py() or 0
+        if data.last_visit is not None and newest > data.last_visit:
+            columns.append(_new_column(data.last_visit))
         if context.scope is None:
             columns.append(_scope_column(context))
         if memory_filter.hidden:
@@ -381,6 +390,13 @@ def _scope_column(context: Context) -> Column:
     longest = max((cell_len(name) for name in context.scope_names.values()), default=0)
     width = clamp(longest, 6, 16)
     return Column("scope", "Scope", width, lambda row: context.name_of(row["scope"]))
+
+
+def _new_column(last_visit: int) -> Column:
+    def new_cell(row: Row) -> Content:
+        return safe("new" if row["timestamp"] > last_visit else "", "bold $accent")
+
+    return Column("new", "", 3, new_cell)
 
 
 def _date_column(key: str, title: str, min_table_width: int = 0) -> Column:

@@ -19,7 +19,9 @@ def explain_passing_over(deck: Deck, recall: Recall, ids: Sequence[str]) -> dict
     if replayer.problem:
         return {}
     ranking = replayer.rank_as_then(recall)
-    return {
-        memory_id: why_left_out(ranking, memory_id, recall.injected_ids, is_search=recall.is_manual)
-        for memory_id in ids
-    }
+    reasons = {}
+    for memory_id in ids:
+        reason = why_left_out(ranking, memory_id, recall.injected_ids, is_search=recall.is_manual)
+        ranked = ranking.find(memory_id)
+        reasons[memory_id] = f"{reason} (rank {ranked[0]:,})" if ranked else reason
+    return reasons

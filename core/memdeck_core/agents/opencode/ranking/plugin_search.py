@@ -74,7 +74,7 @@ class PluginResults(AgentResults):
         injection = "Injected."
         if memory.id not in self.injected:
             why = why_left_out(self.ranking, memory.id, self.injected, is_search=False)
-            injection = f"Not injected. The reason: {why}."
+            injection = f"Not injected, because {why}."
         return Explanation(f"{reason} {injection}", rank, hit)
 
     def _why_not_ranked(self, memory: Memory) -> str:

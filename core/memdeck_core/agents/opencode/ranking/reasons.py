@@ -20,7 +20,7 @@ def why_left_out(
         if memory_id in ranking.corpus.ids:
             return "it has no usable vector"
         return f"it is not among the newest {ROWS_SEARCHED_PER_SCOPE:,} of a searched scope"
-    rank, hit = ranked
+    _, hit = ranked
     rivals = [found[1] for found in map(ranking.find, given_ids) if found]
     if not rivals:
         return "its score is under the least that the plugin takes"
@@ -28,9 +28,7 @@ def why_left_out(
     if reason is None and not is_search:  # An automatic recall goes on to weigh by category.
         task = task_type(ranking.query.text)
         reason = _why_behind_all(weighed(hit, task), [weighed(rival, task) for rival in rivals])
-    if reason is None:
-        return "a replay would give it, so something differed then"
-    return f"{reason} (rank {rank:,})"
+    return reason or "something differed then: a replay gives it"
 
 
 def _why_behind_all(hit: AgentHit, rivals: Sequence[AgentHit]) -> str | None:
