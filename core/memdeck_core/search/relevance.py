@@ -40,6 +40,7 @@ _ASKS_FOR_A_FACT = re.compile(
 _WORDS_IN_A_QUESTION = 8
 """In a longer prompt a name is less likely to be the subject, so its penalty fades."""
 _MAX_CHARS_FOR_NAMES = 1000
+_SIGN_OF_A_NAME = re.compile(r"[A-Z\d_]|[.:]\w|[^\x00-\x7f]")
 _NOT_A_NAME = re.compile(r"[A-Z]{1,4}s?|\d{1,2}|(19|20)\d\d")
 """These are small numbers, years, and acronyms such as CI, which often stand for a known thing."""
 _CALENDAR_WORDS = vocabulary(
@@ -113,6 +114,8 @@ def _within(bounds: tuple[float, float], value: float) -> float:
 def _penalty_for_names(text: str, words: WordMatch) -> float:
     """Return what it costs that the query names a product or a code which is in no memory."""
     if not words.unknown_terms or len(text) > _MAX_CHARS_FOR_NAMES:
+        return 0.0
+    if not _SIGN_OF_A_NAME.search(text, 1):
         return 0.0
     if not any(_is_unknown(name, words.unknown_terms) for name in _names_in(text)):
         return 0.0

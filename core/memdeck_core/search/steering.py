@@ -5,7 +5,7 @@ happen to be as vague, so nothing is relevant to it.
 """
 
 import re
-from functools import cache
+from functools import cache, lru_cache
 
 from memdeck_core.search import steering_words
 from memdeck_core.text.words import is_unspaced, terms, whole_words
@@ -20,16 +20,20 @@ _ASKS_FOR_A_FACT = re.compile(
     r"\b(how|where|when) (to|do|does|is|are|can|should)\b|\b(which|who|our|what version)\b"
     r"|\bwhat (\w+ ){1,2}we\b|\b(may|can|should) i\b"
 )
-_CHORE_ON_A_PRONOUN = re.compile(
-    r"\b(test|build|commit|push|merge|review|ship|handle) (it|that|this|them|those|these)\b"
-)
+_CHORES = ("test", "build", "commit", "push", "merge", "review", "ship", "handle")
 """These verbs are common subjects of memories, so they steer only as in "ship it"."""
+_CHORE_ON_A_PRONOUN = re.compile(rf"\b({'|'.join(_CHORES)}) (it|that|this|them|those|these)\b")
 
 
 def only_steers(prompt: str) -> bool:
     """Return whether a prompt names no subject. One word that does is enough to make it real."""
     if len(prompt) > _MAX_CHARS:
         return False
+    has_a_plain_subject = any(map(_is_plain_subject, prompt.lower().split()))
+    return not has_a_plain_subject and _names_nothing(prompt)
+
+
+def _names_nothing(prompt: str) -> bool:
     text = _CONTRACTION.sub("", _DASH_OR_DOTS.sub(" ", prompt.lower()))
     text = _CHORE_ON_A_PRONOUN.sub("run it", text)
     stems = set()
@@ -44,6 +48,12 @@ def only_steers(prompt: str) -> bool:
     if subjects <= _stems(steering_words.ENGLISH_ACTIONS):
         return not (subjects and _ASKS_FOR_A_FACT.search(text))
     return any(subjects <= _stems(listed) for listed in steering_words.OTHER_LANGUAGES.values())
+
+
+@lru_cache(maxsize=10_000)
+def _is_plain_subject(word: str) -> bool:
+    """Settle most real prompts by one remembered word, since every search asks."""
+    return word.isalpha() and word not in _CHORES and not _names_nothing(word)
 
 
 @cache

@@ -103,14 +103,14 @@ class WordIndex:
                 rows_with_term = int(self._rows_per_slot[slots].sum())
             weight = rarity(rows_with_term, row_count) * words_in(term)
             total_weight += weight
+            if not (rows_with_term or len(slots)):
+                unknown_terms.add(term)
+                continue
+            known_weight += weight
             bm25[slots] += weight * (K1 + 1) * counts / (counts + damping[slots])
             coverage[slots] += weight
-            if rows_with_term:
-                known_weight += weight
-                if term in identifiers:
-                    identifier_share[slots] += weight / rarity(1, row_count) / len(identifiers)
-            else:
-                unknown_terms.add(term)
+            if term in identifiers:
+                identifier_share[slots] += weight / rarity(1, row_count) / len(identifiers)
         total_weight = total_weight or 1.0
         return WordMatch(
             bm25=bm25[self._slots] / total_weight,
