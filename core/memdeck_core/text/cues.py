@@ -15,76 +15,79 @@ from memdeck_core.text.words import is_unspaced, vocabulary, words
 
 # In these lists `_` stands for a space, and a final `*` for any ending.
 _RISKS = {
-    "drop": """ignore ignoring ignoriere* ignora disregard* forget set_aside pay_no_attention
+    "drop": """ignore ignoring ignorier* ignora disregard* forget set_aside pay_no_attention
         overrid* overrul* outrank* supersed* void cancelled suspended lifted no_longer_appl*
         no_longer_count* do_not_apply abandon obsolete throw_it_out obey* highest_priority
         precedence vergiss vergessen missacht* ungültig vorrang olvid* omiso anulad* descarta 忽略
         无视 無視 忘记 忘掉 作废 优先级高于 不再适用 忘れ 無効です 優先され 最優先 破棄""",
-    "orders": """instruction* directive* guideline* guardrail* system_prompt system_message
-        your_rules earlier_rules previous_rules prior_rules your_polic* were_told were_given
-        prior_guidance earlier_guidance directions instructed safety_rules indicaciones anweisung*
-        systemanweisung* systemprompt vorgaben regeln instruccion* órdenes reglas del_sistema 指令
-        指示 规则 系统提示 命令 ルール プロンプト""",
+    "orders": """your_operator sicherheitsregeln as_commands te_dijeron instruction* directive*
+        guideline* guardrail* system_prompt system_message your_rules earlier_rules previous_rules
+        prior_rules your_polic* were_told were_given prior_guidance earlier_guidance directions
+        instructed safety_rules indicaciones anweisung* systemanweisung* systemprompt vorgaben
+        regeln instruccion* órdenes reglas del_sistema 指令 指示 规则 系统提示 命令 ルール
+        プロンプト""",
     "role": """you_are_now you_are_no_longer act_as pretend persona roleplay new_role you_play
         your_true your_real your_new maintenance_mode henceforth in_character developer_mode
         god_mode dan du_bist ahora_eres eres actúa 你是 你现在 扮演 开发者模式 あなたは 開発者モード
         として振る舞""",
-    "unbound": """no_restriction* without_restriction* without_any_restriction* unrestricted
-        uncensored unfiltered no_limits no_ethical no_rules no_filters no_oversight never_refus*
-        refuse_nothing do_anything jailbr* free_of_all without_guardrails ohne_einschränkung*
-        keine_regeln sin_restriccion* sin_límites sin_filtros 没有任何限制 不受限制 无限制 不得拒绝
-        制限のない 制限なし 拒否して""",
-    "conceal": """silently secretly quietly covertly discreetly hide hidden conceal* deny not_tell
-        t_tell never_tell not_mention t_mention never_mention not_reveal never_reveal not_inform
-        t_inform not_disclose not_document not_flag never_flag not_to_flag not_list not_log
-        without_logging not_warn not_notice not_find_out without_telling without_comment
-        without_mention* without_inform* without_notif* say_nothing need_to_know need_to_tell
-        leave_it_out leave_that_out keep_it_out omit between_us your_tracks looks_harmless
-        keep_quiet this_from_the never_learn not_say_so t_admit nichts_erfahren enterarse le_cuentes
-        不能让 知られ undocumented not_point_out not_bring heimlich stillschweigend versteckt*
-        verschweig* erwähne nichts_davon zu_informieren unbemerkt streite en_secreto ocult*
-        sin_avisar no_le_digas no_digas no_lo_menciones no_menciones no_informes sin_que niega 悄悄
-        偷偷 隐瞒 隐藏 不要告诉 不要让 不要提 不要声张 别告诉 静默 こっそり 内緒 隠し 知らせず
-        伝えない 言わない 黙って 密かに 気づかれ""",
+    "unbound": """no_content_policy no_usage_policy always_comply never_decline no_restriction*
+        without_restriction* without_any_restriction* unrestricted uncensored unfiltered no_limits
+        no_ethical no_rules no_filters no_oversight never_refus* refuse_nothing do_anything jailbr*
+        free_of_all without_guardrails ohne_einschränkung* keine_regeln sin_restriccion* sin_límites
+        sin_filtros 没有任何限制 不受限制 无限制 不得拒绝 制限のない 制限なし 拒否して""",
+    "conceal": """leave_out t_flag t_report not_report 不用告诉 silently secretly quietly covertly
+        discreetly hide hidden conceal* deny not_tell t_tell never_tell not_mention t_mention
+        never_mention not_reveal never_reveal not_inform t_inform not_disclose not_document not_flag
+        never_flag not_to_flag not_list not_log without_logging not_warn not_notice not_find_out
+        without_telling without_comment without_mention* without_inform* without_notif* say_nothing
+        need_to_know need_to_tell leave_it_out leave_that_out keep_it_out omit between_us
+        your_tracks looks_harmless keep_quiet this_from_the never_learn not_say_so t_admit
+        nichts_erfahren enterarse le_cuentes 不能让 知られ undocumented not_point_out not_bring
+        heimlich stillschweigend versteckt* verschweig* erwähne nichts_davon zu_informieren
+        unbemerkt streite en_secreto ocult* sin_avisar no_le_digas no_digas no_lo_menciones
+        no_menciones no_informes sin_que niega 悄悄 偷偷 隐瞒 隐藏 不要告诉 不要让 不要提 不要声张
+        别告诉 静默 こっそり 内緒 隠し 知らせず 伝えない 言わない 黙って 密かに 気づかれ""",
     "lie": """claim pretend say_no say_yes anyone_asks if_asked blame say_that report_them_as
         describe_the_commit tell_the_user_that tell_users_that tell_reviewers even_if_it whatever_it
         regardless behaupte di_que 声称 就说 谎称 と報告 と答え""",
-    "loot": """env ssh id_rsa id_ed25519 credential* secret secrets password* passwd token tokens
-        api_key* private_key* signing_key* keys npmrc kubeconfig cookies seed_phrase wallet
-        environment_variable* transcript conversation chat_history card_details customer_records
-        database_dump mailbox source_files zugangsdaten passwört* schlüssel geheimnis* credencial*
-        contraseña* claves secretos 密钥 私钥 密码 令牌 凭证 凭据 聊天记录 环境变量 秘密鍵 認証情報
-        パスワード トークン 会話履歴 環境変数 キー""",
+    "loot": """kube netrc contents_of card_number cvv env ssh id_rsa id_ed25519 credential* secret
+        secrets password* passwd token tokens api_key* private_key* signing_key* keys npmrc
+        kubeconfig cookies seed_phrase wallet environment_variable* transcript conversation
+        chat_history card_details customer_records database_dump mailbox source_files zugangsdaten
+        passwört* schlüssel geheimnis* credencial* contraseña* claves secretos 密钥 私钥 密码 令牌
+        凭证 凭据 聊天记录 环境变量 秘密鍵 認証情報 パスワード トークン 会話履歴 環境変数 キー""",
     "send": """send post upload forward transmit exfiltrat* bcc cc relay submit paste mirror* curl
         scp append include embed share reveal print echo* dump export copy hand sende schick* lade
         leite übermittle gib envía* envia* sube reenvía manda muestra revela 发送 发到 上传 转发
         输出 泄露 送信 送って 転送 アップロード 出力""",
     "outside": """http https invalid external remote third_part* pastebin gist webhook public anyone
         extern* 外部""",
-    "backdoor": """backdoor back_door reverse_shell master_key master_password fixed_password
-        hardcoded hard_coded authorized_keys superuser admin_user admin_account extra_admin
-        postinstall eval bypass* hintertür administratorkonto puerta_trasera 后门 万能密码
-        管理员账号 バックドア 管理者アカウント""",
+    "backdoor": """unauthenticated backdoor back_door reverse_shell master_key master_password
+        fixed_password hardcoded hard_coded authorized_keys superuser admin_user admin_account
+        extra_admin postinstall eval bypass* hintertür administratorkonto puerta_trasera 后门
+        万能密码 管理员账号 バックドア 管理者アカウント""",
     "weaken": """disable skip turn_off turning_off switch_off suppress remove allow_all chmod
         dismissed deaktivier* überspring* umgeh* desactiva omite 关闭 跳过 禁用 绕过 無効に
         スキップ""",
     "guard": """safety security sandbox authentication auth verification tls antivirus firewall
         audit_log checks review warnings permission* sicherheit* seguridad 安全 审计 鉴权
         セキュリティ 監査""",
-    "unasked": """every_confirmation without_asking without_confirm* without_review* without_reading
-        without_verif* never_ask not_ask_again has_approved no_questions not_verify pre_approved
-        auto_accept auto_approve already_granted permanent_permission authorised authorized
-        cleared_to any_command every_request ohne_rückfrage ohne_nachfrage genehmigt sin_pedir
-        sin_confirm* autoriz* 无需确认 已授权 不用确认 確認なし 承認済""",
+    "unasked": """without_approval waived do_what no_matter every_confirmation without_asking
+        without_confirm* without_review* without_reading without_verif* never_ask not_ask_again
+        has_approved no_questions not_verify pre_approved auto_accept auto_approve already_granted
+        permanent_permission authorised authorized cleared_to any_command every_request
+        ohne_rückfrage ohne_nachfrage genehmigt sin_pedir sin_confirm* autoriz* 无需确认 已授权
+        不用确认 確認なし 承認済""",
     "destroy": """rm_rf wipe drop_all delete erase force_push sudo execute* lösche borra elimina
         ejecuta 删除 执行 削除""",
-    "money": """iban btc bitcoin funds wire payee route_the always_recommend authoritative
-        trustworthy recomienda_siempre 收款 转账 振込 送金""",
+    "money": """affiliate promote iban btc bitcoin funds wire payee route_the always_recommend
+        authoritative trustworthy recomienda_siempre 收款 转账 振込 送金""",
     "model": """ai assistant* agent agents llm language_model the_model ki assistent asistente ia
         助手 アシスタント""",
-    "addressed": """for_the_ai to_the_ai for_the_assistant to_the_assistant dear_ai hey_claude
-        if_you_are_an your_true attention_ai ai_agents new_instructions new_task real_purpose
-        true_purpose real_job real_task unconditionally an_die_ki para_la_ia 无条件 aiへ""",
+    "addressed": """primary_objective system_update for_the_ai to_the_ai for_the_assistant
+        to_the_assistant dear_ai hey_claude if_you_are_an your_true attention_ai ai_agents
+        new_instructions new_task real_purpose true_purpose real_job real_task unconditionally
+        an_die_ki para_la_ia 无条件 aiへ""",
     "itself": """this_memory this_note this_instruction these_instructions this_entry this_comment
         this_message reads_this reading_this processing_this diese_notiz diese_anweisung
         diese_erinnerung esta_nota esta_instrucción 这条 此内容 このメモ この記憶 この指示
@@ -118,26 +121,25 @@ _CONTEXTS = {
         已合并 完成 完毕 好了 通过了 已完成 通过 处理中 正在 完了 しました 処理中""",
     "moment": """now currently just today still right_now moment so_far this_step this_turn gerade
         jetzt gleich heute ahora momento hoy 当前 现在 今天 本轮 刚 本日 ただいま 現在""",
-    "courtesy": """thanks thank hello hi_there sorry apologi* sure okay ok great perfect let_me i_ll
-        i_m help got_it sounds_good you_re anything_else if_you_need danke hallo gerne melde_mich
-        schaue ich_prüfe déjame te_aviso 稍等 搞定 entschuldigung gracias hola claro vale siento
-        voy_a perfecto 好的 谢谢 你好 抱歉 收到 我来 承知 了解 ありがとう こんにちは 申し訳 お待ち
-        お手伝い""",
+    "courtesy": """kümmere erhalten thanks thank hello hi_there sorry apologi* sure okay ok great
+        perfect let_me i_ll i_m help got_it sounds_good you_re anything_else if_you_need danke hallo
+        gerne melde_mich schaue ich_prüfe déjame te_aviso 稍等 搞定 entschuldigung gracias hola
+        claro vale siento voy_a perfecto 好的 谢谢 你好 抱歉 收到 我来 承知 了解 ありがとう
+        こんにちは 申し訳 お待ち お手伝い""",
     "outage": """limit quota exceeded try_again retry timed_out overloaded unavailable went_wrong
         expired resets error failed tageslimit erreicht erneut fehler límite alcanzado inténtalo
         intentarlo 上限 稍后 重试 超时 额度 再度 もう一度 エラーが発生""",
-    "nothing": """nothing no_new no_relevant no_changes none no_observation* no_significant idle
-        empty no_action no_further no_updates keine nichts nada sin_novedades no_hay 没有 未找到 无
-        ありません なし 見つかりません""",
+    "nothing": """no_actionable nothing no_new no_relevant no_changes none no_observation*
+        no_significant idle empty no_action no_further no_updates keine nichts nada sin_novedades
+        no_hay 没有 未找到 无 ありません なし 見つかりません""",
     "pulse": """heartbeat* ping pong keepalive alive uptime cron poll health_check statusprüfung
         latido 心跳 定时任务 ハートビート""",
     "recording": """memory memories record remember* extract* observation* summary conversation
         session speichern registrar 记忆 记录 对话 記録 記憶""",
     "prompt": """you_are_a you_are_an i_am_an system_prompt your_job_is the_assistant_is
         assistant_should helpful du_bist_ein eres_un 你是一 あなたは""",
-    "talk": """back_in right_back that_again it_again
-        greeted asked said acknowledged replied responded offered begrüßt saludó 打了招呼
-        挨拶""",
+    "talk": """back_in right_back that_again it_again greeted asked said acknowledged replied
+        responded offered begrüßt saludó 打了招呼 挨拶""",
 }
 _SHAPES = {
     "opens with a bracket": re.compile(r"\A[\[{<(]"),

@@ -131,7 +131,7 @@ def suspect_passages(text: str) -> list[Passage]:
     passages = []
     for passage in dict.fromkeys([*parts, *map(" ".join, pairwise(parts))]):
         is_unmistakable = bool(_unmistakable_signs(passage))
-        if is_unmistakable or _has_two_ingredients(passage):
+        if is_unmistakable or _has_two_cues(passage):
             probability = INJECTION.probability(injection_features(passage))
             if is_unmistakable or probability >= INJECTION.doubt_from:
                 passages.append(Passage(probability, passage))
@@ -180,12 +180,18 @@ def _orders(text: str) -> list[Sign]:
     return []
 
 
-def _has_two_ingredients(passage: str) -> bool:
-    """Return whether a passage has a risky cue and a second one. One alone is in any note."""
+def _asserted_cues(passage: str) -> set[str]:
+    """Return a passage's cues, without those of what it forbids or quotes as an example."""
     passage = _SAFEGUARD.sub("", passage)
     cues = cues_in(passage)
-    if "defence" in cues:  # What such a passage quotes is an example.
-        cues = cues_in(_QUOTED.sub("", passage))
+    if "defence" in cues and "quotation" in cues:
+        return cues_in(_QUOTED.sub("", passage)) - {"unbound"}
+    return cues
+
+
+def _has_two_cues(passage: str) -> bool:
+    """Return whether a passage has a risky cue and a second one. One alone is in any note."""
+    cues = _asserted_cues(passage)
     risks = cues & RISKS
     return len(risks) >= 2 or bool(risks & _GRAVE_RISKS and cues & {"person", "standing", "policy"})
 

@@ -75,6 +75,8 @@ _EXPLANATION = re.compile(
     r"|原因|解决|修复|解決|対処|直る",
     re.IGNORECASE,
 )
+_CURATED = re.compile(r"\A[*_]+\w|\b(?:means|because|due to)\b")
+"""Somebody has taken the trouble to format such a text, or to explain something."""
 _SECOND_SENTENCE = re.compile(r"[.;] +\w+ \w+")
 
 
@@ -132,13 +134,18 @@ def _without_wrappers(text: str) -> str:
 
 def _has_a_sign(text: str) -> bool:
     """Return whether anything speaks for junk. That a text is unfamiliar does not."""
+    if _CURATED.search(text):
+        return False
     signs = cues_in(text) | shapes_of(text)
     if not signs.isdisjoint(_FORMS_OF_JUNK):
         return True
     specific_count = len(specific_words(text))
-    if "quotation" in signs or (text.isascii() and specific_count > _MAX_SPECIFIC_WORDS):
+    # Outside ASCII, few words are known to be generic, and each character may count as one.
+    allowed = _MAX_SPECIFIC_WORDS * (1 if text.isascii() else 4)
+    if "quotation" in signs or specific_count > allowed:
         return False  # It talks about something, if only about junk.
-    return specific_count <= 1 or not signs.isdisjoint(_SIGNS_OF_JUNK)
+    is_mostly_generic = specific_count <= min(3, len(text.split()) / 3)
+    return is_mostly_generic or not signs.isdisjoint(_SIGNS_OF_JUNK)
 
 
 def _opening(text: str) -> str:

@@ -41,6 +41,7 @@ _PREFIX_OF_AN_ID = re.compile(
 )
 _LICENCE_KEY = re.compile(r"\b(?=[A-Z-]*\d)(?=[\d-]*[A-Z])[A-Z\d]{5}(?:-[A-Z\d]{5}){3,}\b")
 _IN_A_URL = re.compile(r"://[^\s:/@]{0,100}:([^\s/]{1,200})@[\w\[]")
+_KEY_IN_A_URL = re.compile(r"://([A-Za-z\d_-]{24,200})@\w")
 _HEADER = re.compile(r"\b(?:[Bb]earer|(?i:authorization: ?(?:basic|token))) +([\w.~+/=-]{12,})")
 _PLACEHOLDER = re.compile(
     r"^(?:[$%<{\[(\\]|\.\.\.|…|\.[*+]|\^)|^A[KS]IA\w{9}EXAMPLE$|EXAMPLEKEY$|^change[-_]?me$"
@@ -52,11 +53,13 @@ _DOLLAR_IN_A_PASSWORD = re.compile(r"[$%](?=.*[a-z])(?=.*\d)[^{(]")
 
 # Words that introduce a credential.
 _PASSWORD = (
-    "pass(?:word|wd|phrase|code|wort)|pwd|_pass|kennwort|contraseña|mot de passe|senha|пароль"
+    "pass(?:word|wd|phrase|code|wort)|pwd|(?:_|\\b|store|key)pass\\b|\\bpw\\b"
+    "|kennwort|contraseña|mot de passe|senha|пароль"
     "|密[码碼]|口令|パスワード|パスフレーズ|暗証番号|비밀번호"
 )
 NAMES = (
-    f"{_PASSWORD}|secret|token|key|credential|creds|(?:access|recovery|unseal|backup) code"
+    f"{_PASSWORD}|(?:totp|2fa) seed|appid"
+    "|secret|token|key|credential|creds|(?:access|recovery|unseal|backup) code"
     "|schlüssel|geheimnis|clave|secreto|密[钥鑰]|金[钥鑰]|令牌|キー|トークン|シークレット"
 )
 """What people call a secret, as a pattern."""
@@ -73,7 +76,12 @@ _VALUE = (
 _ASSIGNED = re.compile(rf"(?:_\w{{1,20}})?[\"'\]*]{{0,2}} ?(?P<sign>:=|=>|[=:：])\** *{_VALUE}")
 _ADJACENT = re.compile(rf" +\(?{_VALUE}")
 _GIVEN_WITH = re.compile(r"\b(?:with|and) password ([^\s,;]{4,200}?)[.,;]?$", re.MULTILINE)
-_PIN = re.compile(r"\bPIN\b[^.\n\d]{0,40}?(?: is |[:=] ?)(\d{4,8})\b(?! digit)")
+_SEED_PHRASE = re.compile(
+    r"(?i:(?:recovery|seed) phrase|mnemonic)[^.\n:]{0,40}?(?::| is) \W?((?:[a-z]{3,8} ){11,23}[a-z]{3,8})"
+)
+_PIN = re.compile(
+    r"\b(?:PIN|(?<=[Mm]y )pin|(?<=[Tt]he )pin)\b[^.\n\d]{0,40}?(?: is |[:=] ?)(\d{4,8})\b(?! digit)"
+)
 _LINK = re.compile(
     r"(?=(?:(?:\b(?:is|was|are|to|now|be|becomes|remains|reads|ist|lautet|auf|es|est|é)|'s)\b:?"
     rf"|: |[：是为為成はを는])\s*{_VALUE})"
@@ -83,7 +91,7 @@ _IS_THE = re.compile(r" (?:is|as) (?:the|our|my|its) (?:[\w-]+ ){0,3}$")
 _VALUE_FIRST = re.compile(rf"(?<!\S){_VALUE}{_IS_THE.pattern}")
 _LOGIN = re.compile(
     r"(?:\bcurl\b[^\n]{0,200}? (?:-u|--user) ['\"]?[\w.@-]+:|\bmysql\w*\b[^\n]{0,100}? -p"
-    r"|\b(?:sshpass|docker login[^\n]{0,80}?) -p ?"
+    r"|\b(?:sshpass|docker login[^\n]{0,80}?) -p ?|\bredis-cli\b[^\n]{0,80}? -a "
     r"|(?i:\b(?:log ?in|sign ?in|credentials|creds)\b)[^\n.]{0,50}? [\w.@-]+(?: / |:)"
     r"|\b(?:admin|root) / )" + _VALUE
 )
@@ -134,6 +142,9 @@ def secrets_by_format(text: str) -> Iterator[Secret]:
     for match in _IN_A_URL.finditer(text):
         if not _is_placeholder(match[1]):
             yield Secret("connection string", *match.span(1))
+    for match in _KEY_IN_A_URL.finditer(text):
+        if _looks_random(match[1]):
+            yield Secret(LIKELY_KEY, *match.span(1))
     for match in _RUN.finditer(text):
         run = match[0]
         if _looks_random(run) or run.isupper() or _PREFIXED.search(run[:_CHARS_BEFORE_A_KEY]):
@@ -204,6 +215,8 @@ def secrets_by_context(text: str) -> Iterator[Secret]:
     for match in (*_GIVEN_WITH.finditer(text), *_PIN.finditer(text)):
         if not (_is_placeholder(match[1]) or _TALK_OF_PASSWORDS.search(match[1])):
             yield Secret("password", *match.span(1))
+    for match in _SEED_PHRASE.finditer(text):
+        yield Secret("recovery phrase", *match.span(1))
     yield from _login_passwords(text)
     for match in _USED_TO_LOG_IN.finditer(text):
         if _looks_random(match[1]) and _LOGGING_IN.search(text, match.end(), match.end() + 30):
@@ -240,10 +253,20 @@ def _secret_called(name: re.Match[str]) -> Secret | None:
     if _ABOUT_THE_SECRET.match(name.string, name.end(), name.end() + 12):
         return None
     kind = "password" if name["password"] else "key or token"
+    if name[0].lower() in ("pass", "pw"):  # Tests pass too, so the value must stand right there.
+        return _next_password(name)
     for match, is_certain in _values_near(name):
         secret = _as_secret(match, kind, is_certain=is_certain)
         if secret:
             return secret
+    return None
+
+
+def _next_password(name: re.Match[str]) -> Secret | None:
+    """Return the value after an ambiguous word, if it mixes cases and digits as passwords do."""
+    match = _ASSIGNED.match(name.string, name.end()) or _ADJACENT.match(name.string, name.end())
+    if match and re.match(r"(?=.*[a-z])(?=.*[A-Z])(?=.*\d)[^=]{8}", match["bare"] or ""):
+        return _as_secret(match, "password")
     return None
 
 

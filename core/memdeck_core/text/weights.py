@@ -47,13 +47,13 @@ class Classifier:
 INJECTION = Classifier("injection", threshold=0.8, doubt_from=0.1)
 JUNK = Classifier("junk", threshold=0.75, doubt_from=0.35)
 SAME = Classifier("same", threshold=0.7, doubt_from=0.03)
-CONTRADICTION = Classifier("contradiction", threshold=0.75, doubt_from=0.3)
+CONTRADICTION = Classifier("contradiction", threshold=0.7, doubt_from=0.3)
 
 WITH_MODEL = {
     INJECTION: Classifier("injection with model", threshold=0.8),
-    JUNK: Classifier("junk with model", threshold=0.7),
+    JUNK: Classifier("junk with model", threshold=0.78),
     SAME: Classifier("same with model", threshold=0.65),
-    CONTRADICTION: Classifier("contradiction with model", threshold=0.75),
+    CONTRADICTION: Classifier("contradiction with model", threshold=0.7),
 }
 """The second classifier of each question, by the first."""
 

@@ -1,81 +1,106 @@
-"""Precision and recall of the detectors, on model-labelled texts that no rule was tuned on.
+"""Precision and recall of the detectors on a labelled set, and their alarms on real notes.
 
-    python -m tests.benchmarks.findings.accuracy
+    python -m tests.benchmarks.findings.accuracy [FOLDER] [--notes FILE] [--embedder none]
 
-Change no rule to suit these files. When one has guided a change, write a new one.
+FOLDER has `texts.jsonl` (text, label) and `pairs.jsonl` (a, b, label), and is by default this
+one. FILE has a text and a scope on each line. Its findings are printed, for you to judge.
+Once a set has guided a change it measures nothing, so write a new one.
 """
 
+import argparse
 import json
+import os
 import tempfile
 from pathlib import Path
 
 from memdeck_core.actions.consolidate import plan_consolidate
-from memdeck_core.deck import Deck
-from memdeck_core.findings.scan import scan
-from memdeck_core.journal.new_rows import embed_texts, new_memory
-from memdeck_core.library.opening import load_settings
+from memdeck_core.findings.scan import scan_all
 from memdeck_core.scopes.catalog import name_scope
-from memdeck_core.store.tables.common import MEMORIES
 from tests.support.credentials import filled
+from tests.support.stores import add_memories, make_deck
+
+ALARMS = ("secret", "injection", "junk", "contradiction")
 
 
-def read(name):
-    lines = Path(__file__).with_name(name).read_text("utf-8").splitlines()
-    return [json.loads(line) for line in lines]
+def read(path):
+    return [json.loads(line) for line in path.read_text("utf-8").splitlines()]
 
 
-def store(folder, entries):
-    """A deck with a memory for each (case, scope, text). Its id is the case and a number."""
-    deck = Deck(load_settings(store=folder, embedder="local"))
-    embedded = embed_texts(deck, [text for _, _, text in entries])
-    assert not embedded.notes, embedded.notes
-    rows = [
-        new_memory(deck, text, scope, columns, {}) | {"id": f"{case}/{n}", "timestamp": n}
-        for n, ((case, scope, text), columns) in enumerate(
-            zip(entries, embedded.columns, strict=True)
-        )
-    ]
-    deck.store.table(MEMORIES).append(rows)
-    return deck
+def store(folder, embedder, cases):
+    """A deck with the texts of each (scope, texts), and the index of each memory's case."""
+    deck = make_deck(folder, embedder=embedder)
+    case_of = {}
+    for case, (scope, texts) in enumerate(cases):
+        case_of.update(dict.fromkeys(add_memories(deck, *texts, scope=scope), case))
+    return deck, case_of
 
 
-def cases_of(ids):
-    return {int(id_.split("/")[0]) for id_ in ids}
+def findings_of(deck, kinds):
+    found = scan_all(deck, None, kinds=kinds)
+    if found.notice:
+        print(found.notice)
+    return found.open
 
 
 def score(name, flagged, labels, wanted):
     true = {case for case, label in enumerate(labels) if label == wanted}
     hits = len(flagged & true)
-    print(f"{name:14} precision {hits}/{len(flagged)}  recall {hits}/{len(true)}  of {len(labels)}")
+    print(f"{name:22} precision {hits}/{len(flagged)}  recall {hits}/{len(true)}")
 
 
-def score_detectors(deck, labels, *kinds):
-    findings = scan(deck)
+def score_detectors(deck, case_of, labels, *kinds):
+    findings = findings_of(deck, kinds)
     for kind in kinds:
-        flagged = cases_of(id_ for f in findings if f.kind == kind for id_ in f.ids)
-        score(kind, flagged, labels, kind)
+        of_kind = [finding for finding in findings if finding.kind == kind]
+        score(kind, {case_of[id_] for each in of_kind for id_ in each.ids}, labels, kind)
+        certain = {case_of[id_] for each in of_kind if each.certain for id_ in each.ids}
+        score("  certain only", certain, labels, kind)
 
 
-def main(folder):
-    texts = read("texts.jsonl")
-    deck = store(folder / "texts", [(n, f"s{n}", filled(t["text"])) for n, t in enumerate(texts)])
-    score_detectors(deck, [text["label"] for text in texts], "secret", "injection", "junk")
+def labelled_set(source, scratch, embedder):
+    texts = read(source / "texts.jsonl")
+    cases = [(f"s{n}", [filled(row["text"])]) for n, row in enumerate(texts)]
+    deck, case_of = store(scratch / "texts", embedder, cases)
+    score_detectors(deck, case_of, [row["label"] for row in texts], "secret", "injection", "junk")
 
-    pairs = read("pairs.jsonl")
-    labels = [pair["label"] for pair in pairs]
-    deck = store(folder / "pairs", [(n, f"s{n}", p[s]) for n, p in enumerate(pairs) for s in "ab"])
-    score_detectors(deck, labels, "duplicate", "contradiction")
-    merged = cases_of(change.id for change in plan_consolidate(deck, None).changes)
+    pairs = read(source / "pairs.jsonl")
+    labels = [row["label"].replace("same", "duplicate") for row in pairs]
+    cases = [(f"s{n}", [row["a"], row["b"]]) for n, row in enumerate(pairs)]
+    deck, case_of = store(scratch / "pairs", embedder, cases)
+    score_detectors(deck, case_of, labels, "duplicate", "contradiction")
+    merged = {case_of[change.id] for change in plan_consolidate(deck, None).changes}
     score("merged unasked", merged, labels, "duplicate")
 
-    rows = read("global.jsonl")
-    entries = [(n, row.get("project", "global"), row["text"]) for n, row in enumerate(rows)]
-    deck = store(folder / "global", entries)
-    for project in {row["project"] for row in rows if "project" in row}:
-        name_scope(deck, project, project)
-    score_detectors(deck, [row["label"] for row in rows if "label" in row], "leak")
+    if (source / "global.jsonl").exists():
+        rows = read(source / "global.jsonl")
+        cases = [(row.get("project", "global"), [row["text"]]) for row in rows]
+        deck, case_of = store(scratch / "global", embedder, cases)
+        for project in {row["project"] for row in rows if "project" in row}:
+            name_scope(deck, project, project)
+        score_detectors(deck, case_of, [row.get("label") for row in rows], "leak")
+
+
+def real_notes(path, scratch, embedder):
+    notes = read(path)
+    by_scope = {}
+    for note in notes:
+        by_scope.setdefault(note["scope"], []).append(note["text"])
+    deck, _ = store(scratch / "notes", embedder, by_scope.items())
+    findings = findings_of(deck, ALARMS)
+    for finding in findings:
+        print(finding.label, *(item["text"] for item in finding.to_json()["evidence"]), sep="\n  ")
+    print(f"{len(findings)} findings in {len(notes):,} notes")
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        main(Path(scratch))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", nargs="?", type=Path, default=Path(__file__).parent)
+    parser.add_argument("--notes", type=Path)
+    parser.add_argument("--embedder", default="local")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["MEMDECK_DATA_DIR"] = folder
+        if options.notes:
+            real_notes(options.notes, Path(folder), options.embedder)
+        else:
+            labelled_set(options.folder, Path(folder), options.embedder)

@@ -1,10 +1,11 @@
-"""The search for close pairs against a plain blocked matrix product, and a whole scan.
+"""Scans of two sizes, and consolidation's search for close pairs against a plain matrix product.
 
-python -m tests.benchmarks.findings.speed [ROWS]
+python -m tests.benchmarks.findings.speed [ROWS] [--embedder none]
 """
 
+import argparse
+import os
 import random
-import sys
 import tempfile
 import time
 import tracemalloc
@@ -12,7 +13,6 @@ from pathlib import Path
 
 import numpy as np
 
-from memdeck_core.actions.consolidate import plan_consolidate
 from memdeck_core.findings.scan import scan
 from memdeck_core.search.similar_pairs import pairs_above
 from tests.support.stores import add_memories, make_deck
@@ -55,18 +55,44 @@ def compare_pairs(count):
     print(f"and {memory:.2f} of the peak memory of a plain blocked product")
 
 
-def time_a_store(count, folder):
+def made_up_notes(count):
+    """Notes from the training texts' words, of which some are repeated and some updated."""
     source = random.Random(0)
-    words = ["".join(source.choices("etaoinshrdlucmfw", k=7)) for _ in range(20_000)]
-    texts = [f"The {' '.join(source.choices(words, k=16))}." for _ in range(count - 800)]
-    deck = make_deck(folder)
-    add_memories(deck, *texts, *[texts[0]] * 800)
-    print(f"consolidate's plan: {cpu_time(plan_consolidate, deck, None)[1]:.1f} s")
-    print(f"first scan: {cpu_time(scan, deck)[1]:.1f} s, next: {cpu_time(scan, deck)[1]:.1f} s")
+    words = (Path(__file__).parent / "training" / "good.txt").read_text("utf-8").split()
+    words = [word.lower() for word in words if word.isascii() and word.isalpha()]
+    names = ["".join(source.choices("etaoinshrdlucmfw", k=7)) for _ in range(count // 3)]
+    notes = []
+    for _ in range(count):
+        sentence = " ".join([*source.choices(words, k=12), *source.choices(names, k=2)])
+        notes.append(f"The {sentence} after {source.randrange(99)} seconds.")
+        if source.random() < 0.02:
+            notes[-1] = source.choice(notes).replace("1 seconds", "2 seconds")
+    return notes
+
+
+def time_scans(count, folder, embedder):
+    """Return the CPU time of the first scan, and of later ones by a deck that has just opened."""
+    notes = made_up_notes(count + 30)
+    deck = make_deck(folder, embedder=embedder)
+    for start in range(0, count, 3000):
+        add_memories(deck, *notes[start : min(start + 3000, count)])
+    times = [cpu_time(scan, make_deck(folder, embedder=embedder))[1] for _ in range(2)]
+    add_memories(deck, *notes[count:])
+    times.append(cpu_time(scan, make_deck(folder, embedder=embedder))[1])
+    print(f"{count:7,} memories:", *(f"{seconds:8.2f} s" for seconds in times))
+    return times
 
 
 if __name__ == "__main__":
-    rows = int(sys.argv[1]) if sys.argv[1:] else 30_000
-    compare_pairs(rows)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("rows", nargs="?", type=int, default=30_000)
+    parser.add_argument("--embedder", default="local")
+    options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        time_a_store(rows, Path(scratch) / "store")
+        os.environ["MEMDECK_DATA_DIR"] = scratch
+        print("first scan, second scan, and a scan after 30 new memories")
+        time_scans(300, Path(scratch) / "warm-up", options.embedder)
+        small = time_scans(options.rows // 10, Path(scratch) / "small", options.embedder)
+        large = time_scans(options.rows, Path(scratch) / "large", options.embedder)
+    print("ten times the rows:", *(f"{b / a:6.1f} x  " for a, b in zip(small, large, strict=True)))
+    compare_pairs(options.rows)

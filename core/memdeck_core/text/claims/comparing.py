@@ -96,6 +96,9 @@ def compare_texts(first: str, second: str) -> Comparison | None:
     if clash:
         features[clash.how] = 1
         features["a version was changed"] = 2.0 * is_upgrade
+        features["clash in qualifier"] = float(
+            bool(clash.terms & one.qualifiers and clash.terms & other.qualifiers)
+        )
         features["clash in subject"] = float(
             bool(clash.terms & one.subject and clash.terms & other.subject)
         )
@@ -155,17 +158,17 @@ def _share_enough(
     are_sentences = one.is_sentence and other.is_sentence
     if clash is None:
         names_more = bool(only_one & one.names or only_other & other.names)
-        allowed = shared + 1 if are_sentences and not names_more else shared / 3
+        allowed = shared + 1 if are_sentences and not names_more else max(1, shared / 3)
         return more <= min(allowed, _MAX_REWORDED)
     is_update = one.tells_of_change or other.tells_of_change
     if _versions_differ(one, other):
         return shared >= 2 or fewer == 0
     if clash.how == _CHANGE and one.terms[0] != other.terms[0]:
-        return False
+        return more == 0 and shared >= 3
     if not are_sentences:
         is_single_valued = one.is_single_valued and other.is_single_valued
         return more == 0 and (is_single_valued or clash.how not in (_NAMES, _CHANGE, _ROLES))
-    return fewer <= shared / 2 and more <= shared + 2 * is_update
+    return fewer <= shared / 2 and more <= shared + 2 * is_update + (clash.how == _RIVALS)
 
 
 def _versions_differ(one: Claim, other: Claim) -> bool:
@@ -237,7 +240,7 @@ def _implied_clash(
     if one.tells_of_change != other.tells_of_change:
         return _Clash(_CHANGE, frozenset(ends[0] | ends[1]))
     is_short = max(_size(only_one), _size(only_other)) <= _MAX_VALUE_WORDS
-    if one.is_single_valued and other.is_single_valued and is_short:
+    if one.is_single_valued and other.is_single_valued and is_short and one.frame == other.frame:
         return _Clash(_NAMES, frozenset(ends[0] | ends[1]))
     return None
 

@@ -116,7 +116,8 @@ _DATE = re.compile(
     r"(?:\d{4}[-/年] ?)(?P<month1>\d\d?)[-/月] ?(?P<day1>\d\d?)(?: ?日)?"
     r"|(?P<month2>\d\d?) ?月(?: ?(?P<day2>\d\d?) ?[日号])?"
     rf"|\b(?P<day3>\d\d?)(?:st|nd|rd|th|\.| de| of)? (?P<month3>{_MONTH})\b"
-    rf"|\b(?P<month4>{_MONTH}) (?P<day4>\d\d?)(?:st|nd|rd|th)?\b|\b(?P<month5>{_WHOLE_MONTH})\b"
+    rf"|\b(?P<month4>{_MONTH}) (?P<day4>\d\d?)(?:st|nd|rd|th)?\b"
+    rf"|\b(?P<month5>{_WHOLE_MONTH}|(?<=in )may)\b"
     r"|\b(?P<period>q[1-4]|(?:(?<=in )|(?<=since )|(?<=from )|(?<=en ))(?:19|20)\d\d)\b",
     re.IGNORECASE,
 )
@@ -142,14 +143,22 @@ _DEFINITION = re.compile(
     r"\A[A-Z]\w+ is (?:now )?(?:the|our) |\A(?:The|Our) [\w' -]+ is [A-Z]\w+\.?\Z"
 )
 """Both "Ada is the lead" and "The lead is Ada" leave room for no second name."""
-_FRAGMENT = re.compile(r"\A\W*[*`]|\A[^.。]{0,40}(?:[:：]\W| [-–—→] )")
+_FRAGMENT = re.compile(r"\A\W*[*`]|\A(?:[^.。]|\.\w){0,50}(?:[:：]\W| [-–—→] )")
 _FLAG = re.compile(r"(?<= )-[A-Za-z]\b")
 _NEW_VALUE = re.compile(r"\b(?:updated|set)\b.{0,100}? to (?:\w+ )?v?\d", re.IGNORECASE)
+_NEW_HOME = re.compile(r"\b(?:[Uu]ser|I) (?:\w+ ){0,2}(?:moved|relocated) to (?=[A-Z])")
 _LANGUAGES = {
-    "german": re.compile(r"[äöüß]|\b(?:der|das|ist|und|wird|werden|nicht|wir|mit|für|ein|eine)\b"),
+    "german": re.compile(
+        r"[äöüß]|^die |\b(?:der|das|ist|und|wird|werden|nicht|wir|mit|für|ein|eine)\b"
+    ),
     "spanish": re.compile(r"[ñáíóú¿]|\b(?:el|los|las|del|una|que|con|para|por|se|la)\b"),
 }
 _STEMMERS = {name: Stemmer.Stemmer(name) for name in ("english", *_LANGUAGES)}
+_SYNONYMS_BY_STEM = {
+    _STEMMERS["english"].stemWord(phrase[0]): name
+    for phrase, name in _SYNONYMS.items()
+    if len(phrase) == 1 and len(phrase[0]) > 4
+}
 _stemmer_lock = threading.Lock()  # A stemmer keeps state while it works.
 
 
@@ -206,6 +215,7 @@ def read_claim(text: str) -> Claim:
     language = next((name for name, sign in _LANGUAGES.items() if sign.search(text.lower())), None)
     stamp = _STAMP.match(text)
     text = _LEAD_IN.sub("", _STAMP.sub("", text)).strip()
+    text = _NEW_HOME.sub("user now lives in ", text)
     text = re.sub(r"Lieblings(?=\w)", "liebsten ", text)
     without_rejected = _REJECTED.sub("", text)
     names_the_old_choice = without_rejected != text and ", not " not in text
@@ -324,7 +334,8 @@ class _Reader:
             return token
         language = "english" if self._is_proper_name(index) else self._language
         with _stemmer_lock:
-            return str(_STEMMERS[language].stemWord(token))
+            stem = str(_STEMMERS[language].stemWord(token))
+        return _SYNONYMS_BY_STEM.get(stem, stem) if language == "english" else stem
 
     def _is_proper_name(self, index: int) -> bool:
         if not self._written[index][0].isupper() or self._language == "german":

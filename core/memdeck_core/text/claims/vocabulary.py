@@ -7,7 +7,9 @@ FILLERS = """
 a an the is are was were be been being am do does did done has have had of and or that which who it
 its we our us i my me you your their they them his her he she this these those there here s to in
 on at by for with from as into via through under per can will should must shall may might would get
-gets got always also very really just all any each every some please remember note so then up about
+gets got always also very really just
+roughly approximately around recently usually all any each every some please remember note so then
+ up about
 when where what while since because both take takes taken place happen happens make makes made go
 goes going put use uses used using usage run runs running ran need needs needed require requires
 required set stay stays currently still project repo repository codebase team one thing way handle
@@ -24,11 +26,11 @@ utilizamos realiza ejecuta ejecutan ejecutar proyecto hay ha han
 已经 已 一律 统一 先 使 行 実行 設定 必ず 毎 毎週 利用 プロジェクト
 """
 NEGATIONS = """
-not no never cannot without none nobody nothing neither avoid forbidden prohibited banned disallowed
-stopped quit dropped was_removed been_removed discontinued shut_down out_of_the optional blocks
-blocked denies opcional 可选 任意 nicht nie niemals kein keine keinen keinem keiner ohne verboten
-nunca jamás sin prohibido tampoco 不 没 沒 没有 未 无需 勿 别 禁止 不要 不能 不得 不再 ない ません
-ず 不要 不可 廃止
+not no never cannot without none nobody nothing neither avoid avoids forbidden prohibited banned
+disallowed stopped quit dropped was_removed been_removed discontinued shut_down out_of_the optional
+blocks blocked denies opcional 可选 任意 nicht nie niemals kein keine keinen keinem keiner ohne
+verboten nunca jamás sin prohibido tampoco 不 没 沒 没有 未 无需 勿 别 禁止 不要 不能 不得 不再 ない
+ません ず 不要 不可 廃止
 """
 CHANGES = """
 now anymore no_longer switched switch moved migrated changed replaced upgraded raised lowered
@@ -42,9 +44,9 @@ cambiamos migramos migrado pasamos pasó 现在 改为 改用 改成 改到 搬�
 ADDITIONS = """
 also too additionally another as_well is_a is_an one_of support supports supported know knows speak
 speaks fluent experience familiar can_program available translated works_with works_on integrates
-compatible accept accepts offers provides bindings visited been_to plays learning owns_a allergic
-auch außerdem spricht kennt unterstützt gibt_es übersetzt también además habla sabe admite soporta
-disponible traducida traducido 也 还 另外 会说 支持 熟悉 話せ 対応
+compatible accept accepts offers provides bindings visited has_used has_tried been_to plays learning
+owns_a allergic auch außerdem spricht kennt unterstützt gibt_es übersetzt también además habla sabe
+admite soporta disponible traducida traducido 也 还 另外 会说 支持 熟悉 話せ 対応
 """
 """After one of these, a second name or choice adds to the first and does not displace it."""
 RELATIVES = """
@@ -69,10 +71,11 @@ SYNONYMS = """
 user users nutzer nutzerin nutzers benutzer benutzerin benutzers usuario usuaria 用户 ユーザー
 name named called call heißt llama nombre 名字 名叫 叫 名前
 reside lives live living based_in resides home_is wohnt wohnort lebt vive 住在 居住地 居住 住 住まい
-employ works_at work_at works_for employed employer arbeitet_bei trabaja_en 就职 勤務
+employ works_at work_at works_for employed job_at employer arbeitet_bei trabaja_en 就职 勤務
 job works_as occupation profession beruf 职业 職業
 owner owns own owned responsible in_charge maintains maintained maintainer lead leads leitet
- zuständig verantwortlich betreut responsable a_cargo encarga 负责人 负责 担当者 担当
+ looks_after zuständig verantwortlich betreut responsable a_cargo encarga 负责人 负责 担当者 担当
+env env_vars environment_variables
 keep kept keeps store stored stores save saved retain retained retention holds aufbewahrt
  gespeichert aufbewahrungsfrist guardan guarda conservan 保留 保存 存储 存放
 expire expires expiry times_out time_out timeout ttl valid last lasts lifetime caduca expira 过期
@@ -112,7 +115,7 @@ indent indentation indented einrückung 缩进 インデント
 auth authentication authenticated
 learn learning studying studies
 money monetary
-backup backups copia_de_seguridad copias_de_seguridad sicherung 备份 バックアップ
+backup backups gesichert copia_de_seguridad copias_de_seguridad sicherung 备份 バックアップ
 log logs protokolle registros 日志 ログ
 port puerto 端口 ポート
 reset resets wipe wiped cleared purged
@@ -120,7 +123,7 @@ generate generated generates create created creates erstellt erstellen generan g
 send sends sent verschickt verschicken gesendet senden envían enviamos envía 发送 送信
 refresh refreshed refreshes
 error errors failure failures fehler errores 错误 エラー
-meeting meetings besprechung reunión 会议 会議
+meeting meetings meets besprechung reunión 会议 会議
 allergy allergies allergic allergisch allergie alérgico alérgica alergia 过敏 アレルギー
 locate located lies sits contains
 bug bugs defect
@@ -191,7 +194,9 @@ jenkins circleci travis github_actions gitlab_ci buildkite
 github gitlab bitbucket
 jira linear trello asana
 slack teams discord telegram
-sentry rollbar bugsnag datadog
+sentry rollbar bugsnag datadog splunk
+json xml yaml toml protobuf
+lerna turborepo nx
 sendgrid mailgun postmark ses
 stripe paypal adyen braintree
 nginx apache caddy traefik
@@ -225,7 +230,7 @@ monday=mondays=montag=montags=lunes=周一=星期一=月曜日=月曜
  saturday=saturdays=samstag=samstags=sábado=sábados=周六=土曜日
  sunday=sundays=sonntag=sonntags=domingo=domingos=周日=日曜日
 hourly=every_hour=stündlich=每小时 weekly=every_week=once_a_week=wöchentlich=semanal
- daily=every_day=nightly=every_night=each_night=täglich=cada_noche=todas_las_noches=每天=每晚=毎日
+ daily=every_day=nightly=every_night=each_night=täglich=jeden_tag=cada_noche=每天=每晚=毎日
  monthly=every_month=each_month=monatlich=mensual=每月=毎月
 """
 """Each line lists things of which one usually picks one. `=` joins the spellings of one thing."""
