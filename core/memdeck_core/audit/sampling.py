@@ -148,7 +148,11 @@ def draw_audit(
 
 
 def start_comparison(
-    deck: Deck, scope: str | None, fixed_at: int, progress: Progress = no_progress
+    deck: Deck,
+    scope: str | None,
+    fixed_at: int,
+    progress: Progress = no_progress,
+    seed: int | None = None,
 ) -> Audit:
     """Draw and save a short audit that shows whether a fix helped.
 
@@ -165,7 +169,8 @@ def start_comparison(
     lacking = COMPARISON_SIZE - sum(turn.event_id in labelled for turn in before)
     before = list(_eligible(before, labelled, with_empty=True))
 
-    seed = secrets.randbelow(1_000_000)
+    if seed is None:
+        seed = secrets.randbelow(1_000_000)
     rng = random.Random(seed)
     recalls, unknown_after = _draw_calls(deck, scope, after, COMPARISON_SIZE, rng, progress)
     if not recalls:

@@ -9,6 +9,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from memdeck_core.agents.opencode.files import local_scope
+from memdeck_core.audit.model import DEFAULT_LABELS, WANTED_LABELS
+from memdeck_core.audit.records import finish_audit, save_labels
+from memdeck_core.audit.sampling import start_comparison
 from memdeck_core.clock import DAY, HOUR, Clock, system_clock
 from memdeck_core.config.agent import GLOBAL
 from memdeck_core.deck import Deck
@@ -20,12 +23,18 @@ from memdeck_core.demo.stand_ins import (
     tool_part,
 )
 from memdeck_core.errors import BadInputError, RefusedError
+from memdeck_core.journal.applying import apply
 from memdeck_core.library.opening import load_settings
+from memdeck_core.recalls.recalls import recent_turns
 from memdeck_core.scopes.catalog import name_scope
 from memdeck_core.store.location import require_local
 
 CONVERSATIONS = "opencode"
-"""This folder, inside the demo's store, stands for OpenCode's data folder."""
+"""This folder, inside the demo's store, stands for OpenCode's home and data folder."""
+
+_FIX = {"retrieval.recencyBoost": False}
+_FIX_DAYS_AGO = 7
+_AUDITED_PROJECT = "ticket-api"
 
 
 @dataclass(frozen=True)
@@ -34,6 +43,8 @@ class ScriptedTurn:
 
     user: str
     reply: str
+    needs: str = ""
+    """The start of the memory that would help. The demo's audit is labelled from this."""
     shell: str = ""
     search: str = ""
     remember: dict[str, list[str]] = field(default_factory=dict)
@@ -72,7 +83,7 @@ class ScriptedSession:
 def open_demo(folder: Path, clock: Clock = system_clock, *, read_only: bool = False) -> Deck:
     """Build the demo under `folder`. Its deck sees none of the user's settings or caches."""
     write_demo(folder / "demo", clock())
-    return _isolated_deck(folder / "demo", folder / "home", clock, read_only)
+    return _isolated_deck(folder / "demo", folder / "own", clock, read_only)
 
 
 def write_demo(folder: Path, now: int) -> None:
@@ -86,8 +97,10 @@ def write_demo(folder: Path, now: int) -> None:
             f"{folder} is not an empty folder, so the demo was not written there.",
             "Name a folder that is empty, or does not exist yet.",
         )
-    with TemporaryDirectory() as home:
-        deck = _isolated_deck(folder, Path(home), lambda: now, read_only=False)
+    fixed_at = now - _FIX_DAYS_AGO * DAY
+    with TemporaryDirectory() as own_folder:
+        deck = _isolated_deck(folder, Path(own_folder), lambda: now, read_only=False)
+        deck.actor = "demo"
         deck.store.require_writable()  # This accepts the folder only while it is still empty.
         (folder / CONVERSATIONS).mkdir(parents=True)
         database = sqlite3.connect(folder / CONVERSATIONS / "opencode.db")
@@ -95,11 +108,17 @@ def write_demo(folder: Path, now: int) -> None:
             plugin = StandInPlugin(deck)
             opencode = StandInOpenCode(database)
             for session in script:
-                _play_session(session, now, plugin, opencode)
+                if session.days_ago > _FIX_DAYS_AGO:
+                    _play_session(session, now, plugin, opencode)
+            _fix_ranking(deck, fixed_at)
+            for session in script:
+                if session.days_ago <= _FIX_DAYS_AGO:
+                    _play_session(session, now, plugin, opencode)
             plugin.finish()
             names = {session.scope: session.project for session in script}
             for scope, name in names.items():
                 name_scope(deck, scope, name)
+        _audit_the_fix(deck, script, fixed_at)
 
 
 def read_script() -> list[ScriptedSession]:
@@ -115,22 +134,48 @@ def read_script() -> list[ScriptedSession]:
     return sorted(sessions, key=lambda session: (-session.days_ago, session.project))
 
 
-def _isolated_deck(store: Path, home: Path, clock: Clock, read_only: bool) -> Deck:
-    home = home.absolute()
+def _isolated_deck(store: Path, own_folder: Path, clock: Clock, read_only: bool) -> Deck:
+    """Open the store with the agent's files inside it, and memdeck's in `own_folder`."""
+    home = store.absolute() / CONVERSATIONS
+    own_folder = own_folder.absolute()
     settings = load_settings(
         store=store.absolute(),
         agent="opencode",
-        opencode_data=store.absolute() / CONVERSATIONS,
+        opencode_data=home,
         embedder="builtin",
         read_only=read_only,
         environ={
             "HOME": str(home),
-            "MEMDECK_CONFIG_DIR": str(home / "config"),
-            "MEMDECK_DATA_DIR": str(home / "data"),
+            "MEMDECK_CONFIG_DIR": str(own_folder / "config"),
+            "MEMDECK_DATA_DIR": str(own_folder / "data"),
         },
         cwd=home,
     )
     return Deck(settings, clock=clock)
+
+
+def _fix_ranking(deck: Deck, at: int) -> None:
+    """Change the plugin's settings as an operator would have, at that time."""
+    clock = deck.now
+    deck.now = lambda: at
+    apply(deck, deck.agent.plan_settings(_FIX, "Turn off the recency boost"))
+    deck.now = clock
+
+
+def _audit_the_fix(deck: Deck, script: list[ScriptedSession], fixed_at: int) -> None:
+    """Draw the audit that compares turns around the fix, and label it from the script."""
+    sessions = [session for session in script if session.project == _AUDITED_PROJECT]
+    scope = sessions[0].scope
+    needs = {turn.user: turn.needs for session in sessions for turn in session.turns}
+    queries = {turn.event_id: turn.query for turn in recent_turns(deck, scope)}
+    memories = deck.memories()
+    audit = start_comparison(deck, scope, fixed_at, seed=0)
+    labels = {}
+    for item in audit.items:
+        needed = needs[queries[item.event_id] or ""]
+        is_wanted = needed and memories.find(item.memory_id or "").text.startswith(needed)
+        labels[item.id] = WANTED_LABELS[item.kind] if is_wanted else DEFAULT_LABELS[item.kind]
+    finish_audit(deck, save_labels(deck, audit, labels))
 
 
 def _play_session(
