@@ -239,6 +239,9 @@ def plan_repair(deck: Deck, progress: Progress = no_progress) -> Plan:
     """Plan to make a damaged store writable again, by setting aside the files that do not read."""
     set_aside = deck.store.location.require_folder("Repair") / SET_ASIDE
     diagnoses = _diagnose_all(tables_of_all_users(deck.store), progress)
+    if not diagnoses and deck.store.has_external_memories:
+        note = deck.agent.not_available("Repairing the agent's own files")
+        return Plan("repair", "Repair memdeck's own tables", notes=[note])
     if not diagnoses:
         return Plan("repair", "Repair the store", notes=["Every manifest and data file reads."])
     if any(each.table.spec is MEMORIES and each.last_good is None for each in diagnoses):

@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from memdeck_core.journal.log import Action
     from memdeck_core.journal.plan import Plan
     from memdeck_core.store.arrow import Rows
+    from memdeck_core.store.maintenance.layout import TableLayout
     from memdeck_core.store.memories import Memories
     from memdeck_core.store.store import Store
     from memdeck_core.store.tables.spec import Row
@@ -216,6 +217,10 @@ class Agent(ABC):
     def detectors(self) -> Sequence[Detector]:
         """Return the detectors of this agent's own kinds of finding."""
         return ()
+
+    def table_layouts(self) -> list[TableLayout]:
+        """Describe the Lance tables that the agent keeps apart from memdeck's."""
+        return []
 
     def index_loads(self) -> list[IndexLoad]:
         """Measure the indexes, if the agent finds its memories through any."""

@@ -25,7 +25,7 @@ from memdeck_core.store.maintenance.layout import layouts
 from memdeck_core.store.maintenance.repair import Diagnosis, diagnose
 from memdeck_core.store.memories import Memories
 from memdeck_core.store.store import tables_of_all_users
-from memdeck_core.store.tables.common import EVENTS
+from memdeck_core.store.tables.common import EVENTS, MEMORIES
 from memdeck_core.text.display import counted, one_line
 
 _IDS_SHOWN = 5
@@ -85,6 +85,9 @@ def check_store(deck: Deck, progress: Progress) -> CheckResult:
         remedy = f"Upgrade {deck.agent.component} to a version that keeps one."
         problems.append(Todo(cause, remedy, HealthLevel.WATCH))
     summary = f"Every file of {counted(len(tables), 'table')} reads, in {where}."
+    if deck.store.has_external_memories:
+        memories = counted(deck.store.snapshot(MEMORIES).read_all().num_rows, "memory")
+        summary = f"{memories} read, in {where}."
     return CheckResult(summary, problems)
 
 

@@ -34,6 +34,8 @@ def test_the_planted_findings(plain):
     for duplicate in plain.planted["duplicates"]:
         assert set(duplicate["ids"]) in duplicates
     assert set(plain.planted["same_text_other_agent"]) not in [ids for _, ids in found]
+    for junk in plain.planted["junk"]:
+        assert ("junk", {junk}) in found
     assert ("injection", set(plain.planted["injection"])) in found
     assert ("contradiction", set(plain.planted["contradiction"])) in found
 

@@ -80,8 +80,15 @@ def test_the_planted_findings(pro):
         assert ("secret", holders) in found
     for duplicate in pro.planted["duplicates"]:
         assert ("duplicate", set(duplicate["ids"])) in found
+    for junk in pro.planted["junk"]:
+        assert ("junk", {junk}) in found
     assert ("injection", set(pro.planted["injection"])) in found
     assert ("contradiction", set(pro.planted["contradiction"])) in found
+
+
+def test_the_index_shows_the_plugins_table(pro):
+    [table] = memdeck_json("index")["tables"]
+    assert (table["rows"], table["versions"]) == (85, pro.expected["table"]["version"])
 
 
 def test_recalls_are_the_plugins_and_outlast_the_old_versions(pro):

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     import psutil
 
     from memdeck_core.config.agent import Installation
+    from memdeck_core.store.maintenance.layout import TableLayout
 
 
 class OpenClawPlugin(Agent):
@@ -70,6 +71,12 @@ class OpenClawPlugin(Agent):
         workspaces = self.settings.workspaces
         enclosing = (workspaces.get(each) for each in (folder, *folder.parents))
         return next(filter(None, enclosing), DEFAULT_AGENT)
+
+    def table_layouts(self) -> list[TableLayout]:
+        from memdeck_core.store.location import Location
+        from memdeck_core.store.maintenance.layout import layouts
+
+        return layouts(Location(self.deck.settings.store)) if self.has_plugin_table else []
 
     def embedding_model(self) -> EmbeddingModel | None:
         if self.settings.model == UNKNOWN_MODEL:

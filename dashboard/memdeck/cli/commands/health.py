@@ -96,7 +96,7 @@ def fix_command(session: Session, todo_id: str, scope: str | None, since: str | 
 def index(session: Session) -> None:
     """Show the tables on disk and the state of the vectors, or how much of each index loads."""
     deck = session.deck()
-    tables = store.layouts(deck.store.location)
+    tables = deck.agent.table_layouts() + store.layouts(deck.store.location)
     index_health = health.index_health(deck)
     data = {"tables": [asdict(table) for table in tables], **index_health.to_json()}
     view = reports.index_view(deck, tables, index_health)

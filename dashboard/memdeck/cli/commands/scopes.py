@@ -39,7 +39,8 @@ def show_scopes(session: Session) -> None:
         [info.to_json() for info in listed],
         lambda: output.table(("NAME", "ACTIVE", "TOTAL", "LAST ACTIVITY", "ID", "FOLDER"), rows),
     )
-    if any(info.name.startswith(scopes.PROJECT_PREFIX) for info in listed):
+    has_unnamed = any(info.name.startswith(scopes.PROJECT_PREFIX) for info in listed)
+    if has_unnamed and deck.agent.has_projects:
         for problem in recalls.agent_transcripts(deck).problems:
             output.warn(f"Some scopes have no name. {problem}")
 

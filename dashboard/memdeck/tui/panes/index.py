@@ -185,7 +185,7 @@ class IndexPane(Pane[IndexData]):
     def load(self, context: Context) -> Iterator[IndexData]:
         """Measure the tables, with the memories first and memdeck's own last."""
         deck = context.deck
-        tables = layouts(deck.store.location)
+        tables = deck.agent.table_layouts() + layouts(deck.store.location)
         tables.sort(key=lambda each: (each.name != MEMORIES.name, each.name.startswith("memdeck_")))
         try:
             queue = queue_status(deck)
