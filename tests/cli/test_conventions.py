@@ -17,7 +17,7 @@ def test_help_imports_nothing_heavy():
     command = [sys.executable, "-X", "importtime", *PROGRAM[1:], "--help"]
     result = subprocess.run(command, capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
-    assert "decommission" in result.stdout
+    assert "findings" in result.stdout
     assert "click" in imported
     assert not imported & {"lance", "pyarrow", "numpy", "textual", "rich", "httpx", "pydantic"}
 

@@ -41,7 +41,7 @@ def completions(line):
 def test_commands_options_and_scopes_are_completed(visible):
     assert completions("rec") == ["recalls", "reconcile"]
     assert completions("audit re") == ["report", "resume"]
-    assert completions("list --s") == ["--scope", "--store"]
+    assert completions("list --s") == ["--scope", "--since", "--store"]
     assert completions("audit start --embedder o") == ["ollama", "openai"]
     assert completions("audit start --scope s") == ["sales-reports", "shop-api", "storefront"]
     assert completions("move infra sh") == ["shop-api"]

@@ -42,9 +42,9 @@ def test_rows_fill_in_as_each_store_answers(monkeypatch):
     monkeypatch.setattr(fleet, "store_status", slowly)
     with dashboard(store_with("fine")) as ui:
         ui.press("0", settle=False)
-        ui.wait_for("✔ healthy (open) ~/fine")
+        ui.wait_for("✔ healthy opencode (open) ~/fi")
         assert "… asking ~/slow" in ui.words
         released.set()
-        ui.wait_for("▸ ✖ warning ~/slow")
+        ui.wait_for("▸ ✖ warning opencode ~/slow")
         ui.press("r")
         assert "Fleet: 2 stores, all time" in ui.words

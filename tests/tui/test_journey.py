@@ -27,7 +27,9 @@ def ask_again(fixture, home):
         session = f"later-{number}"
         at = fixture.now + HOUR + len(recalls) * MINUTE
         conversation = [(turn["user"], turn["reply"])]
-        add_session(database(home, "opencode-later.db"), session, conversation, folder=folder, at=at)
+        add_session(
+            database(home, "opencode-later.db"), session, conversation, folder=folder, at=at
+        )
         [event_id] = log(fixture.deck(), recall_event(session, at + 500, 3, scopes[number]))
         skip = capture_event(session, at + 3000, "skipped", "below-min-chars", scopes[number])
         log(fixture.deck(), capture_event(session, at + 2900, scope=scopes[number]), skip)

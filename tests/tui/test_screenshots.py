@@ -234,8 +234,30 @@ def test_list_dialog(looks_the_same, with_pack):
 
 
 @pytest.mark.slow
+def test_evidence_dialog(looks_the_same, shop):
+    assert looks_the_same(shop, "enter")
+
+
+@pytest.mark.slow
+def test_likely_dialog(looks_the_same, deck):
+    add_memories(deck, "User prefers coffee as a drink.", "User's favourite drink is coffee.")
+    assert looks_the_same(deck, "5", "l")
+
+
+@pytest.mark.slow
+def test_checklist_dialog(looks_the_same, deck):
+    add_memories(deck, "User prefers coffee as a drink.", "User's favourite drink is coffee.")
+    assert looks_the_same(deck, "2", "memory.erase")
+
+
+@pytest.mark.slow
+def test_figures_dialog(looks_the_same, demo):
+    assert looks_the_same(demo, "overview.figures", demo=True)
+
+
+@pytest.mark.slow
 def test_turns_dialog(looks_the_same, demo):
-    assert looks_the_same(demo, "tab", "down", "enter", demo=True)
+    assert looks_the_same(demo, "overview.figures", "down", "enter", demo=True)
 
 
 @pytest.mark.slow

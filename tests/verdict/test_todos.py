@@ -105,7 +105,9 @@ def test_the_id_from_one_scope_fixes_only_that_scope(deck):
     add_memories(deck, f"Over there they use {SECRET[:-4]}Ab12 instead.", scope="project:other")
     listed = memdeck_json("health", "--scope", SCOPE, *flags(deck))["next"]
     memdeck("fix", listed[0]["id"], "--yes", *flags(deck))
-    assert [each.scope for each in findings.scan(deck) if each.severity.name == "URGENT"] == ["project:other"]
+    assert [each.scope for each in findings.scan(deck) if each.severity.name == "URGENT"] == [
+        "project:other"
+    ]
 
 
 def test_an_item_without_a_fix_says_where_to_go(deck):

@@ -236,7 +236,9 @@ def _read_other_findings(assessment: Assessment, progress: Progress) -> Assessme
     return _with_findings(assessment, kinds, progress)
 
 
-def _with_findings(assessment: Assessment, kinds: Collection[str], progress: Progress) -> Assessment:
+def _with_findings(
+    assessment: Assessment, kinds: Collection[str], progress: Progress
+) -> Assessment:
     with without_embedder():
         scan = scan_all(assessment.deck, assessment.scope, progress, kinds)
     findings = scan.open

@@ -32,7 +32,11 @@ SECTIONS = {
             "List secrets, injections, contradictions, duplicates, junk and more.",
         ),
         CommandEntry("fleet", "health.fleet", "Judge several stores side by side, worst first."),
-        CommandEntry("stores", "stores.list_stores", "List every agent's store on this machine."),
+        CommandEntry(
+            "stores",
+            "stores.list_stores",
+            "List every agent's memory store on this machine, with its active memories.",
+        ),
         CommandEntry(
             "health", "health.health_command", "Say whether memory helps, and what to fix first."
         ),
@@ -42,14 +46,16 @@ SECTIONS = {
             "List the changes that memdeck has made, newest first.",
         ),
         CommandEntry(
-            "index", "health.index", "Show the tables on disk, and the state of the vectors."
+            "index",
+            "health.index",
+            "Show the tables on disk and the state of the vectors, or how much of each index loads.",
         ),
         CommandEntry("list", "memories.list_memories", "List memories, newest first."),
         CommandEntry("name-scope", "scopes.name_scope", "Give a scope a name of your own."),
         CommandEntry(
             "recalls",
             "recalls.list_recalls",
-            "List automatic recalls with their query, memories and reply, or show one EVENT.",
+            "List what the agent was given for each question, or show one EVENT in full.",
         ),
         CommandEntry(
             "scopes",
@@ -130,7 +136,7 @@ SECTIONS = {
         CommandEntry(
             "import",
             "transfer.import_file",
-            "Add the memories in a file, or bring back an archive.",
+            "Add the memories in a file or a folder of Markdown notes, or bring back an archive.",
         ),
         CommandEntry(
             "keep-history",
@@ -280,7 +286,7 @@ EVERYDAY = (
     "search",
     "erase",
     "undo",
-    "backup",
+    "connect",
     "doctor",
     "demo",
 )

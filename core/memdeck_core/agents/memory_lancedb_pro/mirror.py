@@ -8,6 +8,7 @@ where a removed line stood, without its text, so that undo can put it back.
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -110,8 +111,11 @@ class Mirror:
         # Backwards, since each place was noted after the texts before it had been taken out.
         returning = {row["id"]: row for row in new_rows if row["id"] not in old_ids}
         for row_id in [each for each in reversed(places) if each in returning]:
+            copies: Counter[tuple[str, str]] = Counter()
             for place in reversed(places.pop(row_id)):
-                self._put_back(returning[row_id], place)
+                line = (place["path"], place["head"])
+                copies[line] += 1
+                self._put_back(returning[row_id], place, copies[line])
             self._save(places)
 
         self._change_lines(old_rows, changed_lines(old_rows, new_rows, staying), places)
@@ -153,14 +157,15 @@ class Mirror:
                 return  # Its lines are back already, with the memories that they mirror.
         _write(path, content[: found.start()] + replacement + content[found.end() :])
 
-    def _put_back(self, row: Row, place: dict[str, Any]) -> None:
+    def _put_back(self, row: Row, place: dict[str, Any], copies: int) -> None:
+        """Put a text back where it stood, unless the file already has that many copies of it."""
         path = Path(place["path"])
         if not path.is_file():
             return
         content = _read(path)
         text = _with_line_ends_of(content, row["text"]) if is_chunk(row) else line_text(row["text"])
         passage = f"{place['head']}{text}"
-        if passage in content:
+        if len(re.findall(f"^{re.escape(passage)}\r?$", content, re.MULTILINE)) >= copies:
             return
         lines = content.split("\n")
         start = min(sum(len(line) + 1 for line in lines[: place["line"]]), len(content))

@@ -210,6 +210,9 @@ class IndexPane(Pane[IndexData]):
         self._queue.show_queue(data.queue, read_only=self.context.read_only)
         self.set_class(self._queue.display, "-queueing")
         self._show_problems(data.problems)
+        focused = self.screen.focused
+        if focused and not focused.display:  # This agent has no use for that table.
+            self.focus_content()
 
     def go_to(self, target: JumpTarget) -> None:
         """Focus the problems, and highlight the one whose kind is the target's topic."""
