@@ -59,7 +59,7 @@ def test_the_tutorial_ends_with_the_history_that_it_shows(home):
     history = memdeck("history", "--store", home / "memdeck-demo").output
     [shown] = [block for block in blocks(TUTORIAL, "text") if block.startswith("ACTION")]
     state_and_title = re.compile(r"\b(done|undone) +(.*\S)")
-    assert len(state_and_title.findall(shown)) == 2
+    assert len(state_and_title.findall(shown)) == 3
     assert state_and_title.findall(history) == state_and_title.findall(shown)
 
 

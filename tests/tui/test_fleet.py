@@ -42,7 +42,7 @@ def test_rows_fill_in_as_each_store_answers(monkeypatch):
     monkeypatch.setattr(fleet, "store_status", slowly)
     with dashboard(store_with("fine")) as ui:
         ui.press("0", settle=False)
-        ui.wait_for("✔ healthy opencode (open) ~/fi")
+        ui.wait_for("✔ healthy opencode (open) ~/fine")
         assert "… asking ~/slow" in ui.words
         released.set()
         ui.wait_for("▸ ✖ warning opencode ~/slow")

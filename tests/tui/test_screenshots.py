@@ -21,9 +21,9 @@ from memdeck.tui.pane import Pane
 from memdeck_core.actions import plan_delete, plan_edit
 from memdeck_core.deck import Deck
 from memdeck_core.demo import open_demo
-from memdeck_core.doctor import run_checks
 from memdeck_core.journal import apply
 from memdeck_core.library import load_settings
+from memdeck_core.verdict import examine
 from tests.support.audits import add_drawn_audit, add_project
 from tests.support.credentials import FAKE_KEY
 from tests.support.episodes import CAT, CORRECTION, MOVING, converse, scripted
@@ -273,10 +273,10 @@ def test_doctor_dialog(looks_the_same, deck):
     add_memories(deck, "Stored twice.", id="twice")
     add_memories(deck, "Stored twice.", id="twice")
     # The other checks look at the machine.
-    checks = run_checks(deck, only=["dimensions", "rows", "capture", "scope-size"])
+    examination = examine(deck, only=["dimensions", "rows", "capture", "scope-size"])
 
     async def open_dialog(pilot):
-        await pilot.app.push_screen(DoctorDialog(deck, checks))
+        await pilot.app.push_screen(DoctorDialog(deck, examination))
         await wait_until_calm(pilot)
 
     assert looks_the_same(deck, "2", then=open_dialog)

@@ -45,6 +45,8 @@ def summarize(assessment: Assessment) -> Summary:
     answer, evidence = _judge(assessment)
     if todos and todos[0].harm is Harm.BROKEN and todos[0].level is HealthLevel.WARNING:
         answer = "Memory is not working as it should."
+    elif assessment.score.level is HealthLevel.HEALTHY and assessment.level.needs_attention:
+        answer = f"{answer.removesuffix('.')}, but needs attention."
     unknown = [HealthLevel.NO_DATA] if is_partial else []
     level = HealthLevel.worst([assessment.level, assessment.score.level, *unknown])
     return Summary(level, answer, evidence, problem)

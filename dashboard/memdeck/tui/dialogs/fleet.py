@@ -55,7 +55,7 @@ class FleetDialog(TableDialog[str]):
             Column("name", "Store"),
             Column("memories", "Memories", 9, _memories_cell, right=True),
             *map(_rate_column, GAUGES),
-            Column("cause", "Why"),
+            Column("cause", "Why", min_table_width=90),
         )
         super().__init__("Fleet", ArrowTable(columns, key="store"))
         self._deck = context.deck
