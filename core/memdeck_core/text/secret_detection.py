@@ -12,8 +12,8 @@ from collections.abc import Iterator
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-LIKELY_KEY = "what looks like a key"
-"""The kind of a secret that only its randomness gives away, and which may be a mere id."""
+LIKELY_KEY = "what looks like a key or password"
+"""The kind of a secret that only its form gives away, and which may be a mere id."""
 
 # Shapes that give a credential away.
 _RUN = re.compile(r"[A-Za-z0-9_+/=.:-]{20,}")
@@ -23,7 +23,7 @@ _MAX_KEY_CHARS = 2000
 _REPLACED_BY_OURS = ("Public IP (ipv4)", "Private Key", "Basic Auth Credentials")
 _PREFIXED = re.compile(
     r"(?:sk-|[sr]k_(?:test|live)_|whsec_|github_pat_|gh[pousr]_|xox[a-z]-|xapp-|hf_|npm_|gsk_"
-    r"|dop_v1_|shp(?:at|ss|ca)_|dckr_pat_|lin_api_|hv[sb]\.|ya29\.|GOCSPX-|AIza|AGE-SECRET-KEY-)"
+    r"|glpat-|dop_v1_|shp(?:at|ss|ca)_|dckr_pat_|lin_api_|hv[sb]\.|ya29\.|GOCSPX-|AIza|AGE-SECRET-KEY-)"
     r"(?=[\w-]*[A-Za-z0-9]{12})[A-Za-z0-9_-]{16,}"
 )
 _PRIVATE_KEY = re.compile(
@@ -42,7 +42,10 @@ _PREFIX_OF_AN_ID = re.compile(
 _LICENCE_KEY = re.compile(r"\b(?=[A-Z-]*\d)(?=[\d-]*[A-Z])[A-Z\d]{5}(?:-[A-Z\d]{5}){3,}\b")
 _IN_A_URL = re.compile(r"://[^\s:/@]{0,100}:([^\s/]{1,200})@[\w\[]")
 _KEY_IN_A_URL = re.compile(r"://([A-Za-z\d_-]{24,200})@\w")
-_HEADER = re.compile(r"\b(?:[Bb]earer|(?i:authorization: ?(?:basic|token))) +([\w.~+/=-]{12,})")
+_HEADER = re.compile(
+    r"(?:\b(?:[Bb]earer|(?i:authorization: ?(?:basic|token))) +"
+    r"|(?i:-auth: ?|[?&]sig(?:nature)?=|cookie: ?[\w.-]{1,40}=))([\w.~+/=%-]{12,})"
+)
 _PLACEHOLDER = re.compile(
     r"^(?:[$%<{\[(\\]|\.\.\.|…|\.[*+]|\^)|^A[KS]IA\w{9}EXAMPLE$|EXAMPLEKEY$|^change[-_]?me$"
     r"|[*•]{3}|x{5}|\byour[-_ ]|[-_]here$|^redacted$|^placeholder$"
@@ -84,7 +87,7 @@ _PIN = re.compile(
 )
 _LINK = re.compile(
     r"(?=(?:(?:\b(?:is|was|are|to|now|be|becomes|remains|reads|ist|lautet|auf|es|est|é)|'s)\b:?"
-    rf"|: |[：是为為成はを는])\s*{_VALUE})"
+    rf"|: |[：是为為成はを는]了?)\s*{_VALUE})"
 )
 _SENTENCE_END = re.compile(r"[.;!?] |[\n。；]")
 _IS_THE = re.compile(r" (?:is|as) (?:the|our|my|its) (?:[\w-]+ ){0,3}$")
@@ -97,6 +100,18 @@ _LOGIN = re.compile(
 )
 _USED_TO_LOG_IN = re.compile(r"(?<!\S)([A-Za-z\d]{24,200}) (?=to |for )")
 _LOGGING_IN = re.compile(r"authenticat|authori[sz]|(?:log|sign) ?in")
+_PASSWORD_SHAPE = re.compile(
+    r"(?<![!-~])[\"'`(]?(?=[!-~]{8})([A-Za-z][A-Za-z\d!@#$%&*+_-]{6,38}[A-Za-z\d!#$%*])"
+    r"[\"'`).,;]{0,2}(?![!-~])"
+)
+_GAINING_ACCESS = re.compile(
+    rf"(?i){_PASSWORD}|log(?:s|ged)? ?in|log ?on|sign(?:s|ed)? ?in|unlock|decrypt|opens? with"
+    r"|\b(?:type|enter|admin|root|sudo|ssh|vpn|wi-?fi|wlan)\b|anmeld|einlogg|meldet? |zugang|entsperr"
+    r"|clave|entrar|acced|acceso|iniciar sesión|登[录錄陆]|输|解[锁压]|账号|ログイン|パス|入[れる]|解凍"
+)
+_MARK_IN_A_WORD = re.compile(r"[A-Za-z\d][!#$%&*@][A-Za-z\d]|[A-Za-z\d]!$")
+_WORD_AND_NUMBER = re.compile(r"(?=.*[A-Z])(?=.*[a-z]{4})[A-Za-z_-]+\d{2,}")
+_CHARS_AROUND_A_PASSWORD = 80
 _MAX_CHARS_TO_THE_VERB = 70
 _COPULAS = ("is", "lautet", "es", "是", "为", "為", "は")
 _CLOSING_MARKS = ".,:)]}"
@@ -218,6 +233,7 @@ def secrets_by_context(text: str) -> Iterator[Secret]:
     for match in _SEED_PHRASE.finditer(text):
         yield Secret("recovery phrase", *match.span(1))
     yield from _login_passwords(text)
+    yield from _unnamed_passwords(text)
     for match in _USED_TO_LOG_IN.finditer(text):
         if _looks_random(match[1]) and _LOGGING_IN.search(text, match.end(), match.end() + 30):
             yield Secret(LIKELY_KEY, *match.span(1))
@@ -248,12 +264,32 @@ def _login_passwords(text: str) -> Iterator[Secret]:
             yield secret
 
 
+def _unnamed_passwords(text: str) -> Iterator[Secret]:
+    """Yield what is built as people build passwords, in a passage about getting in somewhere."""
+    for match in _PASSWORD_SHAPE.finditer(text):
+        if not _is_built_like_a_password(match[1]):
+            continue
+        start = max(0, match.start() - _CHARS_AROUND_A_PASSWORD)
+        if _GAINING_ACCESS.search(text, start, match.end() + _CHARS_AROUND_A_PASSWORD):
+            yield Secret(LIKELY_KEY, *match.span(1))
+
+
+def _is_built_like_a_password(value: str) -> bool:
+    """Return whether a value is words with digits, and has a mark or a number at its end."""
+    if not (re.search(r"\d", value) and re.search("[a-z]{3}", value)):
+        return False
+    if _is_placeholder(value) or _A_NAME_OR_PLACE.match(value):
+        return False
+    has_mark = _MARK_IN_A_WORD.search(value) and re.search("[A-Z]", value)
+    return bool(has_mark or _WORD_AND_NUMBER.fullmatch(value))
+
+
 def _secret_called(name: re.Match[str]) -> Secret | None:
     """Return the first plausible value that belongs to a word such as "password"."""
     if _ABOUT_THE_SECRET.match(name.string, name.end(), name.end() + 12):
         return None
     kind = "password" if name["password"] else "key or token"
-    if name[0].lower() in ("pass", "pw"):  # Tests pass too, so the value must stand right there.
+    if name[0].lower() == "pass":  # Tests pass too, so the value must stand right there.
         return _next_password(name)
     for match, is_certain in _values_near(name):
         secret = _as_secret(match, kind, is_certain=is_certain)
@@ -340,5 +376,8 @@ def _looks_random(value: str) -> bool:
         if len(re.findall(r"\d", part)) >= 2 and not part.isdigit():
             return True
         if len(re.findall(r"[a-z][A-Z\d]|\d[A-Za-z]", part)) >= len(part) / 4 + 0.5:
+            return True
+        capitals = sum(map(str.isupper, part))
+        if len(part) >= 20 and 0.3 <= capitals / len(part) <= 0.75:  # camelCase has fewer.
             return True
     return False

@@ -20,7 +20,10 @@ from memdeck_core.text.secret_detection import (
 
 MASK = "••••••••"
 REDACTED = "[redacted]"
-SUSPECT = rf"(?i){NAMES}|[a-z0-9_+/=.:-]{{20}}|:\S*@|bearer|basic|log ?in|sign ?in| -[pu]|pin| / | -a |phrase|mnemonic"
+SUSPECT = (
+    rf"(?i){NAMES}|[a-z0-9_+/=.:-]{{20}}|:\S*@|bearer|basic|log ?in|sign ?in| -[pua]|pin| / "
+    r"|phrase|mnemonic|-auth:|sig(?:nature)?=|cookie:|[a-z][_-]?\d\d|[a-z\d][!#$%&*@][a-z\d]|\d\S*!"
+)
 """Every text that holds a secret matches this, so Arrow can pass over most rows with it."""
 
 _MAX_SECRET_CHARS = 4000
