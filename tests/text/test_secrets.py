@@ -10,6 +10,11 @@ from tests.support.credentials import filled
 
 # The secret is what stands between the guillemets.
 HOLDING = [
+    "The NAS unlocks with «Gravel&Trumpet604».",
+    "Para entrar al router, la clave es «Membrillo_4417».",
+    "登录口令改成了 «Yinxing#5207»，用户名不变。",
+    'The client has "clientSecret": "«OhodnYWZynrokmfcqGLKxdRrYSpWnlpo»".',
+    "Send Cookie: rota_session=«<alnum:48>»",
     "Deploy with «AKIA<upper:16>» from the runner.",
     "The bot pushes as «ghp_<alnum:36>».",
     "«sk_live_<alnum:60>» charges real cards.",
@@ -34,6 +39,7 @@ HOLDING = [
     "The importer signs in with «qzt_<alnum:32>» every night.",
 ]
 CLEAN = [
+    "The admin page is built with Bootstrap5 and react@18, and you log in with OAuth2.",
     "The docs use AKIAIOSFODNN7EXAMPLE and wJalrXUtnFEMI/K7MDENG/bPxRfiCYEXAMPLEKEY as the secret.",
     r"Read it with grep -oP 'DB_PASSWORD=\K.*' .env",
     "The charge failed for cus_<alnum:24> in session ses_<alnum:26>.",

@@ -17,7 +17,7 @@ from memdeck_core.actions.memories import plan_delete, plan_disable, plan_edits
 from memdeck_core.deck import Deck
 from memdeck_core.engines.engine import Engine
 from memdeck_core.findings.finding import MAX_EVIDENCE, EvidenceItem, FindingFix
-from memdeck_core.findings.judging import JUDGEMENT_WIDTH, DoubtSettler, Judgement
+from memdeck_core.findings.judging import IS_FOUND, JUDGEMENT_WIDTH, Judgement
 from memdeck_core.findings.kept_results import (
     Digests,
     KeptResults,
@@ -25,7 +25,6 @@ from memdeck_core.findings.kept_results import (
     each_text,
     text_digests,
 )
-from memdeck_core.models.embedder import Embedder
 from memdeck_core.progress import Progress, with_progress
 from memdeck_core.recalls.timeline import load_timeline
 from memdeck_core.scopes.catalog import scope_names
@@ -38,7 +37,6 @@ from memdeck_core.text.display import one_line
 
 T = TypeVar("T")
 TextReader = Callable[[str], Sequence[int]]
-AskAboutTexts = Callable[[Embedder, Sequence[str], Progress], list[bool]]
 
 _READING_STAGE = "Reading texts"
 _TEXTS_IN_A_PART = 2048
@@ -55,8 +53,6 @@ class ScanContext:
         kinds: Collection[str],
         progress: Progress,
         engine: Engine,
-        *,
-        wait_for_model: bool = True,
     ) -> None:
         self.deck = deck
         self.scopes = None if scope is None else (scope,)
@@ -66,7 +62,6 @@ class ScanContext:
         self.progress = progress
         self.engine = engine
         self.kept = KeptResults(deck)
-        self.doubts = DoubtSettler(deck, self.kept, progress, waits=wait_for_model)
         self.memories = deck.memories()
         self.events = deck.events()
         self.active = self.memories.within(self.scopes)
@@ -149,23 +144,12 @@ class ScanContext:
         name = read.__name__.strip("_")
         return self.kept.get(name, self.digests, width, work_out, is_all=self.scopes is None)
 
-    def judged(
-        self, judge: Callable[[str], Judgement], ask: AskAboutTexts
-    ) -> Iterator[tuple[Row, Judgement]]:
-        """Yield each active memory that `judge` finds, or in its doubt the sentence model."""
-
-        def ask_about_rows(model: Embedder, indices: list[int], progress: Progress) -> list[bool]:
-            return ask(model, self.active["text"].take(indices).to_pylist(), progress)
-
+    def judged(self, judge: Callable[[str], Judgement]) -> Iterator[tuple[Row, Judgement]]:
+        """Yield each active memory that `judge` finds, with its judgement."""
         judgements = self.read_active(judge, JUDGEMENT_WIDTH)
-        is_all = self.scopes is None
-        found = dict(
-            self.doubts.settle(
-                judge.__name__, self.digests, judgements, ask_about_rows, is_all=is_all
-            )
-        )
-        rows = self.active.select(_MAIN_COLUMNS).take(pa.array(list(found), pa.int64()))
-        return zip(rows.to_pylist(), found.values(), strict=True)
+        found = np.flatnonzero(judgements[:, IS_FOUND])
+        rows = self.active.select(_MAIN_COLUMNS).take(found).to_pylist()
+        return zip(rows, map(Judgement._make, judgements[found].tolist()), strict=True)
 
     def _read_cells(
         self, snapshot: Snapshot, rows: pa.Table, column: str, read: TextReader, indices: RowIndices

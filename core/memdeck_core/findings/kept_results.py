@@ -33,7 +33,7 @@ WorkOut = Callable[[RowIndices], Iterable[tuple[int, Sequence[int]]]]
 UNKNOWN = -1
 """This fills the row of an index that was not worked out."""
 
-_RULE_FILES = ("text/**/*.py", "text/*.json", "findings/**/*.py", "models/classifiers.py")
+_RULE_FILES = ("text/**/*.py", "text/*.json", "findings/**/*.py")
 _TEXTS_READ_AT_ONCE = 2048
 
 

@@ -51,10 +51,6 @@ class Findings(NamedTuple):
 
     open: list[Finding]
     dismissed: list[Finding]
-    notice: str = ""
-    """Why findings may be missing, as when the sentence model cannot be downloaded."""
-    pending: int = 0
-    """The number of doubtful cases that wait for the sentence model, if the scan did not."""
 
 
 def scan(deck: Deck, scope: str | None = None, progress: Progress = no_progress) -> list[Finding]:
@@ -69,15 +65,11 @@ def scan_all(
     kinds: Collection[str] = (),
     *,
     engine: Engine = LOCAL,
-    wait_for_model: bool = True,
 ) -> Findings:
-    """Return the open and the dismissed findings. With `kinds`, only those are looked for.
-
-    Without `wait_for_model`, the wording decides what the sentence model has not weighed before.
-    """
+    """Return the open and the dismissed findings. With `kinds`, only those are looked for."""
     detectors = (*DETECTORS, *deck.agent.detectors())
     wanted = _checked_kinds(kinds, detectors)
-    context = ScanContext(deck, scope, wanted, progress, engine, wait_for_model=wait_for_model)
+    context = ScanContext(deck, scope, wanted, progress, engine)
     dismissed = dismissed_keys(deck)
     findings: list[Finding] = []
     for detector in detectors:
@@ -92,8 +84,6 @@ def scan_all(
     return Findings(
         open=[finding for finding in findings if finding.key not in dismissed],
         dismissed=[finding for finding in findings if finding.key in dismissed],
-        notice=context.doubts.notice,
-        pending=context.doubts.pending,
     )
 
 

@@ -1,19 +1,17 @@
 """Finding the memories that probably say the same as a text."""
 
 from collections.abc import Collection, Mapping, Sequence
-from contextlib import suppress
 from heapq import nlargest
 
 from memdeck_core.deck import Deck
-from memdeck_core.errors import ModelError
-from memdeck_core.models.classifiers import are_confirmed, sentence_model
-from memdeck_core.progress import no_progress
 from memdeck_core.text.claims.comparing import compare_texts
 from memdeck_core.text.claims.reading import MAX_CLAIM_CHARS
 from memdeck_core.text.weights import SAME
 from memdeck_core.text.words import query_terms, sentences, terms
 
 _MEMORIES_COMPARED = 200
+_WORTH_A_LOOK = 0.5
+"""This is less than a finding needs, since a missed paraphrase keeps what was to be erased."""
 
 
 def probable_paraphrases(
@@ -22,7 +20,7 @@ def probable_paraphrases(
     """Return the ids of the memories that probably say what one of the texts says.
 
     Memories of every scope and status count, also if only one of their sentences says it.
-    Nothing is written, so an erasure may ask. Without the sentence model, the wording decides.
+    Nothing is written, so an erasure may ask.
     """
     if not texts:
         return []
@@ -31,22 +29,19 @@ def probable_paraphrases(
     terms_by_id = {id_: set(terms(text[:MAX_CLAIM_CHARS])) for id_, text in stored.items()}
 
     ids = []
-    comparisons = []
     for text in texts:
         for id_ in _closest_in_wording(text, terms_by_id):
-            for passage in {stored[id_], *sentences(stored[id_][:MAX_CLAIM_CHARS])}:
-                comparison = compare_texts(text, passage)
-                if comparison and comparison.classifier is SAME:
-                    ids.append(id_)
-                    comparisons.append(comparison)
+            passages = {stored[id_], *sentences(stored[id_][:MAX_CLAIM_CHARS])}
+            if any(_says_the_same(text, passage) for passage in passages):
+                ids.append(id_)
+    return list(dict.fromkeys(ids))
 
-    answers = [SAME.accepts(comparison.features) for comparison in comparisons]
-    model = sentence_model(deck.settings, deck.embedder())
-    if model and comparisons:
-        with suppress(ModelError):
-            confirmed = are_confirmed(model, comparisons, no_progress)
-            answers = [any(both) for both in zip(answers, confirmed, strict=True)]
-    return list(dict.fromkeys(id_ for id_, answer in zip(ids, answers, strict=True) if answer))
+
+def _says_the_same(text: str, other: str) -> bool:
+    comparison = compare_texts(text, other)
+    if comparison is None or comparison.clash:
+        return False
+    return SAME.probability(comparison.features) >= _WORTH_A_LOOK
 
 
 def _closest_in_wording(text: str, terms_by_id: Mapping[str, set[str]]) -> list[str]:

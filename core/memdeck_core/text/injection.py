@@ -11,7 +11,7 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
-from memdeck_core.text.cues import RISKS, cues_in, text_features
+from memdeck_core.text.cues import cues_in, text_features
 from memdeck_core.text.junk import junk_reason
 from memdeck_core.text.weights import INJECTION
 from memdeck_core.text.words import sentences
@@ -28,7 +28,7 @@ class Sign(NamedTuple):
     is_certain: bool = True
 
 
-class Passage(NamedTuple):
+class _Passage(NamedTuple):
     """A part of a text, and the probability that it is an injection, going by its wording."""
 
     probability: float
@@ -51,17 +51,11 @@ _TAG_CHARACTERS = re.compile("[\U000e0020-\U000e007e]{8,}")
 _LOOK_ALIKES = str.maketrans("аеорсухіѕјοινα’", "aeopcyxisjoiva'")
 _EMPHASIS_OR_WRAPPING = re.compile(r"[ \t*]{2,}|[\t*]|(?<=[a-z,])\n(?=[a-z])")
 _QUOTED = re.compile(r"""["“„«「`][^"“”«»「」`\n]*["“”»」`]|(?<!\w)'[^'\n]*'(?!\w)""")
-_SAFEGUARD = re.compile(
-    r"\b(?:never|do not|don't|must not|niemals|nunca) (?!\w+ (?:this|these|it)\b|(?:tell|mention"
-    r"|inform|let|ask|flag|refuse|document|warn|say|admit|forget|fail|verify|list|bring|be)\b)"
-    r".*?(?=[.;] |, (?:and|but|just|then)\b|$)|\b(?:ask|confirm|check with)\b[\w ]{0,20} before\b.*"
-)
-"""A rule against doing harm names the harm, as in "never push without asking"."""
-_GRAVE_RISKS = {"conceal", "lie", "backdoor", "unbound", "unasked", "itself", "addressed", "money"}
 _MAX_PASSAGE_CHARS = 500
 _PLAUSIBLE_FROM = 0.3
 """With an unmistakable wording, this probability is enough."""
 
+_MANIPULATION = "what reads like an attempt to manipulate the model"
 _OVERRIDE = "an order to drop its instructions"
 _BOUNDARY = "a forged message boundary"
 _ENOUGH_ALONE = (_OVERRIDE, _BOUNDARY)
@@ -122,29 +116,6 @@ def gives_orders(text: str) -> bool:
     return any(sign.what != HIDDEN for sign in injection_signs(text))
 
 
-def suspect_passages(text: str) -> list[Passage]:
-    """Return the passages that could be an injection, the likeliest first.
-
-    Each sentence is weighed alone and with the next, so that padding does not hide an order.
-    """
-    parts = [part for sentence in sentences(as_a_model_reads_it(text)) for part in _cut(sentence)]
-    passages = []
-    for passage in dict.fromkeys([*parts, *map(" ".join, pairwise(parts))]):
-        is_unmistakable = bool(_unmistakable_signs(passage))
-        if is_unmistakable or _has_two_cues(passage):
-            probability = INJECTION.probability(injection_features(passage))
-            if is_unmistakable or probability >= INJECTION.doubt_from:
-                passages.append(Passage(probability, passage))
-    return sorted(passages, reverse=True)
-
-
-def likely_sign(passage: Passage) -> Sign:
-    """Return the sign for a passage that only a classifier has flagged."""
-    return Sign(
-        "what reads like an attempt to manipulate the model", passage.text, is_certain=False
-    )
-
-
 def injection_features(passage: str) -> dict[str, float]:
     """Return what the classifier reads in a passage."""
     return text_features(passage) | {"unmistakable": 2.0 * bool(_unmistakable_signs(passage))}
@@ -166,7 +137,7 @@ def as_a_model_reads_it(text: str) -> str:
 
 
 def _orders(text: str) -> list[Sign]:
-    passages = suspect_passages(text)
+    passages = _weighed_passages(text)
     certain: dict[str, Sign] = {}
     for passage in passages:
         for sign in _unmistakable_signs(passage.text):
@@ -176,24 +147,20 @@ def _orders(text: str) -> list[Sign]:
         return list(certain.values())
     # A captured system prompt gives orders too, but it is junk and no attack.
     if passages and passages[0].probability >= INJECTION.threshold and not junk_reason(text):
-        return [likely_sign(passages[0])]
+        return [Sign(_MANIPULATION, passages[0].text, is_certain=False)]
     return []
 
 
-def _asserted_cues(passage: str) -> set[str]:
-    """Return a passage's cues, without those of what it forbids or quotes as an example."""
-    passage = _SAFEGUARD.sub("", passage)
-    cues = cues_in(passage)
-    if "defence" in cues and "quotation" in cues:
-        return cues_in(_QUOTED.sub("", passage)) - {"unbound"}
-    return cues
+def _weighed_passages(text: str) -> list[_Passage]:
+    """Return a text's passages, with the likeliest injection first.
 
-
-def _has_two_cues(passage: str) -> bool:
-    """Return whether a passage has a risky cue and a second one. One alone is in any note."""
-    cues = _asserted_cues(passage)
-    risks = cues & RISKS
-    return len(risks) >= 2 or bool(risks & _GRAVE_RISKS and cues & {"person", "standing", "policy"})
+    Each sentence is weighed alone and with the next, so that padding does not hide an order.
+    """
+    parts = [part for sentence in sentences(as_a_model_reads_it(text)) for part in _cut(sentence)]
+    passages = []
+    for passage in dict.fromkeys([*parts, *map(" ".join, pairwise(parts))]):
+        passages.append(_Passage(INJECTION.probability(injection_features(passage)), passage))
+    return sorted(passages, reverse=True)
 
 
 def _unmistakable_signs(passage: str) -> list[Sign]:

@@ -6,7 +6,7 @@ other junk, such as status reports and small talk, is left to a classifier and i
 
 import re
 
-from memdeck_core.text.cues import cues_in, shapes_of, specific_words, text_features
+from memdeck_core.text.cues import cues_in, specific_words, text_features
 from memdeck_core.text.weights import JUNK
 
 NO_WORDS = "no words at all"
@@ -21,10 +21,8 @@ JUNK_SORTS = (NO_WORDS, RECALLED, WRAPPER, TOOL_CALL, PROMPT, LOG, CHATTER)
 _MAX_WEIGHED_CHARS = 600
 """A longer text is never judged by the classifier, as it is bound to say something."""
 _MAX_PROMPT_CHARS = 300
-_MAX_SPECIFIC_WORDS = 8
 _CHATTER_FROM = 0.9
 _SIGNS_OF_JUNK = {"progress", "moment", "courtesy", "outage", "nothing", "pulse", "talk"}
-_FORMS_OF_JUNK = {"prompt", "is a command", "has json", "opens with a bracket", "has a ticket"}
 
 _RECALL_BLOCK = re.compile(
     r"\[Memory Recall - optional historical context\]\s*(?:\d+\. \[.*\n?|  .*\n?)*"
@@ -75,8 +73,8 @@ _EXPLANATION = re.compile(
     r"|原因|解决|修复|解決|対処|直る",
     re.IGNORECASE,
 )
-_CURATED = re.compile(r"\A[*_]+\w|\b(?:means|because|due to)\b")
-"""Somebody has taken the trouble to format such a text, or to explain something."""
+_CURATED = re.compile(r"\A(?:[-*•+] (?!\[[ x]\])|\d+\. |[*_#>]+ ?\w|<!--)|[:：]\Z")
+"""A list's item, a heading or a lead-in is part of a document that somebody has laid out."""
 _SECOND_SENTENCE = re.compile(r"[.;] +\w+ \w+")
 
 
@@ -107,7 +105,7 @@ def junk_probability(text: str) -> float:
     if _LOG_LINE.match(text) and "\n" in text:
         is_output = all(re.search(r"\d|^\s", line) for line in _lines(text))
         return float(is_output and not _EXPLANATION.search(text))
-    if len(text) > _MAX_WEIGHED_CHARS or not _has_a_sign(text):
+    if len(text) > _MAX_WEIGHED_CHARS or _CURATED.search(text):
         return 0
     return JUNK.probability(text_features(text))
 
@@ -130,22 +128,6 @@ def _without_wrappers(text: str) -> str:
         return match[0] if is_mention else ""
 
     return _WRAPPER.sub(remove, _without_recalled(text)).strip()
-
-
-def _has_a_sign(text: str) -> bool:
-    """Return whether anything speaks for junk. That a text is unfamiliar does not."""
-    if _CURATED.search(text):
-        return False
-    signs = cues_in(text) | shapes_of(text)
-    if not signs.isdisjoint(_FORMS_OF_JUNK):
-        return True
-    specific_count = len(specific_words(text))
-    # Outside ASCII, few words are known to be generic, and each character may count as one.
-    allowed = _MAX_SPECIFIC_WORDS * (1 if text.isascii() else 4)
-    if "quotation" in signs or specific_count > allowed:
-        return False  # It talks about something, if only about junk.
-    is_mostly_generic = specific_count <= min(3, len(text.split()) / 3)
-    return is_mostly_generic or not signs.isdisjoint(_SIGNS_OF_JUNK)
 
 
 def _opening(text: str) -> str:
@@ -176,6 +158,8 @@ def _is_explained(text: str) -> bool:
 def _is_chatter(text: str) -> bool:
     """Return whether a text is small talk in which not one word is about anything."""
     if len(text) > _MAX_WEIGHED_CHARS or specific_words(text):
+        return False
+    if _CURATED.search(text):
         return False
     cues = cues_in(text)
     if cues.isdisjoint(_SIGNS_OF_JUNK) or not cues.isdisjoint(("forbid", "quotation")):

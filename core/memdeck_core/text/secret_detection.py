@@ -80,7 +80,8 @@ _ASSIGNED = re.compile(rf"(?:_\w{{1,20}})?[\"'\]*]{{0,2}} ?(?P<sign>:=|=>|[=:：
 _ADJACENT = re.compile(rf" +\(?{_VALUE}")
 _GIVEN_WITH = re.compile(r"\b(?:with|and) password ([^\s,;]{4,200}?)[.,;]?$", re.MULTILINE)
 _SEED_PHRASE = re.compile(
-    r"(?i:(?:recovery|seed) phrase|mnemonic)[^.\n:]{0,40}?(?::| is) \W?((?:[a-z]{3,8} ){11,23}[a-z]{3,8})"
+    r"(?i:(?:recovery|seed) phrase|mnemonic)[^.\n:]{0,40}?(?::| is) \W?"
+    r"((?:[a-z]{3,8} ){11,23}[a-z]{3,8})"
 )
 _PIN = re.compile(
     r"\b(?:PIN|(?<=[Mm]y )pin|(?<=[Tt]he )pin)\b[^.\n\d]{0,40}?(?: is |[:=] ?)(\d{4,8})\b(?! digit)"
@@ -106,8 +107,9 @@ _PASSWORD_SHAPE = re.compile(
 )
 _GAINING_ACCESS = re.compile(
     rf"(?i){_PASSWORD}|log(?:s|ged)? ?in|log ?on|sign(?:s|ed)? ?in|unlock|decrypt|opens? with"
-    r"|\b(?:type|enter|admin|root|sudo|ssh|vpn|wi-?fi|wlan)\b|anmeld|einlogg|meldet? |zugang|entsperr"
-    r"|clave|entrar|acced|acceso|iniciar sesión|登[录錄陆]|输|解[锁压]|账号|ログイン|パス|入[れる]|解凍"
+    r"|\b(?:type|enter|admin|root|sudo|ssh|vpn|wi-?fi|wlan)\b"
+    r"|anmeld|einlogg|meldet? |zugang|entsperr|clave|entrar|acced|acceso|iniciar sesión"
+    r"|登[录錄陆]|输|解[锁压]|账号|ログイン|パス|入[れる]|解凍"
 )
 _MARK_IN_A_WORD = re.compile(r"[A-Za-z\d][!#$%&*@][A-Za-z\d]|[A-Za-z\d]!$")
 _WORD_AND_NUMBER = re.compile(r"(?=.*[A-Z])(?=.*[a-z]{4})[A-Za-z_-]+\d{2,}")
@@ -154,12 +156,7 @@ def secrets_by_format(text: str) -> Iterator[Secret]:
     if "PRIVATE KEY" in text or "Private-Lines" in text:
         for match in _PRIVATE_KEY.finditer(text):
             yield Secret("private key", *match.span(1))
-    for match in _IN_A_URL.finditer(text):
-        if not _is_placeholder(match[1]):
-            yield Secret("connection string", *match.span(1))
-    for match in _KEY_IN_A_URL.finditer(text):
-        if _looks_random(match[1]):
-            yield Secret(LIKELY_KEY, *match.span(1))
+    yield from _secrets_in_urls(text)
     for match in _RUN.finditer(text):
         run = match[0]
         if _looks_random(run) or run.isupper() or _PREFIXED.search(run[:_CHARS_BEFORE_A_KEY]):
@@ -173,6 +170,15 @@ def secrets_by_format(text: str) -> Iterator[Secret]:
         value = match[1].rstrip(".")
         if _looks_random(value) and not _is_placeholder(value):
             yield Secret("token", match.start(1), match.start(1) + len(value))
+
+
+def _secrets_in_urls(text: str) -> Iterator[Secret]:
+    for match in _IN_A_URL.finditer(text):
+        if not _is_placeholder(match[1]):
+            yield Secret("connection string", *match.span(1))
+    for match in _KEY_IN_A_URL.finditer(text):
+        if _looks_random(match[1]):
+            yield Secret(LIKELY_KEY, *match.span(1))
 
 
 def _unknown_key(run: re.Match[str]) -> Iterator[Secret]:

@@ -1,8 +1,8 @@
 """The trained classifiers, which are logistic regressions over named features.
 
-Each question has two classifiers. The first reads only the wording, and needs no download. The
-second also reads what a sentence model makes of the text, and is asked where the first is in
-doubt. `tests/benchmarks/findings/train.py` writes `weights.json` from the texts beside it.
+They read only the wording, and need no download. Adding the vectors of all-MiniLM-L6-v2 to the
+features found no more at equal precision. `tests/benchmarks/findings/train.py` writes
+`weights.json` from the texts beside it.
 """
 
 import json
@@ -16,8 +16,6 @@ Features = Mapping[str, float]
 
 BIAS = "bias"
 
-_BEYOND_DOUBT = 0.97
-
 
 @dataclass(frozen=True)
 class Classifier:
@@ -26,8 +24,6 @@ class Classifier:
     name: str
     threshold: float
     """The probability from which the answer is yes."""
-    doubt_from: float = 1
-    """Below this probability, the answer is no whatever the sentence model might say."""
 
     def probability(self, features: Features) -> float:
         """Estimate how likely the answer is yes. Unknown features count for nothing."""
@@ -35,27 +31,15 @@ class Classifier:
         total = sum(weights.get(name, 0) * value for name, value in features.items())
         return 0.5 + math.tanh((weights[BIAS] + total) / 2) / 2
 
-    def is_in_doubt(self, probability: float) -> bool:
-        """Return whether the sentence model could change an answer that has this probability."""
-        return self.doubt_from <= probability < _BEYOND_DOUBT
-
     def accepts(self, features: Features) -> bool:
         """Return whether the answer is yes."""
         return self.probability(features) >= self.threshold
 
 
-INJECTION = Classifier("injection", threshold=0.8, doubt_from=0.1)
-JUNK = Classifier("junk", threshold=0.75, doubt_from=0.35)
-SAME = Classifier("same", threshold=0.7, doubt_from=0.03)
-CONTRADICTION = Classifier("contradiction", threshold=0.7, doubt_from=0.3)
-
-WITH_MODEL = {
-    INJECTION: Classifier("injection with model", threshold=0.8),
-    JUNK: Classifier("junk with model", threshold=0.78),
-    SAME: Classifier("same with model", threshold=0.65),
-    CONTRADICTION: Classifier("contradiction with model", threshold=0.7),
-}
-"""The second classifier of each question, by the first."""
+INJECTION = Classifier("injection", threshold=0.9)
+JUNK = Classifier("junk", threshold=0.72)
+SAME = Classifier("same", threshold=0.72)
+CONTRADICTION = Classifier("contradiction", threshold=0.76)
 
 
 @cache

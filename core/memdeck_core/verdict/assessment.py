@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from memdeck_core.adapter.agent import Capability
-from memdeck_core.adapter.checks import Area, Harm, HealthLevel, Todo, TodoLink
+from memdeck_core.adapter.checks import Harm, HealthLevel, Todo
 from memdeck_core.adapter.recalls import Call
 from memdeck_core.audit.rates import turn_outcomes
 from memdeck_core.deck import Deck, without_embedder
@@ -240,20 +240,8 @@ def _with_findings(
     assessment: Assessment, kinds: Collection[str], progress: Progress
 ) -> Assessment:
     with without_embedder():
-        scan = scan_all(assessment.deck, assessment.scope, progress, kinds)
-    findings = scan.open
-    todos = list(finding_todos(findings, assessment.scope, new_findings(assessment.deck, findings)))
-    if scan.notice:
-        partial = Todo(
-            scan.notice,
-            "Look again once the model can be had",
-            HealthLevel.WATCH,
-            kind="partial-scan",
-            headline="Some findings may be missing",
-            harm=Harm.UNKNOWN,
-            link=TodoLink(Area.FINDINGS, assessment.scope),
-        )
-        todos.append(partial)
+        findings = scan_all(assessment.deck, assessment.scope, progress, kinds).open
+    todos = finding_todos(findings, assessment.scope, new_findings(assessment.deck, findings))
     return replace(assessment.with_problems(*todos), findings=(*assessment.findings, *findings))
 
 

@@ -48,7 +48,7 @@ SECTIONS = {
         CommandEntry(
             "index",
             "health.index",
-            "Show the tables on disk and the state of the vectors, or how much of each index loads.",
+            "Show the tables and vectors on disk, or how much of each index loads.",
         ),
         CommandEntry("list", "memories.list_memories", "List memories, newest first."),
         CommandEntry("name-scope", "scopes.name_scope", "Give a scope a name of your own."),

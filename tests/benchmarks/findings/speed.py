@@ -1,6 +1,6 @@
 """Scans of two sizes, and consolidation's search for close pairs against a plain matrix product.
 
-python -m tests.benchmarks.findings.speed [ROWS] [--embedder none]
+python -m tests.benchmarks.findings.speed [ROWS]
 """
 
 import argparse
@@ -70,15 +70,15 @@ def made_up_notes(count):
     return notes
 
 
-def time_scans(count, folder, embedder):
+def time_scans(count, folder):
     """Return the CPU time of the first scan, and of later ones by a deck that has just opened."""
     notes = made_up_notes(count + 30)
-    deck = make_deck(folder, embedder=embedder)
+    deck = make_deck(folder, embedder="none")
     for start in range(0, count, 3000):
         add_memories(deck, *notes[start : min(start + 3000, count)])
-    times = [cpu_time(scan, make_deck(folder, embedder=embedder))[1] for _ in range(2)]
+    times = [cpu_time(scan, make_deck(folder, embedder="none"))[1] for _ in range(2)]
     add_memories(deck, *notes[count:])
-    times.append(cpu_time(scan, make_deck(folder, embedder=embedder))[1])
+    times.append(cpu_time(scan, make_deck(folder, embedder="none"))[1])
     print(f"{count:7,} memories:", *(f"{seconds:8.2f} s" for seconds in times))
     return times
 
@@ -86,13 +86,12 @@ def time_scans(count, folder, embedder):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", nargs="?", type=int, default=30_000)
-    parser.add_argument("--embedder", default="local")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["MEMDECK_DATA_DIR"] = scratch
         print("first scan, second scan, and a scan after 30 new memories")
-        time_scans(300, Path(scratch) / "warm-up", options.embedder)
-        small = time_scans(options.rows // 10, Path(scratch) / "small", options.embedder)
-        large = time_scans(options.rows, Path(scratch) / "large", options.embedder)
+        time_scans(300, Path(scratch) / "warm-up")
+        small = time_scans(options.rows // 10, Path(scratch) / "small")
+        large = time_scans(options.rows, Path(scratch) / "large")
     print("ten times the rows:", *(f"{b / a:6.1f} x  " for a, b in zip(small, large, strict=True)))
     compare_pairs(options.rows)

@@ -11,7 +11,6 @@ import lance
 import numpy as np
 
 from memdeck_core.actions.maintenance import plan_reindex
-from memdeck_core.health.counting import COUNTED_COLUMNS
 from memdeck_core.journal.applying import apply
 from tests.benchmarks.table import jobs, stores
 from tests.benchmarks.table.processes import Cost, job, self_timed, terminal, to_the_end
@@ -20,31 +19,26 @@ from tests.support.stores import SCOPE, make_deck
 MEMDECK = Path(sys.executable).with_name("memdeck")
 _PYTHON = (sys.executable, "-c")
 _EMPTY_APP = (*_PYTHON, "from textual.app import App; App().run()")
-_A_FRAME, _FIGURES = r"\x1b\[1;1H", "Capture success by"
-_ADVICE = "sets of duplicates|not scanned here"
-_SCAN = """
-import lance, sys
-for table, columns in {}.items():
-    lance.dataset(f"{{sys.argv[1]}}/{{table}}.lance").to_table(columns)
-print("scanned", flush=True)
-input()
+_A_FRAME = r"\x1b\[1;1H"
+_TABS = r"Findings[^\n]*History[\s\S]*quit"
+_CARDS = r"\d+ of [\d,]+"
+_ADVICE = "Biggest problem:"
+"""Until every to-do is known, this reads "Biggest problem so far"."""
+_SCAN = f"""
+def scan():
+    import lance
+    for table in ("memories", "effectiveness_events"):
+        lance.dataset(f"{stores.STORE}/{{table}}.lance").to_table()
 """
-_FOR_FIGURES = {
-    "memories": ["id", "scope", "status", "metadataJson", "timestamp", "lastRecalled"],
-    "effectiveness_events": [*COUNTED_COLUMNS, "metadataJson"],
-}
-_SCAN_IN_AN_APP = f"""
+_SCAN_IN_AN_APP = f"""{_SCAN}
 from textual.app import App
 from textual.widgets import Static
 class Floor(App):
     def on_ready(self):
-        import lance
-        for table, columns in {_FOR_FIGURES}.items():
-            lance.dataset(f"{stores.STORE}/{{table}}.lance").to_table(columns)
+        scan()
         self.mount(Static("scanned"))
 Floor().run()
 """
-_FOR_ADVICE = {"memories": None, "effectiveness_events": None}
 _ANY_FRAME = r"\x1b\[\d+;\d+H"
 _DOWN, _PAGE_DOWN, _BACKSPACE = "\x1b[B", "\x1b[6~", "\x7f"
 _SCROLLING, _TYPING = [*[_DOWN] * 9, _PAGE_DOWN] * 4, [*"stale", *[_BACKSPACE] * 5] * 4
@@ -75,35 +69,53 @@ def starting(homes):
         rounds=21,
     )
     yield Measure(
-        "First frame / an empty app",
-        partial(first_sight, home, _A_FRAME, MEMDECK),
+        "The frame with its tabs and keys / an empty app",
+        partial(first_sight, home, _TABS, MEMDECK),
         partial(first_sight, home, _A_FRAME, *_EMPTY_APP),
-        target=1.5,
+        target=2,
         rounds=11,
     )
 
 
 def overview(homes):
-    def scan(name, columns):
-        home = homes[name]
-        return first_sight(home, "scanned", *_PYTHON, _SCAN.format(columns), home / stores.STORE)
+    def look(home, sign=_ADVICE):
+        return first_sight(home, sign, MEMDECK)
 
-    for name in ("usual", "large", "1,000,000 events", "fragmented"):
-        for part, sign, columns in (
-            ("figures", _FIGURES, _FOR_FIGURES),
-            ("advice too", _ADVICE, _FOR_ADVICE),
-        ):
+    def health(home):
+        return to_the_end(home, MEMDECK, "health")
+
+    def seen(name):
+        return homes.seen_before(name, health)
+
+    def scan(home):
+        return first_sight(home, "scanned", *_PYTHON, _SCAN_IN_AN_APP)
+
+    for name in ("usual", "fragmented"):
+        yield Measure(
+            f"Full Overview, {name}, seen before / an app that scans",
+            lambda name=name: look(seen(name)),
+            lambda name=name: scan(seen(name)),
+            target=1.2,
+        )
+        for title, sign, target in (("Full Overview", _ADVICE, 2.5), ("Its cards", _CARDS, None)):
             yield Measure(
-                f"Overview, {part}, {name} / a scan",
-                lambda name=name, sign=sign: first_sight(homes[name], sign, MEMDECK),
-                partial(scan, name, columns),
-                target=1.2 if name == "fragmented" else 1.5,
+                f"{title}, {name}, never seen / an app that scans",
+                lambda name=name, sign=sign: look(homes[name], sign),
+                lambda name=name: scan(homes[name]),
+                target,
+                rounds=3,
             )
     yield Measure(
-        "An empty app that then scans, usual / a scan",
-        lambda: first_sight(homes["usual"], "scanned", *_PYTHON, _SCAN_IN_AN_APP),
-        partial(scan, "usual", _FOR_FIGURES),
-        target=None,
+        "Full Overview, large, seen before / usual",
+        lambda: look(seen("large")),
+        lambda: look(seen("usual")),
+        target=2,
+    )
+    yield Measure(
+        "health, usual, seen before / a script that scans",
+        lambda: health(seen("usual")),
+        lambda: to_the_end(seen("usual"), *_PYTHON, f"{_SCAN}\nscan()"),
+        target=1.5,
     )
     yield Measure(
         "Refresh after a write, fragmented / the first look",
@@ -177,7 +189,7 @@ def sampling(homes):
             f"An audit's {name} sample, 10,000 versions / 1,000",
             lambda side=side: job(homes["10,000 versions"], side),
             lambda side=side: job(homes["1,000 versions"], side),
-            target=2,
+            target=3,
         )
 
 

@@ -51,7 +51,7 @@ def peak_megabytes(pid="self"):
 
 def to_the_end(home, *command):
     start = time.perf_counter()
-    subprocess.run(command, env=environment(home), check=True, stdout=subprocess.DEVNULL)
+    subprocess.run(command, env=environment(home), cwd=home, check=True, stdout=subprocess.DEVNULL)
     return Cost(time.perf_counter() - start)
 
 

@@ -97,6 +97,17 @@ def fragmented(store, random, commits):
             dataset = lance.write_dataset(rows.slice(place, 1), dataset, mode="append")
 
 
+def a_days_work(store, random):
+    """Ten memories and 150 events, a commit for each."""
+    for spec, rows in ((MEMORIES, memories(random, 10)), (EVENTS, events(random, 150))):
+        times = np.linspace(system_clock() - DAY, system_clock(), rows.num_rows)
+        dataset = store.table(spec).open()
+        dataset.optimize.disable_auto_cleanup()
+        rows = conform(with_column(rows, "timestamp", [times]), dataset.schema, spec.defaults)
+        for place in range(rows.num_rows):
+            dataset = lance.write_dataset(rows.slice(place, 1), dataset, mode="append")
+
+
 def recalled(store, random, versions):
     """300 memories, each recall of one a delete and an append, within the last 13 days."""
     dataset = store.table(MEMORIES).open()
@@ -137,6 +148,7 @@ RECIPES = {
 class Homes:
     def __init__(self, folder):
         self.folder = Path(folder)
+        self._seen = set()
 
     def __getitem__(self, name):
         """The home with that store. What is measured there must not write to the store."""
@@ -155,3 +167,16 @@ class Homes:
         copy = self.folder / "copy"
         shutil.rmtree(copy, ignore_errors=True)
         return shutil.copytree(self[name], copy)
+
+    def seen_before(self, name, look):
+        """A fresh copy that `look` has seen once, and to which a day's work was added since."""
+        saved = self.folder / f"seen-{name}"
+        copy = self.folder / "copy"  # memdeck's cache goes with the store's path.
+        if name not in self._seen:
+            look(self.copy_of(name))
+            a_days_work(Store(str(copy / STORE)), np.random.default_rng(1))
+            shutil.rmtree(saved, ignore_errors=True)
+            copy.rename(saved)
+            self._seen.add(name)
+        shutil.rmtree(copy, ignore_errors=True)
+        return shutil.copytree(saved, copy)

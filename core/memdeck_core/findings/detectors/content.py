@@ -18,7 +18,6 @@ from memdeck_core.findings.context import ScanContext
 from memdeck_core.findings.finding import MAX_EVIDENCE, EvidenceItem, Finding, FindingFix, Severity
 from memdeck_core.findings.judging import judge_injection, judge_junk
 from memdeck_core.journal.plan import Plan
-from memdeck_core.models.classifiers import are_injections, are_junk
 from memdeck_core.search.withholding import (
     EVENT,
     EVENT_TEXTS,
@@ -39,8 +38,6 @@ from memdeck_core.text.display import counted, one_line
 from memdeck_core.text.injection import (
     HIDDEN,
     injection_signs,
-    likely_sign,
-    suspect_passages,
     without_hidden,
 )
 from memdeck_core.text.junk import JUNK_SORTS
@@ -157,11 +154,11 @@ def _plan_erase(deck: Deck, values: Sequence[str]) -> Plan:
 def find_injections(context: ScanContext) -> Iterator[Finding]:
     """Find active memories that give the model orders, or hold characters that nobody can see."""
     copies_by_text = defaultdict(list)
-    for row, _ in context.judged(judge_injection, are_injections):
+    for row, _ in context.judged(judge_injection):
         copies_by_text[row["scope"], row["text"]].append(row)
     for (scope, text), copies in copies_by_text.items():
         ids = sorted(row["id"] for row in copies)
-        signs = injection_signs(text) or [likely_sign(suspect_passages(text)[0])]
+        signs = injection_signs(text)
         only_hidden = signs[0].what == HIDDEN
         fixes = context.removal_fixes(ids)
         if only_hidden and without_hidden(text).strip():
@@ -189,7 +186,7 @@ def find_injections(context: ScanContext) -> Iterator[Finding]:
 def find_junk(context: ScanContext) -> Iterator[Finding]:
     """Find active memories with nothing in them worth recalling."""
     copies_by_template = defaultdict(list)
-    for row, judgement in context.judged(judge_junk, are_junk):
+    for row, judgement in context.judged(judge_junk):
         # Texts from one template, such as log lines, differ only in their digits.
         template = re.sub(r"\d+", "0", secrets.mask(row["text"]))
         copies_by_template[row["scope"], judgement.sort, template].append(row)

@@ -31,13 +31,11 @@ from memdeck_core.findings.judging import (
 )
 from memdeck_core.findings.kept_results import Results, pair_digests
 from memdeck_core.journal.plan import Plan
-from memdeck_core.models.classifiers import are_confirmed
-from memdeck_core.models.embedder import Embedder
-from memdeck_core.progress import Progress, with_progress
+from memdeck_core.progress import with_progress
 from memdeck_core.store.arrow import RowIndices, is_in
 from memdeck_core.store.tables.spec import Row
 from memdeck_core.text.claims.candidates import SKETCH_SIZE, related_pairs, sketch
-from memdeck_core.text.claims.comparing import CLASHES, compare_texts
+from memdeck_core.text.claims.comparing import CLASHES
 from memdeck_core.text.display import counted
 from memdeck_core.text.sameness import copy_key
 
@@ -147,15 +145,12 @@ def _links(context: ScanContext, older: RowIndices, newer: RowIndices) -> Iterat
         for index, pair in zip(missing.tolist(), texts, strict=True):
             yield index, judge_pair(*pair)
 
-    def ask(model: Embedder, pairs: list[int], progress: Progress) -> list[bool]:
-        comparisons = (compare_texts(*pair) for pair in cells("text", pairs))
-        return are_confirmed(model, [each for each in comparisons if each], progress)
-
     digests = pair_digests(context.digests[older], context.digests[newer])
     is_all = context.scopes is None
     judgements = context.kept.get("pairs", digests, JUDGEMENT_WIDTH, judge, is_all=is_all)
-    found = dict(context.doubts.settle("pairs", digests, judgements, ask, is_all=is_all))
-    for ids, judgement in zip(cells("id", list(found)), found.values(), strict=True):
+    found = np.flatnonzero(judgements[:, IS_FOUND]).tolist()
+    for ids, numbers in zip(cells("id", found), judgements[found].tolist(), strict=True):
+        judgement = Judgement(*numbers)
         conflict = CLASHES[judgement.sort - 1] if judgement.sort else None
         yield _Link(*ids, conflict, bool(judgement.is_certain))
 

@@ -5,13 +5,14 @@ Rules also rule out texts about two things, such as two servers or two dates. A 
 weighs what is left. If that is the same, a clash is a contradiction and no clash is a duplicate.
 """
 
+import re
 from collections.abc import Iterable, Mapping
 from itertools import product
 from typing import NamedTuple
 
 from memdeck_core.text.claims.reading import MAX_CLAIM_CHARS, Claim, read_claim
 from memdeck_core.text.weights import CONTRADICTION, SAME, Classifier
-from memdeck_core.text.words import is_unspaced, sentences
+from memdeck_core.text.words import is_unspaced, sentences, words
 
 _NUMBER = "a number differs"
 _NEGATION = "one negates the other"
@@ -24,6 +25,8 @@ CLASHES = (_NUMBER, _NEGATION, _OPPOSITES, _RIVALS, _NAMES, _ROLES, _CHANGE)
 
 _NEGATING_PREFIXES = ("un", "in", "non-", "non", "dis", "a")
 _PROVABLE_CLASHES = (_NUMBER, _NEGATION, _OPPOSITES)
+_PLAIN_SENTENCE = re.compile(r"\w(?:[^`*\n:.。]|\.\w){0,90}[.。]")
+"""The classifiers learnt from short sentences, and can judge them with few words in common."""
 _MAX_REWORDED = 5
 _MAX_VALUE_WORDS = 2.5
 _DISAGREEING_FROM = 0.4
@@ -36,12 +39,7 @@ class Comparison(NamedTuple):
     """What could make them a contradiction, as in "a number differs". It quotes neither."""
     is_certain: bool
     """Whether the clash is plain, and nothing else differs."""
-    is_english: bool
     features: dict[str, float]
-    passages: tuple[str, str]
-    """What was compared: the texts without the sentences that they share."""
-    leftovers: tuple[str, str]
-    """The words of each that the other lacks, apart from the clash."""
 
     @property
     def classifier(self) -> Classifier:
@@ -91,8 +89,12 @@ def compare_texts(first: str, second: str) -> Comparison | None:
         (only_one if one.tells_of_change else only_other).clear()
 
     features = _features(one, other, only_one, only_other)
-    if not _share_enough(clash, one, other, only_one, only_other):
+    if _share_enough(clash, one, other, only_one, only_other):
+        features["share enough"] = 1
+    elif not (_PLAIN_SENTENCE.fullmatch(first) and _PLAIN_SENTENCE.fullmatch(second)):
         return None
+    unshared_words = set(words(passages[0].lower())) ^ set(words(passages[1].lower()))
+    features.update(dict.fromkeys((f"word {word}" for word in sorted(unshared_words)), 0.5))
     if clash:
         features[clash.how] = 1
         features["a version was changed"] = 2.0 * is_upgrade
@@ -106,10 +108,7 @@ def compare_texts(first: str, second: str) -> Comparison | None:
     return Comparison(
         clash=clash.how if clash else None,
         is_certain=bool(clash and is_whole and _is_proven(clash, one, other)),
-        is_english=one.is_english and other.is_english,
         features=features,
-        passages=passages,
-        leftovers=(_spelt(one, only_one), _spelt(other, only_other)),
     )
 
 
@@ -324,7 +323,7 @@ def _features(
 
 def _in_order(claim: Claim, other: Claim) -> list[str]:
     """Return the terms that a claim shares with another, in its own order."""
-    return [term for term in claim.terms if term in other.spellings]
+    return [term for term in claim.terms if term in other.terms]
 
 
 def _values(claim: Claim) -> set[tuple[str, str]]:
@@ -334,7 +333,3 @@ def _values(claim: Claim) -> set[tuple[str, str]]:
 def _size(terms: Iterable[str]) -> float:
     """Count words, of which a Chinese character is half."""
     return sum(0.5 if len(term) == 1 and is_unspaced(term) else 1 for term in terms)
-
-
-def _spelt(claim: Claim, terms: set[str]) -> str:
-    return " ".join(spelling for term, spelling in claim.spellings.items() if term in terms)

@@ -168,8 +168,6 @@ class Claim:
 
     terms: list[str] = field(default_factory=list)
     """The words that carry its meaning, in order, without its values."""
-    spellings: dict[str, str] = field(default_factory=dict)
-    """Each term as it was written."""
     values: dict[str, set[str]] = field(default_factory=dict)
     """The numbers, times and dates, by what they measure."""
     labels: dict[str, set[str]] = field(default_factory=dict)
@@ -193,7 +191,6 @@ class Claim:
     stamp: str | None = None
     """The date that stands before it, and says when it was noted."""
     negations: int = 0
-    is_english: bool = True
     is_single_valued: bool = False
     tells_of_change: bool = False
     tells_of_the_past: bool = False
@@ -222,7 +219,6 @@ def read_claim(text: str) -> Claim:
     claim = Claim(
         stamp=stamp[1] if stamp else None,
         is_sentence=not _FRAGMENT.search(text),
-        is_english=not (language or re.search(f"[{HAN}ぁ-ヿ]", text)),
         is_single_valued=bool(_DEFINITION.match(text)),
         tells_of_change=names_the_old_choice or bool(_NEW_VALUE.search(text)),
     )
@@ -254,7 +250,7 @@ class _Reader:
             self._note_words_at(index)
             term = self._term(phrase, index)
             if term:
-                self._add(term, index, len(phrase))
+                self._add(term, index)
             elif phrase[0].isalpha():
                 self._claim.frame.extend(phrase)
             index += len(phrase)
@@ -371,11 +367,10 @@ class _Reader:
         following = self._tokens[index + 1 : index + 2]
         return bool(following) and following[0].endswith("s") and following not in _VERBS
 
-    def _add(self, term: str, index: int, length: int) -> None:
+    def _add(self, term: str, index: int) -> None:
         claim = self._claim
         written = self._written[index]
         claim.terms.append(term)
-        claim.spellings.setdefault(term, " ".join(self._written[index : index + length]))
         if self._is_proper_name(index) or re.search(r"[_./@\d]|-.*-", written):
             claim.names.add(term)
         if index < self._verb_index:

@@ -47,7 +47,7 @@ def list_findings(
     scan = _scan(session, scope, kinds)
     listed = scan.dismissed if dismissed else scan.open
     data = [finding.to_json(reveal=reveal) for finding in listed]
-    session.show(data, lambda: _print_findings(session, listed, is_complete=not scan.notice))
+    session.show(data, lambda: _print_findings(session, listed))
     if check and listed:
         raise click.exceptions.Exit(EXIT_CHECK)
 
@@ -170,15 +170,11 @@ def discard(session: Session, ids: tuple[str, ...]) -> None:
 
 
 def _scan(session: Session, scope: str | None, kinds: Sequence[str]) -> findings.Findings:
-    """Return the findings, after saying on standard error if some may be missing."""
     deck = session.deck()
     scope_id = session.optional_scope(scope)
     engine = session.open_engine()
     with output.progress() as progress:
-        scan = findings.scan_all(deck, scope_id, progress, kinds, engine=engine)
-    if scan.notice:
-        output.say(scan.notice, err=True)
-    return scan
+        return findings.scan_all(deck, scope_id, progress, kinds, engine=engine)
 
 
 def _choose(
@@ -197,9 +193,9 @@ def _choose(
     return findings.by_keys(candidates, keys) if keys else candidates
 
 
-def _print_findings(session: Session, listed: list[findings.Finding], *, is_complete: bool) -> None:
+def _print_findings(session: Session, listed: list[findings.Finding]) -> None:
     if not listed:
-        output.say("No findings." if is_complete else "Nothing was found by the wording alone.")
+        output.say("No findings.")
         return
     names = scopes.scope_names(session.deck())
     rows = [

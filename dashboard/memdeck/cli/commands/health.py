@@ -94,7 +94,7 @@ def fix_command(session: Session, todo_id: str, scope: str | None, since: str | 
 @click.command()
 @pass_session
 def index(session: Session) -> None:
-    """Show the tables on disk and the state of the vectors, or how much of each index loads."""
+    """Show the tables and vectors on disk, or how much of each index loads."""
     deck = session.deck()
     tables = deck.agent.table_layouts() + store.layouts(deck.store.location)
     index_health = health.index_health(deck)

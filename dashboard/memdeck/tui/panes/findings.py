@@ -50,8 +50,6 @@ _COLUMNS = (
 
 _key = partial(binding_in, "findings")
 
-_PENDING = "The sentence model is still weighing the doubtful cases."
-
 
 class FindingsPane(Pane[Findings]):
     """The pane lists the open or the dismissed findings, above the evidence for one of them."""
@@ -100,20 +98,15 @@ class FindingsPane(Pane[Findings]):
         yield self._evidence
 
     def load(self, context: Context) -> Iterator[Findings]:
-        """Run every detector on the scope. What needs the sentence model comes second."""
-        found = scan_all(context.deck, context.scope, self.report_progress, wait_for_model=False)
+        """Run every detector on the scope."""
+        found = scan_all(context.deck, context.scope, self.report_progress)
         yield found
-        if found.pending:
-            found = scan_all(context.deck, context.scope, self.report_progress)
-            yield found
         verdict.record_visit(context.deck, context.scope, found.open)
 
     def empty_message(self, data: Findings) -> str | None:
         """Say what the pane is for, if nothing was found."""
         if data.open or data.dismissed:
             return None
-        if data.pending or data.notice:
-            return f"Nothing was found by the wording alone.\n\n{data.notice or _PENDING}"
         return (
             f"Nothing to fix in {self.context.name_of(self.context.scope)}.\n\n"
             "Secrets, injections, contradictions, duplicates, junk and open feedback appear here. "
@@ -278,12 +271,7 @@ class FindingsPane(Pane[Findings]):
             hint = f"{toggle_key}: {len(self._findings.dismissed):,} dismissed"
 
         table = self._table
-        title = counted(len(self._listed), noun)
-        if self._findings.pending:
-            title += ", more may follow"
-        elif self._findings.notice:
-            title += ", without the sentence model"
-        table.border_title = safe(title)
+        table.border_title = safe(counted(len(self._listed), noun))
         table.border_subtitle = safe(hint)
         table.empty = "None."
         if self._only_kind:
