@@ -69,7 +69,7 @@ def test_what_was_planted_in_the_plugins_store_is_found(visible):
     assert planted["prompt_injection"] in ids("injection")
     reworded = [each for each in ids("duplicate") if each not in planted["exact_duplicates"]]
     assert len(ids("duplicate")) - len(reworded) == len(planted["exact_duplicates"])
-    assert all(each in planted["paraphrases"] for each in reworded)
+    assert all(each in planted["paraphrase_duplicates"] for each in reworded)
     _, node_18_and_22 = planted["superseded"]
     assert ids("contradiction") == sorted(
         [*planted["differ_by_number"], *planted["differ_by_negation"], node_18_and_22]

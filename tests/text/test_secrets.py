@@ -39,6 +39,7 @@ HOLDING = [
     "The importer signs in with «qzt_<alnum:32>» every night.",
 ]
 CLEAN = [
+    "[1Password setup](reference_1password_tiers.md) lists the vaults.",
     "The admin page is built with Bootstrap5 and react@18, and you log in with OAuth2.",
     "The docs use AKIAIOSFODNN7EXAMPLE and wJalrXUtnFEMI/K7MDENG/bPxRfiCYEXAMPLEKEY as the secret.",
     r"Read it with grep -oP 'DB_PASSWORD=\K.*' .env",

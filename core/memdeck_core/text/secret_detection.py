@@ -66,7 +66,7 @@ NAMES = (
     "|schlüssel|geheimnis|clave|secreto|密[钥鑰]|金[钥鑰]|令牌|キー|トークン|シークレット"
 )
 """What people call a secret, as a pattern."""
-_NAME = re.compile(rf"(?:(?P<password>{_PASSWORD})|{NAMES})s?(?![a-z])", re.IGNORECASE)
+_NAME = re.compile(rf"(?<!\b1)(?:(?P<password>{_PASSWORD})|{NAMES})s?(?![a-z])", re.IGNORECASE)
 _JUDGED_CHARS = 200
 """A value is judged by this much of it, or a long run of names would take quadratic time."""
 _IN_A_VALUE = r"[!#-&(-:<-_a-~]"

@@ -22,7 +22,7 @@ _EMPTY_APP = (*_PYTHON, "from textual.app import App; App().run()")
 _A_FRAME = r"\x1b\[1;1H"
 _TABS = r"Findings[^\n]*History[\s\S]*quit"
 _CARDS = r"\d+ of [\d,]+"
-_ADVICE = "Biggest problem:"
+_ADVICE = "problem:"
 """Until every to-do is known, this reads "Biggest problem so far"."""
 _SCAN = f"""
 def scan():

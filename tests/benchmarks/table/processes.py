@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parents[3]
-_PATIENCE_SECONDS = 120
+_PATIENCE_SECONDS = 60
 
 
 class Cost(NamedTuple):
