@@ -92,7 +92,8 @@ def measure(home, code):
     return seconds, *map(int, done.stderr.split()[-2:])
 
 
-def main(megabytes):
+def looks(megabytes):
+    """Return what `measure` says of each look, in the order in which they are taken."""
     chance = random.Random(0)
     with tempfile.TemporaryDirectory() as name:
         home = Path(name)
@@ -108,6 +109,11 @@ def main(megabytes):
             home, COMMAND.format(words=["recalls"])
         )
         results["health"] = measure(home, COMMAND.format(words=["health"]))
+    return results
+
+
+def main(megabytes):
+    results = looks(megabytes)
     baseline = next(iter(results.values()))[0]
     print(f"{'':<32}{'CPU s':>8}{'ratio':>8}{'peak MB':>9}{'MB read':>9}")
     for label, (seconds, peak, read) in results.items():

@@ -1,7 +1,9 @@
 """Opening the store, and the header, the help and the keys around the panes."""
 
+import asyncio
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import pytest
@@ -13,7 +15,7 @@ from memdeck_core.deck import Deck
 from memdeck_core.journal import apply
 from memdeck_core.library import load_settings
 from tests.support.stores import add_memories, make_deck
-from tests.support.tui import dashboard
+from tests.support.tui import dashboard, dashboard_app, screen_text, wait_until_calm
 
 PNPM = "Use pnpm, not npm."
 
@@ -128,3 +130,23 @@ def test_every_tab_has_its_name_at_80_columns_and_its_key_in_less(deck):
         ui.resize(50, 24)
         ui.press("5")
         assert "1 2 3 4 5 Findings 6 7" in ui.words
+
+
+def test_the_tabs_are_drawn_and_can_be_chosen_before_the_store_is_open(deck):
+    opened = threading.Event()
+
+    def open_slowly():
+        opened.wait(60)
+        return deck
+
+    async def choose_while_waiting():
+        with dashboard_app(open_slowly) as app:
+            async with app.run_test() as pilot:
+                await pilot.press("7")
+                assert "1 Overview  2 Memories" in screen_text(app)
+                assert "Opening the store" in screen_text(app)
+                opened.set()
+                await wait_until_calm(pilot)
+                assert app.screen.pane.NAME == "history"
+
+    asyncio.run(choose_while_waiting())

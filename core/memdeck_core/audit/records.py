@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 import pyarrow.compute as pc
 
+from memdeck_core import episodes
 from memdeck_core.audit.model import (
     LABELS,
     PICKED,
@@ -19,7 +20,6 @@ from memdeck_core.audit.model import (
     Population,
 )
 from memdeck_core.deck import Deck
-from memdeck_core.episodes.reviews import rate_retrieved
 from memdeck_core.errors import BadInputError, NotFoundError
 from memdeck_core.store.snapshot import Snapshot
 from memdeck_core.store.tables.audits import AUDIT_ITEMS, AUDIT_LABELS, AUDITS
@@ -247,7 +247,7 @@ def save_labels(
         }
         # The ratings go first: after a crash the item is asked again, and its rating replaced.
         if ratings and model is None:
-            rate_retrieved(deck, ratings)
+            episodes.rate_retrieved(deck, ratings)
         _append_in_sequence(deck, AUDIT_LABELS, rows)
     return find_audit(deck, audit.id)
 

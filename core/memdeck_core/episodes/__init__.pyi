@@ -29,6 +29,7 @@ from .retrieval import find_facts as find_facts
 from .retrieval import log_retrieval as log_retrieval
 from .retrieval import recent_episodes as recent_episodes
 from .reviews import give_label as give_label
+from .reviews import rate_retrieved as rate_retrieved
 from .segmentation import segment as segment
 from .tables import embed_missing as embed_missing
 from .tables import rows_where as rows_where

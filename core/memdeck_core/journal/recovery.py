@@ -12,7 +12,6 @@ from memdeck_core.deck import Deck
 from memdeck_core.errors import MemdeckError
 from memdeck_core.journal import log, row_versions
 from memdeck_core.journal.effects import OPS_WITH_VERSIONS, Op, ResolvedStep, carry_out
-from memdeck_core.journal.erasure_record import update_record
 from memdeck_core.journal.file_edits import finish_edits
 from memdeck_core.journal.log import Action, ActionState
 from memdeck_core.journal.row_versions import NO_VERSIONS
@@ -65,6 +64,8 @@ def change_rows(deck: Deck, action: Action, resolved: Sequence[ResolvedStep]) ->
         else:
             carry_out(deck, effect, versions)
     if needs_purge:
+        from memdeck_core.journal.erasure_record import update_record  # It is slow to import.
+
         update_record(deck)
         log.mark(deck, action, ActionState.PURGING)
     return needs_purge

@@ -273,9 +273,9 @@ def read_ahead(store: Store, spec: TableSpec, columns: Sequence[str] | None = No
 
 
 def read_first_look(store: Store) -> None:
-    """Begin reading what the list of scopes and the metrics are made from."""
+    """Begin reading what the verdict is made from, in one scan of each table."""
     for spec in (MEMORIES, EVENTS):
-        read_ahead(store, spec, spec.brief)
+        read_ahead(store, spec)
 
 
 def _is_store_table(name: str) -> bool:

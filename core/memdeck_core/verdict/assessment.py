@@ -165,6 +165,8 @@ class Part(NamedTuple):
     subject: str
     """What the part looks at, as it follows "Still checking"."""
     read: Callable[[Assessment, Progress], Assessment]
+    may_be_slow: bool = False
+    """Whether it can take seconds, as at the first look at a store."""
 
 
 def stream_assessment(
@@ -266,12 +268,12 @@ LABELS = Part("audits", _read_labels)
 EVENTS = Part("captures and recalls", _read_events)
 ACTIVITY = Part("conversations", _read_activity)
 TABLES = Part("the index", _read_tables)
-SECRETS = Part("secrets", _read_secrets)
-REPLAY = Part("the ranking", _read_replay)
-FINDINGS = Part("findings", _read_other_findings)
+SECRETS = Part("secrets", _read_secrets, may_be_slow=True)
+REPLAY = Part("the ranking", _read_replay, may_be_slow=True)
+FINDINGS = Part("findings", _read_other_findings, may_be_slow=True)
 CHECKS = Part("the set-up", _read_checks)
-FIGURES = Part("further figures", _read_figures)
+FIGURES = Part("further figures", _read_figures, may_be_slow=True)
 
-TODO_PARTS = (LABELS, EVENTS, ACTIVITY, TABLES, SECRETS, REPLAY, FINDINGS, CHECKS)
+TODO_PARTS = (LABELS, EVENTS, ACTIVITY, TABLES, CHECKS, SECRETS, REPLAY, FINDINGS)
 """The parts that can add to the list. Where two find one problem, the earlier words it."""
 PARTS = (*TODO_PARTS, FIGURES)

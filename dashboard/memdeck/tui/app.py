@@ -100,7 +100,7 @@ class MemdeckApp(App[None]):
     def _show_dashboard(self, opened: OpeningScreen.Opened) -> None:
         from memdeck.tui.dashboard import DashboardScreen
 
-        self._dashboard = DashboardScreen(opened, self.preferences)
+        self._dashboard = DashboardScreen(opened, self.preferences, self._opening.header.active_tab)
         self.push_screen(self._dashboard)
 
     def action_help(self) -> None:

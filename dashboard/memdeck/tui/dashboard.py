@@ -42,8 +42,6 @@ from memdeck_core.errors import Problem
 from memdeck_core.journal import Outcome
 from memdeck_core.text import counted
 
-FIRST_TAB = TABS[0]
-
 _COMMANDS_BY_ID = {command.id: command for command in COMMANDS}
 _TABS_BY_NAME = {tab.name: tab for tab in TABS}
 _SECONDS_FOR_THE_FIRST_PANE = 3
@@ -69,10 +67,13 @@ class DashboardScreen(Screen[None]):
     pane: var[Pane[Any] | None] = var(None, init=False)
     """The open pane. Hidden ones keep their state, and catch up when they are next shown."""
 
-    def __init__(self, opened: OpeningScreen.Opened, preferences: Preferences) -> None:
+    def __init__(
+        self, opened: OpeningScreen.Opened, preferences: Preferences, first_pane: str
+    ) -> None:
         super().__init__(id=DASHBOARD_ID)
         self.set_reactive(DashboardScreen.context, Context(opened.deck, opened.scope))
         self._opened = opened
+        self._first_pane = first_pane
         self._preferences = preferences
         self._preference_problems = list(preferences.problems)
         watcher = StoreWatcher(opened.deck, opened.report)
@@ -91,7 +92,7 @@ class DashboardScreen(Screen[None]):
     async def on_mount(self) -> None:
         """Open the first pane, and then start the work that can wait."""
         self._show_report(self._opened.report)
-        await self._open_pane(FIRST_TAB.name)
+        await self._open_pane(self._first_pane)
         if self._preferences.keymap.keys:
             self._check_keymap()
         self.set_timer(_SECONDS_FOR_THE_FIRST_PANE, self._import_all_panes)

@@ -1,5 +1,6 @@
 """The first frame. Lance, Arrow and the dashboard are imported behind it, in a thread."""
 
+import importlib
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -17,6 +18,8 @@ from textual.reactive import reactive
 from textual.screen import Screen
 
 from memdeck.tui.keys import KeyBar, key_for
+from memdeck.tui.panes import TABS
+from memdeck.tui.widgets.header import Header
 from memdeck.tui.widgets.text import SafeText, describe_error, safe
 from memdeck_core.adapter.finding import FoundStore, SeveralStoresError
 from memdeck_core.errors import NoStoreError
@@ -37,6 +40,7 @@ class OpeningScreen(Screen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("d", "demo", "demo", id="opening.demo", tooltip="Open a sample store"),
         Binding("r", "retry", "look again", id="opening.retry", tooltip="Look for the store again"),
+        *(tab.binding for tab in TABS),
     ]
 
     has_failed = reactive(False, init=False, bindings=True)
@@ -63,9 +67,13 @@ class OpeningScreen(Screen[None]):
         self._open_deck = open_deck
         self._demo = demo
         self._demo_folders = ExitStack()
+        self.header = Header(TABS, demo=demo)
+        """Its active tab is the pane to open first. The user may choose one while waiting."""
+        self.header.active_tab = TABS[0].name
 
     def compose(self) -> ComposeResult:
-        """Show a waiting message above the key bar."""
+        """Show a waiting message between the tabs and the key bar."""
+        yield self.header
         yield SafeText(_waiting_message(demo=self._demo))
         yield KeyBar()
 
@@ -78,8 +86,18 @@ class OpeningScreen(Screen[None]):
         self._demo_folders.close()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        """Offer the demo and another try only after a failure."""
-        return self.has_failed or action not in ("demo", "retry")
+        """Offer the demo and another try only after a failure, and the tabs only before one."""
+        if action in ("demo", "retry"):
+            return self.has_failed
+        return action != "open_pane" or not self.has_failed
+
+    def watch_has_failed(self, has_failed: bool) -> None:
+        """Hide the tabs while there is no store for them."""
+        self.header.display = not has_failed
+
+    def action_open_pane(self, name: str) -> None:
+        """Choose the pane that opens once the store has."""
+        self.header.active_tab = name
 
     def action_retry(self) -> None:
         """Look for the store again."""
@@ -110,11 +128,11 @@ class OpeningScreen(Screen[None]):
             deck = open_deck()
             read_first_look(deck.store)
             # Here the imports cannot block the screen, and Lance reads meanwhile.
-            from memdeck.tui.dashboard import FIRST_TAB
             from memdeck.tui.monitor import first_report
             from memdeck_core.scopes import current_scope
 
-            FIRST_TAB.import_pane()
+            importlib.import_module("memdeck.tui.dashboard")
+            TABS[0].import_pane()
             report = first_report(deck)
             project = current_scope(deck)
             scope = project if deck.agent.has_projects and project in report.scope_names else None

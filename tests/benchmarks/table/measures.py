@@ -1,10 +1,12 @@
 """Each row of the table: memdeck's side, the baseline's, and the greatest ratio allowed."""
 
 import json
+import os
+import subprocess
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import lance
@@ -12,6 +14,7 @@ import numpy as np
 
 from memdeck_core.actions.maintenance import plan_reindex
 from memdeck_core.journal.applying import apply
+from tests.benchmarks import claude_code
 from tests.benchmarks.table import jobs, stores
 from tests.benchmarks.table.processes import Cost, job, self_timed, terminal, to_the_end
 from tests.support.stores import SCOPE, make_deck
@@ -193,6 +196,39 @@ def sampling(homes):
         )
 
 
+def serving(homes):
+    @cache
+    def run():
+        command = [sys.executable, "-m", "tests.benchmarks.serving", "--pause", "0"]
+        return json.loads(subprocess.check_output(command))
+
+    clients_per_core = max(1, 16 / os.cpu_count())
+    yield Measure(
+        "Served recall, p95, 16 clients / one client's, times the clients for each core",
+        lambda: Cost(run()["recall p95 ms"] / 1000),
+        lambda: Cost(run()["one client's recall p95 ms"] / 1000 * clients_per_core),
+        target=1,
+        rounds=1,
+    )
+
+
+def transcripts(homes):
+    looks = cache(partial(claude_code.looks, 2000))
+
+    def cost(name):
+        seconds, peak_bytes, _ = looks()[name]
+        return Cost(seconds, peak_bytes / 1e6)
+
+    for name in ("newest turns, the first look", "newest turns, 100 are new", "health"):
+        yield Measure(
+            f"Claude Code with 2 GB of transcripts: {name} / parsing every line",
+            partial(cost, name),
+            partial(cost, "parsing every line (baseline)"),
+            target=None,
+            rounds=1,
+        )
+
+
 def growing(homes):
     """Ten times the rows are ten times the work, and a hundred times the pairs."""
     for title, name, target in (
@@ -246,5 +282,15 @@ def against_the_plugin(homes, plugin):
 
 GROUPS = {
     group.__name__: group
-    for group in (starting, overview, browsing, searching, changing, sampling, growing)
+    for group in (
+        starting,
+        overview,
+        browsing,
+        searching,
+        changing,
+        sampling,
+        serving,
+        transcripts,
+        growing,
+    )
 }

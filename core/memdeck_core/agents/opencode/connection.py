@@ -39,7 +39,6 @@ from memdeck_core.journal.file_plans import (
 )
 from memdeck_core.journal.log import Action
 from memdeck_core.journal.outside_files import read_json_file, read_outside_file
-from memdeck_core.tools.registry import everyday_schemas, find_tool
 
 _PLUGIN_LIST = ("plugin",)
 _MCP_SWITCH = ("mcp", "memdeck", "enabled")
@@ -130,6 +129,8 @@ class OpenCodeClient(Client):
         return self.places.own_data / "opencode-missed.jsonl"
 
     def _plugin_text(self, launch: Launch, switched_off: list[SwitchedOff]) -> str:
+        from memdeck_core.tools.registry import everyday_schemas, find_tool  # It is slow to import.
+
         tools = [
             {
                 "name": name,

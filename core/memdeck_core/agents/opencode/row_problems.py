@@ -3,7 +3,7 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from memdeck_core.actions.erasure.erase import plan_erase
+from memdeck_core import actions
 from memdeck_core.actions.memories import plan_enable
 from memdeck_core.actions.reconcile import is_strict_json, plan_reconcile
 from memdeck_core.adapter.checks import HealthLevel, Todo
@@ -108,7 +108,7 @@ def _broken_feedback(deck: Deck) -> Todo:
         kind="broken-feedback",
         headline=f"Broken feedback events: {len(ids):,}",
         ids=ids,
-        fix=lambda deck, _: plan_erase(deck, ids),
+        fix=lambda deck, _: actions.plan_erase(deck, ids),
     )
 
 

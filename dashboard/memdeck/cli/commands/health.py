@@ -64,6 +64,7 @@ def health_command(
     if prometheus and session.json:
         raise click.UsageError("Give --prometheus or --json, not both.")
     deck = session.deck()
+    store.read_first_look(deck.store)
     scope = session.optional_scope(scope)
     parts = verdict.PARTS if with_figures or prometheus or session.json else verdict.TODO_PARTS
     with output.progress() as progress:

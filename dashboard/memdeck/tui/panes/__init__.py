@@ -1,21 +1,26 @@
 """The panes of the dashboard. To add one, subclass `Pane` and list it in `TABS`.
 
 Each pane is imported when it is first wanted, so that the first does not wait for the others.
+The tabs are drawn in the first frame, so this module must not import the store.
 """
+
+from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from textual.binding import Binding
 
-from memdeck.tui.pane import Pane
-from memdeck_core.deck import Deck
+from memdeck_core import store
 from memdeck_core.errors import MemdeckError
-from memdeck_core.store import EPISODES, FACTS
 
-PaneClass = type[Pane[Any]]
+if TYPE_CHECKING:
+    from memdeck.tui.pane import Pane
+    from memdeck_core.deck import Deck
+
+    PaneClass = type[Pane[Any]]
 
 
 @dataclass(frozen=True)
@@ -104,7 +109,7 @@ def _has_evals(deck: Deck) -> bool:
 
 
 def _has_episodes(deck: Deck) -> bool:
-    tables = (EPISODES, FACTS)
+    tables = (store.EPISODES, store.FACTS)
     return any(deck.store.snapshot(spec).read(["id"]).num_rows for spec in tables)
 
 

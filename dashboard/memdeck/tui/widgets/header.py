@@ -1,7 +1,10 @@
 """The top of the dashboard: what is being looked at, the tabs, and any warnings."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rich.cells import cell_len
 from textual.content import Content
@@ -9,16 +12,19 @@ from textual.reactive import reactive
 from textual.style import Style
 from textual.widget import Widget
 
-from memdeck.tui.context import Context
 from memdeck.tui.keys import key_for
 from memdeck.tui.panes import PaneTab
 from memdeck.tui.widgets.text import stylesheet
+from memdeck_core import store
 from memdeck_core.config import FleetSettings
-from memdeck_core.store import DEFAULT_USER
 from memdeck_core.text import one_line
+
+if TYPE_CHECKING:
+    from memdeck.tui.context import Context
 
 _GAP = "  "
 """This is a string because `Content.join` miscounts when its separator has been measured."""
+_NAME = Content.styled("memdeck", "bold $primary")
 _MIN_PATH_WIDTH = 12
 _MIN_SCOPE_WIDTH = 8
 _FIXED_WIDTH = cell_len("memdeck") + cell_len(" ▾") + 3 * len(_GAP)
@@ -44,10 +50,9 @@ class Header(Widget):
         self._demo = demo
 
     def render(self) -> Content:
-        """Draw both lines."""
-        if self.context is None:
-            return Content()
-        return Content("\n").join([self._context_line(self.context), self._tab_line()])
+        """Draw both lines. Until the store is open, the first has only the name."""
+        first = _NAME if self.context is None else self._context_line(self.context)
+        return Content("\n").join([first, self._tab_line()])
 
     def _context_line(self, context: Context) -> Content:
         badges = Content(_GAP).join(self._badges(context))
@@ -59,7 +64,7 @@ class Header(Widget):
         scope = Content.styled(context.name_of(context.scope), "bold")
         scope = scope.truncate(scope_width, ellipsis=True)
         parts = [
-            Content.styled("memdeck", "bold $primary"),
+            _NAME,
             _clickable(agent, "screen.command('store.fleet')"),
             _clickable(scope + " ▾", "screen.pick_scope"),
             _clickable(window, "screen.pick_window"),
@@ -73,7 +78,7 @@ class Header(Widget):
         deck = context.deck
         if self._demo:
             yield Content.styled(" DEMO ", "bold reverse $secondary")
-        if deck.store.user != DEFAULT_USER:
+        if deck.store.user != store.DEFAULT_USER:
             yield Content.styled(f"user {one_line(deck.store.user, 16)}", "bold $secondary")
         if context.read_only:
             yield Content.styled("read-only", "bold $warning")

@@ -141,8 +141,11 @@ class OverviewPane(Pane[OverviewData]):
         yield data
         assessment = verdict.Assessment(deck, context.scope, since, system, verdict.PARTS)
         while assessment.pending:
+            # Drawing takes longer than most parts, so it waits for those that may be slow.
+            if assessment.pending[0].may_be_slow:
+                yield replace(data, assessment=assessment)
             assessment = assessment.read_next(self.report_progress)
-            yield replace(data, assessment=assessment)
+        yield replace(data, assessment=assessment)
         verdict.record_visit(deck, context.scope, assessment.findings)
 
     def empty_message(self, data: OverviewData) -> str | None:
