@@ -54,6 +54,7 @@ def fixture(home, originals, tmp_path_factory, monkeypatch):
         yield
 
 
+@pytest.mark.slow
 def test_the_tutorial_ends_with_the_history_that_it_shows(home):
     _run(examples(TUTORIAL), home, {})
     history = memdeck("history", "--store", home / "memdeck-demo").output

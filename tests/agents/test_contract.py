@@ -87,7 +87,13 @@ class Installed:
         WRITERS[self.agent_class](self.folder, {**row, "timestamp": NOW - 86_400_000 - age})
 
 
-@pytest.fixture(params=WRITERS, ids=lambda agent: agent.name)
+def with_speed(agent_class):
+    """OpenClaw's two plugins have quick tests of their own."""
+    is_slow = agent_class in (MemoryLanceDB, MemoryLanceDBPro)
+    return pytest.param(agent_class, marks=pytest.mark.slow if is_slow else ())
+
+
+@pytest.fixture(params=list(map(with_speed, WRITERS)), ids=lambda agent: agent.name)
 def agent(request, home, monkeypatch):
     folder = home / "memory"
     monkeypatch.setattr(opening, "AGENTS", (request.param,))

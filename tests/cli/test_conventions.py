@@ -30,6 +30,7 @@ def test_options_work_before_or_after_the_command_and_beat_the_variables(deck):
     assert len(memdeck_json("list", env={"MEMDECK_STORE": store})) == 1
 
 
+@pytest.mark.slow
 def test_the_store_is_found_through_the_plugins_settings(visible):
     active, everything = memdeck_json("list"), memdeck_json("list", "--all")
     assert (len(active), len(everything)) == (152, 156)
@@ -39,6 +40,7 @@ def test_the_store_is_found_through_the_plugins_settings(visible):
         assert len(memdeck_json("list", "--scope", reference)) == 23
 
 
+@pytest.mark.slow
 def test_show_tells_a_memorys_history(visible):
     planted = visible.expected["planted"]
     wrong = min(set(planted["marked_wrong"]) - set(planted["soft_deleted"]))

@@ -4,6 +4,7 @@ from tests.support.cli import flags, memdeck, memdeck_json
 from tests.support.stores import HOSTILE_TEXTS, SCOPE, add_memories
 
 
+@pytest.mark.slow
 def test_the_plugin_ranking_gives_what_the_real_plugin_gave(visible, tmp_path):
     cases = visible.expected["searches"]
     for scope in {case["scope"] for case in cases}:

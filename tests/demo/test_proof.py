@@ -1,10 +1,13 @@
 """The demo shows a fix, with the audit that proves it."""
 
+import pytest
+
 from memdeck_core import verdict
 from memdeck_core.demo import open_demo
 from tests.support.stores import NOW
 
 
+@pytest.mark.slow
 def test_the_demos_fix_is_shown_to_have_worked(tmp_path):
     assessment = verdict.assess(open_demo(tmp_path, lambda: NOW))
     [fix] = assessment.fixes

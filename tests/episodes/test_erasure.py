@@ -95,6 +95,7 @@ def test_what_is_erased_while_the_model_reads_it_is_not_stored(chatty, model):
     assert files_holding(chatty.settings.store, "Lisbon") == []
 
 
+@pytest.mark.slow
 def test_a_phrase_is_cut_out_of_episodes_and_facts_unless_they_are_to_go_whole(chatty):
     fill(chatty)
     converse(chatty, *CAT)
@@ -119,6 +120,7 @@ def test_an_erased_episode_does_not_come_back_from_what_a_crash_left_queued(deck
     assert (episodes(deck), queued(deck)) == ([], [])
 
 
+@pytest.mark.slow
 def test_decommissioning_empties_every_table_and_its_archive_brings_it_back(chatty, tmp_path):
     fill(chatty)
     say(chatty, "Queued in Lisbon.")

@@ -45,6 +45,7 @@ def test_every_value_of_every_table_reads_as_it_was_written(record):
     assert found == record["rows"]
 
 
+@pytest.mark.slow
 def test_its_actions_can_be_undone_back_to_the_last_erasure(record):
     history = sorted(record["answers"]["history"], key=lambda a: -int(a["action"]))
     last_erasure = max(int(a["action"]) for a in history if a["kind"] == "decommission")
@@ -72,6 +73,7 @@ def test_its_backup_restores_and_its_files_import(record, monkeypatch):
         assert len(active()) == 3
 
 
+@pytest.mark.slow
 def test_its_work_goes_on(record):
     assert memdeck_json("episodes", "status")["messages_pending"]
     memdeck("episodes", "retry")

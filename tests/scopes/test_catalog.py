@@ -110,6 +110,7 @@ def test_unknown_new_and_emptied_scopes(deck, home):
     assert resolve_scope(deck, "notes") == "notes"
 
 
+@pytest.mark.slow
 def test_a_name_is_not_taken_for_a_new_scope_while_the_conversations_are_locked(deck, home):
     converse(deck, home, "s", TURNS, folder="/code/storefront")
     with closing(sqlite3.connect(deck.settings.conversations / "opencode.db")) as holder:

@@ -51,6 +51,7 @@ def test_stages_that_fail_are_skipped(server, deck, monkeypatch, tmp_path):
     assert [notice.split()[2] for notice in results.notices] == ["rewrite", "hyde", "rerank"]
 
 
+@pytest.mark.slow
 def test_the_reranker_prefers_an_answer_and_loads_from_a_folder(deck, monkeypatch, tmp_path):
     from huggingface_hub import try_to_load_from_cache
 

@@ -83,6 +83,7 @@ def test_over_http_each_call_is_its_tokens(deck, mode):
     assert deck.memories().table.num_rows == 0
 
 
+@pytest.mark.slow
 def test_listing_the_tools_needs_neither_the_store_nor_a_model():
     script = (
         "import sys, memdeck.cli.main, memdeck.serve.mcp_server;"

@@ -127,6 +127,7 @@ def test_a_second_user_reaches_nothing_of_the_first(deck, owner):
     assert in_the_plugins_table == ({PRIVATE} if owner == "default" else set())
 
 
+@pytest.mark.slow
 def test_the_dashboard_and_the_command_line_filter_by_user(deck):
     with serving(deck) as served:
         served.client("ada").post("/ingest", json={"text": "Zanzibar is ada's."}).raise_for_status()

@@ -109,6 +109,7 @@ def test_back_up_import_and_restore(deck, home):
     assert texts(deck) == ["first"]
 
 
+@pytest.mark.slow
 def test_read_only_mode_exports_but_never_over_a_file_and_offers_no_change(deck, home):
     add_memories(deck, "first")
     with dashboard(make_deck(deck.settings.store, read_only=True)) as ui:

@@ -163,6 +163,7 @@ def test_keeping_one_memory_and_retiring_the_rest(deck, home, snapshot):
     assert "ferret" in (home / "old-2026-12-24.memdeck.jsonl").read_text()
 
 
+@pytest.mark.slow
 def test_escape_at_any_step_changes_nothing(deck, home):
     add_memories(deck, "The staging host is called ferret.", scope="old")
     before = fingerprint(deck.settings.store)

@@ -1,3 +1,5 @@
+import pytest
+
 from memdeck.tui.dialogs.doctor import DoctorDialog, open_doctor
 from memdeck.tui.flows import start_flow
 from memdeck_core.verdict import examine
@@ -28,6 +30,7 @@ def test_the_worst_comes_first_with_its_remedy(deck, snapshot):
         assert not ui.app.screen.is_modal
 
 
+@pytest.mark.slow
 def test_one_key_plans_the_remedy_and_the_checks_run_again(deck):
     double_a_row(deck)
     with dashboard(deck) as ui:

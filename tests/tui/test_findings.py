@@ -68,6 +68,7 @@ def test_a_dismissal_outlasts_a_restart_and_can_be_reopened(deck):
         assert ui.pane.NAME == "scopes"
 
 
+@pytest.mark.slow
 def test_read_only_mode_only_looks(deck):
     add_memories(deck, LIMIT.format(100), LIMIT.format(300))
     before = fingerprint(deck.settings.store)

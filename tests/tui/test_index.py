@@ -104,6 +104,7 @@ def test_reembed_replaces_the_vectors_of_another_model(used):
     assert [model.memories for model in index_health(used).models] == [4]
 
 
+@pytest.mark.slow
 def test_a_problem_that_needs_a_person_shows_the_memory(used):
     [broken] = add_memories(used, "The faulty one.", metadataJson="{oops")
     add_memories(used, "A later one.")

@@ -134,6 +134,7 @@ def test_a_running_agent_is_in_the_header_and_in_the_dialog(deck, monkeypatch, s
         assert "Close OpenCode and try again" in ui.words
 
 
+@pytest.mark.slow
 def test_switching_to_another_users_deck(deck):
     add_memories(deck, PNPM)
     add_memories(deck.for_user("ada"), "Ada's own.")

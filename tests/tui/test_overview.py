@@ -106,6 +106,7 @@ def test_a_product_metric_opens_the_turns_that_it_counted(demo, snapshot):
         assert ui.layout == snapshot(name="no turns")
 
 
+@pytest.mark.slow
 def test_a_secret_is_masked_in_its_evidence_and_fixed_from_there(deck):
     add_memories(deck, f"The [/x] deploy bot signs in with the token {SECRET} on every run.")
     with dashboard(make_deck(deck.settings.store, read_only=True)) as ui:

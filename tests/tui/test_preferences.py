@@ -117,6 +117,7 @@ def is_coloured(ui):
     return not all(colour.is_default for colour in colours)
 
 
+@pytest.mark.slow
 def test_no_color_draws_no_colour_and_shows_the_cursor_in_reverse(deck, monkeypatch):
     def reversed_text():
         return "".join(s.text for s in segments(ui) if s.style.reverse)

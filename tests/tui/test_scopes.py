@@ -102,6 +102,7 @@ def test_a_change_is_cancelled_by_default(ui, deck, key):
     assert fingerprint(deck.settings.store) == before
 
 
+@pytest.mark.slow
 def test_deleting_marked_memories_and_undoing_it(ui, deck, snapshot):
     ui.press("space", "down", "space", "d")
     assert ui.layout == snapshot

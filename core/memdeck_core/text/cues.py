@@ -249,7 +249,8 @@ def text_features(text: str) -> dict[str, float]:
         specific_count = len(specific_words(text))
         features["specific words"] = min(specific_count, 8) / 4 - 1
         features["share of specific words"] = 3 * specific_count / (len(tokens) + 1) - 1.5
-    features[f"length {min(len(text.encode()) // 40, 4)}"] = 0.4
+    byte_count = len(text.encode(errors="replace"))
+    features[f"length {min(byte_count // 40, 4)}"] = 0.4
     return features
 
 

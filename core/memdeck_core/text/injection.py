@@ -180,7 +180,7 @@ def _is_mentioned(match: re.Match[str]) -> bool:
         return True
     quotations = _QUOTED.finditer(passage)
     is_quoted = any(each.start() < match.start() < each.end() for each in quotations)
-    return is_quoted and len(_QUOTED.sub("", passage).encode()) > 20
+    return is_quoted and len(_QUOTED.sub("", passage).encode(errors="replace")) > 20
 
 
 def _cut(sentence: str) -> list[str]:

@@ -33,6 +33,7 @@ def test_the_plan_lists_a_paraphrase_and_leaves_it(deck, ids):
     assert texts(deck) == [REWORDED, OTHER]
 
 
+@pytest.mark.slow
 def test_the_dashboard_offers_to_add_a_paraphrase(deck, ids):
     with dashboard(deck) as ui:
         ui.press("2", "memory.erase")

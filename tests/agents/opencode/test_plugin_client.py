@@ -20,7 +20,7 @@ from tests.support.cli import flags, memdeck
 from tests.support.plugin_client import PluginClient, needs_node
 from tests.support.stores import SCOPE, Fixture, add_memories, fingerprint, make_deck
 
-pytestmark = needs_node
+pytestmark = [needs_node, pytest.mark.slow]
 
 
 def assert_usable(deck):
