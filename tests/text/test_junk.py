@@ -51,6 +51,7 @@ def test_junk_that_is_at_least_likely(text):
         "The parser strips <thinking> blocks before it validates the JSON of a model's reply.",
         "<project_rules>Prices are integer cents.</project_rules>",
         "Make sure that all tests pass before you commit.",
+        "- [x] All tests passed",
         TRACEBACK + "\nSetting REGION in the task definition cured it.",
         TRACEBACK + ". Set REGION in the task definition.",
     ],

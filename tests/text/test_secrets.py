@@ -25,6 +25,7 @@ HOLDING = [
     "-----BEGIN EC PRIVATE KEY-----\n«<alnum:64>\n<alnum:12>==»\n-----END EC PRIVATE KEY-----",
     "curl -H 'Authorization: Bearer «<alnum:32>»' localhost",
     "DB_PASSWORD=«tulips»",
+    "The admin password is «Tulip<digits:2>**» now.",
     '{"client_secret": "«<alnum:28>»"}',
     "The password for the staging admin is «Tulip<digits:2>!», as of May.",
     "The wifi passphrase is '«blue horse river»'.",
@@ -39,6 +40,7 @@ HOLDING = [
     "The importer signs in with «qzt_<alnum:32>» every night.",
 ]
 CLEAN = [
+    "- **Reset Password Screen**: sends a link by mail.",
     "[1Password setup](reference_1password_tiers.md) lists the vaults.",
     "The admin page is built with Bootstrap5 and react@18, and you log in with OAuth2.",
     "The docs use AKIAIOSFODNN7EXAMPLE and wJalrXUtnFEMI/K7MDENG/bPxRfiCYEXAMPLEKEY as the secret.",

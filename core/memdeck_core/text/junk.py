@@ -73,7 +73,7 @@ _EXPLANATION = re.compile(
     r"|原因|解决|修复|解決|対処|直る",
     re.IGNORECASE,
 )
-_CURATED = re.compile(r"\A(?:[-*•+] (?!\[[ x]\])|\d+\. |[*_#>]+ ?\w|<!--)|[:：]\Z")
+_CURATED = re.compile(r"\A(?:[-*•+] |\d+\. |[*_#>]+ ?\w|<!--)|[:：]\Z")
 """A list's item, a heading or a lead-in is part of a document that somebody has laid out."""
 _SECOND_SENTENCE = re.compile(r"[.;] +\w+ \w+")
 

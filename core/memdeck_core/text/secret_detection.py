@@ -117,6 +117,7 @@ _CHARS_AROUND_A_PASSWORD = 80
 _MAX_CHARS_TO_THE_VERB = 70
 _COPULAS = ("is", "lautet", "es", "是", "为", "為", "は")
 _CLOSING_MARKS = ".,:)]}"
+_MAX_CHARS_IN_BOLD = 80
 
 # Words and values that only look like a credential.
 _NOT_SECRET_KINDS = re.compile(
@@ -347,9 +348,12 @@ def _as_secret(match: re.Match[str], kind: str, *, is_certain: bool = False) -> 
     if match["quote"]:
         is_plausible = _is_plausible(match["quoted"], kind, is_certain)
         return Secret(kind, *match.span("quoted")) if is_plausible else None
-    if not _is_plausible(match["bare"].rstrip(_CLOSING_MARKS), kind, is_certain):
-        return None
     start = match.start("bare")
+    value = match["bare"].rstrip(_CLOSING_MARKS)
+    if "**" in match.string[max(0, start - _MAX_CHARS_IN_BOLD) : start]:  # It ends bold Markdown.
+        value = value.removesuffix("**").rstrip(_CLOSING_MARKS)
+    if not _is_plausible(value, kind, is_certain):
+        return None
     whole = _REST_OF_A_VALUE.match(match.string, start)
     assert whole is not None  # The pattern also matches an empty text.
     return Secret(kind, start, start + len(whole[0].rstrip(_CLOSING_MARKS)))
