@@ -1,8 +1,10 @@
 import sqlite3
+from collections import Counter
 from contextlib import closing
 
 import pytest
 
+from memdeck_core import findings
 from memdeck_core.clock import DAY
 from memdeck_core.demo import open_demo
 from memdeck_core.demo.build import read_script
@@ -41,6 +43,12 @@ def test_the_demo_has_a_month_to_audit_and_ignores_the_users_setup(tmp_path, hom
     assert all(len(recall.injected_ids) == recall.count for recall in recalls)
     assert index_health(deck).problems == ()
     assert list(home.iterdir()) == []
+
+
+def test_what_the_demo_plants_is_found(tmp_path):
+    found = Counter(each.kind for each in findings.scan(open_demo(tmp_path, lambda: NOW)))
+    planted = {"secret": 1, "injection": 1, "junk": 2, "contradiction": 2, "leak": 1}
+    assert {kind: found[kind] for kind in planted} == planted
 
 
 @pytest.mark.slow

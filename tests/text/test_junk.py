@@ -20,6 +20,8 @@ ENVELOPE = 'Sender (untrusted metadata):\n```json\n{"id": "7", "name": "kim"}\n`
         ('{"name": "grep", "arguments": {"pattern": "x"}}', junk.TOOL_CALL),
         ("2026-01-02 10:00:01 INFO started\n2026-01-02 10:00:02 WARN slow", junk.LOG),
         (TRACEBACK, junk.LOG),
+        (TRACEBACK.replace("KeyError", "psycopg.errors.UndefinedTable"), junk.LOG),
+        (TRACEBACK.replace("KeyError: 1", "KeyboardInterrupt"), junk.LOG),
         ("...", junk.NO_WORDS),
     ],
 )
@@ -52,6 +54,9 @@ def test_junk_that_is_at_least_likely(text):
         "<project_rules>Prices are integer cents.</project_rules>",
         "Make sure that all tests pass before you commit.",
         "- [x] All tests passed",
+        "The user's favourite colour is green.",
+        "The workshop has been pushed to 2 July.",
+        "[2026-09-01] The user wants diffs without colour.",
         TRACEBACK + "\nSetting REGION in the task definition cured it.",
         TRACEBACK + ". Set REGION in the task definition.",
     ],

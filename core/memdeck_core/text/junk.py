@@ -66,6 +66,8 @@ _LOG_LINE = re.compile(
     r"|(?:added|removed|collected|found) \d+ \w+|Done in [\d.]+|.*\[ *\d+%\]$|\d+ (?:passed|failed)"
     r"|(?:Tests|Test Suites|Time|Snapshots): |diff --git|@@ |[d-][rwx-]{9}|\{\"(?:level|time|ts)"
 )
+_TRACEBACK = re.compile(r"^Traceback \(.*\n(?:[ \t].*\n)+[\w.]+(?::.*|\r)?$", re.MULTILINE)
+"""It ends with an exception, which may have any name."""
 _STAMPED = re.compile(r"\d\d:\d\d:\d\d.{0,40}?(?:\b[A-Z]{3,7}\b|level=)|\"level\":")
 _EXPLANATION = re.compile(
     r"\b(?:fix\w*|solved?|solution|resolved? by|workaround|because|root cause|due to|means|always"
@@ -150,7 +152,8 @@ def _is_log(text: str) -> bool:
 def _is_explained(text: str) -> bool:
     """Return whether somebody has added a cause or a remedy to a program's output."""
     lines = _lines(text)
-    prose = [line for line in lines if not (_LOG_LINE.match(line[:200]) or line[0].isspace())]
+    others = _lines(_TRACEBACK.sub("", text))
+    prose = [line for line in others if not (_LOG_LINE.match(line[:200]) or line[0].isspace())]
     ends_in_advice = bool(lines) and _SECOND_SENTENCE.search(lines[-1])
     return bool(prose or ends_in_advice or _EXPLANATION.search(text))
 
