@@ -18,6 +18,7 @@ from tests.support.episodes import scripted
 from tests.support.evals import add_learnable_pack
 from tests.support.examples import PAGES, ROOT, blocks, examples, parse
 from tests.support.model_server import ModelServer
+from tests.support.openclaw import PRO, PluginHome
 from tests.support.serving import SECRET
 from tests.support.stores import Fixture, make_deck
 from tests.support.surface import command_name
@@ -138,13 +139,19 @@ def _for_the_write_path():
     return {"ID": held}
 
 
-def _writing(name, text):
+def _writing(files):
     def prepare():
-        Path(name).parent.mkdir(exist_ok=True)
-        Path(name).write_text(text, "utf-8")
+        for name, text in files.items():
+            Path(name).parent.mkdir(exist_ok=True)
+            Path(name).write_text(text, "utf-8")
         return {}
 
     return prepare
+
+
+def _for_openclaw():
+    PluginHome.unpack(PRO, Path.home())
+    return {}
 
 
 def _remembered(text="The port is 8080.", *where):
@@ -169,10 +176,13 @@ _PREPARE = {
     "consolidation": _for_consolidation,
     "decommissioning": _for_erasing,
     "erasing": _for_erasing,
-    "cron": _writing("backups/README", ""),
+    "cron": _writing({"backups/README": ""}),
     "evaluating": _for_evaluating,
-    "import-export": _writing("notes.csv", "text\nDeploys go through staging.\n"),
-    "search": _writing("questions.txt", "how is money stored\n"),
+    "import-export": _writing(
+        {"notes.csv": "text\nDeploys go through staging.\n", "notes/ci.md": "- CI runs nightly.\n"}
+    ),
+    "openclaw": _for_openclaw,
+    "search": _writing({"questions.txt": "how is money stored\n"}),
     "tools": lambda: {"id=3f2a9c1e": lambda: f"id={_remembered()}"},
     "tuning": _for_tuning,
     "write-path": _for_the_write_path,

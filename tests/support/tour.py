@@ -98,6 +98,7 @@ class Tour:
         return [row["id"] for row in self.run("list", "--scope", scope)]
 
     def look(self):
+        assert self.run("stores") == []  # It lists what the agents' own settings name.
         for words in (
             ["scopes"],
             ["show", self.ids()[0]],
@@ -105,7 +106,6 @@ class Tour:
             ["effectiveness"],
             ["health"],
             ["fleet"],
-            ["stores"],
             ["index"],
             ["doctor"],
             ["recalls"],
@@ -231,8 +231,7 @@ class Tour:
         self.change("expire", PROJECT, "--older-than", 20, "--archive", "events.jsonl")
         self.run("export", "memories.jsonl", "--scope", "kiosk-prototype")
         self.change("compact")
-        [secret] = self.run("findings", "--kind", "secret")
-        assert self.change("erase", *secret["ids"])["receipt"]["files_checked"]
+        assert self.change("erase", self.ids()[-1])["receipt"]["files_checked"]
         self.change("decommission", "kiosk-prototype", "--archive", "kiosk.jsonl")
         assert not self.run("import", "memories.jsonl", "--yes")["applied"]  # It was erased since.
         self.change("import", "memories.jsonl", "--with-erased")

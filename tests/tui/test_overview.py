@@ -103,7 +103,15 @@ def test_a_product_metric_opens_the_turns_that_it_counted(demo, snapshot):
         ui.press("down")
         assert "As I said before, database migrations" in ui.words
         ui.press("escape", *["down"] * 4, "enter")
-        assert ui.layout == snapshot(name="no turns")
+        assert ui.layout == snapshot(name="audited turns")
+
+
+def test_a_product_metric_that_counted_no_turn_says_so(deck):
+    add_memories(deck, "The service is deployed from a tag.")
+    log(deck, capture("stored"), recall(1))
+    with dashboard(deck) as ui:
+        ui.press("overview.figures", "enter")
+        assert "It counted no turn." in ui.words
 
 
 @pytest.mark.slow

@@ -125,10 +125,14 @@ _FINDING_WORDS = {
 
 
 def ranked(todos: Iterable[Todo]) -> list[Todo]:
-    """Return the to-dos with the most harmful first. Of those with one id, the first stays."""
+    """Return the to-dos with the most harmful first.
+
+    Of those with one id the first stays, at the worst of their levels.
+    """
     by_id: dict[str, Todo] = {}
     for todo in todos:
-        by_id.setdefault(todo.id, todo)
+        first = by_id.get(todo.id, todo)
+        by_id[todo.id] = replace(first, level=HealthLevel.worst([first.level, todo.level]))
     return sorted(by_id.values(), key=lambda todo: todo.rank)
 
 

@@ -57,6 +57,8 @@ class Assessment:
     pending: tuple["Part", ...] = ()
     problems: tuple[Todo, ...] = ()
     """The to-dos that the parts found, in no order. `todos` is the whole list."""
+    failed_checks: tuple[Todo, ...] = ()
+    """The doctor's to-dos. Where another part finds the same problem, it has the better fix."""
     activity: Activity | None = None
     labels: Score = field(default_factory=lambda: Score(Basis.LABELS))
     """The labelled turns of all time, since a fix may be older than the period."""
@@ -112,7 +114,7 @@ class Assessment:
             todos.extend(audit_todos(self.turns, self.scope))
         if not self.is_pending(REPLAY):
             todos.extend(ranking_todos(self.score, self.replay, self.scope))
-        return ranked([*todos, *self.problems])
+        return ranked([*todos, *self.problems, *self.failed_checks])
 
     @property
     def level(self) -> HealthLevel:
@@ -254,7 +256,7 @@ def _read_checks(assessment: Assessment, progress: Progress) -> Assessment:
     names = [check.name for check in checks if check.name not in _COVERED_CHECKS]
     with without_embedder():
         reports = run_checks(assessment.deck, progress, names)
-    return assessment.with_problems(*check_todos(reports))
+    return replace(assessment, failed_checks=tuple(check_todos(reports)))
 
 
 def _read_figures(assessment: Assessment, progress: Progress) -> Assessment:
@@ -275,5 +277,5 @@ CHECKS = Part("the set-up", _read_checks)
 FIGURES = Part("further figures", _read_figures, may_be_slow=True)
 
 TODO_PARTS = (LABELS, EVENTS, ACTIVITY, TABLES, CHECKS, SECRETS, REPLAY, FINDINGS)
-"""The parts that can add to the list. Where two find one problem, the earlier words it."""
+"""The parts that can add to the list."""
 PARTS = (*TODO_PARTS, FIGURES)
