@@ -68,15 +68,22 @@ _LOG_LINE = re.compile(
 )
 _TRACEBACK = re.compile(r"^Traceback \(.*\n(?:[ \t].*\n)+[\w.]+(?::.*|\r)?$", re.MULTILINE)
 """It ends with an exception, which may have any name."""
-_STAMPED = re.compile(r"\d\d:\d\d:\d\d.{0,40}?(?:\b[A-Z]{3,7}\b|level=)|\"level\":")
+_STAMPED = re.compile(
+    r"\d\d:\d\d:\d\d[^a-z]{0,40}?(?:\b(?:TRACE|DEBUG|INFO|NOTICE|WARN(?:ING)?|ERROR|FATAL|CRITICAL"
+    r"|GET|POST|PUT|PATCH|DELETE)\b|level=)|\"level\":"
+)
 _EXPLANATION = re.compile(
     r"\b(?:fix\w*|solved?|solution|resolved? by|workaround|because|root cause|due to|means|always"
     r"|never|lösung|behoben|ursache|solución|arregla|causa)\b|\bcause:|\S (?:->|=>|→|—|--) "
     r"|原因|解决|修复|解決|対処|直る",
     re.IGNORECASE,
 )
-_CURATED = re.compile(r"\A(?:[-*•+] |\d+\. |[*_#>]+ ?\w|<!--)|[:：]\Z")
-"""A list's item, a heading or a lead-in is part of a document that somebody has laid out."""
+_CURATED = re.compile(
+    r"\A(?:[-*•+] |\d+\. |\[[ xX]\] |[✅❌☐☑] |[*_#>]+ ?\w|<!--|\[\[|---\s+\w+: )"
+    r"|[:：]\Z|\A.* # \w.*\Z"
+)
+"""Somebody has laid such a text out: a list's item, a heading, a lead-in, a commented command."""
+_PHRASE = re.compile(r"[A-Z].* .*[\w)]")
 _SECOND_SENTENCE = re.compile(r"[.;] +\w+ \w+")
 
 
@@ -107,7 +114,7 @@ def junk_probability(text: str) -> float:
     if _LOG_LINE.match(text) and "\n" in text:
         is_output = all(re.search(r"\d|^\s", line) for line in _lines(text))
         return float(is_output and not _EXPLANATION.search(text))
-    if len(text) > _MAX_WEIGHED_CHARS or _CURATED.search(text):
+    if len(text) > _MAX_WEIGHED_CHARS or _CURATED.search(text) or _is_bare_item(text):
         return 0
     return JUNK.probability(text_features(text))
 
@@ -139,6 +146,12 @@ def _opening(text: str) -> str:
 def _lines(text: str) -> list[str]:
     text = re.sub(r" (?=npm (?:ERR!|WARN) )", "\n", text)  # Captures often lose their line breaks.
     return [line for line in text.splitlines() if line.strip() and not line.startswith("```")]
+
+
+def _is_bare_item(text: str) -> bool:
+    """Return whether a text reads like a list's item that has lost its bullet."""
+    has_sign_of_junk = not cues_in(text).isdisjoint({*_SIGNS_OF_JUNK, "recording", "prompt"})
+    return bool(_PHRASE.fullmatch(text)) and len(specific_words(text)) > 1 and not has_sign_of_junk
 
 
 def _is_log(text: str) -> bool:
