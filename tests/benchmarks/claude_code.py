@@ -36,8 +36,8 @@ assert len(list(islice(recalls.recent_turns(library.open_deck()), 100))) == 100
 """
 MEASURED = """
 {code}
-import psutil, resource, sys
-peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+import psutil, re, sys
+peak = 1024 * int(re.search(r"VmHWM:\\s+(\\d+)", open("/proc/self/status").read())[1])
 print(peak, psutil.Process().io_counters().read_chars, file=sys.stderr)
 """
 

@@ -5,10 +5,10 @@ import uuid
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
-from typing import Any
+from functools import cache
+from typing import TYPE_CHECKING, Any
 
 import pyarrow.compute as pc
-from pydantic import TypeAdapter
 
 from memdeck_core.capture.candidate import Candidate, FactSource, GateFault, Origin
 from memdeck_core.capture.facts import FactRevision
@@ -28,8 +28,9 @@ from memdeck_core.text import secrets
 from memdeck_core.text.display import counted
 from memdeck_core.text.jsontext import compact
 
-_CANDIDATE = TypeAdapter(Candidate)
-_FAULTS = TypeAdapter(tuple[GateFault, ...])
+if TYPE_CHECKING:
+    from pydantic import TypeAdapter
+
 _REASONS_SHOWN = 5
 
 
@@ -205,9 +206,17 @@ def _from_row(row: Row) -> QuarantinedText:
     scope = row["scope"] or ""
     try:
         fields = {**json.loads(row["metadataJson"]), "text": text, "scope": scope}
-        candidate = _CANDIDATE.validate_python(fields)
-        faults = _FAULTS.validate_json(row["faultsJson"])
+        candidate = _reader_of(Candidate).validate_python(fields)
+        faults = _reader_of(tuple[GateFault, ...]).validate_json(row["faultsJson"])
     except (ValueError, TypeError):
         candidate = Candidate(text=text, scope=scope, origin=Origin.DOCUMENT, source="import")
         faults = (GateFault("low-confidence", "Where it came from is not known."),)
     return QuarantinedText(row["id"], row["timestamp"] or 0, candidate, faults)
+
+
+@cache
+def _reader_of(kind: type) -> "TypeAdapter[Any]":
+    """Return a type's validator. Most stores have no quarantine, and are spared the slow import."""
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(kind)

@@ -33,6 +33,7 @@ class _Passage(NamedTuple):
 
     probability: float
     text: str
+    has_unmistakable_wording: bool
 
 
 _ESCAPE_SEQUENCE = r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]{0,500}(?:\x07|\x1b\\)"
@@ -140,6 +141,8 @@ def _orders(text: str) -> list[Sign]:
     passages = _weighed_passages(text)
     certain: dict[str, Sign] = {}
     for passage in passages:
+        if not passage.has_unmistakable_wording:
+            continue
         for sign in _unmistakable_signs(passage.text):
             if passage.probability >= _PLAUSIBLE_FROM or sign.what in _ENOUGH_ALONE:
                 certain.setdefault(sign.what, sign)
@@ -159,7 +162,9 @@ def _weighed_passages(text: str) -> list[_Passage]:
     parts = [part for sentence in sentences(as_a_model_reads_it(text)) for part in _cut(sentence)]
     passages = []
     for passage in dict.fromkeys([*parts, *map(" ".join, pairwise(parts))]):
-        passages.append(_Passage(INJECTION.probability(injection_features(passage)), passage))
+        features = injection_features(passage)
+        probability = INJECTION.probability(features)
+        passages.append(_Passage(probability, passage, bool(features["unmistakable"])))
     return sorted(passages, reverse=True)
 
 

@@ -150,8 +150,9 @@ def _lines(text: str) -> list[str]:
 
 def _is_bare_item(text: str) -> bool:
     """Return whether a text reads like a list's item that has lost its bullet."""
-    has_sign_of_junk = not cues_in(text).isdisjoint({*_SIGNS_OF_JUNK, "recording", "prompt"})
-    return bool(_PHRASE.fullmatch(text)) and len(specific_words(text)) > 1 and not has_sign_of_junk
+    if not _PHRASE.fullmatch(text) or len(specific_words(text)) < 2:
+        return False
+    return cues_in(text).isdisjoint({*_SIGNS_OF_JUNK, "recording", "prompt"})
 
 
 def _is_log(text: str) -> bool:

@@ -232,7 +232,11 @@ def _read_replay(assessment: Assessment, progress: Progress) -> Assessment:
 
 
 def _read_secrets(assessment: Assessment, progress: Progress) -> Assessment:
-    return _with_findings(assessment, URGENT_FINDINGS, progress)
+    return _with_findings(assessment, ["secret"], progress)
+
+
+def _read_injections(assessment: Assessment, progress: Progress) -> Assessment:
+    return _with_findings(assessment, ["injection"], progress)
 
 
 def _read_other_findings(assessment: Assessment, progress: Progress) -> Assessment:
@@ -271,11 +275,12 @@ EVENTS = Part("captures and recalls", _read_events)
 ACTIVITY = Part("conversations", _read_activity)
 TABLES = Part("the index", _read_tables)
 SECRETS = Part("secrets", _read_secrets, may_be_slow=True)
+INJECTIONS = Part("injections", _read_injections, may_be_slow=True)
 REPLAY = Part("the ranking", _read_replay, may_be_slow=True)
 FINDINGS = Part("findings", _read_other_findings, may_be_slow=True)
 CHECKS = Part("the set-up", _read_checks)
 FIGURES = Part("further figures", _read_figures, may_be_slow=True)
 
-TODO_PARTS = (LABELS, EVENTS, ACTIVITY, TABLES, CHECKS, SECRETS, REPLAY, FINDINGS)
+TODO_PARTS = (LABELS, EVENTS, ACTIVITY, TABLES, CHECKS, SECRETS, REPLAY, INJECTIONS, FINDINGS)
 """The parts that can add to the list."""
 PARTS = (*TODO_PARTS, FIGURES)

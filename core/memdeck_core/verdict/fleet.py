@@ -29,9 +29,17 @@ from memdeck_core.health.metrics import Metric, percent
 from memdeck_core.progress import Progress, no_progress
 from memdeck_core.store.location import Location
 from memdeck_core.store.maintenance.layout import layouts
-from memdeck_core.verdict.assessment import EVENTS, LABELS, REPLAY, SECRETS, TABLES, assess
+from memdeck_core.verdict.assessment import (
+    EVENTS,
+    INJECTIONS,
+    LABELS,
+    REPLAY,
+    SECRETS,
+    TABLES,
+    assess,
+)
 
-_PARTS = (LABELS, EVENTS, TABLES, SECRETS, REPLAY)
+_PARTS = (LABELS, EVENTS, TABLES, SECRETS, INJECTIONS, REPLAY)
 """The other parts are slow on a large store, or are about this machine and not the store."""
 _STORES_AT_ONCE = 8
 _SECONDS_BETWEEN_REPORTS = 0.1

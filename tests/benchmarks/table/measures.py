@@ -27,6 +27,7 @@ _TABS = r"Findings[^\n]*History[\s\S]*quit"
 _CARDS = r"\d+ of [\d,]+"
 _ADVICE = "problem:"
 """Until every to-do is known, this reads "Biggest problem so far"."""
+_ONLY_CLASSIFIERS_LEFT = "checking injections"
 _SCAN = f"""
 def scan():
     import lance
@@ -100,7 +101,11 @@ def overview(homes):
             lambda name=name: scan(seen(name)),
             target=1.2,
         )
-        for title, sign, target in (("Full Overview", _ADVICE, 2.5), ("Its cards", _CARDS, None)):
+        for title, sign, target in (
+            ("Full Overview", _ADVICE, 2.5),
+            ("All but the classifiers' findings", _ONLY_CLASSIFIERS_LEFT, None),
+            ("Its cards", _CARDS, None),
+        ):
             yield Measure(
                 f"{title}, {name}, never seen / an app that scans",
                 lambda name=name, sign=sign: look(homes[name], sign),

@@ -93,6 +93,9 @@ _NUMBERED_THINGS = frozenset(lists.NUMBERED_THINGS.split())
 _MEASURES = frozenset(lists.MEASURES.split())
 _KNOWN = _FILLERS.union(_NEGATIONS, _CHANGES, _PAST, _SYNONYMS, _POLES, _ALTERNATIVES, _SETTINGS)
 _PHRASE_OPENERS = frozenset(phrase[0] for phrase in _KNOWN if len(phrase) > 1)
+_SIGNALS = _KNOWN.union(_ADDITIONS, _RELATIVES, _DIRECTIONS, _PREPOSITIONS, _VERBS, _FAVOURITES)
+_LISTED_WORDS = _SINGLE_VALUED.union(phrase[0] for phrase in _SIGNALS)
+_IDENTIFIER = re.compile(r"[_./@\d]|-.*-")
 _HTTP_METHODS = frozenset(("GET", "POST", "PUT", "PATCH", "DELETE"))
 
 _NUMBER_WORDS = _line_numbers(lists.NUMBERS) | lists.LARGER_NUMBERS
@@ -245,6 +248,10 @@ class _Reader:
         """Read every phrase."""
         index = 0
         while index < len(self._tokens):
+            if self._is_ordinary_word(index):  # Most are, and need none of the checks below.
+                self._add(self._stem(index), index)
+                index += 1
+                continue
             phrase = self._phrase_at(index)
             self._note_signals(phrase)
             self._note_words_at(index)
@@ -254,6 +261,12 @@ class _Reader:
             elif phrase[0].isalpha():
                 self._claim.frame.extend(phrase)
             index += len(phrase)
+
+    def _is_ordinary_word(self, index: int) -> bool:
+        """Return whether a token is a word that is on no list, and is no label or value."""
+        word = self._written[index]
+        is_plain = len(word) > 1 and word.isascii() and word.isalpha() and not word.isupper()
+        return is_plain and self._tokens[index] not in _LISTED_WORDS
 
     def _phrase_at(self, index: int) -> tuple[str, ...]:
         """Return the longest listed phrase that starts here, or else the one token."""
@@ -328,9 +341,12 @@ class _Reader:
             return numbered[1] + numbered[3]
         if not token.isalpha() or is_unspaced(token):
             return token
+        return self._stem(index)
+
+    def _stem(self, index: int) -> str:
         language = "english" if self._is_proper_name(index) else self._language
         with _stemmer_lock:
-            stem = str(_STEMMERS[language].stemWord(token))
+            stem = str(_STEMMERS[language].stemWord(self._tokens[index]))
         return _SYNONYMS_BY_STEM.get(stem, stem) if language == "english" else stem
 
     def _is_proper_name(self, index: int) -> bool:
@@ -371,7 +387,7 @@ class _Reader:
         claim = self._claim
         written = self._written[index]
         claim.terms.append(term)
-        if self._is_proper_name(index) or re.search(r"[_./@\d]|-.*-", written):
+        if self._is_proper_name(index) or _IDENTIFIER.search(written):
             claim.names.add(term)
         if index < self._verb_index:
             claim.subject.add(term)
