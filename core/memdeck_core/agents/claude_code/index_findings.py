@@ -27,6 +27,7 @@ from memdeck_core.journal.operations import RowChanges
 from memdeck_core.journal.plan import Change, Plan
 from memdeck_core.journal.steps import Insert, Remove, Step, Update
 from memdeck_core.store.arrow import as_table
+from memdeck_core.store.memories import Memories
 from memdeck_core.store.tables.common import MEMORIES
 from memdeck_core.store.tables.spec import Row
 from memdeck_core.text.display import counted, one_line
@@ -39,10 +40,10 @@ _NOTES_FILE = "index-notes"
 class IndexedFolder:
     """A folder's index, with the rows of its memories by the names of their files."""
 
-    def __init__(self, deck: Deck, folder: MemoryFolder) -> None:
+    def __init__(self, memories: Memories, folder: MemoryFolder) -> None:
         self.folder = folder
         self.index = FolderContent(folder).index
-        rows = deck.memories().within([folder.scope]).select(["id", "text", "metadataJson"])
+        rows = memories.within([folder.scope]).select(["id", "text", "metadataJson"])
         self.rows = {FileDetails.of(row).name: row for row in rows.to_pylist()}
 
     def unreachable(self) -> list[str]:
@@ -73,7 +74,7 @@ def scanned_folders(context: ScanContext) -> Iterator[IndexedFolder]:
     """Yield the folders of the scanned scopes."""
     for folder in context.deck.shared(ClaudeHome).folders():
         if context.covers(folder.scope):
-            yield IndexedFolder(context.deck, folder)
+            yield IndexedFolder(context.memories, folder)
 
 
 # Memories that nothing loaded points to
@@ -291,9 +292,10 @@ def _step_for_notes(notes_id: str, text: str) -> Step:
 
 
 def _folders_of(deck: Deck, ids: Sequence[str]) -> Iterator[IndexedFolder]:
-    scopes = {deck.memories().find(id_).scope for id_ in ids}
+    memories = deck.memories()
+    scopes = {memories.find(id_).scope for id_ in ids}
     for scope in sorted(scopes):
-        yield IndexedFolder(deck, deck.shared(ClaudeHome).folder_for(scope))
+        yield IndexedFolder(memories, deck.shared(ClaudeHome).folder_for(scope))
 
 
 # Lines that point nowhere
