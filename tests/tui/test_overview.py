@@ -9,6 +9,7 @@ from tests.support.audits import SECRET
 from tests.support.events import capture, log, recall
 from tests.support.stores import NOW, Fixture, add_memories, make_deck
 from tests.support.tui import dashboard
+from tests.support.waiting import wait_for
 
 
 @pytest.fixture(scope="module")
@@ -159,6 +160,29 @@ def test_findings_are_shown_as_pending_until_they_arrive(deck, monkeypatch):
         assert "Capture success" in ui.text
         may_scan.set()
         ui.wait_for("1 set of duplicates")
+
+
+def test_a_scan_stops_when_the_pane_is_left_and_goes_on_when_it_is_opened(deck, monkeypatch):
+    add_memories(deck, *["The service is deployed from a tag, and never from a branch."] * 2)
+    may_scan = threading.Event()
+
+    def read_slowly(assessment, progress):
+        while not may_scan.wait(0.01):
+            progress("Reading", 0, 1)
+        return verdict.FINDINGS.read(assessment, progress)
+
+    with dashboard(deck) as ui:
+        overview = ui.pane
+        monkeypatch.setattr(verdict, "PARTS", (verdict.FINDINGS._replace(read=read_slowly),))
+        ui.press("w", "down")
+        ui.press("enter", settle=False)
+        ui.wait_for("still checking findings")
+        ui.press("2", settle=False)
+        wait_for(lambda: not overview.is_loading_data)
+        may_scan.set()
+        ui.press("1")
+        assert "1 set of duplicates" in ui.words
+        assert "still checking" not in ui.words
 
 
 def test_the_charts_follow_the_theme_and_survive_any_size(deck):

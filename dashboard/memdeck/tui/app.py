@@ -39,11 +39,15 @@ _M_MMAP_THRESHOLD = -3
 """glibc's setting for the size above which a freed block goes straight back to the system."""
 _LARGE_BLOCK_BYTES = 1024 * 1024
 _MAX_SECONDS_FOR_A_DIALOG = 1
+_SECONDS_BETWEEN_THREAD_SWITCHES = 0.0002
+"""A frame waits for the interpreter lock many times. With Python's own 5 ms, a scan of the texts
+in the background would delay each key by most of a second."""
 
 
 def run_dashboard(open_deck: Callable[[], "Deck"], *, demo: bool = False) -> None:
     """Run until the user quits. `open_deck` is called in a thread, after the first frame."""
     _return_freed_memory()
+    sys.setswitchinterval(_SECONDS_BETWEEN_THREAD_SWITCHES)
     app = MemdeckApp(open_deck, demo=demo)
     app.run()
     if app.return_code:

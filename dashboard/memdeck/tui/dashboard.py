@@ -147,7 +147,7 @@ class DashboardScreen(Screen[None]):
 
     async def _open_pane(self, name: str, target: JumpTarget | None = None) -> None:
         if self.pane:
-            self.pane.display = False
+            self.pane.leave()
             self.pane = None
         if target and target.scope is not None:
             self.context = replace(self.context, scope=target.scope)
@@ -156,8 +156,7 @@ class DashboardScreen(Screen[None]):
             self._panes[name] = pane_class(self.context)
             await self.query_one("#panes").mount(self._panes[name])
         pane = self._panes[name]
-        pane.display = True
-        pane.context = self.context
+        pane.enter(self.context)
         self.pane = pane
         if target:
             pane.reload(target)

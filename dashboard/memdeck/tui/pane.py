@@ -83,6 +83,7 @@ class Pane(Widget, Generic[T]):
         self._placeholder = SafeText("Loading…", classes="pane--placeholder")
         self._activity = SafeText(classes="pane--activity")
         self._running_load: _RunningLoad | None = None
+        self._was_cut_short = False
         self._shown_context: Context | None = None
         self._jump_target: JumpTarget | None = None
 
@@ -132,9 +133,24 @@ class Pane(Widget, Generic[T]):
         """Return whether a load is running."""
         return self._running_load is not None
 
+    def enter(self, context: Context) -> None:
+        """Show the pane, and load what has changed or was left unfinished."""
+        self.display = True
+        self.context = context
+        if self._was_cut_short:
+            self.reload()
+
+    def leave(self) -> None:
+        """Hide the pane, and cut its load short, which would make the next pane sluggish."""
+        self.display = False
+        if self._running_load:
+            self._running_load.progress.stop()
+            self._running_load.is_outdated = True
+
     def reload(self, target: JumpTarget | None = None) -> None:
         """Load again. One load runs at a time, so a burst of commits cannot starve the pane."""
         self._jump_target = target or self._jump_target
+        self._was_cut_short = False
         if self._running_load:
             self._running_load.is_outdated = True
             return
@@ -201,7 +217,9 @@ class Pane(Widget, Generic[T]):
         load.progress_timer.stop()
         self._running_load = None
         is_current = load.context.view == self.context.view
-        if load.is_outdated:
+        if load.is_outdated and not self.display:
+            self._was_cut_short = True
+        elif load.is_outdated:
             if is_current and ended.error and not isinstance(ended.error, CancelledError):
                 self._show_error(ended.error)
             self.reload()

@@ -137,7 +137,7 @@ def overview(homes):
 def browse(home, keys=_TYPING, until=_ANY_FRAME):
     """The 95th percentile from a key to a frame, and the peak memory by the end."""
     with terminal(home, MEMDECK) as screen:
-        screen.until(_ADVICE)
+        screen.until(_CARDS)
         screen.press("2")
         screen.until(r"1 of \d")
         if keys is _TYPING:
