@@ -163,7 +163,7 @@ def test_a_part_that_fails_is_a_warning(deck):
     def fail(assessment, progress):
         raise StoreError("The disk is gone.", "Plug it in.")
 
-    [todo] = verdict.assess(deck, parts=[verdict.Part("secrets", fail)]).todos
+    [todo] = verdict.assess(deck, parts=[verdict.AssessmentPart("secrets", fail)]).todos
     assert (todo.level, todo.title) == ("warning", "Could not check secrets")
 
 

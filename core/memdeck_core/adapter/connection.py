@@ -47,7 +47,7 @@ class Launch:
 
 
 @dataclass(frozen=True)
-class Setup:
+class ClientSetup:
     """Changes to a client's files, and what a person should know before confirming them."""
 
     requests: list[FileRequest]
@@ -98,11 +98,11 @@ class Client(ABC):
         return False
 
     @abstractmethod
-    def connecting(self, deck: Deck, launch: Launch) -> Setup:
+    def connecting(self, deck: Deck, launch: Launch) -> ClientSetup:
         """Return the changes that connect the client. They may already hold."""
 
     @abstractmethod
-    def disconnecting(self, deck: Deck, journalled: Sequence[FileEdit]) -> Setup:
+    def disconnecting(self, deck: Deck, journalled: Sequence[FileEdit]) -> ClientSetup:
         """Return the changes to make once these edits, which connected it, have been taken back.
 
         The edits may be in another store's journal, so the changes must be enough by themselves.

@@ -16,7 +16,7 @@ NO_REPOSITORY = "/"
 
 
 @dataclass(frozen=True)
-class Session:
+class AgentSession:
     """One conversation, without its messages."""
 
     id: str
@@ -94,7 +94,7 @@ class Turn:
 class Transcript:
     """A session with its messages, in order of time."""
 
-    def __init__(self, session: Session, messages: Iterable[TranscriptMessage]) -> None:
+    def __init__(self, session: AgentSession, messages: Iterable[TranscriptMessage]) -> None:
         self.session = session
         self.messages = sorted(messages, key=lambda message: (message.created, message.id))
 
@@ -133,7 +133,7 @@ class Transcript:
 class TranscriptSource(ABC):
     """An agent's conversations at one moment. Reading them never writes and never raises."""
 
-    sessions: Mapping[str, Session]
+    sessions: Mapping[str, AgentSession]
     """Every session that could be read, by id."""
     locations: Sequence[Path]
     """The files or folders in which conversations were found, readable or not."""

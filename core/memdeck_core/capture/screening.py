@@ -27,7 +27,7 @@ _SHORTEST_WORD = 3
 
 
 @dataclass(frozen=True)
-class NearbyMemory:
+class SimilarMemory:
     """A memory that resembles a new text."""
 
     id: str
@@ -62,14 +62,14 @@ class NeighbourFinder:
             return str(self._rows["id"][index].as_py())
         return next((row["id"] for row in self._pending_rows() if row["text"] == text), None)
 
-    def nearest(self, embedding: Row) -> list[NearbyMemory]:
+    def nearest(self, embedding: Row) -> list[SimilarMemory]:
         """Return the nearest memories of the same model, or none if the text has no vector."""
         vector = embedding[VECTOR]
         model = embedding["embeddingModel"]
         if not vector.any():
             return []
         neighbours = [
-            NearbyMemory(row["id"], row["text"], float(normalize(row[VECTOR]) @ normalize(vector)))
+            SimilarMemory(row["id"], row["text"], float(normalize(row[VECTOR]) @ normalize(vector)))
             for row in self._pending_rows()
             if row["embeddingModel"] == model
         ]
@@ -77,7 +77,7 @@ class NeighbourFinder:
         neighbours.sort(key=lambda neighbour: -neighbour.cosine)
         return neighbours[:_MOST_NEIGHBOURS]
 
-    def sharing_words(self, text: str) -> list[NearbyMemory]:
+    def sharing_words(self, text: str) -> list[SimilarMemory]:
         """Return the memories whose words the text repeats most fully, however long it is.
 
         This needs no vectors, so it works while the embedder is down.
@@ -91,9 +91,9 @@ class NeighbourFinder:
         rows = [*self._rows.select(["id", "text"]).to_pylist(), *self._pending_rows()]
         overlaps = np.fromiter(map(overlap, rows), float, len(rows))
         best = np.argsort(-overlaps, kind="stable")[:_MOST_NEIGHBOURS]
-        return [NearbyMemory(rows[i]["id"], rows[i]["text"]) for i in best if overlaps[i]]
+        return [SimilarMemory(rows[i]["id"], rows[i]["text"]) for i in best if overlaps[i]]
 
-    def _nearest_stored(self, vector: Matrix, model: str) -> list[NearbyMemory]:
+    def _nearest_stored(self, vector: Matrix, model: str) -> list[SimilarMemory]:
         if model not in self._spaces:
             self._spaces[model] = VectorSpace(self._memories, self._rows, model)
         space = self._spaces[model]
@@ -104,7 +104,7 @@ class NeighbourFinder:
         best = np.argsort(-cosines, kind="stable")[:count]
         rows = self._rows.select(["id", "text"]).take(best).to_pylist()
         return [
-            NearbyMemory(row["id"], row["text"], cosine)
+            SimilarMemory(row["id"], row["text"], cosine)
             for row, cosine in zip(rows, cosines[best].tolist(), strict=True)
         ]
 
@@ -146,7 +146,7 @@ def faults_of_text(text: str) -> list[GateFault]:
     return faults
 
 
-def find_contradiction(candidate: Candidate, memories: Iterable[NearbyMemory]) -> GateFault | None:
+def find_contradiction(candidate: Candidate, memories: Iterable[SimilarMemory]) -> GateFault | None:
     """Return a fault for the first of the memories that the candidate disagrees with.
 
     An untrusted text is also read sentence by sentence, so that padding does not hide its claim.

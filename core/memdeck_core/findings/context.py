@@ -17,7 +17,7 @@ from memdeck_core.actions.memories import plan_delete, plan_disable, plan_edits
 from memdeck_core.deck import Deck
 from memdeck_core.engines.engine import Engine
 from memdeck_core.findings.finding import MAX_EVIDENCE, EvidenceItem, FindingFix
-from memdeck_core.findings.judging import IS_FOUND, JUDGEMENT_WIDTH, Judgement
+from memdeck_core.findings.judging import IS_FOUND, JUDGEMENT_WIDTH, TextJudgement
 from memdeck_core.findings.kept_results import (
     Digests,
     KeptResults,
@@ -144,12 +144,12 @@ class ScanContext:
         name = read.__name__.strip("_")
         return self.kept.get(name, self.digests, width, work_out, is_all=self.scopes is None)
 
-    def judged(self, judge: Callable[[str], Judgement]) -> Iterator[tuple[Row, Judgement]]:
+    def judged(self, judge: Callable[[str], TextJudgement]) -> Iterator[tuple[Row, TextJudgement]]:
         """Yield each active memory that `judge` finds, with its judgement."""
         judgements = self.read_active(judge, JUDGEMENT_WIDTH)
         found = np.flatnonzero(judgements[:, IS_FOUND])
         rows = self.active.select(_MAIN_COLUMNS).take(found).to_pylist()
-        return zip(rows, map(Judgement._make, judgements[found].tolist()), strict=True)
+        return zip(rows, map(TextJudgement._make, judgements[found].tolist()), strict=True)
 
     def _read_cells(
         self, snapshot: Snapshot, rows: pa.Table, column: str, read: TextReader, indices: RowIndices

@@ -28,7 +28,7 @@ _MIN_SHARE_GAINED = 0.15
 
 
 @dataclass(frozen=True)
-class TurnOutcome:
+class ReplayedOutcome:
     """Whether a judged turn was given the right memory, under the settings of its own time."""
 
     timestamp: int
@@ -47,7 +47,7 @@ class RankingEstimate:
     """Whether the embedder was left unasked because it is on another machine."""
     problem: str | None
     """Why the waiting turns could not be embedded."""
-    outcomes: Sequence[TurnOutcome]
+    outcomes: Sequence[ReplayedOutcome]
     trials: Sequence[Trial]
     """The present settings come first."""
     best: Trial
@@ -149,10 +149,10 @@ def _clearly_best(trials: Sequence[Trial]) -> Trial:
     return max(trials, key=lambda trial: trial.answered - needed_gain * len(trial.overrides))
 
 
-def _outcomes(judged: Sequence[ReplayedRecall], answers: AnswerKey) -> list[TurnOutcome]:
+def _outcomes(judged: Sequence[ReplayedRecall], answers: AnswerKey) -> list[ReplayedOutcome]:
     outcomes = []
     for recall in judged:
         if recall.given_then is not None:
             was_given = not set(answers.right_ids(recall)).isdisjoint(recall.given_then)
-            outcomes.append(TurnOutcome(recall.turn.timestamp, was_given))
+            outcomes.append(ReplayedOutcome(recall.turn.timestamp, was_given))
     return outcomes

@@ -10,7 +10,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from memdeck_core.adapter.transcripts import Session, TranscriptSource
+from memdeck_core.adapter.transcripts import AgentSession, TranscriptSource
 from memdeck_core.config.agent import GLOBAL
 from memdeck_core.config.places import Places
 from memdeck_core.deck import Deck
@@ -84,7 +84,7 @@ def current_scope(deck: Deck) -> str:
     return deck.agent.scope_of(deck.agent.project_root(deck.settings.places))
 
 
-def sessions_of(deck: Deck, scope: str) -> list[Session]:
+def sessions_of(deck: Deck, scope: str) -> list[AgentSession]:
     """Return the sessions that people held in a scope's project, oldest first.
 
     A child session is left out, since its "user" is another agent.

@@ -12,7 +12,7 @@ from pathlib import Path, PureWindowsPath
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from memdeck_core.adapter.transcripts import NO_REPOSITORY, Session
+from memdeck_core.adapter.transcripts import NO_REPOSITORY, AgentSession
 from memdeck_core.config.agent import GLOBAL
 from memdeck_core.deck import Deck
 from memdeck_core.store.arrow import is_in
@@ -26,7 +26,7 @@ _NAME_OF_ROOT = "no-repository"
 
 
 def project_folders(
-    deck: Deck, scopes: Collection[str], events: Events, sessions: Mapping[str, Session]
+    deck: Deck, scopes: Collection[str], events: Events, sessions: Mapping[str, AgentSession]
 ) -> dict[str, str]:
     """Return the folder of each scope that has a known one.
 
@@ -103,7 +103,9 @@ def folder_name(folder: str) -> str:
     return _endings(folder)[0]
 
 
-def _folders_by_path(deck: Deck, current_root: str, sessions: Iterable[Session]) -> dict[str, str]:
+def _folders_by_path(
+    deck: Deck, current_root: str, sessions: Iterable[AgentSession]
+) -> dict[str, str]:
     """Return the known paths, by the scope that follows from each path alone."""
     paths = {current_root, str(deck.settings.places.cwd), NO_REPOSITORY}
     for session in sessions:
@@ -125,7 +127,7 @@ def _is_automatic(events: pa.Table) -> pa.ChunkedArray:
     return pc.or_(is_automatic_recall, is_automatic_capture)
 
 
-def _folders_by_session(events: pa.Table, sessions: Mapping[str, Session]) -> dict[str, str]:
+def _folders_by_session(events: pa.Table, sessions: Mapping[str, AgentSession]) -> dict[str, str]:
     """Return each scope's folder with the most sessions, preferring folders that still exist."""
     session_counts: dict[str, Counter[str]] = defaultdict(Counter)
     for pair in events.group_by(["scope", "sessionID"]).aggregate([]).to_pylist():

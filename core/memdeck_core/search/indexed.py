@@ -25,7 +25,7 @@ from memdeck_core.search.vector_space import (
     claim_whole_vector,
     evenly_spaced,
 )
-from memdeck_core.search.word_index import Population, Scores, WordIndex, WordMatch, rarity
+from memdeck_core.search.word_index import Scores, WholeCorpus, WordIndex, WordMatch, rarity
 from memdeck_core.store.arrow import Matrix, RowIndices, is_in
 from memdeck_core.store.indexes import Indexes, IndexMatches
 from memdeck_core.store.memories import Memories, with_texts
@@ -260,7 +260,7 @@ class Shortlist(Corpus):
         """Return how well each row matches the terms, which are weighed as in the full set."""
         term_counts = {term: self._count_in_full_set(term) for term in terms}
         usual_length = self.full_set.sample_words.usual_length
-        population = Population(len(self.full_set), usual_length, term_counts)
+        population = WholeCorpus(len(self.full_set), usual_length, term_counts)
         return self.words().match(terms, identifiers, population)
 
     @cached_property

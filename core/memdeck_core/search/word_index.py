@@ -50,7 +50,7 @@ class WordMatch:
 
 
 @dataclass(frozen=True)
-class Population:
+class WholeCorpus:
     """This describes the larger set of rows from which the indexed ones were picked."""
 
     row_count: int
@@ -86,7 +86,7 @@ class WordIndex:
         self._damping = _damping(self._lengths, self.usual_length)
 
     def match(
-        self, query_terms: list[str], identifiers: set[str], population: Population | None = None
+        self, query_terms: list[str], identifiers: set[str], population: WholeCorpus | None = None
     ) -> WordMatch:
         """Score every row. A term's rarity is judged in `population`, by default in these rows."""
         row_count = population.row_count if population else len(self._slots)

@@ -4,7 +4,7 @@ from .assessment import REPLAY as REPLAY
 from .assessment import SECRETS as SECRETS
 from .assessment import TODO_PARTS as TODO_PARTS
 from .assessment import Assessment as Assessment
-from .assessment import Part as Part
+from .assessment import AssessmentPart as AssessmentPart
 from .assessment import assess as assess
 from .assessment import stream_assessment as stream_assessment
 from .fixing import Examination as Examination

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from memdeck_core.adapter.agent import Capability
 from memdeck_core.adapter.checks import Harm, Todo
-from memdeck_core.adapter.transcripts import Session
+from memdeck_core.adapter.transcripts import AgentSession
 from memdeck_core.clock import format_time
 from memdeck_core.deck import Deck
 from memdeck_core.health.advice import WEEK
@@ -74,7 +74,7 @@ def _logs_events(deck: Deck) -> bool:
 
 def _count_turns(deck: Deck, scope: str | None, start: int) -> int:
     transcripts = agent_transcripts(deck)
-    sessions: list[Session] = list(transcripts.sessions.values())
+    sessions: list[AgentSession] = list(transcripts.sessions.values())
     if scope is not None:
         folders = {info.directory for info in list_scopes(deck) if info.scope == scope}
         sessions = [session for session in sessions if session.project_folder in folders]

@@ -54,7 +54,7 @@ class Assessment:
     """None stands for the whole store."""
     since: int | None
     system: SystemHealth
-    pending: tuple["Part", ...] = ()
+    pending: tuple["AssessmentPart", ...] = ()
     problems: tuple[Todo, ...] = ()
     """The to-dos that the parts found, in no order. `todos` is the whole list."""
     failed_checks: tuple[Todo, ...] = ()
@@ -141,7 +141,7 @@ class Assessment:
             return ""
         return agent.not_available(Capability.EVENTS.value)
 
-    def is_pending(self, part: "Part") -> bool:
+    def is_pending(self, part: "AssessmentPart") -> bool:
         """Return whether a part is yet to be read."""
         return part in self.pending
 
@@ -161,7 +161,7 @@ class Assessment:
         return replace(self, problems=(*self.problems, *todos))
 
 
-class Part(NamedTuple):
+class AssessmentPart(NamedTuple):
     """One independent reading of the store, which adds its result to an assessment."""
 
     subject: str
@@ -176,7 +176,7 @@ def stream_assessment(
     scope: str | None = None,
     since: int | None = None,
     progress: Progress = no_progress,
-    parts: Sequence[Part] | None = None,
+    parts: Sequence[AssessmentPart] | None = None,
 ) -> Iterator[Assessment]:
     """Yield the four metrics at once, and then the assessment again after each part."""
     system = system_health(deck, scope, since)
@@ -192,7 +192,7 @@ def assess(
     scope: str | None = None,
     since: int | None = None,
     progress: Progress = no_progress,
-    parts: Sequence[Part] | None = None,
+    parts: Sequence[AssessmentPart] | None = None,
 ) -> Assessment:
     """Assess one scope, or the whole store."""
     *_, complete = stream_assessment(deck, scope, since, progress, parts)
@@ -270,16 +270,16 @@ def _read_figures(assessment: Assessment, progress: Progress) -> Assessment:
     return replace(assessment, proxies=proxies, duplicates=duplicates)
 
 
-LABELS = Part("audits", _read_labels)
-EVENTS = Part("captures and recalls", _read_events)
-ACTIVITY = Part("conversations", _read_activity)
-TABLES = Part("the index", _read_tables)
-SECRETS = Part("secrets", _read_secrets, may_be_slow=True)
-INJECTIONS = Part("injections", _read_injections, may_be_slow=True)
-REPLAY = Part("the ranking", _read_replay, may_be_slow=True)
-FINDINGS = Part("findings", _read_other_findings, may_be_slow=True)
-CHECKS = Part("the set-up", _read_checks)
-FIGURES = Part("further figures", _read_figures, may_be_slow=True)
+LABELS = AssessmentPart("audits", _read_labels)
+EVENTS = AssessmentPart("captures and recalls", _read_events)
+ACTIVITY = AssessmentPart("conversations", _read_activity)
+TABLES = AssessmentPart("the index", _read_tables)
+SECRETS = AssessmentPart("secrets", _read_secrets, may_be_slow=True)
+INJECTIONS = AssessmentPart("injections", _read_injections, may_be_slow=True)
+REPLAY = AssessmentPart("the ranking", _read_replay, may_be_slow=True)
+FINDINGS = AssessmentPart("findings", _read_other_findings, may_be_slow=True)
+CHECKS = AssessmentPart("the set-up", _read_checks)
+FIGURES = AssessmentPart("further figures", _read_figures, may_be_slow=True)
 
 TODO_PARTS = (LABELS, EVENTS, ACTIVITY, TABLES, CHECKS, SECRETS, REPLAY, INJECTIONS, FINDINGS)
 """The parts that can add to the list."""

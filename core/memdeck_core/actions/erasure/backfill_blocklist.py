@@ -12,7 +12,7 @@ from collections.abc import Collection
 import pyarrow.compute as pc
 
 from memdeck_core.actions.erasure.traces import ErasureTarget, Traces
-from memdeck_core.adapter.transcripts import Session, Transcript, Turn
+from memdeck_core.adapter.transcripts import AgentSession, Transcript, Turn
 from memdeck_core.deck import Deck
 from memdeck_core.journal.erasure_record import ERASURE_KINDS, blocklist_keys
 from memdeck_core.journal.log import Action, history
@@ -96,7 +96,7 @@ def blocklist_entry(checked_sessions: list[str], blocked_messages: list[str]) ->
     return Insert(BACKFILL_BLOCKLIST, [row])
 
 
-def sessions_holding(deck: Deck, quotes: Quotes) -> list[Session]:
+def sessions_holding(deck: Deck, quotes: Quotes) -> list[AgentSession]:
     """Return the sessions in which the text stands, oldest first, those of sub-agents included."""
     transcripts = agent_transcripts(deck)
     sessions = []

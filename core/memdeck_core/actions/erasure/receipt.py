@@ -10,7 +10,7 @@ from memdeck_core.actions.erasure.agent_copies import CutCopies
 from memdeck_core.actions.erasure.backfill_blocklist import sessions_holding
 from memdeck_core.actions.erasure.traces import cell_values, columns_quoting
 from memdeck_core.adapter.source import copies_in
-from memdeck_core.adapter.transcripts import Session
+from memdeck_core.adapter.transcripts import AgentSession
 from memdeck_core.deck import Deck
 from memdeck_core.journal.plan import Report
 from memdeck_core.store.kept_files import delete_opaque_files, file_holds, list_kept_files
@@ -137,7 +137,7 @@ def _leftovers_in_files(searches: Mapping[str, _FileSearch], quotes: Quotes) -> 
 
 
 def _beyond_reach(
-    deck: Deck, conversations: Path | None, sessions: list[Session], *, has_other_users: bool
+    deck: Deck, conversations: Path | None, sessions: list[AgentSession], *, has_other_users: bool
 ) -> list[str]:
     agent = deck.agent.title
     lines = []

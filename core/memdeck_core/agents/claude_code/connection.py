@@ -11,10 +11,10 @@ from typing import Any
 from memdeck_core.adapter.connection import (
     CLIENT_OPTION,
     Client,
+    ClientSetup,
     Launch,
     MissCause,
     MissedStep,
-    Setup,
 )
 from memdeck_core.agents.claude_code.folders import FOLDER_VARIABLE, claude_folder, state_of
 from memdeck_core.config.options import Layer
@@ -60,7 +60,7 @@ class ClaudeCodeClient(Client):
                 return Launch([program, *map(str, arguments)], server.get("env") or {})
         return None
 
-    def connecting(self, deck: Deck, launch: Launch) -> Setup:
+    def connecting(self, deck: Deck, launch: Launch) -> ClientSetup:
         program, *arguments = launch.command
         server = {"type": "stdio", "command": program, "args": arguments, "env": launch.environment}
         wanted = {event: _hook_group(*call) for event, call in _HOOKS.items()}
@@ -75,9 +75,9 @@ class ClaudeCodeClient(Client):
         ]
         if read_json_file(self._settings_file).get("disableAllHooks"):
             notes.append(f"Nothing is recalled while {self._settings_file} has disableAllHooks.")
-        return Setup(requests, notes)
+        return ClientSetup(requests, notes)
 
-    def disconnecting(self, deck: Deck, journalled: Sequence[FileEdit]) -> Setup:
+    def disconnecting(self, deck: Deck, journalled: Sequence[FileEdit]) -> ClientSetup:
         # What the user had there before connecting comes back from the journal, and must stay.
         added = [edit.after or "" for edit in journalled]
         replaced = [edit for edit in journalled if edit.before and edit.before not in added]
@@ -86,7 +86,7 @@ class ClaudeCodeClient(Client):
             requests.append(RemoveKey(self.launch_file, _SERVER_KEY))
         for event, group in self._own_hook_groups():
             requests.append(RemoveEntry(self._settings_file, ("hooks", event), group))
-        return Setup(requests)
+        return ClientSetup(requests)
 
     def missed_steps(self, since: int) -> list[MissedStep]:
         """Read the ends of the latest transcripts, in which Claude Code notes each failed hook."""

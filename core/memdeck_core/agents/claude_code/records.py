@@ -12,7 +12,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from memdeck_core.adapter.transcripts import Json, Session, ToolCall, TranscriptMessage
+from memdeck_core.adapter.transcripts import AgentSession, Json, ToolCall, TranscriptMessage
 from memdeck_core.text.jsontext import as_object, as_text, as_time, parse_object
 
 READ = "Read"
@@ -50,13 +50,13 @@ class RecordedTurn:
         return "\n".join(step.text for step in self.steps if step.text)
 
 
-def read_session(path: Path) -> Session | None:
+def read_session(path: Path) -> AgentSession | None:
     """Read only as far as the first message. Return None for a file that has none."""
     with path.open("rb") as file:
         for line in file:
             record = parse_record(line) if b'"cwd"' in line else {}
             if as_text(record.get("cwd")):
-                return Session(
+                return AgentSession(
                     id=as_text(path.stem),
                     directory=as_text(record["cwd"]),
                     worktree="",

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from cachetools import LRUCache
 
-from memdeck_core.adapter.transcripts import Session, Transcript, TranscriptSource
+from memdeck_core.adapter.transcripts import AgentSession, Transcript, TranscriptSource
 from memdeck_core.agents.claude_code.folders import FileState, state_of, transcript_files
 from memdeck_core.agents.claude_code.records import read_session, read_turns
 
@@ -26,7 +26,7 @@ class TranscriptReader:
         self.claude_folder = claude_folder
         self._lock = threading.Lock()
         self._states: dict[Path, FileState] = {}
-        self._sessions: dict[Path, Session] = {}
+        self._sessions: dict[Path, AgentSession] = {}
         self._current: ClaudeTranscripts | None = None
         self._transcripts = LRUCache[tuple[Path, FileState], tuple[Transcript, int]](
             _CACHED_BYTES, getsizeof=lambda entry: entry[1]
@@ -41,7 +41,7 @@ class TranscriptReader:
                 self._states = states
             return self._current
 
-    def read(self, path: Path, session: Session) -> Transcript:
+    def read(self, path: Path, session: AgentSession) -> Transcript:
         """Return a session's messages, reading them again only if the file has changed."""
         state = state_of(path)
         with self._lock:
@@ -74,7 +74,7 @@ class ClaudeTranscripts(TranscriptSource):
     """Claude Code's sessions at one moment."""
 
     def __init__(
-        self, reader: TranscriptReader, sessions: Mapping[Path, Session], problems: list[str]
+        self, reader: TranscriptReader, sessions: Mapping[Path, AgentSession], problems: list[str]
     ) -> None:
         self._reader = reader
         self.paths = {session.id: path for path, session in sessions.items()}

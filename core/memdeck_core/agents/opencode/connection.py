@@ -7,7 +7,14 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from memdeck_core.adapter.connection import Client, Launch, MissCause, MissedStep, Setup, with_store
+from memdeck_core.adapter.connection import (
+    Client,
+    ClientSetup,
+    Launch,
+    MissCause,
+    MissedStep,
+    with_store,
+)
 from memdeck_core.adapter.ranking import Overrides
 from memdeck_core.agents.opencode.changing import safe_settings, setting_edits
 from memdeck_core.agents.opencode.files import (
@@ -68,7 +75,7 @@ class OpenCodeClient(Client):
         installed = self.launch_file.read_text(encoding="utf-8")
         return SETTINGS_LINE.sub("", installed) != SETTINGS_LINE.sub("", _template())
 
-    def connecting(self, deck: Deck, launch: Launch) -> Setup:
+    def connecting(self, deck: Deck, launch: Launch) -> ClientSetup:
         if self.launch_file.exists() and not installed_settings(self.places):
             raise RefusedError(
                 f"{self.launch_file} is there already, and memdeck did not write it.",
@@ -93,14 +100,14 @@ class OpenCodeClient(Client):
             for source in old_plugin_sources(self.places)
             if source not in changed_files
         ]
-        return Setup(requests, notes)
+        return ClientSetup(requests, notes)
 
-    def disconnecting(self, deck: Deck, journalled: Sequence[FileEdit]) -> Setup:
+    def disconnecting(self, deck: Deck, journalled: Sequence[FileEdit]) -> ClientSetup:
         switched_off = installed_settings(self.places).get("switchedOff", [])
         requests = [request for each in switched_off for request in _switching_on(each)]
         requests.append(RemoveFile(self.launch_file))
         if not has_switched_off_plugin(self.places):
-            return Setup(requests)
+            return ClientSetup(requests)
         notes = [f"{PLUGIN_NAME} is switched on again. OpenCode 2 cannot load it."]
         safe = _safe_settings(deck)
         if safe:
@@ -110,7 +117,7 @@ class OpenCodeClient(Client):
                 "The store has outgrown the plugin, which would crash OpenCode or delete memories "
                 f"for good. So it gets {values}."
             )
-        return Setup(requests, notes)
+        return ClientSetup(requests, notes)
 
     def missed_steps(self, since: int) -> list[MissedStep]:
         log = installed_settings(self.places).get("missedLog") or self._missed_log()

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from memdeck_core.adapter.transcripts import Json, Session, TranscriptMessage
+from memdeck_core.adapter.transcripts import AgentSession, Json, TranscriptMessage
 from memdeck_core.agents.opencode.message_formats import (
     PLUGIN_TOOL_PREFIX,
     has_known_version2_form,
@@ -151,7 +151,7 @@ class Version1Tables:
     upgraded_at: int | None = None
     """When OpenCode 2 copied them. This is 0 if it has not finished, and None if it never ran."""
 
-    def sessions(self) -> list[Session]:
+    def sessions(self) -> list[AgentSession]:
         """Return the sessions, other than those that OpenCode 2 has taken over or since deleted."""
         sql = _SESSIONS_SQL.format(table="session")
         if self.upgraded_at is None:
@@ -179,7 +179,7 @@ class Version2Tables:
 
     database: Database
 
-    def sessions(self) -> list[Session]:
+    def sessions(self) -> list[AgentSession]:
         """Return every session."""
         return _as_sessions(self.database.query(_SESSIONS_SQL.format(table="session_v2")))
 
@@ -214,11 +214,11 @@ class StorageFiles:
         """Return what the folder holds, which is only ever one thing."""
         return Layout([self], [])
 
-    def sessions(self) -> list[Session]:
+    def sessions(self) -> list[AgentSession]:
         """Return every session."""
         projects = {file.stem: data for file, data in _json_files(self.path / "project")}
         return [
-            Session(
+            AgentSession(
                 id=as_text(file.stem),
                 directory=as_text(data.get("directory")),
                 worktree=as_text(projects.get(file.parent.name, {}).get("worktree")),
@@ -267,9 +267,9 @@ def _is_unknown_generation(table: str, columns: set[str]) -> bool:
     return bool(_NAME_OF_A_GENERATION.fullmatch(table)) or columns >= _COLUMNS_OF_A_SESSION
 
 
-def _as_sessions(rows: Sequence[Any]) -> list[Session]:
+def _as_sessions(rows: Sequence[Any]) -> list[AgentSession]:
     return [
-        Session(
+        AgentSession(
             id=as_text(session_id),
             directory=as_text(directory),
             worktree=as_text(worktree),

@@ -25,7 +25,7 @@ from memdeck_core.findings.finding import MAX_EVIDENCE, EvidenceItem, Finding, F
 from memdeck_core.findings.judging import (
     IS_FOUND,
     JUDGEMENT_WIDTH,
-    Judgement,
+    TextJudgement,
     judge_junk,
     judge_pair,
 )
@@ -140,7 +140,7 @@ def _links(context: ScanContext, older: RowIndices, newer: RowIndices) -> Iterat
         sides = (context.active[column].take(side[pairs]).to_pylist() for side in (older, newer))
         return list(zip(*sides, strict=True))
 
-    def judge(missing: RowIndices) -> Iterator[tuple[int, Judgement]]:
+    def judge(missing: RowIndices) -> Iterator[tuple[int, TextJudgement]]:
         texts = with_progress(cells("text", missing.tolist()), _STAGE, context.progress)
         for index, pair in zip(missing.tolist(), texts, strict=True):
             yield index, judge_pair(*pair)
@@ -150,7 +150,7 @@ def _links(context: ScanContext, older: RowIndices, newer: RowIndices) -> Iterat
     judgements = context.kept.get("pairs", digests, JUDGEMENT_WIDTH, judge, is_all=is_all)
     found = np.flatnonzero(judgements[:, IS_FOUND]).tolist()
     for ids, numbers in zip(cells("id", found), judgements[found].tolist(), strict=True):
-        judgement = Judgement(*numbers)
+        judgement = TextJudgement(*numbers)
         conflict = CLASHES[judgement.sort - 1] if judgement.sort else None
         yield _Link(*ids, conflict, bool(judgement.is_certain))
 

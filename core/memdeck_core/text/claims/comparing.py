@@ -32,7 +32,7 @@ _MAX_VALUE_WORDS = 2.5
 _DISAGREEING_FROM = 0.4
 
 
-class Comparison(NamedTuple):
+class TextComparison(NamedTuple):
     """How two texts differ."""
 
     clash: str | None
@@ -68,7 +68,7 @@ def disagreement(first: str, second: str) -> str | None:
     return comparison.clash if is_likely else None
 
 
-def compare_texts(first: str, second: str) -> Comparison | None:
+def compare_texts(first: str, second: str) -> TextComparison | None:
     """Return how two texts differ, or None if they are plainly about different things."""
     passages = _without_shared_sentences(first, second)
     is_cut = max(map(len, passages)) > MAX_CLAIM_CHARS
@@ -105,7 +105,7 @@ def compare_texts(first: str, second: str) -> Comparison | None:
             bool(clash.terms & one.subject and clash.terms & other.subject)
         )
     is_whole = passages == (first, second)
-    return Comparison(
+    return TextComparison(
         clash=clash.how if clash else None,
         is_certain=bool(clash and is_whole and _is_proven(clash, one, other)),
         features=features,

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from cachetools import LRUCache
 
-from memdeck_core.adapter.transcripts import Session, Transcript, TranscriptSource
+from memdeck_core.adapter.transcripts import AgentSession, Transcript, TranscriptSource
 from memdeck_core.agents.opencode.files import opencode_data
 from memdeck_core.agents.opencode.session_storage import (
     Database,
@@ -51,10 +51,10 @@ class Conversations(TranscriptSource):
         self.problems: list[str] = list(problems)
         self.was_locked = False
         self._cache = cache
-        self._sessions: dict[str, Session] = {}
+        self._sessions: dict[str, AgentSession] = {}
         self._home_of: dict[str, tuple[Path, Storage]] = {}
         self._transcripts: dict[str, Transcript] = {}
-        self.sessions: Mapping[str, Session] = self._sessions
+        self.sessions: Mapping[str, AgentSession] = self._sessions
         for location in locations:
             with self._reporting_failure(location.path):
                 self._add_location(location)
@@ -112,7 +112,7 @@ class _ConversationCache:
         self._lock = threading.Lock()
         self._fingerprint: object = None
         self._conversations: Conversations | None = None
-        self._transcripts = LRUCache[tuple[Storage, Session], tuple[object, Transcript]](
+        self._transcripts = LRUCache[tuple[Storage, AgentSession], tuple[object, Transcript]](
             _CACHED_TRANSCRIPTS
         )
 
@@ -131,7 +131,7 @@ class _ConversationCache:
                 self._fingerprint = fingerprint
             return self._conversations
 
-    def transcript(self, storage: Storage, session: Session) -> Transcript:
+    def transcript(self, storage: Storage, session: AgentSession) -> Transcript:
         """Return a session's messages, reading them again only if they may have changed."""
         revision = storage.revision(session.id)
         with self._lock:
