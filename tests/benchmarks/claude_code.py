@@ -13,6 +13,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from tests.benchmarks.table.processes import ROOT
 from tests.support.claude_code import append_records, memory_folder, record, turn
 
 PROJECTS = 50
@@ -36,9 +37,9 @@ assert len(list(islice(recalls.recent_turns(library.open_deck()), 100))) == 100
 """
 MEASURED = """
 {code}
-import psutil, re, sys
-peak = 1024 * int(re.search(r"VmHWM:\\s+(\\d+)", open("/proc/self/status").read())[1])
-print(peak, psutil.Process().io_counters().read_chars, file=sys.stderr)
+import psutil, sys
+from tests.benchmarks.table.processes import peak_megabytes
+print(round(peak_megabytes() * 1e6), psutil.Process().io_counters().read_chars, file=sys.stderr)
 """
 
 
@@ -75,7 +76,8 @@ def build_home(home, megabytes, chance):
 def measure(home, code):
     """Return the seconds of processor time, the peak bytes and the bytes read of one process."""
     environment = {
-        **{name: os.environ[name] for name in ("PATH", "PYTHONPATH") if name in os.environ},
+        "PATH": os.environ["PATH"],
+        "PYTHONPATH": os.pathsep.join(filter(None, (os.environ.get("PYTHONPATH"), str(ROOT)))),
         "HOME": str(home),
         "MEMDECK_EMBEDDER": "builtin",
     }
