@@ -84,6 +84,7 @@ _CURATED = re.compile(
 )
 """Somebody has laid such a text out: a list's item, a heading, a lead-in, a commented command."""
 _PHRASE = re.compile(r"[A-Z].* .*[\w)]")
+"""This matches one line of several words that opens with a capital and has no full stop."""
 _SECOND_SENTENCE = re.compile(r"[.;] +\w+ \w+")
 
 

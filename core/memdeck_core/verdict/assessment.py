@@ -58,7 +58,7 @@ class Assessment:
     problems: tuple[Todo, ...] = ()
     """The to-dos that the parts found, in no order. `todos` is the whole list."""
     failed_checks: tuple[Todo, ...] = ()
-    """The doctor's to-dos. Where another part finds the same problem, it has the better fix."""
+    """The doctor's to-dos. If another part finds the same problem, that part's to-do is shown."""
     activity: Activity | None = None
     labels: Score = field(default_factory=lambda: Score(Basis.LABELS))
     """The labelled turns of all time, since a fix may be older than the period."""

@@ -141,7 +141,7 @@ class Pane(Widget, Generic[T]):
             self.reload()
 
     def leave(self) -> None:
-        """Hide the pane, and cut its load short, which would make the next pane sluggish."""
+        """Hide the pane and stop its load, so that the load does not slow the next pane."""
         self.display = False
         if self._running_load:
             self._running_load.progress.stop()

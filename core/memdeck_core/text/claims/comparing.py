@@ -192,7 +192,7 @@ def _unmatched(claim: Claim, other: Claim) -> set[str]:
 
 
 def _is_part(one: str, other: str) -> bool:
-    shorter, longer = (one, other) if len(one) <= len(other) else (other, one)
+    shorter, longer = sorted((one, other), key=len)
     return shorter in longer and longer.removesuffix(shorter) not in _NEGATING_PREFIXES
 
 

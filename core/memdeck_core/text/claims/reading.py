@@ -95,6 +95,7 @@ _KNOWN = _FILLERS.union(_NEGATIONS, _CHANGES, _PAST, _SYNONYMS, _POLES, _ALTERNA
 _PHRASE_OPENERS = frozenset(phrase[0] for phrase in _KNOWN if len(phrase) > 1)
 _SIGNALS = _KNOWN.union(_ADDITIONS, _RELATIVES, _DIRECTIONS, _PREPOSITIONS, _VERBS, _FAVOURITES)
 _LISTED_WORDS = _SINGLE_VALUED.union(phrase[0] for phrase in _SIGNALS)
+"""The reader skips its checks for any other plain word, so every list that it reads is in here."""
 _IDENTIFIER = re.compile(r"[_./@\d]|-.*-")
 _HTTP_METHODS = frozenset(("GET", "POST", "PUT", "PATCH", "DELETE"))
 
