@@ -13,7 +13,7 @@ _INSTALLED = bool(shutil.which("node")) and (_FOLDER / "node_modules/@lancedb/la
 
 needs_node = pytest.mark.skipif(
     not (_INSTALLED or os.environ.get("REQUIRE_PLUGIN_CLIENT")),
-    reason="needs Node.js and npm, with which `make test` installs the plugin's LanceDB client",
+    reason="needs Node.js and npm, with which `make test-all` installs the plugin's client",
 )
 
 

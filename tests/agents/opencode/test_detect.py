@@ -96,6 +96,7 @@ def test_another_installation_counts_for_its_home_and_for_projects(deck, tmp_pat
 
 
 @needs_node
+@pytest.mark.slow
 def test_another_client_is_cleared_by_its_arguments_and_not_by_its_folder(
     deck, tmp_path, monkeypatch
 ):
