@@ -28,7 +28,7 @@ def test_every_table_spec_is_listed_once():
 
 def test_a_spec_names_only_columns_that_it_has():
     for spec in TABLES_BY_NAME.values():
-        named = {spec.key, spec.scope, *spec.text, *spec.memory_refs, *spec.event_refs, *spec.brief}
+        named = {spec.key, spec.scope, *spec.text, *spec.memory_refs, *spec.event_refs}
         assert named - {None} <= set(spec.schema.names), spec.name
 
 

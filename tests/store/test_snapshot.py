@@ -73,7 +73,7 @@ def test_a_version_that_was_cleaned_up_is_not_taken_for_damage(deck):
 @pytest.mark.parametrize("seed", range(4))
 def test_whatever_was_read_before_a_read_equals_a_fresh_scan(deck, monkeypatch, seed):
     monkeypatch.setattr(scan, "_VECTORS_AT_A_TIME", 4)
-    monkeypatch.setattr("memdeck_core.store.snapshot._MANY_FILES", 4)
+    monkeypatch.setattr("memdeck_core.store.small_files._MANY_FILES", 4)
     chance = random.Random(seed)
     table = deck.store.table(MEMORIES)
     width = table.snapshot().vector_width

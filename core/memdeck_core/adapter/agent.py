@@ -186,10 +186,12 @@ class Agent(ABC):
         The default is a Lance table in the common schema, with memdeck's tables beside it. For
         anything else, write a `source.MemorySource` and return it in a `source.SourceStore`.
         """
+        from memdeck_core.store.kept_files import small_files_folder
         from memdeck_core.store.store import Store
 
         settings = self.deck.settings
-        return Store(settings.store, read_only=settings.read_only)
+        summaries = small_files_folder(settings)
+        return Store(settings.store, read_only=settings.read_only, summaries=summaries)
 
     @property
     def transcripts(self) -> TranscriptSource | None:

@@ -94,6 +94,11 @@ def findings_folder(settings: Settings) -> Path:
     return settings.cache_dir / "findings"
 
 
+def small_files_folder(settings: Settings) -> Path:
+    """Return the folder that has, for each fragmented table, a summary of its small files."""
+    return settings.cache_dir / "small-files"
+
+
 def used_folder_record(settings: Settings, folder: Path) -> Path:
     """Return the file that records that a folder was written to. It holds that folder's path."""
     name = hashlib.sha256(os.fsencode(folder)).hexdigest()[:16]
@@ -132,7 +137,11 @@ KEPT_FILES = (
         lambda settings: [derived_vectors_folder(settings), earlier_indexes_folder(settings)],
         opaque=True,
     ),
-    KeptFiles("the results of scans", lambda settings: [findings_folder(settings)], opaque=True),
+    KeptFiles(
+        "the results of scans",
+        lambda settings: [findings_folder(settings), small_files_folder(settings)],
+        opaque=True,
+    ),
     KeptFiles("the last visit", lambda settings: [visits_folder(settings)], disposable=True),
     KeptFiles("the ids of files", lambda settings: [file_ids_path(settings)]),
     KeptFiles(

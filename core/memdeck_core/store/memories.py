@@ -30,6 +30,7 @@ NOT_EMBEDDED = "none"
 
 _LARGEST_EXACT_FLOAT = 2.0**53
 _WHOLE_NUMBER_COLUMNS = ("timestamp", "lastRecalled", "recallCount", "projectCount", "vectorDim")
+_BRIEF_COLUMNS = ("id", "scope", "status", "metadataJson", "timestamp", "lastRecalled")
 _NULL_FILLERS = {
     **dict.fromkeys(("id", "text", "scope", "embeddingModel"), ""),
     **dict.fromkeys(_WHOLE_NUMBER_COLUMNS, 0.0),
@@ -108,8 +109,8 @@ class Memories:
 
     @cached_property
     def brief(self) -> pa.Table:
-        """Return `table` with only the columns of `MEMORIES.brief`, without reading any text."""
-        return _one_row_per_id(_tidy(self.snapshot.read(MEMORIES.brief)))
+        """Return `table` with only the columns that totals need, without reading any text."""
+        return _one_row_per_id(_tidy(self.snapshot.read(_BRIEF_COLUMNS)))
 
     @property
     def vectors(self) -> Matrix:

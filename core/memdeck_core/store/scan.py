@@ -5,7 +5,7 @@ only the new fragments have to be read.
 """
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import lance
@@ -25,7 +25,9 @@ LENGTH = "_vectorLength"
 Addresses = NDArray[np.uint64]
 Fragments = Sequence[lance.LanceFragment]
 Signatures = dict[int, tuple[object, ...]]
-"""For each fragment, these name its data files and, last, its deletions. They change with it."""
+"""For each fragment, these name its columns, its data files and, last, its deletions."""
+Scanner = Callable[[list[str], Fragments], pa.Table]
+"""This reads some columns of some fragments, as `scan_columns` does."""
 
 _ROWS_IN_A_BATCH = 131_072
 _VECTORS_AT_A_TIME = 2048
@@ -37,14 +39,20 @@ def fragment_ids(addresses: Addresses) -> NDArray[np.uint64]:
     return addresses >> np.uint64(32)
 
 
-def signatures_of(fragments: Fragments) -> Signatures:
+def field_ids(dataset: lance.LanceDataset) -> tuple[int, ...]:
+    """Return the id of each column. One that is dropped and added again gets a new id."""
+    return tuple(field.id() for field in dataset.lance_schema.fields())
+
+
+def signatures_of(dataset: lance.LanceDataset, fragments: Fragments) -> Signatures:
     """Return the signature of each fragment."""
+    columns = field_ids(dataset)
     signatures: Signatures = {}
     for fragment in fragments:
         metadata = fragment.metadata
         deletions = metadata.deletion_file.id if metadata.deletion_file else None
         # A file's `path` would be the obvious choice, but it makes a class at each call.
-        signatures[metadata.id] = (*map(repr, metadata.files), deletions)
+        signatures[metadata.id] = (columns, *map(repr, metadata.files), deletions)
     return signatures
 
 
@@ -61,12 +69,24 @@ def scan(dataset: lance.LanceDataset, columns: Sequence[str], fragments: Fragmen
     ).to_table()
 
 
+def scan_columns(dataset: lance.LanceDataset, columns: list[str], fragments: Fragments) -> pa.Table:
+    """Scan stored columns, or else `LENGTH` by itself."""
+    if columns == [LENGTH]:
+        return _scan_lengths(dataset, fragments)
+    return scan(dataset, columns, fragments)
+
+
+def holding(fragments: Fragments, addresses: Addresses) -> Fragments:
+    """Return the fragments in which any of these addresses lies."""
+    wanted_ids = set(fragment_ids(addresses).tolist())
+    return [fragment for fragment in fragments if fragment.fragment_id in wanted_ids]
+
+
 def scan_addresses(
     dataset: lance.LanceDataset, columns: Sequence[str], fragments: Fragments, addresses: Addresses
 ) -> pa.Table:
     """Scan only the rows at these addresses. Fragments that hold none of them are not opened."""
-    wanted_ids = set(np.unique(fragment_ids(addresses)).tolist())
-    fragments = [fragment for fragment in fragments if fragment.fragment_id in wanted_ids]
+    fragments = holding(fragments, addresses)
     if fragments and len(addresses) <= _MOST_ADDRESSES_IN_A_FILTER:
         listed = ", ".join(map(str, addresses.tolist()))
         return dataset.scanner(
@@ -102,17 +122,23 @@ class ScanCache:
         columns: Sequence[str],
         fragments: Fragments,
         signatures: Signatures,
-        prefetch: Sequence[str] = (),
+        scan_new: Scanner,
     ) -> pa.Table:
-        """Return the columns and `ADDRESS`. If a scan is needed, it reads `prefetch` too."""
+        """Return the columns and `ADDRESS`. `scan_new` reads whatever is not in the cache."""
         with self._lock:
             if self._latest and self._latest.signatures != signatures:
                 self._latest = None
-            if self._latest is None or self._outdated(dataset.schema, columns):
-                groups = self._outdated(dataset.schema, [*columns, *prefetch])
-                groups = groups or {None: []}  # With no column to read, scan the addresses alone.
-                for previous, names in groups.items():
-                    self._update(dataset, names, previous, fragments, signatures)
+            groups = self._outdated(dataset.schema, columns)
+            if self._latest is None and not groups:
+                groups = {None: []}  # With no column to read, scan the addresses alone.
+            for previous, names in groups.items():
+                known_ids, survivors = _reusable_rows(dataset, fragments, signatures, previous)
+                unread = [each for each in fragments if each.fragment_id not in known_ids]
+                rows = scan_new(names, unread)
+                if previous and survivors.any():
+                    old_rows = filtered(self._table(names, previous), pa.array(survivors))
+                    rows = join_in_order(old_rows, rows)
+                self._keep(names, rows.combine_chunks(), signatures)
             assert self._latest is not None
             return self._table(columns, self._latest)
 
@@ -140,24 +166,7 @@ class ScanCache:
                 groups.setdefault(self._row_sets[name], []).append(name)
         return groups
 
-    def _update(
-        self,
-        dataset: lance.LanceDataset,
-        names: list[str],
-        previous: _RowSet | None,
-        fragments: Fragments,
-        signatures: Signatures,
-    ) -> None:
-        """Bring up to date some columns that were last read from the same rows."""
-        known_ids, survivors = _reusable_rows(dataset, fragments, signatures, previous)
-        unread = [fragment for fragment in fragments if fragment.fragment_id not in known_ids]
-        rows = _scan_lengths(dataset, unread) if names == [LENGTH] else scan(dataset, names, unread)
-        if previous and survivors.any():
-            old_rows = self._table(names, previous)
-            if not survivors.all():
-                old_rows = old_rows.filter(survivors)
-            rows = _join_in_order(old_rows, rows)
-        rows = rows.combine_chunks()
+    def _keep(self, names: list[str], rows: pa.Table, signatures: Signatures) -> None:
         if self._latest is None:
             self._latest = _RowSet(signatures, rows[ADDRESS])
         for name in names:
@@ -197,7 +206,8 @@ def _reusable_rows(
     return known_ids, survivors
 
 
-def _join_in_order(old_rows: pa.Table, new_rows: pa.Table) -> pa.Table:
+def join_in_order(old_rows: pa.Table, new_rows: pa.Table) -> pa.Table:
+    """Return the rows of two scans of the same columns, sorted by address."""
     rows = pa.concat_tables([old_rows, new_rows.cast(old_rows.schema)])
     addresses = rows[ADDRESS].to_numpy()
     is_sorted = (addresses[1:] > addresses[:-1]).all()

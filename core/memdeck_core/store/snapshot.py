@@ -10,7 +10,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self, TypeVar, cast
 
 import lance
@@ -33,13 +33,11 @@ from memdeck_core.store.scan import (
     scan_addresses,
     signatures_of,
 )
+from memdeck_core.store.small_files import SmallFiles
 from memdeck_core.store.tables.spec import VECTOR, TableSpec
 from memdeck_core.store.vectors import CachedVectors, StoredVectors, VectorCache
 
 T = TypeVar("T")
-
-_MANY_FILES = 100
-_FEW_ROWS_IN_A_FILE = 50
 
 
 class Snapshot(ABC):
@@ -161,6 +159,7 @@ class TableCache:
     """The versions of one Lance table share this cache, so that each reads only what is new."""
 
     columns: ScanCache = field(default_factory=ScanCache)
+    small_files: SmallFiles = field(default_factory=SmallFiles)
     vectors: VectorCache = field(default_factory=VectorCache)
 
 
@@ -241,7 +240,7 @@ class LanceSnapshot(Snapshot):
     @cached_property
     def signatures(self) -> Signatures:
         """Return the signature of each of `fragments`."""
-        return signatures_of(self.fragments)
+        return signatures_of(self.dataset, self.fragments)
 
     @property
     def addresses(self) -> Addresses:
@@ -258,21 +257,10 @@ class LanceSnapshot(Snapshot):
             signatures = self.signatures
             if self.damage.fragments:
                 signatures = {each.fragment_id: signatures[each.fragment_id] for each in fragments}
-            prefetch = self._columns_to_prefetch(columns)
-            return self._cache.columns.read(self.dataset, columns, fragments, signatures, prefetch)
+            scan_new = partial(self._cache.small_files.scan, self.dataset, fragments)
+            return self._cache.columns.read(self.dataset, columns, fragments, signatures, scan_new)
 
         return self._read_undamaged(read)
-
-    def _columns_to_prefetch(self, columns: list[str]) -> list[str]:
-        """Return columns to read early. Among many tiny files, any scan costs about the same."""
-        file_count = len(self.fragments)
-        if columns == [LENGTH] or file_count < _MANY_FILES:
-            return []
-        if self._row_count > file_count * _FEW_ROWS_IN_A_FILE:
-            return []
-        is_first_look = set(columns) <= set(self.spec.brief)
-        names = self.spec.brief if is_first_look else self.schema.names
-        return [name for name in names if name != VECTOR and name in self.schema.names]
 
     def _add_columns(self, rows: pa.Table, names: list[str]) -> pa.Table:
         """Read more columns for some rows, by their addresses."""

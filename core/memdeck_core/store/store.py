@@ -53,8 +53,17 @@ class Store:
     Memories that are not a Lance table in the common schema need `adapter.source.SourceStore`.
     """
 
-    def __init__(self, uri: str, *, read_only: bool = False, user: str = DEFAULT_USER) -> None:
+    def __init__(
+        self,
+        uri: str,
+        *,
+        read_only: bool = False,
+        user: str = DEFAULT_USER,
+        summaries: Path | None = None,
+    ) -> None:
+        """`summaries` is a folder outside the store, for the summaries of its small files."""
         self.location = Location(uri)
+        self._summaries = summaries if self.location.folder else None
         self.read_only = read_only
         self.user = user
         self._lease = Lease(self.location)
@@ -188,7 +197,8 @@ class Store:
         if self.user != DEFAULT_USER:
             digest = hashlib.sha256(self.user.encode(errors="surrogatepass")).hexdigest()[:32]
             name = f"memdeck_user_{digest}_{name.removeprefix('memdeck_')}"
-        return Table(spec, name, self.location, self.user, self._guard_commit)
+        summary = self._summaries / f"{name}.arrow.z" if self._summaries else None
+        return Table(spec, name, self.location, self.user, self._guard_commit, summary)
 
     def _tables_seen_damaged(self) -> list[Table]:
         with self._lock:

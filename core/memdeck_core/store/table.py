@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection
 from concurrent.futures import Future
 from contextlib import AbstractContextManager, suppress
+from pathlib import Path
 from typing import Generic, TypeVar
 
 import lance
@@ -23,6 +24,7 @@ from memdeck_core.store.location import (
 )
 from memdeck_core.store.maintenance.damage import manifest_names, open_last_good
 from memdeck_core.store.scan import ADDRESS
+from memdeck_core.store.small_files import SmallFiles, SummaryPlace
 from memdeck_core.store.snapshot import EmptySnapshot, LanceSnapshot, Snapshot, TableCache
 from memdeck_core.store.tables.common import MEMORIES
 from memdeck_core.store.tables.spec import FORMAT_KEY, FORMAT_VERSION, USER_KEY, VECTOR, TableSpec
@@ -46,8 +48,15 @@ class Table:
     """Each write to a table is one commit under the store's lease, so it is whole or absent."""
 
     def __init__(
-        self, spec: TableSpec, name: str, location: Location, user: str, write_guard: WriteGuard
+        self,
+        spec: TableSpec,
+        name: str,
+        location: Location,
+        user: str,
+        write_guard: WriteGuard,
+        summary: Path | None = None,
     ) -> None:
+        """`summary` is where to keep a summary of the table's small files, if anywhere."""
         self.spec = spec
         self.name = name
         """This is the name on disk, which has a prefix for any user but the default one."""
@@ -56,7 +65,8 @@ class Table:
         self.last_seen: Snapshot | None = None
         self._write_guard = write_guard
         self._user = user
-        self._cache = TableCache()
+        place = SummaryPlace(summary, Path(self.uri), spec.key) if summary else None
+        self._cache = TableCache(small_files=SmallFiles(place))
         self._identity: object = None
         self._fingerprint: object = None
         self._lock = threading.Lock()

@@ -3,9 +3,11 @@
 import json
 import shutil
 
+import pyarrow as pa
 import pytest
 
 from memdeck_core import journal
+from memdeck_core.agents.opencode.history.stamps import CacheFile
 from memdeck_core.recalls import past_recalls
 from memdeck_core.recalls.calls import CallIndex
 from memdeck_core.recalls.recalls import rebuild_recalls, recent_turns
@@ -181,3 +183,16 @@ def test_after_an_edit_by_hand_the_stamps_tell_the_earlier_settings(visible, hom
     unstamped = [truth for truth in visible.expected["recalls"] if not truth["within_history"]]
     for recall in rebuild_recalls(deck, event_ids=[truth["event_id"] for truth in unstamped]):
         assert set(recall.injected_ids) == set(before[recall.event_id])
+
+
+def test_one_changed_bit_in_a_cache_is_noticed_and_a_file_of_format_1_is_read(deck):
+    cache = CacheFile(deck, "stamps", history.STAMP_SCHEMA)
+    rows = pa.table({"id": ["first"], "scope": ["global"], "at": [7]}, history.STAMP_SCHEMA)
+    cache.write(rows)
+    assert cache.read() == rows
+    [path] = deck.settings.cache_dir.iterdir()
+    path.write_bytes(path.read_bytes().replace(b"first", b"firsu"))
+    assert cache.read().num_rows == 0
+    with pa.ipc.new_file(path, rows.schema) as writer:
+        writer.write_table(rows)
+    assert cache.read() == rows

@@ -54,7 +54,6 @@ MEMORIES = TableSpec(
     scope="scope",
     text=("text", "metadataJson", "tags", "citationChain"),
     memory_refs=("id",),
-    brief=("id", "scope", "status", "metadataJson", "timestamp", "lastRecalled"),
     defaults={
         "category": "other",
         "importance": 0.7,
@@ -99,10 +98,6 @@ EVENTS = TableSpec(
     text=("text", "reason", "labelsJson", "metadataJson", "context"),
     memory_refs=("memoryId",),
     event_refs=("id",),
-    brief=(
-        *("type", "scope", "timestamp", "outcome", "skipReason", "source", "resultCount"),
-        *("injected", "feedbackType", "helpful", "metadataJson", "sessionID"),
-    ),
     defaults={
         **dict.fromkeys(("sessionID", "memoryId", "text", "outcome", "skipReason", "source"), ""),
         **dict.fromkeys(("feedbackType", "reason", "sourceSessionId", "relatedMemoryId"), ""),

@@ -38,8 +38,6 @@ class TableSpec:
     """These columns hold one memory's id. The row goes when that memory is erased."""
     event_refs: tuple[str, ...] = ()
     """These columns hold one event's id. The row goes when that event is erased."""
-    brief: tuple[str, ...] = ()
-    """A first look at a store needs these columns, so they are best read in one scan."""
     redact: bool = False
     """If set, erasure blanks a cell that quotes erased text, rather than removing its row."""
     defaults: Row = field(default_factory=dict)

@@ -5,6 +5,7 @@ removes. So looking keeps them in a cache, and memdeck saves them in the store b
 """
 
 import threading
+import zlib
 from collections import defaultdict
 from collections.abc import Collection
 from contextlib import suppress
@@ -32,6 +33,8 @@ from memdeck_core.store.tables.journal import LOG
 _FILE_MARK = -1
 """A cached row with this time is no stamp. Its id is the name of a data file that was read."""
 _KEYS_PER_ID = LAST_STAMP + 1
+_CHECKSUM_BYTES = 4
+_END_OF_ARROW = b"ARROW1"
 
 
 @dataclass(frozen=True)
@@ -94,7 +97,7 @@ class CacheFile:
     def read(self) -> pa.Table:
         """Return the rows. There are none if the file is missing, damaged or of another shape."""
         with suppress(OSError, pa.ArrowException):
-            rows = pa.ipc.open_file(self._path.read_bytes()).read_all()
+            rows = pa.ipc.open_file(_checked(self._path.read_bytes())).read_all()
             rows.validate(full=True)
             if rows.schema.equals(self._schema):
                 return rows.drop_null()
@@ -102,10 +105,14 @@ class CacheFile:
 
     def write(self, rows: pa.Table) -> None:
         """Replace the rows."""
+        stream = pa.BufferOutputStream()
+        with pa.ipc.new_file(stream, rows.schema) as writer:
+            writer.write_table(rows.combine_chunks())
+        content = stream.getvalue().to_pybytes()
         with suppress(OSError, MemdeckError):
             self._path.parent.mkdir(parents=True, exist_ok=True)
-            with atomic_write(self._path) as file, pa.ipc.new_file(file, rows.schema) as writer:
-                writer.write_table(rows.combine_chunks())
+            with atomic_write(self._path) as file:
+                file.write(content + _checksum(content))
 
     def drop(self, column: str, values: Collection[str]) -> None:
         """Remove the rows that have one of these values in that column."""
@@ -113,6 +120,18 @@ class CacheFile:
         remaining = rows.filter(pc.invert(is_in(rows[column], values)))
         if remaining.num_rows < rows.num_rows:
             self.write(remaining)
+
+
+def _checksum(content: bytes) -> bytes:
+    return zlib.crc32(content).to_bytes(_CHECKSUM_BYTES)
+
+
+def _checked(content: bytes) -> bytes:
+    """Return a cache file without the checksum that ends it, or nothing if that does not fit."""
+    if content.endswith(_END_OF_ARROW):  # Format 1 has no checksum, and its stamps must be kept.
+        return content
+    rows = content[:-_CHECKSUM_BYTES]
+    return rows if content.endswith(_checksum(rows)) else b""
 
 
 def known_stamps(deck: Deck, progress: Progress = no_progress) -> Stamps:
