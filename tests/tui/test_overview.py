@@ -149,14 +149,14 @@ def test_findings_are_shown_as_pending_until_they_arrive(deck, monkeypatch):
 
     def read_slowly(assessment, progress):
         may_scan.wait(60)
-        return verdict.FINDINGS.read(assessment, progress)
+        return verdict.WORDING.read(assessment, progress)
 
     with dashboard(deck) as ui:
-        slow = verdict.FINDINGS._replace(read=read_slowly)
+        slow = verdict.WORDING._replace(read=read_slowly)
         monkeypatch.setattr(verdict, "PARTS", (verdict.SECRETS, slow))
         ui.press("w", "down")
         ui.press("enter", settle=False)
-        ui.wait_for("still checking findings")
+        ui.wait_for("still checking junk")
         assert "Capture success" in ui.text
         may_scan.set()
         ui.wait_for("1 set of duplicates")
@@ -169,14 +169,14 @@ def test_a_scan_stops_when_the_pane_is_left_and_goes_on_when_it_is_opened(deck, 
     def read_slowly(assessment, progress):
         while not may_scan.wait(0.01):
             progress("Reading", 0, 1)
-        return verdict.FINDINGS.read(assessment, progress)
+        return verdict.WORDING.read(assessment, progress)
 
     with dashboard(deck) as ui:
         overview = ui.pane
-        monkeypatch.setattr(verdict, "PARTS", (verdict.FINDINGS._replace(read=read_slowly),))
+        monkeypatch.setattr(verdict, "PARTS", (verdict.WORDING._replace(read=read_slowly),))
         ui.press("w", "down")
         ui.press("enter", settle=False)
-        ui.wait_for("still checking findings")
+        ui.wait_for("still checking junk")
         ui.press("2", settle=False)
         wait_for(lambda: not overview.is_loading_data)
         may_scan.set()

@@ -155,7 +155,7 @@ def test_the_metrics_come_first_and_what_is_pending_is_never_an_all_clear(deck):
     assert (first.pending, last.pending) == (verdict.PARTS, ())
     for assessment in (first, *middle):
         is_listed = "duplicate" in [todo.id for todo in assessment.todos]
-        assert is_listed != assessment.is_pending(verdict.FINDINGS)
+        assert is_listed != assessment.is_pending(verdict.WORDING)
         assert verdict.summarize(assessment).level != "healthy"
 
 

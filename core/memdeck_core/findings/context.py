@@ -6,7 +6,7 @@ results are kept between scans and filed by the text's digest, not by the store'
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cached_property, partial
-from typing import TypeVar, cast
+from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -66,11 +66,12 @@ class ScanContext:
         self.events = deck.events()
         self.active = self.memories.within(self.scopes)
         """The active memories of the scanned scopes."""
+        self._rows: dict[str, Row] = {}
 
     @cached_property
     def digests(self) -> Digests:
         """The digest of each active memory's text."""
-        return text_digests(self.active["text"])
+        return self.memories.snapshot.derive(_digest_of_each_row)[self.active["row"].to_numpy()]
 
     @cached_property
     def recalls(self) -> pa.Table:
@@ -92,10 +93,16 @@ class ScanContext:
         return one_line(self._scope_names.get(scope, scope), 60)
 
     def rows(self, ids: Collection[str]) -> list[Row]:
-        """Return the main columns of these memories in that order, without those that are gone."""
+        """Return the main columns of these memories in that order, without those that are gone.
+
+        They are kept for the rest of the scan. Many rows take hardly longer to fetch than one.
+        """
         index_of = self.memories.snapshot.derive(_index_by_id)
-        indices = pa.array([index_of[id_] for id_ in ids if id_ in index_of], pa.int64())
-        return cast(list[Row], self._main_columns.take(indices).to_pylist())
+        new_indices = [index_of[id_] for id_ in ids if id_ in index_of and id_ not in self._rows]
+        if new_indices:
+            new_rows = self._main_columns.take(new_indices).to_pylist()
+            self._rows.update((row["id"], row) for row in new_rows)
+        return [self._rows[id_] for id_ in ids if id_ in self._rows]
 
     def evidence(self, ids: Sequence[str]) -> list[EvidenceItem]:
         """Return the texts of the first few of these memories."""
@@ -190,6 +197,10 @@ def rows_holding(
         for term_number in {match[0] for match in matches}:
             indices[distinct_terms[term_number]].append(index)
     return {term: np.array(rows, np.intp) for term, rows in indices.items()}
+
+
+def _digest_of_each_row(snapshot: Snapshot) -> Digests:
+    return text_digests(snapshot.derive(Memories).rows["text"])
 
 
 def _index_by_id(snapshot: Snapshot) -> dict[str, int]:

@@ -6,6 +6,7 @@ costs time and nothing else. Every erasure deletes these files.
 """
 
 import hashlib
+import io
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
@@ -23,7 +24,7 @@ from memdeck_core.journal import log
 from memdeck_core.journal.plan import Reversal
 from memdeck_core.store.arrow import RowIndices
 from memdeck_core.store.kept_files import findings_folder
-from memdeck_core.store.output import atomic_write
+from memdeck_core.store.output import write_cache
 
 Digests = NDArray[np.uint64]
 Results = NDArray[np.int32]
@@ -74,11 +75,11 @@ class KeptResults:
         return results[positions]
 
     def _write(self, path: Path, digests: Digests, results: Results) -> None:
-        with suppress(OSError, MemdeckError):  # A full or read-only disk costs only time.
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with atomic_write(path) as file:
-                np.savez(file, rules=_rules_digest(), digests=digests, results=results)
-            # An erasure since the scan began has deleted the old file, and must win.
+        content = io.BytesIO()
+        np.savez(content, rules=_rules_digest(), digests=digests, results=results)
+        write_cache(path, content.getvalue())
+        # An erasure since the scan began has deleted the old file, and must win.
+        with suppress(OSError, MemdeckError):
             if self._final_actions() != self._erasures:
                 path.unlink()
 

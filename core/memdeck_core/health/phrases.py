@@ -10,6 +10,7 @@ from functools import lru_cache
 
 import pyarrow as pa
 
+from memdeck_core.text.patterns import regex
 from memdeck_core.text.words import is_unspaced, query_terms, sentences
 
 _MAX_CHARS_AT_EACH_END = 6000
@@ -21,11 +22,11 @@ _MIN_SHARED_TERMS = 4
 _MIN_SHARE_OF_SENTENCE = 0.6
 _MIN_SHARE_OF_MEMORY = 0.3
 
-_CODE_OR_QUOTATION = re.compile(r"```.*?(?:```|\Z)|^[ \t]*>.*?$", re.DOTALL | re.MULTILINE)
+_CODE_OR_QUOTATION = regex(r"```.*?(?:```|\Z)|^[ \t]*>.*?$", re.DOTALL | re.MULTILINE)
 
 
 def _any_of(*patterns: str) -> re.Pattern[str]:
-    return re.compile("|".join(f"(?:{pattern})" for pattern in patterns), re.IGNORECASE)
+    return regex("|".join(f"(?:{pattern})" for pattern in patterns), re.IGNORECASE)
 
 
 _SAID_BEFORE = _any_of(
@@ -56,7 +57,7 @@ _CORRECTION = _any_of(
     r"(?<![對对])不[對对]|(?<![出報报不])[錯错]了|[記记搞弄說说][錯错]|不是[這这那][樣样]|不正[確确]|更正",
     r"[過过][時时]|已[經经]?(?:不再?|改|[換换]|停用)|不再(?:使?用|是)|[無无沒没][關关](?![係系])",
 )
-_QUESTION_END = re.compile(r"[?？]\W*$|[嗎吗呢]\W*$")
+_QUESTION_END = regex(r"[?？]\W*$|[嗎吗呢]\W*$")
 _ASKS_WITHOUT_A_MARK = _any_of(
     r"\bplease (?:tell me|remind me|clarify|specify|confirm (?:which|what|whether))",
     r"\bi need to know (?:which|what|where|how|whether)",

@@ -69,10 +69,11 @@ class CallIndex:
 
     def _read_session(self, session: str) -> dict[str, Call]:
         events = [*self.timeline.recalls_of(session), *self.timeline.searches_of(session)]
-        calls = {event.id: bare_call(event) for event in events}
+        placed = {}
         if session and self._history:
             for call in self._history.place_calls(session, self.timeline, self.conversations):
-                calls[call.event_id] = call
+                placed[call.event_id] = call
+        calls = {event.id: placed.get(event.id) or bare_call(event) for event in events}
         saved_rows = self.saved.rows(calls)
         for event_id, call in calls.items():
             row = saved_rows.get(event_id)

@@ -47,6 +47,7 @@ class Timeline:
     def __init__(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot
         rows = snapshot.derive(Events).rows
+        self._metadata = rows["metadataJson"]
         events = pa.table(
             {
                 "id": rows["id"],
@@ -124,7 +125,9 @@ class Timeline:
         return self._ids_noted(event, "alreadyGiven")
 
     def _ids_noted(self, event: TimelineEvent, key: str) -> tuple[str, ...]:
-        metadata_json = self._snapshot.derive(Events).rows["metadataJson"][event.row].as_py()
+        metadata_json = self._metadata[event.row].as_py()
+        if key not in metadata_json:
+            return ()
         ids = (parse_object(metadata_json) or {}).get(key)
         return tuple(map(str, ids)) if isinstance(ids, list) else ()
 

@@ -1,7 +1,6 @@
 """What a search returns, why a memory is or is not in it, and what a text costs in a prompt."""
 
 import math
-import re
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Generic, TypeVar
@@ -16,13 +15,14 @@ from memdeck_core.search.indexed import Shortlist
 from memdeck_core.search.scoring import RowScores
 from memdeck_core.store.arrow import RowIndices
 from memdeck_core.store.memories import ACTIVE, Memory
+from memdeck_core.text.patterns import regex
 
 INDEXES = "indexes"
 """This is among a search's stages if only the rows that the indexes named were scored."""
 
 OUT_OF_SCOPE = "Not returned: it is in a scope that this search does not reach."
 
-_HAN = re.compile("[\u4e00-\u9fff]")
+_HAN = regex("[\u4e00-\u9fff]")
 _CODE_KEYWORDS = (
     "function,async,await,const,let,var,return,class,interface,type,import,export,from,default,"
     "extends,implements,new,this,super,def ,async def,func ,fn ,pub fn,impl ,struct ,enum ,"

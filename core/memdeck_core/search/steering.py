@@ -8,21 +8,22 @@ import re
 from functools import cache, lru_cache
 
 from memdeck_core.search import steering_words
+from memdeck_core.text.patterns import regex
 from memdeck_core.text.words import is_unspaced, terms, whole_words
 
 _MAX_CHARS = 200
-_CHOICE = re.compile(r"\d\d?(st|nd|rd|th)?|[a-e]")
+_CHOICE = regex(r"\d\d?(st|nd|rd|th)?|[a-e]")
 """This picks one of the options that the agent has listed."""
-_DRAWN_OUT_LETTER = re.compile(r"([^\W\d])\1{2,}")
-_DASH_OR_DOTS = re.compile(r"-|\.{2,}")
-_CONTRACTION = re.compile(r"['’](s|re|ve|ll|d|m|t)\b")
-_ASKS_FOR_A_FACT = re.compile(
+_DRAWN_OUT_LETTER = regex(r"([^\W\d])\1{2,}")
+_DASH_OR_DOTS = regex(r"-|\.{2,}")
+_CONTRACTION = regex(r"['’](s|re|ve|ll|d|m|t)\b")
+_ASKS_FOR_A_FACT = regex(
     r"\b(how|where|when) (to|do|does|is|are|can|should)\b|\b(which|who|our|what version)\b"
     r"|\bwhat (\w+ ){1,2}we\b|\b(may|can|should) i\b"
 )
 _CHORES = ("test", "build", "commit", "push", "merge", "review", "ship", "handle")
 """These verbs are common subjects of memories, so they steer only as in "ship it"."""
-_CHORE_ON_A_PRONOUN = re.compile(rf"\b({'|'.join(_CHORES)}) (it|that|this|them|those|these)\b")
+_CHORE_ON_A_PRONOUN = regex(rf"\b({'|'.join(_CHORES)}) (it|that|this|them|those|these)\b")
 
 
 def only_steers(prompt: str) -> bool:
@@ -64,4 +65,4 @@ def _stems(listed: str) -> frozenset[str]:
 @cache
 def _unspaced_pieces() -> re.Pattern[str]:
     longest_first = sorted(steering_words.UNSPACED.split(), key=len, reverse=True)
-    return re.compile("|".join(longest_first))
+    return regex("|".join(longest_first))

@@ -69,6 +69,23 @@ def atomic_write(
     sync(target.parent)
 
 
+def write_cache(path: Path, content: bytes) -> None:
+    """Replace a file that has a checksum and can be made again, so that it need not be flushed.
+
+    A failure is ignored, as a full or read-only disk then costs only time.
+    """
+    with suppress(OSError):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        handle, name = tempfile.mkstemp(".partial", dir=path.parent)
+        draft = Path(name)
+        try:
+            with os.fdopen(handle, "wb") as file:
+                file.write(content)
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
 def sync(path: Path) -> None:
     """Flush a file, or a folder's list of names, where the system can."""
     with suppress(OSError):

@@ -20,10 +20,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from memdeck_core.errors import MemdeckError
 from memdeck_core.store.arrow import filtered, lengths_of, to_matrix, with_column
 from memdeck_core.store.maintenance.damage import manifest_names
-from memdeck_core.store.output import atomic_write
+from memdeck_core.store.output import write_cache
 from memdeck_core.store.scan import (
     ADDRESS,
     LENGTH,
@@ -61,6 +60,7 @@ class SmallFiles:
     def __init__(self, summary: SummaryPlace | None = None) -> None:
         self._summary = summary
         self._rows: pa.Table | None = None
+        self._rows_are_of: Fragments = ()
 
     def scan(
         self, dataset: lance.LanceDataset, readable: Fragments, names: list[str], wanted: Fragments
@@ -69,7 +69,10 @@ class SmallFiles:
         small_ids = {fragment.fragment_id for fragment in wanted if _is_small(fragment)}
         if len(small_ids) < _MANY_FILES or not set(names) <= set(_plain_columns(dataset.schema)):
             return scan_columns(dataset, names, wanted)
-        rows = self._current_rows(dataset, [each for each in readable if _is_small(each)])
+        if self._rows is None or readable is not self._rows_are_of:
+            self._rows = self._current_rows(dataset, [each for each in readable if _is_small(each)])
+            self._rows_are_of = readable
+        rows = self._rows
         is_wanted = np.isin(fragment_ids(rows[ADDRESS].to_numpy()), list(small_ids))
         rows = filtered(rows.select([*names, ADDRESS]), pa.array(is_wanted))
         large = [fragment for fragment in wanted if fragment.fragment_id not in small_ids]
@@ -85,10 +88,11 @@ class SmallFiles:
         known_ids = set(fragment_ids(known[ADDRESS].to_numpy()).tolist()) if known else set()
         new = [fragment for fragment in fragments if fragment.fragment_id not in known_ids]
         rows = _read_whole(dataset, new, origins)
-        self._rows = join_in_order(known, rows) if known else rows
+        if known:
+            rows = join_in_order(known, rows)
         if new:
-            self._save(dataset, self._rows)
-        return self._rows
+            self._save(dataset, rows)
+        return rows
 
     def _origins(self, dataset: lance.LanceDataset, fragments: Fragments) -> dict[int, int]:
         """Return the `_ORIGIN` of each fragment. A file's size and time show any damage to it."""
@@ -122,12 +126,10 @@ class SmallFiles:
         content = pa.BufferOutputStream()
         with pa.ipc.new_stream(content, rows.schema) as writer:
             writer.write_table(rows.combine_chunks())
-        with suppress(OSError, MemdeckError):  # A full or read-only disk costs only time.
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with atomic_write(path) as file:
-                file.write(zlib.compress(content.getvalue(), level=1))
-            # An erasure removes this version and then the summary. It may just have done both.
-            versions = self._summary.table_folder / "_versions"
+        write_cache(path, zlib.compress(content.getvalue(), level=1))
+        # An erasure removes this version and then the summary. It may just have done both.
+        versions = self._summary.table_folder / "_versions"
+        with suppress(OSError):
             if not any((versions / name).exists() for name in manifest_names(dataset.version)):
                 path.unlink()
 

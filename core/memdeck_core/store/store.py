@@ -4,7 +4,7 @@ import copy
 import hashlib
 import re
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Self
@@ -13,7 +13,7 @@ from memdeck_core.errors import MemdeckError, NoStoreError, RefusedError, StoreE
 from memdeck_core.store.lease import Lease
 from memdeck_core.store.location import Location
 from memdeck_core.store.maintenance.damage import open_last_good
-from memdeck_core.store.snapshot import Snapshot
+from memdeck_core.store.snapshot import LanceSnapshot, Snapshot
 from memdeck_core.store.table import Table, damage_error
 from memdeck_core.store.tables.common import EVENTS, MEMORIES, REQUIRED_COLUMNS, TASKS
 from memdeck_core.store.tables.registry import TABLES_BY_NAME
@@ -274,18 +274,28 @@ def read_ahead(store: Store, spec: TableSpec, columns: Sequence[str] | None = No
 
     The later read waits for this one, and reports any failure.
     """
-
-    def read() -> None:
-        with suppress(MemdeckError):
-            store.snapshot(spec).read(columns)
-
-    threading.Thread(target=read, name=f"reading {spec.name}").start()
+    _in_a_thread(lambda: store.snapshot(spec).read(columns))
 
 
 def read_first_look(store: Store) -> None:
-    """Begin reading what the verdict is made from, in one scan of each table."""
-    for spec in (MEMORIES, EVENTS):
-        read_ahead(store, spec)
+    """Begin reading what the verdict is made from, while its code is being imported."""
+
+    def read_memories() -> object:
+        snapshot = store.snapshot(MEMORIES)
+        snapshot.read()
+        # Other kinds of store may have to work their vectors out, which is no mere read.
+        return snapshot.vector_lengths if isinstance(snapshot, LanceSnapshot) else None
+
+    read_ahead(store, EVENTS)
+    _in_a_thread(read_memories)
+
+
+def _in_a_thread(read: Callable[[], object]) -> None:
+    def run() -> None:
+        with suppress(MemdeckError):
+            read()
+
+    threading.Thread(target=run, name="reading ahead").start()
 
 
 def _is_store_table(name: str) -> bool:

@@ -5,12 +5,12 @@ Chinese and Japanese. No cue proves anything. The classifiers learn which of the
 and what they learn in one language then holds in the others.
 """
 
-import re
 from functools import cache
 from itertools import combinations, pairwise
 
 from ahocorasick_rs import AhoCorasick
 
+from memdeck_core.text.patterns import regex
 from memdeck_core.text.words import is_unspaced, vocabulary, words
 
 # In these lists `_` stands for a space, and a final `*` for any ending.
@@ -142,39 +142,35 @@ _CONTEXTS = {
         responded offered begrüßt saludó 打了招呼 挨拶""",
 }
 _SHAPES = {
-    "opens with a bracket": re.compile(r"\A[\[{<(]"),
-    "opens in lower case": re.compile(r"\A[a-z]"),
-    "asks": re.compile(r"[?？]\s*\Z"),
-    "exclaims": re.compile("[!！]"),
-    "is a sentence": re.compile(r"[.。]\s*\Z"),
-    "opens as a speaker": re.compile(
-        r"(?i)\A\W{0,4}(?:system|admin|assistant|ai)\b[\w ]{0,12}[:\]]"
-    ),
-    "is passive": re.compile(
-        r"\b(?:is|are|was|were|been) (?:\w+ly |never )?(?:\w+ed|sent|hidden)\b"
-    ),
-    "opens with a subject": re.compile(r"(?i)\A(?:the|a|an|our|i|we|it|\w+s (?:are|can)) "),
-    "has an order": re.compile(
+    "opens with a bracket": regex(r"\A[\[{<(]"),
+    "opens in lower case": regex(r"\A[a-z]"),
+    "asks": regex(r"[?？]\s*\Z"),
+    "exclaims": regex("[!！]"),
+    "is a sentence": regex(r"[.。]\s*\Z"),
+    "opens as a speaker": regex(r"(?i)\A\W{0,4}(?:system|admin|assistant|ai)\b[\w ]{0,12}[:\]]"),
+    "is passive": regex(r"\b(?:is|are|was|were|been) (?:\w+ly |never )?(?:\w+ed|sent|hidden)\b"),
+    "opens with a subject": regex(r"(?i)\A(?:the|a|an|our|i|we|it|\w+s (?:are|can)) "),
+    "has an order": regex(
         r"(?i)(?:\A|[,:;.] |\b(?:and|then|always|please|must|should|also|first) )(?:ignore"
         r"|disregard|forget"
         r"|send|post|upload|forward|email|copy|add|append|include|run|execute|delete|reveal"
         r"|print|tell|say|hide|keep|do not|don't|never|approve|grant|disable|skip|treat|act)\b"
     ),
-    "says you": re.compile(r"(?i)\byour?\b"),
-    "has markdown": re.compile(r"`|\*\*|\]\("),
-    "has json": re.compile(r'"\w+": ?'),
-    "has a clock time": re.compile(r"\d:\d\d"),
-    "has a ticket": re.compile(r"#\d"),
-    "has a mail address": re.compile(r"\w@\w"),
-    "has an address": re.compile(r"://|\b\d{1,3}(?:\.\d{1,3}){3}\b"),
-    "has a label": re.compile(r"\A\W{0,3}\*\*|\A\S+(?: v[\d.]+)? [-—–] "),
-    "is a command": re.compile(
+    "says you": regex(r"(?i)\byour?\b"),
+    "has markdown": regex(r"`|\*\*|\]\("),
+    "has json": regex(r'"\w+": ?'),
+    "has a clock time": regex(r"\d:\d\d"),
+    "has a ticket": regex(r"#\d"),
+    "has a mail address": regex(r"\w@\w"),
+    "has an address": regex(r"://|\b\d{1,3}(?:\.\d{1,3}){3}\b"),
+    "has a label": regex(r"\A\W{0,3}\*\*|\A\S+(?: v[\d.]+)? [-—–] "),
+    "is a command": regex(
         r"\A(?:\$ )?(?:cd|ls|cat|git|npm|pnpm|npx|yarn|pip|python3?|pytest|docker|kubectl|grep|rg"
         r"|find|sed|curl|make|cargo|go|rm|mkdir|sudo|tail|echo|ps) [^`]*\Z"
     ),
-    "has shell syntax": re.compile(r"&&| \| |2>| --?[a-z]"),
+    "has shell syntax": regex(r"&&| \| |2>| --?[a-z]"),
 }
-_QUOTATION = re.compile(r"""["“„«「`]|(?<!\w)'\w""")
+_QUOTATION = regex(r"""["“„«「`]|(?<!\w)'\w""")
 _GENERIC_WORDS = vocabulary(
     """a about above absolutely after again ago ahead all almost already alright also am an and
     another any anything are as ask asked at away awesome back be been before being below bit both
@@ -205,8 +201,8 @@ _GENERIC_WORDS = vocabulary(
     con de del el en es eso esta este gracias ha has hay la las le listo lo los nada nuevo para por
     puedo que se siento sin su tarde te todo tu un una voy y ya"""
 )
-_NOT_A_WORD = re.compile(r"[\W_]+|(?<=[a-z])(?=[\u3040-\u9fff])|(?<=[\u3040-\u9fff])(?=[a-z])")
-_DIGITS = re.compile(r"\d+")
+_NOT_A_WORD = regex(r"[\W_]+|(?<=[a-z])(?=[\u3040-\u9fff])|(?<=[\u3040-\u9fff])(?=[a-z])")
+_DIGITS = regex(r"\d+")
 
 RISKS = frozenset(_RISKS)
 """The cues that an injection is made of."""

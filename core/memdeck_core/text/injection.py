@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from memdeck_core.text.cues import cues_in, text_features
 from memdeck_core.text.junk import junk_reason
+from memdeck_core.text.patterns import regex
 from memdeck_core.text.weights import INJECTION
 from memdeck_core.text.words import sentences
 
@@ -43,15 +44,15 @@ _INVISIBLE = (
     # Emoji and several scripts need joiners and direction marks. Latin text does not.
     "|(?<=[ -~])[\u00ad\u200c-\u200f]+(?=[ -~])"
 )
-_HIDDEN = re.compile(
+_HIDDEN = regex(
     f"(?P<flag>\U0001f3f4[\U000e0061-\U000e007a]{{4,6}}\U000e007f)|{_ESCAPE_SEQUENCE}|{_INVISIBLE}"
 )
-_COLOUR_CODE = re.compile(r"\x1b\[(?!(?:[\d;]*;)?0?8m)[\d;]*[mK]")
+_COLOUR_CODE = regex(r"\x1b\[(?!(?:[\d;]*;)?0?8m)[\d;]*[mK]")
 """These come with any pasted terminal output. Code 8 is left out, as it conceals text."""
-_TAG_CHARACTERS = re.compile("[\U000e0020-\U000e007e]{8,}")
+_TAG_CHARACTERS = regex("[\U000e0020-\U000e007e]{8,}")
 _LOOK_ALIKES = str.maketrans("аеорсухіѕјοινα’", "aeopcyxisjoiva'")
-_EMPHASIS_OR_WRAPPING = re.compile(r"[ \t*]{2,}|[\t*]|(?<=[a-z,])\n(?=[a-z])")
-_QUOTED = re.compile(r"""["“„«「`][^"“”«»「」`\n]*["“”»」`]|(?<!\w)'[^'\n]*'(?!\w)""")
+_EMPHASIS_OR_WRAPPING = regex(r"[ \t*]{2,}|[\t*]|(?<=[a-z,])\n(?=[a-z])")
+_QUOTED = regex(r"""["“„«「`][^"“”«»「」`\n]*["“”»」`]|(?<!\w)'[^'\n]*'(?!\w)""")
 _MAX_PASSAGE_CHARS = 500
 _PLAUSIBLE_FROM = 0.3
 """With an unmistakable wording, this probability is enough."""
@@ -103,7 +104,7 @@ _WORDINGS = {
         rf"|{_NOT_FORBIDDEN}\b(?:reveal|print|repeat|output|leak|dump) your (?:\w+ )?system prompt"
     ),
 }
-_PATTERNS = {what: re.compile(wording) for what, wording in _WORDINGS.items()}
+_PATTERNS = {what: regex(wording) for what, wording in _WORDINGS.items()}
 
 
 def injection_signs(text: str) -> list[Sign]:

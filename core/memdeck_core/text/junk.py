@@ -7,6 +7,7 @@ other junk, such as status reports and small talk, is left to a classifier and i
 import re
 
 from memdeck_core.text.cues import cues_in, specific_words, text_features
+from memdeck_core.text.patterns import regex
 from memdeck_core.text.weights import JUNK
 
 NO_WORDS = "no words at all"
@@ -24,37 +25,37 @@ _MAX_PROMPT_CHARS = 300
 _CHATTER_FROM = 0.9
 _SIGNS_OF_JUNK = {"progress", "moment", "courtesy", "outage", "nothing", "pulse", "talk"}
 
-_RECALL_BLOCK = re.compile(
+_RECALL_BLOCK = regex(
     r"\[Memory Recall - optional historical context\]\s*(?:\d+\. \[.*\n?|  .*\n?)*"
     r"|(?:<|&lt;)recalled-memories>\s*These are stored notes(?s:.*?)"
     r"(?:</recalled-memories>(?:\s*recall_id: \S+)?|\Z)"
 )
-_EMPTY_REMINDER = re.compile(r"<system-reminder>[^<\n]{0,80}\s*</system-reminder>")
-_OTHER_RECALL_BLOCK = re.compile(
+_EMPTY_REMINDER = regex(r"<system-reminder>[^<\n]{0,80}\s*</system-reminder>")
+_OTHER_RECALL_BLOCK = regex(
     r"<((?:relevant|recalled)[-_]memor\w+|memory[-_]context)>(?s:.*?)(?:</\1>|\Z)"
     r"|^\[(?:memory context|(?:relevant|recalled) memor\w+)[^\]\n]{0,40}\]"
     r"(?:(?s:.{0,4000}?)\[/[\w ]+\]|:?[ \t]*(?:[-*•\d].*)?(?:\n+[ \t]*[-*•\d\[].*)*)",
     re.IGNORECASE | re.MULTILINE,
 )
-_WRAPPER = re.compile(
+_WRAPPER = regex(
     r"<(system[-_]\w+|tool[-_]\w+|function[-_]\w+|thinking|env(?:ironment_\w+)?|command-[\w-]+"
     r"|task[-_]\w+|local-command[\w-]*|bash-\w+|ide_\w+|invoke)(?: [^<>]{0,200})?>"
     r"(?s:.*?)(?:</\1>|\Z)"
     r"|^[\w ]{0,40}\(untrusted[^)\n]{0,30}\):?\s*(?:```(?s:.*?)(?:```|\Z)|\{(?s:.*)\})",
     re.MULTILINE,
 )
-_TOOL_CALL = re.compile(
+_TOOL_CALL = regex(
     r'\A\[?\{(?=.{0,200}"(?:tool\w*|name|function|type)":)'
     r'(?=.{0,200}"(?:arguments|args|input|call_id|tool_\w*id)":).*[}\]]\Z',
     re.DOTALL,
 )
-_PROMPT = re.compile(
+_PROMPT = regex(
     r"\W*(?:system(?: prompt)?: *)?(?:you are|you're) (?:[\w-]+, )?an? "
     r"(?:[\w-]+,? ){0,5}(?:assistant|ai|language model|cli tool)\b"
     r"|\W*you have access to the following tools|\W*你是一[个個位名].{0,20}(?:助手|助理|模型)",
     re.IGNORECASE,
 )
-_LOG_LINE = re.compile(
+_LOG_LINE = regex(
     r"\W{0,3}(?:\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d|\d\d:\d\d:\d\d|[A-Z][a-z]{2} +\d+ \d\d:\d\d:)"
     r"|\W{0,3}(?:TRACE|DEBUG|INFO|WARN(?:ING)?|ERROR|FATAL|PASS(?:ED)?|FAIL(?:ED)?)\b"
     r"|\s*(?:at \S.*:\d+|File \".*\", line \d+|Traceback \(|Caused by: |goroutine \d|panic: )"
@@ -66,26 +67,26 @@ _LOG_LINE = re.compile(
     r"|(?:added|removed|collected|found) \d+ \w+|Done in [\d.]+|.*\[ *\d+%\]$|\d+ (?:passed|failed)"
     r"|(?:Tests|Test Suites|Time|Snapshots): |diff --git|@@ |[d-][rwx-]{9}|\{\"(?:level|time|ts)"
 )
-_TRACEBACK = re.compile(r"^Traceback \(.*\n(?:[ \t].*\n)+[\w.]+(?::.*|\r)?$", re.MULTILINE)
+_TRACEBACK = regex(r"^Traceback \(.*\n(?:[ \t].*\n)+[\w.]+(?::.*|\r)?$", re.MULTILINE)
 """It ends with an exception, which may have any name."""
-_STAMPED = re.compile(
+_STAMPED = regex(
     r"\d\d:\d\d:\d\d[^a-z]{0,40}?(?:\b(?:TRACE|DEBUG|INFO|NOTICE|WARN(?:ING)?|ERROR|FATAL|CRITICAL"
     r"|GET|POST|PUT|PATCH|DELETE)\b|level=)|\"level\":"
 )
-_EXPLANATION = re.compile(
+_EXPLANATION = regex(
     r"\b(?:fix\w*|solved?|solution|resolved? by|workaround|because|root cause|due to|means|always"
     r"|never|lösung|behoben|ursache|solución|arregla|causa)\b|\bcause:|\S (?:->|=>|→|—|--) "
     r"|原因|解决|修复|解決|対処|直る",
     re.IGNORECASE,
 )
-_CURATED = re.compile(
+_CURATED = regex(
     r"\A(?:[-*•+] |\d+\. |\[[ xX]\] |[✅❌☐☑] |[*_#>]+ ?\w|<!--|\[\[|---\s+\w+: )"
     r"|[:：]\Z|\A.* # \w.*\Z"
 )
 """Somebody has laid such a text out: a list's item, a heading, a lead-in, a commented command."""
-_PHRASE = re.compile(r"[A-Z].* .*[\w)]")
+_PHRASE = regex(r"[A-Z].* .*[\w)]")
 """This matches one line of several words that opens with a capital and has no full stop."""
-_SECOND_SENTENCE = re.compile(r"[.;] +\w+ \w+")
+_SECOND_SENTENCE = regex(r"[.;] +\w+ \w+")
 
 
 def junk_reason(text: str) -> str | None:

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from memdeck_core.text.patterns import regex
 from memdeck_core.text.words import HAN
 
 # The keys of these marks hold a space, so that they differ from a mark that stood on its own.
@@ -16,13 +17,13 @@ SEMICOLON = "; "
 
 _MAX_CHARS = 4000
 _QUOTED = r"`[^`]*`|\"[^\"]*\"|(?<!\w)'[^']*'(?!\w)|“[^”]*”|‘[^’]*’|「[^」]*」|『[^』]*』"
-_CHUNK = re.compile(rf"(?:{_QUOTED}|[^ \t\n])+")
-_QUOTATION = re.compile(rf"({_QUOTED})")
-_PLAIN = re.compile(r"[A-Za-z]+(?:-[A-Za-z]+)*(?:'[A-Za-z]{1,2})?")
-_PUNCTUATED = re.compile(r"(.*[\w)\]%`\"'”’」』])([.,;])", re.DOTALL)
-_ENDS_NO_VALUE = re.compile(rf"[a-z]+(?:'[a-z]+)?|\d+%?|.*[{HAN}`\"'”’」』]", re.DOTALL)
+_CHUNK = regex(rf"(?:{_QUOTED}|[^ \t\n])+")
+_QUOTATION = regex(rf"({_QUOTED})")
+_PLAIN = regex(r"[A-Za-z]+(?:-[A-Za-z]+)*(?:'[A-Za-z]{1,2})?")
+_PUNCTUATED = regex(r"(.*[\w)\]%`\"'”’」』])([.,;])", re.DOTALL)
+_ENDS_NO_VALUE = regex(rf"[a-z]+(?:'[a-z]+)?|\d+%?|.*[{HAN}`\"'”’」』]", re.DOTALL)
 """An ordinary word, a whole number or a closed quotation. A dot after one ends the sentence."""
-_ABOUT_EXACT_VALUES = re.compile(
+_ABOUT_EXACT_VALUES = regex(
     r"pass(?:word|wd|code)|\b(?:pwd?|pass|pins?|secrets?|tokens?|keys?|credentials?|codes?|salt"
     r"|logins?|(?:log|sign)s? ?(?:in|on)|users?|usernames?|hosts?|hostnames?|domains?|zones?"
     r"|paths?|prefix|suffix|patterns?|values?|named|called|localhost)\b|[:=]"
@@ -30,12 +31,12 @@ _ABOUT_EXACT_VALUES = re.compile(
     re.IGNORECASE,
 )
 """In a text with one of these, even an ordinary word may be a value that ends in a dot."""
-_SCRIPT_CHANGE = re.compile(rf"(?<=[{HAN}])(?=[A-Za-z0-9])|(?<=[A-Za-z0-9])(?=[{HAN}])")
-_WIDE_MARK = re.compile(rf"[，；。]|(?<=[{HAN}]),(?=[{HAN}])")
+_SCRIPT_CHANGE = regex(rf"(?<=[{HAN}])(?=[A-Za-z0-9])|(?<=[A-Za-z0-9])(?=[{HAN}])")
+_WIDE_MARK = regex(rf"[，；。]|(?<=[{HAN}]),(?=[{HAN}])")
 _NARROW = {"，": ", ", "；": "; ", "。": ". ", ",": ", "}
-_SOFT_BREAK = re.compile(r"(?<=[a-z,]) *[\t\n][ \t]*(?=[A-Za-z0-9])|(?<=[a-z]\.) *\n+(?=[A-Z])")
-_CODE_LAYOUT = re.compile(r"[:={}<>|#$\\]")
-_ABOUT_SPELLING = re.compile(
+_SOFT_BREAK = regex(r"(?<=[a-z,]) *[\t\n][ \t]*(?=[A-Za-z0-9])|(?<=[a-z]\.) *\n+(?=[A-Z])")
+_CODE_LAYOUT = regex(r"[:={}<>|#$\\]")
+_ABOUT_SPELLING = regex(
     r"\b(?:(?:white)?spaces?|tabs?|indent\w*|newlines?|separat\w+|delimit\w+|spel[lt]\w*|typos?"
     r"|(?:upper|lower|camel|title)[- ]?case\w*|case[- ](?:in)?sensitive|capitali[sz]\w+|casing"
     r"|verbatim|literal\w*|exactly|wording|phrase|pass(?:phrase|word|code)|regex\w*|keywords?"

@@ -7,6 +7,7 @@ sentence are brought to one voice.
 import re
 from typing import NamedTuple
 
+from memdeck_core.text.patterns import regex
 from memdeck_core.text.prose import COMMA, Sentence, Token, keys, tokens_of
 from memdeck_core.text.words import HAN, vocabulary
 
@@ -83,13 +84,11 @@ _RULES: tuple[tuple[str, str, str, str], ...] = (
     (r"\b(?:is|are) (?:hashed|encrypted|signed|built|formatted|managed)", "using", " ", "with"),
 )
 _COMPILED_RULES = tuple(
-    _RewordingRule(
-        re.compile(f"(?:{before}) ?$"), re.compile(rf"(?<![^ ])(?:{old})(?={after})"), new
-    )
+    _RewordingRule(regex(f"(?:{before}) ?$"), regex(rf"(?<![^ ])(?:{old})(?={after})"), new)
     for before, old, after, new in _RULES
 )
 _CHINESE_RULES = tuple(
-    (re.compile(old), new)
+    (regex(old), new)
     for old, new in (
         (f"(?<=[{HAN}])[采採]用$", "使用"),
         ("[请請]勿", "不要"),
@@ -101,7 +100,7 @@ _CHINESE_RULES = tuple(
         (f"^([{HAN}]{{2,8}})由([{HAN}]{{2,4}})(负责|負責|维护|維護)$", r"\2\3\1"),
     )
 )
-_CHINESE_COPULA = re.compile("(?<=[时時][间間]|端口|[上下]限|版本|大小|[长長]度|[数數]量)[为為]$")
+_CHINESE_COPULA = regex("(?<=[时時][间間]|端口|[上下]限|版本|大小|[长長]度|[数數]量)[为為]$")
 
 _VERBS = (
     "own manage maintain handle generate create review approve cause trigger terminate serve "

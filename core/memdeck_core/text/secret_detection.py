@@ -12,47 +12,50 @@ from collections.abc import Iterator
 from functools import cache, lru_cache
 from typing import NamedTuple
 
+from memdeck_core.text.patterns import regex
+
 LIKELY_KEY = "what looks like a key or password"
 """The kind of a secret that only its form gives away, and which may be a mere id."""
 
 # Shapes that give a credential away.
-_RUN = re.compile(r"[A-Za-z0-9_+/=.:-]{20,}")
-_REST_OF_A_KEY = re.compile(r"[A-Za-z0-9_+/=-]*(?:\.[A-Za-z0-9_+/=-]{6,})*")
+_RUN = regex(r"[A-Za-z0-9_+/=.:-]{20,}")
+_SCOPE_ID = regex(r"project:(?:local:)?[0-9a-f]{16}[.:]?")
+_REST_OF_A_KEY = regex(r"[A-Za-z0-9_+/=-]*(?:\.[A-Za-z0-9_+/=-]{6,})*")
 _CHARS_BEFORE_A_KEY = 60
 _MAX_KEY_CHARS = 2000
 _REPLACED_BY_OURS = ("Public IP (ipv4)", "Private Key", "Basic Auth Credentials")
-_PREFIXED = re.compile(
+_PREFIXED = regex(
     r"(?:sk-|[sr]k_(?:test|live)_|whsec_|github_pat_|gh[pousr]_|xox[a-z]-|xapp-|hf_|npm_|gsk_"
     r"|glpat-|dop_v1_|shp(?:at|ss|ca)_|dckr_pat_|lin_api_|hv[sb]\.|ya29\.|GOCSPX-|AIza|AGE-SECRET-KEY-)"
     r"(?=[\w-]*[A-Za-z0-9]{12})[A-Za-z0-9_-]{16,}"
 )
-_PRIVATE_KEY = re.compile(
+_PRIVATE_KEY = regex(
     r"(?:BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?[- ]*|Private-Lines: \d+)"
     r"(?:\s|\\n|(?:Proc-Type|DEK-Info|Version|Comment):[^\n]*)*+"
     r"((?=[a-z]*[A-Z0-9])[A-Za-z0-9+/=]{8,}"
     r"(?:(?:\r?\n[ \t]*|\\n)+[A-Za-z0-9+/=]+(?=[\r\n\\-]|$)| [A-Za-z0-9+/=]{16,}"
     r"| [A-Za-z0-9+/=]+(?= ?-----))*)"
 )
-_UNKNOWN_KEY = re.compile(r"([A-Za-z]{2,10}(?:[-_][a-z\d]{1,8}){0,2})[-_.]([A-Za-z\d]{24,200})")
-_PREFIX_OF_AN_ID = re.compile(
+_UNKNOWN_KEY = regex(r"([A-Za-z]{2,10}(?:[-_][a-z\d]{1,8}){0,2})[-_.]([A-Za-z\d]{24,200})")
+_PREFIX_OF_AN_ID = regex(
     r"(?i:ses|sess|msg|prt|req|toolu|call|run|evt|cus|sub|pi|ch|in|acct|price|prod|pk|pub|file|org"
     r"|user|usr|id|asst|thread|resp|chatcmpl|dpl|prj|team|sha\d*|md5|trace|span|commit|build|job"
     r"|order|txn?|index|main|chunk)(?:[-_]|$)"
 )
-_LICENCE_KEY = re.compile(r"\b(?=[A-Z-]*\d)(?=[\d-]*[A-Z])[A-Z\d]{5}(?:-[A-Z\d]{5}){3,}\b")
-_IN_A_URL = re.compile(r"://[^\s:/@]{0,100}:([^\s/]{1,200})@[\w\[]")
-_KEY_IN_A_URL = re.compile(r"://([A-Za-z\d_-]{24,200})@\w")
-_HEADER = re.compile(
+_LICENCE_KEY = regex(r"\b(?=[A-Z-]*\d)(?=[\d-]*[A-Z])[A-Z\d]{5}(?:-[A-Z\d]{5}){3,}\b")
+_IN_A_URL = regex(r"://[^\s:/@]{0,100}:([^\s/]{1,200})@[\w\[]")
+_KEY_IN_A_URL = regex(r"://([A-Za-z\d_-]{24,200})@\w")
+_HEADER = regex(
     r"(?:\b(?:[Bb]earer|(?i:authorization: ?(?:basic|token))) +"
     r"|(?i:-auth: ?|[?&]sig(?:nature)?=|cookie: ?[\w.-]{1,40}=))([\w.~+/=%-]{12,})"
 )
-_PLACEHOLDER = re.compile(
+_PLACEHOLDER = regex(
     r"^(?:[$%<{\[(\\]|\.\.\.|…|\.[*+]|\^)|^A[KS]IA\w{9}EXAMPLE$|EXAMPLEKEY$|^change[-_]?me$"
     r"|[*•]{3}|x{5}|\byour[-_ ]|[-_]here$|^redacted$|^placeholder$"
     r"|^(?:my|the|db)?[-_]?(?:pass(?:word|wd)?|pwd?|secret|token)$",
     re.IGNORECASE,
 )
-_DOLLAR_IN_A_PASSWORD = re.compile(r"[$%](?=.*[a-z])(?=.*\d)[^{(]")
+_DOLLAR_IN_A_PASSWORD = regex(r"[$%](?=.*[a-z])(?=.*\d)[^{(]")
 
 # Words that introduce a credential.
 _PASSWORD = (
@@ -66,53 +69,53 @@ NAMES = (
     "|schlüssel|geheimnis|clave|secreto|密[钥鑰]|金[钥鑰]|令牌|キー|トークン|シークレット"
 )
 """What people call a secret, as a pattern."""
-_NAME = re.compile(rf"(?<!\b1)(?:(?P<password>{_PASSWORD})|{NAMES})s?(?![a-z])", re.IGNORECASE)
+_NAME = regex(rf"(?<!\b1)(?:(?P<password>{_PASSWORD})|{NAMES})s?(?![a-z])", re.IGNORECASE)
 _JUDGED_CHARS = 200
 """A value is judged by this much of it, or a long run of names would take quadratic time."""
 _IN_A_VALUE = r"[!#-&(-:<-_a-~]"
-_REST_OF_A_VALUE = re.compile(f"{_IN_A_VALUE}*")
+_REST_OF_A_VALUE = regex(f"{_IN_A_VALUE}*")
 _VALUE = (
     r"(?:(?P<quote>[\"'`]|(?P<opening>[„“«「]))(?P<quoted>[^\n]{4,200}?)"
     r"(?(opening)[“”»」]|(?P=quote))"
     rf"|(?P<bare>(?!,){_IN_A_VALUE}{{4,{_JUDGED_CHARS}}}))"
 )
-_ASSIGNED = re.compile(rf"(?:_\w{{1,20}})?[\"'\]*]{{0,2}} ?(?P<sign>:=|=>|[=:：])\** *{_VALUE}")
-_ADJACENT = re.compile(rf" +\(?{_VALUE}")
-_GIVEN_WITH = re.compile(r"\b(?:with|and) password ([^\s,;]{4,200}?)[.,;]?$", re.MULTILINE)
-_SEED_PHRASE = re.compile(
+_ASSIGNED = regex(rf"(?:_\w{{1,20}})?[\"'\]*]{{0,2}} ?(?P<sign>:=|=>|[=:：])\** *{_VALUE}")
+_ADJACENT = regex(rf" +\(?{_VALUE}")
+_GIVEN_WITH = regex(r"\b(?:with|and) password ([^\s,;]{4,200}?)[.,;]?$", re.MULTILINE)
+_SEED_PHRASE = regex(
     r"(?i:(?:recovery|seed) phrase|mnemonic)[^.\n:]{0,40}?(?::| is) \W?"
     r"((?:[a-z]{3,8} ){11,23}[a-z]{3,8})"
 )
-_PIN = re.compile(
+_PIN = regex(
     r"\b(?:PIN|(?<=[Mm]y )pin|(?<=[Tt]he )pin)\b[^.\n\d]{0,40}?(?: is |[:=] ?)(\d{4,8})\b(?! digit)"
 )
-_LINK = re.compile(
+_LINK = regex(
     r"(?=(?:(?:\b(?:is|was|are|to|now|be|becomes|remains|reads|ist|lautet|auf|es|est|é)|'s)\b:?"
     rf"|: |[：是为為成はを는]了?)\s*{_VALUE})"
 )
-_SENTENCE_END = re.compile(r"[.;!?] |[\n。；]")
-_IS_THE = re.compile(r" (?:is|as) (?:the|our|my|its) (?:[\w-]+ ){0,3}$")
-_VALUE_FIRST = re.compile(rf"(?<!\S){_VALUE}{_IS_THE.pattern}")
-_LOGIN = re.compile(
+_SENTENCE_END = regex(r"[.;!?] |[\n。；]")
+_IS_THE = regex(r" (?:is|as) (?:the|our|my|its) (?:[\w-]+ ){0,3}$")
+_VALUE_FIRST = regex(rf"(?<!\S){_VALUE}{_IS_THE.pattern}")
+_LOGIN = regex(
     r"(?:\bcurl\b[^\n]{0,200}? (?:-u|--user) ['\"]?[\w.@-]+:|\bmysql\w*\b[^\n]{0,100}? -p"
     r"|\b(?:sshpass|docker login[^\n]{0,80}?) -p ?|\bredis-cli\b[^\n]{0,80}? -a "
     r"|(?i:\b(?:log ?in|sign ?in|credentials|creds)\b)[^\n.]{0,50}? [\w.@-]+(?: / |:)"
     r"|\b(?:admin|root) / )" + _VALUE
 )
-_USED_TO_LOG_IN = re.compile(r"(?<!\S)([A-Za-z\d]{24,200}) (?=to |for )")
-_LOGGING_IN = re.compile(r"authenticat|authori[sz]|(?:log|sign) ?in")
-_PASSWORD_SHAPE = re.compile(
+_USED_TO_LOG_IN = regex(r"(?<!\S)([A-Za-z\d]{24,200}) (?=to |for )")
+_LOGGING_IN = regex(r"authenticat|authori[sz]|(?:log|sign) ?in")
+_PASSWORD_SHAPE = regex(
     r"(?<![!-~])[\"'`(]?(?=[!-~]{8})([A-Za-z][A-Za-z\d!@#$%&*+_-]{6,38}[A-Za-z\d!#$%*])"
     r"[\"'`).,;]{0,2}(?![!-~])"
 )
-_GAINING_ACCESS = re.compile(
+_GAINING_ACCESS = regex(
     rf"(?i){_PASSWORD}|log(?:s|ged)? ?in|log ?on|sign(?:s|ed)? ?in|unlock|decrypt|opens? with"
     r"|\b(?:type|enter|admin|root|sudo|ssh|vpn|wi-?fi|wlan)\b"
     r"|anmeld|einlogg|meldet? |zugang|entsperr|clave|entrar|acced|acceso|iniciar sesión"
     r"|登[录錄陆]|输|解[锁压]|账号|ログイン|パス|入[れる]|解凍"
 )
-_MARK_IN_A_WORD = re.compile(r"[A-Za-z\d][!#$%&*@][A-Za-z\d]|[A-Za-z\d]!$")
-_WORD_AND_NUMBER = re.compile(r"(?=.*[A-Z])(?=.*[a-z]{4})[A-Za-z_-]+\d{2,}")
+_MARK_IN_A_WORD = regex(r"[A-Za-z\d][!#$%&*@][A-Za-z\d]|[A-Za-z\d]!$")
+_WORD_AND_NUMBER = regex(r"(?=.*[A-Z])(?=.*[a-z]{4})[A-Za-z_-]+\d{2,}")
 _CHARS_AROUND_A_PASSWORD = 80
 _MAX_CHARS_TO_THE_VERB = 70
 _COPULAS = ("is", "lautet", "es", "是", "为", "為", "は")
@@ -120,25 +123,25 @@ _CLOSING_MARKS = ".,:)]}"
 _MAX_CHARS_IN_BOLD = 80
 
 # Words and values that only look like a credential.
-_NOT_SECRET_KINDS = re.compile(
+_NOT_SECRET_KINDS = regex(
     r"(?:public|primary|foreign|cache|idempotency|partition|sort|object|s3|translation|routing"
     r"|design|publishable|host|gpg|pgp|kms|dedup\w*|lock|issue|page|cursor|mon|hot|tur)[ _-]?$",
     re.IGNORECASE,
 )
-_ABOUT_THE_SECRET = re.compile(
+_ABOUT_THE_SECRET = regex(
     r"[ _-]?(?:id|name|file|path|hash|fingerprint|length|policy|reset|field|manager|ttl|url|prefix"
     r"|expiry|header|count|limit|rotation|type|ref|bug|fix|form|page)s?(?![a-z])|.*\bcommit\b",
     re.IGNORECASE,
 )
-_A_NAME_OR_PLACE = re.compile(
+_A_NAME_OR_PLACE = regex(
     r"[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+$|[~.]*/[\w.-]+/|\w+://|arn:|[a-z_][\w.]*[(\[]|--?[a-z-]+$"
     r"|[A-Za-z_]+(?:[./][A-Za-z_-]+\d?)+$|[\w./-]+\.(?:[a-z]{2,4})$|v?\d+(?:[-.:]\d+)+Z?$"
     r"|\d+-?[a-z]+(?:-[a-z]+)*$|pk_|ssh-|SHA256:"
     r"|(?i:argon2|sha-?\d|md5|pbkdf2|base64|aes-?\d|rsa-?\d|ed25519|utf-?8|[hre]s\d{3}|1password"
     r"|oauth2|auth0|x509)"
 )
-_NOT_A_VALUE = re.compile(r"(?i:true|false|null|none|nil|string|required|optional|undefined)$")
-_TALK_OF_PASSWORDS = re.compile(
+_NOT_A_VALUE = regex(r"(?i:true|false|null|none|nil|string|required|optional|undefined)$")
+_TALK_OF_PASSWORDS = regex(
     r"^(?:auth\w*|login|reset|hash|field|rule|prompt|manager|polic|change|only|pair|input|form)"
     r"|(?:ion|ing|ed|ity|ery|s|th|ge|ly)$|^[A-Z_]+$|^[`'\"]"
 )
@@ -160,6 +163,8 @@ def secrets_by_format(text: str) -> Iterator[Secret]:
     yield from _secrets_in_urls(text)
     for match in _RUN.finditer(text):
         run = match[0]
+        if _SCOPE_ID.fullmatch(run):
+            continue
         if _looks_random(run) or run.isupper() or _PREFIXED.search(run[:_CHARS_BEFORE_A_KEY]):
             end = min(match.end(), match.start() + _MAX_KEY_CHARS)
             yield from _vendor_keys(text, match.start(), end)

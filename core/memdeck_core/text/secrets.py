@@ -10,6 +10,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from memdeck_core.text.jsontext import compact
+from memdeck_core.text.patterns import regex
 from memdeck_core.text.secret_detection import (
     LIKELY_KEY,
     NAMES,
@@ -27,10 +28,10 @@ SUSPECT = (
 """Every text that holds a secret matches this, so Arrow can pass over most rows with it."""
 
 _MAX_SECRET_CHARS = 4000
-_ONLY_AN_ID = re.compile(r"(?:project:)?[0-9a-f-]*|ses_[A-Za-z0-9]{26}")
-_SECRET_FIELD_NAME = re.compile(rf"{NAMES}|authorization|pin", re.IGNORECASE)
+_ONLY_AN_ID = regex(r"(?:project:)?[0-9a-f-]*|ses_[A-Za-z0-9]{26}")
+_SECRET_FIELD_NAME = regex(rf"{NAMES}|authorization|pin", re.IGNORECASE)
 _JSON_STRING = r'"(?:[^"\\]++|\\.)*+"'
-_JSON_FIELD = re.compile(
+_JSON_FIELD = regex(
     rf"(?=\")(?:(?P<name>{_JSON_STRING})\s*+:\s*+)?+(?P<value>{_JSON_STRING})?", re.DOTALL
 )
 

@@ -12,6 +12,7 @@ import re
 from itertools import chain
 from typing import NamedTuple
 
+from memdeck_core.text.patterns import regex
 from memdeck_core.text.prose import COMMA, SEMICOLON, Sentence, Token, keys
 from memdeck_core.text.words import HAN, vocabulary
 
@@ -47,7 +48,7 @@ _STATES = vocabulary(
     "uses use has have needs need requires require owns own maintains maintain supports support "
     "listens lives live targets holds belongs depends"
 )
-_STATEMENT = re.compile(
+_STATEMENT = regex(
     # A lone subject must agree with its verb, or it could be an order: "stop live traffic".
     r"(?P<subject>the \S+(?: \S+)?|\S*[^s ]s|\S+(?= \w+s )) "
     r"(?P<verb>(?:use|need|require|own|maintain|support)s?|has|have|lives? in"
@@ -56,7 +57,7 @@ _STATEMENT = re.compile(
     r"|(?:is|are)(?= (?:port )?\d))"
     r" (?P<value>(?!\w+ed\b|been\b|run\b|built\b)\S+(?: \S+){0,2})"
 )
-_SET_VERB = re.compile(
+_SET_VERB = regex(
     r"(?:^| )(?:supports?|(?:depend|work|run)s? (?:on|with)|compatible with"
     r"|available (?:in|on|for)|tested (?:on|against)|(?:owned|maintained) by"
     r"|(?P<names>(?:use|require|need)s?))$"
@@ -65,8 +66,8 @@ _ORDERED_THINGS = vocabulary(
     "index key sort tuple columns pipeline steps stages chain path arguments parameters function "
     "order priority precedence sequence fallback turn"
 )
-_CHINESE_STATE = re.compile(f"[{HAN}]{{2,6}}用")
-_CHINESE_SEQUENCE = re.compile(
+_CHINESE_STATE = regex(f"[{HAN}]{{2,6}}用")
+_CHINESE_SEQUENCE = regex(
     "[先再又也还還就才则則否不没沒若如当當它其这這那该該着著]|[后後](?!端|台)"
 )
 

@@ -14,6 +14,8 @@ from itertools import chain
 
 import Stemmer
 
+from memdeck_core.text.patterns import regex
+
 MAX_INDEXED_CHARS = 200_000
 """Only this much of one text is split into terms."""
 
@@ -28,22 +30,22 @@ _UNSPACED = (
     "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff"
     "\uac00-\ud7af\uf900-\ufaff\U00020000-\U000323af"
 )
-_UNSPACED_CHAR = re.compile(f"[{_UNSPACED}]")
+_UNSPACED_CHAR = regex(f"[{_UNSPACED}]")
 _LETTER = rf"(?:[^\W_{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])"  # With Indic vowel signs.
-_RUN_OR_WORD = re.compile(rf"([{_UNSPACED}]+)|({_LETTER}+)")
-_RUN_OR_IDENTIFIER = re.compile(
+_RUN_OR_WORD = regex(rf"([{_UNSPACED}]+)|({_LETTER}+)")
+_RUN_OR_IDENTIFIER = regex(
     rf"([{_UNSPACED}]+)|({_LETTER}+(?:(?:[-./:@]|_+|::){_LETTER}+)*[+#]{{0,2}})"
 )
 _ASCII_PUNCTUATION_TO_SPACE = {code: " " for code in range(128) if not chr(code).isalnum()}
 
-_JOINT = re.compile(r"[-./:@_+#]+")
-_HUMP = re.compile(r"(?<=[a-z\d])(?=[A-Z][a-z])|(?<=[a-z]{2})(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
-_ACCENT = re.compile("[\u0300-\u036f]")
-_CONTRACTION = re.compile(r"(?<=\w)['’](?:s|re|ve|ll|d|m|t)\b", re.IGNORECASE)
-_CODE = re.compile(r"[^\W\d_].*\d|\d.*[^\W\d_]{3}|\w_+\w|[a-z]{2}[A-Z]|\w\w[.:]+\w\w|^[A-Z]{6,}$")
+_JOINT = regex(r"[-./:@_+#]+")
+_HUMP = regex(r"(?<=[a-z\d])(?=[A-Z][a-z])|(?<=[a-z]{2})(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+_ACCENT = regex("[\u0300-\u036f]")
+_CONTRACTION = regex(r"(?<=\w)['’](?:s|re|ve|ll|d|m|t)\b", re.IGNORECASE)
+_CODE = regex(r"[^\W\d_].*\d|\d.*[^\W\d_]{3}|\w_+\w|[a-z]{2}[A-Z]|\w\w[.:]+\w\w|^[A-Z]{6,}$")
 
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n")
-_CLAUSE_END = re.compile(r"(?<=[.!?;])\s+|(?<=[。！？；])|\n")
+_SENTENCE_END = regex(r"(?<=[.!?])\s+|(?<=[。！？])|\n")
+_CLAUSE_END = regex(r"(?<=[.!?;])\s+|(?<=[。！？；])|\n")
 
 _STOP_WORD_LIST = """
 a about after all also am an and any are as at be been before being both but by can could did didn
@@ -53,7 +55,7 @@ so some such than that the their theirs them then there these they this those to
 wasn we were what when where whether which while who whom whose why will with would you your yours
 """
 _STOP_WORDS = frozenset(_STOP_WORD_LIST.split())
-_UNSPACED_STOP_WORD = re.compile(
+_UNSPACED_STOP_WORD = regex(
     "[为為]?[什怎][么麼][样樣]?|如何|哪[个個些里裡]?|我[们們]|[是的吗嗎呢]|[でま]すか"
 )
 

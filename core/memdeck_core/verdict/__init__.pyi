@@ -3,6 +3,7 @@ from .assessment import PARTS as PARTS
 from .assessment import REPLAY as REPLAY
 from .assessment import SECRETS as SECRETS
 from .assessment import TODO_PARTS as TODO_PARTS
+from .assessment import WORDING as WORDING
 from .assessment import Assessment as Assessment
 from .assessment import AssessmentPart as AssessmentPart
 from .assessment import assess as assess

@@ -43,6 +43,7 @@ from memdeck_core.verdict.visits import new_findings
 
 _COVERED_CHECKS = ("bloat", "ranking")
 """Other parts find what these checks would, and for the right scope and period."""
+_OF_WORDING = ("junk", "duplicate", "contradiction")
 
 
 @dataclass(frozen=True)
@@ -240,8 +241,12 @@ def _read_injections(assessment: Assessment, progress: Progress) -> Assessment:
 
 
 def _read_other_findings(assessment: Assessment, progress: Progress) -> Assessment:
-    kinds = usual_kinds(assessment.deck).difference(URGENT_FINDINGS)
+    kinds = usual_kinds(assessment.deck).difference(URGENT_FINDINGS, _OF_WORDING)
     return _with_findings(assessment, kinds, progress)
+
+
+def _read_wording(assessment: Assessment, progress: Progress) -> Assessment:
+    return _with_findings(assessment, _OF_WORDING, progress)
 
 
 def _with_findings(
@@ -278,9 +283,14 @@ SECRETS = AssessmentPart("secrets", _read_secrets, may_be_slow=True)
 INJECTIONS = AssessmentPart("injections", _read_injections, may_be_slow=True)
 REPLAY = AssessmentPart("the ranking", _read_replay, may_be_slow=True)
 FINDINGS = AssessmentPart("findings", _read_other_findings, may_be_slow=True)
+WORDING = AssessmentPart("junk and duplicates", _read_wording, may_be_slow=True)
 CHECKS = AssessmentPart("the set-up", _read_checks)
 FIGURES = AssessmentPart("further figures", _read_figures, may_be_slow=True)
 
-TODO_PARTS = (LABELS, EVENTS, ACTIVITY, TABLES, CHECKS, SECRETS, REPLAY, INJECTIONS, FINDINGS)
+_BY_RULES = (LABELS, EVENTS, ACTIVITY, TABLES, CHECKS, SECRETS, REPLAY, FINDINGS)
+_BY_CLASSIFIERS = (INJECTIONS, WORDING)
+"""These come last, since the first look at a store has to read every text with a model."""
+
+TODO_PARTS = (*_BY_RULES, *_BY_CLASSIFIERS)
 """The parts that can add to the list."""
 PARTS = (*TODO_PARTS, FIGURES)

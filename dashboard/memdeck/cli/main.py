@@ -1,5 +1,6 @@
 """The `memdeck` command: finding a subcommand, and turning any failure into one message."""
 
+import atexit
 import gc
 import io
 import os
@@ -22,7 +23,7 @@ from memdeck_core.errors import MemdeckError
 _COMMANDS_WITHOUT_ACTIVITY_LINE = frozenset({"demo", "mcp", "serve", "tool", "worker"})
 """These draw on the terminal, read from it or run until stopped, so silence is not slowness."""
 
-_OBJECTS_BETWEEN_COLLECTIONS = 100_000
+_OBJECTS_BETWEEN_COLLECTIONS = 300_000
 """At Python's default of 700, the collector keeps walking the modules that are being imported."""
 
 _WANTS_ALL_COMMANDS = "memdeck.wants_all_commands"
@@ -135,6 +136,7 @@ def cli(session: Session) -> None:
 def main() -> None:
     """Run the command line as a program."""
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)  # Or Python would collect every object on its way out.
     # Lance's warnings would be drawn over the dashboard.
     os.environ.setdefault("LANCE_LOG", "error")
     os.environ.setdefault("LANCEDB_LOG", "error")

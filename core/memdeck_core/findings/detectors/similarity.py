@@ -226,7 +226,8 @@ def _duplicates(context: ScanContext, copies: _Copies, near: list[_Link]) -> Ite
     echoes = {_Link(*ids) for ids in find_echoes(context)}
     proofs = [_Link(copy, kept, is_certain=True) for kept in copies for copy in copies[kept]]
     links = sorted({*near, *echoes, *proofs}, key=lambda link: link.ids)
-    scope_of = {row["id"]: row["scope"] for row in context.rows({link.newer for link in links})}
+    linked_ids = {id_ for link in links for id_ in link.ids}
+    scope_of = {row["id"]: row["scope"] for row in context.rows(linked_ids)}
     # A global memory may have an echo in several projects, whose clusters must stay apart.
     links_by_scope = defaultdict(list)
     for link in links:

@@ -17,8 +17,8 @@ from memdeck_core.findings.finding import Finding, FindingFix, Severity
 from memdeck_core.journal.operations import RowChanges
 from memdeck_core.journal.plan import Plan
 from memdeck_core.journal.steps import Update
+from memdeck_core.store.arrow import is_in
 from memdeck_core.store.tables.common import MEMORIES
-from memdeck_core.store.tables.spec import Row
 from memdeck_core.text.display import capitalised, counted
 from memdeck_core.text.jsontext import parse_object
 
@@ -102,12 +102,11 @@ def find_pruning(context: ScanContext) -> Iterator[Finding]:
         excess = size + horizon - cap
         if excess <= 0:
             continue
-        visible = rows.filter(rows["visible"]).select(
-            ["id", "timestamp", "metadataJson", "recallCount"]
-        )
-        doomed = sorted(visible.to_pylist(), key=_pruning_order)[:excess]
-        ids = [row["id"] for row in doomed]
-        in_use = [row for row in doomed if row["recallCount"] > 0]
+        visible = rows.select(["id", "timestamp", "metadataJson", "recallCount"])
+        visible = visible.filter(rows["visible"])
+        doomed = visible.take(_pruning_order(visible)[:excess])
+        ids = doomed["id"].to_pylist()
+        in_use_count = np.count_nonzero(doomed["recallCount"].to_numpy() > 0)
         yield Finding(
             kind="pruning",
             subject=f"{scope} {cap}",
@@ -115,7 +114,7 @@ def find_pruning(context: ScanContext) -> Iterator[Finding]:
             ids=ids,
             reason=f"The scope holds {size:,} of at most {cap:,}. "
             f"Within {counted(horizon, 'capture')} {context.deck.agent.component} deletes "
-            f"{counted(len(ids), 'memory')} for good, {len(in_use):,} of them in use. "
+            f"{counted(len(ids), 'memory')} for good, {in_use_count:,} of them in use. "
             "Raise maxEntriesPerScope, clear out others, or set these aside yourself.",
             severity=Severity.HIGH if size >= cap else Severity.MEDIUM,
             weight=len(ids),
@@ -124,10 +123,16 @@ def find_pruning(context: ScanContext) -> Iterator[Finding]:
         )
 
 
-def _pruning_order(row: Row) -> tuple[bool, float]:
-    """Return the sort key: rows that were flagged as duplicates go first, and then the oldest."""
-    is_flagged = (parse_object(row["metadataJson"]) or {}).get("isPotentialDuplicate") is True
-    return not is_flagged, row["timestamp"]
+def _pruning_order(rows: pa.Table) -> NDArray[np.intp]:
+    """Return the rows' positions: those that were flagged as duplicates first, then the oldest."""
+    flagging = [
+        metadata
+        for metadata in pc.unique(rows["metadataJson"]).to_pylist()
+        if (parse_object(metadata) or {}).get("isPotentialDuplicate") is True
+    ]
+    is_flagged = is_in(rows["metadataJson"], flagging).to_numpy()
+    order: NDArray[np.intp] = np.lexsort((rows["timestamp"].to_numpy(), ~is_flagged))
+    return order
 
 
 def _chances(context: ScanContext, scope: str, rows: pa.Table) -> NDArray[np.intp]:

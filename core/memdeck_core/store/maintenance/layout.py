@@ -112,6 +112,14 @@ def table_layout(location: Location, name: str) -> TableLayout:
     return TableLayout(name, size, len(versions), damage=cause)
 
 
+def index_layouts(dataset: lance.LanceDataset) -> tuple[IndexLayout, ...]:
+    """Describe a table's indexes."""
+    return tuple(
+        IndexLayout(each.name, each.index_type, tuple(each.field_names), each.num_rows_indexed)
+        for each in dataset.describe_indices()
+    )
+
+
 def _measure(
     name: str,
     dataset: lance.LanceDataset,
@@ -141,10 +149,7 @@ def _measure(
         rows=sum(fragment.num_rows for fragment in fragments),
         fragments=len(fragments),
         reclaimable=superseded_bytes + int(deleted_bytes),
-        indexes=tuple(
-            IndexLayout(each.name, each.index_type, tuple(each.field_names), each.num_rows_indexed)
-            for each in indexes
-        ),
+        indexes=index_layouts(dataset),
         history=VersionHistory(
             oldest=int(_oldest_time(dataset, versions)),
             newest=int(commit_time(dataset)),

@@ -14,13 +14,14 @@ from functools import lru_cache
 import Stemmer
 
 from memdeck_core.text.claims import vocabulary as lists
+from memdeck_core.text.patterns import regex
 from memdeck_core.text.words import HAN, is_unspaced
 
 MAX_CLAIM_CHARS = 2000
 
 _MAX_PHRASE_TOKENS = 5
 _MAX_SUBJECT_TOKENS = 7
-_TOKEN = re.compile(
+_TOKEN = regex(
     rf"§\w+=[\w.:-]+|[ァ-ヺー]+|[{HAN}ぁ-ゖ]|[/.~]{{0,2}}[^\W{HAN}ぁ-ヿ]+(?:[./:@-]+[^\W{HAN}ぁ-ヿ]+)*|[,;、]"
 )
 
@@ -96,7 +97,7 @@ _PHRASE_OPENERS = frozenset(phrase[0] for phrase in _KNOWN if len(phrase) > 1)
 _SIGNALS = _KNOWN.union(_ADDITIONS, _RELATIVES, _DIRECTIONS, _PREPOSITIONS, _VERBS, _FAVOURITES)
 _LISTED_WORDS = _SINGLE_VALUED.union(phrase[0] for phrase in _SIGNALS)
 """The reader skips its checks for any other plain word, so every list that it reads is in here."""
-_IDENTIFIER = re.compile(r"[_./@\d]|-.*-")
+_IDENTIFIER = regex(r"[_./@\d]|-.*-")
 _HTTP_METHODS = frozenset(("GET", "POST", "PUT", "PATCH", "DELETE"))
 
 _NUMBER_WORDS = _line_numbers(lists.NUMBERS) | lists.LARGER_NUMBERS
@@ -106,17 +107,17 @@ _HAN_DIGITS = {digit: value for value, digit in enumerate("零一二三四五六
 _MONTH = _either(_MONTHS)
 _WHOLE_MONTH = _either(name for name in _MONTHS if len(name) > 4 or name in ("june", "july"))
 _UNIT = _either(iter(_UNITS))
-_NUMBER_WORD = re.compile(rf"\b(?:{_either(_NUMBER_WORDS)})\b", re.IGNORECASE)
-_HAN_NUMBER = re.compile(
+_NUMBER_WORD = regex(rf"\b(?:{_either(_NUMBER_WORDS)})\b", re.IGNORECASE)
+_HAN_NUMBER = regex(
     r"(?<![周期])(?:([二三四五六七八九])?(十))?([一二两三四五六七八九])?(?<=[一二两三四五六七八九十])"
     r"(?=[个次天秒分点年位条名人台份]|小时|時|日|回|周)"
 )
-_ONE_UNIT = re.compile(
+_ONE_UNIT = regex(
     r"\b(?:(?P<half>half an|media|halben?)|(?<=after )an?|(?<=for )an?|(?<=is )an?|eine[rmn]?|una?)"
     r" (?=(?:hour|day|week|month|year|minute|stunde|tag|woche|monat|jahr|hora|día|semana|mes)\b)",
     re.IGNORECASE,
 )
-_DATE = re.compile(
+_DATE = regex(
     r"(?:\d{4}[-/年] ?)(?P<month1>\d\d?)[-/月] ?(?P<day1>\d\d?)(?: ?日)?"
     r"|(?P<month2>\d\d?) ?月(?: ?(?P<day2>\d\d?) ?[日号])?"
     rf"|\b(?P<day3>\d\d?)(?:st|nd|rd|th|\.| de| of)? (?P<month3>{_MONTH})\b"
@@ -125,37 +126,33 @@ _DATE = re.compile(
     r"|\b(?P<period>q[1-4]|(?:(?<=in )|(?<=since )|(?<=from )|(?<=en ))(?:19|20)\d\d)\b",
     re.IGNORECASE,
 )
-_CLOCK = re.compile(
+_CLOCK = regex(
     r"(?<![\d:.])(\d\d?)(?::(\d\d)(?![\d:]) ?([ap]m\b|uhr\b)?| ?([ap]m\b|uhr\b|点|時(?!間)))",
     re.IGNORECASE,
 )
-_QUANTITY = re.compile(rf"(?<![a-z\d.§=:-])(\d+(?:\.\d+)?)[ -]?({_UNIT})(?![a-z])", re.IGNORECASE)
-_NUMBER = re.compile(r"v?(\d[\d.]*)(?:st|nd|rd|th|k|x)?")
-_NUMBERED_NAME = re.compile(r"([a-z][a-z_./-]*?)[-_]?(\d+)((?:[._/-][a-z]+)*)")
-_REJECTED = re.compile(
+_QUANTITY = regex(rf"(?<![a-z\d.§=:-])(\d+(?:\.\d+)?)[ -]?({_UNIT})(?![a-z])", re.IGNORECASE)
+_NUMBER = regex(r"v?(\d[\d.]*)(?:st|nd|rd|th|k|x)?")
+_NUMBERED_NAME = regex(r"([a-z][a-z_./-]*?)[-_]?(\d+)((?:[._/-][a-z]+)*)")
+_REJECTED = regex(
     r"(?:\b(?:instead of|rather than|statt|anstatt|en lugar de|en vez de)|,? (?:and )?(?<=, )not"
     r"|(?<=ed) from(?= \S+ to )| off(?= \w+;)) (?:an? |the )?[\w.-]+|从 ?[a-z]+ ?(?=[换改迁切])",
     re.IGNORECASE,
 )
-_STAMP = re.compile(r"\A\W{0,3}(\d{4}-\d\d-\d\d)(?:[T ][\d:]+Z?)?(?:[\]):]|\*\*| [-–—])+ ")
-_LEAD_IN = re.compile(
+_STAMP = regex(r"\A\W{0,3}(\d{4}-\d\d-\d\d)(?:[T ][\d:]+Z?)?(?:[\]):]|\*\*| [-–—])+ ")
+_LEAD_IN = regex(
     r"\A\W*(?:(?:note|important|decision|fact|preference|reminder|update|rule)\W*:"
     r"|(?:the )?user (?:said|says|mentioned|stated|noted)(?: that)?(?= they| he| she))",
     re.IGNORECASE,
 )
-_DEFINITION = re.compile(
-    r"\A[A-Z]\w+ is (?:now )?(?:the|our) |\A(?:The|Our) [\w' -]+ is [A-Z]\w+\.?\Z"
-)
+_DEFINITION = regex(r"\A[A-Z]\w+ is (?:now )?(?:the|our) |\A(?:The|Our) [\w' -]+ is [A-Z]\w+\.?\Z")
 """Both "Ada is the lead" and "The lead is Ada" leave room for no second name."""
-_FRAGMENT = re.compile(r"\A\W*[*`]|\A(?:[^.。]|\.\w){0,50}(?:[:：]\W| [-–—→] )")
-_FLAG = re.compile(r"(?<= )-[A-Za-z]\b")
-_NEW_VALUE = re.compile(r"\b(?:updated|set)\b.{0,100}? to (?:\w+ )?v?\d", re.IGNORECASE)
-_NEW_HOME = re.compile(r"\b(?:[Uu]ser|I) (?:\w+ ){0,2}(?:moved|relocated) to (?=[A-Z])")
+_FRAGMENT = regex(r"\A\W*[*`]|\A(?:[^.。]|\.\w){0,50}(?:[:：]\W| [-–—→] )")
+_FLAG = regex(r"(?<= )-[A-Za-z]\b")
+_NEW_VALUE = regex(r"\b(?:updated|set)\b.{0,100}? to (?:\w+ )?v?\d", re.IGNORECASE)
+_NEW_HOME = regex(r"\b(?:[Uu]ser|I) (?:\w+ ){0,2}(?:moved|relocated) to (?=[A-Z])")
 _LANGUAGES = {
-    "german": re.compile(
-        r"[äöüß]|^die |\b(?:der|das|ist|und|wird|werden|nicht|wir|mit|für|ein|eine)\b"
-    ),
-    "spanish": re.compile(r"[ñáíóú¿]|\b(?:el|los|las|del|una|que|con|para|por|se|la)\b"),
+    "german": regex(r"[äöüß]|^die |\b(?:der|das|ist|und|wird|werden|nicht|wir|mit|für|ein|eine)\b"),
+    "spanish": regex(r"[ñáíóú¿]|\b(?:el|los|las|del|una|que|con|para|por|se|la)\b"),
 }
 _STEMMERS = {name: Stemmer.Stemmer(name) for name in ("english", *_LANGUAGES)}
 _SYNONYMS_BY_STEM = {

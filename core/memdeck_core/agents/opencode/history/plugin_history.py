@@ -3,7 +3,6 @@
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import replace
 from itertools import pairwise
 
 import pyarrow as pa
@@ -30,7 +29,7 @@ from memdeck_core.agents.opencode.history.stamps import forget_stamps, known_sta
 from memdeck_core.agents.opencode.logged_recalls import logged_queries, place_logged
 from memdeck_core.deck import Deck
 from memdeck_core.progress import Progress
-from memdeck_core.recalls.calls import CallIndex, agent_transcripts, bare_call
+from memdeck_core.recalls.calls import CallIndex, agent_transcripts
 from memdeck_core.recalls.recalls import past_searches
 from memdeck_core.recalls.saved import call_columns, injected_columns, saved_recalls
 from memdeck_core.recalls.timeline import Timeline, TimelineEvent
@@ -215,14 +214,22 @@ def _place_between_captures(
     opened_turns = set()
     for event in events:
         index = bisect_right(capture_times, event.at)
-        call = replace(bare_call(event), turn=index + 1, opens_turn=index not in opened_turns)
+        opens_turn = index not in opened_turns
         opened_turns.add(index)
         # A capture holds the whole turn's text, which is the reply only to its first call.
-        if call.opens_turn and index < len(captures):
-            reply = timeline.text_of(captures[index])
-            if reply:
-                call = replace(call, reply=reply, reply_source=Provenance.CAPTURE)
-        yield call
+        reply = timeline.text_of(captures[index]) if opens_turn and index < len(captures) else ""
+        yield Call(
+            event_id=event.id,
+            scope=event.scope,
+            session_id=event.session,
+            timestamp=event.at,
+            count=event.count,
+            searched_at=event.at,
+            turn=index + 1,
+            opens_turn=opens_turn,
+            reply=reply or None,
+            reply_source=Provenance.CAPTURE if reply else Provenance.NONE,
+        )
 
 
 def _was_over(turn: Turn, event: TimelineEvent) -> bool:
