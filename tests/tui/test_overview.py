@@ -148,6 +148,7 @@ def test_findings_are_shown_as_pending_until_they_arrive(deck, monkeypatch):
     may_scan = threading.Event()
 
     def read_slowly(assessment, progress):
+        progress("Reading texts", 1200, 3000)
         may_scan.wait(60)
         return verdict.WORDING.read(assessment, progress)
 
@@ -158,6 +159,7 @@ def test_findings_are_shown_as_pending_until_they_arrive(deck, monkeypatch):
         ui.press("enter", settle=False)
         ui.wait_for("still checking junk")
         assert "Capture success" in ui.text
+        ui.wait_for("Reading texts: 1,200 of 3,000")
         may_scan.set()
         ui.wait_for("1 set of duplicates")
 

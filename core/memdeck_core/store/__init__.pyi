@@ -1,5 +1,6 @@
 from .arrow import is_in as is_in
 from .events import new_event as new_event
+from .kept_files import eval_folder as eval_folder
 from .maintenance.damage import manifests as manifests
 from .maintenance.layout import TableLayout as TableLayout
 from .maintenance.layout import layouts as layouts

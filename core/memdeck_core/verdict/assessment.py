@@ -169,7 +169,7 @@ class AssessmentPart(NamedTuple):
     """What the part looks at, as it follows "Still checking"."""
     read: Callable[[Assessment, Progress], Assessment]
     may_be_slow: bool = False
-    """Whether it can take seconds, as at the first look at a store."""
+    """Whether it runs a model or compares vectors, and so can take seconds."""
 
 
 def stream_assessment(
@@ -279,15 +279,15 @@ LABELS = AssessmentPart("audits", _read_labels)
 EVENTS = AssessmentPart("captures and recalls", _read_events)
 ACTIVITY = AssessmentPart("conversations", _read_activity)
 TABLES = AssessmentPart("the index", _read_tables)
-SECRETS = AssessmentPart("secrets", _read_secrets, may_be_slow=True)
+SECRETS = AssessmentPart("secrets", _read_secrets)
 INJECTIONS = AssessmentPart("injections", _read_injections, may_be_slow=True)
 REPLAY = AssessmentPart("the ranking", _read_replay, may_be_slow=True)
-FINDINGS = AssessmentPart("findings", _read_other_findings, may_be_slow=True)
+FINDINGS = AssessmentPart("findings", _read_other_findings)
 WORDING = AssessmentPart("junk and duplicates", _read_wording, may_be_slow=True)
 CHECKS = AssessmentPart("the set-up", _read_checks)
 FIGURES = AssessmentPart("further figures", _read_figures, may_be_slow=True)
 
-_BY_RULES = (LABELS, EVENTS, ACTIVITY, TABLES, CHECKS, SECRETS, REPLAY, FINDINGS)
+_BY_RULES = (LABELS, EVENTS, ACTIVITY, TABLES, CHECKS, SECRETS, FINDINGS, REPLAY)
 _BY_CLASSIFIERS = (INJECTIONS, WORDING)
 """These come last, since the first look at a store has to read every text with a model."""
 

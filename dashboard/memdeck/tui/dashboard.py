@@ -112,8 +112,11 @@ class DashboardScreen(Screen[None]):
     # Panes
 
     async def action_open_pane(self, name: str) -> None:
-        """Show the pane with this name."""
-        await self._open_pane(name)
+        """Show the pane with this name. If it is open already, its load goes on undisturbed."""
+        if self.pane and name == self.pane.NAME:
+            self.pane.focus_content()
+        else:
+            await self._open_pane(name)
 
     def action_refresh(self) -> None:
         """Read the store again."""

@@ -35,6 +35,7 @@ class _RunningLoad:
     progress: ProgressTracker
     progress_timer: Timer
     started: float
+    has_shown_data: bool = False
     is_outdated: bool = False
     """Whether another load must follow, because something changed after this one began."""
 
@@ -93,13 +94,16 @@ class Pane(Widget, Generic[T]):
         """Read what the pane shows, and yield it. This runs in a thread, so touch no widget.
 
         Every value is passed to `show`. A pane with slow parts can therefore yield what it has
-        so far, and later the whole. Progress is shown only until the first value.
+        so far, and later the whole. After the first value, progress goes to `show_later_progress`.
         """
         raise NotImplementedError
 
     def show(self, data: T) -> None:
         """Update the widgets. This runs again after every commit, so keep the cursor in place."""
         raise NotImplementedError
+
+    def show_later_progress(self, text: str) -> None:
+        """Show how far a slow load has come since its first value. "" means that it cannot say."""
 
     def empty_message(self, data: T) -> str | None:
         """If there is nothing to show, return why and what to do. The text replaces the widgets."""
@@ -198,7 +202,7 @@ class Pane(Widget, Generic[T]):
         load = loaded.load
         if load.context.view != self.context.view:
             return
-        load.progress_timer.stop()
+        load.has_shown_data = True
         self.error = None
         self._shown_context = load.context
         try:
@@ -259,6 +263,9 @@ class Pane(Widget, Generic[T]):
         if load is None or time.monotonic() - load.started < _SECONDS_BEFORE_PROGRESS:
             return
         text = load.progress.text
+        if load.has_shown_data:
+            self.show_later_progress(text if load.progress.is_counting else "")
+            return
         if not load.progress.is_stopped:
             text += f"  ({key_for(self.app, 'view.stop', 'escape')} stops)"
         line = self._placeholder if self.has_class("-blank") else self._activity

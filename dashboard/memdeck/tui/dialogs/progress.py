@@ -39,6 +39,12 @@ class ProgressTracker:
         """Return the line that describes the job's progress."""
         return "Stopping…" if self.is_stopped else progress_text(*self.latest)
 
+    @property
+    def is_counting(self) -> bool:
+        """Return whether the job knows how much there is to do in its present stage."""
+        _, _, total = self.latest
+        return total > 0
+
     def stop(self) -> None:
         """Stop the job when it next reports progress."""
         self.is_stopped = True

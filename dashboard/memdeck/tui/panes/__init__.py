@@ -102,6 +102,8 @@ def _import_episodes() -> PaneClass:
 
 
 def _has_evals(deck: Deck) -> bool:
+    if not store.eval_folder(deck.settings).exists():
+        return False  # This spares the Overview the wait for the import below.
     from memdeck_core.evals import EvalStore
 
     folder = EvalStore.of(deck)

@@ -144,6 +144,7 @@ class OverviewPane(Pane[OverviewData]):
             # Drawing takes longer than most parts, so it waits for those that may be slow.
             if assessment.pending[0].may_be_slow:
                 yield replace(data, assessment=assessment)
+            self.report_progress(assessment.pending[0].subject, 0, 0)
             assessment = assessment.read_next(self.report_progress)
         yield replace(data, assessment=assessment)
         verdict.record_visit(deck, context.scope, assessment.findings)
@@ -178,6 +179,10 @@ class OverviewPane(Pane[OverviewData]):
         self._show_fixes()
         self._show_trend()
         self._highlight_wanted()
+
+    def show_later_progress(self, text: str) -> None:
+        """Say under the list how far the pending part has come."""
+        self._todo_list.show_progress(text)
 
     def go_to(self, target: JumpTarget) -> None:
         """Put the cursor on the to-do with the target's topic, once it has arrived."""

@@ -34,6 +34,7 @@ class TodoList(ActionList):
     def __init__(self, *, id: str, classes: str) -> None:
         super().__init__(id=id, classes=classes)
         self._todos: dict[str, Todo] = {}
+        self._pending_line = ""
 
     @property
     def todo(self) -> Todo | None:
@@ -44,12 +45,19 @@ class TodoList(ActionList):
         """List an assessment's to-dos, and then what it has yet to check."""
         self._todos = {todo.id: todo for todo in assessment.todos} if assessment else {}
         entries = {id_: _title_line(todo) for id_, todo in self._todos.items()}
+        self._pending_line = ""
         if assessment and assessment.pending:
-            subject = assessment.pending[0].subject
-            entries[_PENDING_ENTRY] = safe(f"… still checking {subject}", "$text-muted")
+            self._pending_line = f"… still checking {assessment.pending[0].subject}"
+            entries[_PENDING_ENTRY] = safe(self._pending_line, "$text-muted")
         self.border_title = f"Do next ({len(self._todos)})" if self._todos else "Do next"
         self.set_entries(entries, "✔ Nothing needs attention." if assessment else "Reading…")
         self._expand_highlighted()
+
+    def show_progress(self, text: str) -> None:
+        """Put a line of progress under what is still being checked, if anything is."""
+        if self._pending_line:
+            lines = f"{self._pending_line}\n  {text}" if text else self._pending_line
+            self.replace_option_prompt(_PENDING_ENTRY, safe(lines, "$text-muted"))
 
     def highlight_first(self) -> None:
         """Put the cursor on the most harmful problem."""
