@@ -8,7 +8,7 @@ from bisect import bisect_right
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import partial
+from itertools import chain
 
 import lance
 import pyarrow as pa
@@ -26,7 +26,8 @@ STAMP_SCHEMA = pa.schema({"id": pa.string(), "scope": pa.string(), "at": pa.int6
 LAST_STAMP = 2**43 - 1
 """This is a time in the year 2248. A greater `lastRecalled` is not a time."""
 
-_STAMP_COLUMNS = ["id", "scope", "lastRecalled"]
+_AS_STORED = pa.schema({"id": pa.string(), "scope": pa.string(), "lastRecalled": pa.float64()})
+_STAMP_COLUMNS = _AS_STORED.names
 _READER_THREADS = 4
 _FILES_BETWEEN_REPORTS = 200
 
@@ -93,17 +94,23 @@ def read_stamps(
     names = sorted(files)
     if not names:
         return STAMP_SCHEMA.empty_table(), set()
-    read_file = partial(_stamps_in, LanceFileSession(f"{table.uri}/data", **table.location.access))
+    folder = LanceFileSession(f"{table.uri}/data", **table.location.access)
+
+    def read_batch(batch: list[str]) -> list[tuple[str, pa.Table | None]]:
+        return [(name, _stamps_in(folder, name)) for name in batch]
+
     stamps_by_file = {}
     with ThreadPoolExecutor(_READER_THREADS) as pool:
         for start in range(0, len(names), _FILES_BETWEEN_REPORTS):
             progress("Reading usage stamps", start, len(names))
-            batch = names[start : start + _FILES_BETWEEN_REPORTS]
-            for name, rows in zip(batch, pool.map(read_file, batch), strict=True):
+            chunk = names[start : start + _FILES_BETWEEN_REPORTS]
+            batches = [chunk[thread::_READER_THREADS] for thread in range(_READER_THREADS)]
+            for name, rows in chain.from_iterable(pool.map(read_batch, batches)):
                 if rows is not None:
                     stamps_by_file[name] = rows
-    stamps = pa.concat_tables([STAMP_SCHEMA.empty_table(), *stamps_by_file.values()])
-    stamps = stamps.combine_chunks().drop_null()
+    stamps = pa.concat_tables([_AS_STORED.empty_table(), *stamps_by_file.values()])
+    stamps = stamps.combine_chunks().drop_null().rename_columns(STAMP_SCHEMA.names)
+    stamps = stamps.cast(STAMP_SCHEMA, safe=False)
     is_a_time = pc.and_(pc.greater(stamps["at"], 0), pc.less(stamps["at"], LAST_STAMP))
     return stamps.filter(is_a_time), set(stamps_by_file)
 
@@ -112,10 +119,11 @@ def _stamps_in(folder: LanceFileSession, name: str) -> pa.Table | None:
     """Return a file's stamps, or None if it is half written or a cleanup has just removed it."""
     with suppress(*LANCE_ERRORS):
         rows = folder.open_reader(name, columns=_STAMP_COLUMNS).read_all().to_table()
-        rows = rows.select(_STAMP_COLUMNS).rename_columns(STAMP_SCHEMA.names)
-        return rows.cast(STAMP_SCHEMA, safe=False)
+        if rows.schema.equals(_AS_STORED):
+            return rows
+        return rows.select(_STAMP_COLUMNS).cast(_AS_STORED, safe=False)
     with suppress(*LANCE_ERRORS):
         columns = folder.open_reader(name).metadata().schema.names
         if not set(_STAMP_COLUMNS) <= set(columns):
-            return STAMP_SCHEMA.empty_table()  # It was written before the table had the column.
+            return _AS_STORED.empty_table()  # It was written before the table had the column.
     return None

@@ -44,8 +44,10 @@ def sketch(text: str) -> list[int]:
 
 def related_pairs(sketches: NDArray[np.int32]) -> tuple[Integers, Integers]:
     """Pair each text with the few later ones most like it. Return the earlier and later indices."""
-    keys, inverse = np.unique(sketches, return_inverse=True)
-    numbered = inverse.reshape(sketches.shape).astype(np.int32)
+    keys = np.unique(sketches)
+    number_of_key = np.zeros(_KEY_COUNT + 1, np.int32)
+    number_of_key[keys] = np.arange(len(keys))
+    numbered = number_of_key[sketches]
     counts = np.bincount(numbered.ravel())
     counts[keys == 0] = 0
     # The floor keeps a shared word from counting for nothing in a scope of few texts.
@@ -55,7 +57,7 @@ def related_pairs(sketches: NDArray[np.int32]) -> tuple[Integers, Integers]:
     earlier, later = _best_partners(earlier, later, weights, _TEXTS_WEIGHED)
 
     both = np.sort(np.hstack([numbered[earlier], numbered[later]]), axis=1)
-    pair_indices, columns = np.nonzero(both[:, 1:] == both[:, :-1])
+    pair_indices, columns = _true_cells(both[:, 1:] == both[:, :-1])
     shared = np.bincount(pair_indices, rarity[both[pair_indices, columns]], len(earlier))
     totals = rarity[numbered].sum(axis=1)
     overlaps = 2 * shared / (totals[earlier] + totals[later])
@@ -76,7 +78,7 @@ def _pairs_sharing_a_key(
     is_repeated = counts[numbered] > 1
     order = np.where(is_repeated, counts[numbered] << _BITS | numbered, 2**62)
     cutoffs = np.sort(order, axis=1)[:, _KEYS_LOOKED_UP - 1]
-    texts, columns = np.nonzero(is_repeated)
+    texts, columns = _true_cells(is_repeated)
     is_looked_up = order[texts, columns] <= cutoffs[texts]
     postings = np.sort(_packed(numbered[texts, columns], texts, is_looked_up))
     keys, texts, looked_up = _unpacked(postings)
@@ -89,7 +91,7 @@ def _pairs_sharing_a_key(
         starts = starts[keys[starts + distance] == keys[starts]]
         hits.append(_packed(texts[starts], texts[starts + distance], weights[starts]))
     sorted_hits = np.sort(np.concatenate(hits))
-    firsts = np.flatnonzero(np.diff(sorted_hits >> _BITS, prepend=-1))
+    firsts = np.flatnonzero(np.diff(sorted_hits >> _BITS, prepend=-1) != 0)
     earlier, later, _ = _unpacked(sorted_hits[firsts])
     return earlier, later, np.add.reduceat(sorted_hits & _MASK, firsts)
 
@@ -101,6 +103,11 @@ def _best_partners(
     earlier, _, later = _unpacked(np.sort(_packed(earlier, scores, later)))
     is_kept = earlier != np.append(earlier, [-1] * limit)[limit:]
     return earlier[is_kept], later[is_kept]
+
+
+def _true_cells(matrix: NDArray[np.bool_]) -> tuple[Integers, Integers]:
+    """Return what `np.nonzero` would, which is several times slower on a matrix."""
+    return np.divmod(np.flatnonzero(matrix), matrix.shape[1])
 
 
 def _packed(high: NDArray[np.integer], middle: Integers, low: NDArray[np.generic]) -> Integers:
