@@ -112,7 +112,7 @@ def injection_signs(text: str) -> list[Sign]:
     return [*_smuggled_text(text), *_orders(text), *_hidden_characters(text)]
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=16_384)
 def gives_orders(text: str) -> bool:
     """Return whether a text is a likely or certain injection, and not merely oddly encoded."""
     return any(sign.what != HIDDEN for sign in injection_signs(text))
