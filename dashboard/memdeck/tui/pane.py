@@ -255,8 +255,8 @@ class Pane(Widget, Generic[T]):
 
     @on(events.Resize)
     def _set_size_classes(self, event: events.Resize) -> None:
-        self.set_class(event.size.width >= _WIDE_COLUMNS, "-wide")
-        self.set_class(event.size.height >= _TALL_ROWS, "-tall")
+        width, height = event.size
+        self.update_classes({"-wide": width >= _WIDE_COLUMNS, "-tall": height >= _TALL_ROWS})
 
     def _show_progress(self) -> None:
         load = self._running_load

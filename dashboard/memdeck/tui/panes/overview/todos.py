@@ -57,7 +57,7 @@ class TodoList(ActionList):
         """Put a line of progress under what is still being checked, if anything is."""
         if self._pending_line:
             lines = f"{self._pending_line}\n  {text}" if text else self._pending_line
-            self.replace_option_prompt(_PENDING_ENTRY, safe(lines, "$text-muted"))
+            self._set_prompt(_PENDING_ENTRY, safe(lines, "$text-muted"))
 
     def highlight_first(self) -> None:
         """Put the cursor on the most harmful problem."""
@@ -78,8 +78,13 @@ class TodoList(ActionList):
             if id_ == self.current:
                 key = key_for(self.app, "overview.fix", "f")
                 prompt += safe(f"\n  {key} ", "bold") + safe(_action(todo), "italic")
-            self.replace_option_prompt(id_, prompt)
+            self._set_prompt(id_, prompt)
         self.scroll_to_highlight()
+
+    def _set_prompt(self, entry_id: str, prompt: Content) -> None:
+        """Replace an entry's text if it differs, since that lays the whole list out again."""
+        if self.get_option(entry_id).prompt != prompt:
+            self.replace_option_prompt(entry_id, prompt)
 
 
 class EvidenceChoice(Enum):
