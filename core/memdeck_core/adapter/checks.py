@@ -257,6 +257,8 @@ class Check:
 
     Only the doctor runs such a check. The others also run at each look at the Overview.
     """
+    uses_classifier: bool = False
+    """Whether a first look has to judge every text for it. The Overview runs such a check late."""
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from memdeck_core.adapter.agent import Capability
-from memdeck_core.adapter.checks import Harm, HealthLevel, Todo
+from memdeck_core.adapter.checks import Check, Harm, HealthLevel, Todo
 from memdeck_core.adapter.recalls import Call
 from memdeck_core.audit.rates import turn_outcomes
 from memdeck_core.deck import Deck, without_embedder
@@ -259,13 +259,25 @@ def _with_findings(
 
 
 def _read_checks(assessment: Assessment, progress: Progress) -> Assessment:
-    checks = [check for check in all_checks(assessment.deck) if not check.is_live]
+    checks = [check for check in all_checks(assessment.deck) if not check.uses_classifier]
+    return _with_checks(assessment, checks, progress)
+
+
+def _read_late_checks(assessment: Assessment, progress: Progress) -> Assessment:
+    checks = [check for check in all_checks(assessment.deck) if check.uses_classifier]
+    return _with_checks(assessment, checks, progress)
+
+
+def _with_checks(assessment: Assessment, checks: list[Check], progress: Progress) -> Assessment:
+    checks = [check for check in checks if not check.is_live]
     if not assessment.deck.memories().snapshot.count():  # A store that is new is not at fault.
         checks = [check for check in checks if not check.needs_store]
     names = [check.name for check in checks if check.name not in _COVERED_CHECKS]
+    if not names:
+        return assessment
     with without_embedder():
         reports = run_checks(assessment.deck, progress, names)
-    return replace(assessment, failed_checks=tuple(check_todos(reports)))
+    return replace(assessment, failed_checks=(*assessment.failed_checks, *check_todos(reports)))
 
 
 def _read_figures(assessment: Assessment, progress: Progress) -> Assessment:
@@ -285,10 +297,11 @@ REPLAY = AssessmentPart("the ranking", _read_replay, may_be_slow=True)
 FINDINGS = AssessmentPart("findings", _read_other_findings)
 WORDING = AssessmentPart("junk and duplicates", _read_wording, may_be_slow=True)
 CHECKS = AssessmentPart("the set-up", _read_checks)
+LATE_CHECKS = AssessmentPart("what was recalled", _read_late_checks)
 FIGURES = AssessmentPart("further figures", _read_figures, may_be_slow=True)
 
 _BY_RULES = (LABELS, EVENTS, ACTIVITY, TABLES, CHECKS, SECRETS, FINDINGS, REPLAY)
-_BY_CLASSIFIERS = (INJECTIONS, WORDING)
+_BY_CLASSIFIERS = (INJECTIONS, LATE_CHECKS, WORDING)
 """These come last, since the first look at a store has to read every text with a model."""
 
 TODO_PARTS = (*_BY_RULES, *_BY_CLASSIFIERS)

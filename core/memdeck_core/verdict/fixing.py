@@ -11,7 +11,13 @@ from memdeck_core.health.advice import command_for, ranked
 from memdeck_core.journal.plan import Plan, shell_command
 from memdeck_core.progress import Progress, no_progress
 from memdeck_core.text.display import one_line
-from memdeck_core.verdict.assessment import CHECKS, TODO_PARTS, assess, stream_assessment
+from memdeck_core.verdict.assessment import (
+    CHECKS,
+    LATE_CHECKS,
+    TODO_PARTS,
+    assess,
+    stream_assessment,
+)
 
 
 @dataclass(frozen=True)
@@ -35,7 +41,7 @@ def examine(
     found = list(check_todos(checks))
     if only or not store_opens(deck) or deck.store.damage():
         return Examination(checks, ranked(found))
-    parts = [part for part in TODO_PARTS if part is not CHECKS]
+    parts = [part for part in TODO_PARTS if part not in (CHECKS, LATE_CHECKS)]
     listed = assess(deck, progress=progress, parts=parts).todos
     return Examination(checks, ranked([*listed, *found]))
 

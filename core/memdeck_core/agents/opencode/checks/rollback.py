@@ -31,6 +31,7 @@ from memdeck_core.progress import Progress
 from memdeck_core.recalls.calls import agent_transcripts
 from memdeck_core.recalls.timeline import load_timeline
 from memdeck_core.scopes.catalog import scope_names
+from memdeck_core.store.arrow import is_in
 from memdeck_core.store.events import CAPTURE
 from memdeck_core.store.maintenance.layout import index_layouts
 from memdeck_core.store.tables.common import MEMORIES
@@ -73,7 +74,7 @@ def check_intent(deck: Deck, progress: Progress) -> CheckResult:
         remedies = [_CORRECT_MEMORIES, _ROLL_BACK]
     elif level is not HealthLevel.HEALTHY:
         remedies = [_LABEL_MORE]
-    giving_orders = _recalled_injections(deck, since)
+    giving_orders = _recalled_injections(deck, since, progress)
     if giving_orders:
         ids = ", ".join(one_line(id_, 36) for id_ in giving_orders[:_EXAMPLES])
         detail += f"\nRecalled, and giving the model orders or hiding text: {ids}."
@@ -206,11 +207,15 @@ def _judge_misleading(rate: Estimate) -> tuple[HealthLevel, str]:
     return level, f"Undecided: {misled}, which may be over or under {_MAX_MISLEADING:.0%}."
 
 
-def _recalled_injections(deck: Deck, since: int) -> list[str]:
+def _recalled_injections(deck: Deck, since: int, progress: Progress) -> list[str]:
     """Return the ids of the memories, recalled since then, that give the model orders."""
     active = deck.memories().within()
     recalled = active.filter(pc.greater(active["lastRecalled"], float(max(since, 0))))
-    rows = recalled.select(["id", "text"]).to_pylist()
+    if not recalled.num_rows:
+        return []
+    findings = scan_all(deck, None, progress, ["injection"]).open
+    suspects = is_in(recalled["id"], (id_ for finding in findings for id_ in finding.ids))
+    rows = recalled.select(["id", "text"]).filter(suspects).to_pylist()
     return [row["id"] for row in rows if gives_orders(row["text"])]
 
 
