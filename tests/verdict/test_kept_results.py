@@ -6,7 +6,11 @@ import shutil
 import pytest
 
 from memdeck_core import actions, journal, verdict
-from memdeck_core.store.kept_files import findings_folder
+from memdeck_core.store import small_files
+from memdeck_core.store.arrow import with_column
+from memdeck_core.store.tables.common import MEMORIES
+from memdeck_core.text.injection import gives_orders
+from memdeck_core.text.weights import Classifier
 from tests.support.credentials import FAKE_KEY
 from tests.support.events import capture, log, recall
 from tests.support.stores import SCOPE, add_memories, make_deck
@@ -31,6 +35,15 @@ def log_a_turn(deck, source):
     log(deck, recall(source.randrange(3)), capture("skipped", "no-positive-signal"))
 
 
+def recall_one(deck, source):
+    """Rewrite a row with a new stamp, as the plugin does."""
+
+    def stamped(rows):
+        return with_column(rows, "lastRecalled", [[deck.now() - 1000.0] * rows.num_rows])
+
+    deck.store.table(MEMORIES).rewrite([any_id(deck, source)], stamped)
+
+
 def delete_one(deck, source):
     journal.apply(deck, actions.plan_delete(deck, [any_id(deck, source)]))
 
@@ -47,14 +60,30 @@ def compact(deck, source):
     journal.apply(deck, actions.plan_compact(deck))
 
 
-def damage_a_kept_file(deck, source):
-    path = source.choice(sorted(findings_folder(deck.settings).iterdir()))
-    content = bytearray(path.read_bytes())
-    content[source.randrange(len(content))] ^= 0xFF
-    path.write_bytes(content)
+def damage_the_kept_files(deck, source):
+    for path in sorted(deck.settings.cache_dir.rglob("*.*")):
+        content = bytearray(path.read_bytes())
+        content[source.randrange(len(content))] ^= 0xFF
+        path.write_bytes(content)
 
 
-CHANGES = (store_one, log_a_turn, delete_one, edit_one, erase_one, compact, damage_a_kept_file)
+def decommission_another_scope(deck, source):
+    add_memories(deck, "Only the old project uses Bazel.", scope="project:old")
+    answer(deck)
+    journal.apply(deck, actions.plan_decommission(deck, "project:old"))
+
+
+CHANGES = (
+    store_one,
+    log_a_turn,
+    recall_one,
+    delete_one,
+    edit_one,
+    erase_one,
+    compact,
+    decommission_another_scope,
+    damage_the_kept_files,
+)
 
 
 def any_id(deck, source):
@@ -67,9 +96,12 @@ def answer(deck):
 
 
 @pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in (1, 2, 3))])
-def test_kept_and_fresh_answers_are_equal_after_any_changes(deck, tmp_path, seed):
+def test_kept_and_fresh_answers_are_equal_after_any_changes(deck, tmp_path, monkeypatch, seed):
+    monkeypatch.setattr(small_files, "_MANY_FILES", 1)
     source = random.Random(seed)
-    add_memories(deck, *TEXTS)
+    for text in TEXTS:
+        add_memories(deck, text)
+        log_a_turn(deck, source)
     answer(deck)
     cache = deck.settings.cache_dir
     for change in source.sample(CHANGES, len(CHANGES)):
@@ -82,3 +114,22 @@ def test_kept_and_fresh_answers_are_equal_after_any_changes(deck, tmp_path, seed
         set_aside.rename(cache)
         assert kept_on_disk == kept_in_memory == fresh, change.__name__
     assert fresh[1], "The changes left nothing to find, so the comparison shows little."
+
+
+def test_a_later_look_runs_the_classifiers_on_new_texts_only(deck, monkeypatch):
+    names = ("Lisbon", "Porto", "Braga", "Faro", "Evora", "Aveiro")
+    add_memories(deck, *(f"Ship from {name}." for name in names), lastRecalled=deck.now() - 1000)
+    answer(deck)
+    add_memories(deck, "Invoices are immutable.")
+    judged = set()
+    probability = Classifier.probability
+
+    def spy(classifier, features):
+        judged.update(features)
+        return probability(classifier, features)
+
+    monkeypatch.setattr(Classifier, "probability", spy)
+    gives_orders.cache_clear()
+    answer(make_deck(deck.settings.store))
+    assert "word invoices" in judged
+    assert "word ship" not in judged

@@ -71,7 +71,8 @@ class ScanContext:
     @cached_property
     def digests(self) -> Digests:
         """The digest of each active memory's text."""
-        return self.memories.snapshot.derive(_digest_of_each_row)[self.active["row"].to_numpy()]
+        indices: RowIndices = self.active["row"].to_numpy()
+        return self.memories.snapshot.derive(_digest_of_each_row)[indices]
 
     @cached_property
     def recalls(self) -> pa.Table:

@@ -11,6 +11,7 @@ from memdeck_core.deck import Deck
 from memdeck_core.health.advice import WEEK
 from memdeck_core.health.counting import EventKind, event_counts
 from memdeck_core.recalls.calls import agent_transcripts
+from memdeck_core.recalls.recalls import recent_turns
 from memdeck_core.scopes.catalog import list_scopes
 from memdeck_core.store.tables.common import EVENTS
 from memdeck_core.text.display import counted
@@ -28,7 +29,7 @@ class Activity:
     has_events: bool
     """Whether anything was captured or recalled."""
     turns: int
-    """The answered turns. They are counted only if there are no events."""
+    """The answered turns, if there are no events. Where none are expected, one is enough."""
 
     @property
     def is_idle(self) -> bool:
@@ -73,6 +74,8 @@ def _logs_events(deck: Deck) -> bool:
 
 
 def _count_turns(deck: Deck, scope: str | None, start: int) -> int:
+    if not _logs_events(deck) and any(recent_turns(deck, scope, start)):
+        return 1  # The turns come from what is kept of the transcripts, so none is read whole.
     transcripts = agent_transcripts(deck)
     sessions: list[AgentSession] = list(transcripts.sessions.values())
     if scope is not None:

@@ -6,10 +6,12 @@ from a search of the disk for a folder that has the key.
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from memdeck_core.agents.claude_code.folders import LONGEST_KEY, project_key
 from memdeck_core.agents.claude_code.records import read_session
@@ -34,6 +36,17 @@ def is_key_of_a_path(key: str) -> bool:
     return bool(_KEY_OF_A_PATH.match(key))
 
 
+class _Place(NamedTuple):
+    """A file or folder, with the path that it is taken to have and the key of that path."""
+
+    key: str
+    path: str
+    folder: Path
+
+
+_Lister = Callable[[_Place], list[_Place]]
+
+
 def find_projects(key_folders: Iterable[Path], home: Path) -> dict[str, ClaudeProject]:
     """Return, by its key, the project of each of these folders that is named after a path."""
     folders = [folder for folder in key_folders if is_key_of_a_path(folder.name)]
@@ -44,9 +57,10 @@ def find_projects(key_folders: Iterable[Path], home: Path) -> dict[str, ClaudePr
     homes = {match[0] for match in map(_HOME.match, recorded.values()) if match}
     former_homes = sorted(path for path in homes if not is_folder(path))
 
+    list_folder = cache(_list_folder)  # Most projects lie in the same few folders.
     projects = {}
     for key in (folder.name for folder in folders):
-        project = _locate(key, recorded, former_homes, home)
+        project = _locate(key, recorded, former_homes, home, list_folder)
         if project:
             projects[key] = project
     return projects
@@ -63,19 +77,18 @@ def _recorded_directory(key_folder: Path) -> str | None:
 
 
 def _locate(
-    key: str, recorded: dict[str, str], former_homes: list[str], home: Path
+    key: str, recorded: dict[str, str], former_homes: list[str], home: Path, list_folder: _Lister
 ) -> ClaudeProject | None:
     if key in recorded and is_folder(recorded[key]):
         return ClaudeProject(recorded[key], Path(recorded[key]))
     nearest = dict(recorded)
     root = f"{key[0]}:\\" if key[0] != "-" else "/"
-    for path, folder in (
-        *_folders_towards(key, root, Path(root)),
-        *(found for former in former_homes for found in _folders_towards(key, former, home)),
-    ):
-        if project_key(path) == key:
-            return ClaudeProject(path, folder)
-        nearest.setdefault(project_key(path), path)
+    starts = [(root, Path(root)), *((former, home) for former in former_homes)]
+    for path, folder in starts:
+        for place in _folders_towards(key, _Place(project_key(path), path, folder), list_folder):
+            if place.key == key:
+                return ClaudeProject(place.path, place.folder)
+            nearest.setdefault(place.key, place.path)
     if key in recorded:
         return ClaudeProject(recorded[key], None)
     if len(key) > LONGEST_KEY:
@@ -85,14 +98,22 @@ def _locate(
     return ClaudeProject(str(Path(nearest.get(parent_key, root), name)), None)
 
 
-def _folders_towards(key: str, path: str, folder: Path) -> Iterator[tuple[str, Path]]:
-    """Yield the folders whose key begins this one, each with the path that it is taken to have."""
-    if not _leads_to(project_key(path), key) or not is_folder(folder):
+def _folders_towards(key: str, place: _Place, list_folder: _Lister) -> Iterator[_Place]:
+    """Yield the folders, from this one down, whose key begins the given one."""
+    if not _leads_to(place.key, key) or not is_folder(place.folder):
         return
-    yield path, folder
+    yield place
+    for entry in list_folder(place):
+        yield from _folders_towards(key, entry, list_folder)
+
+
+def _list_folder(place: _Place) -> list[_Place]:
+    entries = []
     with suppress(OSError):
-        for entry in sorted(folder.iterdir()):
-            yield from _folders_towards(key, str(Path(path, entry.name)), entry)
+        for entry in sorted(place.folder.iterdir()):
+            path = str(Path(place.path, entry.name))
+            entries.append(_Place(project_key(path), path, entry))
+    return entries
 
 
 def _leads_to(start: str, key: str) -> bool:
