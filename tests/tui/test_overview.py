@@ -164,6 +164,30 @@ def test_findings_are_shown_as_pending_until_they_arrive(deck, monkeypatch):
         ui.wait_for("1 set of duplicates")
 
 
+def test_the_first_parts_show_progress_and_the_panes_own_key_does_not_restart_them(
+    deck, monkeypatch
+):
+    add_memories(deck, "The service is deployed from a tag, and never from a branch.")
+    may_scan = threading.Event()
+    starts = []
+
+    def read_slowly(assessment, progress):
+        starts.append(assessment)
+        while not may_scan.wait(0.01):
+            progress("Reading texts", 5, 9)
+        return assessment
+
+    with dashboard(deck) as ui:
+        monkeypatch.setattr(verdict, "PARTS", (verdict.SECRETS._replace(read=read_slowly),))
+        ui.press("w", "down")
+        ui.press("enter", settle=False)
+        ui.wait_for("Reading texts: 5 of 9")
+        ui.press("1", settle=False)
+        may_scan.set()
+        ui.settle()
+        assert len(starts) == 1
+
+
 def test_a_scan_stops_when_the_pane_is_left_and_goes_on_when_it_is_opened(deck, monkeypatch):
     add_memories(deck, *["The service is deployed from a tag, and never from a branch."] * 2)
     may_scan = threading.Event()

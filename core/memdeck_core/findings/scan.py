@@ -80,7 +80,7 @@ def scan_all(
                 findings.append(finding)
             if count % _FINDINGS_BETWEEN_REPORTS == 0:
                 progress("Gathering findings", len(findings), 0)
-    findings.sort(key=_urgency)
+    findings.sort(key=urgency)
     return Findings(
         open=[finding for finding in findings if finding.key not in dismissed],
         dismissed=[finding for finding in findings if finding.key in dismissed],
@@ -112,7 +112,7 @@ def _checked_kinds(kinds: Collection[str], detectors: Sequence[Detector]) -> set
     return set(kinds) or known - _ONLY_ON_REQUEST
 
 
-def _urgency(finding: Finding) -> tuple[int, bool, str, float, str]:
+def urgency(finding: Finding) -> tuple[int, bool, str, float, str]:
     """Return the sort key. A secret leads its equals, as only it does harm outside the store."""
     return (
         -finding.severity,

@@ -23,7 +23,7 @@ from memdeck_core.doctor.run import (
     run_checks,
 )
 from memdeck_core.findings.finding import Finding
-from memdeck_core.findings.scan import scan_all, usual_kinds
+from memdeck_core.findings.scan import scan_all, urgency, usual_kinds
 from memdeck_core.health.advice import (
     URGENT_FINDINGS,
     event_todos,
@@ -58,6 +58,7 @@ class Assessment:
     pending: tuple["AssessmentPart", ...] = ()
     problems: tuple[Todo, ...] = ()
     """The to-dos that the parts found, in no order. `todos` is the whole list."""
+    finding_todos: tuple[Todo, ...] = ()
     failed_checks: tuple[Todo, ...] = ()
     """The doctor's to-dos. If another part finds the same problem, that part's to-do is shown."""
     activity: Activity | None = None
@@ -115,7 +116,7 @@ class Assessment:
             todos.extend(audit_todos(self.turns, self.scope))
         if not self.is_pending(REPLAY):
             todos.extend(ranking_todos(self.score, self.replay, self.scope))
-        return ranked([*todos, *self.problems, *self.failed_checks])
+        return ranked([*todos, *self.problems, *self.finding_todos, *self.failed_checks])
 
     @property
     def level(self) -> HealthLevel:
@@ -253,9 +254,11 @@ def _with_findings(
     assessment: Assessment, kinds: Collection[str], progress: Progress
 ) -> Assessment:
     with without_embedder():
-        findings = scan_all(assessment.deck, assessment.scope, progress, kinds).open
+        found = scan_all(assessment.deck, assessment.scope, progress, kinds).open
+    # Among to-dos of one rank, the most pressing finding leads, whichever part found it.
+    findings = sorted([*assessment.findings, *found], key=urgency)
     todos = finding_todos(findings, assessment.scope, new_findings(assessment.deck, findings))
-    return replace(assessment.with_problems(*todos), findings=(*assessment.findings, *findings))
+    return replace(assessment, findings=tuple(findings), finding_todos=tuple(todos))
 
 
 def _read_checks(assessment: Assessment, progress: Progress) -> Assessment:

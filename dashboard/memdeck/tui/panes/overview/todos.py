@@ -45,19 +45,19 @@ class TodoList(ActionList):
         """List an assessment's to-dos, and then what it has yet to check."""
         self._todos = {todo.id: todo for todo in assessment.todos} if assessment else {}
         entries = {id_: _title_line(todo) for id_, todo in self._todos.items()}
-        self._pending_line = ""
+        self._pending_line = "" if assessment else "Reading…"
         if assessment and assessment.pending:
             self._pending_line = f"… still checking {assessment.pending[0].subject}"
             entries[_PENDING_ENTRY] = safe(self._pending_line, "$text-muted")
         self.border_title = f"Do next ({len(self._todos)})" if self._todos else "Do next"
-        self.set_entries(entries, "✔ Nothing needs attention." if assessment else "Reading…")
+        self.set_entries(entries, self._pending_line or "✔ Nothing needs attention.")
         self._expand_highlighted()
 
     def show_progress(self, text: str) -> None:
         """Put a line of progress under what is still being checked, if anything is."""
         if self._pending_line:
             lines = f"{self._pending_line}\n  {text}" if text else self._pending_line
-            self._set_prompt(_PENDING_ENTRY, safe(lines, "$text-muted"))
+            self._set_prompt(self.option_count - 1, safe(lines, "$text-muted"))
 
     def highlight_first(self) -> None:
         """Put the cursor on the most harmful problem."""
@@ -73,18 +73,18 @@ class TodoList(ActionList):
 
     @on(ActionList.OptionHighlighted)
     def _expand_highlighted(self) -> None:
-        for id_, todo in self._todos.items():
+        for position, (id_, todo) in enumerate(self._todos.items()):
             prompt = _title_line(todo)
             if id_ == self.current:
                 key = key_for(self.app, "overview.fix", "f")
                 prompt += safe(f"\n  {key} ", "bold") + safe(_action(todo), "italic")
-            self._set_prompt(id_, prompt)
+            self._set_prompt(position, prompt)
         self.scroll_to_highlight()
 
-    def _set_prompt(self, entry_id: str, prompt: Content) -> None:
+    def _set_prompt(self, position: int, prompt: Content) -> None:
         """Replace an entry's text if it differs, since that lays the whole list out again."""
-        if self.get_option(entry_id).prompt != prompt:
-            self.replace_option_prompt(entry_id, prompt)
+        if self.get_option_at_index(position).prompt != prompt:
+            self.replace_option_prompt_at_index(position, prompt)
 
 
 class EvidenceChoice(Enum):
