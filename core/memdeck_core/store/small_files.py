@@ -90,6 +90,7 @@ class SmallFiles:
         rows = _read_whole(dataset, new, origins)
         if known:
             rows = join_in_order(known, rows)
+        rows = rows.combine_chunks()
         if new:
             self._save(dataset, rows)
         return rows
@@ -125,7 +126,7 @@ class SmallFiles:
             rows = with_column(rows, name, groups.indices)
         content = pa.BufferOutputStream()
         with pa.ipc.new_stream(content, rows.schema) as writer:
-            writer.write_table(rows.combine_chunks())
+            writer.write_table(rows)
         write_cache(path, zlib.compress(content.getvalue(), level=1))
         # An erasure removes this version and then the summary. It may just have done both.
         versions = self._summary.table_folder / "_versions"
@@ -191,6 +192,7 @@ def _read_whole(
     """Read every plain column in one scan, so that each file is opened once."""
     names = _plain_columns(dataset.schema)
     rows = scan(dataset, [VECTOR if name == LENGTH else name for name in names], fragments)
+    rows = rows.combine_chunks()
     if LENGTH in names:
         lengths = lengths_of(to_matrix(rows[VECTOR]))
         rows = rows.drop_columns(VECTOR).append_column(LENGTH, pa.array(lengths))

@@ -202,7 +202,10 @@ class Pane(Widget, Generic[T]):
         load = loaded.load
         if load.context.view != self.context.view:
             return
-        load.has_shown_data = True
+        if not load.has_shown_data:
+            load.has_shown_data = True
+            load.progress_timer.stop()  # Drawing more seldom leaves the load more of the processor.
+            load.progress_timer = self.set_interval(_SECONDS_BEFORE_PROGRESS, self._show_progress)
         self.error = None
         self._shown_context = load.context
         try:
