@@ -110,7 +110,8 @@ def looks(megabytes):
         results["recalls, which lists every turn"] = measure(
             home, COMMAND.format(words=["recalls"])
         )
-        results["health"] = measure(home, COMMAND.format(words=["health"]))
+        for name in ("health", "health, again"):
+            results[name] = measure(home, COMMAND.format(words=["health"]))
     return results
 
 

@@ -103,7 +103,7 @@ def overview(homes):
         )
         for title, sign, target in (
             ("Full Overview", _ADVICE, 2.5),
-            ("All but the classifiers' findings", _ONLY_CLASSIFIERS_LEFT, None),
+            ("All but the classifiers' findings", _ONLY_CLASSIFIERS_LEFT, 2.5),
             ("Its cards", _CARDS, None),
         ):
             yield Measure(
@@ -224,7 +224,7 @@ def transcripts(homes):
         seconds, peak_bytes, _ = looks()[name]
         return Cost(seconds, peak_bytes / 1e6)
 
-    for name in ("newest turns, the first look", "newest turns, 100 are new", "health"):
+    for name in ("newest turns, the first look", "newest turns, 100 are new", "health, again"):
         yield Measure(
             f"Claude Code with 2 GB of transcripts: {name} / parsing every line",
             partial(cost, name),
