@@ -12,8 +12,12 @@ from tempfile import TemporaryDirectory
 
 import click
 import lance
+import pyarrow.compute as pc
 import pytest
 
+from memdeck_core.store.arrow import with_column
+from memdeck_core.store.store import Store
+from memdeck_core.store.tables.journal import LOG
 from memdeck_core.store.tables.registry import DECLARED_TABLES
 from tests.promises import frozen, names
 from tests.support.cli import memdeck
@@ -60,12 +64,24 @@ def _isolate(folder, monkeypatch):
 
 def _write_everything(folder, monkeypatch):
     """What cannot be undone comes first, so that the journal's later actions all can be."""
-    with touring(*write_start(folder), monkeypatch) as tour:
+    start = write_start(folder)
+    _hide_folder_in_journal(folder)
+    with touring(*start, monkeypatch) as tour:
         for leg in (tour.keep_up, tour.label, tour.use_tools, tour.converse, tour.evaluate):
             leg()
         tour.clean_up()
     _leave_work_unfinished(monkeypatch)
     memdeck("backup", "store.backup", "--yes")
+
+
+def _hide_folder_in_journal(folder):
+    """A change of settings names its file. The tour's compaction removes the earlier rows."""
+
+    def with_made_up_folder(rows):
+        steps = pc.replace_substring(rows["stepsJson"], str(folder), "/home/operator")
+        return with_column(rows, "stepsJson", steps)
+
+    Store(str(folder / "store")).table(LOG).rewrite(["settings"], with_made_up_folder, by="kind")
 
 
 def _leave_work_unfinished(monkeypatch):
