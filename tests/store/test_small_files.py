@@ -70,6 +70,14 @@ def test_a_later_start_opens_the_new_files_and_one_for_each_value(deck, opened):
     assert opened == {18, 19, 20}
 
 
+def test_a_column_that_an_old_plugin_left_without_a_type_does_not_turn_it_off(deck):
+    deck.store.table(MEMORIES).open().add_columns(pa.field("untyped", pa.null()))
+    one_by_one(deck, 4)
+    assert next_start(deck).read(["text", "untyped"]).num_rows == 4
+    assert summary_of(deck).exists()
+    assert_as_stored(next_start(deck))
+
+
 def test_a_summary_holds_no_text(deck):
     ids = add_memories(deck, "Shard 0 is in Lisbon.", tags='["Porto"]', category="Faro")
     ids += one_by_one(deck, 3)

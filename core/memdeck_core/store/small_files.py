@@ -181,7 +181,7 @@ def _plain_columns(schema: pa.Schema) -> list[str]:
     for field in schema:
         if field.name == VECTOR and pa.types.is_fixed_size_list(field.type):
             names.append(LENGTH)
-        elif _is_text(field.type) or pa.types.is_primitive(field.type):
+        elif any(fits(field.type) for fits in (_is_text, pa.types.is_primitive, pa.types.is_null)):
             names.append(field.name)
     return names
 

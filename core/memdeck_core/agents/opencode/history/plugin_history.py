@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 import pyarrow as pa
@@ -29,7 +30,7 @@ from memdeck_core.agents.opencode.history.stamps import forget_stamps, known_sta
 from memdeck_core.agents.opencode.logged_recalls import logged_queries, place_logged
 from memdeck_core.deck import Deck
 from memdeck_core.progress import Progress
-from memdeck_core.recalls.calls import CallIndex, agent_transcripts
+from memdeck_core.recalls.calls import CallIndex, agent_transcripts, bare_call
 from memdeck_core.recalls.recalls import past_searches
 from memdeck_core.recalls.saved import call_columns, injected_columns, saved_recalls
 from memdeck_core.recalls.timeline import Timeline, TimelineEvent
@@ -218,13 +219,8 @@ def _place_between_captures(
         opened_turns.add(index)
         # A capture holds the whole turn's text, which is the reply only to its first call.
         reply = timeline.text_of(captures[index]) if opens_turn and index < len(captures) else ""
-        yield Call(
-            event_id=event.id,
-            scope=event.scope,
-            session_id=event.session,
-            timestamp=event.at,
-            count=event.count,
-            searched_at=event.at,
+        yield replace(
+            bare_call(event),
             turn=index + 1,
             opens_turn=opens_turn,
             reply=reply or None,
