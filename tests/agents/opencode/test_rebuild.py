@@ -90,7 +90,7 @@ def test_looking_once_keeps_the_evidence_and_no_text(visible):
     compact_as_another_tool(visible)
     deck = visible.deck("none")
     assert rebuild_recalls(deck) == before
-    kept = b"".join(file.read_bytes() for file in deck.settings.cache_dir.iterdir())
+    kept = b"".join(file.read_bytes() for file in deck.settings.cache_dir.rglob("*.*"))
     texts = [*deck.memories().table["text"].to_pylist(), *(r.query for r in before if r.query)]
     assert [text for text in texts if len(text) > 15 and text.encode() in kept] == []
 
@@ -99,7 +99,7 @@ def test_looking_once_keeps_the_evidence_and_no_text(visible):
 def test_a_cache_that_is_broken_or_cannot_be_written_costs_nothing(visible):
     before = afresh(visible, "none")
     folder = visible.deck().settings.cache_dir
-    for file in folder.iterdir():
+    for file in folder.rglob("*.*"):
         file.write_bytes(file.read_bytes()[:500])
     assert rebuild_recalls(visible.deck()) == before
     shutil.rmtree(folder)
