@@ -258,8 +258,8 @@ class Pane(Widget, Generic[T]):
 
     @on(events.Resize)
     def _set_size_classes(self, event: events.Resize) -> None:
-        width, height = event.size
-        self.update_classes({"-wide": width >= _WIDE_COLUMNS, "-tall": height >= _TALL_ROWS})
+        self.set_class(event.size.width >= _WIDE_COLUMNS, "-wide")
+        self.set_class(event.size.height >= _TALL_ROWS, "-tall")
 
     def _show_progress(self) -> None:
         load = self._running_load
