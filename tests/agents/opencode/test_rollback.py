@@ -2,10 +2,11 @@ import pytest
 
 from memdeck_core.audit.model import Label
 from memdeck_core.journal.applying import apply
+from memdeck_core.store.maintenance.damage import manifest_names
 from tests.support.audits import add_audit
 from tests.support.checks import run_check
 from tests.support.conversations import START, capture_event, converse, log
-from tests.support.stores import add_memories
+from tests.support.stores import add_memories, make_deck
 
 TURNS = [("question", "answer")]
 
@@ -62,6 +63,16 @@ def test_a_missing_index_is_never_ill_health(deck):
     assert result.status == "advice"
     apply(deck, result.fix(deck, None))
     assert run_check(deck, "rollback-indexes").status == "ok"
+
+
+def test_the_indexes_are_judged_on_the_last_good_version(deck):
+    add_memories(deck, *(f"memory number {n}" for n in range(256)))
+    apply(deck, run_check(deck, "rollback-indexes").fix(deck, None))
+    versions = deck.store.location.folder / "memories.lance/_versions"
+    names = manifest_names(deck.memories().snapshot.version + 1)
+    is_counting_down = any(len(path.stem) == 20 for path in versions.glob("*.manifest"))
+    (versions / names[is_counting_down]).write_bytes(b"")
+    assert run_check(make_deck(deck.settings.store), "rollback-indexes").status == "ok"
 
 
 def test_the_steps_name_what_really_loads_the_plugin(deck, home):

@@ -34,7 +34,7 @@ from memdeck_core.scopes.catalog import scope_names
 from memdeck_core.store.arrow import is_in
 from memdeck_core.store.events import CAPTURE
 from memdeck_core.store.maintenance.layout import index_layouts
-from memdeck_core.store.tables.common import MEMORIES
+from memdeck_core.store.snapshot import LanceSnapshot
 from memdeck_core.text.display import counted, one_line
 from memdeck_core.text.injection import gives_orders
 
@@ -142,7 +142,8 @@ def check_index_creation(deck: Deck, progress: Progress) -> CheckResult:
         return CheckResult(
             f"Not met: the plugin builds no index under {_ROWS_FOR_AN_INDEX} rows, and needs none."
         )
-    indexes = index_layouts(deck.store.table(MEMORIES).open())
+    snapshot = deck.memories().snapshot
+    indexes = index_layouts(snapshot.dataset) if isinstance(snapshot, LanceSnapshot) else ()
     if {index.name for index in indexes} >= _INDEXED_COLUMNS:
         return CheckResult("Not met: both indexes exist, under the names the plugin expects.")
     indexed = {column for index in indexes for column in index.columns}
