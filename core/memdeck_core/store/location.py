@@ -144,6 +144,15 @@ def decode_data_file(location: Location, path: str) -> pa.Table | None:
         return None
 
 
+def file_state(path: str) -> tuple[int, int, int] | None:
+    """Return a local file's inode, size and time of change, or None if it is missing."""
+    try:
+        status = os.stat(path)  # noqa: PTH116 - making paths took a fifth of a warm search
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns
+
+
 def commit_time(dataset: lance.LanceDataset) -> float:
     """Return when a version was committed, in milliseconds since the epoch."""
     return cast(datetime, dataset.get_version()["timestamp"]).timestamp() * 1000

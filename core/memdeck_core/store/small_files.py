@@ -9,7 +9,6 @@ few distinct values, so most files stay closed.
 """
 
 import hashlib
-import os
 import zlib
 from contextlib import suppress
 from pathlib import Path
@@ -21,6 +20,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from memdeck_core.store.arrow import filtered, lengths_of, to_matrix, with_column
+from memdeck_core.store.location import file_state
 from memdeck_core.store.maintenance.damage import manifest_names
 from memdeck_core.store.output import write_cache
 from memdeck_core.store.scan import (
@@ -163,16 +163,17 @@ def _is_small(fragment: lance.LanceFragment) -> bool:
 
 
 def _size_and_time(path: str) -> tuple[int, int] | None:
-    """Return None for a missing file, which Lance reports once it is asked to read it."""
-    try:
-        status = os.stat(path)  # noqa: PTH116 - making thousands of paths would take longer
-    except OSError:
-        return None
-    return status.st_size, status.st_mtime_ns
+    """Leave out the inode, so that a summary still serves a store that was copied back."""
+    state = file_state(path)
+    return state[1:] if state else None  # Lance reports a missing file once it has to read it.
 
 
 def _is_text(column_type: pa.DataType) -> bool:
     return bool(pa.types.is_string(column_type) or pa.types.is_large_string(column_type))
+
+
+def _is_number_or_null(column_type: pa.DataType) -> bool:
+    return bool(pa.types.is_primitive(column_type) or pa.types.is_null(column_type))
 
 
 def _plain_columns(schema: pa.Schema) -> list[str]:
@@ -181,7 +182,7 @@ def _plain_columns(schema: pa.Schema) -> list[str]:
     for field in schema:
         if field.name == VECTOR and pa.types.is_fixed_size_list(field.type):
             names.append(LENGTH)
-        elif any(fits(field.type) for fits in (_is_text, pa.types.is_primitive, pa.types.is_null)):
+        elif _is_text(field.type) or _is_number_or_null(field.type):
             names.append(field.name)
     return names
 

@@ -1,6 +1,5 @@
 """One Lance table: finding its latest version, and the commits that change it."""
 
-import os
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Collection
@@ -19,6 +18,7 @@ from memdeck_core.store.location import (
     LANCE_ERRORS,
     STORAGE_VERSION,
     Location,
+    file_state,
     is_conflict,
     writing,
 )
@@ -179,12 +179,12 @@ class Table:
         if self.location.folder is None:
             return None
         if not version:
-            return "absent" if _file_state(self.uri) is None else None
+            return "absent" if file_state(self.uri) is None else None
         folder = f"{self.uri}/_versions"
-        if any(_file_state(f"{folder}/{name}") for name in manifest_names(version + 1)):
+        if any(file_state(f"{folder}/{name}") for name in manifest_names(version + 1)):
             return None
-        manifests = [_file_state(f"{folder}/{name}") for name in manifest_names(version)]
-        return (_file_state(folder), manifests) if any(manifests) else None
+        manifests = [file_state(f"{folder}/{name}") for name in manifest_names(version)]
+        return (file_state(folder), manifests) if any(manifests) else None
 
     def _undamaged_snapshot(self) -> Snapshot:
         snapshot = self.snapshot()
@@ -315,14 +315,6 @@ def _require_known_format(snapshot: Snapshot) -> None:
         raise StoreError(
             f"The table {snapshot.spec.name} was written by a newer memdeck.", "Upgrade memdeck."
         )
-
-
-def _file_state(path: str) -> tuple[int, ...] | None:
-    try:
-        status = os.stat(path)  # noqa: PTH116 - making paths took a fifth of a warm search
-    except OSError:
-        return None
-    return status.st_ino, status.st_size, status.st_mtime_ns
 
 
 def _add_missing_columns(dataset: lance.LanceDataset, batches: list[pa.Table]) -> None:

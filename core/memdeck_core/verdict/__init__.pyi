@@ -1,4 +1,3 @@
-from .assessment import FINDINGS as FINDINGS
 from .assessment import PARTS as PARTS
 from .assessment import REPLAY as REPLAY
 from .assessment import SECRETS as SECRETS

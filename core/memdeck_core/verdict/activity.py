@@ -29,7 +29,10 @@ class Activity:
     has_events: bool
     """Whether anything was captured or recalled."""
     turns: int
-    """The answered turns, if there are no events. Where none are expected, one is enough."""
+    """The answered turns, which are counted only if there are no events.
+
+    For an agent that logs no events, the count may stop at 1, which shows that it was not idle.
+    """
 
     @property
     def is_idle(self) -> bool:
@@ -75,7 +78,7 @@ def _logs_events(deck: Deck) -> bool:
 
 def _count_turns(deck: Deck, scope: str | None, start: int) -> int:
     if not _logs_events(deck) and any(recent_turns(deck, scope, start)):
-        return 1  # The turns come from what is kept of the transcripts, so none is read whole.
+        return 1  # Counting the rest would mean reading whole transcripts.
     transcripts = agent_transcripts(deck)
     sessions: list[AgentSession] = list(transcripts.sessions.values())
     if scope is not None:

@@ -59,6 +59,7 @@ class Assessment:
     problems: tuple[Todo, ...] = ()
     """The to-dos that the parts found, in no order. `todos` is the whole list."""
     finding_todos: tuple[Todo, ...] = ()
+    """The to-dos for `findings`, one for each kind."""
     failed_checks: tuple[Todo, ...] = ()
     """The doctor's to-dos. If another part finds the same problem, that part's to-do is shown."""
     activity: Activity | None = None
